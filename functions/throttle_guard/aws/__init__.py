@@ -1,0 +1,1 @@
+"""An adapter per service: AWS shapes and errors in, core types out."""

@@ -1,0 +1,196 @@
+"""throttle-guard.toml: which tables may be changed, how, and for how much."""
+
+import datetime as dt
+import re
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from throttle_guard.core.inputs import ANY_CASE, Section, Word, fold_case, fold_keys, read_toml, suggest, validate
+from throttle_guard.core.names import TAG_KEY
+
+CONFIG_FILE = Path("throttle-guard.toml")
+
+
+class Remedy(StrEnum):
+    RAISE_MAXIMUM = "raise-maximum"
+    RAISE_CAPACITY = "raise-capacity"
+    PREWARM = "prewarm"
+    SWITCH_MODE = "switch-mode"
+    REQUEST_QUOTA = "request-quota"
+    FIND_HOT_KEYS = "find-hot-keys"
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    remedies: frozenset[Remedy] = frozenset()
+    max_extra_usd_per_hour: float = 10
+    max_extra_usd_per_day: float = 50
+    max_raise_factor: float = 10
+    switches_per_day: int = 1
+    anticipate: bool = False
+
+
+OFF = Profile("off")
+OBSERVE = Profile("observe")
+REVERSIBLE = Profile("reversible", frozenset({Remedy.RAISE_MAXIMUM, Remedy.RAISE_CAPACITY}))
+FULL = Profile("full", frozenset(Remedy), anticipate=True)
+BUILT_IN = {profile.name: profile for profile in (OFF, OBSERVE, REVERSIBLE, FULL)}
+
+
+def _matching(pattern: str, expected: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"{text!r} is not {expected}")
+        return text
+
+    return AfterValidator(check)
+
+
+Usd = Annotated[float, Field(ge=0, strict=True)]
+Units = Annotated[int, Field(ge=0, strict=True)]
+Name = Annotated[str, _matching(r"[A-Za-z0-9_.-]{3,255}", "a DynamoDB name: 3 to 255 letters, digits and _ . -")]
+# Only the wildcards that IAM also has, so that the grant covers exactly the tables that opted in.
+Glob = Annotated[str, _matching(r"[A-Za-z0-9_.*?-]{1,255}", "a table name, or a glob with * and ?")]
+Email = Annotated[str, _matching(r"[^@\s,;]+@[^@\s,;]+\.[^@\s,;]+", "one e-mail address")]
+ProfileName = Annotated[Word, _matching(r"[a-z0-9_.-]{1,64}", "a profile name: letters, digits and _ . -")]
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+
+
+def _weekday(text: object) -> str:
+    for day in WEEKDAYS:
+        if fold_case(text) in (day, day[:3]):
+            return day
+    raise ValueError(f"{text!r} is not a day of the week; {suggest(str(text), WEEKDAYS)}")
+
+
+class ProfileSection(Section):
+    extends: Word = OBSERVE.name
+    remedies: frozenset[Annotated[Remedy, ANY_CASE]] | None = None
+    max_extra_usd_per_hour: Usd | None = None
+    max_extra_usd_per_day: Usd | None = None
+    max_raise_factor: Annotated[float, Field(ge=1, strict=True)] | None = None
+    switches_per_day: Annotated[int, Field(ge=1, le=4, strict=True)] | None = None
+    anticipate: bool | None = None
+
+
+class Notify(Section):
+    email: tuple[Email, ...] = ()
+    page_email: tuple[Email, ...] = ()  # only what needs a person
+    chat: bool = False  # a topic in Amazon Q Developer's format, for Slack and Teams
+    json_topic: bool = Field(False, alias="json")  # a topic for machines
+
+
+class Prices(Section):
+    """US dollars, for the Standard table class. The defaults are those of us-east-1."""
+
+    read_per_million: Usd = 0.125
+    write_per_million: Usd = 0.625
+    read_unit_hour: Usd = 0.00013
+    write_unit_hour: Usd = 0.00065
+    read_prewarm_unit: Usd = 0.00013
+    write_prewarm_unit: Usd = 0.00065
+    infrequent_access_factor: Annotated[float, Field(gt=0, strict=True)] = 1.25
+
+
+class Peak(Section):
+    """A known peak: once on `date`, or else on each of `days`, which is every day by default."""
+
+    table: Name
+    time: dt.time
+    timezone: ZoneInfo
+    minutes: Annotated[int, Field(ge=1, le=1440, strict=True)]
+    date: dt.date | None = None
+    days: tuple[Annotated[str, BeforeValidator(_weekday)], ...] = ()
+    reads: Units = 0
+    writes: Units = 0  # on the table, and so on every index
+    index_reads: dict[Name, Units] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.date and self.days:
+            raise ValueError('give "date" for a one-off peak or "days" for a recurring one, not both')
+        if self.time.tzinfo:
+            raise ValueError('write "time" without an offset; "timezone" gives its zone')
+        if not (self.reads or self.writes or any(self.index_reads.values())):
+            raise ValueError('give "reads", "writes" or "index_reads", in units a second')
+        return self
+
+
+class Config(Section):
+    default_profile: Word = OBSERVE.name
+    tag_profiles: tuple[Word, ...] = ()
+    daily_budget_usd: Usd = 200
+    notify: Notify = Notify()
+    tables: dict[Glob, Word] = Field(default_factory=dict)
+    profiles: Annotated[dict[ProfileName, ProfileSection], BeforeValidator(fold_keys)] = Field(default_factory=dict)
+    prices: Prices = Prices()
+    peaks: tuple[Peak, ...] = ()
+
+    @model_validator(mode="after")
+    def _profiles_exist(self) -> Self:
+        for name in self.profiles.keys() & BUILT_IN.keys():
+            raise ValueError(f'profiles.{name}: that name is built in; pick another, with extends = "{name}"')
+        known = [*BUILT_IN, *self.profiles]
+        for key, name in [
+            ("default_profile", self.default_profile),
+            *(("tag_profiles", name) for name in self.tag_profiles),
+            *((f'tables."{glob}"', name) for glob, name in self.tables.items()),
+            *((f"profiles.{name}.extends", section.extends) for name, section in self.profiles.items()),
+        ]:
+            if name not in known:
+                raise ValueError(f'{key}: there is no profile "{name}"; {suggest(name, known)}')
+        for name in self.profiles:
+            self._resolve(name)
+        return self
+
+    def _resolve(self, name: str, seen: tuple[str, ...] = ()) -> Profile:
+        if name in BUILT_IN:
+            return BUILT_IN[name]
+        if name in seen:
+            raise ValueError(f"profiles.{name}.extends: {' extends '.join((*seen, name))}; end at a built-in profile")
+        section = self.profiles[name]
+        overrides = {key: value for key, value in section if value is not None and key != "extends"}
+        return replace(self._resolve(section.extends, (*seen, name)), name=name, **overrides)
+
+    @cached_property
+    def all_profiles(self) -> dict[str, Profile]:
+        return {name: self._resolve(name) for name in (*BUILT_IN, *self.profiles)}
+
+    @property
+    def profiles_in_use(self) -> set[Profile]:
+        return {self.all_profiles[name] for name in (self.default_profile, *self.tag_profiles, *self.tables.values())}
+
+    def listed_profile(self, table: str) -> Profile | None:
+        """The profile of the most specific `[tables]` entry; between equals, the one that does least."""
+        entries = [(glob, self.all_profiles[name]) for glob, name in self.tables.items() if fnmatchcase(table, glob)]
+        entries.sort(key=lambda entry: (_specificity(entry[0]), -len(entry[1].remedies), entry[0]))
+        return entries[-1][1] if entries else None
+
+    def profile_for(self, table: str, tag: str | None) -> tuple[Profile, str | None]:
+        """A table's profile, and a note for the owner if its tag could not be followed."""
+        if listed := self.listed_profile(table):
+            return listed, None
+        if tag is None:
+            return self.all_profiles[self.default_profile], None
+        if (name := tag.strip().lower()) in (OFF.name, OBSERVE.name, *self.tag_profiles):
+            return self.all_profiles[name], None
+        return OBSERVE, f"The tag {TAG_KEY}={tag} names no profile in tag_profiles, so the table is only observed."
+
+
+def _specificity(glob: str) -> tuple[int, int]:
+    return len(glob) - glob.count("*") - glob.count("?"), -glob.count("*")
+
+
+def load_config(path: Path | None = None) -> Config:
+    """Read `path`, or else throttle-guard.toml if there is one."""
+    if path is None and not CONFIG_FILE.exists():
+        return Config()
+    return validate(Config, read_toml(path or CONFIG_FILE), path or CONFIG_FILE)

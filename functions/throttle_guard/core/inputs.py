@@ -1,0 +1,94 @@
+"""Reads the files that people write, and says exactly what is wrong with them."""
+
+import difflib
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+
+MAX_TOML_BYTES = 1_000_000
+
+
+class InputError(Exception):
+    """A file cannot be used. The message names the file, the key and the fix."""
+
+
+def fold_case(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+ANY_CASE = BeforeValidator(fold_case)
+Word = Annotated[str, ANY_CASE]
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    known = sorted(choices)
+    nearest = difflib.get_close_matches(word, known, n=1)
+    return f'did you mean "{nearest[0]}"?' if nearest else f"use one of {', '.join(known)}"
+
+
+def fold_keys(data: object) -> object:
+    if not isinstance(data, dict):
+        return data
+    folded: dict[object, object] = {}
+    for key, value in data.items():
+        if fold_case(key) in folded:
+            raise ValueError(f'"{key}" is given twice, in different letter case; keep one')
+        folded[fold_case(key)] = value
+    return folded
+
+
+class Section(BaseModel):
+    """A TOML table whose keys may be in any letter case, and must all be known."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, serialize_by_alias=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: object) -> object:
+        data = fold_keys(data)
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in data if isinstance(data, dict) else ():
+            if key not in known:
+                raise ValueError(f'unknown key "{key}"; {suggest(key, known)}')
+        return data
+
+
+SectionT = TypeVar("SectionT", bound=Section)
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(max_bytes + 1)
+        if len(content) > max_bytes:
+            raise InputError(f"{path}: larger than the limit of {max_bytes:,} bytes")
+        return content.decode("utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: not UTF-8 text (at byte {error.start}); save it as UTF-8") from error
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads("\n".join(read_text(path, MAX_TOML_BYTES).splitlines()))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: not valid TOML: {error}") from error
+
+
+def validate(model: type[SectionT], data: object, source: object) -> SectionT:
+    """Build `model` from `data`, or raise an InputError with a line for each fault."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        lines = []
+        for fault in error.errors():
+            key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"]).lstrip(".")
+            problem = fault["msg"].removeprefix("Value error, ")
+            if fault["type"] not in ("value_error", "missing"):
+                problem += f", not {repr(fault['input'])[:60]}"
+            lines.append(": ".join(filter(None, (str(source), key, problem))))
+        raise InputError("\n".join(lines)) from error

@@ -1,0 +1,29 @@
+"""Names that the stack, the functions and the command line must agree on."""
+
+TAG_KEY = "throttle-guard"
+LEDGER_NAME = "throttle-guard-ledger"
+AGENDA_INDEX = "agenda"
+METRICS_NAMESPACE = "ThrottleGuard"
+
+# The environment of the functions.
+CONFIG_FILE_VARIABLE = "THROTTLE_GUARD_CONFIG_FILE"  # the validated configuration, as JSON
+TABLES_VARIABLE = "THROTTLE_GUARD_TABLES"  # JSON [[table, profile], ...] for names known only at deployment
+ACCOUNT_VARIABLE = "THROTTLE_GUARD_ACCOUNT"
+TOPIC_VARIABLES = {
+    "text": "THROTTLE_GUARD_TOPIC",
+    "chat": "THROTTLE_GUARD_CHAT_TOPIC",
+    "json": "THROTTLE_GUARD_JSON_TOPIC",
+}
+
+# A lease outlasts its holder, because Lambda ends an invocation at this timeout.
+FUNCTION_TIMEOUT_SECONDS = 90
+
+# The four grouped alarms by name, each with its Metrics Insights query.
+ALARM_QUERIES = {
+    f"throttle-guard-{resource}-{direction}s": (
+        f'SELECT SUM({direction.title()}ThrottleEvents) FROM SCHEMA("AWS/DynamoDB", {dimensions}) '
+        f"GROUP BY {dimensions} ORDER BY SUM() DESC"
+    )
+    for resource, dimensions in (("table", "TableName"), ("index", "TableName, GlobalSecondaryIndexName"))
+    for direction in ("read", "write")
+}
