@@ -1,8 +1,8 @@
-.PHONY: setup demo test lint format
+.PHONY: setup lock synth demo test lint format
 BIN := .venv/bin
 UV := $(or $(shell command -v uv),.uv/bin/uv)
 
-setup: .venv/.installed ## Build .venv with the package and the throttle-guard command
+setup: .venv/.installed node_modules/.package-lock.json ## Build .venv with the throttle-guard command, and fetch the CDK
 
 .uv/bin/uv:
 	python3 -m venv .uv && .uv/bin/pip install --quiet uv
@@ -11,18 +11,29 @@ setup: .venv/.installed ## Build .venv with the package and the throttle-guard c
 	$(UV) sync --quiet --locked --python python3
 	@touch $@
 
-demo: setup ## Play several incidents through the real handlers, with no AWS account
+node_modules/.package-lock.json: package.json package-lock.json
+	npm ci --no-audit --no-fund --loglevel=error
+
+lock: | $(UV) ## After a change of dependencies: update uv.lock, and the pins that go into the functions' bundle
+	$(UV) lock --python python3
+	$(UV) export --quiet --frozen --no-dev --extra functions --no-emit-project --no-header --no-annotate \
+		--output-file infra/throttle_guard_cdk/requirements.txt
+
+synth: setup ## Write the stack to cdk.out, checked by cdk-nag
+	npx --no-install cdk synth --quiet
+
+demo: .venv/.installed ## Play several incidents through the real handlers, with no AWS account
 	$(BIN)/throttle-guard demo
 
-test: lint ## Lint, types, import rules, tests and synthesis
-	$(BIN)/pytest -n auto
+test: setup lint ## Lint, types, import rules, tests and synthesis
+	$(BIN)/pytest -n auto --dist loadgroup
 
-lint: setup
+lint: .venv/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-format: setup
+format: .venv/.installed
 	$(BIN)/ruff check --fix --quiet .
 	$(BIN)/ruff format .

@@ -1,0 +1,6 @@
+"""throttle-guard for the AWS CDK."""
+
+from throttle_guard_cdk.construct import ThrottleGuard
+from throttle_guard_cdk.stack import ThrottleGuardStack
+
+__all__ = ["ThrottleGuard", "ThrottleGuardStack"]

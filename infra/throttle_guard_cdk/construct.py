@@ -1,0 +1,114 @@
+"""The ThrottleGuard construct."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from aws_cdk import Stack, Token
+from aws_cdk import aws_dynamodb as dynamodb
+from aws_cdk import aws_events as events
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_kms as kms
+from aws_cdk import aws_sns as sns
+from constructs import Construct
+
+from throttle_guard import client
+from throttle_guard.core import names
+from throttle_guard.core.config import Config, load_config
+from throttle_guard.core.inputs import InputError, suggest
+from throttle_guard_cdk.bundle import bundled_code
+from throttle_guard_cdk.dashboard import build_dashboard
+from throttle_guard_cdk.functions import Farewell, Workers
+from throttle_guard_cdk.health import Health
+from throttle_guard_cdk.ledger import build_ledger
+from throttle_guard_cdk.permissions import Permissions
+from throttle_guard_cdk.signals import Signals
+from throttle_guard_cdk.topics import Topics
+
+# Their names travel in the functions' environment, which Lambda limits to 4 KB.
+MAX_PROTECTED_TABLES = 30
+
+
+class ThrottleGuard(Construct):
+    """Watches every DynamoDB table of an account and Region, and remedies throttling on those that opt in.
+
+    Args:
+        config: A configuration or its file. By default throttle-guard.toml, and without one the guard is read-only.
+        topic: An existing topic for the text messages. Its policy is left as it is.
+        key: An existing key for the guard's topics. If `topic` is under a customer managed key, this must be it.
+        table_keys: Customer managed keys of watched tables, which the guard may then decrypt through DynamoDB.
+    """
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        config: Config | Path | str | None = None,
+        topic: sns.ITopic | None = None,
+        key: kms.IKey | None = None,
+        table_keys: Sequence[kms.IKey] = (),
+    ) -> None:
+        super().__init__(scope, id)
+        self._refuse_a_second_guard()
+        self.config = config if isinstance(config, Config) else load_config(Path(config) if config else None)
+        self._protected: dict[str, str] = {}
+
+        code = bundled_code(self, self.config)
+        self.bus = events.EventBus(self, "Bus", event_bus_name=client.BUS_NAME)
+        self.ledger = build_ledger(self)
+        self.topics = Topics(self, "Topics", self.config.notify, topic, key)
+        farewell = Farewell(self, "Farewell", code, self.topics, self.ledger)
+        self.workers = Workers(self, "Workers", code, self.topics)
+        self._permissions = Permissions(self.workers.role, self.config)
+        self._permissions.allow_table_keys(table_keys)
+        signals = Signals(self, "Signals", self.workers, self.bus)
+        health = Health(self, "Health", self.workers, signals.undelivered, self.topics.for_alarms)
+        self.dashboard = build_dashboard(self, self.workers, health)
+
+        # The bus's fixed name is the Region's lock: a second guard fails on it before it has touched anything else.
+        self.ledger.node.add_dependency(self.bus)
+        self.topics.node.add_dependency(self.bus)
+        # Deletion runs backwards: the alarms go before the guard falls silent, and nothing can change a table once
+        # the last message has listed what is outstanding.
+        self.workers.role.node.add_dependency(farewell)
+        signals.node.add_dependency(farewell)
+        health.node.add_dependency(signals)
+
+    def protect(self, table: dynamodb.ITable, profile: str = "reversible") -> None:
+        """Opt `table` in, as an entry in `[tables]` would, even if its name is known only at deployment."""
+        profile = profile.strip().lower()
+        if profile not in self.config.all_profiles:
+            known = self.config.all_profiles
+            raise InputError(f'protect({table.node.path}): there is no profile "{profile}"; {suggest(profile, known)}')
+        if table.table_name in self._protected:
+            raise InputError(f"protect({table.node.path}): it is already protected; keep one call")
+        if len(self._protected) == MAX_PROTECTED_TABLES:
+            raise InputError(
+                f"protect({table.node.path}): past the limit of {MAX_PROTECTED_TABLES} tables; "
+                f"opt more in with a glob in [tables], or the tag {names.TAG_KEY}"
+            )
+        self._protected[table.table_name] = profile
+        self._permissions.allow_profile(self.config.all_profiles[profile], table.table_name)
+        tables = Stack.of(self).to_json_string([[*entry] for entry in self._protected.items()])
+        for function in (self.workers.signal, self.workers.timer):
+            function.add_environment(names.TABLES_VARIABLE, tables)
+
+    def grant_send(self, grantee: iam.IGrantable) -> iam.Grant:
+        """Let an application report throttles with `throttle_guard.client.attach`."""
+        # By name, so that the application's stack does not come to depend on the guard's, which may depend on it.
+        bus_arn = Stack.of(self).format_arn(service="events", resource="event-bus", resource_name=client.BUS_NAME)
+        return iam.Grant.add_to_principal(grantee=grantee, actions=["events:PutEvents"], resource_arns=[bus_arn])
+
+    def _refuse_a_second_guard(self) -> None:
+        stack = Stack.of(self)
+        # Stacks that name no account or Region may each be deployed to a different one.
+        anywhere = Token.is_unresolved(stack.account) or Token.is_unresolved(stack.region)
+        for other in (stack if anywhere else self.node.root).node.find_all():
+            if (
+                isinstance(other, ThrottleGuard)
+                and other is not self
+                and Stack.of(other).environment == stack.environment
+            ):
+                raise InputError(
+                    f"{self.node.path}: {other.node.path} already guards this account and Region; keep one of them"
+                )

@@ -1,0 +1,97 @@
+"""Alarms on the guard itself. CloudWatch sends them, so they arrive even when no function can run."""
+
+from collections.abc import Sequence
+from typing import cast
+
+from aws_cdk import Duration
+from aws_cdk import aws_cloudwatch as cloudwatch
+from aws_cdk import aws_cloudwatch_actions as actions
+from aws_cdk import aws_sns as sns
+from aws_cdk import aws_sqs as sqs
+from constructs import Construct
+
+from throttle_guard.core import names
+from throttle_guard_cdk.functions import Workers
+
+PERIOD = Duration.minutes(5)
+
+
+def guard_metric(name: str, statistic: str) -> cloudwatch.Metric:
+    """One of the metrics that the functions publish."""
+    return cloudwatch.Metric(
+        namespace=names.METRICS_NAMESPACE,
+        metric_name=name,
+        dimensions_map={"service": "throttle-guard"},
+        statistic=statistic,
+        period=PERIOD,
+    )
+
+
+class Health(Construct):
+    def __init__(
+        self, scope: Construct, id: str, workers: Workers, undelivered: sqs.IQueue, topics: Sequence[sns.ITopic]
+    ) -> None:
+        super().__init__(scope, id)
+        self.heartbeat = guard_metric("Heartbeat", "Sum")
+        self.errors = _total(
+            "Errors",
+            signal=workers.signal.metric_errors(),
+            timer=workers.timer.metric_errors(),
+            visits=guard_metric("Failures", "Sum"),
+        )
+        self.dead_letters = _total(
+            "Dead letters",
+            failed=workers.failed.metric_approximate_number_of_messages_visible(),
+            undelivered=undelivered.metric_approximate_number_of_messages_visible(),
+        )
+        self.alarms = [self._build_silence_alarm(), self._build_errors_alarm(), self._build_dead_letters_alarm()]
+        for alarm in self.alarms:
+            alarm.add_alarm_action(*map(actions.SnsAction, topics))
+
+    def _build_silence_alarm(self) -> cloudwatch.Alarm:
+        alarm = self.heartbeat.create_alarm(
+            self,
+            "Silent",
+            alarm_name="throttle-guard-silent",
+            alarm_description="throttle-guard's timer has not run for 10 minutes, so nothing is followed up or "
+            "restored. Run `throttle-guard status`, then check the timer's rule and the functions' log group.",
+            comparison_operator=cloudwatch.ComparisonOperator.LESS_THAN_THRESHOLD,
+            threshold=1,
+            evaluation_periods=2,
+            treat_missing_data=cloudwatch.TreatMissingData.BREACHING,
+        )
+        # A new guard has no heartbeat yet, which must not page anyone.
+        warm_up = cloudwatch.CfnAlarm.WarmUpConfigurationProperty(warm_up_period_duration_in_minutes=15)
+        cast(cloudwatch.CfnAlarm, alarm.node.default_child).warm_up_configuration = warm_up
+        return alarm
+
+    def _build_errors_alarm(self) -> cloudwatch.Alarm:
+        return self.errors.create_alarm(
+            self,
+            "Errors",
+            alarm_name="throttle-guard-errors",
+            alarm_description="throttle-guard keeps failing, so throttling may go unreported. "
+            "Run `throttle-guard status`, then look for errors in the functions' log group.",
+            threshold=1,
+            evaluation_periods=3,
+            datapoints_to_alarm=2,  # the next visit mends a single failure
+            treat_missing_data=cloudwatch.TreatMissingData.NOT_BREACHING,
+        )
+
+    def _build_dead_letters_alarm(self) -> cloudwatch.Alarm:
+        return self.dead_letters.create_alarm(
+            self,
+            "DeadLetters",
+            alarm_name="throttle-guard-dead-letters",
+            alarm_description="throttle-guard could not receive or handle an event. The message in its dead-letter "
+            "queue says why. Purge the queue afterwards: the timer makes up for lost signals.",
+            threshold=1,
+            evaluation_periods=1,
+            treat_missing_data=cloudwatch.TreatMissingData.NOT_BREACHING,
+        )
+
+
+def _total(label: str, **metrics: cloudwatch.IMetric) -> cloudwatch.MathExpression:
+    return cloudwatch.MathExpression(
+        expression=f"SUM([{', '.join(metrics)}])", using_metrics=metrics, label=label, period=PERIOD
+    )

@@ -1,0 +1,139 @@
+"""What the signal and timer functions may do. Rights to change anything follow the profiles in use."""
+
+from collections.abc import Sequence
+from typing import Any, cast
+
+from aws_cdk import ArnFormat, CfnResource, Stack
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_kms as kms
+
+from throttle_guard.core import names
+from throttle_guard.core.config import Config, Profile, Remedy
+from throttle_guard_cdk.nag import acknowledge_wildcard
+
+UPDATING_REMEDIES = {Remedy.RAISE_MAXIMUM, Remedy.RAISE_CAPACITY, Remedy.PREWARM, Remedy.SWITCH_MODE}
+# Any value will do, so that a table whose tag has moved to `observe` or `off` can still be restored.
+TAGGED = {"Null": {f"aws:ResourceTag/{names.TAG_KEY}": "false"}}
+QUOTA_CODES = ("L-CF0CBE56", "L-AB614373", "L-34F6A552", "L-34F8CCC8")  # reads and writes, per table and per account
+
+Conditions = dict[str, Any] | None
+
+
+class Permissions:
+    def __init__(self, role: iam.Role, config: Config) -> None:
+        self._role = role
+        self._stack = Stack.of(role)
+        self._allow_watching()
+        self._allow_ledger()
+        # An entry that opts out gets no Deny: a table that has just opted out may still need restoring.
+        self.allow_profile(config.all_profiles[config.default_profile], "*")
+        for glob, name in config.tables.items():
+            self.allow_profile(config.all_profiles[name], glob)
+        for name in config.tag_profiles:
+            self.allow_profile(config.all_profiles[name], "*", TAGGED)
+
+    def allow_profile(self, profile: Profile, tables: str, conditions: Conditions = None) -> None:
+        """Allow what `profile` does on `tables`, a name or a glob. The CDK drops statements that repeat."""
+        table = self._arn("dynamodb", f"table/{tables}")
+        opted_in = "The configuration opts these tables in, by default, by a glob or by their tag."
+        if profile.remedies & UPDATING_REMEDIES:
+            self._allow(["dynamodb:UpdateTable"], [table], opted_in, conditions)
+        if Remedy.RAISE_CAPACITY in profile.remedies:
+            self._allow_scaling()
+        if Remedy.REQUEST_QUOTA in profile.remedies:
+            quotas = [self._arn("servicequotas", f"dynamodb/{code}") for code in QUOTA_CODES]
+            self._allow(["servicequotas:RequestServiceQuotaIncrease"], quotas)
+            self._allow_service_role("servicequotas.amazonaws.com", "ServiceQuotas")
+        if Remedy.FIND_HOT_KEYS in profile.remedies:
+            actions = ["dynamodb:DescribeContributorInsights", "dynamodb:UpdateContributorInsights"]
+            self._allow(actions, [table, f"{table}/index/*"], opted_in, conditions)
+            rules = self._arn("cloudwatch", "insight-rule/DynamoDBContributorInsights-*")
+            self._allow(["cloudwatch:GetInsightRuleReport"], [rules], "DynamoDB names its rules as it creates them.")
+            self._allow_service_role(
+                "contributorinsights.dynamodb.amazonaws.com", "DynamoDBCloudWatchContributorInsights"
+            )
+        if profile.anticipate:
+            self._allow(["tag:GetResources"], ["*"], "These actions take no resource.")
+
+    def allow_table_keys(self, keys: Sequence[kms.IKey]) -> None:
+        via_dynamodb = {"StringEquals": {"kms:ViaService": f"dynamodb.{self._stack.region}.amazonaws.com"}}
+        for key in keys:
+            self._allow(["kms:Decrypt"], [key.key_arn], conditions=via_dynamodb)
+
+    def _allow_watching(self) -> None:
+        """All that a read-only guard does outside its own stack, as a policy that can be reviewed alone."""
+        tables = self._arn("dynamodb", "table/*")
+        grants = [
+            (["dynamodb:DescribeTable", "dynamodb:ListTagsOfResource"], [tables]),
+            (
+                [
+                    "application-autoscaling:DescribeScalableTargets",
+                    "application-autoscaling:DescribeScalingActivities",
+                    "application-autoscaling:DescribeScalingPolicies",
+                    "cloudwatch:GetMetricData",
+                    "dynamodb:DescribeLimits",
+                    "dynamodb:ListTables",
+                ],
+                ["*"],
+            ),
+            (
+                ["cloudwatch:DescribeAlarmContributors", "cloudwatch:DescribeAlarms"],
+                [self._arn("cloudwatch", f"alarm:{name}") for name in names.ALARM_QUERIES],
+            ),
+        ]
+        policy = iam.ManagedPolicy(
+            self._role,
+            "Watch",
+            statements=[iam.PolicyStatement(actions=actions, resources=resources) for actions, resources in grants],
+        )
+        self._role.add_managed_policy(policy)
+        acknowledge_wildcard(policy, tables, "Every table is watched, and these actions read no items.")
+        acknowledge_wildcard(policy, "*", "These read-only actions take no resource.")
+        # DescribeAlarmContributors is in CloudWatch's API, but not in cfn-lint's list of actions.
+        cast(CfnResource, policy.node.default_child).add_metadata("cfn-lint", {"config": {"ignore_checks": ["W3037"]}})
+
+    def _allow_ledger(self) -> None:
+        ledger = self._arn("dynamodb", f"table/{names.LEDGER_NAME}")
+        self._allow([f"dynamodb:{action}" for action in ("DeleteItem", "GetItem", "PutItem", "UpdateItem")], [ledger])
+        self._allow(["dynamodb:Query"], [ledger, f"{ledger}/index/{names.AGENDA_INDEX}"])
+        self._role.add_to_policy(
+            iam.PolicyStatement(
+                effect=iam.Effect.DENY,
+                actions=["dynamodb:UpdateContributorInsights", "dynamodb:UpdateTable"],
+                resources=[ledger, f"{ledger}/index/*"],
+            )
+        )
+
+    def _allow_scaling(self) -> None:
+        self._allow(
+            ["application-autoscaling:RegisterScalableTarget"],
+            [self._arn("application-autoscaling", "scalable-target/*")],
+            "A scaling target's ARN is opaque and does not carry its table's tags.",
+            {"StringEquals": {"application-autoscaling:service-namespace": "dynamodb"}},
+        )
+        # The guard never makes these calls, but RegisterScalableTarget refuses a caller who could not.
+        self._allow(
+            ["cloudwatch:DeleteAlarms", "cloudwatch:DescribeAlarms", "cloudwatch:PutMetricAlarm"],
+            [self._arn("cloudwatch", "alarm:TargetTracking-*")],
+            "Auto scaling checks that its caller may manage the alarms that it names itself.",
+        )
+
+    def _allow_service_role(self, service: str, suffix: str) -> None:
+        """The first use of `service` in an account creates its role, with the caller's rights."""
+        role = f"role/aws-service-role/{service}/AWSServiceRoleFor{suffix}"
+        self._allow(
+            ["iam:CreateServiceLinkedRole"],
+            [self._stack.format_arn(service="iam", region="", resource=role)],
+            conditions={"StringEquals": {"iam:AWSServiceName": service}},
+        )
+
+    def _allow(
+        self, actions: list[str], arns: list[str], why_wildcard: str | None = None, conditions: Conditions = None
+    ) -> None:
+        self._role.add_to_policy(iam.PolicyStatement(actions=actions, resources=arns, conditions=conditions))
+        for arn in arns:
+            if why_wildcard and "*" in arn:
+                acknowledge_wildcard(self._role, arn, why_wildcard)
+
+    def _arn(self, service: str, resource: str) -> str:
+        return self._stack.format_arn(service=service, resource=resource, arn_format=ArnFormat.NO_RESOURCE_NAME)

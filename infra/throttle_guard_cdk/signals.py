@@ -1,0 +1,85 @@
+"""The alarms and rules that tell the guard to look at a table."""
+
+from aws_cdk import Duration, Stack
+from aws_cdk import aws_cloudwatch as cloudwatch
+from aws_cdk import aws_events as events
+from aws_cdk import aws_events_targets as targets
+from aws_cdk import aws_lambda as lambda_
+from constructs import Construct
+
+from throttle_guard import client
+from throttle_guard.core import names
+from throttle_guard_cdk.functions import SIGNAL_MAX_AGE, Workers, build_dead_letter_queue
+
+MINUTE = Duration.minutes(1)
+
+
+class Signals(Construct):
+    def __init__(self, scope: Construct, id: str, workers: Workers, bus: events.IEventBus) -> None:
+        super().__init__(scope, id)
+        self.undelivered = build_dead_letter_queue(self, "Undelivered")
+        for name, query in names.ALARM_QUERIES.items():
+            self._build_grouped_alarm(name, query)
+
+        events.Rule(
+            self,
+            "Contributors",
+            description="A table or index has entered one of throttle-guard's grouped alarms",
+            event_pattern=self._in_alarm("CloudWatch Alarm Contributor State Change", alarmName=[*names.ALARM_QUERIES]),
+            targets=[self._target(workers.signal, SIGNAL_MAX_AGE)],
+        )
+        throttle_metric = {"namespace": ["AWS/DynamoDB"], "name": [{"suffix": "ThrottleEvents"}, "ThrottledRequests"]}
+        events.Rule(
+            self,
+            "OwnersAlarms",
+            description="Someone's own alarm on DynamoDB throttling has fired",
+            event_pattern=self._in_alarm(
+                "CloudWatch Alarm State Change",
+                alarmName=[{"anything-but": {"prefix": "TargetTracking-"}}],
+                configuration={"metrics": {"metricStat": {"metric": throttle_metric}}},
+            ),
+            targets=[self._target(workers.signal, SIGNAL_MAX_AGE)],
+        )
+        events.Rule(
+            self,
+            "ClientHook",
+            description="An application has reported throttles through throttle-guard's client hook",
+            event_bus=bus,
+            event_pattern=events.EventPattern(source=[client.SOURCE], detail_type=[client.DETAIL_TYPE]),
+            targets=[self._target(workers.signal, SIGNAL_MAX_AGE)],
+        )
+        events.Rule(
+            self,
+            "EveryMinute",
+            description="throttle-guard's timer",
+            schedule=events.Schedule.rate(MINUTE),
+            targets=[self._target(workers.timer, MINUTE)],
+        )
+
+    def _build_grouped_alarm(self, name: str, query: str) -> None:
+        cloudwatch.Alarm(
+            self,
+            name,
+            alarm_name=name,
+            alarm_description="Has a contributor for each throttled table or index. throttle-guard follows them up.",
+            metric=cloudwatch.MathExpression(expression=query, period=MINUTE),
+            comparison_operator=cloudwatch.ComparisonOperator.GREATER_THAN_THRESHOLD,
+            threshold=0,
+            evaluation_periods=1,
+            # Throttle metrics are absent when zero, and by default a DynamoDB alarm would then stay in ALARM.
+            treat_missing_data=cloudwatch.TreatMissingData.NOT_BREACHING,
+        )
+
+    def _in_alarm(self, detail_type: str, **detail: object) -> events.EventPattern:
+        stack = Stack.of(self)
+        return events.EventPattern(
+            source=["aws.cloudwatch"],
+            # Alarms forwarded from elsewhere are about other tables, which may have the same names.
+            account=[stack.account],
+            region=[stack.region],
+            detail_type=[detail_type],
+            detail={"state": {"value": ["ALARM"]}, **detail},
+        )
+
+    def _target(self, function: lambda_.IFunction, max_age: Duration) -> targets.LambdaFunction:
+        return targets.LambdaFunction(function, dead_letter_queue=self.undelivered, max_event_age=max_age)

@@ -1,0 +1,56 @@
+"""A stack with nothing but the guard."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from aws_cdk import CfnOutput, Stack
+from aws_cdk import aws_kms as kms
+from constructs import Construct
+
+from throttle_guard.core import names
+from throttle_guard.core.config import CONFIG_FILE, Config
+from throttle_guard_cdk.construct import ThrottleGuard
+
+
+class ThrottleGuardStack(Stack):
+    """A `ThrottleGuard`, with outputs that say what to do next. Other arguments are those of any stack."""
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        config: Config | Path | str | None = None,
+        table_key_arns: Sequence[str] = (),
+        **options: Any,
+    ) -> None:
+        options.setdefault("description", "throttle-guard: diagnoses and remedies DynamoDB throttling")
+        super().__init__(scope, id, **options)
+        table_keys = [kms.Key.from_key_arn(self, f"TableKey{n}", arn) for n, arn in enumerate(table_key_arns)]
+        self.guard = ThrottleGuard(self, "Guard", config=config, table_keys=table_keys)
+
+        topics = self.guard.topics
+        for name, topic in (("", topics.text), ("Chat", topics.chat), ("Json", topics.json), ("Health", topics.health)):
+            if topic:
+                CfnOutput(self, f"{name}Topic", value=topic.topic_arn)
+        CfnOutput(self, "Dashboard", value=self.guard.dashboard.dashboard_name)
+        CfnOutput(self, "Subscribers", value=_describe_subscribers(self.guard.config))
+        CfnOutput(self, "Mode", value=_describe_mode(self.guard.config))
+
+
+def _describe_subscribers(config: Config) -> str:
+    if config.notify.email or config.notify.page_email:
+        return "AWS e-mails each address in [notify] a link to confirm. Until it does, that address gets no messages."
+    return (
+        f'Nobody is subscribed yet. Put email = ["you@example.com"] under [notify] in {CONFIG_FILE} and deploy again.'
+    )
+
+
+def _describe_mode(config: Config) -> str:
+    if acting := sorted(profile.name for profile in config.profiles_in_use if profile.remedies):
+        return f"Every table is watched. Those with these profiles may be changed: {', '.join(acting)}."
+    return (
+        f'Read-only. To opt a table in, put my-table = "reversible" under [tables] in {CONFIG_FILE} and deploy again. '
+        f'Or deploy with tag_profiles = ["reversible"], and tag the table {names.TAG_KEY}=reversible.'
+    )
