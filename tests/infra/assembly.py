@@ -1,0 +1,54 @@
+"""Runs the real tools, and reads what they write."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pydantic_core
+from uv import find_uv_bin
+
+from tests.infra.template import Template
+
+ROOT = Path(__file__).parents[2]
+
+
+def run(*command, cwd=ROOT, env=None, check=True):
+    """Run a command without credentials, unless `env` has them, so that the CDK does not ask AWS whose they are."""
+    inherited = {name: value for name, value in os.environ.items() if "ACCESS_KEY" not in name}
+    result = subprocess.run(
+        [str(part) for part in command],
+        cwd=cwd,
+        env=inherited | {"UV_PYTHON_DOWNLOADS": "never"} | (env or {}),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=900,
+    )
+    assert not (check and result.returncode), result.stdout
+    return result
+
+
+def cdk(*arguments, **options):
+    return run("npx", "--no-install", "cdk", *arguments, **options)
+
+
+def uv(*arguments, **options):
+    return run(find_uv_bin(), *arguments, **options)
+
+
+class Assembly:
+    """A cdk.out folder with one stack."""
+
+    def __init__(self, path):
+        self.path = path
+        (self.template_file,) = path.glob("*.template.json")
+        self.template = Template(json.loads(self.template_file.read_text()))
+        (self.bundle,) = path.glob("asset.*")
+
+    def runnable_copy(self, path):
+        """The bundle's one binary is for Lambda's Python and processor. The copy also has it for this machine's."""
+        copy = Assembly(shutil.copytree(self.path, path))
+        shutil.copy(pydantic_core._pydantic_core.__file__, copy.bundle / "pydantic_core")
+        return copy

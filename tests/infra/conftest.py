@@ -1,0 +1,68 @@
+import tomllib
+from functools import cache
+
+import pytest
+from aws_cdk import App
+from cdk_nag import AwsSolutionsChecks
+
+from tests.infra.assembly import Assembly, cdk
+from tests.infra.template import Template
+from throttle_guard.core.config import Config
+from throttle_guard_cdk import ThrottleGuardStack
+
+CONFIG = """
+tag_profiles = ["full"]
+
+[notify]
+email = ["team@example.com"]
+page_email = ["pager@example.com", "team@example.com"]
+chat = true
+json = true
+
+[tables]
+"orders*" = "reversible"
+"""
+
+
+@pytest.fixture(scope="session")
+def assembly(tmp_path_factory):
+    """The result of the real `cdk synth`, which runs cdk-nag. Its users share the xdist group "assembly"."""
+    folder = tmp_path_factory.mktemp("assembly")
+    (folder / "guard.toml").write_text(CONFIG)
+    output = ("--output", folder / "cdk.out", "--context", f"config={folder / 'guard.toml'}")
+    cdk("synth", "--quiet", *output, env={"CDK_HOME": str(folder)})
+    return Assembly(folder / "cdk.out")
+
+
+@pytest.fixture(scope="session")
+def new_app(tmp_path_factory):
+    """Makes apps that skip bundling. Their users share the xdist group "cdk", and so the cached templates."""
+
+    return lambda: App(outdir=str(tmp_path_factory.mktemp("app")), context={"aws:cdk:bundling-stacks": []})
+
+
+@pytest.fixture(scope="session")
+def synthesize():
+    """A stack's template, once the guard in it has passed cdk-nag."""
+
+    def synthesize(stack):
+        app = App.of(stack)
+        document = app.synth().get_stack_artifact(stack.artifact_id).template
+        guard = stack.node.try_find_child("Guard")
+        violations = AwsSolutionsChecks(app).validate_scope(guard).violations if guard else []
+        assert [violation.rule_name for violation in violations] == []
+        return Template(document)
+
+    return synthesize
+
+
+@pytest.fixture(scope="session")
+def configured(new_app, synthesize):
+    """The template of the standard stack for some TOML."""
+
+    @cache
+    def configured(toml=""):
+        config = Config.model_validate(tomllib.loads(toml))
+        return synthesize(ThrottleGuardStack(new_app(), "ThrottleGuard", config=config))
+
+    return configured

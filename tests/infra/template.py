@@ -1,0 +1,155 @@
+"""Reads a synthesized template the way CloudFormation, IAM and EventBridge would."""
+
+from fnmatch import fnmatchcase
+
+ACCOUNT = "123456789012"
+REGION = "us-east-1"
+
+
+class Template:
+    """A template whose references are resolved. Resources are known by their logical IDs."""
+
+    def __init__(self, document, account=ACCOUNT, region=REGION):
+        self.document = document
+        self._account, self._region = account, region
+        self.resources = self._resolve(document["Resources"])
+        self.outputs = {name: output["Value"] for name, output in self._resolve(document.get("Outputs", {})).items()}
+
+    def of_type(self, kind):
+        return {id: each.get("Properties", {}) for id, each in self.resources.items() if each["Type"].endswith(kind)}
+
+    def find(self, kind, **properties):
+        (found,) = [id for id, each in self.of_type(kind).items() if properties.items() <= each.items()]
+        return found
+
+    def properties(self, id):
+        return self.resources[id]["Properties"]
+
+    def function(self, handler):
+        return self.find("Lambda::Function", Handler=f"throttle_guard.handlers.{handler}.handler")
+
+    def arn(self, id):
+        _, service, kind = self.document["Resources"][id]["Type"].lower().split("::")
+        name = self.document["Resources"][id].get("Properties", {}).get("TableName", id)
+        resource = id if service in ("sns", "sqs") else f"{kind}/{name}"
+        return f"arn:aws:{service}:{self._region}:{self._account}:{resource}"
+
+    def id_of(self, arn):
+        return arn.replace("/", ":").rpartition(":")[2]
+
+    def statements(self, role):
+        """Every statement that applies to a role, with its actions and resources as lists."""
+        attached = self.properties(role).get("ManagedPolicyArns", [])
+        policies = [self.properties(self.id_of(arn)) for arn in attached]
+        policies += [each for each in self.of_type("Policy").values() if role in each.get("Roles", [])]
+        return [
+            statement | {"Action": as_list(statement["Action"]), "Resource": as_list(statement["Resource"])}
+            for policy in policies
+            for statement in policy["PolicyDocument"]["Statement"]
+        ]
+
+    def role_of(self, handler):
+        return self.id_of(self.properties(self.function(handler))["Role"])
+
+    def allows(self, role, action, arn, context=None):
+        """`context` holds the request's condition keys, such as aws:ResourceTag/name."""
+        effects = {
+            statement["Effect"]
+            for statement in self.statements(role)
+            if action in statement["Action"]
+            and any(fnmatchcase(arn, pattern) for pattern in statement["Resource"])
+            and _holds(statement.get("Condition", {}), context or {})
+        }
+        return effects == {"Allow"}
+
+    def needs(self, id):
+        """Everything that CloudFormation creates before this resource, and deletes after it."""
+        resource = self.document["Resources"][id]
+        direct = {*resource.get("DependsOn", []), *_references(resource)} & self.resources.keys()
+        return direct.union(*map(self.needs, direct))
+
+    def targets(self, event, bus="default"):
+        """The functions that an event on a bus is delivered to."""
+        return [
+            function
+            for id, rule in self.of_type("Events::Rule").items()
+            if rule.get("EventBusName", "default") == bus and matches(rule.get("EventPattern", {"never": []}), event)
+            for function in self.invoked_by(id)
+        ]
+
+    def invoked_by(self, rule):
+        permitted = [
+            each["FunctionName"]
+            for each in self.of_type("Lambda::Permission").values()
+            if (each["Principal"], each["SourceArn"]) == ("events.amazonaws.com", self.arn(rule))
+        ]
+        targets = self.properties(rule)["Targets"] if self.properties(rule)["State"] == "ENABLED" else []
+        return [self.id_of(target["Arn"]) for target in targets if target["Arn"] in permitted]
+
+    def _resolve(self, value):
+        match value:
+            case {"Ref": name}:
+                return self._ref(name)
+            case {"Fn::GetAtt": [id, "Arn"]}:
+                return self.arn(id)
+            case {"Fn::GetAtt": [id, _]}:
+                return id
+            case {"Fn::ImportValue": name}:
+                return name
+            case {"Fn::Join": [separator, parts]}:
+                return separator.join(self._resolve(parts))
+            case dict():
+                return {key: self._resolve(each) for key, each in value.items()}
+            case list():
+                return [self._resolve(each) for each in value]
+        return value
+
+    def _ref(self, name):
+        if name.startswith("AWS::"):
+            return {"AWS::AccountId": self._account, "AWS::Region": self._region, "AWS::Partition": "aws"}[name]
+        resource = self.document["Resources"][name]
+        if resource["Type"] in ("AWS::SNS::Topic", "AWS::IAM::ManagedPolicy"):
+            return self.arn(name)
+        properties = resource.get("Properties", {})
+        return self._resolve(properties.get("Name") or properties.get("DashboardName") or name)
+
+
+def as_list(value):
+    return value if isinstance(value, list) else [value]
+
+
+def _references(value):
+    match value:
+        case {"Ref": id} | {"Fn::GetAtt": [id, _]}:
+            yield id
+        case dict() | list():
+            for each in value.values() if isinstance(value, dict) else value:
+                yield from _references(each)
+
+
+def _holds(condition, context):
+    tests = {
+        "Null": lambda key, absent: (key not in context) == (absent == "true"),
+        "StringEquals": lambda key, value: context.get(key) == value,
+    }
+    return all(tests[operator](*pair) for operator, pairs in condition.items() for pair in pairs.items())
+
+
+def matches(pattern, value):
+    """EventBridge's matching, for the operators in use. moto's cannot look inside a list of objects."""
+    if isinstance(value, list):
+        return any(matches(pattern, each) for each in value)
+    match pattern:
+        case list():
+            return any(matches(each, value) for each in pattern)
+        case {"anything-but": unwanted}:
+            return not matches(unwanted, value)
+        case {"prefix": prefix}:
+            return value.startswith(prefix)
+        case {"suffix": suffix}:
+            return value.endswith(suffix)
+        case dict():
+            return isinstance(value, dict) and all(
+                key in value and matches(pattern[key], value[key]) for key in pattern
+            )
+    return pattern == value

@@ -1,0 +1,168 @@
+"""The construct in other people's apps."""
+
+import json
+import runpy
+
+import pytest
+from aws_cdk import App, Environment, Stack
+from aws_cdk import aws_dynamodb as dynamodb
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_kms as kms
+from aws_cdk import aws_sns as sns
+from constructs import Construct
+
+from tests.infra.assembly import ROOT
+from tests.infra.template import ACCOUNT, REGION, Template
+from throttle_guard.core import names
+from throttle_guard.core.config import Config, Notify
+from throttle_guard.core.inputs import InputError
+from throttle_guard_cdk import ThrottleGuard
+
+pytestmark = pytest.mark.xdist_group("cdk")
+
+
+@pytest.fixture
+def stack(new_app):
+    return Stack(new_app(), "Mine")
+
+
+@pytest.fixture
+def example(new_app, monkeypatch):
+    def run(name):
+        app = new_app()
+        monkeypatch.setattr("aws_cdk.App", lambda: app)
+        monkeypatch.chdir(app.outdir)
+        runpy.run_path(str(ROOT / "examples" / name))
+        return app.synth().stacks
+
+    return run
+
+
+def new_table(scope, id):
+    return dynamodb.TableV2(scope, id, partition_key=dynamodb.Attribute(name="id", type=dynamodb.AttributeType.STRING))
+
+
+def environment(template, handler):
+    return template.properties(template.function(handler))["Environment"]["Variables"]
+
+
+def may(template, action, table):
+    arn = f"arn:aws:dynamodb:{REGION}:{ACCOUNT}:table/{table}"
+    return template.allows(template.role_of("timer"), f"dynamodb:{action}", arn)
+
+
+def test_the_ledgers_logical_id_does_not_depend_on_where_the_construct_sits(stack, synthesize):
+    ThrottleGuard(Construct(stack, "Operations"), "Watchdog", config=Config())
+
+    assert synthesize(stack).find("DynamoDB::Table") == "ThrottleGuardLedger"
+
+
+def test_protect_opts_tables_in_and_the_grants_follow(stack, synthesize):
+    guard = ThrottleGuard(stack, "Guard", config=Config())
+    guard.protect(new_table(stack, "Orders"), "Full")
+    guard.protect(dynamodb.Table.from_table_name(stack, "Sessions", "sessions"), "reversible")
+    template = synthesize(stack)
+    orders = template.find("DynamoDB::GlobalTable")
+
+    for handler in ("signal", "timer"):
+        tables = json.loads(environment(template, handler)[names.TABLES_VARIABLE])
+        assert tables == [[orders, "full"], ["sessions", "reversible"]]
+    assert may(template, "UpdateTable", orders)
+    assert may(template, "UpdateTable", "sessions")
+    assert may(template, "UpdateContributorInsights", f"{orders}/index/by-status")
+    assert not may(template, "UpdateContributorInsights", "sessions")
+    assert not may(template, "UpdateTable", "users")
+
+
+def test_another_stack_can_have_its_table_protected_and_also_send_reports(stack, synthesize):
+    shop = Stack(App.of(stack), "Shop")
+    guard = ThrottleGuard(stack, "Guard", config=Config())
+    guard.protect(new_table(shop, "Orders"), "reversible")
+    guard.grant_send(iam.Role(shop, "Checkout", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com")))
+    template, shop_template = synthesize(stack), synthesize(shop)
+    ((table, _),) = json.loads(environment(template, "timer")[names.TABLES_VARIABLE])
+    (sending,) = shop_template.statements(shop_template.find("IAM::Role"))
+
+    assert table.startswith("Shop:")
+    assert may(template, "UpdateTable", table)
+    assert sending["Action"] == ["events:PutEvents"]
+    assert sending["Resource"] == [f"arn:aws:events:{REGION}:{ACCOUNT}:event-bus/throttle-guard"]
+
+
+def test_protect_explains_what_it_refuses(stack):
+    guard = ThrottleGuard(stack, "Guard", config=Config())
+    *tables, one_more = [dynamodb.Table.from_table_name(stack, f"T{n}", f"table-{n}") for n in range(31)]
+    for table in tables:
+        guard.protect(table, "observe")
+
+    with pytest.raises(InputError, match=r'protect\(Mine/T30\): .* did you mean "reversible"'):
+        guard.protect(one_more, "reversable")
+    with pytest.raises(InputError, match="already protected"):
+        guard.protect(tables[0], "full")
+    with pytest.raises(InputError, match="limit of 30 tables"):
+        guard.protect(one_more, "full")
+
+
+def test_an_existing_topic_and_key_are_used_in_place_of_new_ones(stack, synthesize):
+    topic_arn = f"arn:aws:sns:{REGION}:{ACCOUNT}:operations"
+    key_arn = f"arn:aws:kms:{REGION}:{ACCOUNT}:key/1234abcd-12ab-34cd-56ef-1234567890ab"
+    ThrottleGuard(
+        stack,
+        "Guard",
+        config=Config(notify=Notify(email=("team@example.com",))),
+        topic=sns.Topic.from_topic_arn(stack, "Topic", topic_arn),
+        key=kms.Key.from_key_arn(stack, "Key", key_arn),
+    )
+    template = synthesize(stack)
+    role = template.role_of("timer")
+
+    assert not template.of_type("KMS::Key")
+    assert template.properties(template.find("SNS::Topic"))["KmsMasterKeyId"] == key_arn
+    assert template.find("SNS::Subscription", TopicArn=topic_arn, Endpoint="team@example.com")
+    assert environment(template, "timer")[names.TOPIC_VARIABLES["text"]] == topic_arn
+    assert template.allows(role, "sns:Publish", topic_arn)
+    assert template.allows(role, "kms:GenerateDataKey", key_arn, {"kms:ViaService": f"sns.{REGION}.amazonaws.com"})
+
+
+def test_a_second_guard_for_the_same_region_is_refused_at_synthesis(stack):
+    app, ireland = App.of(stack), Environment(account=ACCOUNT, region="eu-west-1")
+    ThrottleGuard(stack, "Guard", config=Config())
+    ThrottleGuard(Stack(app, "First", env=ireland), "Guard", config=Config())
+
+    with pytest.raises(InputError, match="Mine/Guard already guards this account and Region"):
+        ThrottleGuard(stack, "Again", config=Config())
+    with pytest.raises(InputError, match="First/Guard already guards this account and Region"):
+        ThrottleGuard(Stack(app, "Second", env=ireland), "Guard", config=Config())
+
+
+def test_without_the_runtimes_python_synthesis_goes_on_and_says_how_to_get_it(stack, monkeypatch):
+    monkeypatch.setattr("throttle_guard_cdk.bundle.find_compiler", lambda: None)
+    ThrottleGuard(stack, "Guard", config=Config())
+
+    messages = App.of(stack).synth().get_stack_by_name("Mine").messages
+    assert any("python install 3.13" in message.entry.data for message in messages)
+
+
+def test_the_example_app_protects_its_table_and_leaves_its_topics_policy_alone(example):
+    (stack,) = example("own_app.py")
+    template = Template(stack.template)
+    topic = environment(template, "signal")[names.TOPIC_VARIABLES["text"]]
+
+    assert may(template, "UpdateTable", template.find("DynamoDB::GlobalTable"))
+    assert template.id_of(topic).startswith("Operations")
+    assert all(topic not in policy["Topics"] for policy in template.of_type("SNS::TopicPolicy").values())
+
+
+def test_the_example_fleet_has_a_guard_of_its_own_in_each_account_and_region(example):
+    stacks = example("several_accounts.py")
+
+    assert len({(stack.environment.account, stack.environment.region) for stack in stacks}) == 4
+    for stack in stacks:
+        account, region = stack.environment.account, stack.environment.region
+        template = Template(stack.template, account, region)
+        statements = template.statements(template.role_of("timer"))
+        places = {tuple(arn.split(":")[3:5]) for each in statements for arn in each["Resource"] if arn != "*"}
+
+        assert places == {(region, account)}
+        assert environment(template, "timer")[names.ACCOUNT_VARIABLE] == account
+        assert template.outputs["Dashboard"] == f"throttle-guard-{region}"

@@ -1,0 +1,168 @@
+import json
+import re
+import tomllib
+
+import pytest
+
+from tests.infra.assembly import ROOT
+from tests.infra.template import as_list
+from throttle_guard.core import names
+from throttle_guard.core.config import Config
+
+pytestmark = pytest.mark.xdist_group("cdk")
+
+NOTIFYING = """
+[notify]
+email = ["team@example.com"]
+page_email = ["pager@example.com", "team@example.com"]
+chat = true
+json = true
+"""
+
+
+def health_alarms(template):
+    alarms = template.of_type("CloudWatch::Alarm")
+    return {id: alarm for id, alarm in alarms.items() if alarm["AlarmName"] not in names.ALARM_QUERIES}
+
+
+def test_with_no_configuration_it_says_that_nobody_is_subscribed_and_how_to_opt_in(configured):
+    outputs = configured().outputs
+
+    assert "Nobody is subscribed" in outputs["Subscribers"]
+    assert "Read-only" in outputs["Mode"]
+    assert "[tables]" in outputs["Mode"]
+    assert "Nobody" not in configured(NOTIFYING).outputs["Subscribers"]
+    assert "may be changed: reversible" in configured('tables.orders = "reversible"').outputs["Mode"]
+
+
+def test_the_ledger_keeps_its_name_and_logical_id_and_outlives_the_stack(configured):
+    # A change to either would orphan every deployed ledger, with the owners' original settings.
+    ledger = configured().resources["ThrottleGuardLedger"]
+
+    assert ledger["Properties"]["TableName"] == "throttle-guard-ledger"
+    assert ledger["DeletionPolicy"] == ledger["UpdateReplacePolicy"] == "Retain"
+    assert ledger["Properties"]["DeletionProtectionEnabled"]
+    assert ledger["Properties"]["PointInTimeRecoverySpecification"]["PointInTimeRecoveryEnabled"]
+    assert ledger["Properties"]["TimeToLiveSpecification"] == {"AttributeName": "expires_at", "Enabled": True}
+
+
+def test_nothing_but_the_ledger_is_left_behind(configured):
+    resources = configured(NOTIFYING).resources
+
+    assert [id for id, each in resources.items() if each.get("DeletionPolicy") == "Retain"] == ["ThrottleGuardLedger"]
+    assert all(group["RetentionInDays"] for group in configured().of_type("Logs::LogGroup").values())
+
+
+def test_the_last_message_goes_after_the_work_stops_and_before_its_readers_do(configured):
+    template = configured(NOTIFYING)
+    farewell = template.find("Custom::ThrottleGuardFarewell")
+    workers = [template.function("signal"), template.function("timer")]
+
+    for id in [*template.of_type("Events::Rule"), *template.of_type("CloudWatch::Alarm"), *workers]:
+        assert farewell in template.needs(id)
+    for kind in ("SNS::Topic", "SNS::TopicPolicy", "SNS::Subscription", "KMS::Key", "DynamoDB::Table"):
+        assert template.of_type(kind).keys() <= template.needs(farewell)
+
+
+def test_a_second_guard_fails_on_the_bus_before_it_can_touch_the_first(configured):
+    template = configured()
+    bus = template.find("Events::EventBus", Name="throttle-guard")
+
+    for kind in ("DynamoDB::Table", "CloudWatch::Alarm", "CloudWatch::Dashboard", "Events::Rule", "Lambda::Function"):
+        assert all(bus in template.needs(id) for id in template.of_type(kind))
+
+
+def test_pagers_get_pages_and_the_guards_own_alarms_but_nothing_else(configured):
+    template = configured(NOTIFYING)
+    text, health = template.outputs["Topic"], template.outputs["HealthTopic"]
+    subscriptions = [
+        (each["Endpoint"], each["TopicArn"], each.get("FilterPolicy"))
+        for each in template.of_type("SNS::Subscription").values()
+    ]
+
+    assert subscriptions == [
+        ("team@example.com", text, None),
+        ("pager@example.com", text, {"severity": ["page"]}),
+        ("pager@example.com", health, None),
+    ]
+    assert len(health_alarms(template)) == 3
+    for alarm in health_alarms(template).values():
+        assert alarm["AlarmActions"] == [text, template.outputs["ChatTopic"], health]
+
+
+def test_alarms_can_publish_to_their_encrypted_topics(configured):
+    template = configured(NOTIFYING)
+    key = template.find("KMS::Key")
+    policies = [each["PolicyDocument"] for each in template.of_type("SNS::TopicPolicy").values()]
+    for_alarms = {
+        (action, statement["Resource"])
+        for policy in [*policies, template.properties(key)["KeyPolicy"]]
+        for statement in policy["Statement"]
+        if statement["Principal"] == {"Service": "cloudwatch.amazonaws.com"}
+        for action in as_list(statement["Action"])
+    }
+
+    assert {topic["KmsMasterKeyId"] for topic in template.of_type("SNS::Topic").values()} == {template.arn(key)}
+    assert {("kms:Decrypt", "*"), ("kms:GenerateDataKey*", "*")} <= for_alarms
+    for alarm in health_alarms(template).values():
+        assert {("sns:Publish", topic) for topic in alarm["AlarmActions"]} <= for_alarms
+
+
+def test_chat_and_json_topics_exist_only_when_asked_for(configured):
+    for template, formats in ((configured(), ["text"]), (configured(NOTIFYING), ["text", "chat", "json"])):
+        for handler in ("signal", "timer", "lifecycle"):
+            environment = template.properties(template.function(handler))["Environment"]["Variables"]
+            topics = {name: environment[key] for name, key in names.TOPIC_VARIABLES.items() if key in environment}
+
+            assert [*topics] == formats
+            assert len({*topics.values()}) == len(formats)
+            assert all(template.allows(template.role_of(handler), "sns:Publish", arn) for arn in topics.values())
+
+
+def test_silence_is_an_alarm_once_a_new_guard_has_had_time_to_start(configured):
+    template = configured()
+    alarm = template.properties(template.find("CloudWatch::Alarm", MetricName="Heartbeat"))
+
+    assert (alarm["ComparisonOperator"], alarm["TreatMissingData"]) == ("LessThanThreshold", "breaching")
+    assert (
+        alarm["WarmUpConfiguration"]["WarmUpPeriodDurationInMinutes"] * 60
+        > alarm["Period"] * alarm["EvaluationPeriods"]
+    )
+
+
+def test_lost_events_end_in_a_queue_that_has_an_alarm(configured):
+    template = configured()
+    queues = {
+        target["DeadLetterConfig"]["Arn"]
+        for rule in template.of_type("Events::Rule").values()
+        for target in rule["Targets"]
+    }
+    retries = template.properties(template.find("Lambda::EventInvokeConfig", FunctionName=template.function("signal")))
+    queues.add(retries["DestinationConfig"]["OnFailure"]["Destination"])
+    alarm = template.properties(template.find("CloudWatch::Alarm", AlarmName="throttle-guard-dead-letters"))
+    watched = {each["MetricStat"]["Metric"]["Dimensions"][0]["Value"] for each in alarm["Metrics"][1:]}
+
+    assert watched == {*map(template.id_of, queues)} == template.of_type("SQS::Queue").keys()
+
+
+def test_the_dashboard_shows_the_worst_tables_and_the_guards_work(configured):
+    template = configured()
+    dashboard = template.properties(template.find("CloudWatch::Dashboard"))
+    widgets = [widget["properties"] for widget in json.loads(dashboard["DashboardBody"])["widgets"]]
+    lines = [line for widget in widgets for line in widget.get("metrics", [])]
+    queries = [line[0]["expression"] for line in lines if isinstance(line[0], dict)]
+
+    assert dashboard["DashboardName"] == "throttle-guard-us-east-1"
+    assert [query for query in queries if "SELECT" in query] == [f"{q} LIMIT 10" for q in names.ALARM_QUERIES.values()]
+    assert any('{ThrottleGuard,cause,service} MetricName="Incidents"' in query for query in queries)
+    assert {"OpenIncidents", "Changes", "SpendUsd", "Heartbeat"} <= {
+        line[1] for line in lines if line[0] == "ThrottleGuard"
+    }
+    assert widgets[0]["alarms"] == [*map(template.arn, health_alarms(template))]
+
+
+def test_the_commented_settings_in_the_configuration_file_are_valid():
+    text = (ROOT / "throttle-guard.toml").read_text()
+    uncommented = re.sub(r"^# (?=\[|\S+ = )", "", text, flags=re.MULTILINE)
+
+    assert any(profile.remedies for profile in Config.model_validate(tomllib.loads(uncommented)).profiles_in_use)
