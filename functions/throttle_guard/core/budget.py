@@ -1,0 +1,148 @@
+"""Meters what the guard's changes cost, and says what more can be afforded."""
+
+import math
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+
+from throttle_guard.core import cost, text
+from throttle_guard.core.changes import Change
+from throttle_guard.core.fleet import LOOKAHEAD_SECONDS, Exposure
+from throttle_guard.core.load import WINDOW_SECONDS, Load
+from throttle_guard.core.record import Record
+from throttle_guard.core.situation import Situation
+from throttle_guard.core.table import DAY, FREE_DECREASES_PER_DAY, HOUR, MINUTE, Side, Table
+
+UNDO_SECONDS = 6 * MINUTE  # to send a restore, retry it once, and see it take effect
+USEFUL_SECONDS = 15 * MINUTE  # a raise that cannot be paid for this long is not worth making
+WARNING_SECONDS = 30 * MINUTE
+SCALING_CLIMB_SECONDS = 30 * MINUTE
+
+
+def meter(s: Situation) -> None:
+    """Add the minutes that have become visible to the record's spend."""
+    record = s.record
+    record.spend_usd = {hour: usd for hour, usd in record.spend_usd.items() if hour + HOUR + DAY > s.now}
+    record.extensions_usd = {at: usd for at, usd in record.extensions_usd.items() if at + DAY > s.now}
+    until = s.load.settled_until if s.load else s.now - WINDOW_SECONDS
+    if not record.holds:
+        record.burn_usd_per_hour = 0
+    for start, end, ours, owners in _periods(s, until):
+        for minute in range(int(start // MINUTE * MINUTE), math.ceil(end), MINUTE):
+            if s.load and minute >= s.load.since:
+                use = _lowest_use(s.load, ours, minute, minute)
+                lowest = _lowest_use(s.load, ours, minute - SCALING_CLIMB_SECONDS, minute)
+                rate = cost.metered_extra(s.config.prices, ours, owners, use, lowest)
+            else:
+                rate = cost.worst_extra(s.config.prices, ours, owners)
+            charge(record, rate * (min(end, minute + MINUTE) - max(start, minute)) / HOUR, minute)
+            record.burn_usd_per_hour = rate
+    record.metered_until = max(record.metered_until, until)
+
+
+def _lowest_use(load: Load, table: Table, first: float, last: float) -> dict[Side, float]:
+    return {side: min((m.consumed for m in load.between(side, first, last + 1)), default=0) for side in table.sides}
+
+
+def charge(record: Record, usd: float, at: float) -> None:
+    if usd:
+        hour = int(at // HOUR * HOUR)
+        record.spend_usd[hour] = max(0, record.spend_usd.get(hour, 0) + usd)
+
+
+def _periods(s: Situation, until: float) -> Iterator[tuple[float, float, Table, Table]]:
+    """The unmetered time before `until`, cut at each change: start, end, our settings and the owner's."""
+    holds = s.record.holds
+    moments = {min(max(step.at, s.record.metered_until), until) for hold in holds for step in hold.steps}
+    for start, end in pairwise(sorted({*moments, until})):
+        steps = {h.setting: next((t for t in reversed(h.steps) if t.at <= start), h.steps[0]) for h in holds}
+        planned = {change.setting: change.new for change in s.record.index_maximums}
+        ours = s.table.with_values({setting: step.value for setting, step in steps.items()} | planned)
+        yield start, end, ours, s.table.with_values({setting: step.owner for setting, step in steps.items()})
+
+
+def exposure(s: Situation, changes: list[Change] | None = None) -> Exposure:
+    """The table's exposure as it is, or as it would be after `changes`."""
+    prices, owners, changes = s.config.prices, s.owners, changes or []
+    ours = s.intended.with_values({change.setting: change.new for change in changes})
+    unmetered = sum(cost.worst_extra(prices, *views) * (end - start) / HOUR for start, end, *views in _periods(s, s.now))
+    return Exposure(
+        as_of=s.now,
+        spent_usd=sum(s.record.spend_usd.values()) + unmetered + sum(change.one_off_usd for change in changes),
+        extended_usd=sum(s.record.extensions_usd.values()),
+        usd_per_hour=cost.worst_extra(prices, ours, owners),
+        burn_usd_per_hour=s.record.burn_usd_per_hour,
+        undo_seconds=UNDO_SECONDS + s.fleet.backlog_seconds + HOUR * _may_wait_for_decrease(ours, owners),
+    )
+
+
+def _may_wait_for_decrease(ours: Table, owners: Table) -> bool:
+    # Auto scaling may use up the day's decreases at any time.
+    return not ours.on_demand and any(
+        throughput.is_scaled or throughput.decreases_today >= FREE_DECREASES_PER_DAY - 1
+        for side, throughput in ours.sides.items()
+        if throughput != owners.sides[side]
+    )
+
+
+def added_usd(s: Situation, changes: list[Change], seconds: float = LOOKAHEAD_SECONDS) -> float:
+    """What `changes`, kept for `seconds`, take from the shared budget."""
+    return max(0, exposure(s, changes).usd(s.now + seconds) - exposure(s).usd(s.now + LOOKAHEAD_SECONDS))
+
+
+def obstacle(s: Situation, changes: list[Change], one_off_usd: float = 0) -> str | None:
+    """The budget that `changes` would pass before they could be undone, if any."""
+    after, hourly_usd = exposure(s, changes), s.profile.max_extra_usd_per_hour
+    if after.usd_per_hour > max(hourly_usd, exposure(s).usd_per_hour):
+        return f"the budget of {text.usd(hourly_usd)} an hour (max_extra_usd_per_hour)"
+    if after.usd(s.now + USEFUL_SECONDS) + one_off_usd > s.profile.max_extra_usd_per_day:
+        return table_budget(s)
+    if added_usd(s, changes, USEFUL_SECONDS) + one_off_usd > max(0, s.fleet.left_usd(s.config.daily_budget_usd)):
+        return shared_budget(s)
+    return None
+
+
+def largest(s: Situation, sized: Callable[[float], list[Change]]) -> tuple[float, str | None]:
+    """The greatest share from 0 to 1 for which `sized(share)` is affordable, and the budget that bounds it."""
+    bound = obstacle(s, sized(1))
+    if bound is None:
+        return 1, None
+    low, high = 0.0, 1.0
+    for _ in range(14):
+        middle = (low + high) / 2
+        if found := obstacle(s, sized(middle)):
+            high, bound = middle, found
+        else:
+            low = middle
+    return low, bound
+
+
+def table_budget(s: Situation) -> str:
+    return f"this table's budget of {text.usd(s.profile.max_extra_usd_per_day)} a day (max_extra_usd_per_day)"
+
+
+def shared_budget(s: Situation) -> str:
+    return f"the budget of {text.usd(s.config.daily_budget_usd)} a day for all tables (daily_budget_usd)"
+
+
+def ended(s: Situation, evicted: bool) -> str | None:
+    """The budget that obliges this table to give back now, if any."""
+    now = exposure(s)
+    if now.usd_per_hour == 0:
+        return None
+    if now.usd(s.now + LOOKAHEAD_SECONDS) > s.profile.max_extra_usd_per_day:
+        return table_budget(s)
+    return shared_budget(s) if evicted else None
+
+
+def ending(s: Situation) -> tuple[str, float] | None:
+    """The budget that ends soon at the present rate of spend, and when."""
+    now = exposure(s)
+    if not (now.usd_per_hour and now.burn_usd_per_hour):
+        return None
+    own_left_usd = s.profile.max_extra_usd_per_day - now.usd(s.now + LOOKAHEAD_SECONDS)
+    shared_left_usd = s.fleet.left_usd(s.config.daily_budget_usd) + max(0, now.extended_usd - now.spent_usd)
+    hours, name = min(
+        (own_left_usd / now.burn_usd_per_hour, table_budget(s)),
+        (shared_left_usd / max(s.fleet.burn_usd_per_hour, now.burn_usd_per_hour), shared_budget(s)),
+    )
+    return (name, s.now + max(0, hours) * HOUR) if hours * HOUR < WARNING_SECONDS else None

@@ -1,0 +1,84 @@
+"""Decisions as data: what a side needs, what to change for it, and why not."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from pydantic import BaseModel
+
+from throttle_guard.core.config import Remedy
+from throttle_guard.core.table import Setting, Side, Value
+
+
+class Cause(StrEnum):
+    ON_DEMAND_MAXIMUM = "on-demand-maximum"
+    PROVISIONED_CAPACITY = "provisioned-capacity"
+    AUTO_SCALING_LAG = "auto-scaling-lag"
+    AUTO_SCALING_MAXIMUM = "auto-scaling-maximum"
+    AUTO_SCALING_BLOCKED = "auto-scaling-blocked"
+    MICRO_BURST = "micro-burst"
+    COLD_PARTITIONS = "cold-partitions"
+    HOT_KEY = "hot-key"
+    TABLE_QUOTA = "table-quota"
+    ACCOUNT_QUOTA = "account-quota"
+    UNKNOWN = "unknown"
+
+
+class Motive(StrEnum):
+    THROTTLE = "throttle"
+    HINT = "hint"
+    FORECAST = "forecast"
+    PEAK = "peak"
+    PRICE = "price"
+    SWITCH = "switch"  # a minimum goes back just before a switch
+    TRIM = "trim"
+    QUIET = "quiet"
+    BUDGET = "budget"
+    REQUEST = "request"  # a person's `restore`
+
+
+@dataclass(frozen=True)
+class Need:
+    """`side` has to serve `units` a second, and `remedies` are those that could help."""
+
+    side: Side
+    units: float
+    motive: Motive
+    remedies: tuple[Remedy, ...]
+    reason: str
+    cause: Cause | None = None
+
+
+class Change(BaseModel, frozen=True):
+    setting: Setting
+    old: Value
+    new: Value
+    motive: Motive
+    reason: str = ""
+    one_off_usd: float = 0
+
+    @property
+    def is_giving_back(self) -> bool:
+        return self.motive in (Motive.SWITCH, Motive.TRIM, Motive.QUIET, Motive.BUDGET, Motive.REQUEST)
+
+    @property
+    def wait_key(self) -> str:
+        """A refusal by AWS holds up only changes of the same kind."""
+        return f"{'restore' if self.is_giving_back else 'raise'} {self.setting.knob} {self.setting.direction}"
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """Something that the guard will not do, or not yet. `code` tells a repeat from news."""
+
+    code: str
+    reason: str
+    side: Side | None = None
+    would: tuple[Change, ...] = ()
+    retry_at: float | None = None
+    by_hand: bool = False  # whether to give the commands that make `would` happen
+
+
+@dataclass
+class Plan:
+    changes: list[Change] = field(default_factory=list)
+    refusals: list[Refusal] = field(default_factory=list)

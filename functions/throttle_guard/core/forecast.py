@@ -1,0 +1,91 @@
+"""`anticipate`: sees from consumption alone that a side is about to be throttled."""
+
+from collections.abc import Sequence
+
+from throttle_guard.core import text
+from throttle_guard.core.changes import Motive, Need
+from throttle_guard.core.config import Remedy
+from throttle_guard.core.diagnosis import throttled_minutes
+from throttle_guard.core.load import Limit, Load, Minute
+from throttle_guard.core.situation import Situation
+from throttle_guard.core.surges import NEAR_SHARE
+from throttle_guard.core.table import MINUTE, Side, Table
+
+RECENT_MINUTES = 10
+BURST_CREDIT_SECONDS = 300
+REACTION_SECONDS = 2 * MINUTE  # until the next look, and for its change to take effect
+PREWARM_SECONDS = 8 * MINUTE
+
+
+def project(minutes: Sequence[Minute], until: float, rises: int = 1) -> float:
+    """Demand at `until`, if it keeps up the least of its last `rises` rises."""
+    if len(minutes) <= rises:
+        return minutes[-1].demand if minutes else 0
+    slope = min(minutes[-step].demand - minutes[-step - 1].demand for step in range(1, rises + 1))
+    return minutes[-1].demand + max(0, slope) * (until - minutes[-1].start - MINUTE / 2) / MINUTE
+
+
+def forecast(s: Situation, load: Load, table: Table) -> list[Need]:
+    """What `table`, which may have other settings than the live one, is about to need."""
+    needs = []
+    for side in table.sides:
+        minutes = load.last(side, RECENT_MINUTES)
+        if not minutes or any(m.limit == Limit.KEY_RANGE for m in throttled_minutes(s, load, side, RECENT_MINUTES)):
+            continue
+        judge = _on_demand if table.on_demand else _provisioned
+        needs += judge(s, table, side, minutes)
+    return needs
+
+
+def _on_demand(s: Situation, table: Table, side: Side, minutes: Sequence[Minute]) -> list[Need]:
+    needs, limit, warm = [], table.limit(side), table.partition_limit(side)
+    use = f"Use is at {minutes[-1].demand:,.0f} units a second"
+    # A maximum costs nothing until it is used, so a false alarm is cheap.
+    units = project(minutes, s.now + REACTION_SECONDS)
+    if table.sides[side].maximum and units > NEAR_SHARE * limit:
+        reason = f"{use} and nearing the maximum of {limit:,}."
+        needs.append(Need(side, units / NEAR_SHARE, Motive.FORECAST, (Remedy.RAISE_MAXIMUM,), reason))
+    # A pre-warm is for ever, so it takes a steady climb that has already come a long way.
+    units = project(minutes, s.now + PREWARM_SECONDS, rises=4)
+    if minutes[-1].demand > warm / 2 and min(units, limit) > warm:
+        reason = f"{use} and climbing towards the warm throughput of {warm:,}."
+        needs.append(Need(side, min(units, limit), Motive.FORECAST, (Remedy.PREWARM,), reason))
+    return needs
+
+
+def _provisioned(s: Situation, table: Table, side: Side, minutes: Sequence[Minute]) -> list[Need]:
+    """Capacity is paid for whether used or not, so nothing is bought for noise that burst credit absorbs."""
+    throughput, latest = table.sides[side], minutes[-1]
+    capacity = max(throughput.capacity, throughput.floor)
+    until = s.now + REACTION_SECONDS
+    if latest.demand <= capacity:
+        return []
+    credit = full = BURST_CREDIT_SECONDS * capacity
+    for minute in minutes:
+        credit = int(min(full, max(0, credit + (capacity - minute.consumed) * MINUTE)))
+    # One rise may be a spike, or the start of a ramp: count on half of it.
+    units = max(project(minutes, until, rises=2), (latest.demand + project(minutes, until)) / 2)
+    if credit > ((latest.demand + units) / 2 - capacity) * (until - latest.end):
+        return []
+    reason = (
+        f"Use is at {latest.demand:,.0f} units a second against a capacity of {capacity:,}, "
+        f"and burst credit is draining: about {text.percent(credit / full)} is left."
+    )
+    return [Need(side, units, Motive.FORECAST, (Remedy.RAISE_CAPACITY,), reason)]
+
+
+def tripwires(s: Situation) -> list[tuple[Side, float]]:
+    """For each side, a rate below which `forecast` would find nothing until the next routine visit."""
+    wires = []
+    for side, throughput in s.table.sides.items():
+        if s.table.on_demand:
+            units = min(NEAR_SHARE * s.table.limit(side), 0.75 * s.table.partition_limit(side))
+        else:  # auto scaling may scale in meanwhile
+            latest = min((minute.demand for minute in s.load.last(side, 3)), default=0) if s.load else 0
+            units = min(throughput.capacity, throughput.capacity_for(latest))
+        wires.append((side, units))
+    return wires
+
+
+def is_tripped(minutes: Sequence[Minute], units: float, now: float) -> bool:
+    return project(minutes, now + REACTION_SECONDS) > units

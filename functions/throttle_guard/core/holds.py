@@ -1,0 +1,200 @@
+"""Tells the guard's changes from other people's, by comparing the record with the live table.
+
+DynamoDB has no compare-and-set and does not say who changed a value. So a value is the guard's if the guard
+asked for it, and every other value is the owner's.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from throttle_guard.core.changes import Change
+from throttle_guard.core.record import Ask, Hold, Record, Step
+from throttle_guard.core.table import (
+    BOUNDS,
+    DAY,
+    HOUR,
+    MODE,
+    ONE_WAY,
+    QUOTAS,
+    Knob,
+    Mode,
+    Setting,
+    Table,
+    Value,
+    is_lower,
+)
+
+SETTLE_SECONDS = 90  # DescribeTable is eventually consistent, so an old value proves nothing this soon
+DOUBT_SECONDS = HOUR  # a stalled invocation might still send what it had recorded
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`landed` and `lapsed` settle a call whose reply was never seen; the others are a person's doing."""
+
+    kind: Literal["landed", "lapsed", "overridden", "lowered", "gone"]
+    setting: Setting
+    ours: Value = None
+    live: Value = None
+    owner: Value = None
+    change: Change | None = None
+
+
+def intend(record: Record, changes: list[Change], now: float) -> None:
+    """Note changes before they are sent, each with the owner's value."""
+    for change in changes:
+        hold = record.hold(change.setting)
+        if hold is None:
+            steps = [Step(at=now, value=change.old, owner=change.old)]
+            hold = Hold(
+                setting=change.setting, steps=steps, motive=change.motive, since=now, raised_at=now, touched_at=now
+            )
+            record.holds.append(hold)
+        if not hold.is_outstanding:
+            hold.since = now
+        if not change.is_giving_back:
+            hold.motive, hold.raised_at = change.motive, now
+        hold.asks.append(Ask(change=change, at=now))
+        hold.touched_at = now
+
+
+def conclude(record: Record, changes: list[Change], *, accepted: bool) -> None:
+    """Note AWS's answer to the changes last intended."""
+    for change in changes:
+        hold = record.hold(change.setting)
+        assert hold
+        if accepted and change.setting.knob not in QUOTAS:
+            hold.asks[-1].accepted = True
+        else:  # a quota request is complete once it has been filed
+            hold.asks.pop()
+
+
+def is_settled(record: Record, table: Table, setting: Setting) -> bool:
+    """Whether the live value can be trusted and built upon."""
+    hold = record.hold(setting)
+    return not table.is_busy(setting) and (not hold or (not hold.pending and table.value(setting) == hold.value))
+
+
+def follow(record: Record, table: Table, now: float) -> list[Finding]:
+    """Bring the holds up to date with the live table."""
+    findings = _forget_what_is_gone(record, table)
+    _count_switches(record, table, now)
+    was_switched = bool(record.switched)
+    if mode := record.hold(MODE):
+        # A switching table already shows its new mode, and nothing else that it shows is reliable.
+        if mode.pending and table.is_busy(MODE):
+            return findings
+        findings += _follow(record, mode, table, now)
+        if table.mode != mode.value:
+            return findings
+    if was_switched and not record.switched:
+        _end_switch(record, table, now)
+    for hold in record.holds:
+        if hold is not mode:
+            findings += _follow(record, hold, table, now)
+    record.holds = [hold for hold in record.holds if not _is_finished(record, hold, now)]
+    return findings
+
+
+def _forget_what_is_gone(record: Record, table: Table) -> list[Finding]:
+    recreated = record.table_id != table.id
+    # Scaling targets go by name, so they outlive a table and take hold of its successor.
+    gone = [h for h in record.holds if not table.has(h.setting) or (recreated and h.setting.knob not in BOUNDS)]
+    record.holds = [hold for hold in record.holds if hold not in gone]
+    record.index_maximums = [c for c in record.index_maximums if table.has(c.setting) and not recreated]
+    record.sides = [memory for memory in record.sides if memory.side in table.sides and not recreated]
+    record.incidents = [incident for incident in record.incidents if incident.side in table.sides and not recreated]
+    if recreated:
+        record.table_id, record.switches = table.id, []
+    return [Finding("gone", hold.setting, hold.intended, owner=hold.owner) for hold in gone if hold.is_outstanding]
+
+
+def _count_switches(record: Record, table: Table, now: float) -> None:
+    # DynamoDB shows only the latest, and only once it has finished.
+    seen = {*record.switches, table.switched_at or 0}
+    record.switches = sorted(moment for moment in seen if moment > now - DAY)
+
+
+def _end_switch(record: Record, table: Table, now: float) -> None:
+    """Going back to provisioned sets every capacity and erases every maximum, whoever does it."""
+    record.index_maximums = []
+    for hold in record.holds:
+        if hold.setting.knob in (Knob.CAPACITY, Knob.MAXIMUM):
+            hold.asks = []
+            _adopt(hold, table.value(hold.setting), now)
+
+
+def _follow(record: Record, hold: Hold, table: Table, now: float) -> list[Finding]:
+    live = table.value(hold.setting)
+    hold.asks = [ask for ask in hold.asks if not ask.lapsed or now < ask.at + DOUBT_SECONDS]
+    if live != hold.value and (ask := next((a for a in reversed(hold.asks) if _shows(a, live)), None)):
+        _confirm(hold, ask, table, now)
+        return [] if ask.accepted else [Finding("landed", hold.setting, change=ask.change)]
+    pending = hold.pending
+    is_old = any(live == step.value for step in hold.steps)
+    if is_old and (now < hold.touched_at + SETTLE_SECONDS or (pending and table.is_busy(hold.setting))):
+        return []
+    findings = []
+    if pending and not pending.accepted:
+        pending.lapsed = True
+        findings.append(Finding("lapsed", hold.setting, live=live, change=pending.change))
+    if live != hold.value or hold.pending:
+        findings += _yield_to_person(record, hold, table, now)
+    return findings
+
+
+def _shows(ask: Ask, live: Value) -> bool:
+    # Warm throughput also grows by itself.
+    return live == ask.change.new or (ask.change.setting.knob == Knob.WARM and is_lower(ask.change.new, live))
+
+
+def _confirm(hold: Hold, ask: Ask, table: Table, now: float) -> None:
+    live = table.value(hold.setting)
+    hold.asks.remove(ask)
+    hold.touched_at = now
+    if not ask.change.is_giving_back:
+        costs_from = ask.at
+    elif hold.setting.knob == Knob.MIN:  # capacity follows a lower minimum only when a decrease is allowed
+        costs_from = table.sides[hold.setting.side].next_decrease_at(now)
+    else:
+        costs_from = now
+    for step in hold.steps:
+        step.at = min(step.at, costs_from)
+    hold.steps.append(Step(at=costs_from, value=live, owner=live if hold.setting.knob in ONE_WAY else hold.owner))
+
+
+def _yield_to_person(record: Record, hold: Hold, table: Table, now: float) -> list[Finding]:
+    live, ours, owner = table.value(hold.setting), hold.intended, hold.owner
+    was_outstanding = hold.is_outstanding
+    hold.asks = [ask for ask in hold.asks if ask.lapsed]
+    _adopt(hold, live, now)
+    if not was_outstanding or ours == 0:
+        return []
+    # Capacity reads 0, and a maximum vanishes, when the owner changes the mode. That cuts nothing.
+    lowered = is_lower(live, ours) and live != 0 and ours != owner
+    if lowered:
+        for side in table.sides if live == Mode.PROVISIONED else [hold.setting.side]:
+            record.memory(side).hands_off_since = now
+    return [Finding("lowered" if lowered else "overridden", hold.setting, ours, live, owner)]
+
+
+def _adopt(hold: Hold, value: Value, now: float) -> None:
+    for step in hold.steps:
+        step.at = min(step.at, now)
+    hold.steps.append(Step(at=now, value=value, owner=value))
+
+
+def release(record: Record, now: float) -> None:
+    """Make the guard's values the owner's."""
+    for hold in record.outstanding:
+        value, hold.asks, hold.touched_at = hold.intended, [], now
+        _adopt(hold, value, now)
+    record.index_maximums = []
+
+
+def _is_finished(record: Record, hold: Hold, now: float) -> bool:
+    if now < hold.touched_at + SETTLE_SECONDS:
+        return False
+    while len(hold.steps) > 1 and hold.steps[1].at <= record.metered_until:
+        del hold.steps[0]
+    return not hold.is_outstanding and not hold.asks and len(hold.steps) == 1

@@ -1,0 +1,152 @@
+"""The decision: given a situation, the next AWS call to make, and what will not be done and why."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from throttle_guard.core import holds, peaks, text, way_back
+from throttle_guard.core.changes import Change, Motive, Need, Plan, Refusal
+from throttle_guard.core.config import BUILT_IN, Remedy
+from throttle_guard.core.needs import needs as find_needs
+from throttle_guard.core.remedies import (
+    find_hot_keys,
+    prewarm,
+    raise_capacity,
+    raise_maximum,
+    request_quota,
+    switch_mode,
+)
+from throttle_guard.core.situation import Situation
+from throttle_guard.core.table import BOUNDS, MINUTE, MODE, QUOTAS, Direction, Knob, Setting
+
+# Quickest relief first.
+REMEDIES: dict[Remedy, Callable[[Situation, list[Need]], Plan]] = {
+    Remedy.RAISE_MAXIMUM: raise_maximum.propose,
+    Remedy.RAISE_CAPACITY: raise_capacity.propose,
+    Remedy.PREWARM: prewarm.propose,
+    Remedy.SWITCH_MODE: switch_mode.propose,
+    Remedy.REQUEST_QUOTA: request_quota.propose,
+    Remedy.FIND_HOT_KEYS: find_hot_keys.propose,
+}
+FREE = (Remedy.REQUEST_QUOTA, Remedy.FIND_HOT_KEYS)
+PATROL_SILENCE_SECONDS = 10 * MINUTE
+
+
+def decide(s: Situation) -> Plan:
+    """Everything that is worth doing now, in order. `next_call` picks what can go out at once."""
+    needs = find_needs(s)
+    plan = remedy(s, needs)
+    plan.refusals += [
+        Refusal("no-remedy", "No change that the guard can make would help.", need.side)
+        for need in needs
+        if need.motive == Motive.THROTTLE and not set(need.remedies) - set(FREE)
+    ]
+    if s.record.paused or s.fleet.paused:
+        return plan
+    if s.record.budget_ended_at:
+        back = way_back.everything(s, Motive.BUDGET)
+        back.changes = [change for change in back.changes if change.setting.knob != Knob.INSIGHTS]
+    elif s.load and not plan.changes:
+        back = way_back.when_quiet(s, s.load, needs)
+    else:
+        back = Plan()
+    return Plan(back.changes + plan.changes, plan.refusals + back.refusals)
+
+
+def remedy(s: Situation, needs: list[Need]) -> Plan:
+    plan = Plan()
+    for name, propose in REMEDIES.items():
+        served = [need for need in needs if name in need.remedies]
+        proposal = propose(s, served)
+        if not (proposal.changes or proposal.refusals):
+            continue
+        side = served[0].side if served else next((refusal.side for refusal in proposal.refusals), None)
+        if refusal := _forbidden(s, name):
+            plan.refusals.append(replace(refusal, side=side, would=tuple(proposal.changes)))
+            continue
+        plan.refusals += proposal.refusals
+        for change in proposal.changes:
+            if _is_hands_off(s, change, name):
+                reason = "A person lowered the guard's raise, so it leaves that setting alone."
+                plan.refusals.append(Refusal("hands-off", reason, side))
+            else:
+                plan.changes.append(change)
+    return plan
+
+
+def _forbidden(s: Situation, name: Remedy) -> Refusal | None:
+    if s.table.is_global:
+        reason = "This is a global table, and a raise in one Region can be a cut in another, so the guard changes nothing."
+        return Refusal("global", reason, by_hand=True)
+    if name not in s.profile.remedies:
+        able = next(profile.name for profile in BUILT_IN.values() if name in profile.remedies)
+        return Refusal(f"profile-{name}", f'The profile "{s.profile.name}" does not allow {name}; "{able}" does.', by_hand=True)
+    if s.record.paused or s.fleet.paused:
+        return Refusal("paused", "The guard is paused. `throttle-guard resume` lets it act again.", by_hand=True)
+    if name in FREE:
+        return None
+    if s.record.budget_ended_at:
+        return Refusal("budget-ended", "The budget has ended.")
+    if s.fleet.patrolled_at and s.now > s.fleet.patrolled_at + PATROL_SILENCE_SECONDS:
+        reason = f"The guard's timer last ran at {text.when(s.fleet.patrolled_at, s.now)}, so a raise might never be undone."
+        return Refusal("no-timer", reason, by_hand=True)
+    return None
+
+
+def _is_hands_off(s: Situation, change: Change, name: Remedy) -> bool:
+    if name in FREE:
+        return False
+    sides = s.table.sides if name == Remedy.SWITCH_MODE else s.table.group_of(change.setting.side)
+    return any(s.record.memory(side).hands_off_since for side in sides)
+
+
+def calls(changes: list[Change]) -> list[list[Change]]:
+    """`changes`, grouped as DynamoDB takes them: one concern to a call, and never a decrease with an increase."""
+    switch = next((change for change in changes if change.setting == MODE), None)
+    grouped: dict[object, list[Change]] = {}
+    for change in changes:
+        knob, index, _ = change.setting
+        key: object
+        if switch and change.motive == switch.motive and knob in (Knob.MODE, Knob.CAPACITY, Knob.MAXIMUM):
+            key = MODE
+        elif knob in BOUNDS:
+            key = change.setting.side
+        elif knob in QUOTAS:
+            key = change.setting
+        else:
+            key = (knob, index if knob != Knob.CAPACITY else None, change.is_giving_back)
+        grouped.setdefault(key, []).append(change)
+    return list(grouped.values())
+
+
+def next_call(s: Situation, changes: list[Change]) -> list[Change]:
+    """The first call that the table is ready for."""
+    if s.table.status not in ("ACTIVE", "UPDATING") or (s.record.hold(MODE) and not _is_settled(s, MODE)):
+        return []
+    for call in calls(changes):
+        touched = {setting for change in call for setting in _sent_with(s, change)}
+        if all(_is_settled(s, setting) for setting in touched) and s.record.waits.get(call[0].wait_key, 0) <= s.now:
+            return call
+    return []
+
+
+def _is_settled(s: Situation, setting: Setting) -> bool:
+    return holds.is_settled(s.record, s.table, setting)
+
+
+def _sent_with(s: Situation, change: Change) -> list[Setting]:
+    # ProvisionedThroughput always carries both directions, so a stale one would be written back.
+    if change.setting.knob == Knob.CAPACITY:
+        return [change.setting._replace(direction=direction) for direction in Direction]
+    return [change.setting]
+
+
+def unmet_peaks(s: Situation) -> list[tuple[peaks.Occurrence, list[str]]]:
+    """Rehearses each peak with the table as it is now, so that a shortfall is known long before the hour."""
+    unmet = []
+    for occurrence in peaks.upcoming(s):
+        needs = peaks.needs_of(s, occurrence, occurrence.start)
+        plan = remedy(s, needs)
+        reasons = [refusal.reason for refusal in plan.refusals] + peaks.shortfalls(s, occurrence, needs, plan.changes)
+        if reasons:
+            unmet.append((occurrence, list(dict.fromkeys(reasons))))
+    return unmet

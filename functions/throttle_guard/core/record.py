@@ -1,0 +1,174 @@
+"""What the ledger remembers about one table. This is a stored format: add fields only with defaults."""
+
+from enum import StrEnum
+
+from pydantic import BaseModel, Field
+
+from throttle_guard.core.changes import Cause, Change, Motive
+from throttle_guard.core.table import MODE, Mode, Setting, Side, Value
+
+
+class Incident(BaseModel):
+    id: str
+    side: Side
+    cause: Cause
+    evidence: str
+    opened_at: float
+    throttled_until: float
+    throttled_share: float = 0  # in the latest throttled minutes
+    throttles_per_minute: float = 0
+    demand_units: float = 0
+    acted_at: float | None = None
+    relieved: bool = False  # whether a change has been seen to help
+
+
+class Ask(BaseModel):
+    """A change that was, or was about to be, sent, and that the table does not show yet."""
+
+    change: Change
+    at: float
+    accepted: bool = False
+    lapsed: bool = False  # taken as lost; remembered for a while in case it still lands
+
+
+class Step(BaseModel):
+    at: float
+    value: Value
+    owner: Value
+
+
+class Hold(BaseModel):
+    """A setting that the guard has touched. The last step is the present; earlier ones wait to be metered."""
+
+    setting: Setting
+    steps: list[Step]
+    asks: list[Ask] = Field(default_factory=list)
+    motive: Motive
+    since: float
+    raised_at: float
+    touched_at: float
+
+    @property
+    def owner(self) -> Value:
+        return self.steps[-1].owner
+
+    @property
+    def value(self) -> Value:
+        return self.steps[-1].value
+
+    @property
+    def pending(self) -> Ask | None:
+        return next((ask for ask in reversed(self.asks) if not ask.lapsed), None)
+
+    @property
+    def intended(self) -> Value:
+        return self.pending.change.new if self.pending else self.value
+
+    @property
+    def is_outstanding(self) -> bool:
+        return self.value != self.owner or self.pending is not None
+
+
+class Level(BaseModel):
+    """A side's limit and warm throughput, which may have been in force until `until`."""
+
+    limit: int
+    warm: int
+    until: float
+
+
+class SideMemory(BaseModel):
+    side: Side
+    levels: list[Level] = Field(default_factory=list)  # the last is the present one
+    burstiness: float = 1  # the peak within a minute, over the minute's average
+    surged_until: float = 0  # the load last outran the owner's settings
+    surge_began_at: float = 0
+    surge_gap_seconds: float = 0  # between the last two surges; 0 if they do not recur
+    surge_units: float = 0  # the most that was served in a throttled minute of the last surge
+    hands_off_since: float | None = None  # a person lowered the guard's raise
+
+    def lowest_level(self, since: float) -> Level:
+        """A lower bound on what was in force at any moment from `since` on."""
+        levels = [level for level in self.levels[:-1] if level.until > since] + self.levels[-1:]
+        return Level(limit=min(v.limit for v in levels), warm=min(v.warm for v in levels), until=since)
+
+    def is_steady(self, since: float) -> bool:
+        return all(level.until <= since for level in self.levels[:-1])
+
+
+class Severity(StrEnum):
+    INFO = "info"
+    WARNING = "warning"
+    PAGE = "page"  # needs a person
+
+
+class Notice(BaseModel):
+    """One thing to tell people. Notices wait in the record until a message has carried them."""
+
+    at: float
+    event: str
+    severity: Severity
+    headline: str
+    detail: str = ""
+    cause: Cause | None = None
+    incident: str | None = None
+    changes: tuple[Change, ...] = ()
+
+
+class Record(BaseModel):
+    table: str
+    table_id: str = ""
+    profile: str = ""
+    incidents: list[Incident] = Field(default_factory=list)
+    holds: list[Hold] = Field(default_factory=list)
+    sides: list[SideMemory] = Field(default_factory=list)
+    switches: list[float] = Field(default_factory=list)  # anyone's, to on-demand
+    index_maximums: list[Change] = Field(default_factory=list)  # to be set once a switch has finished
+
+    spend_usd: dict[int, float] = Field(default_factory=dict)  # by the hour's start
+    extensions_usd: dict[int, float] = Field(default_factory=dict)  # by when each was granted
+    metered_until: float = 0
+    burn_usd_per_hour: float = 0  # in the last metered minute
+    budget_ended_at: float | None = None
+
+    paused: bool = False
+    muted_until: float = 0
+    hinted_at: float = 0
+    waits: dict[str, float] = Field(default_factory=dict)  # calls not to be tried before a time, by kind
+
+    outbox: list[Notice] = Field(default_factory=list)
+    said: dict[str, float] = Field(default_factory=dict)  # what not to repeat, and until when
+    thread: str | None = None
+    messaged_at: float = 0
+    eventful_at: float = 0
+
+    def hold(self, setting: Setting) -> Hold | None:
+        return next((hold for hold in self.holds if hold.setting == setting), None)
+
+    def incident(self, side: Side | None) -> Incident | None:
+        return next((incident for incident in self.incidents if incident.side == side), None)
+
+    def memory(self, side: Side) -> SideMemory:
+        for memory in self.sides:
+            if memory.side == side:
+                return memory
+        self.sides.append(SideMemory(side=side))
+        return self.sides[-1]
+
+    @property
+    def outstanding(self) -> list[Hold]:
+        return [hold for hold in self.holds if hold.is_outstanding]
+
+    @property
+    def switched(self) -> Hold | None:
+        """The hold on the mode, while the table is on demand by the guard's doing."""
+        hold = self.hold(MODE)
+        return hold if hold and hold.value == Mode.ON_DEMAND != hold.owner else None
+
+    def is_news(self, key: str, now: float, quiet_seconds: float) -> bool:
+        """Whether `key` is still unsaid; from here on it counts as said for `quiet_seconds`."""
+        self.said = {said: until for said, until in self.said.items() if until > now}
+        if key in self.said:
+            return False
+        self.said[key] = now + quiet_seconds
+        return True

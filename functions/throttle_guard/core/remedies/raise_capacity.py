@@ -1,0 +1,56 @@
+"""`raise-capacity`: lifts fixed capacity, or auto scaling's bounds."""
+
+from throttle_guard.core.changes import Change, Motive, Need, Plan
+from throttle_guard.core.config import Remedy
+from throttle_guard.core.remedies.sizing import CAPACITY_HEADROOM, Raise, change, fit, greatest, with_headroom
+from throttle_guard.core.situation import Situation
+from throttle_guard.core.table import INITIAL_WARM_UNITS, Knob
+
+
+def propose(s: Situation, needs: list[Need]) -> Plan:
+    if s.intended.on_demand:
+        return Plan()
+    short = greatest([need for need in needs if need.units > _assured(s, need)])
+    raises = []
+    for need in short:
+        sharing = [other for other in short if other.side.direction == need.side.direction]
+        raises.append(Raise(need, _assured(s, need), _wanted(s, need), _bounds(s, need, len(sharing))))
+    return fit(s, raises, lambda need, units: _changes(s, need, units))
+
+
+def _assured(s: Situation, need: Need) -> int:
+    """The capacity that will be there when it is needed. Auto scaling's may be gone by the next surge."""
+    throughput = s.intended.sides[need.side]
+    recurs = need.motive == Motive.THROTTLE and s.record.memory(need.side).surge_gap_seconds
+    return throughput.floor if recurs or need.motive == Motive.PEAK else max(throughput.floor, throughput.capacity)
+
+
+def _wanted(s: Situation, need: Need) -> int:
+    # Headroom is not worth passing the owner's scaling maximum for, nor waiting minutes for partitions to split.
+    near = [s.owners.sides[need.side].max or 0, s.table.partition_limit(need.side)]
+    least = 1.1 * max(need.units, _assured(s, need))
+    return min([with_headroom(need, CAPACITY_HEADROOM), *(units for units in near if units >= least)])
+
+
+def _bounds(s: Situation, need: Need, sharing: int) -> dict[str, float]:
+    throughput, room = s.intended.sides[need.side], s.account_room(need.side.direction)
+    taken = max(throughput.floor, throughput.capacity)
+    bounds: dict[str, float] = {"the per-table quota": throughput.quota}
+    if room is None:
+        bounds["the account's provisioned total, which cannot be read,"] = taken
+    else:
+        bounds["the limit of 80% of the account's provisioned quota"] = taken + max(0, room) / sharing
+    # Provisioned capacity raises warm throughput for ever, as a pre-warm does. A mere hint may not.
+    if Remedy.PREWARM not in s.profile.remedies or need.motive == Motive.HINT:
+        owners_max = s.owners.sides[need.side].max or 0
+        description = "warm throughput, which never falls again and needs the prewarm remedy to rise,"
+        bounds[description] = max(throughput.warm, owners_max, INITIAL_WARM_UNITS[need.side.direction])
+    return bounds
+
+
+def _changes(s: Situation, need: Need, units: int) -> list[Change]:
+    throughput = s.intended.sides[need.side]
+    if throughput.max is None:
+        return [change(s, need, Knob.CAPACITY, units)]
+    # A higher minimum scales out at once, and auto scaling cannot take it back as it would a plain UpdateTable.
+    return [change(s, need, knob, units) for knob in (Knob.MIN, Knob.MAX)[: 1 + (units > throughput.max)]]

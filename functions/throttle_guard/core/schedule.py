@@ -1,0 +1,64 @@
+"""When to look at a table again. The less that happens, the longer the wait."""
+
+from throttle_guard.core import budget, forecast, peaks, way_back
+from throttle_guard.core.changes import Plan
+from throttle_guard.core.diagnosis import PATTERN_MINUTES
+from throttle_guard.core.fleet import LOOKAHEAD_SECONDS, Entry
+from throttle_guard.core.record import Record, Severity
+from throttle_guard.core.situation import Situation
+from throttle_guard.core.table import DAY, HOUR, MINUTE, Side
+
+ROUTINE_SECONDS = 15 * MINUTE  # with a raise outstanding, or under `anticipate`
+MESSAGE_GAP_SECONDS = 10 * MINUTE
+
+
+def message_due_at(record: Record) -> float | None:
+    """Pages and new incidents go out at once. Lesser news gathers, so that an incident takes only a few messages."""
+    if not record.outbox:
+        return None
+    is_urgent = any(notice.severity == Severity.PAGE or notice.event == "throttled" for notice in record.outbox)
+    return 0 if is_urgent else record.messaged_at + MESSAGE_GAP_SECONDS
+
+
+def entry(s: Situation, plan: Plan, alarmed: set[Side], *, waiting: bool) -> Entry | None:
+    """The table's line on the agenda, or none if there is no reason to come back."""
+    record, exposure = s.record, budget.exposure(s)
+    throttled = alarmed | {incident.side for incident in record.incidents}
+    if s.load:
+        throttled |= {side for side in s.table.sides if any(m.throttles for m in s.load.last(side, PATTERN_MINUTES))}
+    backoff_seconds = max(MINUTE, (s.now - record.eventful_at) / 10)
+    moments = [refusal.retry_at for refusal in plan.refusals] + [message_due_at(record), *peaks.moments(s)]
+    moments += [hour + HOUR + DAY for hour in record.spend_usd]
+    moments += [max(s.now, record.waits.get(change.wait_key, 0)) for change in plan.changes]
+    if record.incidents:
+        moments.append(s.now + min(backoff_seconds, HOUR))
+    elif throttled:  # a blip that may turn into more, or a table that is switched off
+        moments.append(s.now + (MINUTE if s.load else HOUR))
+    if any(hold.pending for hold in record.holds):
+        moments.append(s.now)
+    if record.holds:
+        moments.append(s.now + min(backoff_seconds, ROUTINE_SECONDS))
+    if s.load:
+        lag_seconds = s.now - s.load.settled_until
+        due = [way_back.due_at(s, hold) + lag_seconds for hold in way_back.restorable(s)]
+        moments += [moment for moment in due if s.now < moment < s.now + DAY]
+    if exposure.usd_per_hour and not record.budget_ended_at:
+        left_usd = s.profile.max_extra_usd_per_day - exposure.usd(s.now + LOOKAHEAD_SECONDS)
+        moments.append(s.now + left_usd / exposure.usd_per_hour * HOUR - MINUTE)
+    anticipates = s.profile.anticipate and bool(s.table.sides)
+    if anticipates or peaks.upcoming(s):
+        moments.append(s.now + (ROUTINE_SECONDS if anticipates else HOUR))
+    due_at = min((moment for moment in moments if moment is not None), default=None)
+    if due_at is None:
+        return None
+    return Entry(
+        table=record.table,
+        due_at=due_at,
+        waiting=waiting,
+        throttles_per_minute=sum(incident.throttles_per_minute for incident in record.incidents),
+        throttled=sorted(throttled, key=str),
+        incidents=len(record.incidents),
+        outstanding=len(record.outstanding),
+        exposure=exposure,
+        tripwires=forecast.tripwires(s) if anticipates else [],
+    )

@@ -1,0 +1,151 @@
+"""Gives back what the guard took, as soon as the load allows and no sooner."""
+
+import math
+
+from throttle_guard.core import price, text
+from throttle_guard.core.changes import Change, Motive, Need, Plan, Refusal
+from throttle_guard.core.forecast import forecast
+from throttle_guard.core.load import Load
+from throttle_guard.core.record import Hold
+from throttle_guard.core.remedies.sizing import CAPACITY_HEADROOM, MAXIMUM_HEADROOM
+from throttle_guard.core.situation import Situation
+from throttle_guard.core.table import BOUNDS, HOUR, MINUTE, MODE, ONE_WAY, Knob, Mode, Side, Value, is_lower
+
+PROOF_SECONDS = 3 * MINUTE  # of metrics after a raise, to bear it out or to show an overshoot
+OVERSHOOT = 1.5
+
+
+def restorable(s: Situation) -> list[Hold]:
+    return [hold for hold in s.record.outstanding if hold.setting.knob not in ONE_WAY and hold.intended != hold.owner]
+
+
+def everything(s: Situation, motive: Motive) -> Plan:
+    """Restore the owner's values whatever the load: a budget has ended, or a person has asked."""
+    return _restore(s, restorable(s), motive)
+
+
+def when_quiet(s: Situation, load: Load, needs: list[Need]) -> Plan:
+    if s.record.switched and _is_held_back(s, needs):
+        return everything(s, Motive.BUDGET)
+    # A need is judged against the live table, and so says nothing once it has been met. Ask again for the owner's.
+    needed = {need.side for need in needs + (forecast(s, load, s.owners) if s.profile.anticipate else [])}
+    due = [
+        hold
+        for hold in restorable(s)
+        if due_at(s, hold) <= load.settled_until
+        and (hold.setting.knob == Knob.INSIGHTS or not needed & set(_sides(s, hold)))
+    ]
+    plan = _restore(s, due, Motive.QUIET)
+    plan.changes = plan.changes or _trim(s, load, needs)
+    return plan
+
+
+def _is_held_back(s: Situation, needs: list[Need]) -> bool:
+    """Whether the maximums of a switch throttle a load that the owner's own settings would serve better."""
+    return any(
+        need.motive == Motive.THROTTLE
+        and s.intended.limit(need.side) < min(need.units, s.owners.ceiling(need.side))
+        and (hold := s.record.hold(need.side.setting(Knob.MAXIMUM)))
+        and hold.is_outstanding
+        and s.now > hold.touched_at + 5 * MINUTE
+        for need in needs
+    )
+
+
+def _sides(s: Situation, hold: Hold) -> list[Side]:
+    """The sides whose load decides when this hold can go. Those of a switch all go together."""
+    if hold.setting.knob == Knob.INSIGHTS:
+        return [side for side in s.table.sides if side.index == hold.setting.index]
+    return list(s.table.sides) if s.record.switched or hold.setting == MODE else [hold.setting.side]
+
+
+def due_at(s: Situation, hold: Hold) -> float:
+    """The time up to which metrics have to show no surge before `hold` is given back."""
+    sides = _sides(s, hold)
+    if hold.setting.knob == Knob.INSIGHTS:
+        return math.inf if any(s.record.incident(side) for side in sides) else 0
+    moments = [hold.raised_at + PROOF_SECONDS]
+    for side in sides:
+        # A side that was raised for its neighbour's sake is kept as long as that neighbour.
+        for member in s.table.group_of(side):
+            surged_until = s.record.memory(member).surged_until
+            is_brief = hold.motive == Motive.PEAK or not s.profile.remedies
+            if surged_until > hold.since - 10 * MINUTE:
+                moments.append(surged_until + (PROOF_SECONDS if is_brief else price.quiet_seconds(s, member)))
+    if s.record.switched and s.profile.remedies:
+        moments.append(price.next_switch_at(s, s.record.switches))
+    return max(moments)
+
+
+def _restore(s: Situation, holds: list[Hold], motive: Motive) -> Plan:
+    plan = Plan()
+    if s.record.switched:
+        with_the_mode = [hold for hold in holds if hold.setting.knob != Knob.INSIGHTS]
+        if s.record.switched in holds:
+            plan = _switch_back(s, motive)
+        holds = [hold for hold in holds if hold not in with_the_mode]
+    for hold in holds:
+        change = Change(setting=hold.setting, old=hold.intended, new=hold.owner, motive=motive)
+        if refusal := _hindrance(s, change):
+            plan.refusals.append(refusal)
+        else:
+            plan.changes.append(change)
+    return plan
+
+
+def _hindrance(s: Situation, change: Change) -> Refusal | None:
+    knob, name = change.setting.knob, text.setting(change.setting)
+    if knob not in (Knob.CAPACITY, *BOUNDS):
+        return None
+    throughput = s.table.sides[change.setting.side]
+    if s.table.on_demand:
+        reason = f"The {name} cannot go back while the table is on demand. It goes back if the table is provisioned again."
+        return Refusal("left-on-demand", reason, would=(change,))
+    if knob == Knob.MAX and is_lower(change.new, s.owners.sides[change.setting.side].min):
+        reason = f"The {name} cannot go back to {text.value(change.new)}, which is below the minimum that was set since."
+        return Refusal("left-above-minimum", reason, would=(change,))
+    # A lower scaling maximum cuts capacity at once, and so counts as a decrease. A lower minimum does not.
+    allowed_at = throughput.next_decrease_at(s.now)
+    if knob != Knob.MIN and is_lower(change.new, throughput.capacity) and allowed_at > s.now:
+        reason = f"Today's decreases are used up, so the {name} goes back at {text.when(allowed_at, s.now)}."
+        return Refusal("decreases", reason, retry_at=allowed_at)
+    return None
+
+
+def _switch_back(s: Situation, motive: Motive) -> Plan:
+    """DynamoDB wants the capacity of the table and of every index in the same call."""
+    values: dict[Side, Value] = {}
+    for side, throughput in s.owners.sides.items():
+        units = s.load.peak(side, s.load.visible_until - 15 * MINUTE) if s.load else throughput.capacity
+        if throughput.is_scaled or throughput.capacity:
+            values[side] = math.ceil(throughput.capacity_for(units))
+        else:  # an index that was added while on demand
+            values[side] = max(math.ceil(CAPACITY_HEADROOM * units), s.owners.sides[Side(None, side.direction)].floor, 1)
+    changes = [Change(setting=MODE, old=Mode.ON_DEMAND, new=Mode.PROVISIONED, motive=motive)]
+    changes += [Change(setting=side.setting(Knob.CAPACITY), old=0, new=v, motive=motive) for side, v in values.items()]
+    if s.table.has_vector_index:
+        reason = "The table cannot go back to provisioned: it now has a vector index, which needs on-demand."
+        return Plan(refusals=[Refusal("left-vector-index", reason, would=(changes[0],))])
+    return Plan(changes)
+
+
+def _trim(s: Situation, load: Load, needs: list[Need]) -> list[Change]:
+    """Retries inflate the first estimate of demand. Once the real figure shows, stop paying for the difference."""
+    changes = []
+    for hold in restorable(s) if not s.record.switched else ():
+        knob = hold.setting.knob
+        if knob not in (Knob.CAPACITY, Knob.MIN, Knob.MAXIMUM) or s.table.on_demand != (knob == Knob.MAXIMUM):
+            continue
+        side = hold.setting.side
+        memory, throughput = s.record.memory(side), s.table.sides[side]
+        since = max(hold.raised_at, load.visible_until - max(HOUR, price.quiet_seconds(s, side)))
+        peak = load.peak(side, since) * memory.burstiness
+        # If the surge was over before the raise landed, its real height is still unknown.
+        is_proven = since + PROOF_SECONDS <= load.settled_until and peak > memory.surge_units and memory.surged_until > since - 5 * MINUTE
+        is_needed = any(need.side in s.table.group_of(side) for need in needs)
+        units = math.ceil(peak * (MAXIMUM_HEADROOM if s.table.on_demand else CAPACITY_HEADROOM))
+        can_spare = s.table.on_demand or throughput.decreases_today <= 1  # keep decreases for the way back
+        if is_proven and can_spare and not is_needed and is_lower(hold.owner, units) and is_lower(int(OVERSHOOT * units), hold.intended):
+            reason = f"Demand since the raise has peaked at {peak:,.0f} units a second."
+            changes.append(Change(setting=hold.setting, old=hold.intended, new=units, motive=Motive.TRIM, reason=reason))
+    return changes
