@@ -1,5 +1,6 @@
 """The client hook: reports an application's DynamoDB throttles to the guard within seconds. It needs only boto3."""
 
+from throttle_guard.client.hook import attach
 from throttle_guard.client.reporter import (
     BUS_NAME,
     DETAIL_TYPE,
@@ -9,4 +10,4 @@ from throttle_guard.client.reporter import (
     Reporter,
 )
 
-__all__ = ["BUS_NAME", "DETAIL_TYPE", "FIRST_REPORT_SECONDS", "SEND_EVERY_SECONDS", "SOURCE", "Reporter"]
+__all__ = ["BUS_NAME", "DETAIL_TYPE", "FIRST_REPORT_SECONDS", "SEND_EVERY_SECONDS", "SOURCE", "Reporter", "attach"]

@@ -67,27 +67,26 @@ class Tally:
         requests: float = 1,
         attempts: float = 1,
         units: float = 1,
-    ) -> None:
-        """Count `attempts` throttled attempts of `units` each, of which `requests` were not retries."""
+    ) -> bool:
+        """Count `attempts` throttled attempts of `units` each, `requests` of them not retries. False if full."""
         now = self._now()
         subject = _Subject(table, index, direction, reason)
         window = self._windows.get(subject)
-        if window is None and len(self._windows) >= MAX_WINDOWS:
+        if window is None and not self._make_room(now):
             warn_once(f"is counting {MAX_WINDOWS} kinds of throttle at once and leaves out the rest")
-            return
+            return False
         if window is None or window.has_lapsed(now):
             window = self._windows[subject] = _Window(start=now)
         window.requests += requests
         window.attempts += attempts
         window.attempted_units += attempts * units
+        return True
 
     def close(self, end: float, table: str | None = None) -> list[Report]:
         """Close the windows of one table, or of all, at the time `end`."""
         reports: dict[str, Report] = {}
-        for subject, window in list(self._windows.items()):
-            if window.has_lapsed(end):
-                del self._windows[subject]
-            elif window.attempts and table in (None, subject.table):
+        for subject, window in self._windows.items():
+            if window.attempts and table in (None, subject.table):
                 reports.setdefault(subject.table, Report(subject.table, [])).throttles.append(
                     {
                         "index": subject.index_name,
@@ -103,6 +102,11 @@ class Tally:
                 # The next window starts here. Starting it at its first throttle would overstate a sparse rate.
                 self._windows[subject] = _Window(start=end)
         return list(reports.values())
+
+    def _make_room(self, now: float) -> bool:
+        if len(self._windows) >= MAX_WINDOWS:
+            self._windows = {subject: window for subject, window in self._windows.items() if not window.has_lapsed(now)}
+        return len(self._windows) < MAX_WINDOWS
 
 
 class Reporter(Tally):

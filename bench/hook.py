@@ -1,0 +1,51 @@
+"""Measures the time that the client hook adds to a call that is not throttled."""
+
+import statistics
+import time
+from types import SimpleNamespace
+from typing import Any
+
+import boto3
+from botocore.awsrequest import AWSResponse
+
+from throttle_guard.client import attach
+
+TARGET_MICROSECONDS = 20
+ITEM = {"pk": {"S": "order-1"}, "note": {"S": "x" * 500}}
+
+
+def measure(pairs: int = 5000) -> float:
+    """Microseconds added to a whole boto3 PutItem, which is answered in process.
+
+    The hook is a small part of a call, so the two clients take turns and the median difference is kept: a busy
+    machine then slows both alike.
+    """
+    session = boto3.Session(aws_access_key_id="bench", aws_secret_access_key="bench", region_name="us-east-1")
+    plain, hooked = _client(session), attach(_client(session))
+    differences_ns = []
+    for pair in range(pairs):
+        order = (plain, hooked) if pair % 2 else (hooked, plain)
+        took_ns = {client: _call_ns(client) for client in order}
+        differences_ns.append(took_ns[hooked] - took_ns[plain])
+    return statistics.median(differences_ns) / 1000
+
+
+def _client(session: boto3.Session) -> Any:
+    client: Any = session.client("dynamodb", endpoint_url="http://127.0.0.1")
+    client.meta.events.register("before-send", _answer)
+    return client
+
+
+def _answer(**_: Any) -> AWSResponse:
+    headers: Any = {}
+    return AWSResponse("", 200, headers, SimpleNamespace(stream=lambda: [b"{}"]))
+
+
+def _call_ns(client: Any) -> int:
+    started = time.perf_counter_ns()
+    client.put_item(TableName="orders", Item=ITEM)
+    return time.perf_counter_ns() - started
+
+
+if __name__ == "__main__":
+    print(f"The hook adds {measure():.1f} µs to a call that is not throttled (target: under {TARGET_MICROSECONDS}).")

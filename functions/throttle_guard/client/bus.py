@@ -1,0 +1,66 @@
+"""The guard's bus in one account and Region."""
+
+from __future__ import annotations
+
+import uuid
+from functools import cached_property
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
+
+import botocore.session
+from botocore.config import Config
+
+from throttle_guard.client.log import warn_once
+from throttle_guard.client.reporter import Report, put_reports
+
+if TYPE_CHECKING:
+    from mypy_boto3_events import EventBridgeClient
+
+TIMEOUT_SECONDS = 2
+_INHERITED_SETTINGS = ("region_name", "proxies", "proxies_config", "use_fips_endpoint", "use_dualstack_endpoint")
+
+
+class Bus:
+    """Delivers reports as the DynamoDB client's own identity. Clients are made on first use, as most never are."""
+
+    def __init__(self, credentials: Any, dynamodb_config: Any, events_client: EventBridgeClient | None) -> None:
+        self._credentials = credentials
+        self._settings = {name: getattr(dynamodb_config, name) for name in _INHERITED_SETTINGS}
+        self._events_client = events_client
+        self._sender_id = uuid.uuid4().hex
+
+    def send(self, reports: list[Report]) -> None:
+        local = [report._replace(table=name) for report in reports if (name := self._local_name(report.table))]
+        if local:
+            self._events_client = self._events_client or self._client("events")
+            put_reports(self._events_client, self._sender_id, local)
+
+    def _local_name(self, table: str) -> str | None:
+        """The table's name, unless it is elsewhere: the guard would take it for a local table of that name."""
+        if not table.startswith("arn:"):
+            return table
+        _, _, _, region, account, resource = table.split(":", 5)
+        try:
+            if region == self._settings["region_name"] and account == self._account:
+                return resource.removeprefix("table/")
+            warn_once("does not report tables of another account or Region", table)
+        except Exception as error:
+            warn_once("could not learn its account from STS, so it does not report tables given by ARN", error)
+        return None
+
+    @cached_property
+    def _account(self) -> str:
+        return str(self._credentials.account_id or self._client("sts").get_caller_identity()["Account"])
+
+    def _client(self, service: str) -> Any:
+        # A session of our own, because sessions are not thread-safe. It is given the credentials object itself,
+        # not a copy of its keys, so that they go on being refreshed.
+        session = botocore.session.Session()
+        session.register_component("credential_provider", SimpleNamespace(load_credentials=lambda: self._credentials))
+        config = Config(
+            connect_timeout=TIMEOUT_SECONDS,
+            read_timeout=TIMEOUT_SECONDS,
+            retries={"mode": "standard", "total_max_attempts": 2},
+            **self._settings,
+        )
+        return session.create_client(service, config=config)

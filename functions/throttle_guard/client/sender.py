@@ -1,0 +1,77 @@
+"""Takes reports off the request path, with a thread that lives only while there is throttling."""
+
+import os
+import threading
+from multiprocessing.util import Finalize
+
+from throttle_guard.client.bus import Bus
+from throttle_guard.client.log import warn_once
+from throttle_guard.client.pacer import Pacer
+from throttle_guard.client.throttles import Throttle
+
+# The thread polls because a long timed wait may not count the time for which the process was frozen.
+POLL_SECONDS = 0.1
+# Short, so that a hanging bus cannot use up a function's timeout, which is 3 seconds by default.
+LAMBDA_WAIT_SECONDS = 0.25
+EXIT_WAIT_SECONDS = 2
+
+
+class Sender:
+    """Counts on the application's threads and sends on its own. It belongs to the process that made it."""
+
+    def __init__(self, bus: Bus) -> None:
+        self.pid = os.getpid()
+        self._bus = bus
+        # Lambda freezes every thread when the handler returns, perhaps for good. So the first throttle is reported
+        # at once, and a throttled attempt that makes a report ready gives it a moment to leave.
+        self._may_freeze = "AWS_LAMBDA_FUNCTION_NAME" in os.environ
+        self._pacer = Pacer(opening_report=self._may_freeze)
+        self._changed = threading.Condition()
+        self._running = False
+        self._exiting = False
+        self._rounds_begun = 0
+        self._rounds_done = 0
+
+    def count(self, throttles: list[Throttle]) -> None:
+        with self._changed:
+            is_ready = self._pacer.count(throttles)
+            if not self._running:
+                self._start()
+            if is_ready and self._may_freeze:
+                self._await_round(LAMBDA_WAIT_SECONDS)
+
+    def _start(self) -> None:
+        threading.Thread(target=self._run, name="throttle-guard", daemon=True).start()
+        self._running = True
+        # Unlike atexit, this also runs when a multiprocessing worker ends, and never in a forked copy.
+        self._at_exit = Finalize(None, self._flush_at_exit, exitpriority=0)
+
+    def _flush_at_exit(self) -> None:
+        with self._changed:
+            self._exiting = True
+            if self._running:
+                self._await_round(EXIT_WAIT_SECONDS)
+
+    def _await_round(self, timeout_seconds: float) -> None:
+        wanted = self._rounds_begun + 1
+        self._changed.notify_all()
+        self._changed.wait_for(lambda: self._rounds_done >= wanted or not self._running, timeout_seconds)
+
+    def _run(self) -> None:
+        while True:
+            with self._changed:
+                self._rounds_begun += 1
+                reports = self._pacer.take(everything=self._exiting)
+            try:
+                self._bus.send(reports)
+            except Exception as error:
+                warn_once(f"could not send a report ({type(error).__name__})", error)
+            with self._changed:
+                self._rounds_done += 1
+                self._changed.notify_all()
+                if self._pacer.is_idle:
+                    self._running = False
+                    self._at_exit.cancel()
+                    return
+                if not reports:
+                    self._changed.wait(POLL_SECONDS)
