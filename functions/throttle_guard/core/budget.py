@@ -64,7 +64,9 @@ def exposure(s: Situation, changes: list[Change] | None = None) -> Exposure:
     """The table's exposure as it is, or as it would be after `changes`."""
     prices, owners, changes = s.config.prices, s.owners, changes or []
     ours = s.intended.with_values({change.setting: change.new for change in changes})
-    unmetered = sum(cost.worst_extra(prices, *views) * (end - start) / HOUR for start, end, *views in _periods(s, s.now))
+    unmetered = sum(
+        cost.worst_extra(prices, *views) * (end - start) / HOUR for start, end, *views in _periods(s, s.now)
+    )
     return Exposure(
         as_of=s.now,
         spent_usd=sum(s.record.spend_usd.values()) + unmetered + sum(change.one_off_usd for change in changes),
@@ -91,9 +93,9 @@ def added_usd(s: Situation, changes: list[Change], seconds: float = LOOKAHEAD_SE
 
 def obstacle(s: Situation, changes: list[Change], one_off_usd: float = 0) -> str | None:
     """The budget that `changes` would pass before they could be undone, if any."""
-    after, hourly_usd = exposure(s, changes), s.profile.max_extra_usd_per_hour
-    if after.usd_per_hour > max(hourly_usd, exposure(s).usd_per_hour):
-        return f"the budget of {text.usd(hourly_usd)} an hour (max_extra_usd_per_hour)"
+    after = exposure(s, changes)
+    if after.usd_per_hour > max(s.profile.max_extra_usd_per_hour, exposure(s).usd_per_hour):
+        return hourly_budget(s)
     if after.usd(s.now + USEFUL_SECONDS) + one_off_usd > s.profile.max_extra_usd_per_day:
         return table_budget(s)
     if added_usd(s, changes, USEFUL_SECONDS) + one_off_usd > max(0, s.fleet.left_usd(s.config.daily_budget_usd)):
@@ -116,6 +118,10 @@ def largest(s: Situation, sized: Callable[[float], list[Change]]) -> tuple[float
     return low, bound
 
 
+def hourly_budget(s: Situation) -> str:
+    return f"the budget of {text.usd(s.profile.max_extra_usd_per_hour)} an hour (max_extra_usd_per_hour)"
+
+
 def table_budget(s: Situation) -> str:
     return f"this table's budget of {text.usd(s.profile.max_extra_usd_per_day)} a day (max_extra_usd_per_day)"
 
@@ -131,7 +137,22 @@ def ended(s: Situation, evicted: bool) -> str | None:
         return None
     if now.usd(s.now + LOOKAHEAD_SECONDS) > s.profile.max_extra_usd_per_day:
         return table_budget(s)
+    if now.usd_per_hour > s.profile.max_extra_usd_per_hour + 0.01:  # a new profile, or a new index
+        return hourly_budget(s)
     return shared_budget(s) if evicted else None
+
+
+def enforce(s: Situation, evicted: bool) -> str | None:
+    """Note the end of a budget, and name it if it is news. It stays ended while the same trouble lasts."""
+    record = s.record
+    if since := record.budget_ended_at:
+        is_over = not (record.incidents or record.outstanding) and s.now > since + WARNING_SECONDS
+        if is_over or s.now > since + DAY:
+            record.budget_ended_at = None
+    if record.budget_ended_at or not (name := ended(s, evicted)):
+        return None
+    record.budget_ended_at = s.now
+    return name
 
 
 def ending(s: Situation) -> tuple[str, float] | None:

@@ -82,3 +82,4 @@ class Refusal:
 class Plan:
     changes: list[Change] = field(default_factory=list)
     refusals: list[Refusal] = field(default_factory=list)
+    needs: list[Need] = field(default_factory=list)

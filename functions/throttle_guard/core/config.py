@@ -73,7 +73,7 @@ def _weekday(text: object) -> str:
 
 class ProfileSection(Section):
     extends: Word = OBSERVE.name
-    remedies: frozenset[Annotated[Remedy, ANY_CASE]] | None = None
+    remedies: tuple[Annotated[Remedy, ANY_CASE], ...] | None = None
     max_extra_usd_per_hour: Usd | None = None
     max_extra_usd_per_day: Usd | None = None
     max_raise_factor: Annotated[float, Field(ge=1, strict=True)] | None = None
@@ -158,6 +158,8 @@ class Config(Section):
             raise ValueError(f"profiles.{name}.extends: {' extends '.join((*seen, name))}; end at a built-in profile")
         section = self.profiles[name]
         overrides = {key: value for key, value in section if value is not None and key != "extends"}
+        if section.remedies is not None:
+            overrides["remedies"] = frozenset(section.remedies)
         return replace(self._resolve(section.extends, (*seen, name)), name=name, **overrides)
 
     @cached_property

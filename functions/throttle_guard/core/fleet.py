@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, Field
 
+from throttle_guard.core.config import Config
 from throttle_guard.core.table import HOUR, MINUTE, Direction, Side
 
 SECONDS_BETWEEN_CHANGES = 2  # DynamoDB admits about one a second; the rest is for deploys and auto scaling
 ACCOUNT_QUOTA_SHARE = 0.8
 LOOKAHEAD_SECONDS = 5 * MINUTE  # a budget ends this far ahead, so that a missed timer run does not pass it
 STORM_TABLES = 5
+STORM_SECONDS = 10 * MINUTE
 
 
 class Exposure(BaseModel):
@@ -34,6 +36,7 @@ class Entry(BaseModel):
 
     table: str
     due_at: float
+    budget_ends_at: float | None = None  # at full use
     waiting: bool = False  # it has a change to make, and has not had its turn
     throttles_per_minute: float = 0
     throttled: list[Side] = Field(default_factory=list)
@@ -65,8 +68,7 @@ class Fleet(BaseModel):
     storm_until: float = 0
     surveyed_at: float = 0
     config_digest: str = ""
-    unsurveyed: list[str] = Field(default_factory=list)  # tables that are owed a first visit
-    alarm_faults: dict[str, str] = Field(default_factory=dict)
+    alarm_faults: dict[str, float] = Field(default_factory=dict)  # when each was last reported
 
     @property
     def next_change_at(self) -> float:
@@ -81,6 +83,15 @@ class Fleet(BaseModel):
         """Whether so many tables are being changed that the timer should choose their order."""
         return len({claim.table for claim in self.claims if claim.at > now - 1.5 * MINUTE}) >= STORM_TABLES
 
+    def may_message(self, table: str, now: float) -> bool:
+        """Whether `table` gets a message of its own. In a storm its news goes into a digest."""
+        self.messaged = {name: at for name, at in self.messaged.items() if at > now - STORM_SECONDS}
+        if self.storm_until <= now and len({*self.messaged, table}) > STORM_TABLES:
+            self.storm_until = now + STORM_SECONDS
+        if self.storm_until <= now:
+            self.messaged[table] = now
+        return self.storm_until <= now
+
     def left_usd(self, daily_budget_usd: float) -> float:
         return daily_budget_usd - self.committed_usd - sum(claim.usd for claim in self.claims)
 
@@ -94,6 +105,14 @@ class Fleet(BaseModel):
             if written_at.get(claim.table, 0) >= claim.at or claim.at < now - 3 * MINUTE:
                 claim.usd = 0  # the agenda has it by now, or it never will
         self.claims = [claim for claim in self.claims if claim.at > now - (30 if claim.units else 3) * MINUTE]
+
+
+class Deployment(BaseModel):
+    """What the command line needs to know of the stack."""
+
+    account: str
+    topics: dict[str, str]
+    config: Config
 
 
 def over_budget(agenda: Iterable[Entry], daily_budget_usd: float, now: float) -> set[str]:

@@ -7,12 +7,13 @@ asked for it, and every other value is the owner's.
 from dataclasses import dataclass
 from typing import Literal
 
-from throttle_guard.core.changes import Change
+from throttle_guard.core.changes import Change, Motive
 from throttle_guard.core.record import Ask, Hold, Record, Step
 from throttle_guard.core.table import (
     BOUNDS,
     DAY,
     HOUR,
+    MINUTE,
     MODE,
     ONE_WAY,
     QUOTAS,
@@ -75,6 +76,14 @@ def is_settled(record: Record, table: Table, setting: Setting) -> bool:
     return not table.is_busy(setting) and (not hold or (not hold.pending and table.value(setting) == hold.value))
 
 
+def was_unfounded_hint(record: Record, setting: Setting) -> bool:
+    """Whether the client hook asked for this raise, and the metrics never bore it out."""
+    hold = record.hold(setting)
+    if hold is None or hold.motive != Motive.HINT:
+        return False
+    return all(memory.surged_until < hold.since - MINUTE for memory in record.sides)
+
+
 def follow(record: Record, table: Table, now: float) -> list[Finding]:
     """Bring the holds up to date with the live table."""
     findings = _forget_what_is_gone(record, table)
@@ -85,7 +94,7 @@ def follow(record: Record, table: Table, now: float) -> list[Finding]:
         if mode.pending and table.is_busy(MODE):
             return findings
         findings += _follow(record, mode, table, now)
-        if table.mode != mode.value:
+        if table.mode != mode.value or mode.pending:
             return findings
     if was_switched and not record.switched:
         _end_switch(record, table, now)
@@ -93,6 +102,7 @@ def follow(record: Record, table: Table, now: float) -> list[Finding]:
         if hold is not mode:
             findings += _follow(record, hold, table, now)
     record.holds = [hold for hold in record.holds if not _is_finished(record, hold, now)]
+    record.index_maximums = [c for c in record.index_maximums if record.switched and table.value(c.setting) is None]
     return findings
 
 
@@ -117,7 +127,6 @@ def _count_switches(record: Record, table: Table, now: float) -> None:
 
 def _end_switch(record: Record, table: Table, now: float) -> None:
     """Going back to provisioned sets every capacity and erases every maximum, whoever does it."""
-    record.index_maximums = []
     for hold in record.holds:
         if hold.setting.knob in (Knob.CAPACITY, Knob.MAXIMUM):
             hold.asks = []

@@ -4,12 +4,12 @@ from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
-from throttle_guard.core.changes import Cause
+from throttle_guard.core.changes import Cause, Change, Motive, Need
 from throttle_guard.core.diagnosis import PATTERN_MINUTES, Diagnosis, diagnose, is_blip, throttled_minutes
 from throttle_guard.core.load import Load
 from throttle_guard.core.record import Incident
 from throttle_guard.core.situation import Situation
-from throttle_guard.core.table import HOUR, MINUTE, Side
+from throttle_guard.core.table import HOUR, MINUTE, QUOTAS, Knob, Side
 
 RELIEF_SECONDS = 3 * MINUTE
 CLOSE_SECONDS = 15 * MINUTE
@@ -36,6 +36,23 @@ def open_incident(s: Situation, side: Side, cause: Cause, evidence: str, began_a
     s.record.incidents.append(incident)
     s.record.eventful_at = s.now
     return incident
+
+
+def note_action(s: Situation, call: list[Change], needs: list[Need]) -> list[Turn]:
+    """Tie a call that AWS has accepted to the incidents that it serves. A hint opens one only by leading to a call."""
+    s.record.eventful_at = s.now
+    if call[0].is_giving_back or call[0].setting.knob in (Knob.INSIGHTS, *QUOTAS):
+        return []
+    turns = [
+        Turn("opened", open_incident(s, need.side, need.cause, need.reason, s.now))
+        for need in needs
+        if need.motive == call[0].motive == Motive.HINT and need.cause and not s.record.incident(need.side)
+    ]
+    sides = {side for change in call if change.setting.direction for side in s.table.group_of(change.setting.side)}
+    for incident in s.record.incidents:
+        if incident.side in sides:
+            incident.acted_at = s.now
+    return turns
 
 
 def review(s: Situation, alarmed: Collection[Side]) -> list[Turn]:

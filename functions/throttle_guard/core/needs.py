@@ -51,7 +51,10 @@ def _hinted(s: Situation) -> list[Need]:
     found = []
     for side in s.table.sides:
         limit, memory = configured_limit(s, side), s.record.memory(side)
-        hints = [h for h in s.hints if h.side == side and h.end > s.now - HINT_SECONDS and h.limit in (limit, None)]
+        reports = [h for h in s.hints if h.side == side and h.end > s.now - HINT_SECONDS and h.limit in (limit, None)]
+        hints = list(
+            {(h.sender, h.limit): h for h in sorted(reports, key=lambda hint: hint.end)}.values()
+        )  # the latest
         if not hints or limit == Limit.QUOTA or (not any(h.limit for h in hints) and not _fits_one_partition(s, side)):
             continue
         served = memory.lowest_level(min(hint.start for hint in hints)).limit
@@ -59,7 +62,9 @@ def _hinted(s: Situation) -> list[Need]:
         excess = sum(hint.requests_per_second * max(size, hint.units_per_request) for hint in hints)
         cause, why = configured_cause(s, side, limit)
         if excess >= max(1, 0.05 * served):
-            reason = f"{why} The client hook reports {excess:,.0f} units a second throttled in {len(hints)} process(es)."
+            reason = (
+                f"{why} The client hook reports {excess:,.0f} units a second throttled in {len(hints)} process(es)."
+            )
             remedies = tuple(remedy for remedy in REMEDIES_FOR[cause] if remedy in RAISES)
             found.append(Need(side, served + excess, Motive.HINT, remedies, reason, cause))
     return found

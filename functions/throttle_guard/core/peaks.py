@@ -4,9 +4,9 @@ import datetime as dt
 from typing import NamedTuple
 
 from throttle_guard.core import budget, cost, text
-from throttle_guard.core.fleet import LOOKAHEAD_SECONDS
 from throttle_guard.core.changes import Change, Motive, Need
 from throttle_guard.core.config import WEEKDAYS, Peak, Remedy
+from throttle_guard.core.fleet import LOOKAHEAD_SECONDS
 from throttle_guard.core.situation import Situation
 from throttle_guard.core.table import HOUR, MINUTE, Direction
 

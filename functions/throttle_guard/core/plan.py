@@ -16,7 +16,7 @@ from throttle_guard.core.remedies import (
     switch_mode,
 )
 from throttle_guard.core.situation import Situation
-from throttle_guard.core.table import BOUNDS, MINUTE, MODE, QUOTAS, Direction, Knob, Setting
+from throttle_guard.core.table import BOUNDS, MINUTE, MODE, QUOTAS, Direction, Knob, Setting, Table
 
 # Quickest relief first.
 REMEDIES: dict[Remedy, Callable[[Situation, list[Need]], Plan]] = {
@@ -33,6 +33,8 @@ PATROL_SILENCE_SECONDS = 10 * MINUTE
 
 def decide(s: Situation) -> Plan:
     """Everything that is worth doing now, in order. `next_call` picks what can go out at once."""
+    if s.record.restoring:
+        return way_back.everything(s, Motive.REQUEST)
     needs = find_needs(s)
     plan = remedy(s, needs)
     plan.refusals += [
@@ -49,7 +51,7 @@ def decide(s: Situation) -> Plan:
         back = way_back.when_quiet(s, s.load, needs)
     else:
         back = Plan()
-    return Plan(back.changes + plan.changes, plan.refusals + back.refusals)
+    return Plan(back.changes + plan.changes, plan.refusals + back.refusals, needs)
 
 
 def remedy(s: Situation, needs: list[Need]) -> Plan:
@@ -75,11 +77,15 @@ def remedy(s: Situation, needs: list[Need]) -> Plan:
 
 def _forbidden(s: Situation, name: Remedy) -> Refusal | None:
     if s.table.is_global:
-        reason = "This is a global table, and a raise in one Region can be a cut in another, so the guard changes nothing."
+        reason = (
+            "This is a global table, and a raise in one Region can be a cut in another, so the guard changes nothing."
+        )
         return Refusal("global", reason, by_hand=True)
     if name not in s.profile.remedies:
         able = next(profile.name for profile in BUILT_IN.values() if name in profile.remedies)
-        return Refusal(f"profile-{name}", f'The profile "{s.profile.name}" does not allow {name}; "{able}" does.', by_hand=True)
+        return Refusal(
+            f"profile-{name}", f'The profile "{s.profile.name}" does not allow {name}; "{able}" does.', by_hand=True
+        )
     if s.record.paused or s.fleet.paused:
         return Refusal("paused", "The guard is paused. `throttle-guard resume` lets it act again.", by_hand=True)
     if name in FREE:
@@ -87,7 +93,9 @@ def _forbidden(s: Situation, name: Remedy) -> Refusal | None:
     if s.record.budget_ended_at:
         return Refusal("budget-ended", "The budget has ended.")
     if s.fleet.patrolled_at and s.now > s.fleet.patrolled_at + PATROL_SILENCE_SECONDS:
-        reason = f"The guard's timer last ran at {text.when(s.fleet.patrolled_at, s.now)}, so a raise might never be undone."
+        reason = (
+            f"The guard's timer last ran at {text.when(s.fleet.patrolled_at, s.now)}, so a raise might never be undone."
+        )
         return Refusal("no-timer", reason, by_hand=True)
     return None
 
@@ -107,6 +115,8 @@ def calls(changes: list[Change]) -> list[list[Change]]:
         knob, index, _ = change.setting
         key: object
         if switch and change.motive == switch.motive and knob in (Knob.MODE, Knob.CAPACITY, Knob.MAXIMUM):
+            if change.setting.is_index_maximum:
+                continue
             key = MODE
         elif knob in BOUNDS:
             key = change.setting.side
@@ -123,17 +133,28 @@ def next_call(s: Situation, changes: list[Change]) -> list[Change]:
     if s.table.status not in ("ACTIVE", "UPDATING") or (s.record.hold(MODE) and not _is_settled(s, MODE)):
         return []
     for call in calls(changes):
-        touched = {setting for change in call for setting in _sent_with(s, change)}
+        touched = {setting for change in call for setting in _sent_with(change)}
         if all(_is_settled(s, setting) for setting in touched) and s.record.waits.get(call[0].wait_key, 0) <= s.now:
             return call
     return []
+
+
+def still_holds(planned_on: Table, live: Table, call: list[Change]) -> bool:
+    """Whether nobody has changed what `call` rests on. DynamoDB has no conditional update to do this for us."""
+
+    def basis(table: Table) -> object:
+        owned = {side: (t.maximum, t.min, t.max, t.is_scaled or t.capacity) for side, t in table.sides.items()}
+        return table.id, table.mode, table.is_global, owned, table.insights
+
+    touched = [setting for change in call for setting in _sent_with(change)]
+    return basis(planned_on) == basis(live) and not any(map(live.is_busy, touched))
 
 
 def _is_settled(s: Situation, setting: Setting) -> bool:
     return holds.is_settled(s.record, s.table, setting)
 
 
-def _sent_with(s: Situation, change: Change) -> list[Setting]:
+def _sent_with(change: Change) -> list[Setting]:
     # ProvisionedThroughput always carries both directions, so a stale one would be written back.
     if change.setting.knob == Knob.CAPACITY:
         return [change.setting._replace(direction=direction) for direction in Direction]

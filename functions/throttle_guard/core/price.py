@@ -55,6 +55,14 @@ def on_demand_premium(s: Situation, load: Load, start: float = 0, end: float = f
     return mean_usd_per_hour(s, load, on_demand, start, end) - mean_usd_per_hour(s, load, s.owners, start, end)
 
 
+def for_good(s: Situation, load: Load) -> tuple[float, float] | None:
+    """Dollars an hour for `load` as provisioned and on demand, if on-demand is clearly the cheaper."""
+    recurs = any(memory.surge_gap_seconds for memory in s.record.sides) and not s.intended.on_demand
+    provisioned = mean_usd_per_hour(s, load, s.intended if recurs else s.owners, 0, load.visible_until)
+    on_demand = mean_usd_per_hour(s, load, replace(s.table, mode=Mode.ON_DEMAND), 0, load.visible_until)
+    return (provisioned, on_demand) if on_demand < CLEARLY_CHEAPER * provisioned else None
+
+
 def cheaper_on_demand(s: Situation, load: Load) -> tuple[str, Side] | None:
     """Why on-demand would be cheaper than holding capacity for the next surge, if it would."""
     for side, throughput in s.table.sides.items():
@@ -65,7 +73,9 @@ def cheaper_on_demand(s: Situation, load: Load) -> tuple[str, Side] | None:
         served = max((minute.consumed for minute in load.between(side, memory.surge_began_at)), default=0)
         units = max(s.intended.sides[side].floor, int(CAPACITY_HEADROOM * served))
         knobs = (Knob.MIN, Knob.MAX) if throughput.is_scaled else (Knob.CAPACITY,)
-        holding = s.intended.with_values({side.setting(k): max(units, s.intended.value(side.setting(k)) or 0) for k in knobs})
+        holding = s.intended.with_values(
+            {side.setting(k): max(units, s.intended.value(side.setting(k)) or 0) for k in knobs}
+        )
         if memory.surge_gap_seconds:
             reason = _for_a_recurring_surge(s, load, holding)
         elif throughput.is_scaled and since_surge and memory.surged_until - memory.surge_began_at <= JOB_SECONDS:

@@ -113,6 +113,7 @@ class Notice(BaseModel):
     cause: Cause | None = None
     incident: str | None = None
     changes: tuple[Change, ...] = ()
+    commands: tuple[str, ...] = ()  # for a person to run
 
 
 class Record(BaseModel):
@@ -133,7 +134,10 @@ class Record(BaseModel):
 
     paused: bool = False
     muted_until: float = 0
-    hinted_at: float = 0
+    restoring: bool = False  # a person has asked for the owner's values
+    hints_ignored_until: float = 0
+    blind_since: float | None = None  # its metrics have been unreadable
+    failing_since: dict[str, float] = Field(default_factory=dict)  # by kind of call
     waits: dict[str, float] = Field(default_factory=dict)  # calls not to be tried before a time, by kind
 
     outbox: list[Notice] = Field(default_factory=list)

@@ -16,8 +16,10 @@ def message_due_at(record: Record) -> float | None:
     """Pages and new incidents go out at once. Lesser news gathers, so that an incident takes only a few messages."""
     if not record.outbox:
         return None
-    is_urgent = any(notice.severity == Severity.PAGE or notice.event == "throttled" for notice in record.outbox)
-    return 0 if is_urgent else record.messaged_at + MESSAGE_GAP_SECONDS
+    if any(notice.severity == Severity.PAGE for notice in record.outbox):
+        return 0
+    is_urgent = any(notice.event == "throttled" for notice in record.outbox)
+    return max(record.muted_until, 0 if is_urgent else record.messaged_at + MESSAGE_GAP_SECONDS)
 
 
 def entry(s: Situation, plan: Plan, alarmed: set[Side], *, waiting: bool) -> Entry | None:
@@ -42,9 +44,13 @@ def entry(s: Situation, plan: Plan, alarmed: set[Side], *, waiting: bool) -> Ent
         lag_seconds = s.now - s.load.settled_until
         due = [way_back.due_at(s, hold) + lag_seconds for hold in way_back.restorable(s)]
         moments += [moment for moment in due if s.now < moment < s.now + DAY]
+    budget_ends_at = None
     if exposure.usd_per_hour and not record.budget_ended_at:
         left_usd = s.profile.max_extra_usd_per_day - exposure.usd(s.now + LOOKAHEAD_SECONDS)
-        moments.append(s.now + left_usd / exposure.usd_per_hour * HOUR - MINUTE)
+        budget_ends_at = s.now + left_usd / exposure.usd_per_hour * HOUR
+        moments.append(budget_ends_at - MINUTE)
+    elif exposure.usd_per_hour and plan.changes:
+        budget_ends_at = record.budget_ended_at
     anticipates = s.profile.anticipate and bool(s.table.sides)
     if anticipates or peaks.upcoming(s):
         moments.append(s.now + (ROUTINE_SECONDS if anticipates else HOUR))
@@ -54,6 +60,7 @@ def entry(s: Situation, plan: Plan, alarmed: set[Side], *, waiting: bool) -> Ent
     return Entry(
         table=record.table,
         due_at=due_at,
+        budget_ends_at=budget_ends_at,
         waiting=waiting,
         throttles_per_minute=sum(incident.throttles_per_minute for incident in record.incidents),
         throttled=sorted(throttled, key=str),

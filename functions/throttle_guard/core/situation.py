@@ -34,17 +34,11 @@ class Situation:
         values = {hold.setting: hold.intended for hold in self.record.outstanding}
         return self.table.with_values({change.setting: change.new for change in self.record.index_maximums} | values)
 
-    def committed_units(self, table: Table, direction: Direction) -> int:
-        """The provisioned capacity that `table` takes, or is about to take, from the account's quota."""
-        if table.on_demand:
-            return 0
-        return sum(max(t.capacity, t.floor) for side, t in table.sides.items() if side.direction == direction)
-
     def account_room(self, direction: Direction) -> float | None:
         """The provisioned units that the guard may still add; none if the account's total is unknown."""
         if self.account is None:
             return None
-        own = self.committed_units(self.intended, direction)
+        own = self.intended.committed_units(direction)
         used = self.account.units_with(self.fleet.claims, direction)
         used = used + own if self.account.without else max(used, own)
         return ACCOUNT_QUOTA_SHARE * self.table.sides[Side(None, direction)].account_quota - used

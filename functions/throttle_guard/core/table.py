@@ -70,6 +70,16 @@ class Setting(NamedTuple):
     direction: Direction | None = None  # none for the mode and for Contributor Insights
 
     @property
+    def key(self) -> str:
+        """Its public name, such as `write.maximum` or `mode`."""
+        return f"{self.direction}.{self.knob}" if self.direction else self.knob
+
+    @property
+    def is_index_maximum(self) -> bool:
+        """Whether DynamoDB takes one together with a switch of mode is unknown, so it follows the switch."""
+        return self.knob == Knob.MAXIMUM and self.index is not None
+
+    @property
     def side(self) -> Side:
         assert self.direction, f"{self.knob} belongs to no side"
         return Side(self.index, self.direction)
@@ -160,6 +170,12 @@ class Table:
         """What the present partitions can serve, if the load is evenly spread."""
         units = PARTITION_UNITS[side.direction]
         return math.ceil(self.sides[side].warm / units) * units
+
+    def committed_units(self, direction: Direction) -> int:
+        """The provisioned capacity that the table takes, or is about to take, from the account's quota."""
+        if self.on_demand:
+            return 0
+        return sum(max(t.capacity, t.floor) for side, t in self.sides.items() if side.direction == direction)
 
     def has(self, setting: Setting) -> bool:
         return Side(setting.index, Direction.READ) in self.sides

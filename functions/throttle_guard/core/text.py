@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from throttle_guard.core.changes import Change
+from throttle_guard.core.record import Hold
 from throttle_guard.core.table import DAY, HOUR, MINUTE, Knob, Setting, Value
 
 _KNOBS = {
@@ -53,4 +54,12 @@ def changes(of: Iterable[Change]) -> str:
         f"{setting(change.setting)} {f'from {value(change.old)} ' * (change.old != 0)}to {value(change.new)}"
         for change in of
         if change.new != 0
+    )
+
+
+def outstanding(holds: Iterable[Hold]) -> str:
+    return ", ".join(
+        f"{setting(hold.setting)} {value(hold.intended)} (the owner's is {value(hold.owner)})"
+        for hold in holds
+        if hold.intended != 0
     )

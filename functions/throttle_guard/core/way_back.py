@@ -99,10 +99,14 @@ def _hindrance(s: Situation, change: Change) -> Refusal | None:
         return None
     throughput = s.table.sides[change.setting.side]
     if s.table.on_demand:
-        reason = f"The {name} cannot go back while the table is on demand. It goes back if the table is provisioned again."
+        reason = (
+            f"The {name} cannot go back while the table is on demand. It goes back if the table is provisioned again."
+        )
         return Refusal("left-on-demand", reason, would=(change,))
     if knob == Knob.MAX and is_lower(change.new, s.owners.sides[change.setting.side].min):
-        reason = f"The {name} cannot go back to {text.value(change.new)}, which is below the minimum that was set since."
+        reason = (
+            f"The {name} cannot go back to {text.value(change.new)}, which is below the minimum that was set since."
+        )
         return Refusal("left-above-minimum", reason, would=(change,))
     # A lower scaling maximum cuts capacity at once, and so counts as a decrease. A lower minimum does not.
     allowed_at = throughput.next_decrease_at(s.now)
@@ -120,7 +124,9 @@ def _switch_back(s: Situation, motive: Motive) -> Plan:
         if throughput.is_scaled or throughput.capacity:
             values[side] = math.ceil(throughput.capacity_for(units))
         else:  # an index that was added while on demand
-            values[side] = max(math.ceil(CAPACITY_HEADROOM * units), s.owners.sides[Side(None, side.direction)].floor, 1)
+            values[side] = max(
+                math.ceil(CAPACITY_HEADROOM * units), s.owners.sides[Side(None, side.direction)].floor, 1
+            )
     changes = [Change(setting=MODE, old=Mode.ON_DEMAND, new=Mode.PROVISIONED, motive=motive)]
     changes += [Change(setting=side.setting(Knob.CAPACITY), old=0, new=v, motive=motive) for side, v in values.items()]
     if s.table.has_vector_index:
@@ -141,11 +147,23 @@ def _trim(s: Situation, load: Load, needs: list[Need]) -> list[Change]:
         since = max(hold.raised_at, load.visible_until - max(HOUR, price.quiet_seconds(s, side)))
         peak = load.peak(side, since) * memory.burstiness
         # If the surge was over before the raise landed, its real height is still unknown.
-        is_proven = since + PROOF_SECONDS <= load.settled_until and peak > memory.surge_units and memory.surged_until > since - 5 * MINUTE
+        is_proven = (
+            since + PROOF_SECONDS <= load.settled_until
+            and peak > memory.surge_units
+            and memory.surged_until > since - 5 * MINUTE
+        )
         is_needed = any(need.side in s.table.group_of(side) for need in needs)
         units = math.ceil(peak * (MAXIMUM_HEADROOM if s.table.on_demand else CAPACITY_HEADROOM))
         can_spare = s.table.on_demand or throughput.decreases_today <= 1  # keep decreases for the way back
-        if is_proven and can_spare and not is_needed and is_lower(hold.owner, units) and is_lower(int(OVERSHOOT * units), hold.intended):
+        if (
+            is_proven
+            and can_spare
+            and not is_needed
+            and is_lower(hold.owner, units)
+            and is_lower(int(OVERSHOOT * units), hold.intended)
+        ):
             reason = f"Demand since the raise has peaked at {peak:,.0f} units a second."
-            changes.append(Change(setting=hold.setting, old=hold.intended, new=units, motive=Motive.TRIM, reason=reason))
+            changes.append(
+                Change(setting=hold.setting, old=hold.intended, new=units, motive=Motive.TRIM, reason=reason)
+            )
     return changes

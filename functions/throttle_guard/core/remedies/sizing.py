@@ -66,6 +66,8 @@ def fit(s: Situation, raises: list[Raise], changes_for: Callable[[Need, int], li
         if reached < of.need.units:
             tightest = min(of.bounds, key=of.bounds.__getitem__)
             bound = budget_bound if budget_bound and units(of, share) < units(of, 1) else tightest
-            reason = f"The {of.need.side} need about {of.need.units:,.0f} units a second, but {bound} stops at {reached:,}."
+            reason = (
+                f"The {of.need.side} need about {of.need.units:,.0f} units a second, but {bound} stops at {reached:,}."
+            )
             plan.refusals.append(Refusal("budget" if bound == budget_bound else "bound", reason, of.need.side))
     return plan

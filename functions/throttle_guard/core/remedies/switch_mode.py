@@ -7,14 +7,14 @@ from throttle_guard.core.changes import Cause, Change, Motive, Need, Plan, Refus
 from throttle_guard.core.config import Remedy
 from throttle_guard.core.load import Load
 from throttle_guard.core.situation import Situation
-from throttle_guard.core.table import HOUR, MINUTE, MODE, Direction, Knob, Mode, Setting, Side, Value
+from throttle_guard.core.table import HOUR, MINUTE, MODE, Knob, Mode, Setting, Side, Value
 
 COVER = 1.2
 
 
 def propose(s: Situation, needs: list[Need]) -> Plan:
     if s.record.switched:
-        return Plan([change for change in s.record.index_maximums if s.table.value(change.setting) is None])
+        return Plan(list(s.record.index_maximums))
     if s.intended.on_demand or s.load is None or not (wish := _wish(s, s.load, needs)):
         return Plan()
     motive, reason, side = wish

@@ -1,0 +1,70 @@
+"""Asks the four grouped alarms what is throttled now, since their events mark only transitions."""
+
+import re
+from dataclasses import dataclass, field
+
+from throttle_guard.aws import metrics
+from throttle_guard.aws.clients import Clients
+from throttle_guard.aws.errors import AwsError, translated
+from throttle_guard.core.names import ALARM_QUERIES
+from throttle_guard.core.table import MINUTE, Direction, Side
+
+# An alarm lists 100 contributors at most, fewer if their names are long, and does not rank them.
+CROWDED_CONTRIBUTORS = 20
+
+
+@dataclass
+class Alarms:
+    throttled: dict[str, dict[Side, float]] = field(default_factory=dict)  # events a minute; 0 where not measured
+    faults: dict[str, str] = field(default_factory=dict)
+
+    def add(self, alarm: str, table: str, index: str | None = None, events: float = 0) -> None:
+        self.throttled.setdefault(table, {})[Side(index, direction_of(alarm))] = events
+
+
+def direction_of(alarm: str) -> Direction:
+    return Direction.READ if alarm.endswith("reads") else Direction.WRITE
+
+
+def read(aws: Clients, now: float) -> Alarms:
+    alarms = Alarms()
+    try:
+        with translated():
+            found = aws.cloudwatch.describe_alarms(AlarmNames=list(ALARM_QUERIES))["MetricAlarms"]
+    except AwsError as error:
+        return Alarms(faults=dict.fromkeys(ALARM_QUERIES, f"{error}. {error.fix}".strip()))
+    by_name = {alarm["AlarmName"]: alarm for alarm in found}
+    for name in ALARM_QUERIES:
+        alarm = by_name.get(name)
+        fault = str(alarm.get("EvaluationState", "")) if alarm else "it does not exist"
+        if fault not in ("", "IN_WARM_UP"):
+            alarms.faults[name] = fault
+        try:
+            is_crowded = bool(alarm and alarm["StateValue"] == "ALARM" and _add_contributors(aws, alarms, name))
+            if is_crowded or name in alarms.faults:
+                _add_query(aws, alarms, name, now)
+        except AwsError as error:
+            alarms.faults.setdefault(name, f"{error}. {error.fix}".strip())
+    return alarms
+
+
+@translated()
+def _add_contributors(aws: Clients, alarms: Alarms, name: str) -> bool:
+    """Returns whether there are so many that the alarm may be leaving some out."""
+    page = aws.cloudwatch.describe_alarm_contributors(AlarmName=name)
+    for contributor in page["AlarmContributors"]:
+        attributes = contributor["ContributorAttributes"]
+        alarms.add(name, attributes["TableName"], attributes.get("GlobalSecondaryIndexName"))
+    return bool(page.get("NextToken")) or len(page["AlarmContributors"]) >= CROWDED_CONTRIBUTORS
+
+
+@translated()
+def _add_query(aws: Clients, alarms: Alarms, name: str, now: float) -> None:
+    query = {"Id": "throttled", "Expression": ALARM_QUERIES[name], "Period": MINUTE}
+    series: dict[str, metrics.Series] = {}
+    for _, label, points in metrics.results(aws, [query], now - 8 * MINUTE, now):
+        series.setdefault(re.sub(r"^\d+ - ", "", label), {}).update(points)  # as in "1 - orders by-status"
+    for label, points in series.items():
+        table, _, index = label.partition(" ")
+        if points and max(points.values()):
+            alarms.add(name, table, index or None, points[max(points)])

@@ -1,0 +1,54 @@
+"""boto3 clients, made on first use, with explicit timeouts and retries."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import boto3
+from botocore.config import Config
+
+if TYPE_CHECKING:
+    from mypy_boto3_application_autoscaling import ApplicationAutoScalingClient
+    from mypy_boto3_cloudwatch import CloudWatchClient
+    from mypy_boto3_dynamodb import DynamoDBClient
+    from mypy_boto3_resourcegroupstaggingapi import ResourceGroupsTaggingAPIClient
+    from mypy_boto3_service_quotas import ServiceQuotasClient
+    from mypy_boto3_sns import SNSClient
+
+
+class Clients:
+    def __init__(self, session: boto3.Session, attempts: int = 3) -> None:
+        self.session = session
+        self._config = Config(
+            connect_timeout=2, read_timeout=8, retries={"mode": "standard", "total_max_attempts": attempts}
+        )
+
+    @cached_property
+    def once(self) -> Clients:
+        """For changes. A retry could overwrite what someone set meanwhile, and would hide a lost reply."""
+        return Clients(self.session, attempts=1)
+
+    @cached_property
+    def dynamodb(self) -> DynamoDBClient:
+        return self.session.client("dynamodb", config=self._config)
+
+    @cached_property
+    def cloudwatch(self) -> CloudWatchClient:
+        return self.session.client("cloudwatch", config=self._config)
+
+    @cached_property
+    def scaling(self) -> ApplicationAutoScalingClient:
+        return self.session.client("application-autoscaling", config=self._config)
+
+    @cached_property
+    def quotas(self) -> ServiceQuotasClient:
+        return self.session.client("service-quotas", config=self._config)
+
+    @cached_property
+    def tagging(self) -> ResourceGroupsTaggingAPIClient:
+        return self.session.client("resourcegroupstaggingapi", config=self._config)
+
+    @cached_property
+    def sns(self) -> SNSClient:
+        return self.session.client("sns", config=self._config)

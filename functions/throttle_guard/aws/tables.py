@@ -1,0 +1,105 @@
+"""Reads tables, their tags and the account's quotas from DynamoDB."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from throttle_guard.aws.clients import Clients
+from throttle_guard.aws.errors import translated
+from throttle_guard.core.names import TAG_KEY
+from throttle_guard.core.table import INITIAL_WARM_UNITS, Direction, Mode, Side, Table, Throughput
+
+
+class Quota(NamedTuple):
+    table_units: int = 40_000
+    account_units: int = 80_000
+
+
+Quotas = Mapping[Direction, Quota]
+
+
+@translated()
+def quotas(aws: Clients) -> Quotas:
+    limits: Mapping[str, Any] = aws.dynamodb.describe_limits()
+    return {
+        way: Quota(limits[f"TableMax{way.title()}CapacityUnits"], limits[f"AccountMax{way.title()}CapacityUnits"])
+        for way in Direction
+    }
+
+
+@translated()
+def describe(aws: Clients, name: str, quotas: Quotas) -> Table:
+    """The table without its auto scaling, which DynamoDB does not reveal."""
+    try:
+        table: Mapping[str, Any] = aws.dynamodb.describe_table(TableName=name)["Table"]
+    except aws.dynamodb.exceptions.ResourceNotFoundException:
+        return Table(name)
+    billing = table.get("BillingModeSummary", {})  # absent if it has always been provisioned
+    mode = Mode.ON_DEMAND if billing.get("BillingMode") == "PAY_PER_REQUEST" else Mode.PROVISIONED
+    indexes = [index for index in table.get("GlobalSecondaryIndexes", ()) if index.get("IndexStatus") != "DELETING"]
+    return Table(
+        name=name,
+        id=table["TableId"],
+        arn=table["TableArn"],
+        status=table["TableStatus"],
+        mode=mode,
+        sides={
+            Side(resource.get("IndexName"), way): _throughput(resource, way, mode, quotas[way])
+            for resource in (table, *indexes)
+            for way in Direction
+        },
+        switched_at=_seconds(billing.get("LastUpdateToPayPerRequestDateTime")) or None,
+        is_global=bool(table.get("Replicas") or table.get("GlobalTableVersion")),
+        is_infrequent_access=table.get("TableClassSummary", {}).get("TableClass") == "STANDARD_INFREQUENT_ACCESS",
+        has_vector_index=bool(table.get("VectorIndexes")),
+    )
+
+
+def _throughput(resource: Mapping[str, Any], direction: Direction, mode: Mode, quota: Quota) -> Throughput:
+    word = direction.title()
+    provisioned, warm = resource.get("ProvisionedThroughput", {}), resource.get("WarmThroughput", {})
+    capacity = provisioned.get(f"{word}CapacityUnits", 0)
+    maximum = resource.get("OnDemandThroughput", {}).get(f"Max{word}RequestUnits", -1)
+    return Throughput(
+        capacity=capacity,
+        maximum=maximum if maximum > 0 else None,
+        warm=warm.get(f"{word}UnitsPerSecond", INITIAL_WARM_UNITS[direction] if mode == Mode.ON_DEMAND else capacity),
+        quota=quota.table_units,
+        account_quota=quota.account_units,
+        updating=resource.get("IndexStatus", resource.get("TableStatus")) == "UPDATING",
+        warming=warm.get("Status") == "UPDATING",
+        increased_at=_seconds(provisioned.get("LastIncreaseDateTime")),
+        decreased_at=_seconds(provisioned.get("LastDecreaseDateTime")),
+        decreases_today=provisioned.get("NumberOfDecreasesToday", 0),
+    )
+
+
+def _seconds(moment: datetime | None) -> float:
+    return moment.timestamp() if moment else 0
+
+
+@translated()
+def tag(aws: Clients, table: Table) -> str | None:
+    pages = aws.dynamodb.get_paginator("list_tags_of_resource").paginate(ResourceArn=table.arn)
+    return next((tag["Value"] for page in pages for tag in page.get("Tags", ()) if tag["Key"] == TAG_KEY), None)
+
+
+@translated()
+def tagged(aws: Clients) -> dict[str, str]:
+    """The guard's tag on every table that has one."""
+    pages = aws.tagging.get_paginator("get_resources").paginate(
+        TagFilters=[{"Key": TAG_KEY}], ResourceTypeFilters=["dynamodb:table"], ResourcesPerPage=100
+    )
+    return {
+        resource["ResourceARN"].split("/")[1]: tag["Value"]
+        for page in pages
+        for resource in page["ResourceTagMappingList"]
+        for tag in resource["Tags"]
+        if tag["Key"] == TAG_KEY
+    }
+
+
+@translated()
+def names(aws: Clients, most: int | None = None) -> list[str]:
+    pages = aws.dynamodb.get_paginator("list_tables").paginate(PaginationConfig={"MaxItems": most} if most else {})
+    return [name for page in pages for name in page["TableNames"]]

@@ -1,0 +1,46 @@
+"""What the handlers share: the guard of this execution environment, its log and its metrics."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+
+import boto3
+from aws_lambda_powertools import Logger
+from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
+from aws_lambda_powertools.utilities.typing import LambdaContext
+
+from throttle_guard.core.names import METRICS_NAMESPACE
+from throttle_guard.guard import Guard, log
+
+logger = Logger(service=log.name)
+
+
+@cache
+def _deployed_guard() -> Guard:
+    return Guard.connect(boto3.Session(), os.environ)
+
+
+@contextmanager
+def invocation(context: LambdaContext, guard: Guard | None) -> Iterator[Guard]:
+    """Lambda passes no guard; the simulator passes one that is wired to simulated AWS."""
+    guard = guard or _deployed_guard()
+    logger.append_keys(function_request_id=context.aws_request_id)
+    try:
+        yield guard
+    finally:
+        for (name, cause), count in guard.counts.items():
+            if cause:
+                emit({name: count}, cause=cause)
+        if plain := {name: count for (name, cause), count in guard.counts.items() if not cause}:
+            emit(plain)
+        guard.counts.clear()
+
+
+def emit(values: Mapping[str, float], **dimensions: str) -> None:
+    metrics = EphemeralMetrics(namespace=METRICS_NAMESPACE, service=log.name)
+    for name, dimension in dimensions.items():
+        metrics.add_dimension(name, dimension)
+    for name, value in values.items():
+        metrics.add_metric(name, MetricUnit.Count, value)
+    metrics.flush_metrics()

@@ -1,0 +1,60 @@
+"""What the owner can do about each cause for good."""
+
+import math
+
+from throttle_guard.core import text
+from throttle_guard.core.changes import Cause
+from throttle_guard.core.record import Incident
+from throttle_guard.core.remedies.sizing import CAPACITY_HEADROOM, MAXIMUM_HEADROOM
+from throttle_guard.core.situation import Situation
+from throttle_guard.core.table import Knob, Setting
+
+WARM_WARNING = (
+    "Warm throughput never falls again. If Terraform declares warm_throughput for this table, raise that value before "
+    "the next apply: some provider versions replace a table whose live value is higher."
+)
+
+_ADVICE = {
+    Cause.ON_DEMAND_MAXIMUM: "If this load is expected, set the maximum to {maximum:,} in the code that owns the table.",
+    Cause.PROVISIONED_CAPACITY: "Turn on auto scaling with a target of 70%, or make the table on-demand.",
+    Cause.AUTO_SCALING_LAG: "Set auto scaling's minimum to {minimum:,} before such surges, or make the table on-demand.",
+    Cause.AUTO_SCALING_MAXIMUM: "If this load is expected, set auto scaling's maximum to {max:,}.",
+    Cause.AUTO_SCALING_BLOCKED: "Remove what blocks auto scaling; its activity history has the details.",
+    Cause.MICRO_BURST: "Spread the requests out: use backoff with jitter, and the SDK's adaptive retry mode.",
+    Cause.COLD_PARTITIONS: (
+        "Ramp up over 30 minutes, name the peak under [[peaks]] so that it is pre-warmed, or bulk load from S3."
+    ),
+    Cause.HOT_KEY: (
+        "Shard writes over more partition keys, and cache hot reads. "
+        "A local secondary index, or a sort key that only rises, keeps DynamoDB from splitting the partition."
+    ),
+    Cause.TABLE_QUOTA: "Ask Service Quotas for a higher table-level throughput limit; it takes a day or two.",
+    Cause.ACCOUNT_QUOTA: "Ask Service Quotas for a higher account-level throughput limit; it takes a day or two.",
+    Cause.UNKNOWN: "The ThrottlingReason in the application's errors names the limit that was reached.",
+}
+
+
+def for_good(s: Situation, incident: Incident) -> str:
+    units = max(incident.demand_units, s.owners.limit(incident.side))
+    return _ADVICE[incident.cause].format(
+        maximum=value_to_keep(s, incident.side.setting(Knob.MAXIMUM), MAXIMUM_HEADROOM * units),
+        minimum=value_to_keep(s, incident.side.setting(Knob.MIN), CAPACITY_HEADROOM * units),
+        max=value_to_keep(s, incident.side.setting(Knob.MAX), MAXIMUM_HEADROOM * units),
+    )
+
+
+def value_to_keep(s: Situation, setting: Setting, units: float) -> int:
+    """A round figure that is not the guard's own, so that deploying it shows as the owner's change."""
+    ours, quota = s.intended.value(setting), s.table.sides[setting.side].quota
+    step = 10 ** max(0, len(str(int(units))) - 2)
+    value = min(quota, max(1, math.ceil(units / step)) * step)
+    return int(value if value != ours else value + step if value + step <= quota else value - step)
+
+
+def settings_to_keep(s: Situation) -> str:
+    return ", ".join(
+        f"{text.setting(hold.setting)} "
+        + text.value(value_to_keep(s, hold.setting, hold.value) if isinstance(hold.value, int) else hold.value)
+        for hold in s.record.outstanding
+        if hold.value and hold.setting.knob != Knob.INSIGHTS
+    )

@@ -1,0 +1,46 @@
+"""The end of every message about a table: where things stand, what it costs, and what comes next."""
+
+from throttle_guard.core import budget, price, text, way_back
+from throttle_guard.core.changes import Plan
+from throttle_guard.core.situation import Situation
+from throttle_guard.core.table import Knob
+from throttle_guard.messages import advice
+
+Footer = list[tuple[str, str]]  # each line's label and text
+
+
+def of(s: Situation, decided: Plan) -> Footer:
+    if not s.record.outbox:
+        return []
+    held, exposure = way_back.restorable(s), budget.exposure(s)
+    lines = [("In place", f"{text.outstanding(held)}.")] if held else []
+    if exposure.usd_per_hour or exposure.spent_usd:
+        allowed = text.usd(s.profile.max_extra_usd_per_day + exposure.extended_usd)
+        rate = f"Up to {text.usd(exposure.usd_per_hour)} an hour extra. " * bool(exposure.usd_per_hour)
+        lines.append(("Cost", f"{rate}At most {text.usd(exposure.spent_usd)} of {allowed} spent in 24 hours."))
+    lines.append(("Next", _next(s, decided)))
+    diagnosed = {notice.incident for notice in s.record.outbox if notice.event in ("throttled", "rediagnosed", "stuck")}
+    lines += dict.fromkeys(("For good", advice.for_good(s, i)) for i in s.record.incidents if i.id in diagnosed)
+    if held:
+        lines += [
+            ("Undo now", f"throttle-guard restore {s.table.name}"),
+            ("Keep", f"throttle-guard keep {s.table.name}"),
+        ]
+    return lines
+
+
+def _next(s: Situation, decided: Plan) -> str:
+    held = [hold for hold in way_back.restorable(s) if hold.setting.knob != Knob.INSIGHTS]
+    if s.record.paused or s.fleet.paused:
+        return "The guard is paused, and changes nothing until `throttle-guard resume`."
+    if ready := [change for change in decided.changes if s.record.waits.get(change.wait_key, 0) <= s.now]:
+        return f"The guard changes the {text.changes(ready)} as soon as the table and its turn allow."
+    if s.record.switched in held:
+        earliest = text.when(price.next_switch_at(s, s.record.switches or [s.now]), s.now)
+        return f"The table goes back to provisioned once the load fits the old settings, and not before {earliest}."
+    if held:
+        quiet = max(price.quiet_seconds(s, side) for side in s.table.sides)
+        return f"The owner's settings go back once the load has fitted them for {text.duration(quiet)} at most."
+    if any(incident.throttles_per_minute for incident in s.record.incidents):
+        return "The guard keeps watching, and writes again when the throttling ends or its cause changes."
+    return "Nothing more is planned."

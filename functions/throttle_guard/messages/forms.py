@@ -1,0 +1,166 @@
+"""One message in three forms: text for e-mail, Amazon Q Developer's for chat, and JSON for machines."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from itertools import groupby
+from typing import Any
+from urllib.parse import urlencode
+
+from throttle_guard.core import text
+from throttle_guard.core.post import Letter, News
+from throttle_guard.core.record import Notice, Severity
+from throttle_guard.messages.footer import Footer
+
+JSON_VERSION = 1
+SUBJECT_LENGTH = 99
+BODY_BYTES = 200_000  # SNS takes 256 KiB
+CHAT_LENGTH = 8000
+
+
+@dataclass(frozen=True)
+class Message:
+    at: float
+    account: str
+    region: str
+    news: list[News]  # about several tables in a digest
+    footer: Footer = field(default_factory=list)
+    thread: str | None = None
+
+    @property
+    def table(self) -> str | None:
+        return self.news[0].table if len({news.table for news in self.news}) == 1 else None
+
+    @property
+    def is_digest(self) -> bool:
+        return len({news.table for news in self.news}) > 1
+
+    @property
+    def notices(self) -> list[Notice]:
+        return [notice for news in self.news for notice in news.notices]
+
+    @property
+    def lead(self) -> Notice:
+        """The notice that the message is filed under: a new incident, or else the gravest."""
+        return max(self.notices, key=lambda notice: (notice.event == "throttled", _gravity(notice)))
+
+    @property
+    def severity(self) -> Severity:
+        return max(self.notices, key=_gravity).severity
+
+    @property
+    def event(self) -> str:
+        return "digest" if self.is_digest else self.lead.event
+
+    @property
+    def title(self) -> str:
+        if self.is_digest:
+            paging = {news.table for news in self.news if any(n.severity == Severity.PAGE for n in news.notices)}
+            return f"news of {len({news.table for news in self.news})} tables, {len(paging)} needing a person"
+        changed = [notice.headline for notice in self.notices if notice.changes and notice is not self.lead]
+        return f"{self.table or 'throttle-guard'}: " + "; ".join([self.lead.headline, *changed[-1:]])
+
+    @property
+    def link(self) -> str:
+        domain = {"cn-": "amazonaws.cn", "us-gov-": "amazonaws-us-gov.com"}
+        host = next((host for prefix, host in domain.items() if self.region.startswith(prefix)), "aws.amazon.com")
+        page = "table?" + urlencode({"name": self.table, "tab": "monitoring"}) if self.table else "tables"
+        return f"https://console.{host}/dynamodbv2/home?region={self.region}#{page}"
+
+    def command(self, command: str) -> str:
+        return f"{command} --region {self.region}" if command.startswith("throttle-guard ") else command
+
+
+def _gravity(notice: Notice) -> int:
+    return list(Severity).index(notice.severity)
+
+
+def letter(message: Message, form: str) -> Letter:
+    prefix = "[PAGE] " * (message.severity == Severity.PAGE)
+    subject = re.sub(r"[^ -~]", "?", prefix + message.title)
+    attributes = {"severity": message.severity, "event": message.event, "table": message.table}
+    attributes["cause"] = None if message.is_digest else next((n.cause for n in message.notices if n.cause), None)
+    return Letter(
+        format=form,
+        subject=subject if len(subject) <= SUBJECT_LENGTH else subject[: SUBJECT_LENGTH - 3] + "...",
+        body=_FORMS[form](message),
+        attributes={name: value for name, value in attributes.items() if value},
+    )
+
+
+def _paragraphs(message: Message) -> list[str]:
+    paragraphs = [
+        f"Account {message.account}, {message.region}" + (f", table {message.table}" if message.table else "")
+    ]
+    for table, items in groupby(message.news, key=lambda news: news.table):
+        lines = [_notice(message, notice) for news in items for notice in news.notices]
+        paragraphs += ["\n".join([f"{table or 'throttle-guard'}:", *lines])] if message.is_digest else lines
+    if message.footer:
+        paragraphs.append("\n".join(f"{label}: {message.command(line)}" for label, line in message.footer))
+    return [*paragraphs, f"Console: {message.link}"]
+
+
+def _notice(message: Message, notice: Notice) -> str:
+    headline = f"{text.when(notice.at, message.at)}  {notice.headline[:1].upper()}{notice.headline[1:]}."
+    return "\n".join(filter(None, (headline, notice.detail, *(f"    {message.command(c)}" for c in notice.commands))))
+
+
+def _text(message: Message) -> str:
+    return "\n\n".join(_paragraphs(message))
+
+
+def _chat(message: Message) -> str:
+    """In a code block, names keep their underscores and nothing can mention a channel."""
+    *paragraphs, link = _paragraphs(message)
+    body = "\n\n".join(paragraphs).replace("`", "'")
+    if len(body) > CHAT_LENGTH - 500:
+        body = body[: CHAT_LENGTH - 500] + "\n[cut short: throttle-guard status has the rest]"
+    content = {"textType": "client-markdown", "title": message.title[:250], "description": f"```\n{body}\n```\n{link}"}
+    metadata = {"summary": message.title[:250], "threadId": message.thread or message.event}
+    return json.dumps({"version": "1.0", "source": "custom", "content": content, "metadata": metadata})
+
+
+def _json(message: Message) -> str:
+    return json.dumps(
+        {
+            "version": JSON_VERSION,
+            "time": _iso(message.at),
+            "account": message.account,
+            "region": message.region,
+            "table": message.table,
+            "severity": message.severity,
+            "event": message.event,
+            "thread": message.thread,
+            "title": message.title,
+            "notices": [notice_json(news.table, notice) for news in message.news for notice in news.notices],
+            "summary": [{"label": label, "text": message.command(line)} for label, line in message.footer],
+            "console": message.link,
+        }
+    )
+
+
+def notice_json(table: str | None, notice: Notice) -> dict[str, Any]:
+    """The public form of a notice, which does not follow the ledger's."""
+    changes = [
+        {"index": c.setting.index, "setting": c.setting.key, "from": c.old, "to": c.new, "motive": c.motive}
+        for c in notice.changes
+    ]
+    plain = notice.model_dump(mode="json", include={"event", "severity", "headline", "detail", "cause", "incident"})
+    return {"time": _iso(notice.at), "table": table, **plain, "changes": changes, "commands": list(notice.commands)}
+
+
+def _iso(moment: float) -> str:
+    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="seconds")
+
+
+_FORMS: dict[str, Callable[[Message], str]] = {"text": _text, "chat": _chat, "json": _json}
+
+
+def split(message: Message) -> list[Message]:
+    """As few messages as SNS can carry the news in."""
+    if len(message.news) <= 1 or len(_json(message)) <= BODY_BYTES:
+        return [message] * bool(message.news)
+    half = len(message.news) // 2
+    return split(replace(message, news=message.news[:half])) + split(replace(message, news=message.news[half:]))

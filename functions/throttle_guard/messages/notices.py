@@ -1,0 +1,173 @@
+"""The wording of what has happened. Each `tell` adds a notice to the record's outbox."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from throttle_guard.aws.errors import AwsError, Fault
+from throttle_guard.core import text
+from throttle_guard.core.changes import Change, Motive
+from throttle_guard.core.holds import Finding
+from throttle_guard.core.incidents import Turn
+from throttle_guard.core.record import Incident, Notice, Record, Severity
+from throttle_guard.core.review import Review
+from throttle_guard.core.situation import Situation
+from throttle_guard.core.table import BOUNDS, DAY, MINUTE, MODE, QUOTAS, Direction, Insights, Knob, Mode
+from throttle_guard.messages.advice import WARM_WARNING
+
+PATIENCE_SECONDS = 5 * MINUTE  # with errors that usually pass
+SERIOUS_SHARE = 0.05
+# These page even while the table is muted: money is running out, or the guard has left something behind.
+UNMUTABLE = ("budget-ended", "left", "failed")
+
+_WHY_BACK = {
+    Motive.QUIET: "The load fits the owner's settings again.",
+    Motive.BUDGET: "The budget allows no more, so the table may be throttled again.",
+    Motive.REQUEST: "A person asked for it.",
+    Motive.SWITCH: "It cannot be restored once the table is on demand.",
+}
+
+
+def tell(
+    record: Record, at: float, event: str, severity: Severity, headline: str, detail: str = "", **more: Any
+) -> None:
+    if severity == Severity.PAGE and at < record.muted_until and event not in UNMUTABLE:
+        severity = Severity.WARNING
+    record.outbox.append(Notice(at=at, event=event, severity=severity, headline=headline, detail=detail, **more))
+
+
+def about(incident: Incident | None) -> dict[str, Any]:
+    return {"cause": incident.cause, "incident": incident.id} if incident else {}
+
+
+def is_serious(incident: Incident) -> bool:
+    """Whether it throttles more than retries absorb."""
+    return incident.throttled_share >= SERIOUS_SHARE and incident.throttles_per_minute >= 60
+
+
+def tell_review(s: Situation, review: Review) -> None:
+    tell_findings(s, review.findings)
+    for turn in review.turns:
+        tell_turn(s, turn)
+    if review.ended_budget:
+        is_paused = s.record.paused or s.fleet.paused
+        outcome = "The guard is paused, so the raise stays." if is_paused else "The owner's settings go back now."
+        detail = f"Keeping the raise would pass {review.ended_budget}. {outcome}"
+        commands = (f"throttle-guard extend {s.table.name} --usd {s.profile.max_extra_usd_per_day:.0f}",)
+        tell(s.record, s.now, "budget-ended", Severity.PAGE, "the budget has ended", detail, commands=commands)
+
+
+def tell_turn(s: Situation, turn: Turn) -> None:
+    incident, side = turn.incident, turn.incident.side
+    severity, detail = Severity.WARNING, _how_bad(incident)
+    match turn.kind:
+        case "opened":
+            event, headline = "throttled", f"{side} are throttled ({incident.cause})"
+        case "revised" if s.record.is_news(f"{incident.id} {incident.cause}", s.now, DAY):
+            event, headline = "rediagnosed", f"{side} are throttled for another reason ({incident.cause})"
+        case "stuck" if is_serious(incident) and s.record.is_news(f"{incident.id} page", s.now, DAY):
+            event, headline, severity = "stuck", f"{side} are still throttled after a change", Severity.PAGE
+        case "relieved" | "closed":
+            event, headline, severity = "recovered", f"{side} are no longer throttled", Severity.INFO
+            ended = f"Throttling ended at {text.when(incident.throttled_until, s.now)}"
+            detail = f"{ended}, after {text.duration(incident.throttled_until - incident.opened_at)}."
+        case _:
+            return
+    tell(s.record, s.now, event, severity, headline, detail, **about(incident))
+
+
+def _how_bad(incident: Incident) -> str:
+    index, direction = incident.side
+    share = f"{text.percent(incident.throttled_share).capitalize()} of demand is turned away. "
+    pressure = f" Every write to the table also goes to {index}, so the table's writes fail while the index is full."
+    is_back_pressure = bool(index) and direction == Direction.WRITE
+    return share * bool(incident.throttled_share) + incident.evidence + pressure * is_back_pressure
+
+
+def tell_change(s: Situation, call: list[Change]) -> None:
+    first = call[0]
+    what, notes = text.changes(call), [_WHY_BACK.get(first.motive, ""), *dict.fromkeys(c.reason for c in call)]
+    if first.setting.knob in QUOTAS:
+        event, headline = (
+            "quota-requested",
+            f"asked for a higher {text.setting(first.setting)}: {text.value(first.new)}",
+        )
+        notes.append("AWS usually answers in a day or two, and the throttling may go on until then.")
+    elif first.setting == MODE:
+        event = "switched" if first.new == Mode.ON_DEMAND else "restored"
+        headline = f"switched to {first.new}"
+        notes.append(f"It set the {text.changes(call[1:])}.")
+    elif first.is_giving_back:
+        event = "trimmed" if first.motive == Motive.TRIM else "restored"
+        headline = f"{event} the {what}"
+    else:
+        event, headline = "raised", f"{'set' if first.setting.knob == Knob.INSIGHTS else 'raised the'} {what}"
+    if first.setting.knob == Knob.WARM:
+        notes += [
+            f"It costs about {text.usd(sum(c.one_off_usd for c in call))}, once, and takes minutes.",
+            WARM_WARNING,
+        ]
+    incident = s.record.incident(first.setting.side) if first.setting.direction else None
+    detail = " ".join(filter(None, notes))
+    tell(s.record, s.now, event, Severity.INFO, headline, detail, changes=tuple(call), **about(incident))
+
+
+def tell_findings(s: Situation, findings: Iterable[Finding]) -> None:
+    findings = list(findings)
+    # One call can settle several settings. It is told as it would have been, had its reply been seen.
+    if landed := [found.change for found in findings if found.kind == "landed" and found.change]:
+        with_the_switch = [change for change in landed if change.setting == MODE]
+        for call in [landed] if with_the_switch else [[change] for change in landed]:
+            tell_change(s, call)
+    for found in findings:
+        if found.kind != "landed":
+            _tell_finding(s, found)
+
+
+def _tell_finding(s: Situation, found: Finding) -> None:
+    name, live, ours = text.setting(found.setting), text.value(found.live), text.value(found.ours)
+    if found.change:
+        headline = f"a change to the {name} is not in effect"
+        detail = f"AWS never answered a request to make it {text.value(found.change.new)}, and it is now {live}."
+        tell(s.record, s.now, "unconfirmed", Severity.INFO, headline, detail, changes=(found.change,))
+    elif found.kind == "gone":
+        detail = f"The table or index was deleted while its {name} was {ours}, in place of {text.value(found.owner)}."
+        is_left = found.setting.knob in BOUNDS
+        detail += " Its scaling target outlives it, and would apply to a successor of the same name." * is_left
+        event, severity = ("left", Severity.PAGE) if is_left else ("gone", Severity.INFO)
+        tell(s.record, s.now, event, severity, f"the {name} cannot be restored", detail)
+    elif found.live == Insights.FAILED:
+        detail = "The Region may have reached its limit of 100 Contributor Insights rules."
+        tell(s.record, s.now, "failed", Severity.WARNING, f"{name} could not be turned on", detail)
+    elif found.kind == "lowered":
+        headline = f"someone lowered the {name} from {ours} to {live}"
+        detail = (
+            "A deploy may have done it by accident. The guard leaves it alone until the incident ends, or you resume."
+        )
+        commands = (f"throttle-guard resume {s.table.name}",)
+        tell(s.record, s.now, "lowered", Severity.PAGE, headline, detail, commands=commands)
+    else:
+        detail = f"It replaces the guard's {ours}, and counts as the owner's value from now on."
+        tell(s.record, s.now, "overridden", Severity.INFO, f"someone set the {name} to {live}", detail)
+
+
+def tell_failed_call(s: Situation, call: list[Change], error: AwsError, failing_seconds: float, command: str) -> None:
+    if error.fault in (Fault.PASSING, Fault.UNKNOWN) and failing_seconds < PATIENCE_SECONDS:
+        return
+    first = call[0]
+    if not s.record.is_news(f"{first.wait_key} {first.setting.index} {error.fault.name}", s.now, DAY):
+        return
+    if error.fault == Fault.PENDING:
+        headline = f"a request for a higher {text.setting(first.setting)} is open"
+        tell(s.record, s.now, "quota-requested", Severity.INFO, headline, changes=tuple(call))
+        return
+    severity = Severity.WARNING if error.fault == Fault.LATER else Severity.PAGE
+    headline = f"could not {'restore' if first.is_giving_back else 'change'} the {text.changes(call)}"
+    detail = " ".join(filter(None, (f"{error}.", error.fix, "The guard keeps trying.")))
+    tell(s.record, s.now, "failed", severity, headline, detail, commands=(command,))
+
+
+def tell_unreadable(record: Record, error: AwsError, now: float, failing_seconds: float) -> None:
+    if (error.fault == Fault.DENIED or failing_seconds >= PATIENCE_SECONDS) and record.is_news("unreadable", now, DAY):
+        left = text.outstanding(record.outstanding)
+        detail = " ".join(filter(None, (f"{error}.", error.fix, left and f"Still in place: {left}.")))
+        tell(record, now, "failed", Severity.PAGE, "the guard cannot look after this table", detail)

@@ -1,0 +1,56 @@
+"""The wording of what the guard will not do, and whether that needs a person."""
+
+from throttle_guard.aws import calls
+from throttle_guard.core import plan, text
+from throttle_guard.core.changes import Plan, Refusal
+from throttle_guard.core.record import Incident, Severity
+from throttle_guard.core.situation import Situation
+from throttle_guard.core.table import DAY, MINUTE, MODE, Knob
+from throttle_guard.messages.notices import about, is_serious, tell
+
+EFFECT_SECONDS = 2 * MINUTE  # throttling this long after a change is not the change on its way
+
+
+def tell_refusals(s: Situation, decided: Plan, region: str) -> None:
+    for refusal in decided.refusals:
+        if refusal.code.startswith("left"):
+            if s.record.is_news(refusal.reason, s.now, 7 * DAY):
+                headline = f"left in place: {text.changes(refusal.would)} cannot be restored"
+                commands = (*_commands(s, refusal, region), f"throttle-guard keep {s.table.name}")
+                tell(s.record, s.now, "left", Severity.PAGE, headline, refusal.reason, commands=commands)
+            continue
+        incident = s.record.incident(refusal.side)
+        is_new = s.record.is_news(f"{refusal.code} {incident.id if incident else refusal.side}", s.now, DAY)
+        # An incident pages once a day, whatever else is refused.
+        pages = (
+            incident and _needs_a_person(s, decided, incident) and s.record.is_news(f"{incident.id} page", s.now, DAY)
+        )
+        if is_new or pages:
+            _tell_refusal(s, refusal, incident, Severity.PAGE if pages else Severity.WARNING, region)
+
+
+def _needs_a_person(s: Situation, decided: Plan, incident: Incident) -> bool:
+    underway = [change.setting for change in decided.changes if s.record.waits.get(change.wait_key, 0) <= s.now]
+    underway += [hold.setting for hold in s.record.holds if hold.pending]
+    is_help_coming = any(setting.knob not in (Knob.INSIGHTS, Knob.QUOTA, Knob.ACCOUNT_QUOTA) for setting in underway)
+    has_had_time = incident.throttled_until > (incident.acted_at or 0) + EFFECT_SECONDS
+    return is_serious(incident) and has_had_time and not is_help_coming
+
+
+def _tell_refusal(s: Situation, refusal: Refusal, incident: Incident | None, severity: Severity, region: str) -> None:
+    would = f"It would have changed the {text.changes(refusal.would)}." if refusal.would else None
+    why = next((change.reason for change in refusal.would if change.reason), None)
+    note = s.tag_note if refusal.code.startswith("profile") else None
+    detail = " ".join(filter(None, (why, refusal.reason, note, would)))
+    commands = _commands(s, refusal, region) if refusal.by_hand else ()
+    if refusal.code.startswith("budget"):
+        commands = (f"throttle-guard extend {s.table.name} --usd {s.profile.max_extra_usd_per_day:.0f}",)
+    headline = f"{refusal.side} need a person" if severity == Severity.PAGE else "not done"
+    tell(s.record, s.now, "refused", severity, headline, detail, commands=commands, **about(incident))
+
+
+def _commands(s: Situation, refusal: Refusal, region: str) -> tuple[str, ...]:
+    # A switch takes several steps in order, and is nothing to paste at night.
+    if any(change.setting == MODE for change in refusal.would):
+        return ()
+    return tuple(calls.request(s.table, call).command(region) for call in plan.calls(list(refusal.would)))

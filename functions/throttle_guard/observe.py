@@ -1,0 +1,94 @@
+"""Reads from AWS what a decision about one table rests on, and no more."""
+
+from dataclasses import replace
+
+from throttle_guard.aws import insights, metrics, scaling, tables
+from throttle_guard.aws.errors import AwsError, Fault
+from throttle_guard.core.changes import Cause
+from throttle_guard.core.config import OBSERVE, OFF, Remedy
+from throttle_guard.core.diagnosis import FRESH_MINUTES
+from throttle_guard.core.fleet import Fleet
+from throttle_guard.core.load import Limit
+from throttle_guard.core.names import LEDGER_NAME
+from throttle_guard.core.record import Hold, Record
+from throttle_guard.core.situation import Situation
+from throttle_guard.core.table import BOUNDS, Insights, Knob, Table
+from throttle_guard.guard import Guard
+
+
+def read_table(guard: Guard, record: Record, before: Table | None = None) -> Table:
+    """The live settings. Scaling policies, which the guard never changes, carry over from an earlier reading."""
+    table = tables.describe(guard.aws, record.table, guard.account_reader.quotas(guard.clock.now()))
+    if not table.sides:
+        return table
+    # Scaling targets outlive a switch to on-demand, but matter there only if the guard has business with them.
+    if not table.on_demand or any(hold.setting.knob in (Knob.MODE, *BOUNDS) for hold in record.holds):
+        [table] = scaling.with_bounds(guard.aws, [table])
+        targets = {side: t.target for side, t in before.sides.items()} if before else None
+        targets = targets or scaling.utilisation_targets(guard.aws, table)
+        sides = {side: replace(t, target=targets.get(side, t.target)) for side, t in table.sides.items()}
+        table = replace(table, sides=sides)
+    held = [hold for hold in record.holds if hold.setting.knob == Knob.INSIGHTS and table.has(hold.setting)]
+    modes = {hold.setting.index: _held_insights(guard, table, hold) for hold in held}
+    return replace(table, insights={**(before.insights if before else {}), **modes})
+
+
+def _held_insights(guard: Guard, table: Table, hold: Hold) -> Insights:
+    try:
+        return insights.mode(guard.aws, table.name, hold.setting.index)
+    except AwsError as error:
+        if error.fault != Fault.DENIED:
+            raise
+        return Insights(str(hold.intended))  # the right is gone; trying to switch it off will tell a person
+
+
+def read_situation(guard: Guard, record: Record, fleet: Fleet) -> Situation:
+    """The table and its profile. `add_load` and the rest fill in what is dearer to read."""
+    table, config = read_table(guard, record), guard.config
+    tag = tables.tag(guard.aws, table) if table.sides and not config.listed_profile(table.name) else None
+    profile, note = (OBSERVE, None) if table.name == LEDGER_NAME else config.profile_for(table.name, tag)
+    return Situation(guard.clock.now(), table, record, fleet, config, profile, tag_note=note)
+
+
+def add_load(guard: Guard, s: Situation) -> None:
+    if not s.table.sides or (s.profile == OFF and not s.record.holds):
+        return
+    try:
+        s.load = metrics.load(guard.aws, s.table, s.now)
+    except AwsError as error:
+        s.load_fault = f"{error}. {error.fix}".rstrip(". ")
+        return
+    if not s.table.on_demand:
+        _add_scaling_failures(guard, s)
+
+
+def _add_scaling_failures(guard: Guard, s: Situation) -> None:
+    sides = dict(s.table.sides)
+    for side, throughput in sides.items():
+        minutes = s.load.last(side, FRESH_MINUTES) if s.load else ()
+        is_short = any(minute.throttles and minute.limit in (Limit.PROVISIONED, None) for minute in minutes)
+        if is_short and throughput.capacity < s.table.ceiling(side) and not throughput.blocked:
+            sides[side] = replace(throughput, blocked=scaling.failure(guard.aws, s.table.name, side, s.now))
+    s.table = replace(s.table, sides=sides)
+
+
+def add_account(guard: Guard, s: Situation) -> None:
+    """Only a provisioned table that may need more capacity has to know the account's total."""
+    if s.table.on_demand or s.load is None:
+        return
+    is_throttled = any(minute.throttles for side in s.table.sides for minute in s.load.last(side, FRESH_MINUTES))
+    has_peaks = any(peak.table == s.table.name for peak in s.config.peaks)
+    if is_throttled or s.hints or s.profile.anticipate or has_peaks:
+        s.account = guard.account_reader.total(s.now, s.table.name)
+
+
+def add_insights(guard: Guard, s: Situation) -> None:
+    """Before Contributor Insights is turned on, the owner must be known to have none of their own."""
+    modes = dict(s.table.insights)
+    for incident in s.record.incidents if Remedy.FIND_HOT_KEYS in s.profile.remedies else ():
+        if incident.cause == Cause.HOT_KEY and incident.side.index not in modes:
+            try:
+                modes[incident.side.index] = insights.mode(guard.aws, s.table.name, incident.side.index)
+            except AwsError:
+                modes[incident.side.index] = Insights.FAILED
+    s.table = replace(s.table, insights=modes)
