@@ -14,14 +14,9 @@ from throttle_guard.aws import insights, scaling
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import translated
 from throttle_guard.core.changes import Change
+from throttle_guard.core.names import QUOTA_CODES
 from throttle_guard.core.table import BOUNDS, MODE, QUOTAS, Direction, Insights, Knob, Mode, Side, Table
 
-QUOTA_CODES = {
-    (Knob.QUOTA, Direction.READ): "L-CF0CBE56",
-    (Knob.QUOTA, Direction.WRITE): "L-AB614373",
-    (Knob.ACCOUNT_QUOTA, Direction.READ): "L-34F6A552",
-    (Knob.ACCOUNT_QUOTA, Direction.WRITE): "L-34F8CCC8",
-}
 _FIELDS = {
     Knob.CAPACITY: ("ProvisionedThroughput", "{}CapacityUnits"),
     Knob.MAXIMUM: ("OnDemandThroughput", "Max{}RequestUnits"),
@@ -52,7 +47,7 @@ def request(table: Table, call: list[Change]) -> Request:
         parameters = scaling.target(table.name, setting.side) | bounds
         return Request("application-autoscaling", "RegisterScalableTarget", parameters)
     if setting.knob in QUOTAS:
-        code = QUOTA_CODES[setting.knob, setting.side.direction]
+        code = QUOTA_CODES[setting.key]
         parameters = {"ServiceCode": "dynamodb", "QuotaCode": code, "DesiredValue": new}
         return Request("service-quotas", "RequestServiceQuotaIncrease", parameters)
     if setting.knob == Knob.INSIGHTS:

@@ -27,3 +27,11 @@ ALARM_QUERIES = {
     for resource, dimensions in (("table", "TableName"), ("index", "TableName, GlobalSecondaryIndexName"))
     for direction in ("read", "write")
 }
+
+# Service Quotas' codes, by the setting that asks for more.
+QUOTA_CODES = {
+    "read.quota": "L-CF0CBE56",
+    "write.quota": "L-AB614373",
+    "read.account_quota": "L-34F6A552",
+    "write.account_quota": "L-34F8CCC8",
+}
