@@ -14,7 +14,6 @@ from throttle_guard_cdk.nag import acknowledge_wildcard
 UPDATING_REMEDIES = {Remedy.RAISE_MAXIMUM, Remedy.RAISE_CAPACITY, Remedy.PREWARM, Remedy.SWITCH_MODE}
 # Any value will do, so that a table whose tag has moved to `observe` or `off` can still be restored.
 TAGGED = {"Null": {f"aws:ResourceTag/{names.TAG_KEY}": "false"}}
-QUOTA_CODES = ("L-CF0CBE56", "L-AB614373", "L-34F6A552", "L-34F8CCC8")  # reads and writes, per table and per account
 
 Conditions = dict[str, Any] | None
 
@@ -41,7 +40,7 @@ class Permissions:
         if Remedy.RAISE_CAPACITY in profile.remedies:
             self._allow_scaling()
         if Remedy.REQUEST_QUOTA in profile.remedies:
-            quotas = [self._arn("servicequotas", f"dynamodb/{code}") for code in QUOTA_CODES]
+            quotas = [self._arn("servicequotas", f"dynamodb/{code}") for code in names.QUOTA_CODES.values()]
             self._allow(["servicequotas:RequestServiceQuotaIncrease"], quotas)
             self._allow_service_role("servicequotas.amazonaws.com", "ServiceQuotas")
         if Remedy.FIND_HOT_KEYS in profile.remedies:
