@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pydantic_core
@@ -52,3 +54,12 @@ class Assembly:
         copy = Assembly(shutil.copytree(self.path, path))
         shutil.copy(pydantic_core._pydantic_core.__file__, copy.bundle / "pydantic_core")
         return copy
+
+    def check_bundle(self, scratch):
+        """Load every handler, and a client for every AWS service that the functions' source names."""
+        sources = [path for path in (self.bundle / "throttle_guard").rglob("*.py") if path.parent.name != "client"]
+        named = {name for path in sources for name in re.findall(r'client\(\s*"([a-z-]+)"', path.read_text())}
+        assert "dynamodb" in named
+        functions = json.dumps([*self.template.of_type("Lambda::Function").values()])
+        script = Path(__file__).with_name("bundle_check.py")
+        run(sys.executable, "-I", "-S", script, functions, *named, cwd=self.runnable_copy(scratch).bundle)
