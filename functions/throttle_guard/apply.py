@@ -66,7 +66,7 @@ def apply(guard: Guard, lease: Lease, s: Situation, decided: Plan, call: list[Ch
 
 
 def _claim_turn(guard: Guard, s: Situation, call: list[Change]) -> bool:
-    """Take this call's share of the budget, the account's quota and the control plane, if the plan's view was current."""
+    """Take this call's share of the budget, the account's quota and the control plane, unless the fleet moved on."""
     after = s.intended.with_values({change.setting: change.new for change in call})
     added = {way: after.committed_units(way) - s.intended.committed_units(way) for way in Direction}
     claim = Claim(

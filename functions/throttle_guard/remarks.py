@@ -66,11 +66,11 @@ def _warn_of_peaks(s: Situation) -> None:
 def _ask_to_keep(s: Situation, decided: Plan) -> None:
     since = min((hold.since for hold in way_back.restorable(s)), default=s.now)
     is_needed = not decided.changes and any(memory.surged_until > s.now - 2 * HOUR for memory in s.record.sides)
-    if since < s.now - DAY and is_needed and (values := advice.settings_to_keep(s)):
-        if s.record.is_news("keep", s.now, DAY):
-            headline = f"the load has needed a raise for {text.duration(s.now - since)}"
-            detail = f"To make it permanent, deploy this from the code that owns the table: {values}."
-            tell(s.record, s.now, "advice", Severity.WARNING, headline, detail)
+    values = since < s.now - DAY and is_needed and advice.settings_to_keep(s)
+    if values and s.record.is_news("keep", s.now, DAY):
+        headline = f"the load has needed a raise for {text.duration(s.now - since)}"
+        detail = f"To make it permanent, deploy this from the code that owns the table: {values}."
+        tell(s.record, s.now, "advice", Severity.WARNING, headline, detail)
 
 
 def _report_hot_keys(guard: Guard, s: Situation) -> None:

@@ -57,7 +57,7 @@ class AwsError(Exception):
         if self.operation == "RegisterScalableTarget":
             return (
                 "Auto scaling checks that its caller may also update the table and manage its TargetTracking alarms. "
-                "List the table under [tables] and deploy again, and check for a service control policy that denies these."
+                "List the table under [tables] and deploy again, and check for a service control policy against these."
             )
         if self.operation in ("UpdateTable", "UpdateContributorInsights"):
             return (

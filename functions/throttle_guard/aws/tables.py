@@ -88,7 +88,7 @@ def tag(aws: Clients, table: Table) -> str | None:
 def tagged(aws: Clients) -> dict[str, str]:
     """The guard's tag on every table that has one."""
     pages = aws.tagging.get_paginator("get_resources").paginate(
-        TagFilters=[{"Key": TAG_KEY}], ResourceTypeFilters=["dynamodb:table"], ResourcesPerPage=100
+        TagFilters=[{"Key": TAG_KEY}], ResourceTypeFilters=["dynamodb:table"], PaginationConfig={"PageSize": 100}
     )
     return {
         resource["ResourceARN"].split("/")[1]: tag["Value"]

@@ -41,8 +41,8 @@ class Throttle(NamedTuple):
     index_name: str | None
     direction: str
     reason: str | None
-    requests: int
-    attempts: int
+    requests: float
+    attempts: float
     units: float
 
 

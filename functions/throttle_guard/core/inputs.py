@@ -79,10 +79,10 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: not valid TOML: {error}") from error
 
 
-def validate(model: type[SectionT], data: object, source: object) -> SectionT:
+def validate(model: type[SectionT], data: object, source: object, context: object = None) -> SectionT:
     """Build `model` from `data`, or raise an InputError with a line for each fault."""
     try:
-        return model.model_validate(data)
+        return model.model_validate(data, context=context)
     except ValidationError as error:
         lines = []
         for fault in error.errors():

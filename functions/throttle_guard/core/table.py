@@ -54,7 +54,7 @@ Value = int | str | None
 class Side(NamedTuple):
     """The reads, or the writes, of a table or of one of its global secondary indexes."""
 
-    index: str | None
+    index: str | None  # type: ignore[assignment]  # it hides tuple.index
     direction: Direction
 
     def __str__(self) -> str:
@@ -66,7 +66,7 @@ class Side(NamedTuple):
 
 class Setting(NamedTuple):
     knob: Knob
-    index: str | None = None
+    index: str | None = None  # type: ignore[assignment]
     direction: Direction | None = None  # none for the mode and for Contributor Insights
 
     @property

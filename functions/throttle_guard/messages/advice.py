@@ -15,9 +15,9 @@ WARM_WARNING = (
 )
 
 _ADVICE = {
-    Cause.ON_DEMAND_MAXIMUM: "If this load is expected, set the maximum to {maximum:,} in the code that owns the table.",
+    Cause.ON_DEMAND_MAXIMUM: "If this load is expected, set the maximum to {maximum:,} in the table's own code.",
     Cause.PROVISIONED_CAPACITY: "Turn on auto scaling with a target of 70%, or make the table on-demand.",
-    Cause.AUTO_SCALING_LAG: "Set auto scaling's minimum to {minimum:,} before such surges, or make the table on-demand.",
+    Cause.AUTO_SCALING_LAG: "Set auto scaling's minimum to {minimum:,} before such surges, or go on-demand.",
     Cause.AUTO_SCALING_MAXIMUM: "If this load is expected, set auto scaling's maximum to {max:,}.",
     Cause.AUTO_SCALING_BLOCKED: "Remove what blocks auto scaling; its activity history has the details.",
     Cause.MICRO_BURST: "Spread the requests out: use backoff with jitter, and the SDK's adaptive retry mode.",

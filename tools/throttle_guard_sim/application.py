@@ -1,0 +1,57 @@
+"""An application with the client hook attached. The hook's real pacing and reporting run on simulated throttles."""
+
+import math
+from functools import partial
+
+from throttle_guard.client import FIRST_REPORT_SECONDS
+from throttle_guard.client.pacer import Pacer
+from throttle_guard.client.reporter import Report, put_reports
+from throttle_guard.client.throttles import Throttle
+from throttle_guard_sim.cloud.account import caller
+from throttle_guard_sim.cloud.clock import Phase
+from throttle_guard_sim.cloud.physics import STEP_SECONDS, Throttling
+from throttle_guard_sim.cloud.region import Region
+
+
+class Application:
+    """Traffic is played in steps, so this follows a step behind. Reports arrive when they would have."""
+
+    def __init__(self, region: Region) -> None:
+        self._account, self._events = region.account, region.wire.session().client("events")
+        self._transit_seconds = max(0, self._account.aws.hook_seconds - FIRST_REPORT_SECONDS)
+        self._now = self._account.clock.now()
+        self._pacer = Pacer(opening_report=False, now=lambda: self._now)
+        self._throttlings: list[Throttling] = []
+        for table in self._account.tables.values():
+            table.on_throttling = self._throttlings.append
+        self._catch_up()
+
+    def _catch_up(self) -> None:
+        clock = self._account.clock
+        clock.after(min(STEP_SECONDS, max(1, self._transit_seconds)), self._catch_up, Phase.METRICS)
+        self._account.advance()
+        seconds = [(t.start + second, t) for t in self._throttlings for second in range(math.ceil(t.seconds))]
+        self._throttlings.clear()
+        for self._now, throttling in sorted(seconds, key=lambda pair: pair[0]):
+            self._count(throttling, min(1, throttling.start + throttling.seconds - self._now) / throttling.seconds)
+            self._send()
+        self._now = clock.now()
+        self._send()
+
+    def _count(self, throttling: Throttling, share: float) -> None:
+        resource, way, spec = throttling.lane.resource, throttling.lane.way, throttling.spec
+        reason = f"{'Index' if resource.index else 'Table'}{way.title()}{throttling.limit}Exceeded"
+        requests = share * throttling.requests
+        units = spec.units_per_request if way == "write" else 1  # a refused read does not show its size
+        attempts = requests * (1 + spec.retries)
+        self._pacer.count([Throttle(resource.table.name, resource.index, way, reason, requests, attempts, units)])
+
+    def _send(self) -> None:
+        for report in self._pacer.take():
+            closed_at = max(window["start"] + window["seconds"] for window in report.throttles)
+            seconds = min(closed_at, self._now) + self._transit_seconds - self._account.clock.now()
+            self._account.clock.spawn(partial(self._put, report), round(seconds, 3))
+
+    def _put(self, report: Report) -> None:
+        caller.set("application")
+        put_reports(self._events, "application", [report])

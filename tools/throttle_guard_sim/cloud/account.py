@@ -1,0 +1,133 @@
+"""One simulated account and Region: its tables, and the record of who changed what."""
+
+import uuid
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from throttle_guard_sim.cloud.clock import VirtualClock
+from throttle_guard_sim.cloud.physics import Lane, Resource, Table
+from throttle_guard_sim.scenario import Assumptions, TableSpec
+
+ACCOUNT = "123456789012"
+REGION = "us-east-1"
+
+Json = dict[str, Any]
+Value = int | str | None
+caller: ContextVar[str] = ContextVar("caller", default="person")  # each task has its own
+
+
+class RefusedError(Exception):
+    """What AWS would answer with an error."""
+
+    def __init__(self, code: str, message: str = "", status: int = 400, **fields: Any) -> None:
+        super().__init__(f"{code}: {message}")
+        self.code, self.message, self.status, self.fields = code, message, status, fields
+
+
+@dataclass(frozen=True)
+class Change:
+    second: float
+    table: str | None  # none for a quota
+    index: str | None
+    setting: str
+    old: Value
+    new: Value
+    by: str = ""
+
+
+def arn(service: str, resource: str) -> str:
+    return f"arn:aws:{service}:{REGION}:{ACCOUNT}:{resource}"
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def paged(items: list[Any], token: str | None, size: int, name: str, token_name: str = "NextToken") -> Json:
+    first = int(token or 0)
+    return {name: items[first : first + size]} | ({token_name: str(first + size)} if items[first + size :] else {})
+
+
+class Account:
+    def __init__(self, clock: VirtualClock, aws: Assumptions) -> None:
+        self.clock, self.aws = clock, aws
+        self.tables: dict[str, Table] = {}
+        self.every_table: list[Table] = []  # deleted ones too
+        self.changes: list[Change] = []
+
+    @property
+    def second(self) -> float:
+        return self.clock.now() - self.clock.start
+
+    @property
+    def visible_minutes(self) -> int:
+        """How many minutes have been published as metrics."""
+        return max(0, int((self.second - self.aws.metric_lag_seconds + 1e-6) // 60))
+
+    def add_table(self, name: str, spec: TableSpec) -> Table:
+        id = str(uuid.UUID(int=len(self.every_table) + 1))
+        self.tables[name] = Table(name, id, spec, self.aws, self.clock.start, self.clock.now())
+        self.every_table.append(self.tables[name])
+        return self.tables[name]
+
+    def drop_table(self, name: str) -> None:
+        self.table(name)
+        del self.tables[name]
+
+    def table(self, name: str) -> Table:
+        """The table, played up to now."""
+        if name not in self.tables:
+            raise RefusedError("ResourceNotFoundException", f"Requested resource not found: Table: {name} not found")
+        self.tables[name].advance(self.clock.now())
+        return self.tables[name]
+
+    def resource(self, table: str, index: str | None) -> Resource:
+        if index not in self.table(table).resources:
+            raise RefusedError("ResourceNotFoundException", f"Requested resource not found: Index {index} for table")
+        return self.tables[table].resources[index]
+
+    def advance(self) -> None:
+        for table in self.tables.values():
+            table.advance(self.clock.now())
+
+    def later(self, seconds: float, table: Table, effect: Callable[[], None]) -> None:
+        def land() -> None:
+            if self.tables.get(table.name) is table:
+                table.advance(self.clock.now())
+                effect()
+
+        self.clock.after(seconds, land)
+
+    def note(self, resource: Resource, setting: str, old: Value, new: Value) -> None:
+        if old != new:
+            self.changes.append(
+                Change(self.second, resource.table.name, resource.index, setting, old, new, caller.get())
+            )
+
+    def provisioned_units(self, way: str) -> int:
+        return sum(r.lanes[way].capacity for table in self.tables.values() for r in table.resources.values())
+
+    def resize(self, resource: Resource, units: dict[str, Callable[[], int]]) -> None:
+        """Start a change of capacity. Each value is settled as it lands, so that bounds set meanwhile hold."""
+        lanes = [(resource.lanes[way], target) for way, target in units.items()]
+        if any(target() < lane.capacity for lane, target in lanes):
+            resource.decreases.append(self.clock.now())
+        must_split = any(target() > lane.partition_limit for lane, target in lanes)
+        resource.updates += 1
+
+        def land() -> None:
+            resource.updates -= 1
+            for lane, target in lanes if not resource.table.on_demand else ():
+                self.provision(lane, target())
+
+        self.later(self.aws.split_seconds if must_split else self.aws.update_seconds, resource.table, land)
+
+    def provision(self, lane: Lane, units: int) -> None:
+        if units > lane.capacity:
+            lane.resource.increased_at = self.clock.now()
+        lane.capacity, lane.warm = units, max(lane.warm, units)
+        lane.capacities.append((self.second, units))
+        lane.credit = min(lane.credit, units * self.aws.burst_credit_seconds)

@@ -1,0 +1,108 @@
+"""DynamoDB's control plane, apart from UpdateTable. Each public method is the operation of the same name."""
+
+from throttle_guard_sim.cloud.account import Account, Json, RefusedError, arn, moment
+from throttle_guard_sim.cloud.physics import WAYS, Resource, Table
+from throttle_guard_sim.cloud.update_table import TableUpdate
+
+INSIGHTS_MODES = {"THROTTLED_KEYS": "throttled-keys", "ACCESSED_AND_THROTTLED_KEYS": "all-keys", None: "off"}
+CHANGES_PER_SECOND = 1
+
+
+class DynamoDB:
+    def __init__(self, account: Account) -> None:
+        self._account = account
+        self._changed_at = 0.0
+
+    def describe_table(self, request: Json) -> Json:
+        return {"Table": self._describe(self._account.table(request["TableName"]))}
+
+    def update_table(self, request: Json) -> Json:
+        update = TableUpdate(self._account, request)
+        if self._account.clock.now() < self._changed_at + 1 / CHANGES_PER_SECOND:
+            raise RefusedError(
+                "ThrottlingException", "The rate of control plane requests made by this account is too high"
+            )
+        self._changed_at = self._account.clock.now()
+        update.start()
+        return {"TableDescription": self._describe(update.table)}
+
+    def list_tables(self, request: Json) -> Json:
+        names = sorted(name for name in self._account.tables if name > request.get("ExclusiveStartTableName", ""))
+        page = names[: request.get("Limit", 100)]
+        return {"TableNames": page} | ({"LastEvaluatedTableName": page[-1]} if page != names else {})
+
+    def list_tags_of_resource(self, request: Json) -> Json:
+        tags = self._account.table(request["ResourceArn"].split("/")[1]).tags
+        return {"Tags": [{"Key": key, "Value": value} for key, value in tags.items()]}
+
+    def describe_limits(self, request: Json) -> Json:
+        quotas = {"Table": self._account.aws.table_quota, "Account": self._account.aws.account_quota}
+        return {f"{scope}Max{way.title()}CapacityUnits": units for scope, units in quotas.items() for way in WAYS}
+
+    def update_contributor_insights(self, request: Json) -> Json:
+        resource = self._account.resource(request["TableName"], request.get("IndexName"))
+        is_on = request["ContributorInsightsAction"] == "ENABLE"
+        mode = request.get("ContributorInsightsMode", "ACCESSED_AND_THROTTLED_KEYS") if is_on else None
+        self._account.note(resource, "insights", INSIGHTS_MODES[resource.insights], INSIGHTS_MODES[mode])
+        resource.insights, resource.insights_since = mode, self._account.second
+        return {"ContributorInsightsStatus": "ENABLING" if is_on else "DISABLING"}
+
+    def describe_contributor_insights(self, request: Json) -> Json:
+        resource = self._account.resource(request["TableName"], request.get("IndexName"))
+        if resource.insights is None:
+            return {"ContributorInsightsStatus": "DISABLED"}
+        return {
+            "ContributorInsightsStatus": "ENABLED",
+            "ContributorInsightsMode": resource.insights,
+            "ContributorInsightsRuleList": [
+                insight_rule(resource, kind) for kind in ("PKT", "PKC")[: 1 + (resource.insights != "THROTTLED_KEYS")]
+            ],
+        }
+
+    def _describe(self, table: Table) -> Json:
+        on_demand = table.on_demand != table.switching  # a switching table already shows its new mode
+        own, *indexes = table.resources.values()
+        description = {
+            "TableName": table.name,
+            "TableId": table.id,
+            "TableArn": arn("dynamodb", f"table/{table.name}"),
+            "TableStatus": "UPDATING" if table.switching or own.updates else "ACTIVE",
+            **self._throughput(own, on_demand),
+        }
+        if on_demand or table.switches:
+            description["BillingModeSummary"] = {"BillingMode": "PAY_PER_REQUEST" if on_demand else "PROVISIONED"} | (
+                {"LastUpdateToPayPerRequestDateTime": moment(table.switches[-1])} if table.switches else {}
+            )
+        if indexes:
+            description["GlobalSecondaryIndexes"] = [
+                {
+                    "IndexName": index.index,
+                    "IndexStatus": "UPDATING" if table.switching or index.updates else "ACTIVE",
+                    **self._throughput(index, on_demand),
+                }
+                for index in indexes
+            ]
+        if table.spec.replicas:
+            description["GlobalTableVersion"] = "2019.11.21"
+            description["Replicas"] = [{"RegionName": region} for region in table.spec.replicas]
+        return description
+
+    def _throughput(self, resource: Resource, on_demand: bool) -> Json:
+        lanes = {way.title(): lane for way, lane in resource.lanes.items()}
+        provisioned: Json = {f"{way}CapacityUnits": 0 if on_demand else lane.capacity for way, lane in lanes.items()}
+        provisioned["NumberOfDecreasesToday"] = resource.decreases_today(self._account.clock.now())
+        if resource.increased_at:
+            provisioned["LastIncreaseDateTime"] = moment(resource.increased_at)
+        if resource.decreases:
+            provisioned["LastDecreaseDateTime"] = moment(resource.decreases[-1])
+        warm: Json = {f"{way}UnitsPerSecond": lane.warm for way, lane in lanes.items()}
+        warm["Status"] = "UPDATING" if resource.warmings else "ACTIVE"
+        caps = {f"Max{way}RequestUnits": lane.stated_maximum for way, lane in lanes.items() if lane.stated_maximum}
+        return {"ProvisionedThroughput": provisioned, "WarmThroughput": warm} | (
+            {"OnDemandThroughput": caps} if caps else {}
+        )
+
+
+def insight_rule(resource: Resource, kind: str) -> str:
+    name = "-".join(filter(None, (resource.table.name, resource.index)))
+    return f"DynamoDBContributorInsights-{kind}-{name}-{resource.insights_since:.0f}"

@@ -1,0 +1,36 @@
+"""Tables that really hold items, such as the guard's ledger. moto evaluates their expressions."""
+
+import json
+
+from botocore import xform_name
+from moto.core.exceptions import JsonRESTError
+from moto.dynamodb.models import DynamoDBBackend
+from moto.dynamodb.models.utilities import dynamo_json_dump
+from moto.dynamodb.responses import DynamoHandler
+
+from throttle_guard_sim.cloud.account import ACCOUNT, REGION, Json, RefusedError
+
+
+class ItemStore(DynamoHandler):
+    """moto's request handler without its HTTP layer, which would take most of a simulation's time."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._backend = DynamoDBBackend(REGION, ACCOUNT)
+        self.region, self.current_account = REGION, ACCOUNT
+
+    @property
+    def dynamodb_backend(self) -> DynamoDBBackend:
+        return self._backend
+
+    def has(self, table: str) -> bool:
+        return table in self._backend.tables
+
+    def answer(self, operation: str, request: Json) -> Json:
+        self.body = request
+        try:
+            reply: Json = json.loads(dynamo_json_dump(getattr(self, xform_name(operation))().result))
+        except JsonRESTError as error:
+            raise RefusedError(error.error_type.rpartition("#")[2], error.message) from error
+        reply.pop("ConsumedCapacityUnits", None)  # moto's own invention
+        return reply

@@ -1,0 +1,57 @@
+"""EventBridge and SNS."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from throttle_guard_sim.cloud.account import ACCOUNT, REGION, Account, Json, RefusedError, moment
+
+MAX_MESSAGE_BYTES = 256 * 1024
+
+
+class EventBridge:
+    def __init__(self, account: Account) -> None:
+        self._account = account
+        self.on_event: Callable[[str, Json], None] = lambda bus, event: None
+
+    def emit(self, bus: str, source: str, detail_type: str, detail: Json) -> None:
+        time = f"{moment(self._account.clock.now()):%Y-%m-%dT%H:%M:%SZ}"
+        envelope = {"version": "0", "id": "0", "account": ACCOUNT, "region": REGION, "time": time, "resources": []}
+        self.on_event(bus, envelope | {"source": source, "detail-type": detail_type, "detail": detail})
+
+    def put_events(self, request: Json) -> Json:
+        for entry in request["Entries"]:
+            self.emit(entry["EventBusName"], entry["Source"], entry["DetailType"], json.loads(entry["Detail"]))
+        return {"FailedEntryCount": 0, "Entries": [{"EventId": "0"} for _ in request["Entries"]]}
+
+
+@dataclass(frozen=True)
+class Notification:
+    second: float
+    topic: str
+    subject: str
+    body: str
+    attributes: dict[str, str]
+
+
+class Sns:
+    def __init__(self, account: Account) -> None:
+        self._account = account
+        self.notifications: list[Notification] = []
+        self.subscriptions: dict[str, list[str]] = {}  # by topic: an ARN each, or "PendingConfirmation"
+
+    def publish(self, request: Json) -> Json:
+        subject, body = request["Subject"], request["Message"]
+        attributes = {name: each["StringValue"] for name, each in request.get("MessageAttributes", {}).items()}
+        if not re.fullmatch(r"[!-~][ -~]{0,98}", subject):
+            raise RefusedError("InvalidParameter", "Invalid parameter: Subject")
+        if not body or len((body + json.dumps(attributes)).encode()) > MAX_MESSAGE_BYTES:
+            raise RefusedError("InvalidParameter", "Invalid parameter: Message is empty or too long")
+        if not all(attributes.values()):
+            raise RefusedError("ParameterValueInvalid", "A message attribute must contain a non-empty value")
+        self.notifications.append(Notification(self._account.second, request["TopicArn"], subject, body, attributes))
+        return {"MessageId": str(len(self.notifications))}
+
+    def list_subscriptions_by_topic(self, request: Json) -> Json:
+        return {"Subscriptions": [{"SubscriptionArn": arn} for arn in self.subscriptions.get(request["TopicArn"], ())]}

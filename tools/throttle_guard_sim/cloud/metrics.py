@@ -1,0 +1,151 @@
+"""CloudWatch's metrics of DynamoDB, and Contributor Insights' reports."""
+
+import math
+import re
+from collections import defaultdict
+from functools import lru_cache
+
+from throttle_guard_sim.cloud.account import Account, Json, RefusedError, moment
+from throttle_guard_sim.cloud.dynamodb import insight_rule
+from throttle_guard_sim.cloud.physics import KEY_RANGE, MAXIMUM, PROVISIONED, QUOTA, WAYS, Lane, Resource
+
+MAX_QUERIES = 500
+MAX_POINTS = 100_800
+MAX_SERIES = 500
+_METRIC = re.compile(
+    rf"Consumed(?P<consumed>Read|Write)CapacityUnits|Provisioned(?P<provisioned>Read|Write)CapacityUnits"
+    rf"|(?P<throttled>Read|Write)(?P<limit>{PROVISIONED}|{MAXIMUM}|{QUOTA}|{KEY_RANGE})?ThrottleEvents"
+)
+_GROUPED = re.compile(
+    r'SELECT SUM\((?P<metric>\w+)\) FROM SCHEMA\("AWS/DynamoDB", (?P<by>TableName(, GlobalSecondaryIndexName)?)\) '
+    r"GROUP BY (?P=by) ORDER BY SUM\(\) DESC"
+)
+_moment = lru_cache(maxsize=4096)(moment)
+
+Series = dict[int, float]  # by minute
+
+
+class Metrics:
+    def __init__(self, account: Account) -> None:
+        self._account = account
+        self._utilisation: dict[str, Series] = {f"AccountProvisioned{w.title()}CapacityUtilization": {} for w in WAYS}
+        self.billed_metrics = 0
+
+    def sample_account(self) -> None:
+        """Runs every minute; the metric has a point every five."""
+        minute = round(self._account.second / 60)
+        for way, series in zip(WAYS, self._utilisation.values(), strict=True) if minute % 5 == 0 else ():
+            series[minute] = 100 * self._account.provisioned_units(way) / self._account.aws.account_quota
+
+    def get_metric_data(self, request: Json) -> Json:
+        queries = request["MetricDataQueries"]
+        ids = {query["Id"] for query in queries if re.fullmatch(r"[a-z]\w*", query["Id"])}
+        if len(queries) > MAX_QUERIES or len(ids) < len(queries) or sum("Expression" in q for q in queries) > 1:
+            raise RefusedError("ValidationError", "At most 500 queries with valid, distinct ids, and one of Insights")
+        minutes = self._minutes(request)
+        results = [result for query in queries for result in self._results(query, minutes)]
+        self.billed_metrics += len(results) * ("NextToken" not in request)
+        first, seen = int(request.get("NextToken", 0)), 0
+        last = first + min(request.get("MaxDatapoints", MAX_POINTS), MAX_POINTS)
+        page = []
+        for id, label, series in results:
+            order = sorted(series, reverse=request.get("ScanBy") != "TimestampAscending")
+            shown = order[max(0, first - seen) : max(0, last - seen)]
+            seen += len(order)
+            page.append(
+                {
+                    "Id": id,
+                    "Label": label,
+                    "Timestamps": [_moment(self._account.clock.start + 60 * minute) for minute in shown],
+                    "Values": [series[minute] for minute in shown],
+                    "StatusCode": "PartialData" if order and seen > last else "Complete",
+                }
+            )
+        return {"MetricDataResults": page} | ({"NextToken": str(last)} if seen > last else {})
+
+    def _minutes(self, request: Json) -> range:
+        first, last = ((request[key].timestamp() - self._account.clock.start) / 60 for key in ("StartTime", "EndTime"))
+        return range(math.floor(first), min(math.ceil(last), self._account.visible_minutes))
+
+    def _results(self, query: Json, minutes: range) -> list[tuple[str, str, Series]]:
+        if "Expression" in query:
+            if not _GROUPED.fullmatch(query["Expression"]):
+                raise NotImplementedError(f"The expression {query['Expression']} is not simulated")
+            return [
+                (query["Id"], " ".join(filter(None, (f"{rank} -", resource.table.name, resource.index))), series)
+                for rank, (resource, series) in enumerate(self.ranked(query["Expression"], minutes)[:MAX_SERIES], 1)
+            ]
+        stat, metric = query["MetricStat"], query["MetricStat"]["Metric"]
+        name, dimensions = metric["MetricName"], {each["Name"]: each["Value"] for each in metric.get("Dimensions", ())}
+        table = self._account.tables.get(dimensions.pop("TableName", ""))
+        resource = table and table.resources.get(dimensions.pop("GlobalSecondaryIndexName", None))
+        if metric["Namespace"] != "AWS/DynamoDB" or dimensions:
+            series = {}
+        elif resource:
+            series = self._series(resource, name, stat["Stat"], minutes)
+        else:
+            series = {minute: value for minute, value in self._utilisation.get(name, {}).items() if minute in minutes}
+        return [(query["Id"], name, _by_period(series, minutes.start, stat["Period"] // 60, stat["Stat"]))]
+
+    def _series(self, resource: Resource, name: str, stat: str, minutes: range) -> Series:
+        if not (metric := _METRIC.fullmatch(name)):
+            return {}
+        lane = resource.lanes[(metric["consumed"] or metric["provisioned"] or metric["throttled"]).lower()]
+        born = int((resource.table.created_at - self._account.clock.start) // 60)
+        minutes = range(max(born, minutes.start), minutes.stop)
+        if metric["provisioned"]:
+            return {
+                minute: lane.capacity_in(minute) for minute in minutes if minute % 5 == 0 and lane.capacity_in(minute)
+            }
+        if stat not in ("Sum", "SampleCount"):
+            raise NotImplementedError(f"{stat} of {name} is not simulated")
+        if metric["throttled"]:
+            return _throttles(lane, metric["limit"], minutes)
+        field = "served_units" if stat == "Sum" else "served_requests"
+        return {minute: getattr(lane.minutes.get(minute), field, 0.0) for minute in minutes}
+
+    def ranked(self, query: str, minutes: range) -> list[tuple[Resource, Series]]:
+        """What a grouped query finds, highest first. One with the wrong dimensions or metric finds nothing."""
+        grouped = _GROUPED.fullmatch(query)
+        found = [
+            (resource, series)
+            for table in (self._account.tables.values() if grouped else ())
+            for resource in table.resources.values()
+            if grouped and bool(resource.index) == ("Index" in grouped["by"])
+            if (series := self._series(resource, grouped["metric"], "Sum", minutes))
+        ]
+        return sorted(found, key=lambda pair: -sum(pair[1].values()))
+
+    def get_insight_rule_report(self, request: Json) -> Json:
+        if request.get("MaxContributorCount", 10) > 25:
+            raise RefusedError("InvalidParameterValueException", "At most 25 contributors can be asked for")
+        resources = (resource for table in self._account.tables.values() for resource in table.resources.values())
+        resource = next((r for r in resources if r.insights and insight_rule(r, "PKT") == request["RuleName"]), None)
+        if resource is None:
+            raise RefusedError("ResourceNotFoundException", "The rule does not exist", 404)
+        asked = self._minutes(request)
+        minutes = range(max(asked.start, math.ceil(resource.insights_since / 60)), asked.stop)
+        hot = [(lane.spec, sum(_throttles(lane, KEY_RANGE, minutes).values())) for lane in resource.lanes.values()]
+        return {
+            "Contributors": [
+                {"Keys": [spec.hot_key], "ApproximateAggregateValue": events, "Datapoints": []}
+                for spec, events in sorted(hot, key=lambda pair: -pair[1])
+                if events and spec.hot_key_share
+            ]
+        }
+
+
+def _throttles(lane: Lane, limit: str | None, minutes: range) -> Series:
+    """Absent when zero."""
+    counts = ((minute, lane.throttles[minute]) for minute in minutes if minute in lane.throttles)
+    return {minute: count for minute, by in counts if (count := round(by.get(limit, 0) if limit else sum(by.values())))}
+
+
+def _by_period(series: Series, first: int, period: int, stat: str) -> Series:
+    if period == 1:
+        return series
+    periods = defaultdict(list)
+    for minute, value in series.items():
+        periods[minute - (minute - first) % period].append(value)
+    combine = {"Sum": sum, "SampleCount": sum, "Maximum": max, "Average": lambda values: sum(values) / len(values)}
+    return {minute: combine[stat](values) for minute, values in periods.items()}  # type: ignore[operator]

@@ -1,0 +1,190 @@
+"""What a DynamoDB table serves, throttles and costs."""
+
+import math
+from bisect import bisect_right
+from collections import defaultdict, deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from throttle_guard_sim.scenario import Assumptions, IndexSpec, SideSpec, TableSpec
+
+STEP_SECONDS = 5
+WARMING_SECONDS = 1800
+DAY = 86400
+WAYS = ("read", "write")
+PARTITION_UNITS = {"read": 3000, "write": 1000}
+ON_DEMAND_WARM_UNITS = {"read": 12_000, "write": 4000}
+USD_PER_REQUEST_UNIT = {"read": 0.125e-6, "write": 0.625e-6}
+USD_PER_UNIT_HOUR = {"read": 0.00013, "write": 0.00065}  # also the assumed price of pre-warming one unit
+PROVISIONED, MAXIMUM, QUOTA, KEY_RANGE = (
+    "ProvisionedThroughput",
+    "MaxOnDemandThroughput",
+    "AccountLimit",
+    "KeyRangeThroughput",
+)
+
+
+@dataclass
+class Tally:
+    """One minute of one lane."""
+
+    requested_units: float = 0
+    served_units: float = 0
+    served_requests: float = 0
+    limit: float = 0  # the lowest lasting limit in force
+
+
+class Lane:
+    """The reads, or the writes, of a table or index. The fields are what is in force, not what has been asked for."""
+
+    def __init__(self, resource: "Resource", way: str, spec: SideSpec, on_demand: bool, aws: Assumptions) -> None:
+        self.resource, self.way, self.spec, self.curve = resource, way, spec, spec.curve
+        self.capacity = 0 if on_demand else spec.capacity or (spec.auto_scaling.min if spec.auto_scaling else 5)
+        self.maximum = self.stated_maximum = spec.maximum  # the API shows a new maximum before it is enforced
+        self.warm = max(spec.warm or ON_DEMAND_WARM_UNITS[way] * on_demand, spec.capacity or self.capacity)
+        self.credit = self.capacity * aws.burst_credit_seconds
+        self.minutes: defaultdict[int, Tally] = defaultdict(Tally)
+        self.throttles: dict[int, dict[str, float]] = {}  # events, by minute and by the limit that was met
+        self.capacities = [(-math.inf, self.capacity)]  # each with the second from which it held
+        self.warming: deque[tuple[float, int]] = deque()  # when warm throughput rises by itself, and to what
+
+    @property
+    def partition_limit(self) -> int:
+        return math.ceil(self.warm / PARTITION_UNITS[self.way]) * PARTITION_UNITS[self.way]
+
+    def limit(self, units: float, quota: int) -> tuple[float, str]:
+        """The most that it serves of `units` a second, and why. On a tie the configured limit or the quota wins."""
+        limit, name = float(quota), QUOTA
+        if self.capacity and self.credit <= 0 and self.capacity <= limit:
+            limit, name = self.capacity, PROVISIONED
+        elif self.maximum and self.maximum < limit:
+            limit, name = self.maximum, MAXIMUM
+        key_range = min(self.partition_limit, PARTITION_UNITS[self.way] + (1 - self.spec.hot_key_share) * units)
+        return (key_range, KEY_RANGE) if key_range < limit else (limit, name)
+
+    def capacity_in(self, minute: int) -> int:
+        return self.capacities[bisect_right(self.capacities, (60 * minute, math.inf)) - 1][1]
+
+    def rate(self, minute: int) -> float:
+        return self.minutes[minute].served_units / 60 if minute in self.minutes else 0
+
+
+class Resource:
+    """A table without its indexes, or one index."""
+
+    def __init__(self, table: "Table", index: str | None, spec: TableSpec | IndexSpec, aws: Assumptions) -> None:
+        self.table, self.index = table, index
+        self.lanes = {way: Lane(self, way, getattr(spec, way), table.on_demand, aws) for way in WAYS}
+        self.updates = self.warmings = 0  # under way
+        self.increased_at: float | None = None
+        self.decreases: list[float] = []
+        self.insights: str | None = None
+        self.insights_since = 0.0
+
+    def decreases_today(self, now: float) -> int:
+        return sum(moment // DAY == now // DAY for moment in self.decreases[-27:])
+
+    def may_decrease(self, now: float) -> bool:
+        return self.decreases_today(now) < 4 or now >= self.decreases[-1] + 3600
+
+
+@dataclass(frozen=True)
+class Throttling:
+    """A stretch of time in which a lane turned requests away."""
+
+    lane: Lane
+    limit: str
+    start: float
+    seconds: float
+    requests: float
+    spec: SideSpec
+
+
+class Table:
+    def __init__(self, name: str, id: str, spec: TableSpec, aws: Assumptions, start: float, now: float) -> None:
+        self.name, self.id, self.spec, self._aws, self._start = name, id, spec, aws, start
+        self.tags, self.created_at, self._played_until = dict(spec.tags), now, now
+        self.on_demand = spec.mode == "on-demand"
+        self.switching = False
+        self.switches: list[float] = []  # to on-demand
+        if spec.last_switch_hours_ago is not None:
+            self.switches.append(now - spec.last_switch_hours_ago * 3600)
+        elif self.on_demand:
+            self.switches.append(now if now > start else now - 365 * DAY)
+        self.resources = {None: Resource(self, None, spec, aws)} | {
+            index.name: Resource(self, index.name, index, aws) for index in spec.indexes
+        }
+        self.requested_units = self.throttled_units = self.cost_usd = 0.0
+        self.on_throttling: Callable[[Throttling], None] | None = None
+
+    @property
+    def lanes(self) -> list[Lane]:
+        return [lane for resource in self.resources.values() for lane in resource.lanes.values()]
+
+    def advance(self, now: float) -> None:
+        """Play the traffic up to `now`. Whatever changes a setting calls this first."""
+        if now > self._played_until:
+            reads = [[resource.lanes["read"]] for resource in self.resources.values()]
+            for lanes in (*reads, [resource.lanes["write"] for resource in self.resources.values()]):
+                second = self._played_until - self._start
+                while second < now - self._start:
+                    second = self._step(lanes, second, now - self._start)
+            self._played_until = now
+
+    def _step(self, lanes: list[Lane], second: float, end: float) -> float:
+        """Serve the first lane's traffic, which has to pass all `lanes`, for as long as nothing changes."""
+        spec, curve = lanes[0].spec, lanes[0].curve
+        if curve.is_idle:
+            self._pay(lanes, 0, second, end)
+            return end
+        minute, into = int(second // 60), second % 60
+        end = min(end, (second // STEP_SECONDS + 1) * STEP_SECONDS)
+        if spec.within_seconds == 60:
+            requests = curve.at((second + end) / 120)
+        elif into < spec.within_seconds - 1e-6:
+            end = min(end, minute * 60 + spec.within_seconds)
+            requests = curve.at(minute + 0.5) * 60 / spec.within_seconds
+        else:
+            requests = 0
+        units = requests * spec.units_per_request
+        limits = [lane.limit(units, self._aws.table_quota) for lane in lanes]
+        served = min(units, *(limit for limit, _ in limits))
+        for lane in lanes:
+            if lane.credit > 0 and served > lane.capacity:
+                end = min(end, second + lane.credit / (served - lane.capacity) + 1e-3)
+        seconds = end - second
+        for lane in lanes:
+            tally = lane.minutes[minute]
+            tally.requested_units += units * seconds
+            tally.served_units += served * seconds
+            tally.served_requests += served * seconds / spec.units_per_request
+            tally.limit = min(lane.capacity or lane.maximum or self._aws.table_quota, lane.partition_limit)
+        self.requested_units += units * seconds
+        if units > served * (1 + 1e-9):
+            place = min(range(len(lanes)), key=lambda place: (limits[place][0], limits[place][1] == KEY_RANGE))
+            refused = (units - served) * seconds / spec.units_per_request
+            self.throttle(Throttling(lanes[place], limits[place][1], self._start + second, seconds, refused, spec))
+        self._pay(lanes, served, second, end)
+        return end
+
+    def throttle(self, throttling: Throttling) -> None:
+        self.throttled_units += throttling.requests * throttling.spec.units_per_request
+        events = throttling.lane.throttles.setdefault(int((throttling.start - self._start) // 60), defaultdict(float))
+        events[throttling.limit] += throttling.requests * (1 + throttling.spec.retries)
+        if self.on_throttling:
+            self.on_throttling(throttling)
+
+    def _pay(self, lanes: list[Lane], served: float, second: float, end: float) -> None:
+        seconds = end - second
+        for lane in lanes:
+            if not self.on_demand:
+                self.cost_usd += lane.capacity * seconds / 3600 * USD_PER_UNIT_HOUR[lane.way]
+                full = lane.capacity * self._aws.burst_credit_seconds
+                lane.credit = max(0, min(full, lane.credit + (lane.capacity - served) * seconds))
+                continue
+            self.cost_usd += served * seconds * USD_PER_REQUEST_UNIT[lane.way]
+            warm = min(int(2 * served), self._aws.table_quota)
+            if warm > (lane.warming[-1][1] if lane.warming else lane.warm):
+                lane.warming.append((second + WARMING_SECONDS, warm))
+            while lane.warming and lane.warming[0][0] <= end:
+                lane.warm = max(lane.warm, lane.warming.popleft()[1])

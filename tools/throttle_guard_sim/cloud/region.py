@@ -1,0 +1,60 @@
+"""All the simulated services, put together."""
+
+from collections.abc import Mapping
+
+from botocore import xform_name
+
+from throttle_guard_sim.cloud.account import Account, Json
+from throttle_guard_sim.cloud.alarms import Alarms
+from throttle_guard_sim.cloud.clock import Phase, VirtualClock
+from throttle_guard_sim.cloud.dynamodb import DynamoDB
+from throttle_guard_sim.cloud.items import ItemStore
+from throttle_guard_sim.cloud.messaging import EventBridge, Sns
+from throttle_guard_sim.cloud.metrics import Metrics
+from throttle_guard_sim.cloud.physics import Table
+from throttle_guard_sim.cloud.registry import ServiceQuotas, Sts, Tagging
+from throttle_guard_sim.cloud.scaling import AutoScaling
+from throttle_guard_sim.cloud.wire import Call, Wire
+from throttle_guard_sim.scenario import Assumptions, TableSpec
+
+
+class Region:
+    def __init__(self, clock: VirtualClock, aws: Assumptions, alarm_queries: Mapping[str, str]) -> None:
+        self.account = account = Account(clock, aws)
+        self.dynamodb, self.items, self.scaling = DynamoDB(account), ItemStore(), AutoScaling(account)
+        self.metrics, self.events, self.sns = Metrics(account), EventBridge(account), Sns(account)
+        self.alarms = Alarms(account, self.metrics, self.events, alarm_queries)
+        self.wire = Wire(clock, self._answer)
+        self._services: dict[str, tuple[object, ...]] = {
+            "application-autoscaling": (self.scaling,),
+            "cloudwatch": (self.metrics, self.alarms),
+            "dynamodb": (self.dynamodb,),
+            "events": (self.events,),
+            "resourcegroupstaggingapi": (Tagging(account),),
+            "service-quotas": (ServiceQuotas(account),),
+            "sns": (self.sns,),
+            "sts": (Sts(),),
+        }
+        clock.every_minute(0, self.metrics.sample_account, Phase.METRICS)
+        clock.every_minute(60 + aws.metric_lag_seconds, self._publish_minute, Phase.METRICS)
+
+    def add_table(self, name: str, spec: TableSpec) -> Table:
+        table = self.account.add_table(name, spec)
+        self.scaling.adopt(table)
+        return table
+
+    def _publish_minute(self) -> None:
+        self.account.advance()
+        self.scaling.evaluate()
+        self.alarms.evaluate()
+
+    def _answer(self, call: Call) -> Json:
+        if self.account.aws.call_seconds:
+            self.account.clock.sleep(self.account.aws.call_seconds)
+        if call.service == "dynamodb" and self.items.has(call.request.get("TableName", "")):
+            return self.items.answer(call.operation, call.request)
+        for service in self._services.get(call.service, ()):
+            if operation := getattr(service, xform_name(call.operation), None):
+                reply: Json = operation(call.request)
+                return reply
+        raise NotImplementedError(f"{call.service}:{call.operation} is not simulated")

@@ -1,0 +1,163 @@
+"""Application Auto Scaling. Targets go by name, so they outlive a switch of mode and even their table."""
+
+import math
+import re
+from dataclasses import dataclass, field
+
+from throttle_guard_sim.cloud.account import Account, Json, RefusedError, arn, moment, paged
+from throttle_guard_sim.cloud.physics import Lane, Table
+from throttle_guard_sim.cloud.update_table import check_capacities
+
+MINUTES_OVER = 2
+MINUTES_UNDER = 15
+SCALE_IN_MARGIN = 0.2
+
+Key = tuple[str, str | None, str]  # table, index and way
+
+
+@dataclass
+class Target:
+    min: int
+    max: int
+    utilisation: float | None = None  # none without a policy
+    suspended: bool = False
+    activities: list[Json] = field(default_factory=list)
+
+    def clamp(self, units: float) -> int:
+        return min(max(math.ceil(units - 1e-6), self.min), self.max)
+
+
+def key_of(lane: Lane) -> Key:
+    return lane.resource.table.name, lane.resource.index, lane.way
+
+
+def naming(key: Key) -> Json:
+    table, index, way = key
+    return {
+        "ServiceNamespace": "dynamodb",
+        "ResourceId": f"table/{table}" + (f"/index/{index}" if index else ""),
+        "ScalableDimension": f"dynamodb:{'index' if index else 'table'}:{way.title()}CapacityUnits",
+    }
+
+
+def _key(request: Json) -> Key:
+    if found := re.fullmatch(r"table/([^/]+)(?:/index/([^/]+))?", request["ResourceId"]):
+        key = found[1], found[2], "read" if "Read" in request["ScalableDimension"] else "write"
+        if naming(key).items() <= request.items():
+            return key
+    raise RefusedError("ValidationException", "Unsupported service namespace, resource type or scalable dimension")
+
+
+class AutoScaling:
+    def __init__(self, account: Account) -> None:
+        self._account = account
+        self.targets: dict[Key, Target] = {}
+
+    def adopt(self, table: Table) -> None:
+        """Register the targets that the table's scenario gives it."""
+        for lane in table.lanes:
+            if spec := lane.spec.auto_scaling:
+                self.targets[key_of(lane)] = Target(spec.min, spec.max, spec.target / 100, spec.suspended)
+
+    def evaluate(self) -> None:
+        """Runs when a minute becomes visible."""
+        visible = self._account.visible_minutes
+        for (name, index, way), target in self.targets.items():
+            table = self._account.tables.get(name)
+            if not table or index not in table.resources or not target.utilisation:
+                continue
+            lane = table.resources[index].lanes[way]
+            if table.on_demand or table.switching or lane.resource.updates:
+                continue
+            rates = [lane.rate(minute) for minute in range(max(0, visible - MINUTES_UNDER), visible)]
+            high, low = target.utilisation * lane.capacity, (target.utilisation - SCALE_IN_MARGIN) * lane.capacity
+            if len(rates) >= MINUTES_OVER and min(rates[-MINUTES_OVER:]) > high * (1 + 1e-9) and not target.suspended:
+                self._scale(lane, target, rates[-1] / target.utilisation, "monitor alarm AlarmHigh in state ALARM")
+            elif len(rates) == MINUTES_UNDER and max(rates) < low:
+                self._scale(lane, target, max(rates) / target.utilisation, "monitor alarm AlarmLow in state ALARM")
+
+    def _scale(self, lane: Lane, target: Target, wanted: float, cause: str) -> None:
+        if (units := target.clamp(wanted)) == lane.capacity:
+            return
+        activity = naming(key_of(lane)) | {
+            "ActivityId": str(len(target.activities)),
+            "Description": f"Setting {lane.way} capacity units to {units}.",
+            "Cause": cause,
+            "StartTime": moment(self._account.clock.now()),
+            "StatusCode": "Successful",
+        }
+        target.activities.append(activity)
+        try:
+            check_capacities(self._account, {lane: units})
+        except RefusedError as error:
+            activity |= {"StatusCode": "Failed", "StatusMessage": f"Failed to set capacity. Reason: {error.message}"}
+            return
+
+        def settled() -> int:
+            # A change that was under way does not undo bounds that have been set since, nor outrun a split.
+            is_overtaken = units < target.min or lane.capacity != started_from
+            return lane.capacity if is_overtaken and lane.capacity >= units else units
+
+        started_from = lane.capacity
+        self._account.resize(lane.resource, {lane.way: settled})
+
+    def register_scalable_target(self, request: Json) -> Json:
+        key = table, index, way = _key(request)
+        try:
+            lane = self._account.resource(table, index).lanes[way]
+        except RefusedError as error:
+            raise RefusedError("ValidationException", f"DynamoDB table does not exist: {table}") from error
+        if lane.resource.table.on_demand or lane.resource.table.switching:
+            raise RefusedError("ValidationException", "PAY_PER_REQUEST table mode is not scalable.")
+        old = self.targets.get(key)
+        low, high = request.get("MinCapacity", old and old.min), request.get("MaxCapacity", old and old.max)
+        if low is None or high is None:
+            raise RefusedError("ValidationException", "A new scalable target needs MinCapacity and MaxCapacity")
+        if low > high:
+            raise RefusedError("ValidationException", "Maximum capacity cannot be less than minimum capacity")
+        self._account.note(lane.resource, f"{way}.min", old.min if old else None, low)
+        self._account.note(lane.resource, f"{way}.max", old.max if old else None, high)
+        target = self.targets.setdefault(key, Target(low, high))
+        target.min, target.max = low, high
+        self._scale(lane, target, lane.capacity, f"minimum capacity was set to {low}, and maximum to {high}")
+        return {"ScalableTargetARN": arn("application-autoscaling", "scalable-target/0d26")}
+
+    def describe_scalable_targets(self, request: Json) -> Json:
+        if len(ids := request.get("ResourceIds", ())) > 50:
+            raise RefusedError("ValidationException", "ResourceIds must have length less than or equal to 50")
+        found = [
+            naming(key)
+            | {
+                "MinCapacity": target.min,
+                "MaxCapacity": target.max,
+                "RoleARN": "AWSServiceRoleForApplicationAutoScaling_DynamoDBTable",
+                "CreationTime": moment(self._account.clock.start),
+                "SuspendedState": {"DynamicScalingOutSuspended": target.suspended},
+            }
+            for key, target in self._targets_of(ids)
+        ]
+        return paged(found, request.get("NextToken"), request.get("MaxResults", 50), "ScalableTargets")
+
+    def describe_scaling_policies(self, request: Json) -> Json:
+        found = [
+            naming(key)
+            | {
+                "PolicyARN": arn("autoscaling", "scalingPolicy:0d26"),
+                "PolicyName": "target-tracking",
+                "PolicyType": "TargetTrackingScaling",
+                "CreationTime": moment(self._account.clock.start),
+                "TargetTrackingScalingPolicyConfiguration": {"TargetValue": 100 * target.utilisation},
+            }
+            for key, target in self._targets_of([request["ResourceId"]] if "ResourceId" in request else [])
+            if target.utilisation
+        ]
+        return paged(found, request.get("NextToken"), request.get("MaxResults", 10), "ScalingPolicies")
+
+    def describe_scaling_activities(self, request: Json) -> Json:
+        activities = target.activities[::-1] if (target := self.targets.get(_key(request))) else []
+        return paged(activities, request.get("NextToken"), request.get("MaxResults", 50), "ScalingActivities")
+
+    def _targets_of(self, ids: list[str]) -> list[tuple[Key, Target]]:
+        keys = [(parts[1], parts[3] if parts[3:] else None) for parts in (id.split("/") for id in ids)]
+        wanted = [(*key, way) for key in keys for way in ("read", "write")] if ids else self.targets
+        return [(key, self.targets[key]) for key in wanted if key in self.targets]

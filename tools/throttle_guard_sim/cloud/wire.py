@@ -1,0 +1,99 @@
+"""Answers a boto3 session's calls from the simulation. Nothing reaches the network."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial, reduce
+from typing import Any
+
+import boto3
+import botocore.session
+from botocore.awsrequest import AWSResponse
+from botocore.exceptions import ConnectionError, HTTPClientError
+from botocore.loaders import Loader
+from botocore.validate import ParamValidator, ValidationErrors
+
+from throttle_guard_sim.cloud.account import REGION, Json, RefusedError
+from throttle_guard_sim.cloud.clock import VirtualClock
+
+_RETRIED_CODES = (
+    "Throttl",
+    "ProvisionedThroughputExceeded",
+    "RequestLimitExceeded",
+    "LimitExceeded",
+    "TooManyRequests",
+)
+
+
+@dataclass(frozen=True)
+class Call:
+    service: str
+    operation: str
+    request: Json
+
+
+Answer = Callable[[Call], Json]
+Interceptor = Callable[[Answer, Call], Json]  # may watch, delay, refuse or alter a call
+
+
+class Wire:
+    def __init__(self, clock: VirtualClock, answer: Answer) -> None:
+        self._clock, self._answer = clock, answer
+        self.interceptors: list[Interceptor] = []  # the last is the outermost
+
+    def session(self) -> boto3.Session:
+        # A profile or an endpoint in the environment is about some real account, and has no say here.
+        unset = dict.fromkeys(("profile", "config_file", "credentials_file"), (None, None, None, None))
+        core = botocore.session.Session(session_vars=unset)
+        core._config = {"profiles": {}}  # type: ignore[attr-defined]
+        core.register_component("data_loader", _loader())
+        core.register("before-parameter-build", _keep_request)  # type: ignore[arg-type]
+        core.register("before-call", self._respond)  # type: ignore[arg-type]
+        return boto3.Session("simulated", "simulated", region_name=REGION, botocore_session=core)
+
+    def _respond(self, model: Any, context: Json, **_: Any) -> tuple[AWSResponse, Json]:
+        call = Call(model.service_model.service_name, model.name, context["simulated_request"])
+        status, attempts = 200, context["client_config"].retries.get("total_max_attempts", 3)
+        try:
+            reply = self._with_retries(call, attempts)
+            if (report := _ReplyValidator().validate(reply, model.output_shape)).has_errors():
+                raise AssertionError(f"The simulated {call.operation} is malformed: {report.generate_report()}")
+        except RefusedError as error:
+            status, reply = error.status, {"Error": {"Code": error.code, "Message": error.message}, **error.fields}
+        return AWSResponse("", status, {}, None), reply | {"ResponseMetadata": {"HTTPStatusCode": status}}  # type: ignore[arg-type]
+
+    def _with_retries(self, call: Call, attempts: int) -> Json:
+        """Answering here skips botocore's own retries, so these stand in for them, at their longest backoff."""
+        answer: Answer = reduce(lambda inner, interceptor: partial(interceptor, inner), self.interceptors, self._answer)
+        for attempt in range(attempts - 1):
+            try:
+                return answer(call)
+            except RefusedError as error:
+                if error.status < 500 and not error.code.startswith(_RETRIED_CODES):
+                    raise
+            except (ConnectionError, HTTPClientError):
+                pass
+            self._clock.sleep(2**attempt)
+        return answer(call)
+
+
+def _keep_request(params: Json, context: Json, **_: Any) -> None:
+    context["simulated_request"] = params  # `before-call` sees only the serialized form
+
+
+@cache
+def _loader() -> Loader:
+    """Sessions share the service models, which are slow to read."""
+    return Loader()
+
+
+class _ReplyValidator(ParamValidator):
+    def _validate_list(self, param: Any, shape: Any, errors: ValidationErrors, name: str) -> None:
+        # The points of a series are all made alike, and checking each would double a simulation's time.
+        is_series = shape.name in ("Timestamps", "DatapointValues")
+        super()._validate_list(param[:1] if is_series else param, shape, errors, name)  # type: ignore[misc]
+
+    def _validate_integer(self, param: Any, shape: Any, errors: ValidationErrors, name: str) -> None:
+        if not name.endswith("NumberOfDecreasesToday"):  # DynamoDB itself answers 0, below its model's minimum
+            super()._validate_integer(param, shape, errors, name)  # type: ignore[misc]
+
+    _validate_long = _validate_integer

@@ -1,0 +1,160 @@
+"""The guard, deployed into the simulation: its ledger, its rules, and Lambda to run its real handlers."""
+
+import io
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import partial
+from pkgutil import resolve_name
+
+from throttle_guard import client
+from throttle_guard.aws.errors import AwsError
+from throttle_guard.core import names
+from throttle_guard.core.config import Config
+from throttle_guard.core.record import Record
+from throttle_guard.guard import Guard
+from throttle_guard_sim.cloud.account import ACCOUNT, Json, arn, caller
+from throttle_guard_sim.cloud.clock import Phase
+from throttle_guard_sim.cloud.region import Region
+from throttle_guard_sim.cloud.wire import Answer, Call
+
+RETRY_SECONDS = (60, 120)  # Lambda's, after a failed event
+TOPIC = arn("sns", "throttle-guard")
+LEDGER = {
+    "TableName": names.LEDGER_NAME,
+    "BillingMode": "PAY_PER_REQUEST",
+    "AttributeDefinitions": [{"AttributeName": name, "AttributeType": "S"} for name in ("pk", "sk", "agenda")],
+    "KeySchema": [{"AttributeName": "pk", "KeyType": "HASH"}, {"AttributeName": "sk", "KeyType": "RANGE"}],
+    "GlobalSecondaryIndexes": [
+        {
+            "IndexName": names.AGENDA_INDEX,
+            "KeySchema": [{"AttributeName": "agenda", "KeyType": "HASH"}, {"AttributeName": "pk", "KeyType": "RANGE"}],
+            "Projection": {"ProjectionType": "INCLUDE", "NonKeyAttributes": ["summary"]},
+        }
+    ],
+}
+
+
+@dataclass(frozen=True)
+class Function:
+    handler: str
+    environment: Mapping[str, str] = field(
+        default_factory=lambda: {names.ACCOUNT_VARIABLE: ACCOUNT, names.TOPIC_VARIABLES["text"]: TOPIC}
+    )
+    timeout_seconds: float = names.FUNCTION_TIMEOUT_SECONDS
+
+
+SIGNAL = Function("throttle_guard.handlers.signal.handler")
+TIMER = Function("throttle_guard.handlers.timer.handler")
+
+
+def _signal_targets(bus: str, event: Json) -> list[Function]:
+    return [SIGNAL] if bus == client.BUS_NAME or event["detail"]["state"]["value"] == "ALARM" else []
+
+
+@dataclass(frozen=True)
+class Wiring:
+    """What the stack sets up. A test takes the same from the synthesized template."""
+
+    alarms: Mapping[str, str] = field(default_factory=lambda: names.ALARM_QUERIES)
+    targets: Callable[[str, Json], list[Function]] = _signal_targets
+    timer: Function = TIMER
+    ledger: Json = field(default_factory=lambda: LEDGER)
+
+
+class Killed(BaseException):
+    """The function timed out or crashed. Nothing that it does from here on has any effect."""
+
+
+@dataclass
+class Invocation:
+    """Also the handler's LambdaContext."""
+
+    function: Function
+    now: Callable[[], float]
+    started_at: float
+    aws_request_id: str
+    is_killed: bool = False
+    calls: int = 0
+
+    def get_remaining_time_in_millis(self) -> int:
+        return int(1000 * (self.started_at + self.function.timeout_seconds - self.now()))
+
+    def kill(self) -> Killed:
+        self.is_killed = True
+        return Killed()
+
+
+running: ContextVar[Invocation | None] = ContextVar("running", default=None)
+
+
+class Deployment:
+    def __init__(self, region: Region, config: Config | None, wiring: Wiring) -> None:
+        """Without `config`, each function reads the file that its environment names."""
+        self._region, self._clock, self._wiring = region, region.account.clock, wiring
+        self._config, self._session = config, region.wire.session()
+        self._warm: dict[str, list[Guard]] = {}
+        self._clients = Guard.connect(self._session, SIGNAL.environment, config=Config()).aws
+        self._causes: dict[str, str] = {}
+        self.incidents: list[Json] = []
+        self.invocations: list[tuple[str, float]] = []  # each handler that ran, and for how many seconds
+        self.failures: list[AwsError] = []
+        self.output = io.StringIO()  # logs and metrics
+        self.is_running = True
+        region.items.answer("CreateTable", wiring.ledger)
+        region.events.on_event = self.deliver
+        region.wire.interceptors.append(_end_the_dead)
+        self._clock.every_minute(region.account.aws.timer_offset_seconds, self._tick, Phase.TASK)
+
+    def redeploy(self, config: Config) -> None:
+        self._config, self._warm = config, {}
+
+    def deliver(self, bus: str, event: Json) -> None:
+        for function in self._wiring.targets(bus, event):
+            self._clock.spawn(partial(self.invoke, function, event, RETRY_SECONDS))
+
+    def _tick(self) -> None:
+        self._clock.spawn(partial(self.invoke, self._wiring.timer, {}))
+
+    def invoke(self, function: Function, event: Json, retries: tuple[float, ...] = ()) -> None:
+        """Only AWS errors count as failures. Any other exception is a bug, and stops the simulation."""
+        if not self.is_running:
+            return
+        idle = self._warm.setdefault(function.handler, [])
+        guard = idle.pop() if idle else self._start(function)
+        invocation = Invocation(function, self._clock.now, self._clock.now(), str(len(self.invocations)))
+        caller.set("guard")
+        running.set(invocation)
+        with suppress(Killed):
+            try:
+                resolve_name(function.handler)(event, invocation, guard)
+                retries = ()
+            except AwsError as error:
+                self.failures.append(error)
+            idle.append(guard)
+        self.invocations.append((function.handler, self._clock.now() - invocation.started_at))
+        if retries:
+            self._clock.spawn(partial(self.invoke, function, event, retries[1:]), retries[0])
+
+    def _start(self, function: Function) -> Guard:
+        """A new execution environment, with cold caches. Clients hold no state, so all share them."""
+        guard = Guard.connect(self._session, function.environment, self._clock, self._config)
+        guard.aws, guard.on_visit = self._clients, self._note_incidents
+        return guard
+
+    def _note_incidents(self, record: Record) -> None:
+        for incident in record.incidents:
+            if self._causes.get(incident.id) != incident.cause:
+                self._causes[incident.id] = incident.cause
+                index, direction = incident.side
+                found = {"table": record.table, "index": index, "direction": direction, "cause": incident.cause}
+                self.incidents.append(found | {"second": round(self._region.account.second)})
+
+
+def _end_the_dead(answer: Answer, call: Call) -> Json:
+    if invocation := running.get():
+        if invocation.is_killed or invocation.get_remaining_time_in_millis() < 0:
+            raise invocation.kill()
+        invocation.calls += 1
+    return answer(call)

@@ -1,0 +1,112 @@
+"""The tables' owner, who changes settings behind the guard's back and knows what they should be."""
+
+from functools import partial
+
+from throttle_guard_sim.cloud.account import Change, Json, RefusedError, Value, caller
+from throttle_guard_sim.cloud.dynamodb import INSIGHTS_MODES
+from throttle_guard_sim.cloud.physics import Lane, Resource, Table
+from throttle_guard_sim.cloud.region import Region
+from throttle_guard_sim.cloud.scaling import key_of, naming
+from throttle_guard_sim.cloud.update_table import TableUpdate
+from throttle_guard_sim.scenario import OwnerChange
+
+RETRY_SECONDS = 5
+
+Settings = dict[tuple[str | None, str], Value]  # by index and name
+
+
+class Owner:
+    def __init__(self, region: Region) -> None:
+        self._region, self._account = region, region.account
+        self.declared: dict[str, Settings] = {name: self.live(table) for name, table in self._account.tables.items()}
+        self.refused: list[tuple[OwnerChange, str]] = []
+
+    def live(self, table: Table) -> Settings:
+        """The reversible settings, apart from a capacity that auto scaling manages."""
+        on_demand = table.on_demand != table.switching
+        settings: Settings = {(None, "mode"): "on-demand" if on_demand else "provisioned"}
+        for index, resource in table.resources.items():
+            settings[index, "insights"] = INSIGHTS_MODES[resource.insights]
+            for way, lane in resource.lanes.items():
+                settings[index, f"{way}.maximum"] = lane.stated_maximum if on_demand else None
+                if target := self._region.scaling.targets.get(key_of(lane)):
+                    settings |= {(index, f"{way}.min"): target.min, (index, f"{way}.max"): target.max}
+                else:
+                    settings[index, f"{way}.capacity"] = 0 if on_demand else lane.capacity
+        return settings
+
+    def drift(self) -> list[Change]:
+        return [
+            Change(self._account.second, name, index, setting, declared, live[index, setting])
+            for name, table in self._account.tables.items()
+            if name in self.declared and (live := self.live(table))
+            for (index, setting), declared in self.declared[name].items()
+            if live.get((index, setting), declared) != declared
+        ]
+
+    def plan(self, change: OwnerChange) -> None:
+        self._account.clock.spawn(partial(self.make, change), 60 * change.minute - self._account.second)
+
+    def make(self, change: OwnerChange) -> None:
+        """As a deploy would, it waits for a table that is busy."""
+        caller.set("owner")
+        while True:
+            try:
+                return self._send(self._account.resource(change.table, change.index), change)
+            except RefusedError as error:
+                if error.code != "ResourceInUseException":
+                    return self.refused.append((change, error.message))
+                self._account.clock.sleep(RETRY_SECONDS)
+
+    def _send(self, resource: Resource, change: OwnerChange) -> None:
+        way, _, knob = change.setting.rpartition(".")
+        value, declared = None if change.to == "none" else change.to, self.declared[change.table]
+        if knob == "mode":
+            return self._switch(resource.table, str(value))
+        if knob == "insights":
+            mode = next(mode for mode, name in INSIGHTS_MODES.items() if name == value)
+            action = {"ContributorInsightsAction": "ENABLE" if mode else "DISABLE", "ContributorInsightsMode": mode}
+            self._region.dynamodb.update_contributor_insights(
+                {"TableName": change.table, "IndexName": change.index} | action
+            )
+        elif knob in ("min", "max"):
+            bound = {f"{knob.title()}Capacity": value}
+            self._region.scaling.register_scalable_target(naming(key_of(resource.lanes[way])) | bound)
+        else:
+            present = {f"{lane.way.title()}CapacityUnits": lane.capacity or 1 for lane in resource.lanes.values()}
+            fields: dict[str, Json] = {
+                "capacity": {"ProvisionedThroughput": present | {f"{way.title()}CapacityUnits": value}},
+                "maximum": {"OnDemandThroughput": {f"Max{way.title()}RequestUnits": value or -1}},
+                "warm": {"WarmThroughput": {f"{way.title()}UnitsPerSecond": value}},
+            }
+            self._update(resource.table, {resource: fields[knob]})
+        if (change.index, change.setting) in declared:
+            declared[change.index, change.setting] = value
+        return None
+
+    def _switch(self, table: Table, mode: str) -> None:
+        if table.switching:
+            raise RefusedError("ResourceInUseException")
+        if table.on_demand == (mode == "on-demand"):
+            return  # nothing that anyone could see
+        capacities = {} if mode == "on-demand" else {lane: self._capacity_of(lane) for lane in table.lanes}
+        parts: dict[Resource, Json] = {}
+        for lane, units in capacities.items():
+            throughput = parts.setdefault(lane.resource, {"ProvisionedThroughput": {}})["ProvisionedThroughput"]
+            throughput[f"{lane.way.title()}CapacityUnits"] = units
+        self._update(table, parts, BillingMode="PAY_PER_REQUEST" if mode == "on-demand" else "PROVISIONED")
+        declared = self.declared[table.name]
+        declared[None, "mode"] = mode
+        for lane in table.lanes:
+            declared[lane.resource.index, f"{lane.way}.maximum"] = None
+            if (key := (lane.resource.index, f"{lane.way}.capacity")) in declared:
+                declared[key] = capacities.get(lane, 0)
+
+    def _capacity_of(self, lane: Lane) -> int:
+        target = self._region.scaling.targets.get(key_of(lane))
+        return target.min if target else lane.spec.capacity or 5
+
+    def _update(self, table: Table, parts: dict[Resource, Json], **request: object) -> None:
+        updates = [{"Update": {"IndexName": r.index, **fields}} for r, fields in parts.items() if r.index]
+        request |= {"TableName": table.name, "GlobalSecondaryIndexUpdates": updates}
+        TableUpdate(self._account, request | parts.get(table.resources[None], {})).start()

@@ -1,0 +1,212 @@
+"""A scenario file: tables, their loads, what their owner does, and the guard's configuration."""
+
+import datetime as dt
+from bisect import bisect_right
+from collections import Counter
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
+
+from throttle_guard.core.config import Config, Name
+from throttle_guard.core.inputs import ANY_CASE, Section, Word, read_toml, suggest, validate
+from throttle_guard_sim.traces import read_trace
+
+MAX_MINUTES = 31 * 1440
+MAX_TABLES = 5000
+MAX_TABLE_MINUTES = 1_000_000
+SETTINGS = [
+    "mode",
+    "insights",
+    *(f"{way}.{knob}" for way in ("read", "write") for knob in ("maximum", "capacity", "min", "max", "warm")),
+]
+
+Amount = Annotated[float, Field(ge=0, le=1e9, strict=True)]
+Seconds = Annotated[float, Field(ge=0, le=86400, strict=True)]
+Units = Annotated[int, Field(ge=1, le=10_000_000, strict=True)]
+Mode = Annotated[Literal["provisioned", "on-demand"], ANY_CASE]
+
+
+class Assumptions(Section):
+    """Figures that AWS does not publish, and the account's quotas."""
+
+    metric_lag_seconds: Seconds = 120
+    update_seconds: Seconds = 30
+    split_seconds: Seconds = 300
+    prewarm_seconds: Seconds = 420
+    switch_seconds: Seconds = 180
+    hook_seconds: Seconds = 10
+    burst_credit_seconds: Seconds = 300
+    timer_offset_seconds: Annotated[Seconds, Field(lt=60)] = 0
+    call_seconds: Seconds = 0
+    table_quota: Units = 40_000
+    account_quota: Units = 80_000
+
+
+class Scaling(Section):
+    min: Units
+    max: Units
+    target: Annotated[float, Field(ge=20, le=90, strict=True)] = 70
+    suspended: bool = False
+
+    @model_validator(mode="after")
+    def _is_ordered(self) -> Self:
+        if self.min > self.max:
+            raise ValueError(f"min ({self.min}) is above max ({self.max})")
+        return self
+
+
+class SideSpec(Section):
+    capacity: Units | None = None
+    auto_scaling: Scaling | None = None
+    maximum: Units | None = None
+    warm: Units | None = None
+    traffic: tuple[tuple[Amount, Amount], ...] = ()
+    repeat_minutes: Annotated[Amount, Field(gt=0)] | None = None
+    trace: Path | None = None
+    mean: Amount | None = None
+    units_per_request: Annotated[Amount, Field(gt=0)] = 1
+    retries: Annotated[int, Field(ge=0, le=100, strict=True)] = 0
+    within_seconds: Annotated[float, Field(ge=0.1, le=60, strict=True)] = 60
+    hot_key_share: Annotated[float, Field(ge=0, le=1, strict=True)] = 0
+    hot_key: str = "hot-key"
+
+    _points: list[tuple[float, float]] = PrivateAttr()
+
+    @model_validator(mode="after")
+    def _read_traffic(self, info: ValidationInfo) -> Self:
+        if self.trace and self.traffic:
+            raise ValueError('give "traffic" or "trace", not both')
+        if self.mean is not None and not self.trace:
+            raise ValueError('"mean" scales a trace, and there is none')
+        for (before, _), (minute, _) in pairwise(self.traffic):
+            if minute < before:
+                raise ValueError(f"traffic: minute {minute:g} follows {before:g}; put the points in order")
+        points = read_trace(Path(info.context or "") / self.trace) if self.trace else list(self.traffic)
+        if self.mean is not None:
+            recorded = sum(rate for _, rate in points) / len(points)
+            if not recorded:
+                raise ValueError(f'"mean" cannot scale {self.trace}, which has no requests')
+            points = [(minute, rate * self.mean / recorded) for minute, rate in points]
+        self._points = points
+        return self
+
+    @property
+    def curve(self) -> "Curve":
+        return Curve(self._points, self.repeat_minutes)
+
+
+class Curve:
+    """Requests a second, by the minute of the scenario."""
+
+    def __init__(self, points: list[tuple[float, float]], repeat_minutes: float | None) -> None:
+        self._points, self._repeat_minutes = points or [(0, 0)], repeat_minutes
+        self.is_idle = not any(rate for _, rate in points)
+
+    def at(self, minute: float) -> float:
+        minute = minute % self._repeat_minutes if self._repeat_minutes else minute
+        place = bisect_right(self._points, (minute, float("inf")))
+        if place in (0, len(self._points)):
+            return self._points[min(place, len(self._points) - 1)][1]
+        (start, first), (end, last) = self._points[place - 1 : place + 1]
+        return first + (last - first) * (minute - start) / (end - start)
+
+
+class IndexSpec(Section):
+    name: Name
+    read: SideSpec = SideSpec()
+    write: SideSpec = SideSpec()
+
+    @model_validator(mode="after")
+    def _has_no_writes_of_its_own(self) -> Self:
+        if self.write.traffic or self.write.trace:
+            raise ValueError("write: an index takes every write of its table, so give the traffic to the table")
+        return self
+
+
+class TableSpec(Section):
+    name: Name
+    mode: Mode
+    count: Annotated[int, Field(ge=1, le=MAX_TABLES, strict=True)] = 1
+    tags: dict[str, str] = Field(default_factory=dict)
+    replicas: tuple[str, ...] = ()
+    last_switch_hours_ago: Amount | None = None
+    read: SideSpec = SideSpec()
+    write: SideSpec = SideSpec()
+    indexes: Annotated[tuple[IndexSpec, ...], Field(max_length=20)] = ()
+
+    @model_validator(mode="after")
+    def _fits_its_mode(self) -> Self:
+        _refuse_repeats("index", [index.name for index in self.indexes])
+        for key in ("maximum",) if self.mode == "provisioned" else ("capacity", "auto_scaling"):
+            if any(getattr(side, key) for side in self.sides):
+                raise ValueError(f'a table whose mode is "{self.mode}" has no "{key}"; change one or the other')
+        return self
+
+    @property
+    def sides(self) -> list[SideSpec]:
+        return [self.read, self.write, *(side for index in self.indexes for side in (index.read, index.write))]
+
+    @property
+    def names(self) -> list[str]:
+        return [self.name] if self.count == 1 else [f"{self.name}-{n}" for n in range(1, self.count + 1)]
+
+
+class OwnerChange(Section):
+    minute: Amount
+    table: Name
+    index: Name | None = None
+    setting: Word
+    to: Units | Word
+
+    @model_validator(mode="after")
+    def _is_a_setting(self) -> Self:
+        if self.setting not in SETTINGS:
+            raise ValueError(f'setting: there is no "{self.setting}"; {suggest(self.setting, SETTINGS)}')
+        knob = self.setting.rpartition(".")[2]
+        words = {"mode": ["provisioned", "on-demand"], "insights": ["off", "throttled-keys", "all-keys"]}.get(knob)
+        if words and self.to not in words:
+            raise ValueError(f"to: {suggest(str(self.to), words)}")
+        if not words and isinstance(self.to, str) and (knob, self.to) != ("maximum", "none"):
+            raise ValueError(f'to: {self.setting} takes a whole number, not "{self.to}"')
+        return self
+
+
+class Scenario(Section):
+    minutes: Annotated[int, Field(ge=1, le=MAX_MINUTES, strict=True)]
+    date: Annotated[dt.date, Field(ge=dt.date(2000, 1, 1), le=dt.date(2200, 1, 1))] = dt.date(2027, 1, 4)
+    config: Config = Config()
+    aws: Assumptions = Assumptions()
+    tables: tuple[TableSpec, ...]
+    changes: tuple[OwnerChange, ...] = ()
+
+    @model_validator(mode="after")
+    def _is_playable(self) -> Self:
+        count = sum(table.count for table in self.tables)
+        if count > MAX_TABLES:
+            raise ValueError(f"tables: {count:,} tables pass the limit of {MAX_TABLES:,}")
+        if (size := self.minutes * sum(t.count * (1 + len(t.indexes)) for t in self.tables)) > MAX_TABLE_MINUTES:
+            raise ValueError(f"minutes times tables and indexes is {size:,}, past the limit of {MAX_TABLE_MINUTES:,}")
+        _refuse_repeats("table", [name for table in self.tables for name in table.names])
+        indexes = {name: [index.name for index in table.indexes] for table in self.tables for name in table.names}
+        for place, change in enumerate(self.changes):
+            if change.table not in indexes:
+                raise ValueError(f'changes[{place}]: no table "{change.table}"; {suggest(change.table, indexes)}')
+            if change.index and change.index not in indexes[change.table]:
+                raise ValueError(f'changes[{place}]: the table "{change.table}" has no index "{change.index}"')
+        return self
+
+    @property
+    def start(self) -> float:
+        return dt.datetime.combine(self.date, dt.time(), dt.UTC).timestamp()
+
+
+def _refuse_repeats(kind: str, names: list[str]) -> None:
+    for name, count in Counter(names).most_common(1):
+        if count > 1:
+            raise ValueError(f'there is more than one {kind} named "{name}"')
+
+
+def load_scenario(path: Path) -> Scenario:
+    return validate(Scenario, read_toml(path), path, context=path.parent)

@@ -1,0 +1,121 @@
+"""Plays a scenario under one controller."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from enum import StrEnum
+
+from throttle_guard.handlers.runtime import logger
+from throttle_guard_sim.application import Application
+from throttle_guard_sim.cloud.account import Change, Json, caller
+from throttle_guard_sim.cloud.clock import Phase, VirtualClock
+from throttle_guard_sim.cloud.physics import ON_DEMAND_WARM_UNITS
+from throttle_guard_sim.cloud.region import Region
+from throttle_guard_sim.cloud.wire import Answer, Call
+from throttle_guard_sim.deployment import Deployment, Wiring
+from throttle_guard_sim.owner import Owner
+from throttle_guard_sim.proportional import Proportional
+from throttle_guard_sim.scenario import IndexSpec, Scenario, SideSpec, TableSpec
+
+
+class Controller(StrEnum):
+    NONE = "none"
+    GUARD = "guard"
+    GUARD_HOOK = "guard-hook"
+    PROPORTIONAL = "proportional"
+    ON_DEMAND = "on-demand"
+
+
+class Simulation:
+    """Stop it at any moment to look, to change something, or to call it through `region.wire.session()`."""
+
+    def __init__(self, scenario: Scenario, controller: Controller = Controller.GUARD, wiring: Wiring | None = None):
+        has_guard = controller in (Controller.GUARD, Controller.GUARD_HOOK)
+        self.scenario, self.clock = scenario, VirtualClock(scenario.start)
+        self.region = Region(self.clock, scenario.aws, (wiring or Wiring()).alarms if has_guard else {})
+        self.account = self.region.account
+        for spec in scenario.tables:
+            for name in spec.names:
+                self.region.add_table(name, _on_demand(spec) if controller == Controller.ON_DEMAND else spec)
+        self.calls: Counter[str] = Counter()  # the guard's
+        self.region.wire.interceptors.append(self._count)
+        self.guard = (
+            Deployment(self.region, None if wiring else scenario.config, wiring or Wiring()) if has_guard else None
+        )
+        if controller == Controller.GUARD_HOOK:
+            Application(self.region)
+        if controller == Controller.PROPORTIONAL:
+            self.region.scaling.targets.clear()
+            first_seconds = 60 + scenario.aws.metric_lag_seconds
+            self.clock.every_minute(first_seconds, Proportional(self.account).evaluate, Phase.TASK)
+        self.owner = Owner(self.region)
+        for change in scenario.changes if controller != Controller.ON_DEMAND else ():
+            self.owner.plan(change)
+
+    def _count(self, answer: Answer, call: Call) -> Json:
+        if caller.get() == "guard":
+            self.calls[f"{call.service}:{call.operation}"] += 1
+        return answer(call)
+
+    def run(self, until_minute: float | None = None) -> "Simulation":
+        minute = self.scenario.minutes if until_minute is None else until_minute
+        self.sleep(self.clock.start + 60 * minute - self.clock.now())
+        return self
+
+    # With these two, the simulation is also the clock for a command that is run against it.
+    def now(self) -> float:
+        return self.clock.now()
+
+    def sleep(self, seconds: float) -> None:
+        with self._captured():
+            self.clock.run_until(self.clock.now() + seconds)
+        self.account.advance()
+
+    @contextmanager
+    def _captured(self) -> Iterator[None]:
+        """The handlers' logs and metrics go where Lambda would send them, not to this process's output."""
+        if self.guard is None:
+            yield
+            return
+        before = logger.registered_handler.setStream(self.guard.output)  # type: ignore[attr-defined]
+        try:
+            with redirect_stdout(self.guard.output):
+                yield
+        finally:
+            logger.registered_handler.stream = before or self.guard.output  # type: ignore[attr-defined]
+
+    @property
+    def changes(self) -> list[Change]:
+        return [change for change in self.account.changes if change.by == "guard"]
+
+    def result(self) -> Json:
+        """The public form. All but the incidents is measured here, not reported by the guard."""
+        tables = self.account.every_table
+        return {
+            "requested_units": round(sum(table.requested_units for table in tables)),
+            "throttled_units": round(sum(table.throttled_units for table in tables)),
+            "cost_usd": round(sum(table.cost_usd for table in tables), 6),
+            "incidents": self.guard.incidents if self.guard else [],
+            "changes": [_public(change) for change in self.changes],
+            "notifications": [
+                {"second": round(sent.second), "subject": sent.subject, "body": sent.body, **sent.attributes}
+                for sent in self.region.sns.notifications
+            ],
+            "drift": [_public(change) for change in self.owner.drift()] if self.guard else [],
+        }
+
+
+def _public(change: Change) -> Json:
+    place = {"second": round(change.second), "table": change.table, "index": change.index}
+    return place | {"setting": change.setting, "from": change.old, "to": change.new}
+
+
+def _on_demand(table: TableSpec) -> TableSpec:
+    def sides(of: TableSpec | IndexSpec) -> dict[str, SideSpec]:
+        specs = {"read": of.read, "write": of.write}
+        warm = {way: max(spec.warm or 0, ON_DEMAND_WARM_UNITS[way]) for way, spec in specs.items()}
+        unbounded = {"auto_scaling": None, "maximum": None}
+        return {way: spec.model_copy(update=unbounded | {"warm": warm[way]}) for way, spec in specs.items()}
+
+    indexes = [index.model_copy(update=sides(index)) for index in table.indexes]
+    return table.model_copy(update={"mode": "on-demand", "indexes": indexes, **sides(table)})
