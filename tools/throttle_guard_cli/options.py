@@ -10,6 +10,4 @@ AwsProfile = Annotated[str | None, Option("--profile", help="The AWS profile to 
 AwsRegion = Annotated[str | None, Option("--region", help="The AWS Region to use.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask before a change.")]
-ReportFile = Annotated[
-    Path | None, Option("--report", metavar="FILE.html", dir_okay=False, help="Also write a page with charts.")
-]
+ReportFile = Annotated[Path | None, Option("--report", metavar="FILE.html", help="Also write a page with charts.")]

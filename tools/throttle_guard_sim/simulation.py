@@ -102,6 +102,7 @@ class Simulation:
                 for sent in self.region.sns.notifications
             ],
             "drift": [_public(change) for change in self.owner.drift()] if self.guard else [],
+            "refused": [change.model_dump() | {"reason": reason} for change, reason in self.owner.refused],
         }
 
 

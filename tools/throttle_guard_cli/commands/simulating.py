@@ -6,22 +6,38 @@ from typing import Annotated
 
 import typer
 
-from throttle_guard_cli.options import AsJson
+from throttle_guard_cli.options import AsJson, ReportFile
 
 app = typer.Typer()
 
 
 @app.command()
 def simulate(
-    file: Annotated[Path, typer.Argument(help="A scenario, in TOML.")],
+    file: Annotated[Path, typer.Argument(help="A scenario, in TOML.", readable=False)],
     controllers: Annotated[
         str, typer.Option(help="Any of none, guard, guard-hook, proportional and on-demand, with commas between.")
     ] = "none,guard",
     as_json: AsJson = False,
+    report: ReportFile = None,
 ) -> None:
     """Play a scenario against simulated AWS, with and without the guard."""
+    from throttle_guard_cli.playing import parse_controllers, play
+    from throttle_guard_cli.report.html import check_writable, write_page
+    from throttle_guard_cli.report.simulated import refusals, simulated_page, simulated_section
+    from throttle_guard_cli.report.terminal import print_section
     from throttle_guard_sim.scenario import load_scenario
-    from throttle_guard_sim.simulation import Controller, Simulation
 
-    scenario = load_scenario(file)
-    typer.echo(json.dumps({c: Simulation(scenario, Controller(c)).run().result() for c in controllers.split(",")}))
+    chosen, scenario = parse_controllers(controllers), load_scenario(file)
+    if report:
+        check_writable(report)
+    runs = play(scenario, chosen)
+    section = simulated_section(file.name, runs)
+    if as_json:
+        typer.echo(json.dumps({controller: run.result() for controller, run in runs.items()}))
+        for refusal in refusals(runs):
+            typer.echo(refusal, err=True)
+    else:
+        print_section(section)
+    if report:
+        write_page(simulated_page("throttle-guard simulate", section), report)
+        typer.echo(f"Wrote {report}", err=True)

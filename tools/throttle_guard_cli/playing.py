@@ -1,0 +1,31 @@
+"""Plays a scenario under several controllers."""
+
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.progress import Progress
+
+from throttle_guard.core.inputs import InputError, suggest
+from throttle_guard_sim.scenario import Scenario
+from throttle_guard_sim.simulation import Controller, Simulation
+
+WITH_AND_WITHOUT = (Controller.NONE, Controller.GUARD)
+
+
+def parse_controllers(names: str) -> list[Controller]:
+    words = names.lower().replace(",", " ").split() or [""]
+    for word in words:
+        if word not in list(Controller):
+            raise InputError(f'--controllers: there is no controller "{word}"; {suggest(word, Controller)}')
+    return [Controller(word) for word in dict.fromkeys(words)]
+
+
+def play(scenario: Scenario, controllers: Sequence[Controller] = WITH_AND_WITHOUT) -> dict[Controller, Simulation]:
+    """Shows its progress on standard error, if that is a terminal."""
+    console, runs = Console(stderr=True), {}
+    with Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as progress:
+        for controller in controllers:
+            runs[controller] = Simulation(scenario, controller)
+            for minute in progress.track(range(1, scenario.minutes + 1), description=f"Simulating {controller}"):
+                runs[controller].run(minute)
+    return runs

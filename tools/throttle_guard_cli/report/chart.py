@@ -1,0 +1,102 @@
+"""Draws a chart as SVG."""
+
+import io
+import math
+import re
+from collections.abc import Sequence
+from datetime import UTC
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from throttle_guard.core.table import DAY, MINUTE
+from throttle_guard_cli.report.page import Chart, Kind, Panel, Point
+
+WIDE_INCHES = 9.6
+NARROW_INCHES = 3.9
+MAX_STEPS = 480
+MAX_LIMIT_OVER_DEMAND = 4  # a limit that is higher still would flatten the load, so it runs off the chart
+INK, MUTED, SERVED, THROTTLED = "#1c2530", "#5b6673", "#b3cde6", "#d9483b"
+MARKS = {
+    Kind.DIAGNOSIS: ("o", "#b26a00"),
+    Kind.CHANGE: ("^", "#1f62b5"),
+    Kind.WAY_BACK: ("v", "#1d7f4e"),
+    Kind.OWNER: ("s", "#7a4bb3"),
+}
+STYLE = {
+    "axes.edgecolor": "#c5ccd4",
+    "axes.spines.left": False,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
+    "font.size": 9,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "throttle-guard",  # so that the same chart gives the same bytes
+    "text.color": INK,
+    "text.parse_math": False,
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+    "ytick.left": False,
+}
+
+
+def minutes_per_step(chart: Chart) -> int:
+    return max(1, *(math.ceil(len(panel.points) / MAX_STEPS) for panel in chart.panels))
+
+
+def svg(chart: Chart, inches: float = WIDE_INCHES) -> str:
+    with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
+        figure = Figure(figsize=(inches, 0.7 + 1.6 * len(chart.panels)), layout="constrained")
+        column = figure.subplots(len(chart.panels), sharex=True, sharey=True, squeeze=False)[:, 0]
+        for axes, panel in zip(column, chart.panels, strict=True):
+            _draw(axes, panel, minutes_per_step(chart))
+        _scale(column[-1], [point for panel in chart.panels for point in panel.points], inches)
+        keys = {handle.get_label(): handle for axes in column for handle in axes.get_legend_handles_labels()[0]}
+        columns = int(inches / 0.95)
+        figure.legend(handles=keys.values(), loc="outside lower center", ncols=columns, frameon=False, columnspacing=1)
+        figure.supylabel("units a second", fontsize=9, color=MUTED)
+        file = io.StringIO()
+        figure.savefig(file, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    # Without its prologue and its groups' ids, which repeat from chart to chart, it can also stand inside a page.
+    return re.sub(r'<g id="[^"]*"', "<g", "<svg" + file.getvalue().partition("<svg")[2])
+
+
+def _draw(axes: Axes, panel: Panel, step: int) -> None:
+    axes.set_title(panel.label, loc="left", fontsize=10, fontweight="bold")
+    axes.grid(axis="y", color="#e6e9ed")
+    axes.set_axisbelow(True)
+    if not panel.points:
+        return
+    stretches = [panel.points[first : first + step] for first in range(0, len(panel.points), step)]
+    worst = [max(stretch, key=lambda point: (point.throttled, point.demand)) for stretch in stretches]
+    edges = [stretch[0].at / DAY for stretch in stretches] + [(panel.points[-1].at + MINUTE) / DAY]
+    served = [point.demand - point.throttled for point in worst]
+    axes.stairs(served, edges, fill=True, color=SERVED, label="served")
+    axes.stairs([p.demand for p in worst], edges, baseline=served, fill=True, color=THROTTLED, label="throttled")
+    if any(point.limit for point in worst):
+        axes.stairs([p.limit or math.nan for p in worst], edges, baseline=None, color=INK, lw=1.2, label="limit")
+    for row, (kind, (marker, color)) in enumerate(MARKS.items()):
+        # One mark a step, and a diagnosis above the change that follows it at once.
+        if days := sorted(
+            {mark.at // (step * MINUTE): mark.at / DAY for mark in panel.marks if mark.kind == kind}.values()
+        ):
+            heights = [0.92 if row else 1] * len(days)
+            axes.plot(
+                days, heights, marker, color=color, label=kind, transform=axes.get_xaxis_transform(), clip_on=False
+            )
+
+
+def _scale(axes: Axes, points: Sequence[Point], inches: float) -> None:
+    peak = max((point.demand for point in points), default=0) or 1
+    limits = [point.limit for point in points if point.limit and point.limit <= MAX_LIMIT_OVER_DEMAND * peak]
+    axes.set_ylim(0, 1.22 * max([peak, *limits]))
+    axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(EngFormatter(sep="") if peak >= 4 else "{x:g}")
+    axes.set_xmargin(0)
+    locator = AutoDateLocator(UTC, minticks=2, maxticks=int(inches) + 3)  # type: ignore[no-untyped-call]
+    axes.xaxis.set_major_locator(locator)
+    offsets = ["UTC", "%Y, UTC", "%Y, UTC", *["%Y-%m-%d, UTC"] * 3]
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, UTC, offset_formats=offsets))  # type: ignore[no-untyped-call]

@@ -1,0 +1,121 @@
+"""What a report holds. Times are seconds since the epoch, rates are capacity units a second, and text is plain."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import NamedTuple
+
+from throttle_guard.core import text
+from throttle_guard.core.table import DAY
+
+
+class Kind(StrEnum):
+    DIAGNOSIS = "diagnosis"
+    CHANGE = "change"
+    WAY_BACK = "way back"
+    OWNER = "owner"  # a person's change
+    MESSAGE = "message"
+    PAGE = "page"  # a message that needs a person
+
+
+class Event(NamedTuple):
+    at: float
+    kind: Kind
+    text: str
+    body: str = ""  # of a message
+
+
+class Point(NamedTuple):
+    """The minute that starts `at`."""
+
+    at: float
+    demand: float
+    throttled: float  # the part of the demand that was turned away
+    limit: float | None = None
+
+
+@dataclass(frozen=True)
+class Panel:
+    label: str
+    points: Sequence[Point]  # evenly spaced, oldest first
+    marks: Sequence[Event] = ()
+
+
+@dataclass(frozen=True)
+class Chart:
+    """The reads, or the writes, of one table or index. Its panels share their scales."""
+
+    title: str
+    panels: Sequence[Panel]
+
+
+class Line(NamedTuple):
+    """An event as it is shown. With no kind, it stands for those that were left out."""
+
+    time: str
+    kind: str
+    text: str
+    body: str = ""
+
+
+@dataclass(frozen=True)
+class Timeline:
+    title: str
+    events: Sequence[Event]  # oldest first
+
+    def lines(self, most: int) -> list[Line]:
+        """The first and last events, which tell how it began and how it ended."""
+        pattern = "%H:%M:%S" if len({event.at // DAY for event in self.events}) == 1 else "%b %d %H:%M:%S"
+        lines = [Line(datetime.fromtimestamp(e.at, UTC).strftime(pattern), e.kind, e.text, e.body) for e in self.events]
+        if (extra := len(lines) - most + 1) > 1:
+            lines[most // 2 : most // 2 + extra] = [Line("", "", f"({extra:,} events left out)")]
+        return lines
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One controller's row in a comparison."""
+
+    controller: str
+    requested_units: float
+    throttled_units: float
+    cost_usd: float
+    changes: int = 0
+    messages: int = 0
+
+    @property
+    def cells(self) -> dict[str, str]:
+        share = self.throttled_units / (self.requested_units or 1)
+        return {
+            "Controller": self.controller,
+            "Throttled": "<0.01%" if 0 < share < 0.00005 else f"{share:.2%}",
+            "Units throttled": f"{self.throttled_units:,.0f}",
+            "Cost": text.usd(self.cost_usd),
+            "Changes": f"{self.changes:,}",
+            "Messages": f"{self.messages:,}",
+        }
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    summary: str = ""
+    comparison: Sequence[Outcome] = ()
+    charts: Sequence[Chart] = ()  # the most important first
+    timelines: Sequence[Timeline] = ()
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    source: str  # where the figures come from, above all whether they are simulated
+    sections: Sequence[Section]
+
+
+def abridged(body: str, most_lines: int) -> str:
+    lines = body.splitlines()
+    if (extra := len(lines) - most_lines + 1) > 1:
+        lines[-extra:] = [f"({extra:,} lines left out)"]
+    return "\n".join(lines)

@@ -1,0 +1,164 @@
+"""Turns the finished simulations of one scenario into a section of a report."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from throttle_guard.core import text
+from throttle_guard.core.record import Severity
+from throttle_guard.core.table import MINUTE, Direction, Knob, Setting, Side
+from throttle_guard_cli.report.page import Chart, Event, Kind, Outcome, Page, Panel, Point, Section, Timeline
+from throttle_guard_sim.cloud.account import Change, Value
+from throttle_guard_sim.cloud.physics import Lane, Tally
+from throttle_guard_sim.simulation import Controller, Simulation
+
+SOURCE = "Simulated: the guard's real handlers ran against a model of AWS. No figure here was measured on AWS."
+MAX_SIDES = 4
+MAX_REFUSALS = 10
+LABELS = {
+    Controller.NONE: "Without the guard",
+    Controller.GUARD: "With the guard",
+    Controller.GUARD_HOOK: "With the guard and the client hook",
+    Controller.PROPORTIONAL: "With proportional scaling",
+    Controller.ON_DEMAND: "Always on demand",
+}
+
+Runs = Mapping[Controller, Simulation]
+
+
+class Place(NamedTuple):
+    table: str
+    side: Side
+
+
+class Placed(NamedTuple):
+    """An event, with the table and the side that it is about, if it is about only one."""
+
+    event: Event
+    table: str | None = None
+    side: Side | None = None
+
+
+def simulated_page(title: str, *sections: Section) -> Page:
+    return Page(title, SOURCE, sections)
+
+
+def simulated_section(title: str, runs: Runs, summary: str = "") -> Section:
+    events = {controller: sorted(_events(run), key=lambda placed: placed.event.at) for controller, run in runs.items()}
+    ranked = _ranked(runs, [placed for each in events.values() for placed in each])
+    shown, scenario = ranked[:MAX_SIDES], next(iter(runs.values())).scenario
+    tables = {None, *(place.table for place in shown)}
+    count = sum(table.count for table in scenario.tables)
+    notes = [*refusals(runs), *_drift(runs)]
+    if scenario.changes and Controller.ON_DEMAND in runs:
+        notes.append("on-demand plays without the owner's changes.")
+    if ranked != shown:
+        notes.append(
+            f"Charts and timelines keep to the {len(shown)} most throttled of {len(ranked):,} places (the reads or"
+            " writes of a table or index). The comparison covers every table, and --json lists every event."
+        )
+    return Section(
+        title,
+        summary or f"{count:,} table{'s' * (count != 1)}, simulated for {text.duration(scenario.minutes * MINUTE)}.",
+        comparison=[_outcome(controller, run) for controller, run in runs.items()],
+        charts=[
+            Chart(f"{place.table}: {place.side}", [_panel(c, run, place, events[c]) for c, run in runs.items()])
+            for place in shown
+        ],
+        timelines=[
+            Timeline(LABELS[controller], [p.event for p in events[controller] if ranked == shown or p.table in tables])
+            for controller, run in runs.items()
+            if run.guard
+        ],
+        notes=notes,
+    )
+
+
+def refusals(runs: Runs) -> list[str]:
+    """The owner's changes that did not happen, which make a run differ from its scenario."""
+    lines = [
+        f"Under {controller}, AWS refused the owner's change of {change.setting} to {change.to} on"
+        f" {change.table}{f', index {change.index},' * bool(change.index)} at minute {change.minute:g}: {reason}"
+        for controller, run in runs.items()
+        for change, reason in run.owner.refused
+    ]
+    if (extra := len(lines) - MAX_REFUSALS) > 1:
+        lines[-extra:] = [f"AWS refused {extra:,} more of the owner's changes; --json lists them all."]
+    return lines
+
+
+def _drift(runs: Runs) -> Iterator[str]:
+    for controller, run in runs.items():
+        if run.guard and (drift := run.owner.drift()):
+            others = f", and {len(drift) - 1:,} more" * (len(drift) > 1)
+            yield f"Under {controller}, still changed at the end: {_words(drift[0])}{others}."
+
+
+def _outcome(controller: Controller, run: Simulation) -> Outcome:
+    result = run.result()
+    figures = {key: result[key] for key in ("requested_units", "throttled_units", "cost_usd")}
+    return Outcome(controller, **figures, changes=len(result["changes"]), messages=len(result["notifications"]))
+
+
+def _lanes(run: Simulation) -> Iterator[tuple[Place, Lane]]:
+    for name, table in run.account.tables.items():
+        for lane in table.lanes:
+            yield Place(name, Side(lane.resource.index, Direction(lane.way))), lane
+
+
+def _ranked(runs: Runs, events: list[Placed]) -> list[Place]:
+    """What was throttled or changed, worst first. Failing that, whatever was busiest."""
+    throttles: defaultdict[Place, float] = defaultdict(float)
+    demand: defaultdict[Place, float] = defaultdict(float)
+    for run in runs.values():
+        for place, lane in _lanes(run):
+            throttles[place] += sum(sum(events.values()) for events in lane.throttles.values())
+            demand[place] += sum(tally.requested_units for tally in lane.minutes.values())
+    touched = Counter((placed.table, placed.side) for placed in events)
+    places = sorted(demand, key=lambda place: (-throttles[place], -touched[place], -demand[place]))
+    return [place for place in places if throttles[place] or touched[place]] or places[:1]
+
+
+def _panel(controller: Controller, run: Simulation, place: Place, events: list[Placed]) -> Panel:
+    lane = run.account.resource(place.table, place.side.index).lanes[place.side.direction]
+    points = []
+    for minute in range(run.scenario.minutes):
+        tally = lane.minutes.get(minute) or Tally()
+        demand, served = tally.requested_units / MINUTE, tally.served_units / MINUTE
+        points.append(Point(run.clock.start + MINUTE * minute, demand, demand - served, tally.limit or None))
+    marks = [placed.event for placed in events if placed.table == place.table and placed.side in (None, place.side)]
+    return Panel(LABELS[controller], points, marks)
+
+
+def _events(run: Simulation) -> Iterator[Placed]:
+    """At one instant, a diagnosis comes before its change, and that before its message."""
+    start = run.clock.start
+    for incident in run.guard.incidents if run.guard else ():
+        table, side = incident["table"], Side(incident["index"], incident["direction"])
+        words = f"{table}: {side} are throttled ({incident['cause']})"
+        yield Placed(Event(start + incident["second"], Kind.DIAGNOSIS, words), table, side)
+    owners: dict[tuple[str | None, Setting], Value] = {}
+    for change in run.account.changes:
+        setting = _setting(change)
+        if change.by != "guard":
+            kind, owners[change.table, setting] = Kind.OWNER, change.new
+        elif change.old == 0 or change.new == owners.setdefault((change.table, setting), change.old):
+            kind = Kind.WAY_BACK  # only a return from on-demand starts at a capacity of 0
+        else:
+            kind = Kind.CHANGE
+        event = Event(start + round(change.second), kind, _words(change))
+        yield Placed(event, change.table, setting.side if setting.direction else None)
+    for sent in run.region.sns.notifications:
+        kind = Kind.PAGE if sent.attributes.get("severity") == Severity.PAGE else Kind.MESSAGE
+        yield Placed(Event(start + round(sent.second), kind, sent.subject, sent.body), sent.attributes.get("table"))
+
+
+def _setting(change: Change) -> Setting:
+    direction, _, knob = change.setting.rpartition(".")
+    return Setting(Knob(knob), change.index, Direction(direction) if direction else None)
+
+
+def _words(change: Change) -> str:
+    if change.table is None:
+        return f"asked AWS to raise a {change.setting.replace('.', ' ')} from {change.old:,} to {change.new:,}"
+    return f"{change.table}: {text.setting(_setting(change))} from {text.value(change.old)} to {text.value(change.new)}"

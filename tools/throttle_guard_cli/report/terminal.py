@@ -1,0 +1,59 @@
+"""Prints a section's timelines, comparison and notes."""
+
+from collections.abc import Iterator, Sequence
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.padding import Padding
+from rich.table import Column, Table
+from rich.text import Text
+
+from throttle_guard_cli.report.page import Kind, Outcome, Section, Timeline, abridged
+
+MAX_EVENTS = 40
+MAX_BODY_LINES = 20
+MAX_WIDTH = 120
+STYLES: dict[str, str] = {
+    Kind.DIAGNOSIS: "yellow",
+    Kind.CHANGE: "blue",
+    Kind.WAY_BACK: "green",
+    Kind.OWNER: "magenta",
+    Kind.PAGE: "red",
+}
+
+
+def print_section(section: Section) -> None:
+    console = Console(markup=False, emoji=False, highlight=False)
+    console.width = min(console.width, MAX_WIDTH) if console.is_terminal else MAX_WIDTH
+    for part in _parts(section):
+        console.print(part)
+
+
+def _parts(section: Section) -> Iterator[RenderableType]:
+    yield from (Text(section.title, "bold underline"), section.summary, "")
+    for timeline in section.timelines:
+        yield from (Text(f"{timeline.title} (UTC)", "bold"), _timeline(timeline), "")
+    # The first message has the evidence. Of the others, the subjects are enough.
+    if body := next((event.body for timeline in section.timelines for event in timeline.events if event.body), None):
+        yield Text("The first message", "bold")
+        yield Padding(Text(abridged(body, MAX_BODY_LINES), "dim"), (0, 0, 1, 4), expand=False)
+    if section.comparison:
+        yield from (_comparison(section.comparison), "")
+    if section.notes:
+        yield from (*section.notes, "")
+
+
+def _timeline(timeline: Timeline) -> RenderableType:
+    grid = Table.grid(Column(no_wrap=True), Column(no_wrap=True), Column(overflow="fold"), padding=(0, 2))
+    for line in timeline.lines(MAX_EVENTS):
+        grid.add_row(line.time, Text(line.kind, STYLES.get(line.kind, "")), line.text)
+    return grid if timeline.events else "Nothing to report."
+
+
+def _comparison(outcomes: Sequence[Outcome]) -> Table:
+    first, *others = outcomes[0].cells
+    figures = [Column(heading, justify="right", overflow="fold") for heading in others]
+    table = Table(first, *figures, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for outcome in outcomes:
+        table.add_row(*outcome.cells.values())
+    return table
