@@ -2,7 +2,12 @@
 
 from enum import IntEnum
 
+from botocore import exceptions as boto
+
+from throttle_guard.aws.errors import AwsError, Fault, translated
+from throttle_guard.aws.ledger import LeaseLostError, NewerFormatError
 from throttle_guard.core.inputs import InputError
+from throttle_guard.takeover import TableBusyError
 
 
 class Exit(IntEnum):
@@ -10,16 +15,56 @@ class Exit(IntEnum):
     BAD_INPUT = 2
     AWS = 3  # credentials, permissions, or AWS itself
     NOT_FOUND = 4  # no such table, or no guard
+    DECLINED = 5  # a change was not confirmed
 
 
 class CommandError(Exception):
     def __init__(self, line: str, exit_code: Exit) -> None:
-        super().__init__(line)
+        super().__init__(" ".join(line.split()) if exit_code == Exit.AWS else line)
         self.exit_code = exit_code
+
+
+_SIGN_IN = "Sign in (`aws sso login`, `aws configure`), or pick another --profile."
+_BAD_CREDENTIALS = ("ExpiredToken", "InvalidClientTokenId", "UnrecognizedClient", "Signature")
+_FIXES: list[tuple[tuple[type[Exception], ...], str, Exit]] = [
+    ((boto.NoRegionError,), "Pass --region, or set AWS_REGION.", Exit.BAD_INPUT),
+    ((boto.InvalidRegionError,), "Give a Region's code, such as us-east-1.", Exit.BAD_INPUT),
+    ((boto.ProfileNotFound,), "`aws configure list-profiles` shows those that exist.", Exit.BAD_INPUT),
+    ((boto.ConfigParseError,), "Mend that file.", Exit.BAD_INPUT),
+    ((boto.NoCredentialsError, boto.PartialCredentialsError, boto.CredentialRetrievalError), _SIGN_IN, Exit.AWS),
+    ((boto.SSOError, boto.TokenRetrievalError), _SIGN_IN, Exit.AWS),
+    ((boto.ConnectionError, boto.HTTPClientError), "Check --region and the network, then try again.", Exit.AWS),
+]
 
 
 def explain(error: Exception) -> CommandError | None:
     """None for a bug, which deserves its traceback."""
-    if isinstance(error, InputError):
-        return CommandError(str(error), Exit.BAD_INPUT)
-    return error if isinstance(error, CommandError) else None
+    match error:
+        case CommandError():
+            return error
+        case InputError():
+            return CommandError(str(error), Exit.BAD_INPUT)
+        case TableBusyError() | NewerFormatError():
+            return CommandError(str(error), Exit.AWS)
+        case LeaseLostError():
+            return CommandError(f"AWS was so slow that the lease on {error} ran out. Try again.", Exit.AWS)
+    try:
+        with translated():
+            raise error
+    except AwsError as failure:
+        return _explain_aws(failure)
+    except Exception:
+        return None
+
+
+def _explain_aws(error: AwsError) -> CommandError:
+    for kinds, fix, exit_code in _FIXES:
+        if isinstance(error.__cause__, kinds):
+            return CommandError(f"{error.message.rstrip('.')}. {fix}", exit_code)
+    if any(code in error.code for code in _BAD_CREDENTIALS):
+        fix = _SIGN_IN
+    elif error.fault == Fault.DENIED:
+        fix = f"Allow {error.operation} to your role (docs/commands.md lists the rights), or pick another --profile."
+    else:
+        fix = "Try again." * (error.fault != Fault.REFUSED)
+    return CommandError(f"{error}. {fix}", Exit.AWS)
