@@ -23,6 +23,8 @@ def apply(guard: Guard, lease: Lease, s: Situation, decided: Plan, call: list[Ch
         return True
     record, planned_on = s.record, s.table
     holds.intend(record, call, s.now)
+    if call[0].motive == Motive.SWITCH:
+        record.switch_wish = decided.wish
     if call[0].setting == MODE:
         record.index_maximums = [change for change in decided.changes if change.setting.is_index_maximum]
     one_off_usd, charged_at = sum(change.one_off_usd for change in call), s.now

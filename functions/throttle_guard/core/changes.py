@@ -78,8 +78,18 @@ class Refusal:
     by_hand: bool = False  # whether to give the commands that make `would` happen
 
 
+class Wish(BaseModel, frozen=True):
+    """Why a table should be on demand."""
+
+    at: float
+    motive: Motive
+    reason: str
+    side: Side
+
+
 @dataclass
 class Plan:
     changes: list[Change] = field(default_factory=list)
     refusals: list[Refusal] = field(default_factory=list)
     needs: list[Need] = field(default_factory=list)
+    wish: Wish | None = None  # behind the changes that lead to a switch

@@ -2,17 +2,15 @@
 
 from collections.abc import Sequence
 
-from throttle_guard.core import text
 from throttle_guard.core.changes import Motive, Need
 from throttle_guard.core.config import Remedy
 from throttle_guard.core.diagnosis import throttled_minutes
 from throttle_guard.core.load import Limit, Load, Minute
 from throttle_guard.core.situation import Situation
 from throttle_guard.core.surges import NEAR_SHARE
-from throttle_guard.core.table import MINUTE, Side, Table
+from throttle_guard.core.table import BURST_CREDIT_SECONDS, MINUTE, Side, Table
 
 RECENT_MINUTES = 10
-BURST_CREDIT_SECONDS = 300
 REACTION_SECONDS = 2 * MINUTE  # until the next look, and for its change to take effect
 PREWARM_SECONDS = 8 * MINUTE
 
@@ -44,7 +42,8 @@ def _on_demand(s: Situation, table: Table, side: Side, minutes: Sequence[Minute]
     units = project(minutes, s.now + REACTION_SECONDS)
     if table.sides[side].maximum and units > NEAR_SHARE * limit:
         reason = f"{use} and nearing the maximum of {limit:,}."
-        needs.append(Need(side, units / NEAR_SHARE, Motive.FORECAST, (Remedy.RAISE_MAXIMUM,), reason))
+        units = min(units / NEAR_SHARE, table.sides[side].quota)
+        needs.append(Need(side, units, Motive.FORECAST, (Remedy.RAISE_MAXIMUM,), reason))
     # A pre-warm is for ever, so it takes a steady climb that has already come a long way.
     units = project(minutes, s.now + PREWARM_SECONDS, rises=4)
     if minutes[-1].demand > warm / 2 and min(units, limit) > warm:
@@ -58,20 +57,25 @@ def _provisioned(s: Situation, table: Table, side: Side, minutes: Sequence[Minut
     throughput, latest = table.sides[side], minutes[-1]
     capacity = max(throughput.capacity, throughput.floor)
     until = s.now + REACTION_SECONDS
-    if latest.demand <= capacity:
-        return []
-    credit = full = BURST_CREDIT_SECONDS * capacity
-    for minute in minutes:
-        credit = int(min(full, max(0, credit + (capacity - minute.consumed) * MINUTE)))
-    # One rise may be a spike, or the start of a ramp: count on half of it.
-    units = max(project(minutes, until, rises=2), (latest.demand + project(minutes, until)) / 2)
-    if credit > ((latest.demand + units) / 2 - capacity) * (until - latest.end):
+    if any(minute.throttles for minute in minutes[-2:]):  # retries make a step look like a climb
+        units = project(minutes, until, rises=3) * (project(minutes, until, rises=3) > latest.demand)
+    elif latest.demand > capacity:  # one rise may be a spike, or the start of a ramp: count on half of it
+        units = max(project(minutes, until, rises=2), (latest.demand + project(minutes, until)) / 2)
+    else:
+        units = project(minutes, until, rises=2)
+    # New capacity brings no credit with it, and was probably added because the old had been used up.
+    credit, full = 0.0, BURST_CREDIT_SECONDS * capacity
+    if throughput.increased_at < minutes[0].start and throughput.floor <= throughput.capacity:
+        credit = full
+    for minute in (minute for minute in minutes if minute.start >= throughput.increased_at):
+        credit = min(full, max(0, credit + (capacity - minute.consumed) * MINUTE))
+    if units <= capacity or credit > ((latest.demand + units) / 2 - capacity) * (until - latest.end):
         return []
     reason = (
-        f"Use is at {latest.demand:,.0f} units a second against a capacity of {capacity:,}, "
-        f"and burst credit is draining: about {text.percent(credit / full)} is left."
+        f"Use is at {latest.demand:,.0f} units a second and heading for {units:,.0f}, "
+        f"which is more than the capacity of {capacity:,} and its burst credit can carry."
     )
-    return [Need(side, units, Motive.FORECAST, (Remedy.RAISE_CAPACITY,), reason)]
+    return [Need(side, min(units, throughput.quota), Motive.FORECAST, (Remedy.RAISE_CAPACITY,), reason)]
 
 
 def tripwires(s: Situation) -> list[tuple[Side, float]]:

@@ -8,8 +8,9 @@ from throttle_guard.core.config import Remedy
 from throttle_guard.core.diagnosis import configured_cause, configured_limit
 from throttle_guard.core.forecast import forecast
 from throttle_guard.core.load import Limit
+from throttle_guard.core.record import Incident
 from throttle_guard.core.situation import Situation
-from throttle_guard.core.table import PARTITION_UNITS, Side
+from throttle_guard.core.table import MINUTE, PARTITION_UNITS, Side
 
 RAISES = (Remedy.RAISE_MAXIMUM, Remedy.RAISE_CAPACITY)
 HINT_SECONDS = 20  # senders report every ten
@@ -43,7 +44,18 @@ def _throttled(s: Situation) -> list[Need]:
     return [
         Need(i.side, i.demand_units, Motive.THROTTLE, REMEDIES_FOR[i.cause], "", i.cause)
         for i in sorted(incidents, key=lambda incident: -incident.throttles_per_minute)
+        if not _is_answered(s, i)
     ]
+
+
+def _is_answered(s: Situation, incident: Incident) -> bool:
+    """Whether a hint has already dealt with these minutes. It counts no retries, so its figure is the better one."""
+    return any(
+        hold.motive == Motive.HINT
+        and hold.setting.side == incident.side
+        and incident.throttled_until <= hold.raised_at + 2 * MINUTE
+        for hold in s.record.outstanding
+    )
 
 
 def _hinted(s: Situation) -> list[Need]:

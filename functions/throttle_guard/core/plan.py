@@ -51,13 +51,15 @@ def decide(s: Situation) -> Plan:
         back = way_back.when_quiet(s, s.load, needs)
     else:
         back = Plan()
-    return Plan(back.changes + plan.changes, plan.refusals + back.refusals, needs)
+    return Plan(back.changes + plan.changes, plan.refusals + back.refusals, needs, plan.wish)
 
 
 def remedy(s: Situation, needs: list[Need]) -> Plan:
     plan = Plan()
     for name, propose in REMEDIES.items():
         served = [need for need in needs if name in need.remedies]
+        if name == Remedy.SWITCH_MODE and plan.changes and not s.record.switched:
+            continue  # a switching table serves its old capacity, so raises go first
         proposal = propose(s, served)
         if not (proposal.changes or proposal.refusals):
             continue
@@ -66,6 +68,7 @@ def remedy(s: Situation, needs: list[Need]) -> Plan:
             plan.refusals.append(replace(refusal, side=side, would=tuple(proposal.changes)))
             continue
         plan.refusals += proposal.refusals
+        plan.wish = proposal.wish or plan.wish
         for change in proposal.changes:
             if _is_hands_off(s, change, name):
                 reason = "A person lowered the guard's raise, so it leaves that setting alone."

@@ -14,14 +14,23 @@ USUAL_QUIET_SECONDS = 61 * MINUTE  # long enough to meet an hourly job's second 
 SHORT_QUIET_SECONDS = 10 * MINUTE
 JOB_SECONDS = 15 * MINUTE  # a surge this short is likely to be a job, and to come back
 CLEARLY_CHEAPER = 0.8
+THROTTLE_WORTH = 50  # a request that is saved from throttling is worth this many times its on-demand price
+
+
+def worth_usd(s: Situation, side: Side, units: float) -> float:
+    """The most that it is worth paying to save `units` from being throttled."""
+    usd_per_unit = cost.unit_hour_usd(s.config.prices, s.table, side.direction, Mode.ON_DEMAND) / HOUR
+    return THROTTLE_WORTH * units * usd_per_unit * len(s.table.group_of(side))
 
 
 def quiet_seconds(s: Situation, side: Side) -> float:
-    """How long after a surge its raise is kept: until the next is overdue, if the wait is affordable."""
+    """How long after a surge its raise is kept: until the next is overdue, if that is affordable and worth it."""
     idle = dict.fromkeys(s.table.sides, 0.0)
     waiting_usd_per_hour = cost.metered_extra(s.config.prices, s.intended, s.owners, idle, idle)
-    allowance_usd = min(s.profile.max_extra_usd_per_day, s.config.daily_budget_usd) / 2
-    for seconds in (1.25 * s.record.memory(side).surge_gap_seconds, USUAL_QUIET_SECONDS):
+    memory = s.record.memory(side)
+    worth = worth_usd(s, side, max(memory.loss_units, memory.earlier_loss_units))
+    allowance_usd = min(worth, s.profile.max_extra_usd_per_day / 2, s.config.daily_budget_usd / 2)
+    for seconds in (1.25 * memory.surge_gap_seconds, USUAL_QUIET_SECONDS):
         # An unbounded budget is no reason to pay all day for capacity that is used once a day.
         is_sensible = not waiting_usd_per_hour or seconds <= 4 * HOUR
         if seconds >= USUAL_QUIET_SECONDS and is_sensible and waiting_usd_per_hour * seconds / HOUR <= allowance_usd:
@@ -30,9 +39,9 @@ def quiet_seconds(s: Situation, side: Side) -> float:
 
 
 def next_switch_at(s: Situation, switches: Sequence[float]) -> float:
-    """When the 24-hour rule next lets the guard switch to on-demand."""
+    """When the 24-hour rule next lets the guard switch to on-demand; 0 if it has not come into play."""
     allowed = s.profile.switches_per_day
-    return max(s.now, switches[-allowed] + DAY) if len(switches) >= allowed else s.now
+    return switches[-allowed] + DAY if len(switches) >= allowed else 0
 
 
 def hours_on_demand(s: Situation) -> float:
@@ -77,7 +86,7 @@ def cheaper_on_demand(s: Situation, load: Load) -> tuple[str, Side] | None:
             {side.setting(k): max(units, s.intended.value(side.setting(k)) or 0) for k in knobs}
         )
         if memory.surge_gap_seconds:
-            reason = _for_a_recurring_surge(s, load, holding)
+            reason = _for_a_recurring_surge(s, load, holding, side)
         elif throughput.is_scaled and since_surge and memory.surged_until - memory.surge_began_at <= JOB_SECONDS:
             reason = _after_one_surge(s, load, holding, side)
         else:
@@ -87,10 +96,14 @@ def cheaper_on_demand(s: Situation, load: Load) -> tuple[str, Side] | None:
     return None
 
 
-def _for_a_recurring_surge(s: Situation, load: Load, holding: Table) -> str | None:
+def _for_a_recurring_surge(s: Situation, load: Load, holding: Table, side: Side) -> str | None:
     on_demand = mean_usd_per_hour(s, load, replace(holding, mode=Mode.ON_DEMAND), 0, load.visible_until)
     held = mean_usd_per_hour(s, load, holding, 0, load.visible_until)
-    if on_demand > CLEARLY_CHEAPER * held:
+    # A switch lasts a day, so it takes two surges that each make it worth while.
+    memory = s.record.memory(side)
+    period_hours = (memory.surge_gap_seconds + memory.surged_until - memory.surge_began_at) / HOUR
+    worth = worth_usd(s, side, min(memory.loss_units, memory.earlier_loss_units))
+    if on_demand > CLEARLY_CHEAPER * held or on_demand_premium(s, load) * period_hours > worth:
         return None
     return (
         f"The surge recurs. At the recent load, on-demand costs {text.usd(on_demand)} an hour, "
@@ -106,7 +119,7 @@ def _after_one_surge(s: Situation, load: Load, holding: Table, side: Side) -> st
     stay_usd = on_demand_premium(s, load, start, end) * hours_on_demand(s)
     idle = mean_usd_per_hour(s, load, holding, start, end) - mean_usd_per_hour(s, load, s.owners, start, end)
     wait_usd = idle * USUAL_QUIET_SECONDS / HOUR
-    if stay_usd >= wait_usd:
+    if stay_usd >= min(wait_usd, worth_usd(s, side, s.record.memory(side).loss_units)):
         return None
     return (
         f"Holding capacity for an hour in case the surge returns would cost {text.usd(wait_usd)}; "

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from pydantic import BaseModel, Field
 
-from throttle_guard.core.changes import Cause, Change, Motive
+from throttle_guard.core.changes import Cause, Change, Motive, Wish
 from throttle_guard.core.table import MODE, Mode, Setting, Side, Value
 
 
@@ -85,7 +85,16 @@ class SideMemory(BaseModel):
     surge_began_at: float = 0
     surge_gap_seconds: float = 0  # between the last two surges; 0 if they do not recur
     surge_units: float = 0  # the most that was served in a throttled minute of the last surge
+    surge_excess_units: float = 0  # above the owner's settings, in the whole of the last surge
+    surge_throttled_units: float = 0
+    surge_credit_units: float = 0  # the owner's burst credit as it began
+    earlier_loss_units: float = 0  # of the surge before
     hands_off_since: float | None = None  # a person lowered the guard's raise
+
+    @property
+    def loss_units(self) -> float:
+        """What the owner's settings throttled in the last surge, or would have."""
+        return max(self.surge_throttled_units, self.surge_excess_units - self.surge_credit_units)
 
     def lowest_level(self, since: float) -> Level:
         """A lower bound on what was in force at any moment from `since` on."""
@@ -124,6 +133,7 @@ class Record(BaseModel):
     holds: list[Hold] = Field(default_factory=list)
     sides: list[SideMemory] = Field(default_factory=list)
     switches: list[float] = Field(default_factory=list)  # anyone's, to on-demand
+    switch_wish: Wish | None = None  # kept while the steps before a switch are taken
     index_maximums: list[Change] = Field(default_factory=list)  # to be set once a switch has finished
 
     spend_usd: dict[int, float] = Field(default_factory=dict)  # by the hour's start

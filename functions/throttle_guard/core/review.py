@@ -6,7 +6,9 @@ from typing import NamedTuple
 from throttle_guard.core import budget, holds, incidents, surges
 from throttle_guard.core.config import OFF
 from throttle_guard.core.situation import Situation
-from throttle_guard.core.table import Side
+from throttle_guard.core.table import MINUTE, Side
+
+WISH_SECONDS = 10 * MINUTE  # a switch that has not happened by now is decided afresh
 
 
 class Review(NamedTuple):
@@ -18,6 +20,9 @@ class Review(NamedTuple):
 def review(s: Situation, alarmed: Collection[Side] = (), *, evicted: bool = False) -> Review:
     """`evicted` says that the shared budget needs this table's raises back."""
     findings = holds.follow(s.record, s.table, s.now)
+    wish = s.record.switch_wish
+    if wish and (s.table.on_demand or s.now > wish.at + WISH_SECONDS):
+        s.record.switch_wish = None
     surges.note_levels(s)
     budget.meter(s)
     if s.load:

@@ -25,9 +25,9 @@ def message_due_at(record: Record) -> float | None:
 def entry(s: Situation, plan: Plan, alarmed: set[Side], *, waiting: bool) -> Entry | None:
     """The table's line on the agenda, or none if there is no reason to come back."""
     record, exposure = s.record, budget.exposure(s)
-    throttled = alarmed | {incident.side for incident in record.incidents}
-    if s.load:
-        throttled |= {side for side in s.table.sides if any(m.throttles for m in s.load.last(side, PATTERN_MINUTES))}
+    # The timer treats an alarm for any other side as news, so a surge that returns is met at once.
+    seen = alarmed | {incident.side for incident in record.incidents if incident.throttles_per_minute}
+    throttled = seen or any(m.throttles for side in s.table.sides if s.load for m in s.load.last(side, PATTERN_MINUTES))
     backoff_seconds = max(MINUTE, (s.now - record.eventful_at) / 10)
     moments = [refusal.retry_at for refusal in plan.refusals] + [message_due_at(record), *peaks.moments(s)]
     moments += [hour + HOUR + DAY for hour in record.spend_usd]
@@ -36,7 +36,7 @@ def entry(s: Situation, plan: Plan, alarmed: set[Side], *, waiting: bool) -> Ent
         moments.append(s.now + min(backoff_seconds, HOUR))
     elif throttled:  # a blip that may turn into more, or a table that is switched off
         moments.append(s.now + (MINUTE if s.load else HOUR))
-    if any(hold.pending for hold in record.holds):
+    if record.switch_wish or any(hold.pending for hold in record.holds):
         moments.append(s.now)
     if record.holds:
         moments.append(s.now + min(backoff_seconds, ROUTINE_SECONDS))
@@ -63,7 +63,7 @@ def entry(s: Situation, plan: Plan, alarmed: set[Side], *, waiting: bool) -> Ent
         budget_ends_at=budget_ends_at,
         waiting=waiting,
         throttles_per_minute=sum(incident.throttles_per_minute for incident in record.incidents),
-        throttled=sorted(throttled, key=str),
+        throttled=sorted(seen, key=str),
         incidents=len(record.incidents),
         outstanding=len(record.outstanding),
         exposure=exposure,

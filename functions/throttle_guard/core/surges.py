@@ -4,7 +4,7 @@ from throttle_guard.core.diagnosis import is_blip, throttled_minutes
 from throttle_guard.core.load import Load, Minute
 from throttle_guard.core.record import Level, SideMemory
 from throttle_guard.core.situation import Situation
-from throttle_guard.core.table import DAY, HOUR, MINUTE, Side, Table
+from throttle_guard.core.table import BURST_CREDIT_SECONDS, DAY, HOUR, MINUTE, Side, Table
 
 NEAR_SHARE = 0.9  # of a maximum, for a profile that anticipates
 ENFORCEMENT_SECONDS = 90  # a new maximum shows at once, but takes a while to be enforced
@@ -36,26 +36,35 @@ def note_surges(s: Situation, load: Load) -> None:
         if not (serious or s.is_raised(side) or s.record.switched):
             continue
         for minute in load.between(side, max(memory.surged_until, s.record.metered_until - 15 * MINUTE)):
-            if minute in serious or outruns(s, load, owners, side, minute):
-                _note_surge(memory, minute)
+            capacity = _owners_capacity(load, owners, side, minute)
+            if minute in serious or minute.demand * memory.burstiness > _reach(s, owners, side, capacity):
+                _note_surge(memory, minute, capacity, 0 if owners.on_demand else BURST_CREDIT_SECONDS * capacity)
 
 
-def _note_surge(memory: SideMemory, minute: Minute) -> None:
+def _note_surge(memory: SideMemory, minute: Minute, capacity: float, credit_units: float) -> None:
     gap_seconds = minute.start - memory.surged_until
     if gap_seconds >= DISTINCT_SECONDS:
         memory.surge_gap_seconds = gap_seconds if gap_seconds < DAY + 2 * HOUR else 0
-        memory.surge_began_at, memory.surge_units = minute.start, 0
+        memory.earlier_loss_units = memory.loss_units if memory.surge_gap_seconds else 0
+        memory.surge_began_at, memory.surge_credit_units = minute.start, credit_units
+        memory.surge_units = memory.surge_excess_units = memory.surge_throttled_units = 0
     if minute.throttles:
         memory.surge_units = max(memory.surge_units, minute.consumed)
+    memory.surge_excess_units += max(0, minute.demand - capacity / memory.burstiness) * MINUTE
+    memory.surge_throttled_units += (minute.demand - minute.consumed) * MINUTE
     memory.surged_until = minute.end
 
 
-def outruns(s: Situation, load: Load, owners: Table, side: Side, minute: Minute) -> bool:
-    """Whether the owner's settings would have been too small for this minute."""
-    units = minute.demand * s.record.memory(side).burstiness
+def _owners_capacity(load: Load, owners: Table, side: Side, minute: Minute) -> float:
+    """What the owner's settings would have admitted in this minute."""
     if owners.on_demand:
-        return units > owners.ceiling(side) * (NEAR_SHARE if s.profile.anticipate else 1)
+        return owners.ceiling(side)
     # Auto scaling follows the highest rate of the last quarter of an hour, and learns of it some minutes late.
-    known_units = load.peak(side, minute.start - 18 * MINUTE, minute.start - 3 * MINUTE)
-    reach = SCALING_REACH if s.record.memory(side).burstiness == 1 else 1
-    return units > min(owners.ceiling(side), reach * owners.sides[side].capacity_for(known_units))
+    return owners.sides[side].capacity_for(load.peak(side, minute.start - 18 * MINUTE, minute.start - 3 * MINUTE))
+
+
+def _reach(s: Situation, owners: Table, side: Side, capacity: float) -> float:
+    """The demand above which a minute belongs to a surge."""
+    if owners.on_demand:
+        return capacity * (NEAR_SHARE if s.profile.anticipate else 1)
+    return min(owners.ceiling(side), capacity * (SCALING_REACH if s.record.memory(side).burstiness == 1 else 1))

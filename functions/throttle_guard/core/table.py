@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 MINUTE = 60
 HOUR = 3600
 DAY = 86400
+BURST_CREDIT_SECONDS = 300  # of unused provisioned capacity, kept but not guaranteed
 FREE_DECREASES_PER_DAY = 4  # after these, DynamoDB allows one an hour
 
 

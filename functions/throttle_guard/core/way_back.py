@@ -36,7 +36,10 @@ def when_quiet(s: Situation, load: Load, needs: list[Need]) -> Plan:
         and (hold.setting.knob == Knob.INSIGHTS or not needed & set(_sides(s, hold)))
     ]
     plan = _restore(s, due, Motive.QUIET)
-    plan.changes = plan.changes or _trim(s, load, needs)
+    if not (plan.changes or s.record.switched):
+        busy = {side for need in needs for side in s.table.group_of(need.side)}
+        spare = [hold for hold in restorable(s) if not busy & set(_sides(s, hold))]
+        plan.changes = [change for hold in spare if (change := _trim(s, load, hold))]
     return plan
 
 
@@ -135,35 +138,20 @@ def _switch_back(s: Situation, motive: Motive) -> Plan:
     return Plan(changes)
 
 
-def _trim(s: Situation, load: Load, needs: list[Need]) -> list[Change]:
+def _trim(s: Situation, load: Load, hold: Hold) -> Change | None:
     """Retries inflate the first estimate of demand. Once the real figure shows, stop paying for the difference."""
-    changes = []
-    for hold in restorable(s) if not s.record.switched else ():
-        knob = hold.setting.knob
-        if knob not in (Knob.CAPACITY, Knob.MIN, Knob.MAXIMUM) or s.table.on_demand != (knob == Knob.MAXIMUM):
-            continue
-        side = hold.setting.side
-        memory, throughput = s.record.memory(side), s.table.sides[side]
-        since = max(hold.raised_at, load.visible_until - max(HOUR, price.quiet_seconds(s, side)))
-        peak = load.peak(side, since) * memory.burstiness
-        # If the surge was over before the raise landed, its real height is still unknown.
-        is_proven = (
-            since + PROOF_SECONDS <= load.settled_until
-            and peak > memory.surge_units
-            and memory.surged_until > since - 5 * MINUTE
-        )
-        is_needed = any(need.side in s.table.group_of(side) for need in needs)
-        units = math.ceil(peak * (MAXIMUM_HEADROOM if s.table.on_demand else CAPACITY_HEADROOM))
-        can_spare = s.table.on_demand or throughput.decreases_today <= 1  # keep decreases for the way back
-        if (
-            is_proven
-            and can_spare
-            and not is_needed
-            and is_lower(hold.owner, units)
-            and is_lower(int(OVERSHOOT * units), hold.intended)
-        ):
-            reason = f"Demand since the raise has peaked at {peak:,.0f} units a second."
-            changes.append(
-                Change(setting=hold.setting, old=hold.intended, new=units, motive=Motive.TRIM, reason=reason)
-            )
-    return changes
+    if hold.setting.knob not in ((Knob.MAXIMUM,) if s.table.on_demand else (Knob.CAPACITY, Knob.MIN)):
+        return None
+    side = hold.setting.side
+    memory = s.record.memory(side)
+    since = max(hold.raised_at + MINUTE / 2, load.visible_until - max(HOUR, price.quiet_seconds(s, side)))
+    peak = load.peak(side, since) * memory.burstiness
+    # If the surge was over before the raise landed, its real height is still unknown.
+    was_seen = peak > memory.surge_units and memory.surged_until > since - 5 * MINUTE
+    can_spare = s.table.on_demand or s.table.sides[side].decreases_today <= 1  # keep decreases for the way back
+    units = math.ceil(peak * (MAXIMUM_HEADROOM if s.table.on_demand else CAPACITY_HEADROOM))
+    is_overshoot = is_lower(hold.owner, units) and is_lower(int(OVERSHOOT * units), hold.intended)
+    if since + PROOF_SECONDS > load.settled_until or not (was_seen and can_spare and is_overshoot):
+        return None
+    reason = f"Demand since the raise has peaked at {peak:,.0f} units a second."
+    return Change(setting=hold.setting, old=hold.intended, new=units, motive=Motive.TRIM, reason=reason)

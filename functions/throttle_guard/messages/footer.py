@@ -3,7 +3,7 @@
 from throttle_guard.core import budget, price, text, way_back
 from throttle_guard.core.changes import Plan
 from throttle_guard.core.situation import Situation
-from throttle_guard.core.table import Knob
+from throttle_guard.core.table import MODE, Knob
 from throttle_guard.messages import advice
 
 Footer = list[tuple[str, str]]  # each line's label and text
@@ -36,8 +36,11 @@ def _next(s: Situation, decided: Plan) -> str:
     if ready := [change for change in decided.changes if s.record.waits.get(change.wait_key, 0) <= s.now]:
         return f"The guard changes the {text.changes(ready)} as soon as the table and its turn allow."
     if s.record.switched in held:
-        earliest = text.when(price.next_switch_at(s, s.record.switches or [s.now]), s.now)
-        return f"The table goes back to provisioned once the load fits the old settings, and not before {earliest}."
+        earliest = price.next_switch_at(s, s.record.switches)
+        wait = f", and not before {text.when(earliest, s.now)}" * (earliest > s.now)
+        return f"The table goes back to provisioned once the load fits the old settings{wait}."
+    if s.record.switch_wish or s.intended.mode != s.table.mode or (s.table.is_busy(MODE) and s.record.hold(MODE)):
+        return "The table is changing its capacity mode, which takes a few minutes."
     if held:
         quiet = max(price.quiet_seconds(s, side) for side in s.table.sides)
         return f"The owner's settings go back once the load has fitted them for {text.duration(quiet)} at most."

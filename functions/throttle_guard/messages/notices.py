@@ -11,7 +11,7 @@ from throttle_guard.core.incidents import Turn
 from throttle_guard.core.record import Incident, Notice, Record, Severity
 from throttle_guard.core.review import Review
 from throttle_guard.core.situation import Situation
-from throttle_guard.core.table import BOUNDS, DAY, MINUTE, MODE, QUOTAS, Direction, Insights, Knob, Mode
+from throttle_guard.core.table import BOUNDS, DAY, MINUTE, MODE, QUOTAS, Direction, Insights, Knob, Mode, is_lower
 from throttle_guard.messages.advice import WARM_WARNING
 
 PATIENCE_SECONDS = 5 * MINUTE  # with errors that usually pass
@@ -23,7 +23,7 @@ _WHY_BACK = {
     Motive.QUIET: "The load fits the owner's settings again.",
     Motive.BUDGET: "The budget allows no more, so the table may be throttled again.",
     Motive.REQUEST: "A person asked for it.",
-    Motive.SWITCH: "It cannot be restored once the table is on demand.",
+    Motive.SWITCH: "The table is about to switch to on-demand, where that could not be restored.",
 }
 
 
@@ -100,7 +100,7 @@ def tell_change(s: Situation, call: list[Change]) -> None:
         event = "trimmed" if first.motive == Motive.TRIM else "restored"
         headline = f"{event} the {what}"
     else:
-        event, headline = "raised", f"{'set' if first.setting.knob == Knob.INSIGHTS else 'raised the'} {what}"
+        event, headline = "raised", f"{'raised the' if is_lower(first.old, first.new) else 'set'} {what}"
     if first.setting.knob == Knob.WARM:
         notes += [
             f"It costs about {text.usd(sum(c.one_off_usd for c in call))}, once, and takes minutes.",

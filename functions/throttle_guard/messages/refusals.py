@@ -45,7 +45,9 @@ def _tell_refusal(s: Situation, refusal: Refusal, incident: Incident | None, sev
     commands = _commands(s, refusal, region) if refusal.by_hand else ()
     if refusal.code.startswith("budget"):
         commands = (f"throttle-guard extend {s.table.name} --usd {s.profile.max_extra_usd_per_day:.0f}",)
-    headline = f"{refusal.side} need a person" if severity == Severity.PAGE else "not done"
+    headline = f"held back on {refusal.side}" if refusal.side else "held back a change"
+    if severity == Severity.PAGE:
+        headline = f"{refusal.side} need a person"
     tell(s.record, s.now, "refused", severity, headline, detail, commands=commands, **about(incident))
 
 

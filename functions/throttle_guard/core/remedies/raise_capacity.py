@@ -22,7 +22,8 @@ def _assured(s: Situation, need: Need) -> int:
     """The capacity that will be there when it is needed. Auto scaling's may be gone by the next surge."""
     throughput = s.intended.sides[need.side]
     recurs = need.motive == Motive.THROTTLE and s.record.memory(need.side).surge_gap_seconds
-    return throughput.floor if recurs or need.motive == Motive.PEAK else max(throughput.floor, throughput.capacity)
+    must_last = (recurs or need.motive == Motive.PEAK) and not s.record.switch_wish
+    return throughput.floor if must_last else max(throughput.floor, throughput.capacity)
 
 
 def _wanted(s: Situation, need: Need) -> int:

@@ -3,11 +3,11 @@
 import math
 
 from throttle_guard.core import budget, price, text
-from throttle_guard.core.changes import Cause, Change, Motive, Need, Plan, Refusal
+from throttle_guard.core.changes import Cause, Change, Motive, Need, Plan, Refusal, Wish
 from throttle_guard.core.config import Remedy
 from throttle_guard.core.load import Load
 from throttle_guard.core.situation import Situation
-from throttle_guard.core.table import HOUR, MINUTE, MODE, Knob, Mode, Setting, Side, Value
+from throttle_guard.core.table import HOUR, MINUTE, MODE, Direction, Knob, Mode, Setting, Side, Value
 
 COVER = 1.2
 
@@ -15,17 +15,18 @@ COVER = 1.2
 def propose(s: Situation, needs: list[Need]) -> Plan:
     if s.record.switched:
         return Plan(list(s.record.index_maximums))
-    if s.intended.on_demand or s.load is None or not (wish := _wish(s, s.load, needs)):
+    if s.intended.on_demand or s.load is None or not (wish := s.record.switch_wish or _wish(s, s.load, needs)):
         return Plan()
-    motive, reason, side = wish
+    motive, reason, side = wish.motive, wish.reason, wish.side
     least = _least_maximums(s, s.load)
 
     def sized(share: float) -> list[Change]:
         values: dict[Setting, Value] = {MODE: Mode.ON_DEMAND}
         for capped, units in least.items():
+            # Writes cost five times what reads do, so they get little room unless they are what needs it.
+            room = 1 if capped.direction in (side.direction, Direction.READ) else 0.1
             quota = s.table.sides[capped].quota
-            most = min(quota, units * s.profile.max_raise_factor if capped.direction != side.direction else quota)
-            values[capped.setting(Knob.MAXIMUM)] = int(units + share * max(0, most - units))
+            values[capped.setting(Knob.MAXIMUM)] = min(quota, int(units + share * room * quota))
         values |= {every.setting(Knob.CAPACITY): 0 for every in s.table.sides}
         return [Change(setting=k, old=s.table.value(k), new=v, motive=motive, reason=reason) for k, v in values.items()]
 
@@ -40,20 +41,22 @@ def propose(s: Situation, needs: list[Need]) -> Plan:
             f"{len(s.record.switches)} in 24 hours, and switches_per_day is {s.profile.switches_per_day}."
         )
         return Plan(refusals=[Refusal("24-hour-rule", refusal, side, retry_at=allowed_at)])
-    return Plan(_before_the_switch(s, reason) or changes) if _is_ready(s) else Plan()
+    return Plan(_before_the_switch(s) or changes, wish=wish) if _is_ready(s) else Plan()
 
 
-def _wish(s: Situation, load: Load, needs: list[Need]) -> tuple[Motive, str, Side] | None:
+def _wish(s: Situation, load: Load, needs: list[Need]) -> Wish | None:
     for side in s.table.sides:
         memory = s.record.memory(side)
         if memory.burstiness > 1 and memory.surged_until >= load.settled_until:
-            return Motive.THROTTLE, "On demand, bursts are served without paying for the gaps between them.", side
+            reason = "On demand, bursts are served without paying for the gaps between them."
+            return Wish(at=s.now, motive=Motive.THROTTLE, reason=reason, side=side)
     if s.profile.remedies & {Remedy.RAISE_CAPACITY, Remedy.SWITCH_MODE} == {Remedy.SWITCH_MODE}:
         for need in needs:
             if need.cause == Cause.AUTO_SCALING_LAG:
-                return Motive.THROTTLE, "On demand, there is no auto scaling to wait for.", need.side
+                reason = "On demand, there is no auto scaling to wait for."
+                return Wish(at=s.now, motive=Motive.THROTTLE, reason=reason, side=need.side)
     if Remedy.SWITCH_MODE in s.profile.remedies and (cheaper := price.cheaper_on_demand(s, load)):
-        return Motive.PRICE, *cheaper
+        return Wish(at=s.now, motive=Motive.PRICE, reason=cheaper[0], side=cheaper[1])
     return None
 
 
@@ -78,10 +81,10 @@ def _is_ready(s: Situation) -> bool:
     return arrived and not any(hold.pending for hold in s.record.holds) and not s.table.is_busy(MODE)
 
 
-def _before_the_switch(s: Situation, reason: str) -> list[Change]:
+def _before_the_switch(s: Situation) -> list[Change]:
     """Bounds cannot be set on demand, and a raised minimum would come back with provisioned mode."""
     return [
-        Change(setting=hold.setting, old=hold.value, new=hold.owner, motive=Motive.SWITCH, reason=reason)
+        Change(setting=hold.setting, old=hold.value, new=hold.owner, motive=Motive.SWITCH)
         for hold in s.record.outstanding
         if hold.setting.knob == Knob.MIN
     ]
