@@ -8,6 +8,8 @@ import typer
 
 from throttle_guard_cli.options import AsJson, ReportFile
 
+DEMO_PAGE = Path("throttle-guard-demo.html")
+
 app = typer.Typer()
 
 
@@ -41,3 +43,23 @@ def simulate(
     if report:
         write_page(simulated_page("throttle-guard simulate", section), report)
         typer.echo(f"Wrote {report}", err=True)
+
+
+@app.command()
+def demo(
+    report: Annotated[Path, typer.Option(metavar="FILE.html", help="Where to write the page with charts.")] = DEMO_PAGE,
+) -> None:
+    """Play five kinds of incident through the real handlers. Needs no AWS account."""
+    from throttle_guard_cli.demo import INCIDENTS, play_incident
+    from throttle_guard_cli.report.html import check_writable, write_page
+    from throttle_guard_cli.report.simulated import SOURCE, simulated_page
+    from throttle_guard_cli.report.terminal import print_section
+
+    check_writable(report)
+    typer.echo(f"{SOURCE}\n")
+    sections = []
+    for file in INCIDENTS:
+        sections.append(play_incident(file))
+        print_section(sections[-1])
+    write_page(simulated_page("throttle-guard demo", *sections), report)
+    typer.echo(f"Open {report} for the charts, and for every message in full.")

@@ -31,6 +31,7 @@ STYLE = {
     "axes.spines.left": False,
     "axes.spines.right": False,
     "axes.spines.top": False,
+    "figure.constrained_layout.h_pad": 0.08,
     "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
     "font.size": 9,
     "svg.fonttype": "none",
@@ -49,7 +50,7 @@ def minutes_per_step(chart: Chart) -> int:
 
 def svg(chart: Chart, inches: float = WIDE_INCHES) -> str:
     with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
-        figure = Figure(figsize=(inches, 0.7 + 1.6 * len(chart.panels)), layout="constrained")
+        figure = Figure(figsize=(inches, 0.7 + 1.8 * len(chart.panels)), layout="constrained")
         column = figure.subplots(len(chart.panels), sharex=True, sharey=True, squeeze=False)[:, 0]
         for axes, panel in zip(column, chart.panels, strict=True):
             _draw(axes, panel, minutes_per_step(chart))
@@ -83,7 +84,7 @@ def _draw(axes: Axes, panel: Panel, step: int) -> None:
         if days := sorted(
             {mark.at // (step * MINUTE): mark.at / DAY for mark in panel.marks if mark.kind == kind}.values()
         ):
-            heights = [0.92 if row else 1] * len(days)
+            heights = [0.88 if row else 0.95] * len(days)
             axes.plot(
                 days, heights, marker, color=color, label=kind, transform=axes.get_xaxis_transform(), clip_on=False
             )
@@ -92,11 +93,11 @@ def _draw(axes: Axes, panel: Panel, step: int) -> None:
 def _scale(axes: Axes, points: Sequence[Point], inches: float) -> None:
     peak = max((point.demand for point in points), default=0) or 1
     limits = [point.limit for point in points if point.limit and point.limit <= MAX_LIMIT_OVER_DEMAND * peak]
-    axes.set_ylim(0, 1.22 * max([peak, *limits]))
+    axes.set_ylim(0, 1.25 * max([peak, *limits]))
     axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(EngFormatter(sep="") if peak >= 4 else "{x:g}")
     axes.set_xmargin(0)
-    locator = AutoDateLocator(UTC, minticks=2, maxticks=int(inches) + 3)  # type: ignore[no-untyped-call]
+    locator = AutoDateLocator(UTC, minticks=int(inches / 2) + 1, maxticks=int(inches) + 4)  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)
     offsets = ["UTC", "%Y, UTC", "%Y, UTC", *["%Y-%m-%d, UTC"] * 3]
     axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, UTC, offset_formats=offsets))  # type: ignore[no-untyped-call]

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+import typer
 from rich import box
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
@@ -25,8 +26,10 @@ STYLES: dict[str, str] = {
 def print_section(section: Section) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
     console.width = min(console.width, MAX_WIDTH) if console.is_terminal else MAX_WIDTH
-    for part in _parts(section):
-        console.print(part)
+    with console.capture() as captured:
+        console.print(Group(*_parts(section)))
+    for line in captured.get().splitlines():
+        typer.echo(line.rstrip())  # Rich pads every line, which a narrower window would wrap
 
 
 def _parts(section: Section) -> Iterator[RenderableType]:

@@ -1,0 +1,14 @@
+"""Draws the README's chart: `python -m throttle_guard_cli.demo > docs/images/demo.svg`."""
+
+from dataclasses import replace
+
+from throttle_guard_cli.demo import INCIDENTS, play_incident
+from throttle_guard_cli.report.chart import svg
+
+section = play_incident(INCIDENTS[0])
+[chart] = section.charts
+panels = [
+    replace(panel, label=f"{panel.label}: {outcome.cells['Throttled']} of writes throttled (simulated)")
+    for panel, outcome in zip(chart.panels, section.comparison, strict=True)
+]
+print(svg(replace(chart, panels=panels)), end="")
