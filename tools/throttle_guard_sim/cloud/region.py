@@ -51,7 +51,8 @@ class Region:
     def _answer(self, call: Call) -> Json:
         if self.account.aws.call_seconds:
             self.account.clock.sleep(self.account.aws.call_seconds)
-        if call.service == "dynamodb" and self.items.has(call.request.get("TableName", "")):
+        holds_items = call.service == "dynamodb" and self.items.has(call.request.get("TableName", ""))
+        if holds_items or call.operation == "GetItem":  # from a missing table, it fails as AWS does
             return self.items.answer(call.operation, call.request)
         for service in self._services.get(call.service, ()):
             if operation := getattr(service, xform_name(call.operation), None):
