@@ -1,5 +1,6 @@
 """`anticipate`: sees from consumption alone that a side is about to be throttled."""
 
+import math
 from collections.abc import Sequence
 
 from throttle_guard.core.changes import Motive, Need
@@ -63,19 +64,31 @@ def _provisioned(s: Situation, table: Table, side: Side, minutes: Sequence[Minut
         units = max(project(minutes, until, rises=2), (latest.demand + project(minutes, until)) / 2)
     else:
         units = project(minutes, until, rises=2)
-    # New capacity brings no credit with it, and was probably added because the old had been used up.
-    credit, full = 0.0, BURST_CREDIT_SECONDS * capacity
-    if throughput.increased_at < minutes[0].start and throughput.floor <= throughput.capacity:
-        credit = full
-    for minute in (minute for minute in minutes if minute.start >= throughput.increased_at):
-        credit = min(full, max(0, credit + (capacity - minute.consumed) * MINUTE))
-    if units <= capacity or credit > ((latest.demand + units) / 2 - capacity) * (until - latest.end):
+    if units <= capacity or not _drains_credit(s, side, minutes, capacity, units):
         return []
     reason = (
         f"Use is at {latest.demand:,.0f} units a second and heading for {units:,.0f}, "
         f"which is more than the capacity of {capacity:,} and its burst credit can carry."
     )
     return [Need(side, min(units, throughput.quota), Motive.FORECAST, (Remedy.RAISE_CAPACITY,), reason)]
+
+
+def _drains_credit(s: Situation, side: Side, minutes: Sequence[Minute], capacity: int, units: float) -> bool:
+    """Whether burst credit runs out before the next look, if demand climbs to `units` by then."""
+    latest, until = minutes[-1], s.now + REACTION_SECONDS
+    unseen = range(int(latest.end), int(until), MINUTE)
+    climb = (units - latest.demand) / len(unseen)
+    use = [(m.start, m.consumed) for m in minutes]
+    use += [(start, latest.demand + climb * (step + 0.5)) for step, start in enumerate(unseen)]
+    # New capacity brings no credit with it. Before it came, the owner's settings were following the load.
+    live = s.table.sides[side]
+    raised_at = s.now if live.capacity < capacity else live.increased_at
+    before = min(capacity, s.owners.sides[side].capacity_for(minutes[0].demand))
+    credit = math.inf
+    for start, consumed in use:
+        then = before if start < raised_at else capacity
+        credit = max(0, min(credit, BURST_CREDIT_SECONDS * then) + (then - consumed) * MINUTE)
+    return credit == 0
 
 
 def tripwires(s: Situation) -> list[tuple[Side, float]]:

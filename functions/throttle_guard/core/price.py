@@ -112,11 +112,12 @@ def _for_a_recurring_surge(s: Situation, load: Load, holding: Table, side: Side)
 
 
 def _after_one_surge(s: Situation, load: Load, holding: Table, side: Side) -> str | None:
-    """Whether the whole stay on demand, at the load since the surge, costs less than waiting for a second one."""
+    """Whether the whole stay on demand, at the load around the surge, costs less than waiting for a second one."""
     start, end = load.visible_until - MINUTE, load.visible_until
     if load.peak(side, start) > load.peak(side, s.record.memory(side).surge_began_at) / 4:
         return None
-    stay_usd = on_demand_premium(s, load, start, end) * hours_on_demand(s)
+    before = on_demand_premium(s, load, 0, s.record.memory(side).surge_began_at)
+    stay_usd = max(before, on_demand_premium(s, load, start, end)) * hours_on_demand(s)
     idle = mean_usd_per_hour(s, load, holding, start, end) - mean_usd_per_hour(s, load, s.owners, start, end)
     wait_usd = idle * USUAL_QUIET_SECONDS / HOUR
     if stay_usd >= min(wait_usd, worth_usd(s, side, s.record.memory(side).loss_units)):
