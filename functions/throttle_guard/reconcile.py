@@ -110,7 +110,8 @@ def _act(guard: Guard, lease: Lease, s: Situation, trigger: Trigger) -> tuple[Pl
             break
     if not decided.changes:
         s.record.failing_since = {}
-        s.record.restoring = s.record.restoring and any(refusal.retry_at for refusal in decided.refusals)
+        is_underway = any(hold.pending for hold in s.record.holds)  # bounds go back only once a switch has finished
+        s.record.restoring &= is_underway or any(refusal.retry_at for refusal in decided.refusals)
     return decided, outcome
 
 

@@ -38,6 +38,8 @@ def entry(s: Situation, plan: Plan, alarmed: set[Side], *, waiting: bool) -> Ent
         moments.append(s.now + (MINUTE if s.load else HOUR))
     if record.switch_wish or any(hold.pending for hold in record.holds):
         moments.append(s.now)
+    if record.paused and s.table.sides:  # so that `status` lists it, and its record does not expire
+        moments.append(s.now + DAY)
     if record.holds:
         moments.append(s.now + min(backoff_seconds, ROUTINE_SECONDS))
     if s.load:
