@@ -1,5 +1,6 @@
 """Reaches the account and Region that the AWS CLI would, and the guard deployed there."""
 
+import logging
 import os
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,8 +15,10 @@ from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.core.config import Config
 from throttle_guard.core.fleet import Deployment
-from throttle_guard.guard import Clock, Guard, SystemClock
+from throttle_guard.guard import Clock, Guard, SystemClock, log
 from throttle_guard_cli.failures import CommandError, Exit
+
+log.addHandler(logging.NullHandler())  # commands say what went wrong in their own words
 
 
 class Injected(NamedTuple):

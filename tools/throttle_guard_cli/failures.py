@@ -24,6 +24,11 @@ class CommandError(Exception):
         self.exit_code = exit_code
 
 
+def no_such_table(table: str, place: object) -> CommandError:
+    line = f"There is no table {table} in {place}. Check its name and letter case, --region and --profile."
+    return CommandError(line, Exit.NOT_FOUND)
+
+
 _SIGN_IN = "Sign in (`aws sso login`, `aws configure`), or pick another --profile."
 _BAD_CREDENTIALS = ("ExpiredToken", "InvalidClientTokenId", "UnrecognizedClient", "Signature")
 _FIXES: list[tuple[tuple[type[Exception], ...], str, Exit]] = [

@@ -1,13 +1,29 @@
 """Options that several commands share."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
-TableName = Annotated[str, Argument(metavar="TABLE", help="The table's name.")]
+
+def _table_name(name: str | None) -> str | None:
+    if name is not None and not re.fullmatch(r"[A-Za-z0-9_.-]{3,255}", name):
+        raise BadParameter(f"{name!r} is not a table's name, which is 3 to 255 letters, digits and _ . -")
+    return name
+
+
+TableName = Annotated[str, Argument(metavar="TABLE", callback=_table_name, help="The table's name.")]
+OptionalTable = Annotated[str | None, Argument(metavar="[TABLE]", callback=_table_name, help="One table's name.")]
 AwsProfile = Annotated[str | None, Option("--profile", help="The AWS profile to use.")]
 AwsRegion = Annotated[str | None, Option("--region", help="The AWS Region to use.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask before a change.")]
 ReportFile = Annotated[Path | None, Option("--report", metavar="FILE.html", help="Also write a page with charts.")]
+ConfigFile = Annotated[
+    Path | None,
+    Option("--config", metavar="FILE", readable=False, help="The configuration. By default, throttle-guard.toml here."),
+]
+GuardProfile = Annotated[
+    str | None, Option("--as", metavar="NAME", help="Give the table this guard profile, such as reversible or full.")
+]

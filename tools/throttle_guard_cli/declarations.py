@@ -1,0 +1,110 @@
+"""Writes settings as the code that owns a table declares them, in CDK, CloudFormation and Terraform."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from textwrap import indent
+
+from throttle_guard.aws import scaling
+from throttle_guard.core.table import BOUNDS, MODE, Knob, Mode, Setting, Value
+
+TITLES = {"cdk": "CDK (Python)", "cloudformation": "CloudFormation", "terraform": "Terraform"}
+
+
+@dataclass(frozen=True)
+class Dialect:
+    place: Callable[[str, Setting], str]  # where a setting of this table is declared
+    lines: Mapping[Knob, tuple[str, str]]  # the block around each, if any, and its text
+    block: str = ""
+
+
+def _in_cdk(table: str, setting: Setting) -> str:
+    if setting.knob in BOUNDS:
+        kind, name = ("global_secondary_index_", f'"{setting.index}", ') if setting.index else ("", "")
+        return f"table.auto_scale_{kind}{setting.direction}_capacity({name}...)"
+    if setting.index:
+        return f'table.add_global_secondary_index(index_name="{setting.index}", ...)'
+    return "dynamodb.Table(...)"
+
+
+def _in_cloudformation(table: str, setting: Setting) -> str:
+    if setting.knob in BOUNDS:
+        return f"AWS::ApplicationAutoScaling::ScalableTarget {_target(table, setting)}"
+    return "AWS::DynamoDB::Table" + f", under GlobalSecondaryIndexes: {setting.index}" * bool(setting.index)
+
+
+def _in_terraform(table: str, setting: Setting) -> str:
+    if setting.knob in BOUNDS:
+        return f"aws_appautoscaling_target {_target(table, setting)}"
+    if setting.knob == Knob.INSIGHTS:
+        return "aws_dynamodb_contributor_insights" + f" for index {setting.index}" * bool(setting.index)
+    return "aws_dynamodb_table" + f", in global_secondary_index {setting.index}" * bool(setting.index)
+
+
+def _target(table: str, setting: Setting) -> str:
+    return "for {ResourceId}, {ScalableDimension}".format_map(scaling.target(table, setting.side))
+
+
+_DIALECTS = {
+    "cdk": Dialect(
+        _in_cdk,
+        {
+            Knob.MODE: ("", "billing_mode=dynamodb.BillingMode.PAY_PER_REQUEST,"),
+            Knob.MAXIMUM: ("", "max_{way}_request_units={value},"),
+            Knob.CAPACITY: ("", "{way}_capacity={value},"),
+            Knob.MIN: ("", "min_capacity={value},"),
+            Knob.MAX: ("", "max_capacity={value},"),
+            Knob.INSIGHTS: (
+                "contributor_insights_specification=dynamodb.ContributorInsightsSpecification",
+                "enabled=True, mode=dynamodb.ContributorInsightsMode.THROTTLED_KEYS",
+            ),
+        },
+        "{name}(\n{body}\n),",
+    ),
+    "cloudformation": Dialect(
+        _in_cloudformation,
+        {
+            Knob.MODE: ("", "BillingMode: PAY_PER_REQUEST"),
+            Knob.MAXIMUM: ("OnDemandThroughput", "Max{Way}RequestUnits: {value}"),
+            Knob.CAPACITY: ("ProvisionedThroughput", "{Way}CapacityUnits: {value}"),
+            Knob.MIN: ("", "MinCapacity: {value}"),
+            Knob.MAX: ("", "MaxCapacity: {value}"),
+            Knob.INSIGHTS: ("ContributorInsightsSpecification", "Enabled: true\nMode: THROTTLED_KEYS"),
+        },
+        "{name}:\n{body}",
+    ),
+    "terraform": Dialect(
+        _in_terraform,
+        {
+            Knob.MODE: ("", 'billing_mode = "PAY_PER_REQUEST"'),
+            Knob.MAXIMUM: ("on_demand_throughput", "max_{way}_request_units = {value}"),
+            Knob.CAPACITY: ("", "{way}_capacity = {value}"),
+            Knob.MIN: ("", "min_capacity = {value}"),
+            Knob.MAX: ("", "max_capacity = {value}"),
+            Knob.INSIGHTS: ("", 'mode = "THROTTLED_KEYS"'),
+        },
+        "{name} {{\n{body}\n}}",
+    ),
+}
+
+
+def declarations(table: str, values: Mapping[Setting, Value]) -> dict[str, str]:
+    """By dialect: the lines that change, each under a comment that says where they go."""
+    switched = values.get(MODE) == Mode.ON_DEMAND
+    obsolete = (Knob.CAPACITY, *BOUNDS) if switched else ()
+    values = {setting: value for setting, value in values.items() if value and setting.knob not in obsolete}
+    note = ["# Remove the provisioned capacity and auto scaling of the table and its indexes."] * switched
+    return {name: "\n".join([*_write(dialect, table, values), *note]) for name, dialect in _DIALECTS.items()}
+
+
+def _write(dialect: Dialect, table: str, values: Mapping[Setting, Value]) -> list[str]:
+    places: dict[str, dict[str, list[str]]] = {}
+    for setting, value in values.items():
+        (block, line), way = dialect.lines[setting.knob], setting.direction or ""
+        blocks = places.setdefault(dialect.place(table, setting), {})
+        blocks.setdefault(block, []).append(line.format(way=way, Way=way.title(), value=value))
+    written = []
+    for place, blocks in places.items():
+        written.append(f"# {place}")
+        for name, lines in blocks.items():
+            written += [dialect.block.format(name=name, body=indent("\n".join(lines), "  "))] if name else lines
+    return written

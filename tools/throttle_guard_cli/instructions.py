@@ -1,0 +1,141 @@
+"""The commands that overrule the guard, and `history`: each checks, asks, instructs, and says what follows."""
+
+from throttle_guard import takeover
+from throttle_guard.aws import tables
+from throttle_guard.core import text
+from throttle_guard.core.inputs import InputError
+from throttle_guard.core.post import News
+from throttle_guard.core.record import Hold, Record
+from throttle_guard.core.table import DAY, Direction
+from throttle_guard.guard import Guard
+from throttle_guard.messages import forms
+from throttle_guard_cli import times
+from throttle_guard_cli.confirmation import confirm
+from throttle_guard_cli.connection import Connection
+from throttle_guard_cli.declarations import TITLES, declarations
+from throttle_guard_cli.failures import no_such_table
+from throttle_guard_cli.output import Answer, counted, hold_json, iso, progress
+
+MOST_MUTED_DAYS = 30
+MOST_EXTENDED_USD = 100_000
+
+
+def _open(connection: Connection, table: str) -> tuple[Guard, Record]:
+    """A mistyped name must not look like success. A deleted table is still known by its record."""
+    guard = connection.deployed_guard()
+    record = guard.ledger.record(table)
+    if not record and not tables.describe(guard.aws, table, dict.fromkeys(Direction, tables.Quota())).sides:
+        raise no_such_table(table, connection)
+    return guard, record or Record(table=table)
+
+
+def history(connection: Connection, table: str, since: str | None) -> Answer:
+    now = connection.clock.now()
+    start = max(0, times.moment(since, "--since", now)) if since else 0
+    notices = takeover.history(_open(connection, table)[0], table, start) if start <= now else []
+    message = forms.Message(now, connection.account, connection.region, [News(table=table, notices=notices)])
+    told = forms.letter(message, "text").body if notices else f"The guard has recorded nothing about {table}."
+    return Answer({"table": table, "notices": [forms.notice_json(table, notice) for notice in notices]}, [told])
+
+
+def pause(connection: Connection, table: str | None, yes: bool) -> Answer:
+    guard, whom = _open(connection, table)[0] if table else connection.deployed_guard(), table or "all tables"
+    confirm(f"Pause the guard for {whom} in {connection}?", yes)
+    takeover.pause(guard, table)
+    lines = [
+        f"The guard is paused for {whom}, until `{' '.join(filter(None, ('throttle-guard resume', table)))}`.",
+        "It still diagnoses and writes. Raises stay in place, even past their budget, unless you `restore` them.",
+    ]
+    return Answer({"table": table, "paused": True}, lines)
+
+
+def resume(connection: Connection, table: str | None, yes: bool) -> Answer:
+    guard, whom = _open(connection, table)[0] if table else connection.deployed_guard(), table or "all tables"
+    confirm(f"Resume the guard for {whom} in {connection}?", yes)
+    takeover.resume(guard, table)
+    if is_paused := guard.ledger.fleet().paused:
+        line = f"{whom} is resumed, but the guard is still paused for all tables: run `throttle-guard resume`."
+    else:
+        line = f"The guard acts on {whom} again within a minute" + (", except any paused by name.", ".")[bool(table)]
+    return Answer({"table": table, "paused": is_paused}, [line], is_paused)
+
+
+def mute(connection: Connection, table: str, length: str, yes: bool) -> Answer:
+    if (seconds := times.duration(length, "--for")) > MOST_MUTED_DAYS * DAY:
+        raise InputError(f'--for: at most {MOST_MUTED_DAYS}d; to silence a table for good, give it the profile "off"')
+    guard, _ = _open(connection, table)
+    confirm(f"Mute {table} for {text.duration(seconds)}?" if seconds else f"Unmute {table}?", yes)
+    until = takeover.mute(guard, table, seconds)
+    if not seconds:
+        return Answer({"table": table, "muted_until": None}, [f"{table} is no longer muted."])
+    lines = [
+        f"{table} is muted until {text.when(until, guard.clock.now())}.",
+        "The guard still acts, and still pages when a budget has ended, a call fails or a change is left behind.",
+    ]
+    return Answer({"table": table, "muted_until": iso(until)}, lines)
+
+
+def extend(connection: Connection, table: str, usd: float, yes: bool) -> Answer:
+    if not 0.01 <= usd <= MOST_EXTENDED_USD:
+        raise InputError(f"--usd: give an amount from 0.01 to {MOST_EXTENDED_USD}, not {usd:g}")
+    guard, _ = _open(connection, table)
+    confirm(f"Let the guard spend {text.usd(usd)} more on {table} in {connection}?", yes)
+    total_usd = takeover.extend(guard, table, usd)
+    lines = [
+        f"For 24 hours, {table} may spend {text.usd(usd)} more: {text.usd(total_usd)} over its daily budget in all.",
+        "Its hourly budget (max_extra_usd_per_hour) stays as it is.",
+    ]
+    return Answer({"table": table, "extended_usd": total_usd}, lines)
+
+
+def restore(connection: Connection, table: str | None, wait: str, yes: bool) -> Answer:
+    guard, wait_seconds = connection.deployed_guard(), times.duration(wait, "--wait")
+    if table:
+        records: list[Record | None] = [_open(connection, table)[1]]
+    else:
+        records = [guard.ledger.record(entry.table) for entry in guard.ledger.agenda() if entry.outstanding]
+    held = {record.table: holds for record in records if record and (holds := takeover.unrestored(record))}
+    if not held:
+        return Answer({"tables": []}, [f"The guard has no change in place on {table or 'any table'}."])
+    listed = "".join(f"{name}: {text.outstanding(holds)}\n" for name, holds in held.items())
+    confirm(f"{listed}Restore {counted(len(held), 'table')} in {connection}, even if that throttles?", yes)
+    results = list(progress(takeover.restore(guard, list(held), wait_seconds), "Restoring", len(held)))
+    lines = [line for result in results for line in _restoration(result, held[result.table])]
+    if is_unfinished := any(result.left for result in results):
+        lines.append("`restore` uses your own rights. A deployed guard goes on from here; without one, run it again.")
+    else:
+        lines.append("The guard raises nothing there until the incident ends, or you `throttle-guard resume TABLE`.")
+    documents = [
+        {"table": name, "restored": not left, "left": list(map(hold_json, left)), "obstacles": obstacles}
+        for name, left, obstacles in results
+    ]
+    return Answer({"tables": documents}, lines, is_unfinished)
+
+
+def _restoration(result: takeover.Restoration, held: list[Hold]) -> list[str]:
+    def owners(holds: list[Hold]) -> str:
+        shown = [hold for hold in holds if hold.owner != 0]
+        return ", ".join(f"{text.setting(hold.setting)} {text.value(hold.owner)}" for hold in shown)
+
+    if not result.left:
+        return [f"{result.table}: back to the owner's {owners(held)}."]
+    obstacles = result.obstacles or ["The change is still under way."]
+    return [f"{result.table}: not yet back to {owners(result.left)}.", *(f"  {reason}" for reason in obstacles)]
+
+
+def keep(connection: Connection, table: str, yes: bool) -> Answer:
+    guard, record = _open(connection, table)
+    kept = []
+    if held := takeover.unrestored(record):
+        confirm(f"{table}: {text.outstanding(held)}\nKeep this for good, outside the guard's budgets?", yes)
+        kept = takeover.keep(guard, table)
+    code = declarations(table, {hold.setting: hold.intended for hold in kept})
+    document = {"table": table, "kept": list(map(hold_json, kept)), **code}
+    if not kept:
+        return Answer(document, [f"The guard has no change in place on {table}."])
+    lines = [
+        f"Kept on {table}: {text.outstanding(kept)}.",
+        "The guard will not give this back. Change these lines in the table's own code, or a deploy may undo it.",
+        *(f"\n{TITLES[dialect]}\n{written}" for dialect, written in code.items()),
+    ]
+    return Answer(document, lines)

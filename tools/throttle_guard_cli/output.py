@@ -1,0 +1,61 @@
+"""How commands answer: plain text or JSON on standard output, and progress on standard error."""
+
+import json
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, TypeVar
+
+import typer
+from rich.console import Console
+from rich.progress import track
+
+from throttle_guard.core.record import Hold, Incident
+from throttle_guard.core.table import Setting, Side
+from throttle_guard_cli.failures import Exit
+
+Json = dict[str, Any]
+Item = TypeVar("Item")
+
+
+class Answer(NamedTuple):
+    document: Json
+    lines: Iterable[str]
+    needs_attention: bool = False
+
+    def give(self, as_json: bool) -> None:
+        typer.echo(json.dumps(self.document) if as_json else "\n".join(self.lines))
+        if self.needs_attention:
+            raise typer.Exit(Exit.ATTENTION)
+
+
+def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
+    """Shows nothing unless standard error is a terminal."""
+    console = Console(stderr=True)
+    yield from track(items, description, total, console=console, transient=True, disable=not console.is_terminal)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
+
+
+def iso(moment: float | None) -> str | None:
+    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="seconds") if moment else None
+
+
+def side_json(side: Side) -> Json:
+    return {"index": side.index, "direction": side.direction}
+
+
+def setting_json(setting: Setting) -> Json:
+    return {"index": setting.index, "setting": setting.key}
+
+
+def hold_json(hold: Hold) -> Json:
+    values = {"owner": hold.owner, "value": hold.value, "intended": hold.intended}
+    return setting_json(hold.setting) | values | {"since": iso(hold.since)}
+
+
+def incident_json(incident: Incident) -> Json:
+    figures = {"cause", "evidence", "throttled_share", "throttles_per_minute", "demand_units"}
+    times = {"opened": iso(incident.opened_at), "throttled_until": iso(incident.throttled_until)}
+    return side_json(incident.side) | incident.model_dump(mode="json", include=figures) | times
