@@ -6,56 +6,87 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
-from throttle_guard.core.inputs import InputError, read_text
+from throttle_guard.core.inputs import InputError, read_lines
 
 MAX_TRACE_BYTES = 5_000_000
 COLUMNS = ("minute", "requests")
+_NUMBERS = {  # by decimal mark
+    mark: re.compile(
+        rf"\+?(?=[.,]?\d)(\d{{0,15}}|[1-9]\d{{0,2}}([{other}\s']\d{{3}}){{1,4}})([{mark}]\d*)?([eE][+-]?\d\d?)?"
+    )
+    for mark, other in (".,", ",.")
+}
+
+
+class Cell(NamedTuple):
+    text: str
+    line: int
+    column: str
+
+    def __str__(self) -> str:
+        return f"line {self.line}: {self.column} {self.text[:40]!r}"
+
+    def number(self, mark: str) -> float | None:
+        if not _NUMBERS[mark].fullmatch(self.text):
+            return None
+        return float(re.sub(rf"[^\deE+{mark}-]", "", self.text).replace(mark, "."))
 
 
 def read_trace(path: Path) -> list[tuple[float, float]]:
     """The load as [minute, requests a second] points, with a level stretch for each row."""
-    rows = list(_rows(path))
-    if len(rows) < 2:
-        raise InputError(f"{path}: it needs at least two rows under its header, to tell how long a row lasts")
-    spacing = rows[1][1] - rows[0][1]
-    for (_, before, _), (line, minute, _) in pairwise(rows):
-        if minute <= before or not math.isclose(minute - before, spacing, rel_tol=0.01):
-            raise InputError(f"{path}, line {line}: minute {minute:g} follows {before:g}; rows must rise evenly")
-    return [(minute + end, requests / spacing / 60) for _, minute, requests in rows for end in (0, spacing)]
-
-
-def _rows(path: Path) -> Iterator[tuple[int, float, float]]:
-    lines = read_text(path, MAX_TRACE_BYTES).splitlines()
     try:
-        above, delimiter, header = _header(path, lines)
-        for line, cells in enumerate(csv.reader(lines[above:], delimiter=delimiter), above + 1):
-            where = f"{path}, line {line}"
-            if any(map(str.strip, cells[len(header) :])):
-                raise InputError(f"{where}: more cells than the header has; write numbers as 1234.5")
-            if any(map(str.strip, cells)):
-                row = dict(zip(header, cells, strict=False))
-                minute, requests = (_number(row.get(name, ""), delimiter, f"{where}: {name}") for name in COLUMNS)
-                yield line, minute, requests
-    except csv.Error as error:
-        raise InputError(f"{path}: not valid CSV: {error}") from error
+        return _points(read_lines(path, MAX_TRACE_BYTES))
+    except (ValueError, csv.Error) as error:
+        raise InputError(f"{path}: {error}") from error
 
 
-def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
+def _points(lines: list[str]) -> list[tuple[float, float]]:
+    above, delimiter, header = _header(lines)
+    cells = list(_cells(lines, above, delimiter, header))
+    numbers = _numbers(cells, delimiter)
+    minutes, requests = numbers[::2], numbers[1::2]
+    if len(minutes) < 2:
+        raise ValueError("it needs at least two rows under its header, to tell how long a row lasts")
+    spacing = minutes[1] - minutes[0]
+    for cell, (before, minute) in zip(cells[2::2], pairwise(minutes), strict=True):
+        if minute <= before or not math.isclose(minute - before, spacing, rel_tol=0.01):
+            raise ValueError(f"{cell} follows {before:g}; rows must rise evenly")
+    if minutes[0] > spacing:
+        raise ValueError(f"{cells[0]} leaves the scenario's first minutes without a load; count minutes from 0")
+    rows = zip(minutes, requests, strict=True)
+    return [(minute + end, count / spacing / 60) for minute, count in rows for end in (0, spacing)]
+
+
+def _header(lines: list[str]) -> tuple[int, str, list[str]]:
     for number, line in enumerate(lines, 1):
         for delimiter in ",;\t|" if COLUMNS[0] in line.lower() else "":
             [cells] = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
             names = [cell.strip().lower() for cell in cells]
             if all(names.count(column) == 1 for column in COLUMNS):
                 return number, delimiter, names
-    raise InputError(f'{path}: no header with the columns "minute" and "requests", once each')
+    raise ValueError('no header with the columns "minute" and "requests", once each')
 
 
-def _number(cell: str, delimiter: str, where: str) -> float:
-    text = cell.strip()
-    # Where cells are not separated by commas, either mark may be the decimal one.
-    if re.fullmatch(r"[1-9]\d{0,2}[,.]\d{3}" if delimiter != "," else r"[1-9]\d{0,2},\d{3}", text):
-        raise InputError(f'{where} "{text}" could be thousands or a fraction; write numbers as 1234.5, with commas')
-    if not re.fullmatch(r"\+?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?", text):
-        raise InputError(f'{where} "{text[:40]}" is not a number of 0 or more; write numbers as 1234.5')
-    return float(text.replace(",", "."))
+def _cells(lines: list[str], above: int, delimiter: str, header: list[str]) -> Iterator[Cell]:
+    """Each row's minute, then its requests."""
+    for line, texts in enumerate(csv.reader(lines[above:], delimiter=delimiter, skipinitialspace=True), above + 1):
+        if any(map(str.strip, texts[len(header) :])):
+            raise ValueError(f"line {line}: more cells than the header has; write numbers as 1234.5")
+        if any(map(str.strip, texts)):
+            row = dict(zip(header, texts, strict=False))
+            yield from (Cell(row.get(column, "").strip(), line, column) for column in COLUMNS)
+
+
+def _numbers(cells: list[Cell], delimiter: str) -> list[float]:
+    """A file has one decimal mark, so a cell such as 1,234.5 settles what 1,234 means in another."""
+    is_plain = delimiter == "," and not any("," in cell.text for cell in cells)
+    readings = [[cell.number(mark) for cell in cells] for mark in ("." if is_plain else ".,")]
+    best = min(readings, key=lambda reading: reading.count(None))
+    if None in best:
+        raise ValueError(f"{cells[best.index(None)]} is not a number of 0 or more; write numbers as 1234.5")
+    for cell, *values in zip(cells, *(reading for reading in readings if None not in reading), strict=True):
+        if len(set(values)) > 1:
+            raise ValueError(f"{cell} could be thousands or a fraction; write numbers as 1234.5, between commas")
+    return [number for number in best if number is not None]

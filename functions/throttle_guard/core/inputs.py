@@ -1,6 +1,7 @@
 """Reads the files that people write, and says exactly what is wrong with them."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,6 +10,14 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 MAX_TOML_BYTES = 1_000_000
+_IN_TOML_TERMS = {
+    "missing": "this key is missing",
+    "tuple_type": "give a list, as [1, 2] or under [[double brackets]]",
+    "dict_type": "give keys and values, as { key = 1 } or under [brackets]",
+    "model_type": "give keys and values, as { key = 1 } or under [brackets]",
+    "float_type": "give a number without quotes",
+    "int_type": "give a whole number without quotes",
+}
 
 
 class InputError(Exception):
@@ -59,13 +68,13 @@ class Section(BaseModel):
 SectionT = TypeVar("SectionT", bound=Section)
 
 
-def read_text(path: Path, max_bytes: int) -> str:
+def read_lines(path: Path, max_bytes: int) -> list[str]:
     try:
         with path.open("rb") as file:
             content = file.read(max_bytes + 1)
         if len(content) > max_bytes:
             raise InputError(f"{path}: larger than the limit of {max_bytes:,} bytes")
-        return content.decode("utf-8-sig")
+        return re.split(r"\r\n?|\n", content.decode("utf-8-sig"))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
@@ -73,10 +82,17 @@ def read_text(path: Path, max_bytes: int) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    lines = read_lines(path, MAX_TOML_BYTES)
     try:
-        return tomllib.loads("\n".join(read_text(path, MAX_TOML_BYTES).splitlines()))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: not valid TOML: {error}") from error
+        return tomllib.loads("\n".join(lines))
+    except (ValueError, RecursionError) as error:
+        # Quoting the line shows what an editor hides, such as a no-break space.
+        quoted = (
+            f": {lines[int(at[1]) - 1][:80]!a}"
+            if (at := re.search(r"at line (\d+), column \d+\)$", str(error)))
+            else ""
+        )
+        raise InputError(f"{path}: not valid TOML: {error}{quoted}") from error
 
 
 def validate(model: type[SectionT], data: object, source: object, context: object = None) -> SectionT:
@@ -87,7 +103,7 @@ def validate(model: type[SectionT], data: object, source: object, context: objec
         lines = []
         for fault in error.errors():
             key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"]).lstrip(".")
-            problem = fault["msg"].removeprefix("Value error, ")
+            problem = _IN_TOML_TERMS.get(fault["type"], fault["msg"].removeprefix("Value error, "))
             if fault["type"] not in ("value_error", "missing"):
                 problem += f", not {repr(fault['input'])[:60]}"
             lines.append(": ".join(filter(None, (str(source), key, problem))))
