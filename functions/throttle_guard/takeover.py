@@ -61,7 +61,8 @@ def history(guard: Guard, table: str, since: float = 0) -> list[Notice]:
 def pause(guard: Guard, table: str | None) -> None:
     """The guard changes nothing, and gives nothing back, until `resume`. Diagnosis and messages go on."""
     if table is None:
-        return _pause_fleet(guard, paused=True)
+        _pause_fleet(guard, paused=True)
+        return
     with _editing(guard, table, "paused the guard") as record:
         record.paused = True
 

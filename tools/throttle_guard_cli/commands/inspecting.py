@@ -1,3 +1,85 @@
+"""Commands that only read, and need no stack."""
+
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from throttle_guard_cli.options import AsJson, AwsProfile, AwsRegion, ConfigFile, GuardProfile, ReportFile, TableName
+
 app = typer.Typer()
+
+MOST_DAYS = 14  # CloudWatch keeps single minutes for 15
+
+
+@app.command()
+def diagnose(
+    ctx: typer.Context,
+    table: TableName,
+    at: Annotated[str | None, typer.Option(metavar="TIME", help='Such as 14:05, "2027-01-04 14:05" or 2h.')] = None,
+    guard_profile: GuardProfile = None,
+    config: ConfigFile = None,
+    report: ReportFile = None,
+    profile: AwsProfile = None,
+    region: AwsRegion = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say why a table is or was throttled, and what the guard would do."""
+    from throttle_guard_cli import diagnose, inspection, times
+    from throttle_guard_cli.connection import connect
+    from throttle_guard_cli.report.html import check_writable, write_page
+
+    if report:
+        check_writable(report)
+    connection = connect(ctx, profile, region)
+    moment = None if at is None else times.moment(at, "--at", connection.clock.now())
+    findings = diagnose.diagnose(*inspection.inspect(connection, table, config, guard_profile), moment)
+    if report:
+        write_page(diagnose.page(findings, str(connection)), report)
+        typer.echo(f"Wrote {report}", err=True)
+    diagnose.answer(findings).give(as_json)
+
+
+@app.command()
+def scan(
+    ctx: typer.Context,
+    hours: Annotated[int, typer.Option(min=1, max=24 * MOST_DAYS, metavar="N", help="How far to look back.")] = 3,
+    top: Annotated[int, typer.Option(min=1, metavar="N", help="How many rows to show; --json has all.")] = 20,
+    config: ConfigFile = None,
+    profile: AwsProfile = None,
+    region: AwsRegion = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rank every table and index by throttling, nearness to a limit, and waste."""
+    from throttle_guard.core.config import load_config
+    from throttle_guard_cli.connection import connect
+    from throttle_guard_cli.scan import scan
+
+    prices = load_config(config).prices
+    scan(connect(ctx, profile, region), hours, top, prices).give(as_json)
+
+
+@app.command()
+def replay(
+    ctx: typer.Context,
+    table: TableName,
+    days: Annotated[
+        int, typer.Option(min=1, max=MOST_DAYS, metavar="N", help="Start at midnight UTC, this many days ago.")
+    ] = 1,
+    save: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Keep the scenario in this new folder.")] = None,
+    guard_profile: GuardProfile = None,
+    config: ConfigFile = None,
+    report: ReportFile = None,
+    profile: AwsProfile = None,
+    region: AwsRegion = None,
+    as_json: AsJson = False,
+) -> None:
+    """Simulate a table's own history with and without the guard."""
+    from throttle_guard.core.config import REVERSIBLE
+    from throttle_guard_cli import inspection, replay
+    from throttle_guard_cli.connection import connect
+
+    guard, s = inspection.inspect(connect(ctx, profile, region), table, config, guard_profile)
+    if guard_profile is None and not s.profile.remedies:
+        s.profile = REVERSIBLE  # the question is what opting in would bring
+    replay.replay(guard, s, days, save, report, as_json)
