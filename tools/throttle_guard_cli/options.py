@@ -14,7 +14,7 @@ def _table_name(name: str | None) -> str | None:
 
 
 TableName = Annotated[str, Argument(metavar="TABLE", callback=_table_name, help="The table's name.")]
-OptionalTable = Annotated[str | None, Argument(metavar="[TABLE]", callback=_table_name, help="One table's name.")]
+OptionalTable = Annotated[str | None, Argument(metavar="TABLE", callback=_table_name, help="One table's name.")]
 AwsProfile = Annotated[str | None, Option("--profile", help="The AWS profile to use.")]
 AwsRegion = Annotated[str | None, Option("--region", help="The AWS Region to use.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]

@@ -24,7 +24,7 @@ def diagnose(
     region: AwsRegion = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say why a table is or was throttled, and what the guard would do."""
+    """Say why a table is throttled, and what the guard would do."""
     from throttle_guard_cli import diagnose, inspection, times
     from throttle_guard_cli.connection import connect
     from throttle_guard_cli.report.html import check_writable, write_page
@@ -50,7 +50,7 @@ def scan(
     region: AwsRegion = None,
     as_json: AsJson = False,
 ) -> None:
-    """Rank every table and index by throttling, nearness to a limit, and waste."""
+    """Rank every table and index by throttling, headroom and waste."""
     from throttle_guard.core.config import load_config
     from throttle_guard_cli.connection import connect
     from throttle_guard_cli.scan import scan

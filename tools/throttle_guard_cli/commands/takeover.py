@@ -11,7 +11,7 @@ app = typer.Typer()
 
 @app.command()
 def status(ctx: typer.Context, profile: AwsProfile = None, region: AwsRegion = None, as_json: AsJson = False) -> None:
-    """Show open incidents, changes in place, spend and the guard's health."""
+    """Show incidents, changes in place, spend and health."""
     from throttle_guard_cli import connection, status
 
     status.status(connection.connect(ctx, profile, region)).give(as_json)
@@ -26,7 +26,7 @@ def history(
     region: AwsRegion = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show what the guard saw, did and refused on a table in the last 90 days."""
+    """Show what the guard saw, did and refused on a table."""
     from throttle_guard_cli import connection, instructions
 
     instructions.history(connection.connect(ctx, profile, region), table, since).give(as_json)
@@ -122,7 +122,7 @@ def keep(
     region: AwsRegion = None,
     as_json: AsJson = False,
 ) -> None:
-    """Adopt the raised values, and print them for CDK, CloudFormation and Terraform."""
+    """Adopt the raised values, and print them as code."""
     from throttle_guard_cli import connection, instructions
 
     instructions.keep(connection.connect(ctx, profile, region), table, yes).give(as_json)
