@@ -19,6 +19,7 @@ from throttle_guard.reconcile import Trigger, reconcile
 
 LEASE_WAIT_SECONDS = 120
 RESTORE_POLL_SECONDS = 10
+ENDINGS = ("restored", "overridden", "lowered", "gone", "left")  # the events with which a hold can end
 
 
 class TableBusyError(Exception):
@@ -27,6 +28,7 @@ class TableBusyError(Exception):
 
 class Restoration(NamedTuple):
     table: str
+    endings: list[Notice]  # someone may have changed a value, or deleted the table, since the guard last looked
     left: list[Hold]  # to the timer, or to another `restore`
     obstacles: list[str]
 
@@ -153,7 +155,8 @@ def restore(guard: Guard, tables: Sequence[str], wait_seconds: float) -> Iterato
             obstacles = _obstacles(guard, record, started_at) if left and not any(h.pending for h in left) else []
             if obstacles or is_last_round or not (left and record.restoring):
                 underway.remove(table)
-                yield Restoration(table, left, obstacles)
+                endings = [notice for notice in history(guard, table, started_at) if notice.event in ENDINGS]
+                yield Restoration(table, endings, left, obstacles)
         if underway:
             guard.clock.sleep(RESTORE_POLL_SECONDS)
 

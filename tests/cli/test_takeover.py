@@ -5,6 +5,7 @@ import pytest
 from throttle_guard.core.names import LEDGER_NAME
 from throttle_guard_sim.cloud.account import RefusedError, caller
 from throttle_guard_sim.deployment import TOPIC
+from throttle_guard_sim.scenario import OwnerChange
 
 # Throttled from minute 5, raised at minute 8, and quiet again from minute 60.
 ORDERS = """
@@ -200,6 +201,22 @@ def test_restore_all_needs_only_the_ledger(cli, simulation):
     assert [table["restored"] for table in json.loads(result.stdout)["tables"]] == [True] * 3
     assert run.owner.drift() == []
     assert "no change in place" in cli(run, "restore --all").stdout
+
+
+def test_restore_leaves_a_value_that_the_owner_has_set_since(cli, orders):
+    orders.run(15).guard.is_running = False
+    orders.owner.plan(OwnerChange(minute=16, table="orders", setting="write.maximum", to=9000))
+    result = cli(orders.run(30), "restore orders --yes")
+    assert (result.exit_code, maximum(orders)) == (0, 9000)
+    assert "someone set the on-demand write maximum to 9,000" in result.stdout
+
+
+def test_restore_says_that_a_deleted_tables_scaling_target_is_left(cli, simulation):
+    run = simulation(EVERY_KIND).run(15)
+    run.account.drop_table("lookups")
+    result = cli(run, "restore lookups --yes")
+    assert result.exit_code == 1
+    assert "scaling target outlives it" in result.stdout
 
 
 def test_restore_undoes_a_switch_and_then_the_bounds(cli, simulation):

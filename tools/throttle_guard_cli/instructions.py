@@ -1,11 +1,13 @@
 """The commands that overrule the guard, and `history`: each checks, asks, instructs, and says what follows."""
 
+from collections.abc import Iterator
+
 from throttle_guard import takeover
 from throttle_guard.aws import tables
 from throttle_guard.core import text
 from throttle_guard.core.inputs import InputError
 from throttle_guard.core.post import News
-from throttle_guard.core.record import Hold, Record
+from throttle_guard.core.record import Record
 from throttle_guard.core.table import DAY, Direction
 from throttle_guard.guard import Guard
 from throttle_guard.messages import forms
@@ -14,7 +16,7 @@ from throttle_guard_cli.confirmation import confirm
 from throttle_guard_cli.connection import Connection
 from throttle_guard_cli.declarations import TITLES, declarations
 from throttle_guard_cli.failures import no_such_table
-from throttle_guard_cli.output import Answer, counted, hold_json, iso, progress
+from throttle_guard_cli.output import Answer, Json, counted, hold_json, iso, progress
 
 MOST_MUTED_DAYS = 30
 MOST_EXTENDED_USD = 100_000
@@ -100,27 +102,31 @@ def restore(connection: Connection, table: str | None, wait: str, yes: bool) -> 
     listed = "".join(f"{name}: {text.outstanding(holds)}\n" for name, holds in held.items())
     confirm(f"{listed}Restore {counted(len(held), 'table')} in {connection}, even if that throttles?", yes)
     results = list(progress(takeover.restore(guard, list(held), wait_seconds), "Restoring", len(held)))
-    lines = [line for result in results for line in _restoration(result, held[result.table])]
-    if is_unfinished := any(result.left for result in results):
+    lines = [line for result in results for line in _restoration_lines(result)]
+    if any(result.left for result in results):
         lines.append("`restore` uses your own rights. A deployed guard goes on from here; without one, run it again.")
     else:
         lines.append("The guard raises nothing there until the incident ends, or you `throttle-guard resume TABLE`.")
-    documents = [
-        {"table": name, "restored": not left, "left": list(map(hold_json, left)), "obstacles": obstacles}
-        for name, left, obstacles in results
-    ]
-    return Answer({"tables": documents}, lines, is_unfinished)
+    documents = list(map(_restoration_json, results))
+    return Answer({"tables": documents}, lines, not all(document["restored"] for document in documents))
 
 
-def _restoration(result: takeover.Restoration, held: list[Hold]) -> list[str]:
-    def owners(holds: list[Hold]) -> str:
-        shown = [hold for hold in holds if hold.owner != 0]
-        return ", ".join(f"{text.setting(hold.setting)} {text.value(hold.owner)}" for hold in shown)
+def _restoration_lines(result: takeover.Restoration) -> Iterator[str]:
+    for notice in result.endings:
+        yield f"{result.table}: {notice.headline}." + f" {notice.detail}" * (notice.event != "restored")
+    if result.left:
+        yield f"{result.table}: not back yet: {', '.join(text.setting(hold.setting) for hold in result.left)}."
+        yield from (f"  {reason}" for reason in result.obstacles or ["The change is still under way."])
 
-    if not result.left:
-        return [f"{result.table}: back to the owner's {owners(held)}."]
-    obstacles = result.obstacles or ["The change is still under way."]
-    return [f"{result.table}: not yet back to {owners(result.left)}.", *(f"  {reason}" for reason in obstacles)]
+
+def _restoration_json(result: takeover.Restoration) -> Json:
+    return {
+        "table": result.table,
+        "restored": not result.left and all(notice.event != "left" for notice in result.endings),
+        "notices": [forms.notice_json(result.table, notice) for notice in result.endings],
+        "left": list(map(hold_json, result.left)),
+        "obstacles": result.obstacles,
+    }
 
 
 def keep(connection: Connection, table: str, yes: bool) -> Answer:
