@@ -1,12 +1,13 @@
 """The guard, deployed into the simulation: its ledger, its rules, and Lambda to run its real handlers."""
 
 import io
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
 from pkgutil import resolve_name
+from unittest.mock import patch
 
 from throttle_guard import client
 from throttle_guard.aws.errors import AwsError
@@ -14,6 +15,7 @@ from throttle_guard.core import names
 from throttle_guard.core.config import Config
 from throttle_guard.core.record import Record
 from throttle_guard.guard import Guard
+from throttle_guard.handlers.runtime import logger
 from throttle_guard_sim.cloud.account import ACCOUNT, Json, arn, caller
 from throttle_guard_sim.cloud.clock import Phase
 from throttle_guard_sim.cloud.region import Region
@@ -101,11 +103,19 @@ class Deployment:
         self.invocations: list[tuple[str, float]] = []  # each handler that ran, and for how many seconds
         self.failures: list[AwsError] = []
         self.output = io.StringIO()  # logs and metrics
+        self.environment: dict[str, str] = {}  # on top of each function's own
         self.is_running = True
         region.items.answer("CreateTable", wiring.ledger)
+        self._clock.while_running = self._captured
         region.events.on_event = self.deliver
         region.wire.interceptors.append(_end_the_dead)
         self._clock.every_minute(region.account.aws.timer_offset_seconds, self._tick, Phase.TASK)
+
+    @contextmanager
+    def _captured(self) -> Iterator[None]:
+        """The handlers' logs and metrics go where Lambda would send them, not to this process's output."""
+        with patch.object(logger.registered_handler, "stream", self.output), redirect_stdout(self.output):
+            yield
 
     def redeploy(self, config: Config) -> None:
         self._config, self._warm = config, {}
@@ -139,7 +149,7 @@ class Deployment:
 
     def _start(self, function: Function) -> Guard:
         """A new execution environment, with cold caches. Clients hold no state, so all share them."""
-        guard = Guard.connect(self._session, function.environment, self._clock, self._config)
+        guard = Guard.connect(self._session, {**function.environment, **self.environment}, self._clock, self._config)
         guard.aws, guard.on_visit = self._clients, self._note_incidents
         return guard
 

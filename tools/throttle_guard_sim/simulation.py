@@ -1,11 +1,8 @@
 """Plays a scenario under one controller."""
 
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
 from enum import StrEnum
 
-from throttle_guard.handlers.runtime import logger
 from throttle_guard_sim.application import Application
 from throttle_guard_sim.cloud.account import Change, Json, caller
 from throttle_guard_sim.cloud.clock import Phase, VirtualClock
@@ -67,22 +64,8 @@ class Simulation:
         return self.clock.now()
 
     def sleep(self, seconds: float) -> None:
-        with self._captured():
-            self.clock.run_until(self.clock.now() + seconds)
+        self.clock.run_until(self.clock.now() + seconds)
         self.account.advance()
-
-    @contextmanager
-    def _captured(self) -> Iterator[None]:
-        """The handlers' logs and metrics go where Lambda would send them, not to this process's output."""
-        if self.guard is None:
-            yield
-            return
-        before = logger.registered_handler.setStream(self.guard.output)  # type: ignore[attr-defined]
-        try:
-            with redirect_stdout(self.guard.output):
-                yield
-        finally:
-            logger.registered_handler.stream = before or self.guard.output  # type: ignore[attr-defined]
 
     @property
     def changes(self) -> list[Change]:

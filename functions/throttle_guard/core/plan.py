@@ -37,10 +37,11 @@ def decide(s: Situation) -> Plan:
         return way_back.everything(s, Motive.REQUEST)
     needs = find_needs(s)
     plan = remedy(s, needs)
+    explained = {refusal.side for refusal in plan.refusals}
     plan.refusals += [
-        Refusal("no-remedy", "No change that the guard can make would help.", need.side)
+        Refusal("no-remedy", "Nothing that the guard could buy would stop this throttling.", need.side)
         for need in needs
-        if need.motive == Motive.THROTTLE and not set(need.remedies) - set(FREE)
+        if need.motive == Motive.THROTTLE and not set(need.remedies) - set(FREE) and need.side not in explained
     ]
     if s.record.paused or s.fleet.paused:
         return plan

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from enum import IntEnum
 from itertools import count
 
@@ -25,6 +26,7 @@ class VirtualClock:
         self.start = self._now = start
         self._queue: list[tuple[float, Phase, int, Callable[[], object]]] = []
         self._order = count()
+        self.while_running: Callable[[], AbstractContextManager[object]] = nullcontext
 
     def now(self) -> float:
         return self._now
@@ -53,7 +55,8 @@ class VirtualClock:
             self.run_until(self._now + seconds)
 
     def run_until(self, moment: float) -> None:
-        while self._queue and self._queue[0][0] <= moment:
-            self._now, _, _, action = heapq.heappop(self._queue)
-            action()
+        with self.while_running():
+            while self._queue and self._queue[0][0] <= moment:
+                self._now, _, _, action = heapq.heappop(self._queue)
+                action()
         self._now = max(self._now, moment)
