@@ -42,6 +42,11 @@ STYLE = {
     "ytick.color": MUTED,
     "ytick.left": False,
 }
+DATE_FORMATS = {  # for ticks that are years, months, days, hours, minutes and seconds apart
+    "formats": ["%Y", "%b", "%b %d", "%H:%M", "%H:%M", "%H:%M:%S"],
+    "zero_formats": ["%Y", "%b", "%b %d", "%b %d", "%H:%M", "%H:%M:%S"],
+    "offset_formats": ["UTC", "%Y, UTC", "%Y, UTC", "%Y-%m-%d, UTC", "%Y-%m-%d, UTC", "%Y-%m-%d, UTC"],
+}
 
 
 def minutes_per_step(chart: Chart) -> int:
@@ -70,6 +75,8 @@ def _draw(axes: Axes, panel: Panel, step: int) -> None:
     axes.grid(axis="y", color="#e6e9ed")
     axes.set_axisbelow(True)
     if not panel.points:
+        axes.set_axis_off()
+        axes.text(0.5, 0.5, "No data", ha="center", color=MUTED, transform=axes.transAxes)
         return
     stretches = [panel.points[first : first + step] for first in range(0, len(panel.points), step)]
     worst = [max(stretch, key=lambda point: (point.throttled, point.demand)) for stretch in stretches]
@@ -79,15 +86,12 @@ def _draw(axes: Axes, panel: Panel, step: int) -> None:
     axes.stairs([p.demand for p in worst], edges, baseline=served, fill=True, color=THROTTLED, label="throttled")
     if any(point.limit for point in worst):
         axes.stairs([p.limit or math.nan for p in worst], edges, baseline=None, color=INK, lw=1.2, label="limit")
-    for row, (kind, (marker, color)) in enumerate(MARKS.items()):
-        # One mark a step, and a diagnosis above the change that follows it at once.
-        if days := sorted(
-            {mark.at // (step * MINUTE): mark.at / DAY for mark in panel.marks if mark.kind == kind}.values()
-        ):
-            heights = [0.88 if row else 0.95] * len(days)
-            axes.plot(
-                days, heights, marker, color=color, label=kind, transform=axes.get_xaxis_transform(), clip_on=False
-            )
+    at_the_top = axes.get_xaxis_transform()
+    for kind, (marker, color) in MARKS.items():
+        one_a_step = {mark.at // (step * MINUTE): mark.at / DAY for mark in panel.marks if mark.kind == kind}
+        if days := list(one_a_step.values()):
+            heights = [0.95 if kind == Kind.DIAGNOSIS else 0.88] * len(days)  # a change often follows at once
+            axes.plot(days, heights, marker, color=color, label=kind, transform=at_the_top, clip_on=False)
 
 
 def _scale(axes: Axes, points: Sequence[Point], inches: float) -> None:
@@ -99,5 +103,5 @@ def _scale(axes: Axes, points: Sequence[Point], inches: float) -> None:
     axes.set_xmargin(0)
     locator = AutoDateLocator(UTC, minticks=int(inches / 2) + 1, maxticks=int(inches) + 4)  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)
-    offsets = ["UTC", "%Y, UTC", "%Y, UTC", *["%Y-%m-%d, UTC"] * 3]
-    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, UTC, offset_formats=offsets))  # type: ignore[no-untyped-call]
+    formatter = ConciseDateFormatter(locator, UTC, **DATE_FORMATS)  # type: ignore[no-untyped-call]
+    axes.xaxis.set_major_formatter(formatter)

@@ -52,6 +52,8 @@ def simulated_section(title: str, runs: Runs, summary: str = "") -> Section:
     notes = [*refusals(runs), *_drift(runs)]
     if scenario.changes and Controller.ON_DEMAND in runs:
         notes.append("on-demand plays without the owner's changes.")
+    if late := sum(change.minute > scenario.minutes for change in scenario.changes):
+        notes.append(f"The scenario ends before {late:,} of the owner's changes.")
     if ranked != shown:
         notes.append(
             f"Charts and timelines keep to the {len(shown)} most throttled of {len(ranked):,} places (the reads or"
