@@ -1,0 +1,107 @@
+import json
+from pathlib import Path
+
+import pytest
+
+SCENARIO = """
+minutes = 20
+config.default_profile = "reversible"
+
+[[tables]]
+name = "orders"
+mode = "on-demand"
+write = { maximum = 500, traffic = [[0, 100], [5, 100], [5, 2000]] }
+"""
+
+
+def owner_sets(setting, minute=1):
+    return f'[[changes]]\nminute = {minute}\ntable = "orders"\nsetting = "{setting}"\nto = 600\n'
+
+
+@pytest.fixture
+def simulate(cli):
+    def run(options="", toml=SCENARIO):
+        Path("surge.toml").write_text(toml)
+        return cli(None, f"simulate surge.toml {options}")
+
+    return run
+
+
+def words(result):
+    return " ".join(result.stdout.split())
+
+
+def test_json_is_all_that_goes_to_standard_output(simulate):
+    results = json.loads(simulate("--json --report surge.html").stdout)
+    assert list(results) == ["none", "guard"]
+    assert results["none"] == {
+        "requested_units": 100 * 300 + 2000 * 900,
+        "throttled_units": 1500 * 900,
+        "cost_usd": (100 * 300 + 500 * 900) * 0.625 / 1e6,
+        **{key: [] for key in ("incidents", "changes", "notifications", "drift", "refused")},
+    }
+    change = {"second": 480, "table": "orders", "index": None, "setting": "write.maximum", "from": 500}
+    assert results["guard"]["changes"][0].items() > change.items()
+    assert results["guard"]["notifications"][0].keys() >= {"second", "subject", "body"}
+    assert "With the guard" in Path("surge.html").read_text()
+
+
+def test_controllers_play_once_each_in_the_order_given(simulate):
+    results = json.loads(simulate("--json --controllers 'On-Demand, guard-hook,proportional,on-demand'").stdout)
+    assert list(results) == ["on-demand", "guard-hook", "proportional"]
+
+
+def test_without_json_there_is_a_timeline_and_a_comparison(simulate):
+    shown = words(simulate(toml=SCENARIO + owner_sets("write.maximum")))
+    assert "00:01:00 owner orders: on-demand write maximum from 500 to 600" in shown
+    assert "00:08:00 diagnosis orders: writes are throttled (on-demand-maximum)" in shown
+    assert "00:08:00 change orders: on-demand write maximum from 600 to" in shown
+    assert "none 68.85% 1,260,000 $0.36 0 0" in shown
+    assert "Under guard, still changed at the end: orders: on-demand write maximum from 600 to" in shown
+
+
+def test_an_owners_change_that_did_not_happen_is_shown(simulate):
+    toml = SCENARIO + owner_sets("write.capacity") + owner_sets("write.maximum", minute=21)
+    refusal = "Under none, AWS refused the owner's change of write.capacity to 600 on orders at minute 1: Neither"
+    shown = words(simulate("--controllers none", toml))
+    assert refusal in shown
+    assert "The scenario ends before 1 of the owner's changes" in shown
+    result = simulate("--controllers none --json", toml)
+    assert refusal in result.stderr
+    assert [each["setting"] for each in json.loads(result.stdout)["none"]["refused"]] == ["write.capacity"]
+
+
+def test_of_many_tables_the_worst_are_shown(simulate):
+    small = '[[tables]]\nname = "small"\nmode = "on-demand"\ncount = 9\nwrite = { maximum = 1, traffic = [[0, 2]] }'
+    shown = words(simulate("--report surge.html", SCENARIO + small))
+    assert "the 4 most throttled of 10" in shown
+    assert shown.count(" diagnosis ") == 4
+    captions = Path("surge.html").read_text().split("<figcaption>")[1:]
+    assert (len(captions), captions[0].partition("<")[0]) == (4, "orders: writes")
+
+
+@pytest.mark.parametrize("tables", ["[]", '[{ name = "idle", mode = "provisioned" }]'])
+def test_a_scenario_in_which_nothing_happens_says_so(simulate, tables):
+    assert "Nothing to report" in simulate("--report surge.html", f"minutes = 1\ntables = {tables}").stdout
+    assert "Nothing to report" in Path("surge.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "line"),
+    [
+        ("surge.toml --controllers gaurd", '--controllers: there is no controller "gaurd"; did you mean "guard"?'),
+        ("surge.toml --controllers ,", '--controllers: there is no controller ""; use one of guard, guard-hook'),
+        ("surge.toml --report gone/a.html", "gone/a.html: cannot write the report: No such file or directory"),
+        ("surge.toml --report folder.html", "folder.html: cannot write the report: Is a directory"),
+        ("surge.toml --report surge.toml", "surge.toml: a report's name must end in .html"),
+        ("gone.toml", "gone.toml: No such file or directory"),
+        ("folder.html", "folder.html: Is a directory"),
+    ],
+)
+def test_bad_arguments_get_one_line_before_anything_is_played(cli, monkeypatch, arguments, line):
+    monkeypatch.setattr("throttle_guard_cli.playing.play", lambda *_: pytest.fail("It started to play"))
+    Path("surge.toml").write_text(SCENARIO)
+    Path("folder.html").mkdir()
+    result = cli(None, f"simulate {arguments} --json")
+    assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (2, "", 1)
+    assert result.stderr.startswith(line)
