@@ -1,0 +1,92 @@
+"""CloudWatch's metrics and alarms, through real boto3 calls."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from botocore.exceptions import ClientError
+
+from throttle_guard_sim.cloud.alarms import Alarms
+from throttle_guard_sim.scenario import TableSpec
+
+START = datetime(2027, 1, 4, tzinfo=UTC)
+HOUR = {"StartTime": START, "EndTime": START + timedelta(hours=1), "ScanBy": "TimestampAscending"}
+SURGE = "write = { maximum = 100, units_per_request = 2, traffic = [[0, 10], [1, 10], [1, 80], [2, 80], [2, 10]] }"
+GROUPED = (
+    'SELECT SUM(WriteThrottleEvents) FROM SCHEMA("AWS/DynamoDB", TableName) GROUP BY TableName ORDER BY SUM() DESC'
+)
+
+
+def query(name, stat="Sum", period=60, id="only"):
+    metric = {"Namespace": "AWS/DynamoDB", "MetricName": name, "Dimensions": [{"Name": "TableName", "Value": "orders"}]}
+    return {"Id": id, "MetricStat": {"Metric": metric, "Period": period, "Stat": stat}}
+
+
+def cloudwatch(simulation):
+    return simulation.region.wire.session().client("cloudwatch")
+
+
+def by_minute(simulation, *asked):
+    [result] = cloudwatch(simulation).get_metric_data(MetricDataQueries=[query(*asked)], **HOUR)["MetricDataResults"]
+    return {(at - START).seconds // 60: value for at, value in zip(result["Timestamps"], result["Values"], strict=True)}
+
+
+@pytest.mark.parametrize("lag", [120, 45])
+def test_a_minute_shows_once_it_has_ended_and_the_lag_has_passed(orders, lag):
+    simulation = orders("on-demand", SURGE, metric_lag_seconds=lag)
+    simulation.sleep(60 + lag - 1)
+    assert by_minute(simulation, "ConsumedWriteCapacityUnits") == {}
+    simulation.sleep(1)
+    assert by_minute(simulation, "ConsumedWriteCapacityUnits") == {0: 1200}
+
+
+@pytest.mark.parametrize(
+    ("asked", "points"),
+    [
+        (["ConsumedWriteCapacityUnits"], {0: 1200, 1: 6000, 2: 1200}),
+        (["ConsumedWriteCapacityUnits", "SampleCount"], {0: 600, 1: 3000, 2: 600}),
+        (["ConsumedWriteCapacityUnits", "Sum", 300], {0: 8400}),
+        (["WriteThrottleEvents"], {1: 1800}),
+        (["WriteMaxOnDemandThroughputThrottleEvents"], {1: 1800}),
+        (["WriteKeyRangeThroughputThrottleEvents"], {}),
+        (["ReadThrottleEvents"], {}),
+    ],
+)
+def test_metrics_count_the_load_and_throttles_are_absent_when_zero(orders, asked, points):
+    assert by_minute(orders("on-demand", SURGE).run(5), *asked) == points
+
+
+def test_pages_hold_each_point_once(orders):
+    queries = [query("ConsumedWriteCapacityUnits", id="units"), query("WriteThrottleEvents", id="events")]
+    paginator = cloudwatch(orders("on-demand", SURGE).run(5)).get_paginator("get_metric_data")
+    pages = paginator.paginate(MetricDataQueries=queries, PaginationConfig={"PageSize": 2}, **HOUR)
+    assert [[(r["Values"], r["StatusCode"]) for r in page["MetricDataResults"]] for page in pages] == [
+        [([1200, 6000], "PartialData"), ([], "PartialData")],
+        [([1200], "Complete"), ([1800], "Complete")],
+    ]
+
+
+def test_more_than_500_queries_are_refused(orders):
+    queries = [query("WriteThrottleEvents", id=f"q{n}") for n in range(501)]
+    with pytest.raises(ClientError, match="ValidationError"):
+        cloudwatch(orders("on-demand")).get_metric_data(MetricDataQueries=queries, **HOUR)
+
+
+def test_an_alarm_holds_the_100_highest_contributors_and_reports_only_transitions(orders):
+    simulation, events = orders("on-demand"), []
+    region = simulation.region
+    for rank in range(1, 121):
+        write = {"maximum": 10, "traffic": [[0, 200 - rank], [2, 200 - rank], [2, 0]]}
+        region.add_table(f"table-{rank}", TableSpec(name="any", mode="on-demand", write=write))
+    region.alarms = alarms = Alarms(region.account, region.metrics, region.events, {"writes": GROUPED})
+    region.events.on_event = lambda bus, event: events.append(event["detail"])
+
+    def reported():
+        return [(each["alarmContributor"]["attributes"]["TableName"], each["state"]["value"]) for each in events]
+
+    simulation.run(4)
+    assert reported() == [(f"table-{rank}", "ALARM") for rank in range(1, 101)]
+    first = alarms.describe_alarm_contributors({"AlarmName": "writes"})
+    second = alarms.describe_alarm_contributors({"AlarmName": "writes", "NextToken": first["NextToken"]})
+    assert len({each["ContributorId"] for page in (first, second) for each in page["AlarmContributors"]}) == 100
+    simulation.run(10)
+    assert reported()[100:] == [(f"table-{rank}", "OK") for rank in range(1, 101)]
