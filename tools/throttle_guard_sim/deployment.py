@@ -122,7 +122,8 @@ class Deployment:
 
     def deliver(self, bus: str, event: Json) -> None:
         for function in self._wiring.targets(bus, event):
-            self._clock.spawn(partial(self.invoke, function, event, RETRY_SECONDS))
+            if self._region.rule.delivers(event):
+                self._clock.spawn(partial(self.invoke, function, event, RETRY_SECONDS))
 
     def _tick(self) -> None:
         self._clock.spawn(partial(self.invoke, self._wiring.timer, {}))

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 
-from throttle_guard_sim.cloud.account import Account, Json, RefusedError, paged
+from throttle_guard_sim.cloud.account import Account, Json, RefusedError, moment, paged
 from throttle_guard_sim.cloud.messaging import EventBridge
 from throttle_guard_sim.cloud.metrics import Metrics
 
@@ -17,6 +17,7 @@ class Alarms:
         self._account, self._metrics, self._events, self.queries = account, metrics, events, dict(queries)
         self._contributors: dict[str, list[Contributor]] = {name: [] for name in queries}
         self.evaluation_states: dict[str, str] = {}
+        self._changed_at: dict[tuple[str, Contributor], float] = {}
 
     def evaluate(self) -> None:
         latest = range(self._account.visible_minutes - 1, self._account.visible_minutes)
@@ -30,6 +31,7 @@ class Alarms:
                         self._report(name, contributor, state)
 
     def _report(self, name: str, contributor: Contributor, state: str) -> None:
+        self._changed_at[name, contributor] = self._account.clock.now()
         detail = {
             "alarmName": name,
             "alarmContributor": {"id": _id(contributor), "attributes": _attributes(contributor)},
@@ -53,6 +55,7 @@ class Alarms:
             raise RefusedError("ResourceNotFoundException", "The alarm does not exist", 404)
         found = [
             {"ContributorId": _id(each), "ContributorAttributes": _attributes(each), "StateReason": "Threshold Crossed"}
+            | {"StateTransitionedTimestamp": moment(self._changed_at[request["AlarmName"], each])}
             for each in sorted(self._contributors[request["AlarmName"]], key=_id)
         ]
         return paged(found, request.get("NextToken"), 50, "AlarmContributors")

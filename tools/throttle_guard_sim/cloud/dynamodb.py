@@ -66,7 +66,7 @@ class DynamoDB:
             "TableName": table.name,
             "TableId": table.id,
             "TableArn": arn("dynamodb", f"table/{table.name}"),
-            "TableStatus": "UPDATING" if table.switching or own.updates else "ACTIVE",
+            "TableStatus": "CREATING" if table.creating else "UPDATING" if table.switching or own.updates else "ACTIVE",
             **self._throughput(own, on_demand),
         }
         if on_demand or table.switches:

@@ -30,6 +30,8 @@ class Metrics:
         self._account = account
         self._utilisation: dict[str, Series] = {f"AccountProvisioned{w.title()}CapacityUtilization": {} for w in WAYS}
         self.billed_metrics = 0
+        # Other services' metrics, by namespace, name and the values of their dimensions.
+        self.counts: defaultdict[tuple[str, ...], Series] = defaultdict(lambda: defaultdict(float))
 
     def sample_account(self) -> None:
         """Runs every minute; the metric has a point every five."""
@@ -80,7 +82,8 @@ class Metrics:
         table = self._account.tables.get(dimensions.pop("TableName", ""))
         resource = table and table.resources.get(dimensions.pop("GlobalSecondaryIndexName", None))
         if metric["Namespace"] != "AWS/DynamoDB" or dimensions:
-            series = {}
+            counts = self.counts.get((metric["Namespace"], name, *dimensions.values()), {})
+            series = {minute: count for minute, count in counts.items() if minute in minutes}
         elif resource:
             series = self._series(resource, name, stat["Stat"], minutes)
         else:

@@ -105,7 +105,8 @@ class Table:
         self.name, self.id, self.spec, self._aws, self._start = name, id, spec, aws, start
         self.tags, self.created_at, self._played_until = dict(spec.tags), now, now
         self.on_demand = spec.mode == "on-demand"
-        self.switching = False
+        self.switching = self.creating = False
+        self.key: list[str] = []  # its attributes, if CreateTable named them
         self.switches: list[float] = []  # to on-demand
         if spec.last_switch_hours_ago is not None:
             self.switches.append(now - spec.last_switch_hours_ago * 3600)

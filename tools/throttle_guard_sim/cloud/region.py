@@ -9,10 +9,13 @@ from throttle_guard_sim.cloud.alarms import Alarms
 from throttle_guard_sim.cloud.clock import Phase, VirtualClock
 from throttle_guard_sim.cloud.dynamodb import DynamoDB
 from throttle_guard_sim.cloud.items import ItemStore
+from throttle_guard_sim.cloud.lifecycle import Lifecycle
 from throttle_guard_sim.cloud.messaging import EventBridge, Sns
 from throttle_guard_sim.cloud.metrics import Metrics
 from throttle_guard_sim.cloud.physics import Table
 from throttle_guard_sim.cloud.registry import ServiceQuotas, Sts, Tagging
+from throttle_guard_sim.cloud.requests import Requests
+from throttle_guard_sim.cloud.rules import AlarmRule
 from throttle_guard_sim.cloud.scaling import AutoScaling
 from throttle_guard_sim.cloud.wire import Call, Wire
 from throttle_guard_sim.scenario import Assumptions, TableSpec
@@ -24,12 +27,13 @@ class Region:
         self.dynamodb, self.items, self.scaling = DynamoDB(account), ItemStore(), AutoScaling(account)
         self.metrics, self.events, self.sns = Metrics(account), EventBridge(account), Sns(account)
         self.alarms = Alarms(account, self.metrics, self.events, alarm_queries)
+        self.rule = AlarmRule(account, self.metrics, alarm_queries)
         self.wire = Wire(clock, self._answer)
         self._services: dict[str, tuple[object, ...]] = {
             "application-autoscaling": (self.scaling,),
             "cloudwatch": (self.metrics, self.alarms),
-            "dynamodb": (self.dynamodb,),
-            "events": (self.events,),
+            "dynamodb": (self.dynamodb, Lifecycle(account), Requests(account)),
+            "events": (self.events, self.rule),
             "resourcegroupstaggingapi": (Tagging(account),),
             "service-quotas": (ServiceQuotas(account),),
             "sns": (self.sns,),

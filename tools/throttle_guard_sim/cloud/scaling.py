@@ -122,6 +122,20 @@ class AutoScaling:
         self._scale(lane, target, lane.capacity, f"minimum capacity was set to {low}, and maximum to {high}")
         return {"ScalableTargetARN": arn("application-autoscaling", "scalable-target/0d26")}
 
+    def deregister_scalable_target(self, request: Json) -> Json:
+        self._registered(request)
+        del self.targets[_key(request)]
+        return {}
+
+    def put_scaling_policy(self, request: Json) -> Json:
+        self._registered(request).utilisation = request["TargetTrackingScalingPolicyConfiguration"]["TargetValue"] / 100
+        return {"PolicyARN": arn("autoscaling", "scalingPolicy:0d26")}
+
+    def _registered(self, request: Json) -> Target:
+        if _key(request) not in self.targets:
+            raise RefusedError("ObjectNotFoundException", f"No scalable target registered for {request['ResourceId']}")
+        return self.targets[_key(request)]
+
     def describe_scalable_targets(self, request: Json) -> Json:
         if len(ids := request.get("ResourceIds", ())) > 50:
             raise RefusedError("ValidationException", "ResourceIds must have length less than or equal to 50")
