@@ -1,0 +1,1 @@
+"""`drill`: proves a deployment by throttling tables of its own."""

@@ -1,0 +1,230 @@
+"""The links from a throttled request to a message: what proves each, and what to suspect when nothing does."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from throttle_guard import takeover
+from throttle_guard.aws import metrics
+from throttle_guard.aws.errors import AwsError, Fault, translated
+from throttle_guard.core import text
+from throttle_guard.core.config import Profile
+from throttle_guard.core.names import ALARM_QUERIES
+from throttle_guard.core.record import Notice
+from throttle_guard.core.table import MINUTE, Table
+from throttle_guard.guard import Guard
+from throttle_guard_cli.drill.plan import DEMAND_UNITS, LIMIT_UNITS, Trial
+
+READ_THE_LOG = "Read the functions' log group."
+
+
+class State(StrEnum):
+    OK = "ok"
+    BROKEN = "broken"
+    UNPROVEN = "unproven"  # the configuration, or the caller's rights, leave it untested
+    NOT_REACHED = "not-reached"
+
+
+class Verdict(NamedTuple):
+    state: State
+    detail: str = ""
+    at: float | None = None
+
+
+@dataclass(frozen=True)
+class Pending:
+    """No proof yet. `suspicion` is the verdict's detail if none comes in time."""
+
+    suspicion: str
+
+
+class Chain:
+    """One trial's links. Each has a method of its name, which looks for its proof."""
+
+    def __init__(self, guard: Guard, profile: Profile, trial: Trial, describe: Callable[[str], Table]) -> None:
+        self._guard, self._profile, self.trial, self._describe = guard, profile, trial, describe
+        self.started_at = guard.clock.now()
+        self.throttled_at: float | None = None
+        self.verdicts: dict[str, Verdict] = {}
+        self._diagnosed: Notice | None = None
+
+    @property
+    def needs_load(self) -> bool:
+        return "change" not in self.verdicts
+
+    @property
+    def is_settled(self) -> bool:
+        return len(self.verdicts) == len(LINKS)
+
+    def advance(self) -> dict[str, Verdict]:
+        """Returns the verdicts that are new."""
+        known = set(self.verdicts)
+        for name, link in LINKS.items():
+            before = self.verdicts.get(link.after) if link.after else Verdict(State.OK, at=self.started_at)
+            if name in known or before is None:
+                continue
+            found = Verdict(State.NOT_REACHED) if before.at is None else link.look(self)
+            if isinstance(found, Verdict):
+                self.verdicts[name] = found
+            elif self._guard.clock.now() > (before.at or 0) + link.patience_seconds:
+                self.verdicts[name] = Verdict(State.BROKEN, found.suspicion)
+        return {name: verdict for name, verdict in self.verdicts.items() if name not in known}
+
+    def throttle(self) -> Verdict | Pending:
+        if self.throttled_at:
+            return Verdict(State.OK, f"DynamoDB turned a request away at a limit of {LIMIT_UNITS}.", self.throttled_at)
+        return Pending(
+            f"DynamoDB throttled nothing, at up to {DEMAND_UNITS} units a second against a limit of {LIMIT_UNITS}. "
+            "That says nothing about the guard. Try again, from a faster link if this one is slow."
+        )
+
+    def alarm(self) -> Verdict | Pending:
+        name, index = self.trial.alarm, self.trial.side.index
+        wanted = {"TableName": self.trial.table} | ({"GlobalSecondaryIndexName": index} if index else {})
+        try:
+            contributors = self._contributors()
+        except AwsError as error:
+            if not error.code.startswith("ResourceNotFound"):
+                raise
+            return Verdict(State.BROKEN, f"The alarm {name} does not exist. Check the stack for drift.")
+        for contributor in contributors:
+            if contributor["ContributorAttributes"] == wanted:
+                at = contributor.get("StateTransitionedTimestamp")
+                return Verdict(State.OK, f"{name} named it.", at.timestamp() if at else self._guard.clock.now())
+        if not self._sum(metrics.throttled(self.trial.table, self.trial.side), self.started_at):
+            return Pending(f"CloudWatch has no metric of these throttles, so {name} had nothing to see. Try again.")
+        return Pending(
+            f"CloudWatch has the throttles, but {name} never named the table. A query with the wrong dimensions "
+            f"matches nothing and stays OK. Check the alarm's threshold, and that its query is: {ALARM_QUERIES[name]}"
+        )
+
+    def rule(self) -> Verdict | Pending:
+        """The timer also finds what the alarms name, so only EventBridge can say whether its rule delivered."""
+        masked = "The timer makes up for it, up to a minute late."
+        try:
+            rule = self._rule
+        except AwsError as error:
+            if error.fault != Fault.DENIED:
+                raise
+            return Verdict(State.UNPROVEN, "Without events:ListRules, the drill cannot tell the rule from the timer.")
+        if rule is None:
+            return Verdict(State.BROKEN, f"No EventBridge rule names the alarm. Check the stack for drift. {masked}")
+        name, alarmed_at = rule["Name"], self.verdicts["alarm"].at or 0
+        if rule["State"] == "DISABLED":
+            command = f"aws events enable-rule --region {self._guard.region} --name {name}"
+            return Verdict(State.BROKEN, f"The rule is disabled. {masked} Run: {command}")
+        if self._sum(_rule_metric("SuccessfulInvocationAttempts", name), alarmed_at):
+            return Verdict(State.OK, f"{name} invoked the signal function.", alarmed_at)
+        if self._sum(_rule_metric("FailedInvocations", name), alarmed_at):
+            fix = "Its dead-letter queue says why; check that the function's policy admits the rule."
+            return Verdict(State.BROKEN, f"{name} could not invoke the signal function. {fix} {masked}")
+        return Pending(f"EventBridge's metrics show no delivery by {name}. Check its pattern and its target. {masked}")
+
+    def diagnosis(self) -> Verdict | Pending:
+        diagnoses = self._about_the_side("throttled", "rediagnosed")
+        for notice in diagnoses:
+            if notice.cause == self.trial.cause:
+                self._diagnosed = diagnoses[0]  # only the first is sent at once
+                return Verdict(State.OK, _sentence(notice), notice.at)
+        if told := [*diagnoses, *self._notices("failed")]:
+            return Pending(f"Expected {self.trial.cause}, but the guard says: {told[-1].headline}. {told[-1].detail}")
+        now, ran_at = self._guard.clock.now(), self._guard.ledger.fleet().patrolled_at or 0
+        if ran_at < now - 3 * MINUTE:
+            return Pending(
+                f"The functions are not running: the timer last did at {text.when(ran_at, now)}. "
+                f"Check their concurrency, and the timer's rule. {READ_THE_LOG}"
+            )
+        return Pending(f"The guard's timer runs, but no incident was opened. {READ_THE_LOG}")
+
+    def change(self) -> Verdict | Pending:
+        side = self.trial.side
+        if self.trial.remedy not in self._profile.remedies:
+            return Verdict(State.UNPROVEN, f'The profile "{self._profile.name}" does not allow {self.trial.remedy}.')
+        raises = [n for n in self._notices("raised") for c in n.changes if c.setting == side.setting(c.setting.knob)]
+        if raises:
+            table = self._describe(self.trial.table)
+            if side in table.sides and table.limit(side) > LIMIT_UNITS and not table.sides[side].updating:
+                return Verdict(State.OK, _sentence(raises[0]), self._guard.clock.now())
+            return Pending(f"The guard {raises[0].headline}, but the table does not show it. Look in CloudTrail.")
+        for notice in self._notices("failed"):
+            if side.direction in notice.headline.split():
+                return Verdict(State.BROKEN, f"{_sentence(notice)} {notice.detail}")
+        # One refusal can stand for both sides of a table.
+        refusals = self._about_the_side("refused") or self._notices("refused")
+        return Pending(f"The guard changed nothing. {refusals[-1].detail if refusals else READ_THE_LOG}")
+
+    def message(self) -> Verdict | Pending:
+        """A notice moves from the outbox to a digest or an unsent letter, and leaves those only once SNS has it."""
+        notice, table = self._diagnosed, self.trial.table
+        record = self._guard.ledger.record(table)
+        letters, news = self._guard.ledger.mail()
+        if (record and notice in record.outbox) or any(notice in each.notices for each in news.values()):
+            return Pending(f"The guard has not tried to send its message. {READ_THE_LOG}")
+        if forms := sorted({letter.format for letter in letters.values() if table in letter.body}):
+            return Pending(
+                f"SNS does not take the message for the {' or '.join(forms)} topic. Check that the topic exists, and "
+                f"that its policy and its KMS key admit the guard's role. {READ_THE_LOG}"
+            )
+        return Verdict(State.OK, "SNS accepted it.", self._guard.clock.now())
+
+    def _notices(self, *events: str) -> list[Notice]:
+        return [notice for notice in takeover.history(self._guard, self.trial.table) if notice.event in events]
+
+    def _about_the_side(self, *events: str) -> list[Notice]:
+        record = self._guard.ledger.record(self.trial.table)
+        incident = record and record.incident(self.trial.side)
+        return [notice for notice in self._notices(*events) if notice.incident == incident.id] if incident else []
+
+    @translated()
+    def _contributors(self) -> list[Any]:
+        found: list[Any] = []
+        token: dict[str, str] = {}
+        while True:  # boto3 has no paginator for it
+            page = self._guard.aws.cloudwatch.describe_alarm_contributors(AlarmName=self.trial.alarm, **token)
+            found += page["AlarmContributors"]
+            if not page.get("NextToken"):
+                return found
+            token = {"NextToken": page["NextToken"]}
+
+    @cached_property
+    @translated()
+    def _rule(self) -> Any:
+        pages = self._guard.aws.session.client("events").get_paginator("list_rules").paginate()
+        rules = (rule for page in pages for rule in page["Rules"])
+        marks = ("Alarm Contributor State Change", f'"{self.trial.alarm}"')  # CloudFormation makes up its name
+        return next((rule for rule in rules if all(mark in rule.get("EventPattern", "") for mark in marks)), None)
+
+    def _sum(self, query: metrics.Query, since: float) -> float:
+        return sum(metrics.fetch(self._guard.aws, {0: query}, since - 1, self._guard.clock.now() + MINUTE)[0].values())
+
+
+def _rule_metric(name: str, rule: str) -> metrics.Query:
+    metric = {"Namespace": "AWS/Events", "MetricName": name, "Dimensions": [{"Name": "RuleName", "Value": rule}]}
+    return {"MetricStat": {"Metric": metric, "Period": MINUTE, "Stat": "Sum"}}
+
+
+def _sentence(notice: Notice) -> str:
+    return f"{notice.headline[0].upper()}{notice.headline[1:]}."
+
+
+class Link(NamedTuple):
+    look: Callable[[Chain], Verdict | Pending]
+    after: str | None
+    patience_seconds: float
+
+
+LINKS = {
+    "throttle": Link(Chain.throttle, None, 10 * MINUTE),
+    "alarm": Link(Chain.alarm, "throttle", 10 * MINUTE),
+    "rule": Link(Chain.rule, "alarm", 8 * MINUTE),
+    "diagnosis": Link(Chain.diagnosis, "alarm", 6 * MINUTE),  # slight throttling counts only in its third minute
+    "change": Link(Chain.change, "diagnosis", 7 * MINUTE),  # the guard reports a passing error after five
+    "message": Link(Chain.message, "diagnosis", 6 * MINUTE),  # in a storm it waits three for the digest
+}
+
+
+def longest_seconds(name: str | None) -> float:
+    """How long it can take to give up on a link."""
+    return LINKS[name].patience_seconds + longest_seconds(LINKS[name].after) if name else 0

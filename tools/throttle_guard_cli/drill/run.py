@@ -1,0 +1,140 @@
+"""Asks, runs the trials side by side, and reports."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+
+import typer
+
+from throttle_guard.core import text
+from throttle_guard.core.config import OFF
+from throttle_guard.core.names import TAG_KEY
+from throttle_guard.core.plan import PATROL_SILENCE_SECONDS
+from throttle_guard.core.table import MINUTE
+from throttle_guard.guard import Guard
+from throttle_guard_cli.confirmation import confirm
+from throttle_guard_cli.connection import Connection
+from throttle_guard_cli.drill.links import LINKS, Chain, State, Verdict, longest_seconds
+from throttle_guard_cli.drill.load import REQUESTS_PER_SECOND, Load
+from throttle_guard_cli.drill.plan import PREFIX, Plan, choose, most_usd
+from throttle_guard_cli.drill.scratch import PATIENCE_SECONDS, Scratch
+from throttle_guard_cli.output import Answer, Json, iso, side_json
+from throttle_guard_cli.status import status
+
+LOOK_SECONDS = 15
+HOW_TO_OPT_IN = f'To test everything, add "{PREFIX}-*" = "reversible" under [tables], deploy, and drill again.'
+
+
+def drill(connection: Connection, yes: bool) -> Answer:
+    guard = connection.deployed_guard()
+    plan, problems = choose(guard.config), status(connection).document["problems"]
+    if obstacle := _obstacle(connection, guard, plan):
+        return _report(connection, plan, [], [*problems, f"Nothing was created: {obstacle}"], [])
+    typer.echo("\n".join([*_briefing(connection, guard, plan), *problems]), err=True)
+    confirm("Start the drill?", yes)
+
+    say = partial(_say, guard)
+    scratch = Scratch(guard, plan, say)
+    with scratch.standing():
+        guard.clock.sleep(-guard.clock.now() % MINUTE)  # a part of a minute would look like a micro-burst
+        chains = [Chain(guard, plan.profile, trial, scratch.describe) for trial in plan.trials]
+        _follow(guard, chains, say)
+        problems = status(connection).document["problems"]
+    return _report(connection, plan, chains, problems, scratch.left)
+
+
+def _obstacle(connection: Connection, guard: Guard, plan: Plan) -> str | None:
+    fleet = guard.ledger.fleet()
+    if not connection.deployment or guard.clock.now() > (fleet.patrolled_at or 0) + PATROL_SILENCE_SECONDS:
+        return "the guard's functions are not running."
+    if fleet.paused:
+        return "the guard is paused. Run `throttle-guard resume` first."
+    if plan.profile == OFF:
+        return f"[tables] switches the drill's tables off. {HOW_TO_OPT_IN}"
+    return None
+
+
+def _briefing(connection: Connection, guard: Guard, plan: Plan) -> Iterator[str]:
+    yield f"The drill creates these tables in {connection}, throttles them, and deletes them:"
+    yield from (f"  {name}" for name in plan.tables.values())
+    yield f'Their profile is "{plan.profile.name}"' + f", by the tag {TAG_KEY}={plan.tag}" * bool(plan.tag) + "."
+    longest = text.duration(2 * PATIENCE_SECONDS + MINUTE + max(map(longest_seconds, LINKS)))
+    yield f"It takes about 10 minutes, {longest} at worst, and costs under {text.usd(most_usd(guard.config))}."
+    if all(trial.remedy in plan.profile.remedies for trial in plan.trials):
+        yield "Subscribers get real messages, and a page if the guard cannot make a change."
+    else:
+        yield "Subscribers get real messages, and may be PAGED, since that profile cannot end the throttling."
+        yield HOW_TO_OPT_IN
+
+
+def _say(guard: Guard, line: str) -> None:
+    with suppress(OSError):  # the clean-up has to outlive its terminal
+        typer.echo(f"{text.when(guard.clock.now(), guard.clock.now())}  {line}", err=True)
+
+
+def _follow(guard: Guard, chains: list[Chain], say: Callable[[str], None]) -> None:
+    clock, load = guard.clock, Load(guard.aws)
+    say("Sending requests. Burst credit lasts about two minutes, and the metrics take a few more.")
+    look_at = clock.now() + LOOK_SECONDS
+    while not all(chain.is_settled for chain in chains):
+        next_round_at = clock.now() + 1 / REQUESTS_PER_SECOND
+        for chain in chains:
+            if chain.needs_load and load.is_throttled(chain.trial):
+                chain.throttled_at = chain.throttled_at or clock.now()
+        if clock.now() >= look_at:
+            for chain in chains:
+                for name, verdict in chain.advance().items():
+                    say(f"{chain.trial}: {name} {verdict.state}")
+            look_at = clock.now() + LOOK_SECONDS
+        clock.sleep(max(0, next_round_at - clock.now()))
+
+
+def _report(connection: Connection, plan: Plan, chains: list[Chain], problems: list[str], left: list[str]) -> Answer:
+    broken, unproven = (
+        [name for name in LINKS if any(chain.verdicts[name].state == state for chain in chains)]
+        for state in (State.BROKEN, State.UNPROVEN)
+    )
+    passed = not (broken or problems)
+    lines = []
+    for chain in chains:
+        lines += [f"{str(chain.trial).capitalize()}, on {chain.trial.table}"]
+        for name in LINKS:
+            verdict, seconds = chain.verdicts[name], _seconds(chain, chain.verdicts[name])
+            time = "" if seconds is None else f"+{seconds // MINUTE}:{seconds % MINUTE:02}"
+            lines += [f"  {name:<10}{verdict.state:<12}{time:>6}  {verdict.detail}".rstrip()]
+        lines += [""]
+    if passed:
+        lines += [f"The drill passed in {connection}. Check that messages about these tables have reached you."]
+    else:
+        lines += [f"The drill failed in {connection}." + f" Broken: {', '.join(broken)}." * bool(broken)]
+    lines += [f"  {problem}" for problem in problems]
+    if "change" in unproven:
+        scope = "some changes" if any(c.verdicts["change"].at for c in chains) else "only detection and messages"
+        lines += [f"It tested {scope}. {HOW_TO_OPT_IN}"]
+    lines += ["To finish the clean-up, run:"] * bool(left) + [f"  {command}" for command in left]
+    document = {
+        "account": connection.account,
+        "region": connection.region,
+        "passed": passed,
+        "profile": plan.profile.name,
+        "broken": broken,
+        "unproven": unproven,
+        "problems": problems,
+        "clean_up_commands": left,
+        "trials": [_trial_json(chain) for chain in chains],
+    }
+    return Answer(document, lines, not passed or bool(left))
+
+
+def _seconds(chain: Chain, verdict: Verdict) -> int | None:
+    """Since the first throttled request."""
+    return round(verdict.at - chain.throttled_at) if verdict.at and chain.throttled_at else None
+
+
+def _trial_json(chain: Chain) -> Json:
+    links = {
+        name: {"state": found.state, "time": iso(found.at), "seconds": _seconds(chain, found), "detail": found.detail}
+        for name in LINKS
+        if (found := chain.verdicts[name])
+    }
+    return {"table": chain.trial.table, **side_json(chain.trial.side), "cause": chain.trial.cause, "links": links}
