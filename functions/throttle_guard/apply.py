@@ -8,7 +8,7 @@ from throttle_guard.core import budget, holds, incidents, plan, schedule, surges
 from throttle_guard.core.changes import Change, Motive, Plan
 from throttle_guard.core.fleet import Claim
 from throttle_guard.core.situation import Situation
-from throttle_guard.core.table import DAY, HOUR, MINUTE, MODE, QUOTAS, Direction, Table
+from throttle_guard.core.table import DAY, HOUR, MINUTE, MODE, QUOTAS, Table
 from throttle_guard.guard import Guard, log
 from throttle_guard.messages import notices
 
@@ -69,13 +69,11 @@ def apply(guard: Guard, lease: Lease, s: Situation, decided: Plan, call: list[Ch
 
 def _claim_turn(guard: Guard, s: Situation, call: list[Change]) -> bool:
     """Take this call's share of the budget, the account's quota and the control plane, unless the fleet moved on."""
-    after = s.intended.with_values({change.setting: change.new for change in call})
-    added = {way: after.committed_units(way) - s.intended.committed_units(way) for way in Direction}
     claim = Claim(
         table=s.table.name,
         at=max(guard.clock.now(), s.fleet.next_change_at),
         usd=budget.added_usd(s, call),
-        units={way: units for way, units in added.items() if units > 0},
+        units={way: units for way, units in s.added_units(call).items() if units},
     )
     s.fleet.claims.append(claim)
     if not guard.ledger.save_fleet(s.fleet):

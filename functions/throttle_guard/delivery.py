@@ -72,7 +72,7 @@ def _send_digest(guard: Guard, waiting: dict[str, News]) -> None:
     now = guard.clock.now()
     paging = {news.table for news in waiting.values() if any(n.severity == Severity.PAGE for n in news.notices)}
     keys = sorted(waiting, key=lambda key: (waiting[key].table not in paging, waiting[key].table or "", key))
-    footer = [("All that is open", "throttle-guard status")]
+    footer = [("All that is open", "throttle-guard status"), ("One table in full", "throttle-guard history TABLE")]
     for message in forms.split(Message(now, guard.account, guard.region, [waiting[key] for key in keys], footer)):
         send(guard, message)
 

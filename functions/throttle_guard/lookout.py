@@ -45,7 +45,10 @@ def _anticipating(guard: Guard) -> list[str]:
 
 
 def note_survey(guard: Guard) -> None:
+    guard.account_reader.quotas(guard.clock.now())
+
     def note(fleet: Fleet) -> None:
+        fleet.quotas |= guard.account_reader.known_quotas
         if fleet.config_digest != _digest(guard):
             guard.ledger.save_deployment(_deployment(guard))
         fleet.surveyed_at, fleet.config_digest = guard.clock.now(), _digest(guard)

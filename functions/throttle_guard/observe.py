@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from throttle_guard.aws import insights, metrics, scaling, tables
 from throttle_guard.aws.errors import AwsError, Fault
-from throttle_guard.core.changes import Cause
+from throttle_guard.core.changes import Cause, Change
 from throttle_guard.core.config import OBSERVE, OFF, Remedy
 from throttle_guard.core.diagnosis import FRESH_MINUTES
 from throttle_guard.core.fleet import Fleet
@@ -12,8 +12,10 @@ from throttle_guard.core.load import Limit
 from throttle_guard.core.names import LEDGER_NAME
 from throttle_guard.core.record import Hold, Record
 from throttle_guard.core.situation import Situation
-from throttle_guard.core.table import BOUNDS, Insights, Knob, Table
+from throttle_guard.core.table import BOUNDS, Direction, Insights, Knob, Side, Table
 from throttle_guard.guard import Guard
+
+RECOUNT_SHARE = 0.4  # of the account's quota
 
 
 def read_table(guard: Guard, record: Record, before: Table | None = None) -> Table:
@@ -44,6 +46,8 @@ def _held_insights(guard: Guard, table: Table, hold: Hold) -> Insights:
 
 def read_situation(guard: Guard, record: Record, fleet: Fleet) -> Situation:
     """The table and its profile. `add_load` and the rest fill in what is dearer to read."""
+    reader = guard.account_reader
+    reader.known_quotas = reader.known_quotas or {way: tables.Quota(*units) for way, units in fleet.quotas.items()}
     table, config = read_table(guard, record), guard.config
     tag = tables.tag(guard.aws, table) if table.sides and not config.listed_profile(table.name) else None
     profile, note = (OBSERVE, None) if table.name == LEDGER_NAME else config.profile_for(table.name, tag)
@@ -79,7 +83,22 @@ def add_account(guard: Guard, s: Situation) -> None:
     is_throttled = any(minute.throttles for side in s.table.sides for minute in s.load.last(side, FRESH_MINUTES))
     has_peaks = any(peak.table == s.table.name for peak in s.config.peaks)
     if is_throttled or s.hints or s.profile.anticipate or has_peaks:
-        s.account = guard.account_reader.total(s.now, s.table.name)
+        s.account = guard.account_reader.estimate(s.now)
+        recount_account(guard, s, [])
+
+
+def recount_account(guard: Guard, s: Situation, call: list[Change]) -> bool:
+    """Near the account's quota an estimate is not good enough. Returns whether a count has replaced it."""
+    if s.account and s.account.without:
+        return False
+    if s.account:
+        quotas = {way: s.table.sides[Side(None, way)].account_quota for way in Direction}
+        totals = {way: s.account.units_with(s.fleet.claims, way) + units for way, units in s.added_units(call).items()}
+        if all(totals[way] <= RECOUNT_SHARE * quotas[way] for way in Direction):
+            return False
+    counted = guard.account_reader.count(s.now, s.table.name)
+    s.account = counted or s.account
+    return counted is not None
 
 
 def add_insights(guard: Guard, s: Situation) -> None:

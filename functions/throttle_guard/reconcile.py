@@ -105,6 +105,8 @@ def _act(guard: Guard, lease: Lease, s: Situation, trigger: Trigger) -> tuple[Pl
         if is_others_turn or max(guard.clock.now(), s.fleet.next_change_at) > trigger.start_by:
             outcome = Outcome.WAITING
             break
+        if s.account and observe.recount_account(guard, s, call):
+            continue
         if not apply(guard, lease, s, decided, call):
             decided = plan.decide(s)
             break

@@ -13,7 +13,7 @@ from throttle_guard.core.situation import Situation
 from throttle_guard.core.table import DAY, HOUR, Insights
 from throttle_guard.guard import Guard
 from throttle_guard.messages import advice
-from throttle_guard.messages.notices import PATIENCE_SECONDS, about, tell
+from throttle_guard.messages.notices import PATIENCE_SECONDS, about, extend_command, tell
 from throttle_guard.messages.refusals import tell_refusals
 
 HOURS_IN_A_MONTH = 730
@@ -38,7 +38,7 @@ def _warn_of_budget(s: Situation) -> None:
         name, at = ending
         headline = f"the budget ends at about {text.when(at, s.now)}"
         detail = f"At the present spend the table reaches {name}. Then the owner's settings go back, needed or not."
-        commands = (f"throttle-guard extend {s.table.name} --usd {s.profile.max_extra_usd_per_day:.0f}",)
+        commands = (extend_command(s),)
         tell(s.record, s.now, "budget-ending", Severity.PAGE, headline, detail, commands=commands)
 
 

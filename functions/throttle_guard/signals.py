@@ -12,9 +12,9 @@ from throttle_guard.client import DETAIL_TYPE, SOURCE
 from throttle_guard.core.config import Name
 from throttle_guard.core.load import Hint, Limit
 from throttle_guard.core.names import ALARM_QUERIES
-from throttle_guard.core.needs import HINT_SECONDS
 from throttle_guard.core.table import Direction, Side
 
+OLDEST_HINT_SECONDS = 90  # after this the metrics are about to say more
 _NAME = TypeAdapter(Name)
 Count = Annotated[float, Field(ge=0, le=1e12)]
 
@@ -87,13 +87,13 @@ def _alarmed(detail_type: str, detail: Mapping[str, Any]) -> Iterator[tuple[Mapp
 def _hints(report: _Report, now: float) -> Iterator[Hint]:
     for counted in report.throttles:
         end = min(now, counted.start + counted.seconds)
-        if end > now - HINT_SECONDS:
+        if end > now - OLDEST_HINT_SECONDS:
             yield Hint(
                 sender=report.sender,
                 side=Side(counted.index, counted.direction),
                 limit=next((limit for limit in Limit if limit in (counted.reason or "")), None),
                 start=min(counted.start, end),
-                end=end,
+                received_at=now,
                 requests_per_second=counted.requests / counted.seconds,
                 units_per_request=counted.units,
             )

@@ -12,6 +12,8 @@ class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
+        except typer.Exit:  # as after `--help`, which should not wait for the imports below
+            raise
         except Exception as error:
             from throttle_guard_cli.failures import explain
 

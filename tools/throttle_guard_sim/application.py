@@ -1,9 +1,11 @@
 """An application with the client hook attached. The hook's real pacing and reporting run on simulated throttles."""
 
 import math
+from collections.abc import Iterator
 from functools import partial
+from itertools import pairwise
 
-from throttle_guard.client import FIRST_REPORT_SECONDS
+from throttle_guard.client import FIRST_REPORT_SECONDS, SEND_EVERY_SECONDS
 from throttle_guard.client.pacer import Pacer
 from throttle_guard.client.reporter import Report, put_reports
 from throttle_guard.client.throttles import Throttle
@@ -22,6 +24,7 @@ class Application:
         self._now = self._account.clock.now()
         self._pacer = Pacer(opening_report=False, now=lambda: self._now)
         self._throttlings: list[Throttling] = []
+        self._episodes: dict[str, tuple[float, float]] = {}
         for table in self._account.tables.values():
             table.on_throttling = self._throttlings.append
         self._catch_up()
@@ -30,13 +33,23 @@ class Application:
         clock = self._account.clock
         clock.after(min(STEP_SECONDS, max(1, self._transit_seconds)), self._catch_up, Phase.METRICS)
         self._account.advance()
-        seconds = [(t.start + second, t) for t in self._throttlings for second in range(math.ceil(t.seconds))]
+        pieces = [piece for throttling in self._throttlings for piece in self._pieces(throttling)]
         self._throttlings.clear()
-        for self._now, throttling in sorted(seconds, key=lambda pair: pair[0]):
-            self._count(throttling, min(1, throttling.start + throttling.seconds - self._now) / throttling.seconds)
+        for self._now, share, throttling in sorted(pieces, key=lambda piece: piece[0]):
+            self._count(throttling, share)
             self._send()
         self._now = clock.now()
         self._send()
+
+    def _pieces(self, throttling: Throttling) -> Iterator[tuple[float, float, Throttling]]:
+        """Cut at whole seconds from the first throttle, where the hook's windows end: each piece's start and share."""
+        start, end, table = throttling.start, throttling.start + throttling.seconds, throttling.lane.resource.table.name
+        began, ended = self._episodes.get(table, (0, 0))
+        began = began if start <= ended + SEND_EVERY_SECONDS else start
+        self._episodes[table] = began, end
+        cuts = [began + second for second in range(math.floor(start - began) + 1, math.ceil(end - began))]
+        for first, last in pairwise([start, *cuts, end]):
+            yield first, (last - first) / throttling.seconds, throttling
 
     def _count(self, throttling: Throttling, share: float) -> None:
         resource, way, spec = throttling.lane.resource, throttling.lane.way, throttling.spec

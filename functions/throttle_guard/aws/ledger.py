@@ -134,7 +134,7 @@ class Ledger:
         return [notice for item in items if (notice := _doc(item, Notice))]
 
     def add_hint(self, table: str, hint: Hint) -> None:
-        self._append(f"table#{table}", "hint", hint.end, hint, HOUR)
+        self._append(f"table#{table}", "hint", hint.received_at, hint, HOUR)
 
     @translated()
     def hints(self, table: str, since: float) -> list[Hint]:

@@ -62,7 +62,8 @@ def diagnose(s: Situation, load: Load, side: Side) -> Diagnosis | None:
     pattern = [m for m in throttled_minutes(s, load, side, PATTERN_MINUTES) if m.limit == worst.limit]
     bursty = limit in (Limit.PROVISIONED, Limit.MAXIMUM) and all(map(is_uneven, pattern))
     peak_units = max(minute.demand for minute in fresh)
-    if bursty or (limit in (Limit.PROVISIONED, Limit.MAXIMUM) and worst.demand < level.limit):
+    is_uneven_minute = bursty or (limit in (Limit.PROVISIONED, Limit.MAXIMUM) and worst.demand < level.limit)
+    if is_uneven_minute:
         peak_units = max(peak_units, level.limit * worst.demand / max(worst.consumed, worst.demand / 60))
 
     if limit == Limit.KEY_RANGE:
@@ -74,7 +75,7 @@ def diagnose(s: Situation, load: Load, side: Side) -> Diagnosis | None:
     seen = (
         f"In the minute from {text.when(worst.start, s.now)}, {worst.consumed:,.0f} units a second were served and "
         f"{worst.throttles:,.0f} requests throttled, so demand was about {worst.demand:,.0f}"
-        + (f", in bursts of about {peak_units:,.0f}." if bursty else ".")
+        + (f" on average, and {peak_units:,.0f} at its height." if is_uneven_minute else ".")
     )
     return Diagnosis(cause, f"{why} {seen}", worst, peak_units, len(pattern) * bursty)
 

@@ -67,6 +67,7 @@ class Fleet(BaseModel):
     digested_at: float = 0
     storm_until: float = 0
     surveyed_at: float = 0
+    quotas: dict[Direction, tuple[int, int]] = Field(default_factory=dict)  # for a function that cannot read them
     config_digest: str = ""
     alarm_faults: dict[str, float] = Field(default_factory=dict)  # when each was last reported
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 from throttle_guard.core.changes import Motive, Need
 from throttle_guard.core.config import Remedy
@@ -9,10 +10,11 @@ from throttle_guard.core.diagnosis import throttled_minutes
 from throttle_guard.core.load import Limit, Load, Minute
 from throttle_guard.core.situation import Situation
 from throttle_guard.core.surges import NEAR_SHARE
-from throttle_guard.core.table import BURST_CREDIT_SECONDS, MINUTE, Side, Table
+from throttle_guard.core.table import BURST_CREDIT_SECONDS, DAY, MINUTE, Side, Table
 
 RECENT_MINUTES = 10
 REACTION_SECONDS = 2 * MINUTE  # until the next look, and for its change to take effect
+USUAL_FACTOR = 1.2
 PREWARM_SECONDS = 8 * MINUTE
 
 
@@ -20,7 +22,8 @@ def project(minutes: Sequence[Minute], until: float, rises: int = 1) -> float:
     """Demand at `until`, if it keeps up the least of its last `rises` rises."""
     if len(minutes) <= rises:
         return minutes[-1].demand if minutes else 0
-    slope = min(minutes[-step].demand - minutes[-step - 1].demand for step in range(1, rises + 1))
+    first, *later = (after.demand - before.demand for before, after in pairwise(minutes[-rises - 1 :]))
+    slope = min(2 * first, *later) if later else first  # a climb's first minute shows half its slope at most
     return minutes[-1].demand + max(0, slope) * (until - minutes[-1].start - MINUTE / 2) / MINUTE
 
 
@@ -31,8 +34,7 @@ def forecast(s: Situation, load: Load, table: Table) -> list[Need]:
         minutes = load.last(side, RECENT_MINUTES)
         if not minutes or any(m.limit == Limit.KEY_RANGE for m in throttled_minutes(s, load, side, RECENT_MINUTES)):
             continue
-        judge = _on_demand if table.on_demand else _provisioned
-        needs += judge(s, table, side, minutes)
+        needs += _on_demand(s, table, side, minutes) if table.on_demand else _provisioned(s, load, table, side)
     return needs
 
 
@@ -53,18 +55,16 @@ def _on_demand(s: Situation, table: Table, side: Side, minutes: Sequence[Minute]
     return needs
 
 
-def _provisioned(s: Situation, table: Table, side: Side, minutes: Sequence[Minute]) -> list[Need]:
+def _provisioned(s: Situation, load: Load, table: Table, side: Side) -> list[Need]:
     """Capacity is paid for whether used or not, so nothing is bought for noise that burst credit absorbs."""
-    throughput, latest = table.sides[side], minutes[-1]
-    capacity = max(throughput.capacity, throughput.floor)
-    until = s.now + REACTION_SECONDS
-    if any(minute.throttles for minute in minutes[-2:]):  # retries make a step look like a climb
-        units = project(minutes, until, rises=3) * (project(minutes, until, rises=3) > latest.demand)
-    elif latest.demand > capacity:  # one rise may be a spike, or the start of a ramp: count on half of it
-        units = max(project(minutes, until, rises=2), (latest.demand + project(minutes, until)) / 2)
-    else:
-        units = project(minutes, until, rises=2)
-    if units <= capacity or not _drains_credit(s, side, minutes, capacity, units):
+    throughput, minutes = table.sides[side], load.last(side, RECENT_MINUTES)
+    capacity, latest = max(throughput.capacity, throughput.floor), minutes[-1]
+    is_throttled = any(minute.throttles for minute in minutes[-2:])
+    # It takes two rises to tell a climb from a step, and three where retries inflate the figures.
+    units = project(minutes, s.now + REACTION_SECONDS, rises=2 + is_throttled)
+    if units <= capacity or (is_throttled and units == latest.demand):
+        return []
+    if _may_be_noise(s, load, side, capacity) or not _drains_credit(s, load, side, capacity, units):
         return []
     reason = (
         f"Use is at {latest.demand:,.0f} units a second and heading for {units:,.0f}, "
@@ -73,17 +73,31 @@ def _provisioned(s: Situation, table: Table, side: Side, minutes: Sequence[Minut
     return [Need(side, min(units, throughput.quota), Motive.FORECAST, (Remedy.RAISE_CAPACITY,), reason)]
 
 
-def _drains_credit(s: Situation, side: Side, minutes: Sequence[Minute], capacity: int, units: float) -> bool:
+def _may_be_noise(s: Situation, load: Load, side: Side, capacity: int) -> bool:
+    """Whether this is, so far, only a spike, and the table has no recent surge to make it wary of one."""
+    recent, memory = load.last(side, 3), s.record.memory(side)
+    if s.record.incident(side) or all(minute.demand > capacity for minute in recent):
+        return False
+    unaided_since = max(memory.surged_until, s.table.sides[side].decreased_at)
+    if recent[-1].demand <= USUAL_FACTOR * load.peak(side, unaided_since, recent[0].start):
+        return True  # others as high have passed, on no more capacity than this
+    is_wary = memory.surged_until > s.now - DAY and max(memory.loss_units, memory.earlier_loss_units) > 0
+    # Auto scaling itself acts on two minutes above its target, so from then on a false alarm adds little.
+    return not is_wary and sum(m.demand > s.table.sides[side].target * capacity for m in recent[-2:]) < 2
+
+
+def _drains_credit(s: Situation, load: Load, side: Side, capacity: int, units: float) -> bool:
     """Whether burst credit runs out before the next look, if demand climbs to `units` by then."""
-    latest, until = minutes[-1], s.now + REACTION_SECONDS
-    unseen = range(int(latest.end), int(until), MINUTE)
-    climb = (units - latest.demand) / len(unseen)
-    use = [(m.start, m.consumed) for m in minutes]
-    use += [(start, latest.demand + climb * (step + 0.5)) for step, start in enumerate(unseen)]
+    live, [latest] = s.table.sides[side], load.last(side, 1)
     # New capacity brings no credit with it. Before it came, the owner's settings were following the load.
-    live = s.table.sides[side]
     raised_at = s.now if live.capacity < capacity else live.increased_at
-    before = min(capacity, s.owners.sides[side].capacity_for(minutes[0].demand))
+    since = min(max(raised_at - RECENT_MINUTES * MINUTE, live.decreased_at), latest.start)
+    seen = load.between(side, since)
+    before = min(capacity, s.owners.sides[side].capacity_for(seen[0].demand))
+    unseen = range(int(latest.end), int(s.now + REACTION_SECONDS), MINUTE)
+    climb = (units - latest.demand) / len(unseen)
+    use = [(minute.start, minute.consumed) for minute in seen]
+    use += [(start, latest.demand + climb * (step + 0.5)) for step, start in enumerate(unseen)]
     credit = math.inf
     for start, consumed in use:
         then = before if start < raised_at else capacity

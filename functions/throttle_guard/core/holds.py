@@ -52,7 +52,7 @@ def intend(record: Record, changes: list[Change], now: float) -> None:
             )
             record.holds.append(hold)
         if not hold.is_outstanding:
-            hold.since = now
+            hold.since, hold.was_trimmed = now, False
         if not change.is_giving_back:
             hold.motive, hold.raised_at = change.motive, now
         hold.asks.append(Ask(change=change, at=now))
@@ -160,6 +160,7 @@ def _shows(ask: Ask, live: Value) -> bool:
 def _confirm(hold: Hold, ask: Ask, table: Table, now: float) -> None:
     live = table.value(hold.setting)
     hold.asks.remove(ask)
+    hold.was_trimmed |= ask.change.motive == Motive.TRIM
     hold.touched_at = now
     if not ask.change.is_giving_back:
         costs_from = ask.at

@@ -76,6 +76,6 @@ class Hint(BaseModel):
     side: Side
     limit: Limit | None
     start: float
-    end: float
+    received_at: float
     requests_per_second: float
     units_per_request: float

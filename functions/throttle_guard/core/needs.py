@@ -63,10 +63,8 @@ def _hinted(s: Situation) -> list[Need]:
     found = []
     for side in s.table.sides:
         limit, memory = configured_limit(s, side), s.record.memory(side)
-        reports = [h for h in s.hints if h.side == side and h.end > s.now - HINT_SECONDS and h.limit in (limit, None)]
-        hints = list(
-            {(h.sender, h.limit): h for h in sorted(reports, key=lambda hint: hint.end)}.values()
-        )  # the latest
+        reports = [hint for hint in s.hints if hint.side == side and hint.limit in (limit, None)]
+        hints = {(hint.sender, hint.limit): hint for hint in sorted(reports, key=lambda hint: hint.start)}.values()
         if not hints or limit == Limit.QUOTA or (not any(h.limit for h in hints) and not _fits_one_partition(s, side)):
             continue
         served = memory.lowest_level(min(hint.start for hint in hints)).limit

@@ -1,5 +1,6 @@
 """Choosing by price: hold a raise for the next surge, let it go, or switch to on-demand."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
@@ -25,12 +26,15 @@ def worth_usd(s: Situation, side: Side, units: float) -> float:
 
 def quiet_seconds(s: Situation, side: Side) -> float:
     """How long after a surge its raise is kept: until the next is overdue, if that is affordable and worth it."""
+    memory = s.record.memory(side)
+    return longest_quiet_seconds(s, side, worth_usd(s, side, max(memory.loss_units, memory.earlier_loss_units)))
+
+
+def longest_quiet_seconds(s: Situation, side: Side, worth: float = math.inf) -> float:
     idle = dict.fromkeys(s.table.sides, 0.0)
     waiting_usd_per_hour = cost.metered_extra(s.config.prices, s.intended, s.owners, idle, idle)
-    memory = s.record.memory(side)
-    worth = worth_usd(s, side, max(memory.loss_units, memory.earlier_loss_units))
     allowance_usd = min(worth, s.profile.max_extra_usd_per_day / 2, s.config.daily_budget_usd / 2)
-    for seconds in (1.25 * memory.surge_gap_seconds, USUAL_QUIET_SECONDS):
+    for seconds in (1.25 * s.record.memory(side).surge_gap_seconds, USUAL_QUIET_SECONDS):
         # An unbounded budget is no reason to pay all day for capacity that is used once a day.
         is_sensible = not waiting_usd_per_hour or seconds <= 4 * HOUR
         if seconds >= USUAL_QUIET_SECONDS and is_sensible and waiting_usd_per_hour * seconds / HOUR <= allowance_usd:

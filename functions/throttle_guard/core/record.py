@@ -47,6 +47,7 @@ class Hold(BaseModel):
     since: float
     raised_at: float
     touched_at: float
+    was_trimmed: bool = False
 
     @property
     def owner(self) -> Value:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from throttle_guard.core.changes import Change
 from throttle_guard.core.config import Config, Profile
 from throttle_guard.core.fleet import ACCOUNT_QUOTA_SHARE, Account, Fleet
 from throttle_guard.core.load import Hint, Load
@@ -42,6 +43,12 @@ class Situation:
         used = self.account.units_with(self.fleet.claims, direction)
         used = used + own if self.account.without else max(used, own)
         return ACCOUNT_QUOTA_SHARE * self.table.sides[Side(None, direction)].account_quota - used
+
+    def added_units(self, changes: list[Change]) -> dict[Direction, int]:
+        """What `changes` take from the account's quota."""
+        before = self.intended
+        after = before.with_values({change.setting: change.new for change in changes})
+        return {way: max(0, after.committed_units(way) - before.committed_units(way)) for way in Direction}
 
     def is_raised(self, side: Side) -> bool:
         knobs = (Knob.MAXIMUM, Knob.CAPACITY, Knob.MIN, Knob.MAX)

@@ -38,7 +38,8 @@ def note_surges(s: Situation, load: Load) -> None:
         for minute in load.between(side, max(memory.surged_until, s.record.metered_until - 15 * MINUTE)):
             capacity = _owners_capacity(load, owners, side, minute)
             if minute in serious or minute.demand * memory.burstiness > _reach(s, owners, side, capacity):
-                _note_surge(memory, minute, capacity, 0 if owners.on_demand else BURST_CREDIT_SECONDS * capacity)
+                has_credit = not owners.on_demand and memory.burstiness == 1
+                _note_surge(memory, minute, capacity, BURST_CREDIT_SECONDS * capacity * has_credit)
 
 
 def _note_surge(memory: SideMemory, minute: Minute, capacity: float, credit_units: float) -> None:

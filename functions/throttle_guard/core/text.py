@@ -16,7 +16,7 @@ _KNOBS = {
     Knob.QUOTA: "per-table {} quota",
     Knob.ACCOUNT_QUOTA: "account {} quota",
     Knob.MODE: "capacity mode",
-    Knob.INSIGHTS: "Contributor Insights",
+    Knob.INSIGHTS: "Contributor Insights mode",
 }
 
 

@@ -67,14 +67,13 @@ def due_at(s: Situation, hold: Hold) -> float:
     sides = _sides(s, hold)
     if hold.setting.knob == Knob.INSIGHTS:
         return math.inf if any(s.record.incident(side) for side in sides) else 0
-    moments = [hold.raised_at + PROOF_SECONDS]
-    for side in sides:
-        # A side that was raised for its neighbour's sake is kept as long as that neighbour.
-        for member in s.table.group_of(side):
-            surged_until = s.record.memory(member).surged_until
-            is_brief = hold.motive == Motive.PEAK or not s.profile.remedies
-            if surged_until > hold.since - 10 * MINUTE:
-                moments.append(surged_until + (PROOF_SECONDS if is_brief else price.quiet_seconds(s, member)))
+    # A side that was raised for its neighbour's sake is kept as long as that neighbour.
+    members = {member for side in sides for member in s.table.group_of(side)}
+    moments = [other.raised_at + PROOF_SECONDS for other in s.record.holds if members & set(_sides(s, other))]
+    is_brief = hold.motive == Motive.PEAK or not s.profile.remedies
+    for member in members:
+        if (surged_until := s.record.memory(member).surged_until) > hold.since - 10 * MINUTE:
+            moments.append(surged_until + (PROOF_SECONDS if is_brief else price.quiet_seconds(s, member)))
     if s.record.switched and s.profile.remedies:
         moments.append(price.next_switch_at(s, s.record.switches))
     return max(moments)
@@ -140,6 +139,8 @@ def _switch_back(s: Situation, motive: Motive) -> Plan:
 
 def _trim(s: Situation, load: Load, hold: Hold) -> Change | None:
     """Retries inflate the first estimate of demand. Once the real figure shows, stop paying for the difference."""
+    if hold.was_trimmed:  # a second raise has shown that the minutes' averages hide something
+        return None
     if hold.setting.knob not in ((Knob.MAXIMUM,) if s.table.on_demand else (Knob.CAPACITY, Knob.MIN)):
         return None
     side = hold.setting.side

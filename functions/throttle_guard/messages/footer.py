@@ -17,7 +17,10 @@ def of(s: Situation, decided: Plan) -> Footer:
     if exposure.usd_per_hour or exposure.spent_usd:
         allowed = text.usd(s.profile.max_extra_usd_per_day + exposure.extended_usd)
         rate = f"Up to {text.usd(exposure.usd_per_hour)} an hour extra. " * bool(exposure.usd_per_hour)
-        lines.append(("Cost", f"{rate}At most {text.usd(exposure.spent_usd)} of {allowed} spent in 24 hours."))
+        spent = f"At most {text.usd(exposure.spent_usd)} of {allowed} spent in 24 hours."
+        left_usd = max(0, s.fleet.left_usd(s.config.daily_budget_usd))
+        is_tighter = left_usd < s.profile.max_extra_usd_per_day - exposure.spent_usd
+        lines.append(("Cost", rate + spent + f" All tables together have {text.usd(left_usd)} left." * is_tighter))
     lines.append(("Next", _next(s, decided)))
     diagnosed = {notice.incident for notice in s.record.outbox if notice.event in ("throttled", "rediagnosed", "stuck")}
     lines += dict.fromkeys(("For good", advice.for_good(s, i)) for i in s.record.incidents if i.id in diagnosed)
@@ -42,7 +45,7 @@ def _next(s: Situation, decided: Plan) -> str:
     if s.record.switch_wish or s.intended.mode != s.table.mode or (s.table.is_busy(MODE) and s.record.hold(MODE)):
         return "The table is changing its capacity mode, which takes a few minutes."
     if held:
-        quiet = max(price.quiet_seconds(s, side) for side in s.table.sides)
+        quiet = max(price.longest_quiet_seconds(s, side) for side in s.table.sides)
         return f"The owner's settings go back once the load has fitted them for {text.duration(quiet)} at most."
     if any(incident.throttles_per_minute for incident in s.record.incidents):
         return "The guard keeps watching, and writes again when the throttling ends or its cause changes."

@@ -18,6 +18,7 @@ JSON_VERSION = 1
 SUBJECT_LENGTH = 99
 BODY_BYTES = 200_000  # SNS takes 256 KiB
 CHAT_LENGTH = 8000
+_DONE = ("raised", "switched", "trimmed", "restored")
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Message:
         if self.is_digest:
             paging = {news.table for news in self.news if any(n.severity == Severity.PAGE for n in news.notices)}
             return f"news of {len({news.table for news in self.news})} tables, {len(paging)} needing a person"
-        changed = [notice.headline for notice in self.notices if notice.changes and notice is not self.lead]
+        changed = [_briefly(notice) for notice in self.notices if notice.event in _DONE and notice is not self.lead]
         return f"{self.table or 'throttle-guard'}: " + "; ".join([self.lead.headline, *changed[-1:]])
 
     @property
@@ -71,6 +72,11 @@ class Message:
 
     def command(self, command: str) -> str:
         return f"{command} --region {self.region}" if command.startswith("throttle-guard ") else command
+
+
+def _briefly(notice: Notice) -> str:
+    first = notice.changes[0]
+    return f"{first.setting.key} now {text.value(first.new)}"
 
 
 def _gravity(notice: Notice) -> int:
@@ -104,6 +110,8 @@ def _paragraphs(message: Message) -> list[str]:
 
 def _notice(message: Message, notice: Notice) -> str:
     headline = f"{text.when(notice.at, message.at)}  {notice.headline[:1].upper()}{notice.headline[1:]}."
+    if message.is_digest and notice.severity != Severity.PAGE:
+        return headline
     return "\n".join(filter(None, (headline, notice.detail, *(f"    {message.command(c)}" for c in notice.commands))))
 
 

@@ -39,6 +39,10 @@ def about(incident: Incident | None) -> dict[str, Any]:
     return {"cause": incident.cause, "incident": incident.id} if incident else {}
 
 
+def extend_command(s: Situation) -> str:
+    return f"throttle-guard extend {s.table.name} --usd {max(1, s.profile.max_extra_usd_per_day):.0f}"
+
+
 def is_serious(incident: Incident) -> bool:
     """Whether it throttles more than retries absorb."""
     return incident.throttled_share >= SERIOUS_SHARE and incident.throttles_per_minute >= 60
@@ -52,7 +56,7 @@ def tell_review(s: Situation, review: Review) -> None:
         is_paused = s.record.paused or s.fleet.paused
         outcome = "The guard is paused, so the raise stays." if is_paused else "The owner's settings go back now."
         detail = f"Keeping the raise would pass {review.ended_budget}. {outcome}"
-        commands = (f"throttle-guard extend {s.table.name} --usd {s.profile.max_extra_usd_per_day:.0f}",)
+        commands = (extend_command(s),)
         tell(s.record, s.now, "budget-ended", Severity.PAGE, "the budget has ended", detail, commands=commands)
 
 
@@ -100,15 +104,18 @@ def tell_change(s: Situation, call: list[Change]) -> None:
         event = "trimmed" if first.motive == Motive.TRIM else "restored"
         headline = f"{event} the {what}"
     else:
-        event, headline = "raised", f"{'raised the' if is_lower(first.old, first.new) else 'set'} {what}"
+        event, headline = "raised", f"{'raised' if is_lower(first.old, first.new) else 'set'} the {what}"
     if first.setting.knob == Knob.WARM:
         notes += [
             f"It costs about {text.usd(sum(c.one_off_usd for c in call))}, once, and takes minutes.",
             WARM_WARNING,
         ]
-    incident = s.record.incident(first.setting.side) if first.setting.direction else None
     detail = " ".join(filter(None, notes))
-    tell(s.record, s.now, event, Severity.INFO, headline, detail, changes=tuple(call), **about(incident))
+    tell(s.record, s.now, event, Severity.INFO, headline, detail, changes=tuple(call), **about(_incident_of(s, first)))
+
+
+def _incident_of(s: Situation, change: Change) -> Incident | None:
+    return s.record.incident(change.setting.side) if change.setting.direction else None
 
 
 def tell_findings(s: Situation, findings: Iterable[Finding]) -> None:
@@ -137,7 +144,7 @@ def _tell_finding(s: Situation, found: Finding) -> None:
         tell(s.record, s.now, event, severity, f"the {name} cannot be restored", detail)
     elif found.live == Insights.FAILED:
         detail = "The Region may have reached its limit of 100 Contributor Insights rules."
-        tell(s.record, s.now, "failed", Severity.WARNING, f"{name} could not be turned on", detail)
+        tell(s.record, s.now, "failed", Severity.WARNING, "Contributor Insights could not be turned on", detail)
     elif found.kind == "lowered":
         headline = f"someone lowered the {name} from {ours} to {live}"
         detail = (
@@ -163,7 +170,7 @@ def tell_failed_call(s: Situation, call: list[Change], error: AwsError, failing_
     severity = Severity.WARNING if error.fault == Fault.LATER else Severity.PAGE
     headline = f"could not {'restore' if first.is_giving_back else 'change'} the {text.changes(call)}"
     detail = " ".join(filter(None, (f"{error}.", error.fix, "The guard keeps trying.")))
-    tell(s.record, s.now, "failed", severity, headline, detail, commands=(command,))
+    tell(s.record, s.now, "failed", severity, headline, detail, commands=(command,), **about(_incident_of(s, first)))
 
 
 def tell_unreadable(record: Record, error: AwsError, now: float, failing_seconds: float) -> None:

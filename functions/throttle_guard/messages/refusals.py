@@ -6,7 +6,7 @@ from throttle_guard.core.changes import Plan, Refusal
 from throttle_guard.core.record import Incident, Severity
 from throttle_guard.core.situation import Situation
 from throttle_guard.core.table import DAY, MINUTE, MODE, Knob
-from throttle_guard.messages.notices import about, is_serious, tell
+from throttle_guard.messages.notices import about, extend_command, is_serious, tell
 
 EFFECT_SECONDS = 2 * MINUTE  # throttling this long after a change is not the change on its way
 
@@ -44,7 +44,7 @@ def _tell_refusal(s: Situation, refusal: Refusal, incident: Incident | None, sev
     detail = " ".join(filter(None, (why, refusal.reason, note, would)))
     commands = _commands(s, refusal, region) if refusal.by_hand else ()
     if refusal.code.startswith("budget"):
-        commands = (f"throttle-guard extend {s.table.name} --usd {s.profile.max_extra_usd_per_day:.0f}",)
+        commands = (extend_command(s),)
     headline = f"held back on {refusal.side}" if refusal.side else "held back a change"
     if severity == Severity.PAGE:
         headline = f"{refusal.side} need a person"

@@ -6,6 +6,9 @@ from throttle_guard.core.remedies.sizing import CAPACITY_HEADROOM, Raise, change
 from throttle_guard.core.situation import Situation
 from throttle_guard.core.table import INITIAL_WARM_UNITS, Knob
 
+FORECAST_HEADROOM = 1.25  # a forecast already allows for growth
+SPLIT_SLOWNESS = 4  # a split takes about this many times as long as a step that needs none
+
 
 def propose(s: Situation, needs: list[Need]) -> Plan:
     if s.intended.on_demand:
@@ -27,10 +30,14 @@ def _assured(s: Situation, need: Need) -> int:
 
 
 def _wanted(s: Situation, need: Need) -> int:
-    # Headroom is not worth passing the owner's scaling maximum for, nor waiting minutes for partitions to split.
-    near = [s.owners.sides[need.side].max or 0, s.table.partition_limit(need.side)]
-    least = 1.1 * max(need.units, _assured(s, need))
-    return min([with_headroom(need, CAPACITY_HEADROOM), *(units for units in near if units >= least)])
+    present, instant = _assured(s, need), s.table.partition_limit(need.side)
+    # Past what the partitions serve, nothing arrives until they have split. So first take what comes at once.
+    is_worth_a_step = instant > 1.2 * present and SPLIT_SLOWNESS * (instant - present) > need.units - instant > 0
+    if is_worth_a_step and need.motive != Motive.PEAK:
+        return instant
+    # Headroom is not worth passing the owner's scaling maximum for, nor waiting for a split.
+    near = [units for units in (s.owners.sides[need.side].max or 0, instant) if units >= 1.1 * max(need.units, present)]
+    return min([with_headroom(need, FORECAST_HEADROOM if need.motive == Motive.FORECAST else CAPACITY_HEADROOM), *near])
 
 
 def _bounds(s: Situation, need: Need, sharing: int) -> dict[str, float]:

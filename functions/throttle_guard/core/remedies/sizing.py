@@ -63,11 +63,13 @@ def fit(s: Situation, raises: list[Raise], changes_for: Callable[[Need, int], li
     plan = Plan(sized(share))
     for of in raises:
         reached = units(of, share) if any(c.setting.side == of.need.side for c in plan.changes) else of.present
-        if reached < of.need.units:
-            tightest = min(of.bounds, key=of.bounds.__getitem__)
-            bound = budget_bound if budget_bound and units(of, share) < units(of, 1) else tightest
-            reason = (
-                f"The {of.need.side} need about {of.need.units:,.0f} units a second, but {bound} stops at {reached:,}."
-            )
+        if reached < min(of.need.units, of.wanted):
+            bound, most = min(of.bounds.items(), key=lambda item: item[1])
+            if budget_bound and units(of, share) < units(of, 1):
+                bound, most = budget_bound, reached
+            elif most >= of.need.units:
+                continue  # only a step too small to be worth making
+            wanted = f"The {of.need.side} need about {of.need.units:,.0f} units a second"
+            reason = f"{wanted}, but {bound} stops at {max(most, reached):,.0f}."
             plan.refusals.append(Refusal("budget" if bound == budget_bound else "bound", reason, of.need.side))
     return plan

@@ -1,0 +1,74 @@
+"""The project's own loads: families of shapes, each drawn from a seed, on a table with ordinary auto scaling."""
+
+import math
+from collections.abc import Callable
+from random import Random
+
+from throttle_guard_sim.scenario import Scenario
+
+MINUTES = 720
+BASE = 1000  # writes a second
+UNBOUNDED = {"extends": "full", "max_extra_usd_per_hour": 10_000, "max_extra_usd_per_day": 100_000}
+
+Shape = Callable[[int], float]  # times the base load, by the minute
+
+
+def _bumps(spans: list[tuple[int, int, float]]) -> Shape:
+    return lambda minute: max([1, *(height for start, length, height in spans if start <= minute < start + length)])
+
+
+def daily_cycle(random: Random) -> Shape:
+    phase = random.uniform(0, math.tau)
+    return lambda minute: 1 + 0.6 * math.sin(phase + math.tau * minute / 1440)
+
+
+def jittery(random: Random) -> Shape:
+    factors = [random.lognormvariate(0, 0.35) for _ in range(MINUTES)]
+    return factors.__getitem__
+
+
+def short_spikes(random: Random) -> Shape:
+    return _bumps([(start, 1, random.uniform(2, 4.5)) for start in range(15, MINUTES, random.randint(17, 40))])
+
+
+def flash_crowds(random: Random) -> Shape:
+    crowds = [(random.randint(start, start + 120), random.randint(3, 12), random.uniform(6, 15)) for start in (60, 420)]
+
+    def shape(minute: int) -> float:
+        rises = ((minute - start, climb, height) for start, climb, height in crowds if minute >= start)
+        return 1 + sum(height * min(since / climb, math.exp((climb - since) / 25)) for since, climb, height in rises)
+
+    return shape
+
+
+def recurring_job(random: Random) -> Shape:
+    every, length, height = random.choice([20, 45, 60, 90]), random.randint(4, 10), random.uniform(8, 20)
+    job = _bumps([(start, length, height * random.uniform(0.8, 1.2)) for start in range(30, MINUTES, every)])
+    return lambda minute: 0.3 * job(minute)
+
+
+def irregular_batches(random: Random) -> Shape:
+    starts = random.sample(range(30, MINUTES - 30, 15), 4)
+    return _bumps([(start, random.randint(8, 50), random.uniform(4, 12)) for start in starts])
+
+
+FAMILIES = (daily_cycle, jittery, short_spikes, flash_crowds, recurring_job, irregular_batches)
+
+
+def generate(seed: int) -> dict[str, Scenario]:
+    return {f"{family.__name__.replace('_', '-')}-{seed}": _scenario(family, seed) for family in FAMILIES}
+
+
+def _scenario(family: Callable[[Random], Shape], seed: int) -> Scenario:
+    random = Random(f"{family.__name__} {seed}")
+    shape = family(random)
+    rates = [BASE * shape(minute) * random.gauss(1, 0.05) for minute in range(MINUTES)]
+    write = {
+        "capacity": math.ceil(BASE * shape(0) / 0.7),
+        "auto_scaling": {"min": BASE // 4, "max": 40_000},
+        "warm": 40_000,
+        "traffic": [[minute + end, rate] for minute, rate in enumerate(rates) for end in (0, 1)],
+    }
+    config = {"default_profile": "unbounded", "daily_budget_usd": 100_000, "profiles": {"unbounded": UNBOUNDED}}
+    table = {"name": "bench", "mode": "provisioned", "write": write}
+    return Scenario.model_validate({"minutes": MINUTES, "config": config, "tables": [table]})

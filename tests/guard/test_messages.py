@@ -1,0 +1,146 @@
+"""What people and machines are sent."""
+
+import re
+
+import pytest
+
+from tests.scenarios import capped, messages, provisioned, simulation, surge, text, with_topic
+from throttle_guard import farewell
+from throttle_guard.core import names
+from throttle_guard.guard import Guard
+from throttle_guard_sim.cloud.account import RefusedError
+from throttle_guard_sim.deployment import SIGNAL
+
+
+def refusing(played, operation, *error, until=float("inf")):
+    def intercept(answer, call):
+        if call.operation == operation and played.account.second < 60 * until:
+            raise RefusedError(*error)
+        return answer(call)
+
+    played.region.wire.interceptors.append(intercept)
+    return played
+
+
+def test_the_first_message_has_all_that_a_tired_person_needs():
+    [sent] = messages(simulation(capped()).run(9))
+
+    assert sent.attributes == {
+        "severity": "warning",
+        "event": "throttled",
+        "table": "orders",
+        "cause": "on-demand-maximum",
+    }
+    for line in (
+        "Account 123456789012, us-east-1, table orders",
+        "75% of demand is turned away. It has reached its on-demand maximum of 500.",
+        "00:08 UTC  Raised the on-demand write maximum from 500 to 4,000.",
+        "Cost: Up to $7.87 an hour extra.",
+        "Next: The owner's settings go back once the load has fitted them for 61 minutes at most.",
+        "For good: If this load is expected, set the maximum to 4,100",
+        "Undo now: throttle-guard restore orders --region us-east-1",
+        "Keep: throttle-guard keep orders --region us-east-1",
+        "Console: https://console.aws.amazon.com/dynamodbv2/home?region=us-east-1#table?name=orders",
+    ):
+        assert line in sent.body
+
+
+def test_only_what_needs_a_person_pages():
+    assert messages(simulation(capped()).run(), severity="page") == []
+    [page] = messages(simulation(capped(profile=None)).run(), severity="page")
+    assert "aws dynamodb update-table --region us-east-1 --table-name orders --on-demand-throughput" in page.body
+
+
+def test_chat_messages_of_one_incident_share_a_thread():
+    played = simulation(capped())
+    chat = with_topic(played, "chat")
+    played.run()
+
+    assert [(each["version"], each["source"]) for each in chat()] == [("1.0", "custom")] * 3
+    assert {each["metadata"]["threadId"] for each in chat()} == {"orders/write/20270104T000800"}
+
+
+def test_the_json_form_is_versioned_and_carries_each_change():
+    played = simulation(capped())
+    published = with_topic(played, "json")
+    played.run(9)
+
+    [message] = published()
+    assert (message["version"], message["account"], message["region"]) == (1, "123456789012", "us-east-1")
+    assert [notice["changes"] for notice in message["notices"]] == [
+        [],
+        [{"index": None, "setting": "write.maximum", "from": 500, "to": 4000, "motive": "throttle"}],
+    ]
+
+
+def test_a_long_name_and_an_odd_tag_stay_text():
+    played = simulation(capped("t" * 255, profile="```<!channel> é"))
+    chat = with_topic(played, "chat")
+    played.run(9)
+
+    assert all(len(sent.subject) <= 99 for sent in messages(played))
+    assert re.fullmatch(r"```\n[^`]*<!channel>[^`]*\n```\nConsole: \S+", chat()[0]["content"]["description"])
+
+
+def test_a_failed_publish_is_sent_later_and_holds_up_no_change():
+    played = refusing(simulation(capped()), "Publish", "InternalError", "", 500, until=14).run(15)
+
+    assert round(played.changes[0].second) == 8 * 60
+    assert [(round(sent.second / 60), sent.attributes["event"]) for sent in messages(played)] == [(14, "throttled")]
+
+
+@pytest.mark.parametrize(
+    ("operation", "error", "fix"),
+    [
+        ("UpdateTable", ("AccessDeniedException", "not authorized"), "attribute-based access control"),
+        ("UpdateTable", ("AccessDeniedException", "KMS key access denied error"), "table_keys"),
+        ("DescribeTable", ("AccessDeniedException", "KMS key access denied error"), "table_keys"),
+        (
+            "RegisterScalableTarget",
+            ("ValidationException", "User is missing the following permissions: cloudwatch:PutMetricAlarm"),
+            "Auto scaling checks that its caller",
+        ),
+    ],
+)
+def test_a_refusal_by_iam_pages_once_with_the_fix(operation, error, fix):
+    scaled = provisioned(capacity=100, auto_scaling={"min": 100, "max": 100}, traffic=surge(50, 600))
+    played = refusing(simulation(scaled if "Scalable" in operation else capped()), operation, *error).run(40)
+
+    [page] = messages(played, severity="page")
+    assert fix in page.body
+
+
+def test_losing_the_right_to_restore_pages_with_the_exact_command():
+    played = simulation(capped()).run(20)
+    refusing(played, "UpdateTable", "AccessDeniedException", "not authorized").run()
+
+    [page] = messages(played, severity="page")
+    assert """--table-name orders --on-demand-throughput '{"MaxWriteRequestUnits":500}'""" in page.body
+
+
+@pytest.mark.parametrize(("state", "severity"), [("PARTIAL_DATA", "warning"), ("EVALUATION_FAILURE", "page")])
+def test_an_alarm_that_cannot_be_trusted_is_reported_once(state, severity):
+    played = simulation(capped(profile="off"))
+    played.region.alarms.evaluation_states["throttle-guard-index-reads"] = state
+
+    [sent] = messages(played.run(30))
+    assert sent.attributes == {"severity": severity, "event": "alarm-fault"}
+    assert state in sent.body
+
+
+def test_the_last_message_lists_what_is_outstanding_and_changes_nothing():
+    played = simulation(capped()).run(10)
+    farewell.send(Guard.connect(played.region.wire.session(), SIGNAL.environment, played, played.scenario.config))
+
+    assert "orders: on-demand write maximum 4,000 (the owner's is 500)" in text(
+        played, event="removed", severity="page"
+    )
+    assert len(played.account.changes) == 1
+
+
+def test_logs_are_structured_and_metrics_are_emitted():
+    output = simulation(capped()).run(9).guard.output.getvalue()
+
+    assert '"message":"Changed a table"' in output
+    assert f'"Namespace":"{names.METRICS_NAMESPACE}"' in output
+    assert '"cause":"on-demand-maximum"' in output

@@ -1,0 +1,133 @@
+"""Sizing, checking and the way back."""
+
+from tests.scenarios import capped, changes, messages, on_demand, provisioned, simulation, surge, text, throttled_share
+from throttle_guard_sim.simulation import Controller
+
+NO_CREDIT = {"burst_credit_seconds": 0}
+BURSTS = {"capacity": 100, "within_seconds": 5}
+
+
+def test_a_maximum_is_raised_in_one_step_and_goes_back_after_an_hour_of_quiet():
+    played = simulation(capped()).run()
+
+    assert changes(played, "write.maximum") == [(8, 4000), (89, 500)]
+    assert [sent.attributes["event"] for sent in messages(played)] == ["throttled", "recovered", "restored"]
+    assert messages(played)[0].subject == "orders: writes are throttled (on-demand-maximum); write.maximum now 4,000"
+
+
+def test_a_maximum_rises_no_further_than_the_factor_allows_and_a_person_is_paged():
+    played = simulation(on_demand(maximum=50, traffic=surge(10, 2000))).run(25)
+
+    assert changes(played, "write.maximum") == [(8, 500)]
+    assert "10 times the owner's maximum (max_raise_factor) stops at 500" in text(played)
+    assert len(messages(played, severity="page")) == 1
+
+
+def test_an_estimate_that_retries_inflated_is_trimmed_once():
+    table = provisioned(capacity=100, warm=8000, retries=4, traffic=surge(50, 1000, end=60))
+    raised, trimmed = changes(simulation(table, aws=NO_CREDIT).run(60), "write.capacity")
+
+    assert raised[1] > 6000
+    assert trimmed[1] == 1500
+
+
+def test_capacity_stays_within_warm_throughput_without_prewarm():
+    played = simulation(provisioned(capacity=100, traffic=surge(50, 9000, end=40)), aws=NO_CREDIT).run(40)
+
+    assert played.account.table("orders").resources[None].lanes["write"].warm == 4000
+    assert "needs the prewarm remedy" in text(played)
+
+
+def test_what_the_partitions_serve_at_once_is_taken_before_waiting_for_a_split():
+    played = simulation(provisioned(capacity=100, traffic=surge(50, 1500)), aws=NO_CREDIT).run(20)
+
+    assert changes(played, "write.capacity") == [(8, 1000), (9, 2250)]
+
+
+def test_an_index_that_would_be_throttled_next_is_raised_and_restored_with_its_table():
+    table = provisioned(capacity=100, warm=2000, traffic=surge(50, 600))
+    played = simulation(table | {"indexes": [{"name": "by-status", "write": {"capacity": 200, "warm": 2000}}]}).run()
+
+    by_index = [[round(c.second) for c in played.changes if c.index == index] for index in (None, "by-status")]
+    assert by_index[0] == by_index[1]
+    assert len(by_index[0]) == 2
+
+
+def test_the_owners_own_contributor_insights_is_read_and_left_alone():
+    table = on_demand(profile="full", hot_key_share=0.9, hot_key="pat@example.com", traffic=surge(100, 1500))
+    own = {"minute": 0, "table": "orders", "setting": "insights", "to": "all-keys"}
+    played = simulation(table, changes=[own]).run(60)
+
+    assert played.changes == []
+    assert "key 1 has 100%" in text(played)
+    stored = str(played.region.items.answer("Scan", {"TableName": "throttle-guard-ledger"}))
+    assert "pat@" not in text(played) + played.guard.output.getvalue() + stored
+
+
+def test_a_switch_is_one_way_for_a_day_and_its_steps_do_not_repeat():
+    scaled = BURSTS | {"auto_scaling": {"min": 100, "max": 200}, "traffic": [[0, 50]]}
+    played = simulation(provisioned(profile="full", **scaled), aws=NO_CREDIT).run(60)
+
+    assert [new for _, new in changes(played, "write.min")] == [900, 100]
+    assert [new for _, new in changes(played, "mode")] == ["on-demand"]
+
+
+def test_a_switch_leaves_room_on_the_side_that_was_not_throttled():
+    played = simulation(provisioned(profile="full", **BURSTS, traffic=[[0, 50]]), aws=NO_CREDIT).run(20)
+
+    [(_, reads)], [(_, writes)] = changes(played, "read.maximum"), changes(played, "write.maximum")
+    assert reads > 1000
+    assert 9.9 < reads * 0.00045 + writes * 0.00225 - 0.066 <= 10
+
+
+def test_a_restore_waits_for_the_days_decreases():
+    cuts = [{"minute": n, "table": "orders", "setting": "write.capacity", "to": 104 - n} for n in range(1, 5)]
+    table = provisioned(capacity=104, warm=2000, traffic=surge(50, 600, start=8, end=14))
+    brief = {
+        "profiles": {"brief": {"extends": "reversible", "max_extra_usd_per_day": 1}},
+        "tables": {"orders": "brief"},
+    }
+    played = simulation(table, changes=cuts, config=brief, aws=NO_CREDIT).run(80)
+
+    assert changes(played, "write.capacity")[-1] == (64, 100)
+
+
+def test_a_table_that_opts_out_is_still_restored():
+    played = simulation(capped()).run(12)
+    played.account.table("orders").tags["throttle-guard"] = "off"
+
+    assert changes(played.run(60), "write.maximum")[-1][1] == 500
+
+
+def test_a_load_that_never_falls_brings_a_daily_request_for_a_different_value():
+    roomy = {"profiles": {"roomy": {"extends": "reversible", "max_extra_usd_per_day": 500}}, "default_profile": "roomy"}
+    played = simulation(capped(profile=None, end=2000), config=roomy, minutes=26 * 60).run()
+
+    [advice] = messages(played, event="advice")
+    assert "on-demand write maximum 4,100" in advice.body
+
+
+def test_the_end_of_a_budget_is_announced_ahead_with_the_command_that_extends_it():
+    played = simulation(capped(end=200), config={"daily_budget_usd": 6}).run(150)
+
+    [ahead], [end] = messages(played, event="budget-ending"), messages(played, event="budget-ended")
+    assert "throttle-guard extend orders --usd" in ahead.body
+    assert ahead.second + 600 < end.second
+    assert changes(played, "write.maximum")[-1] == (round(end.second / 60, 1), 500)
+
+
+def test_the_biggest_spender_gives_back_first_when_the_shared_budget_ends():
+    small = on_demand("small", maximum=100, traffic=surge(50, 200, end=200))
+    played = simulation(capped("big", end=200), small, config={"daily_budget_usd": 8}).run(180)
+
+    assert next(change.table for change in played.changes if change.new < change.old) == "big"
+    without = simulation(capped("big", end=200), small, controller=Controller.NONE).run(180)
+    assert played.result()["cost_usd"] - without.result()["cost_usd"] <= 8
+
+
+def test_a_tag_that_names_no_allowed_profile_is_observed_and_the_message_says_so():
+    played = simulation(capped(profile="fulll")).run(15)
+
+    assert played.changes == []
+    assert "throttle-guard=fulll names no profile" in text(played)
+    assert throttled_share(played) > 0.5

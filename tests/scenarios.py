@@ -1,0 +1,74 @@
+"""Small scenarios for tests, written as the TOML would be."""
+
+import json
+
+from throttle_guard.core import names
+from throttle_guard.guard import Guard
+from throttle_guard_sim.cloud.account import ACCOUNT, arn
+from throttle_guard_sim.scenario import Scenario
+from throttle_guard_sim.simulation import Controller, Simulation
+
+
+def surge(low, high, start=5, end=25):
+    return [[0, low], [start, low], [start, high], [end, high], [end, low]]
+
+
+def on_demand(name="orders", profile="reversible", **write):
+    return _table(name, "on-demand", profile, write)
+
+
+def provisioned(name="orders", profile="reversible", **write):
+    return _table(name, "provisioned", profile, write)
+
+
+def _table(name, mode, profile, write):
+    return {"name": name, "mode": mode, "tags": {names.TAG_KEY: profile} if profile else {}, "write": write}
+
+
+def capped(name="orders", profile="reversible", end=25):
+    """An on-demand table whose load is four times its maximum from minute 5."""
+    return on_demand(name, profile, maximum=500, traffic=surge(100, 2000, end=end))
+
+
+def scenario(*tables, minutes=120, config=None, **rest):
+    config = {"tag_profiles": ["reversible", "full", *(config or {}).get("profiles", ())]} | (config or {})
+    return Scenario.model_validate({"minutes": minutes, "config": config, "tables": tables, **rest})
+
+
+def simulation(*tables, controller=Controller.GUARD, **rest):
+    return Simulation(scenario(*tables, **rest), controller)
+
+
+def ledger_of(simulation):
+    return Guard.connect(
+        simulation.region.wire.session(), {names.ACCOUNT_VARIABLE: ACCOUNT}, simulation, simulation.scenario.config
+    ).ledger
+
+
+def with_topic(simulation, form):
+    """Also publish in another form. Returns a function that gives the bodies so far."""
+    topic = arn("sns", form)
+    simulation.guard.environment[names.TOPIC_VARIABLES[form]] = topic
+    return lambda: [json.loads(sent.body) for sent in simulation.region.sns.notifications if sent.topic == topic]
+
+
+def changes(simulation, setting=None):
+    """The guard's changes as (minute, new value), or as (minute, setting, new value) if no setting is named."""
+    return [
+        (round(change.second / 60, 1), *([] if setting else [change.setting]), change.new)
+        for change in simulation.changes
+        if setting in (None, change.setting)
+    ]
+
+
+def messages(simulation, **attributes):
+    return [sent for sent in simulation.region.sns.notifications if attributes.items() <= sent.attributes.items()]
+
+
+def text(simulation, **attributes):
+    return "\n".join(f"{sent.subject}\n{sent.body}" for sent in messages(simulation, **attributes))
+
+
+def throttled_share(simulation):
+    result = simulation.result()
+    return result["throttled_units"] / result["requested_units"]
