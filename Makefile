@@ -1,4 +1,4 @@
-.PHONY: setup lock synth demo test lint format
+.PHONY: setup lock synth demo test soak bench lint format
 BIN := .venv/bin
 UV := $(or $(shell command -v uv),.uv/bin/uv)
 
@@ -27,6 +27,12 @@ demo: .venv/.installed ## Play several incidents through the real handlers, with
 
 test: setup lint ## Lint, types, import rules, tests and synthesis
 	$(BIN)/pytest -n auto --dist loadgroup
+
+soak: .venv/.installed ## Thousands of seeded runs with faults, and a death at every call
+	RUNS=$(or $(RUNS),2000) $(BIN)/pytest -n auto --quiet tests/faults
+
+bench: setup ## Compare the guard with the alternatives, on the project's scenarios or on SCENARIOS=folder
+	$(BIN)/python -m bench $(if $(SCENARIOS),"$(SCENARIOS)")
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

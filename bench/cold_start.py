@@ -26,7 +26,6 @@ from uv import find_uv_bin
 from throttle_guard.core import names
 from throttle_guard_cdk.bundle import CONFIG_FILE, PYTHON_VERSION, REQUIREMENTS, find_compiler
 
-TARGET_MS, TARGET_MB = 700, 150
 RUNTIME_CLIENT = "awslambdaric==4.2.3"
 ACCOUNT, REGION, TABLE, ALARM = "123456789012", "us-east-1", "orders", "throttle-guard-table-writes"
 EVENT = {  # the timer ignores it, and asks the alarms
@@ -204,14 +203,3 @@ class _Request(BaseHTTPRequestHandler):
 
     def log_message(self, *_: Any) -> None:
         pass
-
-
-if __name__ == "__main__":
-    for handler, result in measure().items():
-        print(
-            f"{handler}: cold start {result.cold_start_ms:.0f} ms (init {result.init_ms:.0f}, first invocation "
-            f"{result.first_invocation_ms:.0f}), peak memory {result.peak_mb:.0f} MB, on Python {result.python}."
-        )
-    print(f"Targets: under {TARGET_MS} ms and {TARGET_MB} MB.")
-    if result.python != PYTHON_VERSION:
-        print(f"Python {PYTHON_VERSION} was not to be had, so the bundle ran on another version, and without bytecode.")

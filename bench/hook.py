@@ -10,7 +10,6 @@ from botocore.awsrequest import AWSResponse
 
 from throttle_guard.client import attach
 
-TARGET_MICROSECONDS = 20
 ITEM = {"pk": {"S": "order-1"}, "note": {"S": "x" * 500}}
 
 
@@ -45,7 +44,3 @@ def _call_ns(client: Any) -> int:
     started = time.perf_counter_ns()
     client.put_item(TableName="orders", Item=ITEM)
     return time.perf_counter_ns() - started
-
-
-if __name__ == "__main__":
-    print(f"The hook adds {measure():.1f} µs to a call that is not throttled (target: under {TARGET_MICROSECONDS}).")

@@ -103,7 +103,7 @@ def _report_alarm_faults(guard: Guard, fleet: Fleet, faults: dict[str, str]) -> 
         Notice(
             at=now,
             event="alarm-fault",
-            severity=Severity.WARNING if fault == "PARTIAL_DATA" else Severity.PAGE,
+            severity=Severity.WARNING if fault == alarms.PARTIAL_DATA else Severity.PAGE,
             headline=f"the alarm {name} may miss throttled tables",
             detail=f"Its state: {fault.rstrip('.')}. The timer runs the alarm's query itself where it can.",
             commands=(f"aws cloudwatch describe-alarms --region {guard.region} --alarm-names {name}",),

@@ -14,7 +14,6 @@ from throttle_guard_cdk import bundle
 from throttle_guard_cdk.nag import acknowledge
 from throttle_guard_cdk.topics import Topics
 
-MEMORY_MB = 512  # for the CPU that comes with it
 # A signal that is older than this tells the guard nothing that the timer has not found.
 SIGNAL_MAX_AGE = Duration.minutes(10)
 
@@ -87,7 +86,7 @@ class _FunctionFactory:
             code=self._code,
             runtime=bundle.RUNTIME,
             architecture=bundle.ARCHITECTURE,
-            memory_size=MEMORY_MB,
+            memory_size=names.FUNCTION_MEMORY_MB,
             timeout=Duration.seconds(names.FUNCTION_TIMEOUT_SECONDS),
             environment=self._environment,
             role=self.role,

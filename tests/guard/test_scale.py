@@ -31,6 +31,12 @@ def test_500_of_2500_tables_are_remedied_within_25_minutes_the_worst_first():
     assert ledger_writes / (25 * 60) < 50
 
 
+def test_more_tables_than_one_query_returns_are_all_diagnosed():
+    played = simulation(throttling("tenant", 520, 300), config={"tag_profiles": []}).run(6)
+
+    assert len(played.guard.incidents) == 520
+
+
 def test_one_failing_table_does_not_hold_up_the_rest():
     def broken(answer, call):
         if call.request.get("TableName") == "tenant-1":

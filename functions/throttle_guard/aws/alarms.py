@@ -11,6 +11,8 @@ from throttle_guard.core.table import MINUTE, Direction, Side
 
 # An alarm lists 100 contributors at most, fewer if their names are long, and does not rank them.
 CROWDED_CONTRIBUTORS = 20
+SERIES_PER_QUERY = 500
+PARTIAL_DATA = "PARTIAL_DATA"
 
 
 @dataclass
@@ -60,11 +62,20 @@ def _add_contributors(aws: Clients, alarms: Alarms, name: str) -> bool:
 
 @translated()
 def _add_query(aws: Clients, alarms: Alarms, name: str, now: float) -> None:
-    query = {"Id": "throttled", "Expression": ALARM_QUERIES[name], "Period": MINUTE}
-    series: dict[str, metrics.Series] = {}
-    for _, label, points in metrics.results(aws, [query], now - 8 * MINUTE, now):
-        series.setdefault(re.sub(r"^\d+ - ", "", label), {}).update(points)  # as in "1 - orders by-status"
+    series = _query(aws, ALARM_QUERIES[name], now)
+    if len(series) >= SERIES_PER_QUERY:  # ask from the other end too
+        series |= _query(aws, ALARM_QUERIES[name].replace("DESC", "ASC"), now)
+    if len(series) >= 2 * SERIES_PER_QUERY:
+        alarms.faults.setdefault(name, PARTIAL_DATA)
     for label, points in series.items():
         table, _, index = label.partition(" ")
         if points and max(points.values()):
             alarms.add(name, table, index or None, points[max(points)])
+
+
+def _query(aws: Clients, expression: str, now: float) -> dict[str, metrics.Series]:
+    query = {"Id": "throttled", "Expression": expression, "Period": MINUTE}
+    series: dict[str, metrics.Series] = {}
+    for _, label, points in metrics.results(aws, [query], now - 8 * MINUTE, now):
+        series.setdefault(re.sub(r"^\d+ - ", "", label), {}).update(points)  # as in "1 - orders by-status"
+    return series

@@ -97,7 +97,7 @@ def follow(record: Record, table: Table, now: float) -> list[Finding]:
         if table.mode != mode.value or mode.pending:
             return findings
     if was_switched and not record.switched:
-        _end_switch(record, table, now)
+        findings += _end_switch(record, table, now)
     for hold in record.holds:
         if hold is not mode:
             findings += _follow(record, hold, table, now)
@@ -125,12 +125,17 @@ def _count_switches(record: Record, table: Table, now: float) -> None:
     record.switches = sorted(moment for moment in seen if moment > now - DAY)
 
 
-def _end_switch(record: Record, table: Table, now: float) -> None:
+def _end_switch(record: Record, table: Table, now: float) -> list[Finding]:
     """Going back to provisioned sets every capacity and erases every maximum, whoever does it."""
+    findings = []
     for hold in record.holds:
         if hold.setting.knob in (Knob.CAPACITY, Knob.MAXIMUM):
+            live = table.value(hold.setting)
+            unseen = [ask for ask in hold.asks if not ask.accepted and _shows(ask, live)]
+            findings += [Finding("landed", hold.setting, change=ask.change) for ask in unseen[-1:]]
             hold.asks = []
-            _adopt(hold, table.value(hold.setting), now)
+            _adopt(hold, live, now)
+    return findings
 
 
 def _follow(record: Record, hold: Hold, table: Table, now: float) -> list[Finding]:

@@ -17,6 +17,7 @@ TOPIC_VARIABLES = {
 
 # A lease outlasts its holder, because Lambda ends an invocation at this timeout.
 FUNCTION_TIMEOUT_SECONDS = 90
+FUNCTION_MEMORY_MB = 512  # for the CPU that comes with it
 
 # The four grouped alarms by name, each with its Metrics Insights query.
 ALARM_QUERIES = {

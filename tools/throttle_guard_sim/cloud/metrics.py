@@ -18,7 +18,7 @@ _METRIC = re.compile(
 )
 _GROUPED = re.compile(
     r'SELECT SUM\((?P<metric>\w+)\) FROM SCHEMA\("AWS/DynamoDB", (?P<by>TableName(, GlobalSecondaryIndexName)?)\) '
-    r"GROUP BY (?P=by) ORDER BY SUM\(\) DESC"
+    r"GROUP BY (?P=by) ORDER BY SUM\(\) (?P<order>DESC|ASC)"
 )
 _moment = lru_cache(maxsize=4096)(moment)
 
@@ -108,7 +108,7 @@ class Metrics:
         return {minute: getattr(lane.minutes.get(minute), field, 0.0) for minute in minutes}
 
     def ranked(self, query: str, minutes: range) -> list[tuple[Resource, Series]]:
-        """What a grouped query finds, highest first. One with the wrong dimensions or metric finds nothing."""
+        """What a grouped query finds, in its order. One with the wrong dimensions or metric finds nothing."""
         grouped = _GROUPED.fullmatch(query)
         found = [
             (resource, series)
@@ -117,7 +117,8 @@ class Metrics:
             if grouped and bool(resource.index) == ("Index" in grouped["by"])
             if (series := self._series(resource, grouped["metric"], "Sum", minutes))
         ]
-        return sorted(found, key=lambda pair: -sum(pair[1].values()))
+        found.sort(key=lambda pair: -sum(pair[1].values()))
+        return found[::-1] if grouped and grouped["order"] == "ASC" else found
 
     def get_insight_rule_report(self, request: Json) -> Json:
         if request.get("MaxContributorCount", 10) > 25:

@@ -1,0 +1,101 @@
+"""Runs the benchmarks, and prints their tables as Markdown."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bench import chart, comparison, fleets, hook, loads
+from bench.comparison import GUARDS
+from throttle_guard.core.inputs import InputError
+from throttle_guard_sim.scenario import Scenario, load_scenario
+from throttle_guard_sim.simulation import Controller
+
+OWN_SCENARIOS = Path(__file__).with_name("scenarios")
+SEEDS = (101, 102)  # the guard was tuned on 1 to 3
+RATIOS = ("times fewer than `none`", "than `proportional`", "cost against `on-demand`")
+
+
+class Part(StrEnum):
+    COMPARISON = "comparison"
+    SWEEPS = "sweeps"
+    OVERHEAD = "overhead"
+
+
+def main(
+    folder: Annotated[Path | None, typer.Argument(exists=True, file_okay=False, help="Of scenario files.")] = None,
+    only: Annotated[list[Part] | None, typer.Option(help="Run only this part.")] = None,
+    chart_file: Annotated[Path | None, typer.Option("--chart", help="Draw the comparison, as SVG or PNG.")] = None,
+) -> None:
+    """Compare the guard with the alternatives, on a folder of scenarios or on the project's own."""
+    scenarios, parts = _scenarios(folder), only or list(Part)
+    if Part.COMPARISON in parts:
+        _comparison(scenarios, chart_file)
+    if Part.SWEEPS in parts:
+        varied = ((label, comparison.compare(each)) for label, each in comparison.variations(scenarios).items())
+        rows = ([label, *(r for g in GUARDS for r in comparison.ratios(scores, g))] for label, scores in varied)
+        _table(["With", *(f"`{guard}`: {ratio}" for guard in GUARDS for ratio in RATIOS)], rows)
+    if Part.OVERHEAD in parts:
+        _overhead()
+
+
+def _scenarios(folder: Path | None) -> dict[str, Scenario]:
+    try:
+        scenarios = {path.stem: load_scenario(path) for path in sorted((folder or OWN_SCENARIOS).glob("*.toml"))}
+    except InputError as error:
+        sys.exit(str(error))
+    if not scenarios:
+        sys.exit(f"{folder}: it has no .toml file")
+    return scenarios | {name: each for seed in SEEDS if not folder for name, each in loads.generate(seed).items()}
+
+
+def _comparison(scenarios: dict[str, Scenario], chart_file: Path | None) -> None:
+    scores = comparison.compare(scenarios)
+    rows = scores | {"**Mean share, total cost**": comparison.overall(scores)}
+    _table(["Simulated", *(f"`{c}`" for c in Controller)], ([name, *row.values()] for name, row in rows.items()))
+    _table(["", *RATIOS], ([f"`{guard}`", *comparison.ratios(scores, guard)] for guard in GUARDS))
+    print("Worse than `none`:", "; ".join(comparison.misses(scores)) or "never", end="\n\n")
+    if chart_file:
+        chart.draw(comparison.overall(scores), chart_file)
+
+
+def _overhead() -> None:
+    kinds = {"an on-demand maximum": fleets.CAPPED, "auto scaling bounds": fleets.SCALED}
+    _table(["From a signal to", "AWS calls"], ([n, fleets.calls_to_first_change(k)] for n, k in kinds.items()))
+    work = ((count, fleets.work_for(count)) for count in (10, 100, 1000))
+    _table(
+        ["Open incidents", "Calls", "Calls each", "CPU seconds", "CPU ms each"],
+        (
+            [n, w.calls, f"{w.calls / n:.0f}", f"{w.cpu_seconds:.1f}", f"{1000 * w.cpu_seconds / n:.0f}"]
+            for n, w in work
+        ),
+    )
+    _table(["Fleet", "USD a month"], ([fleet, f"{usd:.2f}"] for fleet, usd in fleets.bills().items()))
+    print(f"The client hook adds {hook.measure():.1f} microseconds to a call that is not throttled.", end="\n\n")
+    if sys.platform != "linux":
+        print("Cold starts are measured on Linux only.")
+        return
+    from bench import cold_start  # it starts the CDK
+
+    starts = cold_start.measure().items()
+    _table(
+        ["Handler", "Python", "Init, ms", "First invocation, ms", "Cold start, ms", "Peak memory, MB"],
+        (
+            [name, s.python, *(f"{n:.0f}" for n in (s.init_ms, s.first_invocation_ms, s.cold_start_ms, s.peak_mb))]
+            for name, s in starts
+        ),
+    )
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print(f"| {' | '.join(headings)} |\n|---|{'--:|' * (len(headings) - 1)}", flush=True)
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
+    print()
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,81 @@
+"""Plays scenarios under every controller, and under other assumptions."""
+
+from collections.abc import Mapping
+from concurrent.futures import ProcessPoolExecutor
+from itertools import product
+from statistics import fmean
+from typing import NamedTuple
+
+from throttle_guard.core.config import Config
+from throttle_guard.core.inputs import SectionT
+from throttle_guard_sim.scenario import Scenario
+from throttle_guard_sim.simulation import Controller, Simulation
+
+GUARDS = (Controller.GUARD, Controller.GUARD_HOOK)
+SWEEPS = {"metric_lag_seconds": (60, 180, 300), "update_seconds": (5, 120, 300), "timer_offset_seconds": (30,)}
+
+
+class Score(NamedTuple):
+    throttled_share: float
+    cost_usd: float
+
+    def __str__(self) -> str:
+        return f"{self.throttled_share:.2%}, ${self.cost_usd:,.0f}"
+
+
+Scores = dict[str, dict[Controller, Score]]  # by scenario
+
+
+def compare(scenarios: Mapping[str, Scenario]) -> Scores:
+    with ProcessPoolExecutor() as pool:
+        scores = pool.map(_score, product(scenarios.values(), Controller))
+        return {name: {controller: next(scores) for controller in Controller} for name in scenarios}
+
+
+def _score(run: tuple[Scenario, Controller]) -> Score:
+    result = Simulation(*run).run().result()
+    return Score(result["throttled_units"] / max(1, result["requested_units"]), result["cost_usd"])
+
+
+def overall(scores: Scores) -> dict[Controller, Score]:
+    """The mean share, and the total cost."""
+    columns = {controller: [row[controller] for row in scores.values()] for controller in Controller}
+    return {
+        controller: Score(fmean(s.throttled_share for s in column), sum(s.cost_usd for s in column))
+        for controller, column in columns.items()
+    }
+
+
+def ratios(scores: Scores, guard: Controller) -> list[str]:
+    """How many times fewer are throttled than under `none` and `proportional`, and the cost against `on-demand`."""
+    total = overall(scores)
+    share, cost_usd = total[guard]
+    fewer = (total[other].throttled_share for other in (Controller.NONE, Controller.PROPORTIONAL))
+    return [
+        *(f"{theirs / share:.2f}" if share else "none throttled" for theirs in fewer),
+        f"{cost_usd / total[Controller.ON_DEMAND].cost_usd:.3f}",
+    ]
+
+
+def misses(scores: Scores) -> list[str]:
+    """Where the guard throttles more than `none`, or adds over 5% to the cost of a load that never throttles."""
+    return [
+        f"{name}: {guard} {row[guard]}, none {none}"
+        for (name, row), guard in product(scores.items(), GUARDS)
+        if row[guard].throttled_share > (none := row[Controller.NONE]).throttled_share
+        or (not none.throttled_share and row[guard].cost_usd > 1.05 * none.cost_usd)
+    ]
+
+
+def variations(scenarios: Mapping[str, Scenario]) -> dict[str, dict[str, Scenario]]:
+    varied = {
+        f"`{key}` = {value}": {name: _with(s, aws=_with(s.aws, **{key: value})) for name, s in scenarios.items()}
+        for key, values in SWEEPS.items()
+        for value in values
+    }
+    reversible = Config(default_profile="reversible")
+    return varied | {"`reversible`, default budgets": {n: _with(s, config=reversible) for n, s in scenarios.items()}}
+
+
+def _with(section: SectionT, **update: object) -> SectionT:
+    return section.model_copy(update=update)

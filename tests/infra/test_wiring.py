@@ -1,0 +1,155 @@
+"""Runs the simulator on the wiring and the permissions of the synthesized template."""
+
+from collections import defaultdict
+
+import pytest
+
+from tests import scenarios
+from tests.infra.template import ACCOUNT, REGION
+from tests.scenarios import capped, on_demand, provisioned, surge
+from throttle_guard import farewell
+from throttle_guard.guard import Guard
+from throttle_guard_cdk.bundle import CONFIG_FILE
+from throttle_guard_sim.cloud.account import RefusedError
+from throttle_guard_sim.deployment import Function, Wiring, running
+from throttle_guard_sim.simulation import Controller, Simulation
+
+pytestmark = pytest.mark.xdist_group("assembly")
+
+PREFIXES = {"resourcegroupstaggingapi": "tag", "service-quotas": "servicequotas"}
+NEVER_CALLED = {
+    "cloudwatch:DeleteAlarms": "auto scaling checks that its caller could",
+    "cloudwatch:PutMetricAlarm": "auto scaling checks that its caller could",
+    "iam:CreateServiceLinkedRole": "the first use of Service Quotas or Contributor Insights creates its role",
+    "kms:Decrypt": "SNS uses the topics' key on the publisher's behalf",
+    "kms:GenerateDataKey": "SNS uses the topics' key on the publisher's behalf",
+    "logs:CreateLogStream": "Lambda writes the log",
+    "logs:PutLogEvents": "Lambda writes the log",
+    "sqs:GetQueueAttributes": "Lambda sends failed events to the dead-letter queue",
+    "sqs:GetQueueUrl": "Lambda sends failed events to the dead-letter queue",
+    "sqs:SendMessage": "Lambda sends failed events to the dead-letter queue",
+}
+
+
+def function_of(template, id):
+    found = template.properties(id)
+    return Function(found["Handler"], found["Environment"]["Variables"], found["Timeout"])
+
+
+def wiring_of(template):
+    alarms = [alarm for alarm in template.of_type("CloudWatch::Alarm").values() if "SELECT" in str(alarm)]
+    for alarm in alarms:
+        assert (alarm["ComparisonOperator"], alarm["Threshold"], alarm["EvaluationPeriods"]) == (
+            "GreaterThanThreshold",
+            0,
+            1,
+        )
+    [timer] = template.invoked_by(template.find("Events::Rule", ScheduleExpression="rate(1 minute)"))
+    return Wiring(
+        alarms={alarm["AlarmName"]: alarm["Metrics"][0]["Expression"] for alarm in alarms},
+        targets=lambda bus, event: [function_of(template, id) for id in template.targets(event, bus)],
+        timer=function_of(template, timer),
+        ledger=template.properties(template.find("DynamoDB::Table")),
+    )
+
+
+def resource_of(call, played):
+    """The ARN that IAM would check, and the request's condition keys."""
+    request, prefix = call.request, PREFIXES.get(call.service, call.service)
+    here = f"arn:aws:{prefix}:{REGION}:{ACCOUNT}"
+    if name := request.get("TableName") or request.get("ResourceArn", "/").split("/")[1]:
+        tags = played.account.tables[name].tags if name in played.account.tables else {}
+        index = f"/index/{request['IndexName']}" if "IndexName" in request else ""
+        return f"{here}:table/{name}{index}", {f"aws:ResourceTag/{key}": value for key, value in tags.items()}
+    if call.operation == "RegisterScalableTarget":
+        return f"{here}:scalable-target/0d26", {f"{prefix}:service-namespace": request["ServiceNamespace"]}
+    for key, kind in {
+        "AlarmName": "alarm:",
+        "AlarmNames": "alarm:",
+        "RuleName": "insight-rule/",
+        "QuotaCode": "dynamodb/",
+    }.items():
+        if key in request:
+            return f"{here}:{kind}{request[key][0] if key == 'AlarmNames' else request[key]}", {}
+    return request.get("TopicArn", "*"), {}
+
+
+@pytest.fixture
+def deploy(assembly, monkeypatch):
+    """Makes simulations in which a call that the template does not allow fails the test."""
+    template = assembly.template
+    monkeypatch.chdir(assembly.bundle)  # as Lambda does
+    assert (assembly.bundle / CONFIG_FILE).exists()
+
+    def deploy(*tables, controller=Controller.GUARD, **rest):
+        played = Simulation(scenarios.scenario(*tables, **rest), controller, wiring_of(template))
+        played.used = defaultdict(set)
+
+        def authorize(answer, call):
+            handler = running.get().function.handler.split(".")[-2] if running.get() else "lifecycle"
+            if call.operation != "PutEvents":  # the application's
+                action = f"{PREFIXES.get(call.service, call.service)}:{call.operation}"
+                assert template.allows(template.role_of(handler), action, *resource_of(call, played)), (handler, call)
+                played.used[template.role_of(handler)].add(action)
+            return answer(call)
+
+        played.region.wire.interceptors.append(authorize)
+        return played
+
+    return deploy
+
+
+@pytest.mark.parametrize("direction", ["read", "write"])
+@pytest.mark.parametrize("index", [None, "by-status"])
+def test_each_alarm_carries_an_incident_from_throttle_to_every_topic_and_back(deploy, assembly, index, direction):
+    side, load = {"maximum": 500}, {"traffic": surge(100, 2000, end=12)}
+    table = {"name": "orders", "mode": "on-demand", direction: load | side}
+    if index:
+        table |= {direction: load if direction == "write" else {}}
+        table["indexes"] = [{"name": index, direction: side if direction == "write" else side | load}]
+    # The timer comes too late to do the alarm's work.
+    played = deploy(table, aws={"timer_offset_seconds": 50}).run(8.5)
+
+    assert [(c.index, c.setting) for c in played.changes] == [(index, f"{direction}.maximum")]
+    outputs = assembly.template.outputs
+    assert {sent.topic for sent in scenarios.messages(played)} == {
+        outputs[n] for n in ("Topic", "ChatTopic", "JsonTopic")
+    }
+    assert played.run(80).owner.drift() == []
+
+
+def test_the_client_hook_reaches_the_guard(deploy):
+    assert scenarios.changes(deploy(capped(), controller=Controller.GUARD_HOOK).run(6)) == [
+        (5.2, "write.maximum", 4000)
+    ]
+
+
+def test_every_call_is_granted_and_every_grant_is_used(deploy, assembly):
+    template, scaled = assembly.template, {"capacity": 100, "auto_scaling": {"min": 100, "max": 900}}
+    hot_index = {"indexes": [{"name": "by-status", "write": {"hot_key_share": 1}}]}
+    played = deploy(
+        capped("orders", None),
+        capped("observed", None),
+        provisioned("scaled", "full", **scaled, traffic=surge(50, 600)),
+        provisioned("bursts", "full", capacity=100, within_seconds=5, traffic=[[0, 50]]),
+        on_demand("cold", "full", traffic=surge(500, 9000)),
+        on_demand("hot", "full", traffic=surge(50, 1500)) | hot_index,
+        on_demand("quota", "full", warm=40_000, traffic=surge(500, 50_000)),
+        aws={"burst_credit_seconds": 0},
+    )
+
+    def sns_down_at_first(answer, call):
+        if call.operation == "Publish" and played.account.second < 240:
+            raise RefusedError("InternalError", status=500)
+        return answer(call)
+
+    played.region.wire.interceptors.insert(0, sns_down_at_first)
+    played.run(100)
+    environment = function_of(template, template.function("lifecycle")).environment
+    farewell.send(Guard.connect(played.region.wire.session(), environment, played))
+
+    assert {change.table for change in played.changes} == {"orders", "scaled", "bursts", "cold", "hot", None}
+    for role, used in played.used.items():
+        granted = {a for each in template.statements(role) if each["Effect"] == "Allow" for a in each["Action"]}
+        assert granted - used - NEVER_CALLED.keys() == set()
+    assert len(played.used) == 2
