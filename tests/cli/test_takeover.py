@@ -172,10 +172,10 @@ def test_extending_lets_a_raise_outlast_its_budget(cli, simulation):
 
 
 def test_extending_an_ended_budget_raises_again_within_a_minute(cli, simulation):
-    run = simulation(SHORT_BUDGET).run(54)
+    run = simulation(SHORT_BUDGET).run(59)
     assert "budget has ended" in cli(run, "status").stdout
     cli(run, "extend orders --usd 20 --yes")
-    assert maximum(run.run(55)) > 2000
+    assert maximum(run.run(60)) > 2000
 
 
 def test_a_restore_sticks_until_the_table_is_resumed(cli, orders):

@@ -7,6 +7,7 @@ from tests import scenarios
 from tests.faults.cases import ROUGH_MINUTES
 from tests.faults.injection import BLOCKING, CHANGES, STALE_SECONDS, STALL_SECONDS, Injector, is_ledger
 from tests.faults.meddling import Meddler
+from throttle_guard.core import text
 from throttle_guard.messages.forms import notice_json
 from throttle_guard_sim.cloud.physics import USD_PER_REQUEST_UNIT, USD_PER_UNIT_HOUR
 from throttle_guard_sim.cloud.scaling import key_of
@@ -175,9 +176,9 @@ class Trial:
             change
             for change in drift
             if not any(
-                notice["table"] == change.table and f"{change.new:,}" in notice["headline"] + notice["detail"]
+                "capacity mode" in notice["headline"] or text.value(change.new) in notice["headline"] + notice["detail"]
                 for notice in left
-                if isinstance(change.new, int)
+                if notice["table"] == change.table
             )
         ]
 

@@ -156,3 +156,17 @@ def test_a_peak_that_cannot_be_met_is_reported_at_once(table, more, reason):
     [page] = messages(played, event="peak-unmet", severity="page")
     assert page.second < 60
     assert reason in page.body
+
+
+def test_bursts_that_a_quick_raise_hides_are_learned_at_the_first_relapse():
+    table = provisioned(capacity=100, within_seconds=5, traffic=[[0, 50]])
+    played = simulation(table, controller=HOOK, aws={"burst_credit_seconds": 0}).run()
+
+    assert [new for _, new in changes(played, "write.capacity")] == [900, 100, 900]
+    assert played.guard.incidents[-1]["cause"] == "micro-burst"
+
+
+def test_lone_spikes_that_burst_credit_absorbs_buy_nothing():
+    table = provisioned(profile="full", **SCALED, traffic=surge(200, 1200, 20, 21), repeat_minutes=30)
+
+    assert simulation(table).run().changes == []

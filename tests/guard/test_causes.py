@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.scenarios import capped, changes, messages, provisioned, simulation, surge, text
+from tests.scenarios import capped, changes, messages, on_demand, provisioned, simulation, surge, text
 from throttle_guard_sim.cloud.account import RefusedError
 
 LOAD = {"traffic": surge(50, 900)}
@@ -116,3 +116,38 @@ def test_a_blip_that_retries_absorb_tells_nobody():
 
     assert played.result()["throttled_units"] > 0
     assert (messages(played), played.changes) == ([], [])
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        provisioned(profile="full", capacity=2000, hot_key_share=0.9, traffic=surge(300, 1800)),
+        on_demand(profile="full", hot_key_share=0.6, retries=2, traffic=surge(300, 3000)),
+    ],
+)
+def test_a_hot_key_on_few_partitions_buys_nothing(table):
+    played = simulation(table).run(25)
+
+    assert causes(played) == [(None, "write", "hot-key")]
+    assert {change.setting for change in played.changes} == {"insights"}
+
+
+def test_bursts_that_pass_a_lone_partition_are_not_a_hot_key():
+    played = simulation(provisioned(capacity=100, within_seconds=5, traffic=surge(5, 300))).run(20)
+
+    assert [cause for _, _, cause in causes(played)] == ["provisioned-capacity", "micro-burst"]
+    assert changes(played, "write.capacity")[-1][1] >= 300 * 12
+
+
+def test_a_step_that_starts_late_in_a_minute_is_not_a_burst():
+    late = provisioned(**SCALED | {"traffic": surge(50, 900, start=5.75)})
+
+    assert causes(simulation(late, aws={"burst_credit_seconds": 0}).run(20)) == [
+        (None, "write", "provisioned-capacity")
+    ]
+
+
+def test_a_launch_that_starts_late_in_a_minute_is_not_a_hot_key():
+    played = simulation(on_demand(profile="full", traffic=surge(500, 20_000, start=5.8))).run(20)
+
+    assert causes(played) == [(None, "write", "cold-partitions")]

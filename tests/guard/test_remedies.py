@@ -77,7 +77,7 @@ def test_a_switch_leaves_room_on_the_side_that_was_not_throttled():
 
     [(_, reads)], [(_, writes)] = changes(played, "read.maximum"), changes(played, "write.maximum")
     assert reads > 1000
-    assert 9.9 < reads * 0.00045 + writes * 0.00225 - 0.066 <= 10
+    assert 5 < reads * 0.00045 + writes * 0.00225 < 6  # the rest of the $10 is for whichever side needs it
 
 
 def test_a_restore_waits_for_the_days_decreases():
@@ -131,3 +131,58 @@ def test_a_tag_that_names_no_allowed_profile_is_observed_and_the_message_says_so
     assert played.changes == []
     assert "throttle-guard=fulll names no profile" in text(played)
     assert throttled_share(played) > 0.5
+
+
+def test_minutes_from_before_a_raise_took_effect_bring_no_second_raise():
+    played = simulation(capped(end=60), aws={"metric_lag_seconds": 300, "update_seconds": 150}).run(40)
+
+    assert [new for _, new in changes(played, "write.maximum")] == [4000]
+
+
+def test_capacity_that_turns_out_to_meet_a_hot_key_is_given_back_while_the_key_is_still_hot():
+    table = provisioned(capacity=500, hot_key_share=0.9, traffic=surge(100, 2500, end=60))
+    values = [new for _, new in changes(simulation(table, aws=NO_CREDIT).run(40), "write.capacity")]
+
+    assert values[-2:] == [3750, 1.5 * (1000 + 250)]
+
+
+def test_retries_bring_no_pre_warm():
+    table = on_demand(profile="full", maximum=500, retries=3, traffic=surge(100, 2000))
+
+    assert {change.setting for change in simulation(table).run(25).changes} == {"write.maximum"}
+
+
+def test_a_load_above_the_minimum_from_the_start_is_not_taken_for_an_earlier_surge():
+    scaled = {"capacity": 430, "warm": 10_000, "auto_scaling": {"min": 100, "max": 10_000}}
+    played = simulation(provisioned(profile="full", **scaled, traffic=surge(300, 3000, 15, 45))).run(45)
+
+    assert changes(played) == [(18, "write.min", 4500)]
+
+
+def test_a_maximum_that_the_owner_sets_after_a_switch_is_not_erased():
+    table = provisioned(profile="eager", **BURSTS, traffic=surge(2, 50))
+    eager = {"profiles": {"eager": {"extends": "full", "switches_per_day": 4}}}
+    own = {"minute": 20, "table": "orders", "setting": "write.maximum", "to": 9000}
+    played = simulation(table, config=eager, aws=NO_CREDIT, changes=[own]).run()
+
+    assert [new for _, new in changes(played, "mode")] == ["on-demand"]
+    assert "going back would erase it" in text(played, severity="page")
+
+
+def test_bounds_that_the_owners_switch_strands_are_reported_and_restored_on_its_return():
+    table = provisioned(warm=2000, auto_scaling={"min": 100, "max": 200}, traffic=surge(50, 900, end=15))
+    switches = [
+        {"minute": m, "table": "orders", "setting": "mode", "to": to}
+        for m, to in ((20, "on-demand"), (50, "provisioned"))
+    ]
+    played = simulation(table, changes=switches).run(45)
+
+    assert "cannot go back while the table is on demand" in text(played)
+    assert played.run().owner.drift() == []
+
+
+def test_the_hourly_budget_is_named_and_no_extension_is_offered_for_it():
+    played = simulation(on_demand(maximum=1000, warm=40_000, traffic=surge(100, 30_000))).run(20)
+
+    assert "(max_extra_usd_per_hour) stops at 5,444" in text(played)
+    assert "throttle-guard extend" not in text(played)

@@ -13,8 +13,9 @@ from throttle_guard.core.situation import Situation
 from throttle_guard.core.table import DAY, FREE_DECREASES_PER_DAY, HOUR, MINUTE, Side, Table
 
 UNDO_SECONDS = 6 * MINUTE  # to send a restore, retry it once, and see it take effect
-USEFUL_SECONDS = 15 * MINUTE  # a raise that cannot be paid for this long is not worth making
+USEFUL_SECONDS = 30 * MINUTE  # a raise that cannot be paid for this long is not worth making
 WARNING_SECONDS = 30 * MINUTE
+SCALE_IN_SECONDS = 15 * MINUTE
 SCALING_CLIMB_SECONDS = 30 * MINUTE
 
 
@@ -73,17 +74,17 @@ def exposure(s: Situation, changes: list[Change] | None = None) -> Exposure:
         extended_usd=sum(s.record.extensions_usd.values()),
         usd_per_hour=cost.worst_extra(prices, ours, owners),
         burn_usd_per_hour=s.record.burn_usd_per_hour,
-        undo_seconds=UNDO_SECONDS + s.fleet.backlog_seconds + HOUR * _may_wait_for_decrease(ours, owners),
+        undo_seconds=UNDO_SECONDS + s.fleet.backlog_seconds + _decrease_seconds(ours, owners),
     )
 
 
-def _may_wait_for_decrease(ours: Table, owners: Table) -> bool:
-    # Auto scaling may use up the day's decreases at any time.
-    return not ours.on_demand and any(
-        throughput.is_scaled or throughput.decreases_today >= FREE_DECREASES_PER_DAY - 1
-        for side, throughput in ours.sides.items()
-        if throughput != owners.sides[side]
-    )
+def _decrease_seconds(ours: Table, owners: Table) -> float:
+    """How long capacity might outlast the way back."""
+    raised = [t for side, t in ours.sides.items() if t != owners.sides[side] and not ours.on_demand]
+    # Before the next visit, auto scaling may use a decrease in each direction.
+    if any(t.decreases_today >= FREE_DECREASES_PER_DAY - 1 - t.is_scaled for t in raised):
+        return HOUR
+    return SCALE_IN_SECONDS * any(throughput.is_scaled for throughput in raised)
 
 
 def added_usd(s: Situation, changes: list[Change], seconds: float = LOOKAHEAD_SECONDS) -> float:

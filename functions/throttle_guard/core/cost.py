@@ -35,7 +35,7 @@ def metered_extra(
     """Extra dollars an hour at `use`. Auto scaling climbs slowly, so it is credited with only `lowest_use`."""
     extra = 0.0
     for group in ours.groups:
-        if ours.mode == owners.mode and all(ours.sides[side] == owners.sides[side] for side in group):
+        if _is_owners(ours, owners, group):
             continue
         admitted = min(1, *(owners.ceiling(side) / max(use[side], 1) for side in group))
         served = {side: use[side] * admitted for side in group}
@@ -49,6 +49,8 @@ def worst_extra(prices: Prices, ours: Table, owners: Table) -> float:
     """Extra dollars an hour, were all that `ours` admits used. A write is priced on the table and every index."""
     extra = 0.0
     for group in ours.groups:
+        if _is_owners(ours, owners, group):
+            continue
         price = unit_hour_usd(prices, ours, group[0].direction, ours.mode)
         if ours.mode != owners.mode:
             idle = usd_per_hour(prices, owners, dict.fromkeys(group, 0))
@@ -58,6 +60,12 @@ def worst_extra(prices: Prices, ours: Table, owners: Table) -> float:
         else:
             extra += _extra_capacity(ours, owners, group) * price
     return max(0, extra)
+
+
+def _is_owners(ours: Table, owners: Table, group: list[Side]) -> bool:
+    if ours.mode != owners.mode:  # an owner who sets a maximum after the guard's switch has chosen what it admits
+        return ours.sides[group[0]].maximum == owners.sides[group[0]].maximum is not None
+    return all(ours.sides[side] == owners.sides[side] for side in group)
 
 
 def _extra_capacity(ours: Table, owners: Table, group: list[Side]) -> float:

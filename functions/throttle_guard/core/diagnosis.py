@@ -7,13 +7,15 @@ from throttle_guard.core import text
 from throttle_guard.core.changes import Cause
 from throttle_guard.core.load import Limit, Load, Minute
 from throttle_guard.core.situation import Situation
-from throttle_guard.core.table import PARTITION_UNITS, Direction, Side
+from throttle_guard.core.table import MINUTE, PARTITION_UNITS, Direction, Side
 
 FRESH_MINUTES = 3  # older throttling is history, and asks for no remedy
 PATTERN_MINUTES = 10
-HOT_KEY_SHARE = 0.4  # of warm throughput, which can double before the metrics show it
+COLD_SHARE = 0.8  # of warm throughput; key-range throttling at less than this is one partition's
+SETTLING_SECONDS = 6 * MINUTE  # after a raise, a throttled minute may still be the old limit's
 BURST_SHARE = 0.7  # of the limit; a minute that throttles below this was uneven
 SATURATED_SHARE = 0.9
+CONFIGURED = (Limit.PROVISIONED, Limit.MAXIMUM)
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Diagnosis:
     worst: Minute
     peak_units: float  # the rate that would have to be served for the throttling to stop
     bursty_minutes: int
+    is_current: bool  # under limits that have since changed, a minute says little about the cause now
+    is_tentative: bool  # the next minute will tell
 
 
 def throttled_minutes(s: Situation, load: Load, side: Side, count: int) -> list[Minute]:
@@ -52,32 +56,41 @@ def diagnose(s: Situation, load: Load, side: Side) -> Diagnosis | None:
     memory = s.record.memory(side)
     judged = [m for m in fresh if memory.is_steady(m.start)] or fresh
     worst = max(judged, key=lambda minute: minute.demand)
-    level = memory.lowest_level(worst.start)
-    limit = worst.limit or _infer_limit(s, side, worst, level.limit)
-
-    def is_uneven(minute: Minute) -> bool:
-        return minute.consumed < BURST_SHARE * memory.lowest_level(minute.start).limit
-
-    # The first and last minute of any surge look uneven, so one full minute rules bursts out.
     pattern = [m for m in throttled_minutes(s, load, side, PATTERN_MINUTES) if m.limit == worst.limit]
-    bursty = limit in (Limit.PROVISIONED, Limit.MAXIMUM) and all(map(is_uneven, pattern))
-    peak_units = max(minute.demand for minute in fresh)
-    is_uneven_minute = bursty or (limit in (Limit.PROVISIONED, Limit.MAXIMUM) and worst.demand < level.limit)
-    if is_uneven_minute:
-        peak_units = max(peak_units, level.limit * worst.demand / max(worst.consumed, worst.demand / 60))
+    served = max(minute.consumed for minute in pattern)
+    limit, met, bursty = _what_was_met(s, side, worst, pattern)
+    is_settled = all(hold.raised_at + SETTLING_SECONDS < worst.start for hold in s.record.outstanding)
+    is_uneven = bursty or (limit in CONFIGURED and worst.demand < met and is_settled)
+    height = met * worst.demand / max(worst.consumed, worst.demand / 60) if is_uneven else 0
+    peak_units = max(height, *(minute.demand for minute in fresh))
 
     if limit == Limit.KEY_RANGE:
-        cause, why = _key_range(side, max(minute.consumed for minute in pattern), level.warm)
+        cause, why = _key_range(s, load, side, served, worst)
     elif limit is None:
         cause, why = Cause.UNKNOWN, f"No limit explains it: the side admits {s.table.limit(side):,} units a second."
     else:
-        cause, why = configured_cause(s, side, limit, bursty=bursty)
+        cause, why = configured_cause(s, side, limit, bursty=bursty and (len(pattern) > 1 or worst.demand < met))
     seen = (
         f"In the minute from {text.when(worst.start, s.now)}, {worst.consumed:,.0f} units a second were served and "
         f"{worst.throttles:,.0f} requests throttled, so demand was about {worst.demand:,.0f}"
-        + (f" on average, and {peak_units:,.0f} at its height." if is_uneven_minute else ".")
+        + (f" on average, and {peak_units:,.0f} at its height." if is_uneven else ".")
     )
-    return Diagnosis(cause, f"{why} {seen}", worst, peak_units, len(pattern) * bursty)
+    is_current = memory.is_steady(worst.start) and not (s.table.on_demand and limit == Limit.PROVISIONED)
+    # A launch that began late in a minute leaves the partitions as little used as a hot key does.
+    is_tentative = cause == Cause.HOT_KEY and pattern == [*load.last(side, 1)]
+    return Diagnosis(cause, f"{why} {seen}", worst, peak_units, len(pattern) * bursty, is_current, is_tentative)
+
+
+def _what_was_met(s: Situation, side: Side, worst: Minute, pattern: list[Minute]) -> tuple[Limit | None, int, bool]:
+    """The kind of limit, its units a second, and whether only bursts reached it."""
+    memory, partition = s.record.memory(side), PARTITION_UNITS[side.direction]
+    level = memory.lowest_level(worst.start)
+    limit = worst.limit or _infer_limit(s, side, worst, level.limit)
+    if limit == Limit.KEY_RANGE and level.warm <= partition and all(2 * m.consumed <= partition for m in pattern):
+        return configured_limit(s, side), partition, len(pattern) > 1  # burst credit carried it to its only partition
+    # The first and last minute of any surge look uneven, so one full minute rules bursts out.
+    is_uneven = all(minute.consumed < BURST_SHARE * memory.lowest_level(minute.start).limit for minute in pattern)
+    return limit, level.limit, limit in CONFIGURED and is_uneven
 
 
 def _infer_limit(s: Situation, side: Side, minute: Minute, limit_units: int) -> Limit | None:
@@ -96,8 +109,14 @@ def configured_limit(s: Situation, side: Side) -> Limit:
     return Limit.MAXIMUM if s.table.sides[side].maximum else Limit.QUOTA
 
 
-def _key_range(side: Side, consumed: float, warm: int) -> tuple[Cause, str]:
-    if consumed < HOT_KEY_SHARE * warm:
+def _key_range(s: Situation, load: Load, side: Side, consumed: float, minute: Minute) -> tuple[Cause, str]:
+    warm = s.record.memory(side).lowest_level(minute.start).warm
+    # Warm throughput can double before the metrics show it: with capacity, or to twice the load of half an hour ago.
+    earlier = max((m.consumed for m in load.between(side, minute.start - 35 * MINUTE, s.now - 25 * MINUTE)), default=0)
+    has_grown = s.table.sides[side].increased_at > minute.start
+    has_grown |= s.table.on_demand and 2 * earlier >= SATURATED_SHARE * warm
+    was_hot = (incident := s.record.incident(side)) and incident.cause == Cause.HOT_KEY
+    if consumed < COLD_SHARE * warm / (2 if has_grown and not was_hot else 1):
         return Cause.HOT_KEY, (
             f"One partition is at its limit of {PARTITION_UNITS[side.direction]:,} units a second while only "
             f"{text.percent(consumed / warm)} of the warm throughput of {warm:,} is in use. More capacity cannot help."

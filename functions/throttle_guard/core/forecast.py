@@ -27,6 +27,14 @@ def project(minutes: Sequence[Minute], until: float, rises: int = 1) -> float:
     return minutes[-1].demand + max(0, slope) * (until - minutes[-1].start - MINUTE / 2) / MINUTE
 
 
+def _heading_for(s: Situation, minutes: Sequence[Minute], rises: int) -> float:
+    """Demand by the next look. Retries inflate a throttled minute, so then only a long climb counts."""
+    if not any(minute.throttles for minute in minutes[-2:]):
+        return project(minutes, s.now + REACTION_SECONDS, rises)
+    units = project(minutes, s.now + REACTION_SECONDS, rises=3)
+    return units if units > minutes[-1].demand else 0
+
+
 def forecast(s: Situation, load: Load, table: Table) -> list[Need]:
     """What `table`, which may have other settings than the live one, is about to need."""
     needs = []
@@ -42,14 +50,14 @@ def _on_demand(s: Situation, table: Table, side: Side, minutes: Sequence[Minute]
     needs, limit, warm = [], table.limit(side), table.partition_limit(side)
     use = f"Use is at {minutes[-1].demand:,.0f} units a second"
     # A maximum costs nothing until it is used, so a false alarm is cheap.
-    units = project(minutes, s.now + REACTION_SECONDS)
+    units = _heading_for(s, minutes, rises=1)
     if table.sides[side].maximum and units > NEAR_SHARE * limit:
         reason = f"{use} and nearing the maximum of {limit:,}."
         units = min(units / NEAR_SHARE, table.sides[side].quota)
         needs.append(Need(side, units, Motive.FORECAST, (Remedy.RAISE_MAXIMUM,), reason))
     # A pre-warm is for ever, so it takes a steady climb that has already come a long way.
     units = project(minutes, s.now + PREWARM_SECONDS, rises=4)
-    if minutes[-1].demand > warm / 2 and min(units, limit) > warm:
+    if minutes[-1].demand > warm / 2 and not any(m.throttles for m in minutes[-5:]) and min(units, limit) > warm:
         reason = f"{use} and climbing towards the warm throughput of {warm:,}."
         needs.append(Need(side, min(units, limit), Motive.FORECAST, (Remedy.PREWARM,), reason))
     return needs
@@ -59,10 +67,8 @@ def _provisioned(s: Situation, load: Load, table: Table, side: Side) -> list[Nee
     """Capacity is paid for whether used or not, so nothing is bought for noise that burst credit absorbs."""
     throughput, minutes = table.sides[side], load.last(side, RECENT_MINUTES)
     capacity, latest = max(throughput.capacity, throughput.floor), minutes[-1]
-    is_throttled = any(minute.throttles for minute in minutes[-2:])
-    # It takes two rises to tell a climb from a step, and three where retries inflate the figures.
-    units = project(minutes, s.now + REACTION_SECONDS, rises=2 + is_throttled)
-    if units <= capacity or (is_throttled and units == latest.demand):
+    units = _heading_for(s, minutes, rises=2)  # one rise does not tell a climb from a step
+    if units <= capacity:
         return []
     if _may_be_noise(s, load, side, capacity) or not _drains_credit(s, load, side, capacity, units):
         return []

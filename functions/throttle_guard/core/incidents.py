@@ -13,6 +13,7 @@ from throttle_guard.core.table import HOUR, MINUTE, QUOTAS, Knob, Side
 
 RELIEF_SECONDS = 3 * MINUTE
 CLOSE_SECONDS = 15 * MINUTE
+RELAPSE_SECONDS = 20 * MINUTE
 STUCK_SECONDS = 15 * MINUTE  # longer than the slowest remedy, a pre-warm
 
 
@@ -41,6 +42,9 @@ def open_incident(s: Situation, side: Side, cause: Cause, evidence: str, began_a
 def note_action(s: Situation, call: list[Change], needs: list[Need]) -> list[Turn]:
     """Tie a call that AWS has accepted to the incidents that it serves. A hint opens one only by leading to a call."""
     s.record.eventful_at = s.now
+    for change in call:
+        if change.motive in (Motive.QUIET, Motive.TRIM) and change.setting.direction:
+            s.record.memory(change.setting.side).restored_at = s.now
     if call[0].is_giving_back or call[0].setting.knob in (Knob.INSIGHTS, *QUOTAS):
         return []
     turns = [
@@ -64,7 +68,7 @@ def review(s: Situation, alarmed: Collection[Side]) -> list[Turn]:
     turns = []
     for side in s.table.sides:
         if found := diagnose(s, s.load, side):
-            turns += _while_throttled(s, s.load, side, found)
+            turns += [] if found.is_tentative else _while_throttled(s, s.load, side, found)
         elif incident := s.record.incident(side):
             turns += _while_quiet(s, s.load, incident)
         memory = s.record.memory(side)
@@ -75,8 +79,9 @@ def review(s: Situation, alarmed: Collection[Side]) -> list[Turn]:
 
 def _while_throttled(s: Situation, load: Load, side: Side, found: Diagnosis) -> list[Turn]:
     minutes, memory = throttled_minutes(s, load, side, PATTERN_MINUTES), s.record.memory(side)
-    # Under limits that have since changed, a minute says little about the cause now.
-    is_current = memory.is_steady(found.worst.start)
+    # A quick raise hides bursts before three minutes can show them. Throttling that follows the way back proves them.
+    has_bursts = found.bursty_minutes >= (1 if memory.restored_at > found.worst.start - RELAPSE_SECONDS else 3)
+    is_current = found.is_current or (has_bursts and found.cause == Cause.MICRO_BURST)
     turns = []
     if (incident := s.record.incident(side)) is None:
         if is_blip(minutes):
@@ -88,14 +93,15 @@ def _while_throttled(s: Situation, load: Load, side: Side, found: Diagnosis) -> 
         turns.append(Turn("revised", incident))
     elif is_current:
         incident.evidence = found.evidence
-    if found.bursty_minutes >= 3:
+    if has_bursts:
         memory.burstiness = found.peak_units / found.worst.demand
     elif is_current and not found.bursty_minutes:
         memory.burstiness = 1
     incident.throttled_until = max(incident.throttled_until, minutes[-1].end)
     incident.throttled_share, incident.throttles_per_minute = found.worst.throttled_share, found.worst.throttles
     incident.demand_units = found.peak_units
-    if incident.acted_at and minutes[-1].start > incident.acted_at + STUCK_SECONDS:
+    is_given_up = s.record.budget_ended_at or memory.hands_off_since  # which a person already knows
+    if incident.acted_at and minutes[-1].start > incident.acted_at + STUCK_SECONDS and not is_given_up:
         turns.append(Turn("stuck", incident))
     return turns
 

@@ -90,6 +90,7 @@ class SideMemory(BaseModel):
     surge_throttled_units: float = 0
     surge_credit_units: float = 0  # the owner's burst credit as it began
     earlier_loss_units: float = 0  # of the surge before
+    restored_at: float = 0
     hands_off_since: float | None = None  # a person lowered the guard's raise
 
     @property

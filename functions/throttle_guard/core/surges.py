@@ -61,7 +61,8 @@ def _owners_capacity(load: Load, owners: Table, side: Side, minute: Minute) -> f
     if owners.on_demand:
         return owners.ceiling(side)
     # Auto scaling follows the highest rate of the last quarter of an hour, and learns of it some minutes late.
-    return owners.sides[side].capacity_for(load.peak(side, minute.start - 18 * MINUTE, minute.start - 3 * MINUTE))
+    known = load.between(side, minute.start - 18 * MINUTE, minute.start - 3 * MINUTE)
+    return owners.sides[side].capacity_for(max(m.demand for m in known) if known else load.minutes[side][0].consumed)
 
 
 def _reach(s: Situation, owners: Table, side: Side, capacity: float) -> float:

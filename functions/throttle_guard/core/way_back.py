@@ -3,12 +3,13 @@
 import math
 
 from throttle_guard.core import price, text
-from throttle_guard.core.changes import Change, Motive, Need, Plan, Refusal
+from throttle_guard.core.changes import Cause, Change, Motive, Need, Plan, Refusal
 from throttle_guard.core.forecast import forecast
 from throttle_guard.core.load import Load
 from throttle_guard.core.record import Hold
 from throttle_guard.core.remedies.sizing import CAPACITY_HEADROOM, MAXIMUM_HEADROOM
 from throttle_guard.core.situation import Situation
+from throttle_guard.core.surges import NEAR_SHARE
 from throttle_guard.core.table import BOUNDS, HOUR, MINUTE, MODE, ONE_WAY, Knob, Mode, Side, Value, is_lower
 
 PROOF_SECONDS = 3 * MINUTE  # of metrics after a raise, to bear it out or to show an overshoot
@@ -25,7 +26,7 @@ def everything(s: Situation, motive: Motive) -> Plan:
 
 
 def when_quiet(s: Situation, load: Load, needs: list[Need]) -> Plan:
-    if s.record.switched and _is_held_back(s, needs):
+    if s.record.switched and _is_held_back(s, load, needs):
         return everything(s, Motive.BUDGET)
     # A need is judged against the live table, and so says nothing once it has been met. Ask again for the owner's.
     needed = {need.side for need in needs + (forecast(s, load, s.owners) if s.profile.anticipate else [])}
@@ -37,17 +38,17 @@ def when_quiet(s: Situation, load: Load, needs: list[Need]) -> Plan:
     ]
     plan = _restore(s, due, Motive.QUIET)
     if not (plan.changes or s.record.switched):
-        busy = {side for need in needs for side in s.table.group_of(need.side)}
+        busy = {side for need in needs if need.cause != Cause.HOT_KEY for side in s.table.group_of(need.side)}
         spare = [hold for hold in restorable(s) if not busy & set(_sides(s, hold))]
         plan.changes = [change for hold in spare if (change := _trim(s, load, hold))]
     return plan
 
 
-def _is_held_back(s: Situation, needs: list[Need]) -> bool:
-    """Whether the maximums of a switch throttle a load that the owner's own settings would serve better."""
+def _is_held_back(s: Situation, load: Load, needs: list[Need]) -> bool:
+    """Whether the load has reached a switch's maximum, which can rise no more, and the owner's settings admit more."""
     return any(
-        need.motive == Motive.THROTTLE
-        and s.intended.limit(need.side) < min(need.units, s.owners.ceiling(need.side))
+        s.intended.limit(need.side) < min(need.units, s.owners.ceiling(need.side))
+        and any(minute.demand >= NEAR_SHARE * s.intended.limit(need.side) for minute in load.last(need.side, 1))
         and (hold := s.record.hold(need.side.setting(Knob.MAXIMUM)))
         and hold.is_outstanding
         and s.now > hold.touched_at + 5 * MINUTE
@@ -67,6 +68,8 @@ def due_at(s: Situation, hold: Hold) -> float:
     sides = _sides(s, hold)
     if hold.setting.knob == Knob.INSIGHTS:
         return math.inf if any(s.record.incident(side) for side in sides) else 0
+    if hold.setting.knob in BOUNDS and s.table.on_demand and not s.record.switched:
+        return 0  # it cannot go back, and waiting would only delay saying so
     # A side that was raised for its neighbour's sake is kept as long as that neighbour.
     members = {member for side in sides for member in s.table.group_of(side)}
     moments = [other.raised_at + PROOF_SECONDS for other in s.record.holds if members & set(_sides(s, other))]
@@ -134,6 +137,9 @@ def _switch_back(s: Situation, motive: Motive) -> Plan:
     if s.table.has_vector_index:
         reason = "The table cannot go back to provisioned: it now has a vector index, which needs on-demand."
         return Plan(refusals=[Refusal("left-vector-index", reason, would=(changes[0],))])
+    if motive != Motive.REQUEST and any(throughput.maximum for throughput in s.owners.sides.values()):
+        reason = "Someone has set an on-demand maximum since the switch, and going back would erase it."
+        return Plan(refusals=[Refusal("left-owners-maximum", reason, would=(changes[0],))])
     return Plan(changes)
 
 
@@ -149,9 +155,13 @@ def _trim(s: Situation, load: Load, hold: Hold) -> Change | None:
     peak = load.peak(side, since) * memory.burstiness
     # If the surge was over before the raise landed, its real height is still unknown.
     was_seen = peak > memory.surge_units and memory.surged_until > since - 5 * MINUTE
+    if (incident := s.record.incident(side)) and incident.cause == Cause.HOT_KEY:  # what it turns away cannot be bought
+        peak, was_seen = max((minute.consumed for minute in load.between(side, since)), default=0), True
     can_spare = s.table.on_demand or s.table.sides[side].decreases_today <= 1  # keep decreases for the way back
     units = math.ceil(peak * (MAXIMUM_HEADROOM if s.table.on_demand else CAPACITY_HEADROOM))
-    is_overshoot = is_lower(hold.owner, units) and is_lower(int(OVERSHOOT * units), hold.intended)
+    if incident and incident.cause == Cause.HOT_KEY and isinstance(hold.owner, int):
+        units = max(units, hold.owner)
+    is_overshoot = not is_lower(units, hold.owner) and is_lower(int(OVERSHOOT * units), hold.intended)
     if since + PROOF_SECONDS > load.settled_until or not (was_seen and can_spare and is_overshoot):
         return None
     reason = f"Demand since the raise has peaked at {peak:,.0f} units a second."

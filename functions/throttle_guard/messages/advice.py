@@ -36,7 +36,12 @@ _ADVICE = {
 
 def for_good(s: Situation, incident: Incident) -> str:
     units = max(incident.demand_units, s.owners.limit(incident.side))
-    return _ADVICE[incident.cause].format(
+    throughput, cause = s.owners.sides[incident.side], incident.cause
+    if cause == Cause.ON_DEMAND_MAXIMUM and s.record.switched:
+        return "The maximum is the guard's own, and holds the budget. Raise max_extra_usd_per_hour to admit more."
+    passes_maximum = cause == Cause.AUTO_SCALING_LAG and CAPACITY_HEADROOM * units > (throughput.max or math.inf)
+    wording = _ADVICE[cause] + " Its maximum is too low for this load too: set {max:,}." * passes_maximum
+    return wording.format(
         maximum=value_to_keep(s, incident.side.setting(Knob.MAXIMUM), MAXIMUM_HEADROOM * units),
         minimum=value_to_keep(s, incident.side.setting(Knob.MIN), CAPACITY_HEADROOM * units),
         max=value_to_keep(s, incident.side.setting(Knob.MAX), MAXIMUM_HEADROOM * units),

@@ -36,6 +36,8 @@ def _next(s: Situation, decided: Plan) -> str:
     held = [hold for hold in way_back.restorable(s) if hold.setting.knob != Knob.INSIGHTS]
     if s.record.paused or s.fleet.paused:
         return "The guard is paused, and changes nothing until `throttle-guard resume`."
+    if any(refusal.code.startswith("left") for refusal in decided.refusals):
+        return "What cannot go back stays until that changes, or until you keep it."
     if ready := [change for change in decided.changes if s.record.waits.get(change.wait_key, 0) <= s.now]:
         return f"The guard changes the {text.changes(ready)} as soon as the table and its turn allow."
     if s.record.switched in held:

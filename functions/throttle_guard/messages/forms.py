@@ -18,6 +18,7 @@ JSON_VERSION = 1
 SUBJECT_LENGTH = 99
 BODY_BYTES = 200_000  # SNS takes 256 KiB
 CHAT_LENGTH = 8000
+_TURNS = ("rediagnosed", "recovered", "restored")
 _DONE = ("raised", "switched", "trimmed", "restored")
 
 
@@ -44,8 +45,16 @@ class Message:
 
     @property
     def lead(self) -> Notice:
-        """The notice that the message is filed under: a new incident, or else the gravest."""
-        return max(self.notices, key=lambda notice: (notice.event == "throttled", _gravity(notice)))
+        """The notice that the message is filed under: a new incident, a page, or else the latest turn."""
+        return max(
+            self.notices,
+            key=lambda n: (
+                n.event == "throttled",
+                n.severity == Severity.PAGE,
+                n.event in _TURNS and n.at,
+                _gravity(n),
+            ),
+        )
 
     @property
     def severity(self) -> Severity:
@@ -60,7 +69,7 @@ class Message:
         if self.is_digest:
             paging = {news.table for news in self.news if any(n.severity == Severity.PAGE for n in news.notices)}
             return f"news of {len({news.table for news in self.news})} tables, {len(paging)} needing a person"
-        changed = [_briefly(notice) for notice in self.notices if notice.event in _DONE and notice is not self.lead]
+        changed = [_briefly(notice) for notice in self.notices if notice.event in _DONE and not self.lead.changes]
         return f"{self.table or 'throttle-guard'}: " + "; ".join([self.lead.headline, *changed[-1:]])
 
     @property
@@ -76,7 +85,7 @@ class Message:
 
 def _briefly(notice: Notice) -> str:
     first = notice.changes[0]
-    return f"{first.setting.key} now {text.value(first.new)}"
+    return " ".join(filter(None, (first.setting.index, first.setting.key, "now", text.value(first.new))))
 
 
 def _gravity(notice: Notice) -> int:

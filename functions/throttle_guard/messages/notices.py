@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from throttle_guard.aws.errors import AwsError, Fault
-from throttle_guard.core import text
+from throttle_guard.core import budget, text
 from throttle_guard.core.changes import Change, Motive
 from throttle_guard.core.holds import Finding
 from throttle_guard.core.incidents import Turn
@@ -56,7 +56,7 @@ def tell_review(s: Situation, review: Review) -> None:
         is_paused = s.record.paused or s.fleet.paused
         outcome = "The guard is paused, so the raise stays." if is_paused else "The owner's settings go back now."
         detail = f"Keeping the raise would pass {review.ended_budget}. {outcome}"
-        commands = (extend_command(s),)
+        commands = (extend_command(s),) * (review.ended_budget != budget.hourly_budget(s))
         tell(s.record, s.now, "budget-ended", Severity.PAGE, "the budget has ended", detail, commands=commands)
 
 

@@ -71,5 +71,6 @@ def fit(s: Situation, raises: list[Raise], changes_for: Callable[[Need, int], li
                 continue  # only a step too small to be worth making
             wanted = f"The {of.need.side} need about {of.need.units:,.0f} units a second"
             reason = f"{wanted}, but {bound} stops at {max(most, reached):,.0f}."
-            plan.refusals.append(Refusal("budget" if bound == budget_bound else "bound", reason, of.need.side))
+            can_extend = bound == budget_bound != budget.hourly_budget(s)
+            plan.refusals.append(Refusal("budget" if can_extend else "bound", reason, of.need.side))
     return plan

@@ -33,8 +33,11 @@ def propose(s: Situation, needs: list[Need]) -> Plan:
     day_usd = max(0, price.on_demand_premium(s, s.load)) * price.hours_on_demand(s)
     if obstacle := budget.obstacle(s, sized(0), day_usd):
         refusal = f"A switch to on-demand that covers the load would pass {obstacle}."
-        return Plan(refusals=[Refusal("switch-budget", refusal, side)] * (motive != Motive.PRICE))
-    changes = sized(budget.largest(s, sized)[0])
+        is_expected = motive != Motive.PRICE or s.record.switch_wish is not None
+        return Plan(refusals=[Refusal("switch-budget", refusal, side)] * is_expected)
+    share, bound = budget.largest(s, sized)
+    # Half of a tight budget is kept for whichever side turns out to need it.
+    changes = sized(share / 2 if bound and Remedy.RAISE_MAXIMUM in s.profile.remedies else share)
     if (allowed_at := price.next_switch_at(s, s.record.switches)) > s.now:
         refusal = (
             f"A switch to on-demand has to wait until {text.when(allowed_at, s.now)}: the table has had "
@@ -70,7 +73,7 @@ def _least_maximums(s: Situation, load: Load) -> dict[Side, int]:
         served = max((minute.consumed for minute in load.between(side, 0)), default=0)
         # While an index throttles, the table's own metrics do not show the demand.
         demand = max(load.peak(member, min(since, load.visible_until - 10 * MINUTE)) for member in group)
-        capacity = throughput.floor if s.is_raised(side) else throughput.capacity
+        capacity = throughput.floor if s.is_raised(side) or s.record.switch_wish else throughput.capacity
         least[side] = min(throughput.quota, max(capacity, math.ceil(COVER * burstiness * max(demand, served))))
     return least
 
