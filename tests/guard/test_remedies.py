@@ -186,3 +186,15 @@ def test_the_hourly_budget_is_named_and_no_extension_is_offered_for_it():
 
     assert "(max_extra_usd_per_hour) stops at 5,444" in text(played)
     assert "throttle-guard extend" not in text(played)
+
+
+def test_the_head_start_that_a_raised_minimum_gives_auto_scaling_is_paid_from_the_budget():
+    scaled = {"capacity": 500, "warm": 6000, "auto_scaling": {"min": 250, "max": 15_000}}
+    load = [[6, 250], [8, 2000], [16, 2000], [16, 250], *surge(250, 2000, 27, 30)[1:]]
+    table = provisioned(profile="tight", **scaled, traffic=load) | {"indexes": [{"name": "by-status", "write": scaled}]}
+    tight = {"extends": "full", "max_extra_usd_per_hour": 1, "max_extra_usd_per_day": 0.6}
+    settings = {"config": {"profiles": {"tight": tight}}, "aws": NO_CREDIT | {"metric_lag_seconds": 200}}
+    hook, none = (simulation(table, controller=c, **settings).run() for c in (Controller.GUARD_HOOK, Controller.NONE))
+
+    assert hook.changes
+    assert hook.result()["cost_usd"] - none.result()["cost_usd"] <= 0.6

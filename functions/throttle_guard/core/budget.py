@@ -10,12 +10,11 @@ from throttle_guard.core.fleet import LOOKAHEAD_SECONDS, Exposure
 from throttle_guard.core.load import WINDOW_SECONDS, Load
 from throttle_guard.core.record import Record
 from throttle_guard.core.situation import Situation
-from throttle_guard.core.table import DAY, FREE_DECREASES_PER_DAY, HOUR, MINUTE, Side, Table
+from throttle_guard.core.table import DAY, FREE_DECREASES_PER_DAY, HOUR, MINUTE, SCALE_IN_SECONDS, Side, Table
 
 UNDO_SECONDS = 6 * MINUTE  # to send a restore, retry it once, and see it take effect
 USEFUL_SECONDS = 30 * MINUTE  # a raise that cannot be paid for this long is not worth making
 WARNING_SECONDS = 30 * MINUTE
-SCALE_IN_SECONDS = 15 * MINUTE
 SCALING_CLIMB_SECONDS = 30 * MINUTE
 
 

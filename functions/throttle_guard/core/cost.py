@@ -42,7 +42,7 @@ def metered_extra(
         if not owners.on_demand:
             served = {side: min(units, lowest_use[side]) for side, units in served.items()}
         extra += usd_per_hour(prices, ours, {side: use[side] for side in group}) - usd_per_hour(prices, owners, served)
-    return max(0, extra if ours.on_demand else min(extra, worst_extra(prices, ours, owners)))
+    return max(0, extra)
 
 
 def worst_extra(prices: Prices, ours: Table, owners: Table) -> float:

@@ -17,6 +17,7 @@ from throttle_guard.core.table import (
     MODE,
     ONE_WAY,
     QUOTAS,
+    SCALE_IN_SECONDS,
     Knob,
     Mode,
     Setting,
@@ -169,8 +170,8 @@ def _confirm(hold: Hold, ask: Ask, table: Table, now: float) -> None:
     hold.touched_at = now
     if not ask.change.is_giving_back:
         costs_from = ask.at
-    elif hold.setting.knob == Knob.MIN:  # capacity follows a lower minimum only when a decrease is allowed
-        costs_from = table.sides[hold.setting.side].next_decrease_at(now)
+    elif hold.setting.knob == Knob.MIN:  # capacity follows a lower minimum in auto scaling's own time
+        costs_from = max(now + SCALE_IN_SECONDS, table.sides[hold.setting.side].next_decrease_at(now))
     else:
         costs_from = now
     for step in hold.steps:

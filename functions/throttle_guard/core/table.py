@@ -10,6 +10,7 @@ MINUTE = 60
 HOUR = 3600
 DAY = 86400
 BURST_CREDIT_SECONDS = 300  # of unused provisioned capacity, kept but not guaranteed
+SCALE_IN_SECONDS = 15 * MINUTE  # of low use, before auto scaling lowers capacity
 FREE_DECREASES_PER_DAY = 4  # after these, DynamoDB allows one an hour
 
 
