@@ -1,29 +1,29 @@
 """Seeded fault simulation. `make soak` sets RUNS; SEED=n repeats one run."""
 
 import os
+from random import Random
 
 import pytest
-from hypothesis import HealthCheck, Phase, given, seed, settings
+from hypothesis import given, settings
 
 from tests.faults.cases import cases
 from tests.faults.promises import Trial
 
-FIRST = int(os.environ.get("FIRST_SEED", "0"))
-SEEDS = [int(os.environ["SEED"])] if "SEED" in os.environ else range(FIRST, FIRST + int(os.environ.get("RUNS", "60")))
+SEEDS = [int(os.environ["SEED"])] if "SEED" in os.environ else range(int(os.environ.get("RUNS", "60")))
 
 
 def case_of(number):
-    drawn = []
+    """Hypothesis draws from these bytes. Its own seeds would not repeat once the source code had changed."""
+    drawn, random = [], Random(number)
 
-    # Hypothesis starts with its simplest example, and then with short ones. A later one is a fair draw.
-    @seed(number)
-    @settings(max_examples=12, database=None, deadline=None, phases=[Phase.generate], suppress_health_check=HealthCheck)
+    @settings(database=None, deadline=None)
     @given(cases())
     def draw(case):
         drawn.append(case)
 
-    draw()
-    return drawn[-1]
+    while not drawn:
+        draw.hypothesis.fuzz_one_input(random.randbytes(4096))
+    return drawn[0]
 
 
 @pytest.mark.parametrize("number", SEEDS)

@@ -117,7 +117,10 @@ def _forget_what_is_gone(record: Record, table: Table) -> list[Finding]:
     record.incidents = [incident for incident in record.incidents if incident.side in table.sides and not recreated]
     if recreated:
         record.table_id, record.switches = table.id, []
-    return [Finding("gone", hold.setting, hold.intended, owner=hold.owner) for hold in gone if hold.is_outstanding]
+    unanswered = [ask.change for hold in gone if (ask := hold.pending) and not ask.accepted]
+    return [Finding("lapsed", change.setting, change=change) for change in unanswered] + [
+        Finding("gone", hold.setting, hold.intended, owner=hold.owner) for hold in gone if hold.is_outstanding
+    ]
 
 
 def _count_switches(record: Record, table: Table, now: float) -> None:

@@ -134,7 +134,7 @@ def _tell_finding(s: Situation, found: Finding) -> None:
     name, live, ours = text.setting(found.setting), text.value(found.live), text.value(found.ours)
     if found.change:
         headline = f"a change to the {name} is not in effect"
-        detail = f"AWS never answered a request to make it {text.value(found.change.new)}, and it is now {live}."
+        detail = f"AWS never answered a request to make it {text.value(found.change.new)}, and it is not that now."
         tell(s.record, s.now, "unconfirmed", Severity.INFO, headline, detail, changes=(found.change,))
     elif found.kind == "gone":
         detail = f"The table or index was deleted while its {name} was {ours}, in place of {text.value(found.owner)}."
