@@ -87,6 +87,8 @@ def _visit(guard: Guard, lease: Lease, trigger: Trigger) -> Outcome:
     observe.add_insights(guard, s)
 
     decided, outcome = _act(guard, lease, s, trigger)
+    if trigger.hinted and decided.refusals and not decided.changes:  # the next hint would be refused too
+        record.hints_ignored_until = max(record.hints_ignored_until, s.now + MINUTE)
     remarks.make(guard, s, decided)
     delivery.deliver(guard, record, footer.of(s, decided))
     lease.entry = schedule.entry(s, decided, set(trigger.alarmed), waiting=outcome == Outcome.WAITING)

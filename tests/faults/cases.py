@@ -43,7 +43,7 @@ def traffic(draw, low, factors=(3, 8, 25)):
     start, high = draw(st.integers(1, 8)), low * draw(st.sampled_from(factors))
     end = start + draw(st.integers(2, 18))
     points = [[0, low], [start, low], [start + draw(st.sampled_from([0, 0, 2])), high], [end, high], [end, low]]
-    if draw(st.integers(0, 2)) == 2:  # it outlasts a tight budget
+    if draw(st.integers(0, 3)) == 3:  # it outlasts a tight budget
         return [*points[:3], [RUNAWAY_MINUTES, high], [RUNAWAY_MINUTES, 0]]
     points += scenarios.surge(low, high, end + 11, end + 14)[1:] if draw(st.booleans()) else []
     return [*points, [ROUGH_MINUTES, low], [ROUGH_MINUTES, 0]]

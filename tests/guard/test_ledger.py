@@ -1,4 +1,4 @@
-"""What a release stored has to open, whole, in every later one. Never write the fixture again: add the next format's."""
+"""What a release stored has to open, whole, in every later one. Never rewrite a fixture: add one for a new format."""
 
 import json
 from pathlib import Path

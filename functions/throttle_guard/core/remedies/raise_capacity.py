@@ -47,7 +47,7 @@ def _bounds(s: Situation, need: Need, sharing: int) -> dict[str, float]:
     if room is None:
         bounds["the account's provisioned total, which cannot be read,"] = taken
     else:
-        bounds["the limit of 80% of the account's provisioned quota"] = taken + max(0, room) / sharing
+        bounds["the limit of 80% of the account's provisioned quota"] = taken + min(room, room / sharing)
     # Provisioned capacity raises warm throughput for ever, as a pre-warm does. A mere hint may not.
     if Remedy.PREWARM not in s.profile.remedies or need.motive == Motive.HINT:
         owners_max = s.owners.sides[need.side].max or 0
