@@ -88,7 +88,8 @@ def _add_blips(findings: Findings) -> None:
     s = findings.s
     for side in s.table.sides:
         if s.load and not s.record.incident(side) and (blip := diagnosis.diagnose(s, s.load, side)):
-            findings.notes.append(f"The {side} had a blip that retries absorb ({blip.cause}). {blip.evidence}")
+            what = "have only just met a partition's limit" if blip.is_tentative else "had a blip that retries absorb"
+            findings.notes.append(f"The {side} {what} ({blip.cause}{', so far' * blip.is_tentative}). {blip.evidence}")
 
 
 def _add_hot_keys(guard: Guard, findings: Findings) -> None:
