@@ -12,7 +12,7 @@ from throttle_guard_sim.scenario import Scenario
 from throttle_guard_sim.simulation import Controller, Simulation
 
 GUARDS = (Controller.GUARD, Controller.GUARD_HOOK)
-SWEEPS = {"metric_lag_seconds": (60, 180, 300), "update_seconds": (5, 120, 300), "timer_offset_seconds": (30,)}
+SWEEPS = {"metric_lag_seconds": (60, 300), "update_seconds": (5, 300), "timer_offset_seconds": (30,)}
 
 
 class Score(NamedTuple):

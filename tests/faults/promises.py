@@ -140,8 +140,10 @@ class Trial:
 
     def _committed_units(self, way):
         """What the guard has asked for, and what others had a few minutes ago and have still."""
-        asked = {(c.table, c.index): c.new for c in self.account.changes if c.setting == f"{way}.capacity"}
-        by_guard = {(c.table, c.index) for c in self.simulation.changes if c.setting.startswith(way)}
+        born = {name: table.created_at - self.simulation.clock.start for name, table in self.account.tables.items()}
+        changes = [c for c in self.account.changes if c.setting.startswith(way) and c.second >= born.get(c.table, 0)]
+        asked = {(c.table, c.index): c.new for c in changes if c.setting == f"{way}.capacity"}
+        by_guard = {(c.table, c.index) for c in changes if c.by == "guard"}
         units = 0
         for table in self.account.tables.values():
             for index, resource in table.resources.items() if not (table.on_demand or table.switching) else ():
@@ -158,6 +160,7 @@ class Trial:
         config, extra = self.simulation.scenario.config, {}
         for name, table in self.account.tables.items():
             extra[name] = table.cost_usd - without.account.tables[name].cost_usd
+            extra[name] -= self._left_to_auto_scaling(table, without.account.tables[name])
             if warmed := [c for c in self.simulation.changes if c.table == name and c.setting.endswith("warm")]:
                 # Only its charge counts: the traffic that it lets through is within the owner's own settings.
                 extra[name] = sum((c.new - c.old) * USD_PER_UNIT_HOUR[c.setting.partition(".")[0]] for c in warmed)
@@ -165,6 +168,16 @@ class Trial:
                 self.broken.append(f"2: {name} cost ${extra[name]:.2f} extra, past its daily budget.")
         if sum(extra.values()) > config.daily_budget_usd:
             self.broken.append(f"2: the tables cost ${sum(extra.values()):.2f} extra, past the shared budget.")
+
+    def _left_to_auto_scaling(self, table, without):
+        """Capacity that the owner's auto scaling keeps for live traffic, after its time to scale in, is theirs."""
+        last = max((change.second for change in self.simulation.changes if change.table == table.name), default=0)
+        return sum(
+            (ours.capacity_in(minute) - theirs.capacity_in(minute)) * USD_PER_UNIT_HOUR[ours.way] / 60
+            for ours, theirs in zip(table.lanes, without.lanes, strict=True)
+            if ours.spec.auto_scaling and not table.switches
+            for minute in range(int(last // 60) + 16, int(self.account.second // 60))
+        )
 
     def _notices(self):
         return [notice for message in self._announced() for notice in message["notices"]]

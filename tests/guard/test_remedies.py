@@ -1,5 +1,7 @@
 """Sizing, checking and the way back."""
 
+import pytest
+
 from tests.scenarios import capped, changes, messages, on_demand, provisioned, simulation, surge, text, throttled_share
 from throttle_guard_sim.simulation import Controller
 
@@ -198,3 +200,14 @@ def test_the_head_start_that_a_raised_minimum_gives_auto_scaling_is_paid_from_th
 
     assert hook.changes
     assert hook.result()["cost_usd"] - none.result()["cost_usd"] <= 0.6
+
+
+@pytest.mark.parametrize(
+    "tight", [{"aws": NO_CREDIT | {"account_quota": 2500}}, {"aws": NO_CREDIT, "config": {"daily_budget_usd": 1}}]
+)
+def test_a_table_and_its_index_share_what_little_there_is_evenly(tight):
+    pinned = {"warm": 4000, "auto_scaling": {"min": 100, "max": 100}}
+    table = provisioned(**pinned, traffic=surge(50, 2000)) | {"indexes": [{"name": "by-status", "write": pinned}]}
+    own, index = (new for _, new in changes(simulation(table, **tight).run(10), "write.min"))
+
+    assert 500 < own == pytest.approx(index, rel=0.01)

@@ -17,7 +17,7 @@ def propose(s: Situation, needs: list[Need]) -> Plan:
     raises = []
     for need in short:
         sharing = [other for other in short if other.side.direction == need.side.direction]
-        raises.append(Raise(need, _assured(s, need), _wanted(s, need), _bounds(s, need, len(sharing))))
+        raises.append(Raise(need, _assured(s, need), _wanted(s, need), _bounds(s, need, sharing)))
     return fit(s, raises, lambda need, units: _changes(s, need, units))
 
 
@@ -40,14 +40,27 @@ def _wanted(s: Situation, need: Need) -> int:
     return min([with_headroom(need, FORECAST_HEADROOM if need.motive == Motive.FORECAST else CAPACITY_HEADROOM), *near])
 
 
-def _bounds(s: Situation, need: Need, sharing: int) -> dict[str, float]:
+def _taken(s: Situation, need: Need) -> int:
+    return max(s.intended.sides[need.side].floor, s.intended.sides[need.side].capacity)
+
+
+def _part_of(room: float, s: Situation, need: Need, sharing: list[Need]) -> float:
+    """Sides end up in proportion to their needs, whichever of them is raised first."""
+    if room <= 0:
+        return room
+    met = (room + sum(_taken(s, each) for each in sharing)) / sum(each.units for each in sharing)
+    lacking = {each.side: max(0, met * each.units - _taken(s, each)) for each in sharing}
+    return room * lacking[need.side] / sum(lacking.values())
+
+
+def _bounds(s: Situation, need: Need, sharing: list[Need]) -> dict[str, float]:
     throughput, room = s.intended.sides[need.side], s.account_room(need.side.direction)
-    taken = max(throughput.floor, throughput.capacity)
     bounds: dict[str, float] = {"the per-table quota": throughput.quota}
     if room is None:
-        bounds["the account's provisioned total, which cannot be read,"] = taken
+        bounds["the account's provisioned total, which cannot be read,"] = _taken(s, need)
     else:
-        bounds["the limit of 80% of the account's provisioned quota"] = taken + min(room, room / sharing)
+        description = "the limit of 80% of the account's provisioned quota"
+        bounds[description] = _taken(s, need) + _part_of(room, s, need, sharing)
     # Provisioned capacity raises warm throughput for ever, as a pre-warm does. A mere hint may not.
     if Remedy.PREWARM not in s.profile.remedies or need.motive == Motive.HINT:
         owners_max = s.owners.sides[need.side].max or 0

@@ -48,10 +48,10 @@ def change(s: Situation, need: Need, knob: Knob, units: int, one_off_usd: float 
 
 
 def fit(s: Situation, raises: list[Raise], changes_for: Callable[[Need, int], list[Change]]) -> Plan:
-    """Scale all the raises down together until the budgets allow them."""
+    """Scale all the raises down together until the budgets allow them. It comes out alike once some are made."""
 
     def units(of: Raise, share: float) -> int:
-        return int(of.present + share * max(0, min(of.wanted, *of.bounds.values()) - of.present))
+        return max(of.present, int(share * min(of.wanted, *of.bounds.values()) + 1e-6))
 
     def sized(share: float) -> list[Change]:
         worthwhile = [of for of in raises if units(of, share) >= max(of.present + 1, LEAST_RAISE * of.present)]
