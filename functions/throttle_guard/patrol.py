@@ -68,7 +68,8 @@ def patrol(guard: Guard, deadline: float) -> list[Entry]:
     pressing, routine = _choose(agenda, seen.throttled, evicted, now)
     tripped = lookout.tripped(guard, [entry for entry in agenda.values() if entry.table not in pressing])
     pressing += tripped
-    routine = [table for table in dict.fromkeys([*routine, *(surveyed or ())]) if table not in set(pressing)]
+    queued = set(pressing)
+    routine = [table for table in dict.fromkeys([*routine, *(surveyed or ())]) if table not in queued]
 
     round = Round(guard, deadline, seen.throttled, evicted)
     round.run(pressing, routine)

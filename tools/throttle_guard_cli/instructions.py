@@ -8,7 +8,7 @@ from throttle_guard.core import text
 from throttle_guard.core.inputs import InputError
 from throttle_guard.core.post import News
 from throttle_guard.core.record import Record
-from throttle_guard.core.table import DAY, Direction
+from throttle_guard.core.table import DAY
 from throttle_guard.guard import Guard
 from throttle_guard.messages import forms
 from throttle_guard_cli import times
@@ -26,7 +26,7 @@ def _open(connection: Connection, table: str) -> tuple[Guard, Record]:
     """A mistyped name must not look like success. A deleted table is still known by its record."""
     guard = connection.deployed_guard()
     record = guard.ledger.record(table)
-    if not record and not tables.describe(guard.aws, table, dict.fromkeys(Direction, tables.Quota())).sides:
+    if not record and not tables.describe(guard.aws, table, tables.DEFAULT_QUOTAS).sides:
         raise no_such_table(table, connection)
     return guard, record or Record(table=table)
 

@@ -30,7 +30,7 @@ class AccountReader:
                 if error.fault == Fault.DENIED:
                     raise
                 self._quotas_until = now + MINUTE
-        return self.known_quotas or dict.fromkeys(Direction, tables.Quota())
+        return self.known_quotas or tables.DEFAULT_QUOTAS
 
     def estimate(self, now: float) -> Account | None:
         """From a metric that is minutes old."""

@@ -16,6 +16,7 @@ class Quota(NamedTuple):
 
 
 Quotas = Mapping[Direction, Quota]
+DEFAULT_QUOTAS: Quotas = dict.fromkeys(Direction, Quota())
 
 
 @translated()

@@ -42,7 +42,7 @@ class Scratch:
                     self._remove()
 
     def describe(self, name: str) -> Table:
-        return tables.describe(self._guard.aws, name, dict.fromkeys(Direction, tables.Quota()))
+        return tables.describe(self._guard.aws, name, tables.DEFAULT_QUOTAS)
 
     def _create(self) -> None:
         clock, aws = self._guard.clock, self._guard.aws
