@@ -57,7 +57,7 @@ def note_survey(guard: Guard) -> None:
 
 
 def _deployment(guard: Guard) -> Deployment:
-    return Deployment(account=guard.account, topics=dict(guard.topics), config=guard.config)
+    return Deployment(account=guard.account, topics=dict(guard.topics), config=guard.config.model_dump(mode="json"))
 
 
 def _digest(guard: Guard) -> str:

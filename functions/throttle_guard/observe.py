@@ -5,7 +5,7 @@ from dataclasses import replace
 from throttle_guard.aws import insights, metrics, scaling, tables
 from throttle_guard.aws.errors import AwsError, Fault
 from throttle_guard.core.changes import Cause, Change
-from throttle_guard.core.config import OBSERVE, OFF, Remedy
+from throttle_guard.core.config import OBSERVE, Remedy
 from throttle_guard.core.diagnosis import FRESH_MINUTES
 from throttle_guard.core.fleet import Fleet
 from throttle_guard.core.load import Limit
@@ -55,7 +55,7 @@ def read_situation(guard: Guard, record: Record, fleet: Fleet) -> Situation:
 
 
 def add_load(guard: Guard, s: Situation) -> None:
-    if not s.table.sides or (s.profile == OFF and not s.record.holds):
+    if not s.table.sides or (s.profile.is_off and not s.record.holds):
         return
     try:
         s.load = metrics.load(guard.aws, s.table, s.now)

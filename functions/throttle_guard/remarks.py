@@ -6,7 +6,7 @@ from throttle_guard.aws import insights, metrics
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.core import budget, plan, price, text, way_back
 from throttle_guard.core.changes import Cause, Plan
-from throttle_guard.core.config import OFF, Remedy
+from throttle_guard.core.config import Remedy
 from throttle_guard.core.load import Load
 from throttle_guard.core.record import Severity
 from throttle_guard.core.situation import Situation
@@ -54,7 +54,7 @@ def _warn_of_blindness(s: Situation) -> None:
 
 
 def _warn_of_peaks(s: Situation) -> None:
-    for occurrence, reasons in plan.unmet_peaks(s) if s.profile != OFF else ():
+    for occurrence, reasons in plan.unmet_peaks(s) if not s.profile.is_off else ():
         start, is_near = text.when(occurrence.start, s.now), occurrence.start < s.now + DAY
         # Once when it is first known, and once more if nothing has been done by the day before.
         key = f"peak {occurrence.peak.model_dump_json()} {is_near}"

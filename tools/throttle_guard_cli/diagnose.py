@@ -8,7 +8,7 @@ from throttle_guard.aws import calls, insights
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.core import budget, diagnosis, plan, text
 from throttle_guard.core.changes import Cause, Change, Plan
-from throttle_guard.core.config import OBSERVE, OFF
+from throttle_guard.core.config import OBSERVE
 from throttle_guard.core.inputs import InputError
 from throttle_guard.core.load import WINDOW_SECONDS, Load
 from throttle_guard.core.record import Incident, Notice, Record
@@ -48,7 +48,7 @@ def diagnose(guard: Guard, s: Situation, at: float | None) -> Findings:
     now, notes = s.now, []
     if at is not None and not now - RETENTION_SECONDS < at <= now:
         raise InputError("--at: give a time in the last 15 days, which is how long CloudWatch keeps single minutes")
-    if s.profile == OFF:
+    if s.profile.is_off:
         notes.append('The table\'s profile is "off", so the guard would ignore it. This is what "observe" would say.')
         s.profile = OBSERVE
     load = _go_to(guard, s, now if at is None else min(now, at // MINUTE * MINUTE + MINUTE))

@@ -11,6 +11,7 @@ from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
 
 from throttle_guard.core.config import Config, Name
 from throttle_guard.core.inputs import ANY_CASE, Section, Word, read_toml, suggest, validate
+from throttle_guard.core.names import LEDGER_NAME
 from throttle_guard_sim.traces import read_trace
 
 MAX_MINUTES = 31 * 1440
@@ -49,6 +50,8 @@ class Scaling(Section):
     max: Units
     target: Annotated[float, Field(ge=20, le=90, strict=True)] = 70
     suspended: bool = False
+    scale_in: Annotated[Literal[True, False, "suspended"], ANY_CASE] = True
+    policy: bool = True
 
     @model_validator(mode="after")
     def _is_ordered(self) -> Self:
@@ -138,6 +141,8 @@ class TableSpec(Section):
 
     @model_validator(mode="after")
     def _fits_its_mode(self) -> Self:
+        if LEDGER_NAME in self.names:
+            raise ValueError(f'"{LEDGER_NAME}" is the name of the guard\'s own table; pick another')
         _refuse_repeats("index", [index.name for index in self.indexes])
         for key in ("maximum",) if self.mode == "provisioned" else ("capacity", "auto_scaling"):
             if any(getattr(side, key) for side in self.sides):

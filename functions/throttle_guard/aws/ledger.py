@@ -26,7 +26,7 @@ from throttle_guard.core.post import Letter, News
 from throttle_guard.core.record import Notice, Record
 from throttle_guard.core.table import DAY, HOUR
 
-FORMAT = 1
+FORMAT = 2  # Release 0.1.0 drops the fields that it does not know, and format 2 makes it refuse instead.
 HISTORY_SECONDS = 90 * DAY
 LEASE_SECONDS = FUNCTION_TIMEOUT_SECONDS + 10
 FLEET_ATTEMPTS = 8
@@ -60,17 +60,23 @@ class Ledger:
     def acquire(self, table: str) -> Lease | None:
         """None while someone else holds the table."""
         holder, until = uuid.uuid4().hex, self._now() + LEASE_SECONDS
+        # The last clause lets the SDK repeat a call whose reply was lost.
+        is_free = "attribute_not_exists(lease_until) OR lease_until < :now OR lease_holder = :holder"
+        # An older command line must not lock a later guard out of its table.
+        is_readable = "attribute_not_exists(#format) OR #format <= :format"
+        values: dict[str, str | float] = {":holder": holder, ":until": until, ":now": self._now(), ":format": FORMAT}
         try:
             item = self._aws.dynamodb.update_item(
                 TableName=LEDGER_NAME,
                 Key=_key(f"table#{table}", "state"),
                 UpdateExpression="SET lease_holder = :holder, lease_until = :until",
-                # The last clause lets the SDK repeat a call whose reply was lost.
-                ConditionExpression="attribute_not_exists(lease_until) OR lease_until < :now OR lease_holder = :holder",
-                ExpressionAttributeValues=_typed({":holder": holder, ":until": until, ":now": self._now()}),
+                ConditionExpression=f"({is_free}) AND ({is_readable})",
+                ExpressionAttributeNames={"#format": "format"},
+                ExpressionAttributeValues=_typed(values),
                 ReturnValues="ALL_NEW",
             )["Attributes"]
         except self._aws.dynamodb.exceptions.ConditionalCheckFailedException:
+            self.record(table)  # raises NewerFormatError, if that was the reason
             return None
         entry = Entry.model_validate_json(item["summary"]["S"]) if "summary" in item else None
         return Lease(holder, until, _doc(item, Record) or Record(table=table), entry)

@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from pydantic import BaseModel
-
 from throttle_guard.core.config import Remedy
+from throttle_guard.core.stored import Stored
 from throttle_guard.core.table import Setting, Side, Value
 
 
@@ -48,7 +47,7 @@ class Need:
     cause: Cause | None = None
 
 
-class Change(BaseModel, frozen=True):
+class Change(Stored, frozen=True):
     setting: Setting
     old: Value
     new: Value
@@ -78,7 +77,7 @@ class Refusal:
     by_hand: bool = False  # whether to give the commands that make `would` happen
 
 
-class Wish(BaseModel, frozen=True):
+class Wish(Stored, frozen=True):
     """Why a table should be on demand."""
 
     at: float

@@ -2,17 +2,30 @@
 
 import datetime as dt
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
-from throttle_guard.core.inputs import ANY_CASE, Section, Word, fold_case, fold_keys, read_toml, suggest, validate
+from throttle_guard.core.inputs import (
+    ANY_CASE,
+    IGNORE_UNKNOWN_KEYS,
+    Section,
+    Word,
+    fold_case,
+    fold_keys,
+    read_toml,
+    suggest,
+    validate,
+)
 from throttle_guard.core.names import TAG_KEY
 
 CONFIG_FILE = Path("throttle-guard.toml")
@@ -36,9 +49,10 @@ class Profile:
     max_raise_factor: float = 10
     switches_per_day: int = 1
     anticipate: bool = False
+    is_off: bool = False  # the table is not even diagnosed
 
 
-OFF = Profile("off")
+OFF = Profile("off", is_off=True)
 OBSERVE = Profile("observe")
 REVERSIBLE = Profile("reversible", frozenset({Remedy.RAISE_MAXIMUM, Remedy.RAISE_CAPACITY}))
 FULL = Profile("full", frozenset(Remedy), anticipate=True)
@@ -55,7 +69,7 @@ def _matching(pattern: str, expected: str) -> AfterValidator:
 
 
 Usd = Annotated[float, Field(ge=0, strict=True)]
-Units = Annotated[int, Field(ge=0, strict=True)]
+Units = Annotated[int, Field(ge=0, le=1_000_000_000, strict=True)]
 Name = Annotated[str, _matching(r"[A-Za-z0-9_.-]{3,255}", "a DynamoDB name: 3 to 255 letters, digits and _ . -")]
 # Only the wildcards that IAM also has, so that the grant covers exactly the tables that opted in.
 Glob = Annotated[str, _matching(r"[A-Za-z0-9_.*?-]{1,255}", "a table name, or a glob with * and ?")]
@@ -79,6 +93,12 @@ class ProfileSection(Section):
     max_raise_factor: Annotated[float, Field(ge=1, strict=True)] | None = None
     switches_per_day: Annotated[int, Field(ge=1, le=4, strict=True)] | None = None
     anticipate: bool | None = None
+
+    def on_top_of(self, base: Profile, name: str) -> Profile:
+        overrides = {key: value for key, value in self if value is not None and key != "extends"}
+        if self.remedies is not None:
+            overrides["remedies"] = frozenset(self.remedies)
+        return replace(base, name=name, is_off=base.is_off and not self.remedies, **overrides)
 
 
 class Notify(Section):
@@ -107,7 +127,7 @@ class Peak(Section):
     time: dt.time
     timezone: ZoneInfo
     minutes: Annotated[int, Field(ge=1, le=1440, strict=True)]
-    date: dt.date | None = None
+    date: Annotated[dt.date, Field(ge=dt.date(1970, 1, 1), le=dt.date(2999, 12, 31))] | None = None
     days: tuple[Annotated[str, BeforeValidator(_weekday)], ...] = ()
     reads: Units = 0
     writes: Units = 0  # on the table, and so on every index
@@ -138,7 +158,7 @@ class Config(Section):
     def _profiles_exist(self) -> Self:
         for name in self.profiles.keys() & BUILT_IN.keys():
             raise ValueError(f'profiles.{name}: that name is built in; pick another, with extends = "{name}"')
-        known = [*BUILT_IN, *self.profiles]
+        known = {*BUILT_IN, *self.profiles}
         for key, name in [
             ("default_profile", self.default_profile),
             *(("tag_profiles", name) for name in self.tag_profiles),
@@ -147,24 +167,12 @@ class Config(Section):
         ]:
             if name not in known:
                 raise ValueError(f'{key}: there is no profile "{name}"; {suggest(name, known)}')
-        for name in self.profiles:
-            self._resolve(name)
+        _resolve(self.profiles)
         return self
-
-    def _resolve(self, name: str, seen: tuple[str, ...] = ()) -> Profile:
-        if name in BUILT_IN:
-            return BUILT_IN[name]
-        if name in seen:
-            raise ValueError(f"profiles.{name}.extends: {' extends '.join((*seen, name))}; end at a built-in profile")
-        section = self.profiles[name]
-        overrides = {key: value for key, value in section if value is not None and key != "extends"}
-        if section.remedies is not None:
-            overrides["remedies"] = frozenset(section.remedies)
-        return replace(self._resolve(section.extends, (*seen, name)), name=name, **overrides)
 
     @cached_property
     def all_profiles(self) -> dict[str, Profile]:
-        return {name: self._resolve(name) for name in (*BUILT_IN, *self.profiles)}
+        return _resolve(self.profiles)
 
     @property
     def profiles_in_use(self) -> set[Profile]:
@@ -187,8 +195,32 @@ class Config(Section):
         return OBSERVE, f"The tag {TAG_KEY}={tag} names no profile in tag_profiles, so the table is only observed."
 
 
+def _resolve(sections: Mapping[str, ProfileSection]) -> dict[str, Profile]:
+    """Every profile by name, with the values that it inherits filled in."""
+    profiles = dict(BUILT_IN)
+    order = TopologicalSorter({name: [section.extends] for name, section in sections.items()}).static_order()
+    try:
+        for name in order:
+            if name in sections:
+                profiles[name] = sections[name].on_top_of(profiles[sections[name].extends], name)
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        raise ValueError(f"profiles.{cycle[0]}.extends: {' extends '.join(cycle)}; end at a built-in profile") from None
+    return profiles
+
+
 def _specificity(glob: str) -> tuple[int, int]:
     return len(glob) - glob.count("*") - glob.count("?"), -glob.count("*")
+
+
+def understood_config(stored: Mapping[str, Any]) -> Config:
+    """As much of a deployed configuration as this release understands. A later release may have written it."""
+    config, understood = Config(), dict[str, Any]()
+    for key in sorted(stored, key=lambda key: key != "profiles"):  # the other keys refer to the profiles
+        with suppress(ValidationError):
+            config = Config.model_validate(understood | {key: stored[key]}, context=IGNORE_UNKNOWN_KEYS)
+            understood[key] = stored[key]
+    return config
 
 
 def load_config(path: Path | None = None) -> Config:

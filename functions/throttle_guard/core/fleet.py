@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import ConfigDict, Field
 
-from throttle_guard.core.config import Config
+from throttle_guard.core.config import Config, understood_config
+from throttle_guard.core.stored import Stored
 from throttle_guard.core.table import HOUR, MINUTE, Direction, Side
 
 SECONDS_BETWEEN_CHANGES = 2  # DynamoDB admits about one a second; the rest is for deploys and auto scaling
@@ -15,7 +17,7 @@ STORM_TABLES = 5
 STORM_SECONDS = 10 * MINUTE
 
 
-class Exposure(BaseModel):
+class Exposure(Stored):
     """The most that a table can have cost by the time its raises are undone."""
 
     as_of: float = 0
@@ -31,7 +33,7 @@ class Exposure(BaseModel):
         return max(0, self.spent_usd + self.usd_per_hour * hours - self.extended_usd)
 
 
-class Entry(BaseModel):
+class Entry(Stored):
     """A table's line on the agenda: all that the timer needs in order to choose whom to visit."""
 
     table: str
@@ -46,7 +48,7 @@ class Entry(BaseModel):
     tripwires: list[tuple[Side, float]] = Field(default_factory=list)  # consumption worth a closer look
 
 
-class Claim(BaseModel):
+class Claim(Stored):
     """A change's share of what is shared. It counts until the agenda and the account's metrics show it."""
 
     table: str
@@ -55,7 +57,7 @@ class Claim(BaseModel):
     units: dict[Direction, int] = Field(default_factory=dict)
 
 
-class Fleet(BaseModel):
+class Fleet(Stored):
     version: int = 0
     paused: bool = False
     patrolled_at: float | None = None
@@ -108,12 +110,18 @@ class Fleet(BaseModel):
         self.claims = [claim for claim in self.claims if claim.at > now - (30 if claim.units else 3) * MINUTE]
 
 
-class Deployment(BaseModel):
+class Deployment(Stored):
     """What the command line needs to know of the stack."""
 
     account: str
     topics: dict[str, str]
-    config: Config
+    stored_config: dict[str, Any] = Field(alias="config")  # as JSON, since a later release may have more keys
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    @property
+    def config(self) -> Config:
+        return understood_config(self.stored_config)
 
 
 def over_budget(agenda: Iterable[Entry], daily_budget_usd: float, now: float) -> set[str]:

@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo, model_validator
 
 MAX_TOML_BYTES = 1_000_000
+IGNORE_UNKNOWN_KEYS = object()  # as the context of a validation
 _IN_TOML_TERMS = {
     "missing": "this key is missing",
     "tuple_type": "give a list, as [1, 2] or under [[double brackets]]",
@@ -56,8 +57,10 @@ class Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, data: object) -> object:
+    def _known_keys(cls, data: object, info: ValidationInfo) -> object:
         data = fold_keys(data)
+        if info.context is IGNORE_UNKNOWN_KEYS:
+            return data
         known = [field.alias or name for name, field in cls.model_fields.items()]
         for key in data if isinstance(data, dict) else ():
             if key not in known:

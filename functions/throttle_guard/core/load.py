@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from pydantic import BaseModel
-
+from throttle_guard.core.stored import Stored
 from throttle_guard.core.table import HOUR, MINUTE, Side
 
 WINDOW_SECONDS = 3 * HOUR
@@ -69,7 +68,7 @@ class Load:
         return max((minute.demand for minute in self.between(side, start, end)), default=0)
 
 
-class Hint(BaseModel):
+class Hint(Stored):
     """One process's report of throttling. Anyone who may send to the bus can forge one."""
 
     sender: str

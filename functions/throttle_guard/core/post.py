@@ -1,11 +1,10 @@
 """Messages that wait in the ledger for the timer. These are stored formats: add fields only with defaults."""
 
-from pydantic import BaseModel
-
 from throttle_guard.core.record import Notice
+from throttle_guard.core.stored import Stored
 
 
-class Letter(BaseModel):
+class Letter(Stored):
     """A message as one topic gets it."""
 
     format: str
@@ -14,7 +13,7 @@ class Letter(BaseModel):
     attributes: dict[str, str]
 
 
-class News(BaseModel):
+class News(Stored):
     """A table's notices, bound for a digest. Those about the guard itself have no table."""
 
     table: str | None

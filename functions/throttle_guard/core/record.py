@@ -2,13 +2,14 @@
 
 from enum import StrEnum
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from throttle_guard.core.changes import Cause, Change, Motive, Wish
+from throttle_guard.core.stored import Stored
 from throttle_guard.core.table import MODE, Mode, Setting, Side, Value
 
 
-class Incident(BaseModel):
+class Incident(Stored):
     id: str
     side: Side
     cause: Cause
@@ -22,7 +23,7 @@ class Incident(BaseModel):
     relieved: bool = False  # whether a change has been seen to help
 
 
-class Ask(BaseModel):
+class Ask(Stored):
     """A change that was, or was about to be, sent, and that the table does not show yet."""
 
     change: Change
@@ -31,13 +32,13 @@ class Ask(BaseModel):
     lapsed: bool = False  # taken as lost; remembered for a while in case it still lands
 
 
-class Step(BaseModel):
+class Step(Stored):
     at: float
     value: Value
     owner: Value
 
 
-class Hold(BaseModel):
+class Hold(Stored):
     """A setting that the guard has touched. The last step is the present; earlier ones wait to be metered."""
 
     setting: Setting
@@ -70,7 +71,7 @@ class Hold(BaseModel):
         return self.value != self.owner or self.pending is not None
 
 
-class Level(BaseModel):
+class Level(Stored):
     """A side's limit and warm throughput, which may have been in force until `until`."""
 
     limit: int
@@ -78,7 +79,7 @@ class Level(BaseModel):
     until: float
 
 
-class SideMemory(BaseModel):
+class SideMemory(Stored):
     side: Side
     levels: list[Level] = Field(default_factory=list)  # the last is the present one
     burstiness: float = 1  # the peak within a minute, over the minute's average
@@ -113,7 +114,7 @@ class Severity(StrEnum):
     PAGE = "page"  # needs a person
 
 
-class Notice(BaseModel):
+class Notice(Stored):
     """One thing to tell people. Notices wait in the record until a message has carried them."""
 
     at: float
@@ -127,7 +128,7 @@ class Notice(BaseModel):
     commands: tuple[str, ...] = ()  # for a person to run
 
 
-class Record(BaseModel):
+class Record(Stored):
     table: str
     table_id: str = ""
     profile: str = ""

@@ -4,7 +4,6 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from throttle_guard.core import budget, holds, incidents, surges
-from throttle_guard.core.config import OFF
 from throttle_guard.core.situation import Situation
 from throttle_guard.core.table import MINUTE, Side
 
@@ -27,8 +26,8 @@ def review(s: Situation, alarmed: Collection[Side] = (), *, evicted: bool = Fals
     budget.meter(s)
     if s.load:
         surges.note_surges(s, s.load)
-    if s.profile == OFF:
+    if s.profile.is_off:
         s.record.incidents = []
-    turns = incidents.review(s, alarmed) if s.profile != OFF else []
+    turns = incidents.review(s, alarmed) if not s.profile.is_off else []
     s.record.profile = s.profile.name
     return Review(findings, turns, budget.enforce(s, evicted))

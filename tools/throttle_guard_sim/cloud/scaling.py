@@ -20,8 +20,14 @@ class Target:
     min: int
     max: int
     utilisation: float | None = None  # none without a policy
-    suspended: bool = False
+    suspended: bool = False  # scaling out
+    scale_in_suspended: bool = False
+    scale_in_disabled: bool = False  # by the policy
     activities: list[Json] = field(default_factory=list)
+
+    @property
+    def scales_in(self) -> bool:
+        return bool(self.utilisation) and not (self.scale_in_suspended or self.scale_in_disabled)
 
     def clamp(self, units: float) -> int:
         return min(max(math.ceil(units - 1e-6), self.min), self.max)
@@ -57,7 +63,14 @@ class AutoScaling:
         """Register the targets that the table's scenario gives it."""
         for lane in table.lanes:
             if spec := lane.spec.auto_scaling:
-                self.targets[key_of(lane)] = Target(spec.min, spec.max, spec.target / 100, spec.suspended)
+                self.targets[key_of(lane)] = Target(
+                    spec.min,
+                    spec.max,
+                    utilisation=spec.target / 100 if spec.policy else None,
+                    suspended=spec.suspended,
+                    scale_in_suspended=spec.scale_in == "suspended",
+                    scale_in_disabled=spec.scale_in is False,
+                )
 
     def evaluate(self) -> None:
         """Runs when a minute becomes visible."""
@@ -73,7 +86,7 @@ class AutoScaling:
             high, low = target.utilisation * lane.capacity, (target.utilisation - SCALE_IN_MARGIN) * lane.capacity
             if len(rates) >= MINUTES_OVER and min(rates[-MINUTES_OVER:]) > high * (1 + 1e-9) and not target.suspended:
                 self._scale(lane, target, rates[-1] / target.utilisation, "monitor alarm AlarmHigh in state ALARM")
-            elif len(rates) == MINUTES_UNDER and max(rates) < low:
+            elif len(rates) == MINUTES_UNDER and max(rates) < low and target.scales_in:
                 self._scale(lane, target, max(rates) / target.utilisation, "monitor alarm AlarmLow in state ALARM")
 
     def _scale(self, lane: Lane, target: Target, wanted: float, cause: str) -> None:
@@ -146,7 +159,10 @@ class AutoScaling:
                 "MaxCapacity": target.max,
                 "RoleARN": "AWSServiceRoleForApplicationAutoScaling_DynamoDBTable",
                 "CreationTime": moment(self._account.clock.start),
-                "SuspendedState": {"DynamicScalingOutSuspended": target.suspended},
+                "SuspendedState": {
+                    "DynamicScalingOutSuspended": target.suspended,
+                    "DynamicScalingInSuspended": target.scale_in_suspended,
+                },
             }
             for key, target in self._targets_of(ids)
         ]
@@ -160,7 +176,10 @@ class AutoScaling:
                 "PolicyName": "target-tracking",
                 "PolicyType": "TargetTrackingScaling",
                 "CreationTime": moment(self._account.clock.start),
-                "TargetTrackingScalingPolicyConfiguration": {"TargetValue": 100 * target.utilisation},
+                "TargetTrackingScalingPolicyConfiguration": {
+                    "TargetValue": 100 * target.utilisation,
+                    "DisableScaleIn": target.scale_in_disabled,
+                },
             }
             for key, target in self._targets_of([request["ResourceId"]] if "ResourceId" in request else [])
             if target.utilisation
