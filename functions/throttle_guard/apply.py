@@ -1,31 +1,37 @@
 """Makes one change: claim a turn, record the intent, read the table again, send, and confirm."""
 
+from contextlib import suppress
+
 from throttle_guard import observe
 from throttle_guard.aws import calls
 from throttle_guard.aws.errors import AwsError, Fault
 from throttle_guard.aws.ledger import Lease, LeaseLostError
-from throttle_guard.core import budget, holds, incidents, plan, schedule, surges
+from throttle_guard.core import budget, holds, incidents, plan, scaled_capacity, schedule, surges
 from throttle_guard.core.changes import Change, Motive, Plan
 from throttle_guard.core.fleet import Claim
+from throttle_guard.core.review import follow_table
 from throttle_guard.core.situation import Situation
 from throttle_guard.core.table import DAY, HOUR, MINUTE, MODE, QUOTAS, Table
 from throttle_guard.guard import Guard, log
-from throttle_guard.messages import notices
+from throttle_guard.messages import notices, pages
 
 SEND_SECONDS = 10  # the longest that one attempt can take
-# How long a kind of call waits after AWS has turned it down.
-WAIT_SECONDS = {Fault.LATER: 15 * MINUTE, Fault.PENDING: DAY, Fault.DENIED: 5 * MINUTE, Fault.REFUSED: 5 * MINUTE}
+# How long a change waits after AWS has turned it down for a reason that lasts.
+WAIT_SECONDS = {Fault.PENDING: DAY, Fault.DENIED: 5 * MINUTE, Fault.REFUSED: 5 * MINUTE}
+LONGEST_BACKOFF_SECONDS = 15 * MINUTE
 
 
 def apply(guard: Guard, lease: Lease, s: Situation, decided: Plan, call: list[Change]) -> bool:
-    """Returns whether it is worth deciding again at once. `s` is kept up to date."""
+    """Returns False if AWS turned the call down. `s` is kept up to date."""
     if not _claim_turn(guard, s, call):
         return True
     record, planned_on = s.record, s.table
     holds.intend(record, call, s.now)
+    scaled_capacity.note_intent(s, call)
     if call[0].motive == Motive.SWITCH:
         record.switch_wish = decided.wish
     if call[0].setting == MODE:
+        record.switched_for = decided.wish.side if decided.wish else None
         record.index_maximums = [change for change in decided.changes if change.setting.is_index_maximum]
     one_off_usd, charged_at = sum(change.one_off_usd for change in call), s.now
     budget.charge(record, one_off_usd, charged_at)
@@ -56,14 +62,12 @@ def apply(guard: Guard, lease: Lease, s: Situation, decided: Plan, call: list[Ch
         log.warning("AWS did not accept a change", extra={"request": request._asdict(), "error": str(error)})
         if error.fault != Fault.UNKNOWN:  # otherwise the table will show whether it took effect
             withdraw()
-        _note_refusal(guard, s, call, request, error)
-        return error.fault in WAIT_SECONDS
+        _note_refusal(guard, s, call, error)
+        return False
     log.info("Changed a table", extra={"table": record.table, "request": request._asdict(), "motive": call[0].motive})
     _note_acceptance(guard, s, decided, call)
-    try:
+    with suppress(AwsError):  # then the next visit confirms it
         _take_in(guard, s, observe.read_table(guard, record, live))
-    except AwsError:
-        return False  # the next visit confirms it
     return True
 
 
@@ -86,7 +90,7 @@ def _claim_turn(guard: Guard, s: Situation, call: list[Change]) -> bool:
 
 def _take_in(guard: Guard, s: Situation, live: Table) -> None:
     s.now, s.table = guard.clock.now(), live
-    notices.tell_findings(s, holds.follow(s.record, live, s.now))
+    notices.tell_findings(s, follow_table(s))
     surges.note_levels(s)
 
 
@@ -94,7 +98,8 @@ def _note_acceptance(guard: Guard, s: Situation, decided: Plan, call: list[Chang
     record, first = s.record, call[0]
     guard.count("Changes")
     holds.conclude(record, call, accepted=True)
-    record.failing_since.pop(first.wait_key, None)
+    for change in call:
+        record.failing_since.pop(change.wait_key, None)
     if first.setting.knob in QUOTAS:
         record.waits[first.wait_key] = s.now + WAIT_SECONDS[Fault.PENDING]
     if first.motive == Motive.QUIET and holds.was_unfounded_hint(record, first.setting):
@@ -105,10 +110,18 @@ def _note_acceptance(guard: Guard, s: Situation, decided: Plan, call: list[Chang
     notices.tell_change(s, call)
 
 
-def _note_refusal(guard: Guard, s: Situation, call: list[Change], request: calls.Request, error: AwsError) -> None:
-    key = call[0].wait_key
-    s.record.waits[key] = s.now + WAIT_SECONDS.get(error.fault, 0)
-    failing_seconds = s.now - s.record.failing_since.setdefault(key, s.now)
-    if error.fault in (Fault.DENIED, Fault.REFUSED):
+def _note_refusal(guard: Guard, s: Situation, call: list[Change], error: AwsError) -> None:
+    record, fault = s.record, error.fault
+    if call[0].setting == MODE and error.code == "LimitExceededException":
+        fault = Fault.LATER  # AWS has changed this rule, and its wording, before
+    for change in call:
+        record.failing_since.setdefault(change.wait_key, s.now)
+    if fault == Fault.REFUSED and len(plan.calls(call, record.failing_since)) > 1:
+        return  # sent one by one, the changes will show which of them it was
+    failing_seconds = s.now - record.failing_since[call[0].wait_key]
+    backoff_seconds = min(failing_seconds / 4, LONGEST_BACKOFF_SECONDS) if fault == Fault.LATER else 0
+    for change in call:
+        record.waits[change.wait_key] = s.now + WAIT_SECONDS.get(fault, backoff_seconds)
+    if fault in (Fault.DENIED, Fault.REFUSED):
         guard.count("Failures")
-    notices.tell_failed_call(s, call, error, failing_seconds, request.command(guard.region))
+    pages.tell_failed_call(s, call, error, fault, failing_seconds, guard.region)

@@ -12,7 +12,7 @@ from throttle_guard.core.load import Limit
 from throttle_guard.core.names import LEDGER_NAME
 from throttle_guard.core.record import Hold, Record
 from throttle_guard.core.situation import Situation
-from throttle_guard.core.table import BOUNDS, Direction, Insights, Knob, Side, Table
+from throttle_guard.core.table import BOUNDS, Direction, Insights, Knob, Setting, Side, Table
 from throttle_guard.guard import Guard
 
 RECOUNT_SHARE = 0.4  # of the account's quota
@@ -26,22 +26,34 @@ def read_table(guard: Guard, record: Record, before: Table | None = None) -> Tab
     # Scaling targets outlive a switch to on-demand, but matter there only if the guard has business with them.
     if not table.on_demand or any(hold.setting.knob in (Knob.MODE, *BOUNDS) for hold in record.holds):
         [table] = scaling.with_bounds(guard.aws, [table])
-        targets = {side: t.target for side, t in before.sides.items()} if before else None
-        targets = targets or scaling.utilisation_targets(guard.aws, table)
-        sides = {side: replace(t, target=targets.get(side, t.target)) for side, t in table.sides.items()}
-        table = replace(table, sides=sides)
-    held = [hold for hold in record.holds if hold.setting.knob == Knob.INSIGHTS and table.has(hold.setting)]
-    modes = {hold.setting.index: _held_insights(guard, table, hold) for hold in held}
-    return replace(table, insights={**(before.insights if before else {}), **modes})
+        table = _with_policies_of(before, table) if before else scaling.with_policies(guard.aws, table)
+    modes = dict(before.insights) if before else {}
+    for hold in record.holds:
+        if hold.setting.knob == Knob.INSIGHTS and table.has(hold.setting):
+            modes.pop(hold.setting.index, None)
+            if mode := _held_insights(guard, table, hold):
+                modes[hold.setting.index] = mode
+    return replace(table, insights=modes)
 
 
-def _held_insights(guard: Guard, table: Table, hold: Hold) -> Insights:
+def _with_policies_of(before: Table, table: Table) -> Table:
+    sides = dict(table.sides)
+    for side in sides.keys() & before.sides.keys():
+        old = before.sides[side]
+        sides[side] = replace(
+            sides[side], target=old.target, has_policy=old.has_policy, scale_in_disabled=old.scale_in_disabled
+        )
+    return replace(table, sides=sides)
+
+
+def _held_insights(guard: Guard, table: Table, hold: Hold) -> Insights | None:
+    """None if it cannot be read just now, which must not hold up the table's other settings."""
     try:
         return insights.mode(guard.aws, table.name, hold.setting.index)
     except AwsError as error:
-        if error.fault != Fault.DENIED:
-            raise
-        return Insights(str(hold.intended))  # the right is gone; trying to switch it off will tell a person
+        if error.fault == Fault.DENIED:
+            return Insights(str(hold.intended))  # the right is gone; trying to switch it off will tell a person
+        return None
 
 
 def read_situation(guard: Guard, record: Record, fleet: Fleet) -> Situation:
@@ -105,7 +117,8 @@ def add_insights(guard: Guard, s: Situation) -> None:
     """Before Contributor Insights is turned on, the owner must be known to have none of their own."""
     modes = dict(s.table.insights)
     for incident in s.record.incidents if Remedy.FIND_HOT_KEYS in s.profile.remedies else ():
-        if incident.cause == Cause.HOT_KEY and incident.side.index not in modes:
+        is_known = incident.side.index in modes or s.record.hold(Setting(Knob.INSIGHTS, incident.side.index))
+        if incident.cause == Cause.HOT_KEY and not is_known:
             try:
                 modes[incident.side.index] = insights.mode(guard.aws, s.table.name, incident.side.index)
             except AwsError:

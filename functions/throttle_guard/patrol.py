@@ -3,12 +3,10 @@
 from collections import deque
 from dataclasses import dataclass
 
-from throttle_guard import delivery, lookout
+from throttle_guard import delivery, fleet_news, lookout
 from throttle_guard.aws import alarms
-from throttle_guard.core.fleet import SECONDS_BETWEEN_CHANGES, Entry, Fleet, over_budget
-from throttle_guard.core.post import News
-from throttle_guard.core.record import Notice, Severity
-from throttle_guard.core.table import DAY, MINUTE, Side
+from throttle_guard.core.fleet import SECONDS_BETWEEN_CHANGES, Entry, over_budget
+from throttle_guard.core.table import MINUTE, Side
 from throttle_guard.guard import Guard, log
 from throttle_guard.reconcile import Outcome, Trigger, reconcile
 
@@ -61,7 +59,8 @@ def patrol(guard: Guard, deadline: float) -> list[Entry]:
     agenda = {entry.table: entry for entry in guard.ledger.agenda()}
     seen = alarms.read(guard.aws, now)
     fleet, _ = guard.ledger.update_fleet(lambda fleet: fleet.take_stock(list(agenda.values()), now))
-    _report_alarm_faults(guard, fleet, seen.faults)
+    fleet_news.report_alarm_faults(guard, fleet, seen.faults)
+    fleet_news.warn_of_shared_budget(guard, fleet, agenda.values())
 
     evicted = over_budget(agenda.values(), guard.config.daily_budget_usd, now)
     surveyed = lookout.survey(guard, fleet, agenda)
@@ -93,23 +92,3 @@ def _choose(
     pressing = list(dict.fromkeys([*ending, *sorted(events, key=lambda table: -events[table])]))
     due = sorted((entry for entry in agenda.values() if entry.due_at < now + EARLY_SECONDS), key=lambda e: e.due_at)
     return pressing, [entry.table for entry in due]
-
-
-def _report_alarm_faults(guard: Guard, fleet: Fleet, faults: dict[str, str]) -> None:
-    now = guard.clock.now()
-    fresh = {name: fault for name, fault in faults.items() if fleet.alarm_faults.get(name, 0) < now - DAY}
-    if not fresh:
-        return
-    notices = [
-        Notice(
-            at=now,
-            event="alarm-fault",
-            severity=Severity.WARNING if fault == alarms.PARTIAL_DATA else Severity.PAGE,
-            headline=f"the alarm {name} may miss throttled tables",
-            detail=f"Its state: {fault.rstrip('.')}. The timer runs the alarm's query itself where it can.",
-            commands=(f"aws cloudwatch describe-alarms --region {guard.region} --alarm-names {name}",),
-        )
-        for name, fault in fresh.items()
-    ]
-    guard.ledger.post(News(table=None, notices=notices), now)
-    guard.ledger.update_fleet(lambda fleet: fleet.alarm_faults.update(dict.fromkeys(fresh, now)))

@@ -13,7 +13,7 @@ from throttle_guard.apply import apply
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.aws.ledger import Lease, LeaseLostError
 from throttle_guard.core import plan, schedule
-from throttle_guard.core.changes import Plan
+from throttle_guard.core.changes import Change, Plan
 from throttle_guard.core.fleet import Entry
 from throttle_guard.core.needs import HINT_SECONDS, RAISES
 from throttle_guard.core.review import review
@@ -81,6 +81,8 @@ def _visit(guard: Guard, lease: Lease, trigger: Trigger) -> Outcome:
 
     reviewed = review(s, trigger.alarmed, evicted=trigger.evicted)
     notices.tell_review(s, reviewed)
+    if reviewed.ended_budget:
+        remarks.report_ended_budget(guard, s, reviewed.ended_budget)
     for turn in reviewed.turns:
         if turn.kind == "opened":
             guard.count("Incidents", turn.incident.cause)
@@ -97,23 +99,24 @@ def _visit(guard: Guard, lease: Lease, trigger: Trigger) -> Outcome:
 
 def _act(guard: Guard, lease: Lease, s: Situation, trigger: Trigger) -> tuple[Plan, Outcome]:
     """One call at a time, deciding afresh after each. Returns what is left to do."""
-    outcome = Outcome.DONE
+    outcome, refused = Outcome.DONE, list[list[Change]]()
+    decided = plan.decide(s)
     for _ in range(MOST_CALLS):
-        decided = plan.decide(s)
-        call = plan.next_call(s, decided.changes)
+        call = plan.next_call(s, decided.changes, refused)
         if not call:
             break
         is_others_turn = trigger.yields and s.fleet.is_crowded(s.now)
         if is_others_turn or max(guard.clock.now(), s.fleet.next_change_at) > trigger.start_by:
             outcome = Outcome.WAITING
             break
-        if s.account and observe.recount_account(guard, s, call):
-            continue
-        if not apply(guard, lease, s, decided, call):
-            decided = plan.decide(s)
-            break
+        is_recounted = s.account and observe.recount_account(guard, s, call)
+        if not is_recounted and not apply(guard, lease, s, decided, call):
+            refused.append(call)
+        decided = plan.decide(s)
+    planned = {change.wait_key for change in decided.changes}
+    s.record.failing_since = {key: since for key, since in s.record.failing_since.items() if key in planned}
+    s.record.waits = {key: until for key, until in s.record.waits.items() if key in planned or until > s.now}
     if not decided.changes:
-        s.record.failing_since = {}
         is_underway = any(hold.pending for hold in s.record.holds)  # bounds go back only once a switch has finished
         s.record.restoring &= is_underway or any(refusal.retry_at for refusal in decided.refusals)
     return decided, outcome

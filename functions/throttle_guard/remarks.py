@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from throttle_guard.aws import insights, metrics
 from throttle_guard.aws.errors import AwsError
-from throttle_guard.core import budget, plan, price, text, way_back
+from throttle_guard.core import budget, paging, plan, price, text, way_back
 from throttle_guard.core.changes import Cause, Plan
 from throttle_guard.core.config import Remedy
 from throttle_guard.core.load import Load
@@ -12,8 +12,8 @@ from throttle_guard.core.record import Severity
 from throttle_guard.core.situation import Situation
 from throttle_guard.core.table import DAY, HOUR, Insights
 from throttle_guard.guard import Guard
-from throttle_guard.messages import advice
-from throttle_guard.messages.notices import PATIENCE_SECONDS, about, extend_command, tell
+from throttle_guard.messages import advice, pages
+from throttle_guard.messages.notices import about, tell
 from throttle_guard.messages.refusals import tell_refusals
 
 HOURS_IN_A_MONTH = 730
@@ -22,24 +22,44 @@ LEAST_MONTHLY_SAVING_USD = 10
 
 
 def make(guard: Guard, s: Situation, decided: Plan) -> None:
-    tell_refusals(s, decided, guard.region)
-    _warn_of_budget(s)
+    outages = paging.due(s, decided.changes)
+    tell_refusals(s, decided, guard.region, [side for incident in outages for side in s.table.group_of(incident.side)])
+    for incident in outages:
+        pages.tell_outage(s, incident, decided, guard.region)
+    if s.now >= s.record.muted_until:  # otherwise these pages would count as sent
+        _warn_of_budget(s)
+        _warn_of_peaks(s)
     _warn_of_blindness(s)
-    _warn_of_peaks(s)
+    _remind_of_pause(s)
     _ask_to_keep(s, decided)
     with suppress(AwsError):  # advice can wait for the next visit
         _report_hot_keys(guard, s)
         _advise_on_demand(guard, s)
 
 
+def report_ended_budget(guard: Guard, s: Situation, name: str) -> None:
+    is_first = True
+    if name == budget.shared_budget(s):
+        s.fleet, is_first = guard.ledger.update_fleet(lambda fleet: fleet.may_page_about_budget(s.table.name, s.now))
+    s.record.said["paused-raise"] = s.now + DAY  # this says so, if the raise stays
+    pages.tell_budget_ended(s, name, Severity.PAGE if is_first else Severity.WARNING, guard.region)
+
+
 def _warn_of_budget(s: Situation) -> None:
-    ending = None if s.record.budget_ended_at else budget.ending(s)
-    if ending and s.record.is_news("budget-ending", s.now, 6 * HOUR):
-        name, at = ending
-        headline = f"the budget ends at about {text.when(at, s.now)}"
-        detail = f"At the present spend the table reaches {name}. Then the owner's settings go back, needed or not."
-        commands = (extend_command(s),)
-        tell(s.record, s.now, "budget-ending", Severity.PAGE, headline, detail, commands=commands)
+    ends_at = None if s.record.budget_ended_at else budget.ending_at(s)
+    if ends_at and s.record.is_news("budget-ending", s.now, 6 * HOUR):
+        pages.tell_budget_ending(s, ends_at)
+
+
+def _remind_of_pause(s: Situation) -> None:
+    """A raise that would have gone back by now, or is a day old, is mentioned every day."""
+    if not (s.record.paused or s.fleet.paused):
+        return
+    settled_until = s.load.settled_until if s.load else 0
+    held = way_back.restorable(s)
+    is_overdue = any(way_back.due_at(s, hold) <= settled_until or hold.since < s.now - DAY for hold in held)
+    if is_overdue and s.record.is_news("paused-raise", s.now, DAY):
+        pages.tell_paused_raise(s)
 
 
 def _warn_of_blindness(s: Situation) -> None:
@@ -48,7 +68,7 @@ def _warn_of_blindness(s: Situation) -> None:
         record.blind_since = None
         return
     record.blind_since = record.blind_since or s.now
-    if s.now >= record.blind_since + PATIENCE_SECONDS and record.is_news("blind", s.now, DAY):
+    if s.now >= record.blind_since + paging.FAILING_SECONDS and record.is_news("blind", s.now, DAY):
         detail = f"{s.load_fault}. Until they can, nothing is raised, and a raise in place counts as fully used."
         tell(record, s.now, "failed", Severity.PAGE, "the table's metrics cannot be read", detail)
 

@@ -9,9 +9,11 @@ from throttle_guard import observe
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.core import holds, text, way_back
 from throttle_guard.core.changes import Motive
-from throttle_guard.core.fleet import Entry
+from throttle_guard.core.fleet import Entry, Fleet
 from throttle_guard.core.post import News
 from throttle_guard.core.record import Hold, Notice, Record, Severity
+from throttle_guard.core.review import follow_table
+from throttle_guard.core.scaled_capacity import is_scaled_capacity
 from throttle_guard.core.table import MINUTE, ONE_WAY
 from throttle_guard.guard import Guard
 from throttle_guard.messages.notices import tell, tell_findings
@@ -75,11 +77,12 @@ def resume(guard: Guard, table: str | None) -> None:
         _pause_fleet(guard, paused=False)
         for entry in guard.ledger.agenda():
             if entry.incidents or entry.outstanding:
-                with _editing(guard, entry.table, None):
-                    pass  # its visits have grown rare while nothing could change
+                with _editing(guard, entry.table, None) as record:  # its visits have grown rare meanwhile
+                    record.note_answer(guard.clock.now())
         return
     with _editing(guard, table, "resumed the guard") as record:
         record.paused, record.restoring, record.waits = False, False, {}
+        record.note_answer(guard.clock.now())
         for memory in record.sides:
             memory.hands_off_since = None
 
@@ -112,6 +115,12 @@ def extend(guard: Guard, table: str, usd: float) -> float:
         record.extensions_usd[granted_at] = record.extensions_usd.get(granted_at, 0) + usd
         record.budget_ended_at = None
         record.said.pop("budget-ending", None)
+        record.note_answer(granted_at)
+
+    def warn_again(fleet: Fleet) -> None:
+        fleet.budget_warned_at, fleet.budget_paged = 0, None
+
+    guard.ledger.update_fleet(warn_again)
     return sum(record.extensions_usd.values())
 
 
@@ -119,8 +128,9 @@ def keep(guard: Guard, table: str) -> list[Hold]:
     """Make the guard's values the owner's. Returns the holds as they were."""
     with _editing(guard, table, "kept the guard's values") as record:
         s = observe.read_situation(guard, record, guard.ledger.fleet())
-        tell_findings(s, holds.follow(record, s.table, s.now))
-        kept = [hold.model_copy(deep=True) for hold in way_back.restorable(s)]
+        tell_findings(s, follow_table(s))
+        # Capacity that auto scaling manages is not declared in the table's code.
+        kept = [hold.model_copy(deep=True) for hold in way_back.restorable(s) if not is_scaled_capacity(s, hold)]
         holds.release(record, s.now)
         record.restoring = False
     return kept

@@ -1,4 +1,4 @@
-"""Each file in acceptance/ states what must hold in its `# expect:` lines."""
+"""Each file in acceptance/ and promises/ states what must hold in its `# expect:` lines."""
 
 from pathlib import Path
 from types import SimpleNamespace
@@ -8,7 +8,7 @@ import pytest
 from throttle_guard_sim.scenario import load_scenario
 from throttle_guard_sim.simulation import Controller, Simulation
 
-FILES = sorted(Path(__file__).with_name("acceptance").glob("*.toml"))
+FILES = sorted(Path(__file__).parent.glob("*/*.toml"))
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
@@ -27,6 +27,7 @@ def test_the_expectations_hold(path):
         "times": of("second"),
         "values": of("to"),
         "fewer": none.throttled_units / max(1, guard.throttled_units),
+        "pages": sum(sent["severity"] == "page" for sent in guard.notifications),
         "text": "\n".join(sent["subject"] + "\n" + sent["body"] for sent in guard.notifications),
     }
     lines = path.read_text().splitlines()

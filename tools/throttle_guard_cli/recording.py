@@ -123,6 +123,7 @@ def _side(recording: Recording, side: Side, trace: Path) -> Json:
     else:
         spec["capacity"] = round(t.capacity_for(requests[0] * size / MINUTE))
         scaling = {"min": t.min, "max": t.max, "target": round(100 * t.target, 2), "suspended": bool(t.blocked)}
+        scaling |= {"policy": t.has_policy, "scale_in": t.scales_in}
         spec["auto_scaling"] = t.is_scaled and scaling
     is_fed_by_the_table = side.index and side.direction == Direction.WRITE and recording.follows_the_table(side.index)
     if any(requests) and not is_fed_by_the_table:

@@ -13,6 +13,7 @@ from botocore import xform_name
 from throttle_guard.aws import insights, scaling
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import translated
+from throttle_guard.core import plan
 from throttle_guard.core.changes import Change
 from throttle_guard.core.names import QUOTA_CODES
 from throttle_guard.core.table import BOUNDS, MODE, QUOTAS, Direction, Insights, Knob, Mode, Side, Table
@@ -56,6 +57,11 @@ def request(table: Table, call: list[Change]) -> Request:
         action = {"ContributorInsightsAction": "DISABLE"} if new == Insights.OFF else on
         return Request("dynamodb", "UpdateContributorInsights", insights.resource(table.name, setting.index) | action)
     return Request("dynamodb", "UpdateTable", _update_table(table, call))
+
+
+def commands(table: Table, changes: list[Change], region: str) -> tuple[str, ...]:
+    """The AWS CLI commands with which a person can make `changes`."""
+    return tuple(request(table, call).command(region) for call in plan.calls(changes))
 
 
 def _update_table(table: Table, call: list[Change]) -> dict[str, Any]:

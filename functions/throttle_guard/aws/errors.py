@@ -16,7 +16,15 @@ class Fault(Enum):
     REFUSED = auto()
 
 
+# The LimitExceededExceptions that last. Others, such as too many simultaneous updates, pass by themselves.
+QUOTA_MESSAGES = (
+    "is above the per table maximum",
+    "is above the per index maximum",
+    "exceeds TableMax",
+    "limit to be exceeded for the account",
+)
 _BY_MESSAGE = {
+    **dict.fromkeys(QUOTA_MESSAGES, Fault.REFUSED),
     "User is missing the following permissions": Fault.DENIED,
     "KMS key": Fault.DENIED,
     "decreases are limited": Fault.LATER,
@@ -34,7 +42,7 @@ _BY_CODE = {
     "ResourceAlreadyExists": Fault.PENDING,
     "Throttl": Fault.PASSING,
     "TooManyRequests": Fault.PASSING,
-    "RequestLimitExceeded": Fault.PASSING,
+    "LimitExceeded": Fault.PASSING,
     "ProvisionedThroughputExceeded": Fault.PASSING,
     "ResourceInUse": Fault.PASSING,
     "ResourceNotFound": Fault.PASSING,
@@ -56,7 +64,7 @@ class AwsError(Exception):
             return "A KMS key refuses the guard: allow its role in the key's policy, and pass the key in `table_keys`."
         if self.operation == "RegisterScalableTarget":
             return (
-                "Auto scaling checks that its caller may also update the table and manage its TargetTracking alarms. "
+                "Auto scaling checks that its caller may also update the table and manage CloudWatch alarms. "
                 "List the table under [tables] and deploy again, and check for a service control policy against these."
             )
         if self.operation in ("UpdateTable", "UpdateContributorInsights"):

@@ -5,10 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from throttle_guard.aws.clients import Clients
-from throttle_guard.aws.errors import translated
+from throttle_guard.aws.errors import QUOTA_MESSAGES, translated
 from throttle_guard.core.table import MINUTE, Side, Table
 
 IDS_PER_CALL = 50
+SCALE_OUT_SUSPENDED = "scaling out is suspended (DynamicScalingOutSuspended)"
+# A failed activity quotes UpdateTable's error. Most of those pass by themselves, and these do not.
+LASTING_FAILURES = (*QUOTA_MESSAGES, "not authorized", "AccessDenied", "assume role", "KMS")
 
 
 def target(table: str, side: Side) -> dict[str, Any]:
@@ -39,35 +42,48 @@ def with_bounds(aws: Clients, tables: list[Table]) -> list[Table]:
         sides = dict(table.sides)
         for side in sides:
             if scalable := found.get(_key(target(table.name, side))):
-                is_suspended = scalable.get("SuspendedState", {}).get("DynamicScalingOutSuspended")
-                blocked = "scaling out is suspended (DynamicScalingOutSuspended)" if is_suspended else None
-                low, high = scalable["MinCapacity"], scalable["MaxCapacity"]
-                sides[side] = replace(sides[side], min=low, max=high, blocked=blocked)
+                suspended = scalable.get("SuspendedState", {})
+                sides[side] = replace(
+                    sides[side],
+                    min=scalable["MinCapacity"],
+                    max=scalable["MaxCapacity"],
+                    blocked=SCALE_OUT_SUSPENDED if suspended.get("DynamicScalingOutSuspended") else None,
+                    scale_in_suspended=suspended.get("DynamicScalingInSuspended", False),
+                )
         return replace(table, sides=sides)
 
     return [bounded(table) for table in tables]
 
 
 @translated()
-def utilisation_targets(aws: Clients, table: Table) -> dict[Side, float]:
+def with_policies(aws: Clients, table: Table) -> Table:
+    """`table` has its bounds already."""
     scaled = {_key(target(table.name, side)): side for side, t in table.sides.items() if t.is_scaled}
     paginator = aws.scaling.get_paginator("describe_scaling_policies")
-    return {
-        scaled[_key(policy)]: policy["TargetTrackingScalingPolicyConfiguration"]["TargetValue"] / 100
+    policies = {
+        _key(policy): policy["TargetTrackingScalingPolicyConfiguration"]
         for resource in sorted({resource for resource, _ in scaled})
         for page in paginator.paginate(ServiceNamespace="dynamodb", ResourceId=resource)
         for policy in page["ScalingPolicies"]
-        if _key(policy) in scaled and "TargetTrackingScalingPolicyConfiguration" in policy
+        if "TargetTrackingScalingPolicyConfiguration" in policy
     }
+    sides = dict(table.sides)
+    for key, side in scaled.items():
+        if policy := policies.get(key):
+            is_disabled = policy.get("DisableScaleIn", False)
+            sides[side] = replace(sides[side], target=policy["TargetValue"] / 100, scale_in_disabled=is_disabled)
+        else:
+            sides[side] = replace(sides[side], has_policy=False)
+    return replace(table, sides=sides)
 
 
 @translated()
 def failure(aws: Clients, table: str, side: Side, now: float) -> str | None:
-    """Why the side's latest scaling activity failed, if it did so lately and was not merely a refused decrease."""
+    """Why the side's latest scaling activity failed, if it did so lately and for a reason that lasts."""
     for activity in aws.scaling.describe_scaling_activities(**target(table, side), MaxResults=1)["ScalingActivities"]:
-        message = activity.get("StatusMessage", "no reason was given")
+        message = activity.get("StatusMessage", "")
         is_recent = activity["StartTime"].timestamp() > now - 30 * MINUTE
-        is_passing = "decreases are limited" in message or "being updated" in message
-        if activity["StatusCode"] == "Failed" and is_recent and not is_passing:
+        is_lasting = any(fragment in message for fragment in LASTING_FAILURES)
+        if activity["StatusCode"] == "Failed" and is_recent and is_lasting:
             return f"its last activity failed ({message.rstrip('.')})"
     return None

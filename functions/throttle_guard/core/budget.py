@@ -4,17 +4,16 @@ import math
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 
-from throttle_guard.core import cost, text
+from throttle_guard.core import cost, scaled_capacity, text
 from throttle_guard.core.changes import Change
-from throttle_guard.core.fleet import LOOKAHEAD_SECONDS, Exposure
+from throttle_guard.core.fleet import LOOKAHEAD_SECONDS, WARNING_SECONDS, Exposure
 from throttle_guard.core.load import WINDOW_SECONDS, Load
 from throttle_guard.core.record import Record
 from throttle_guard.core.situation import Situation
-from throttle_guard.core.table import DAY, FREE_DECREASES_PER_DAY, HOUR, MINUTE, SCALE_IN_SECONDS, Side, Table
+from throttle_guard.core.table import DAY, FREE_DECREASES_PER_DAY, HOUR, MINUTE, SCALE_IN_SECONDS, Knob, Side, Table
 
 UNDO_SECONDS = 6 * MINUTE  # to send a restore, retry it once, and see it take effect
 USEFUL_SECONDS = 30 * MINUTE  # a raise that cannot be paid for this long is not worth making
-WARNING_SECONDS = 30 * MINUTE
 SCALING_CLIMB_SECONDS = 30 * MINUTE
 
 
@@ -57,7 +56,19 @@ def _periods(s: Situation, until: float) -> Iterator[tuple[float, float, Table, 
         steps = {h.setting: next((t for t in reversed(h.steps) if t.at <= start), h.steps[0]) for h in holds}
         planned = {change.setting: change.new for change in s.record.index_maximums}
         ours = s.table.with_values({setting: step.value for setting, step in steps.items()} | planned)
-        yield start, end, ours, s.table.with_values({setting: step.owner for setting, step in steps.items()})
+        owners = s.table.with_values({setting: step.owner for setting, step in steps.items()})
+        yield start, end, _with_capacity_left_behind(ours, owners), owners
+
+
+def _with_capacity_left_behind(ours: Table, owners: Table) -> Table:
+    """Until auto scaling takes it away, the capacity of a raise costs what its minimum did."""
+    return ours.with_values(
+        {
+            side.setting(Knob.MIN): max(throughput.capacity, throughput.floor)
+            for side, throughput in ours.sides.items()
+            if throughput.is_scaled and throughput.capacity > owners.sides[side].capacity
+        }
+    )
 
 
 def exposure(s: Situation, changes: list[Change] | None = None) -> Exposure:
@@ -83,7 +94,18 @@ def _decrease_seconds(ours: Table, owners: Table) -> float:
     # Before the next visit, auto scaling may use a decrease in each direction.
     if any(t.decreases_today >= FREE_DECREASES_PER_DAY - 1 - t.is_scaled for t in raised):
         return HOUR
-    return SCALE_IN_SECONDS * any(throughput.is_scaled for throughput in raised)
+    return SCALE_IN_SECONDS if any(throughput.scales_in for throughput in raised) else 0
+
+
+def _passes_hourly_budget(s: Situation, changes: list[Change]) -> bool:
+    """What the owner's policy adds above a raised minimum is metered, but is no part of the guard's plan."""
+    values = {
+        hold.setting: hold.owner
+        for hold in s.record.outstanding
+        if scaled_capacity.is_scaled_capacity(s, hold) and scaled_capacity.is_minimum_raised(s, hold.setting.side)
+    }
+    ours = s.intended.with_values(values | {change.setting: change.new for change in changes})
+    return cost.worst_extra(s.config.prices, ours, s.owners) > s.profile.max_extra_usd_per_hour + 1e-9
 
 
 def added_usd(s: Situation, changes: list[Change], seconds: float = LOOKAHEAD_SECONDS) -> float:
@@ -93,10 +115,9 @@ def added_usd(s: Situation, changes: list[Change], seconds: float = LOOKAHEAD_SE
 
 def obstacle(s: Situation, changes: list[Change], one_off_usd: float = 0) -> str | None:
     """The budget that `changes` would pass before they could be undone, if any."""
-    after = exposure(s, changes)
-    if after.usd_per_hour > max(s.profile.max_extra_usd_per_hour, exposure(s).usd_per_hour):
+    if _passes_hourly_budget(s, changes):
         return hourly_budget(s)
-    if after.usd(s.now + USEFUL_SECONDS) + one_off_usd > s.profile.max_extra_usd_per_day:
+    if exposure(s, changes).usd(s.now + USEFUL_SECONDS) + one_off_usd > s.profile.max_extra_usd_per_day:
         return table_budget(s)
     if added_usd(s, changes, USEFUL_SECONDS) + one_off_usd > max(0, s.fleet.left_usd(s.config.daily_budget_usd)):
         return shared_budget(s)
@@ -137,33 +158,46 @@ def ended(s: Situation, evicted: bool) -> str | None:
         return None
     if now.usd(s.now + LOOKAHEAD_SECONDS) > s.profile.max_extra_usd_per_day:
         return table_budget(s)
-    if now.usd_per_hour > s.profile.max_extra_usd_per_hour + 0.01:  # a new profile, or a new index
+    if _passes_hourly_budget(s, []):  # a new profile, or a new index
         return hourly_budget(s)
     return shared_budget(s) if evicted else None
 
 
 def enforce(s: Situation, evicted: bool) -> str | None:
-    """Note the end of a budget, and name it if it is news. It stays ended while the same trouble lasts."""
+    """Note the end of a budget, and name it if it is news."""
     record = s.record
-    if since := record.budget_ended_at:
-        is_over = not (record.incidents or record.outstanding) and s.now > since + WARNING_SECONDS
-        if is_over or s.now > since + DAY:
-            record.budget_ended_at = None
+    if record.budget_ended_at and _may_resume(s, record.budget_ended_at):
+        record.budget_ended_at = None
     if record.budget_ended_at or not (name := ended(s, evicted)):
         return None
+    now = exposure(s)
     record.budget_ended_at = s.now
+    record.resume_usd = now.usd_per_hour * (USEFUL_SECONDS + now.undo_seconds) / HOUR
     return name
 
 
-def ending(s: Situation) -> tuple[str, float] | None:
-    """The budget that ends soon at the present rate of spend, and when."""
+def _may_resume(s: Situation, ended_at: float) -> bool:
+    """Whether money is free again for a raise like the one that ended. Less would only buy another ending."""
+    record, now = s.record, exposure(s)
+    if s.now > ended_at + DAY:
+        return True
+    if now.usd_per_hour:  # the raise is still on its way back
+        return False
+    if not record.incidents and s.now > ended_at + WARNING_SECONDS:
+        return True
+    daily_usd, shared_usd = s.profile.max_extra_usd_per_day, s.config.daily_budget_usd
+    needed_usd = min(record.resume_usd or s.profile.max_extra_usd_per_hour, daily_usd, shared_usd)
+    return min(daily_usd - now.usd(s.now), s.fleet.left_usd(shared_usd)) >= needed_usd
+
+
+def ending_at(s: Situation) -> float | None:
+    """When the table's own daily budget ends at the present rate of spend, if that is soon."""
     now = exposure(s)
     if not (now.usd_per_hour and now.burn_usd_per_hour):
         return None
-    own_left_usd = s.profile.max_extra_usd_per_day - now.usd(s.now + LOOKAHEAD_SECONDS)
-    shared_left_usd = s.fleet.left_usd(s.config.daily_budget_usd) + max(0, now.extended_usd - now.spent_usd)
-    hours, name = min(
-        (own_left_usd / now.burn_usd_per_hour, table_budget(s)),
-        (shared_left_usd / max(s.fleet.burn_usd_per_hour, now.burn_usd_per_hour), shared_budget(s)),
-    )
-    return (name, s.now + max(0, hours) * HOUR) if hours * HOUR < WARNING_SECONDS else None
+    left_usd = s.profile.max_extra_usd_per_day - now.usd(s.now + LOOKAHEAD_SECONDS)
+    seconds = max(0, left_usd) / now.burn_usd_per_hour * HOUR
+    if seconds >= WARNING_SECONDS:
+        return None
+    is_refilled = any(hour + HOUR + DAY < s.now + seconds for hour in s.record.spend_usd)  # as old spend drops out
+    return None if is_refilled else s.now + seconds

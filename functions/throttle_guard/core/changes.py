@@ -33,6 +33,7 @@ class Motive(StrEnum):
     QUIET = "quiet"
     BUDGET = "budget"
     REQUEST = "request"  # a person's `restore`
+    HARM = "harm"  # a switch holds back a load that the owner's settings serve
 
 
 @dataclass(frozen=True)
@@ -57,12 +58,13 @@ class Change(Stored, frozen=True):
 
     @property
     def is_giving_back(self) -> bool:
-        return self.motive in (Motive.SWITCH, Motive.TRIM, Motive.QUIET, Motive.BUDGET, Motive.REQUEST)
+        return self.motive not in (Motive.THROTTLE, Motive.HINT, Motive.FORECAST, Motive.PEAK, Motive.PRICE)
 
     @property
     def wait_key(self) -> str:
-        """A refusal by AWS holds up only changes of the same kind."""
-        return f"{'restore' if self.is_giving_back else 'raise'} {self.setting.knob} {self.setting.direction}"
+        """A refusal by AWS holds up only the same change of the same setting."""
+        knob, index, direction = self.setting
+        return f"{'restore' if self.is_giving_back else 'raise'} {knob} {direction}" + (f" {index}" if index else "")
 
 
 @dataclass(frozen=True)

@@ -69,13 +69,12 @@ def _is_owners(ours: Table, owners: Table, group: list[Side]) -> bool:
 
 
 def _extra_capacity(ours: Table, owners: Table, group: list[Side]) -> float:
-    raised = {
-        side: max(ours.sides[side].floor - owners.sides[side].floor, ours.ceiling(side) - owners.ceiling(side))
-        for side in group
-    }
-    # Writes that one side now admits make its auto-scaled neighbours scale out too.
-    most = max(raised.values())
-    return sum(
-        units or min(most / ours.sides[side].target, ours.ceiling(side) - ours.sides[side].floor)
-        for side, units in raised.items()
-    )
+    """The most capacity that `ours` comes to above the owner's. No raise lowers it, so every step of a plan fits."""
+    admitted = max(ours.ceiling(side) - owners.ceiling(side) for side in group)
+    extra = 0.0
+    for side in group:
+        least = owners.sides[side].floor
+        # Writes that the owner's settings would never have admitted make every auto-scaled side scale out.
+        scaled_out = min(admitted / ours.sides[side].target, ours.ceiling(side) - least)
+        extra += max(ours.sides[side].floor - least, scaled_out)
+    return extra

@@ -143,6 +143,11 @@ def configured_cause(s: Situation, side: Side, limit: Limit, *, bursty: bool = F
         )
     if not throughput.is_scaled:
         return Cause.PROVISIONED_CAPACITY, f"Its fixed capacity of {units:,} is used up."
+    if not throughput.has_policy:
+        return (
+            Cause.PROVISIONED_CAPACITY,
+            f"Its capacity of {units:,} is used up, and its scaling target has no policy.",
+        )
     if units >= s.table.ceiling(side):
         return Cause.AUTO_SCALING_MAXIMUM, f"Auto scaling is pinned at its maximum of {throughput.max:,}."
     if throughput.blocked:

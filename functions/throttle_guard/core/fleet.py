@@ -13,6 +13,7 @@ from throttle_guard.core.table import HOUR, MINUTE, Direction, Side
 SECONDS_BETWEEN_CHANGES = 2  # DynamoDB admits about one a second; the rest is for deploys and auto scaling
 ACCOUNT_QUOTA_SHARE = 0.8
 LOOKAHEAD_SECONDS = 5 * MINUTE  # a budget ends this far ahead, so that a missed timer run does not pass it
+WARNING_SECONDS = 30 * MINUTE  # ahead of a budget's end
 STORM_TABLES = 5
 STORM_SECONDS = 10 * MINUTE
 
@@ -72,6 +73,9 @@ class Fleet(Stored):
     quotas: dict[Direction, tuple[int, int]] = Field(default_factory=dict)  # for a function that cannot read them
     config_digest: str = ""
     alarm_faults: dict[str, float] = Field(default_factory=dict)  # when each was last reported
+    alarm_faults_since: dict[str, float] = Field(default_factory=dict)  # of those that last
+    budget_warned_at: float = 0
+    budget_paged: tuple[str, float] | None = None  # the table that paged about the shared budget's end, and when
 
     @property
     def next_change_at(self) -> float:
@@ -95,13 +99,29 @@ class Fleet(Stored):
             self.messaged[table] = now
         return self.storm_until <= now
 
+    def may_page_about_budget(self, table: str, now: float) -> bool:
+        """The first table that the shared budget ends for pages. Those that follow within the hour do not."""
+        if self.budget_paged is None or now > self.budget_paged[1] + HOUR:
+            self.budget_paged = table, now
+        return self.budget_paged[0] == table
+
     def left_usd(self, daily_budget_usd: float) -> float:
         return daily_budget_usd - self.committed_usd - sum(claim.usd for claim in self.claims)
+
+    def budget_ending_at(self, daily_budget_usd: float, now: float) -> float | None:
+        """When the shared budget ends at the present rate of spend, if that is soon."""
+        if not (self.holders and self.burn_usd_per_hour):
+            return None
+        seconds = max(0, self.left_usd(daily_budget_usd)) / self.burn_usd_per_hour * HOUR
+        return now + seconds if seconds < WARNING_SECONDS else None
 
     def take_stock(self, agenda: list[Entry], now: float) -> None:
         self.patrolled_at = now
         self.committed_usd = sum(entry.exposure.usd(now + LOOKAHEAD_SECONDS) for entry in agenda)
-        self.burn_usd_per_hour = sum(entry.exposure.burn_usd_per_hour for entry in agenda)
+        charged = [
+            entry.exposure for entry in agenda if entry.exposure.usd(now + LOOKAHEAD_SECONDS)
+        ]  # not to extensions
+        self.burn_usd_per_hour = sum(exposure.burn_usd_per_hour for exposure in charged)
         self.holders = sum(entry.exposure.usd_per_hour > 0 for entry in agenda)
         written_at = {entry.table: entry.exposure.as_of for entry in agenda}
         for claim in self.claims:

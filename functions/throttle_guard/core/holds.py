@@ -17,7 +17,6 @@ from throttle_guard.core.table import (
     MODE,
     ONE_WAY,
     QUOTAS,
-    SCALE_IN_SECONDS,
     Knob,
     Mode,
     Setting,
@@ -58,6 +57,27 @@ def intend(record: Record, changes: list[Change], now: float) -> None:
             hold.motive, hold.raised_at = change.motive, now
         hold.asks.append(Ask(change=change, at=now))
         hold.touched_at = now
+
+
+def take(record: Record, setting: Setting, value: Value, owner: Value, motive: Motive, now: float) -> None:
+    """Hold a setting that one of the guard's changes moves without asking for it."""
+    step = Step(at=now, value=value, owner=owner)
+    hold = record.hold(setting)
+    if hold is None:
+        record.holds.append(
+            Hold(setting=setting, steps=[step], motive=motive, since=now, raised_at=now, touched_at=now)
+        )
+        return
+    if not hold.is_outstanding:
+        hold.since, hold.was_trimmed = now, False
+    hold.steps.append(step)
+    hold.motive, hold.raised_at = motive, now
+
+
+def track(hold: Hold, value: Value, now: float) -> None:
+    """Note a value that follows from one of the guard's changes."""
+    hold.steps.append(Step(at=now, value=value, owner=hold.owner))
+    hold.touched_at = now
 
 
 def conclude(record: Record, changes: list[Change], *, accepted: bool) -> None:
@@ -102,7 +122,9 @@ def follow(record: Record, table: Table, now: float) -> list[Finding]:
     for hold in record.holds:
         if hold is not mode:
             findings += _follow(record, hold, table, now)
-    record.holds = [hold for hold in record.holds if not _is_finished(record, hold, now)]
+    record.holds = [
+        hold for hold in record.holds if _is_in_use(record, hold, table) or not _is_finished(record, hold, now)
+    ]
     record.index_maximums = [c for c in record.index_maximums if record.switched and table.value(c.setting) is None]
     return findings
 
@@ -138,19 +160,21 @@ def _end_switch(record: Record, table: Table, now: float) -> list[Finding]:
             unseen = [ask for ask in hold.asks if not ask.accepted and _shows(ask, live)]
             findings += [Finding("landed", hold.setting, change=ask.change) for ask in unseen[-1:]]
             hold.asks = []
-            _adopt(hold, live, now)
+            adopt(hold, live, now)
     return findings
 
 
 def _follow(record: Record, hold: Hold, table: Table, now: float) -> list[Finding]:
     live = table.value(hold.setting)
+    if hold.setting.knob == Knob.INSIGHTS and live is None:  # it could not be read
+        return []
     hold.asks = [ask for ask in hold.asks if not ask.lapsed or now < ask.at + DOUBT_SECONDS]
     if live != hold.value and (ask := next((a for a in reversed(hold.asks) if _shows(a, live)), None)):
         _confirm(hold, ask, table, now)
         return [] if ask.accepted else [Finding("landed", hold.setting, change=ask.change)]
     pending = hold.pending
-    is_old = any(live == step.value for step in hold.steps)
-    if is_old and (now < hold.touched_at + SETTLE_SECONDS or (pending and table.is_busy(hold.setting))):
+    is_underway = pending and table.is_busy(hold.setting) and _is_old(hold, live)
+    if is_underway or may_be_stale(hold, live, now):
         return []
     findings = []
     if pending and not pending.accepted:
@@ -159,6 +183,15 @@ def _follow(record: Record, hold: Hold, table: Table, now: float) -> list[Findin
     if live != hold.value or hold.pending:
         findings += _yield_to_person(record, hold, table, now)
     return findings
+
+
+def may_be_stale(hold: Hold, live: Value, now: float) -> bool:
+    """Whether `live` may only be DescribeTable lagging behind the latest change."""
+    return _is_old(hold, live) and now < hold.touched_at + SETTLE_SECONDS
+
+
+def _is_old(hold: Hold, live: Value) -> bool:
+    return any(live == step.value for step in hold.steps)
 
 
 def _shows(ask: Ask, live: Value) -> bool:
@@ -171,12 +204,7 @@ def _confirm(hold: Hold, ask: Ask, table: Table, now: float) -> None:
     hold.asks.remove(ask)
     hold.was_trimmed |= ask.change.motive == Motive.TRIM
     hold.touched_at = now
-    if not ask.change.is_giving_back:
-        costs_from = ask.at
-    elif hold.setting.knob == Knob.MIN:  # capacity follows a lower minimum in auto scaling's own time
-        costs_from = max(now + SCALE_IN_SECONDS, table.sides[hold.setting.side].next_decrease_at(now))
-    else:
-        costs_from = now
+    costs_from = now if ask.change.is_giving_back else ask.at
     for step in hold.steps:
         step.at = min(step.at, costs_from)
     hold.steps.append(Step(at=costs_from, value=live, owner=live if hold.setting.knob in ONE_WAY else hold.owner))
@@ -186,7 +214,7 @@ def _yield_to_person(record: Record, hold: Hold, table: Table, now: float) -> li
     live, ours, owner = table.value(hold.setting), hold.intended, hold.owner
     was_outstanding = hold.is_outstanding
     hold.asks = [ask for ask in hold.asks if ask.lapsed]
-    _adopt(hold, live, now)
+    adopt(hold, live, now)
     if not was_outstanding or ours == 0:
         return []
     # Capacity reads 0, and a maximum vanishes, when the owner changes the mode. That cuts nothing.
@@ -197,7 +225,8 @@ def _yield_to_person(record: Record, hold: Hold, table: Table, now: float) -> li
     return [Finding("lowered" if lowered else "overridden", hold.setting, ours, live, owner)]
 
 
-def _adopt(hold: Hold, value: Value, now: float) -> None:
+def adopt(hold: Hold, value: Value, now: float) -> None:
+    """Make `value` the owner's."""
     for step in hold.steps:
         step.at = min(step.at, now)
     hold.steps.append(Step(at=now, value=value, owner=value))
@@ -207,8 +236,18 @@ def release(record: Record, now: float) -> None:
     """Make the guard's values the owner's."""
     for hold in record.outstanding:
         value, hold.asks, hold.touched_at = hold.intended, [], now
-        _adopt(hold, value, now)
+        adopt(hold, value, now)
     record.index_maximums = []
+
+
+def _is_in_use(record: Record, hold: Hold, table: Table) -> bool:
+    """Whether a minimum may yet move its side's capacity, in which case the holds on both are needed."""
+    if hold.setting.knob not in (Knob.MIN, Knob.CAPACITY):
+        return False
+    minimum = record.hold(hold.setting.side.setting(Knob.MIN))
+    if minimum is None:
+        return False
+    return table.sides[hold.setting.side].updating or (hold is not minimum and minimum.is_outstanding)
 
 
 def _is_finished(record: Record, hold: Hold, now: float) -> bool:

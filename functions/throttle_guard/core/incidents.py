@@ -14,13 +14,12 @@ from throttle_guard.core.table import HOUR, MINUTE, QUOTAS, Knob, Side
 RELIEF_SECONDS = 3 * MINUTE
 CLOSE_SECONDS = 15 * MINUTE
 RELAPSE_SECONDS = 20 * MINUTE
-STUCK_SECONDS = 15 * MINUTE  # longer than the slowest remedy, a pre-warm
 
 
 class Turn(NamedTuple):
     """A turn in an incident that people should hear of."""
 
-    kind: Literal["opened", "revised", "relieved", "stuck", "closed"]
+    kind: Literal["opened", "revised", "relieved", "closed"]
     incident: Incident
 
 
@@ -66,10 +65,12 @@ def review(s: Situation, alarmed: Collection[Side]) -> list[Turn]:
         unexplained = [side for side in alarmed if side in s.table.sides and not s.record.incident(side)]
         return [Turn("opened", open_incident(s, side, Cause.UNKNOWN, evidence, s.now)) for side in unexplained]
     turns = []
-    for side in s.table.sides:
-        if found := diagnose(s, s.load, side):
-            turns += [] if found.is_tentative else _while_throttled(s, s.load, side, found)
-        elif incident := s.record.incident(side):
+    diagnoses = {side: diagnose(s, s.load, side) for side in s.table.sides}
+    for side, found in diagnoses.items():
+        if found and not found.is_tentative:
+            turns += _while_throttled(s, s.load, side, found)
+    for side, found in diagnoses.items():
+        if not found and (incident := s.record.incident(side)):
             turns += _while_quiet(s, s.load, incident)
         memory = s.record.memory(side)
         if memory.hands_off_since and s.now > memory.hands_off_since + CLOSE_SECONDS and not s.record.incident(side):
@@ -100,9 +101,6 @@ def _while_throttled(s: Situation, load: Load, side: Side, found: Diagnosis) -> 
     incident.throttled_until = max(incident.throttled_until, minutes[-1].end)
     incident.throttled_share, incident.throttles_per_minute = found.worst.throttled_share, found.worst.throttles
     incident.demand_units = found.peak_units
-    is_given_up = s.record.budget_ended_at or memory.hands_off_since  # which a person already knows
-    if incident.acted_at and minutes[-1].start > incident.acted_at + STUCK_SECONDS and not is_given_up:
-        turns.append(Turn("stuck", incident))
     return turns
 
 
@@ -110,7 +108,11 @@ def _while_quiet(s: Situation, load: Load, incident: Incident) -> list[Turn]:
     if minutes := throttled_minutes(s, load, incident.side, len(load.minutes[incident.side])):
         incident.throttled_until = max(incident.throttled_until, minutes[-1].end)  # some fell between two visits
     incident.throttles_per_minute = 0
-    quiet_seconds = load.settled_until - incident.throttled_until
+    # A table's writes fail for as long as any of its indexes is full.
+    group = s.table.group_of(incident.side)
+    ends = [m.end for side in group if s.record.incident(side) for m in load.last(side, PATTERN_MINUTES) if m.throttles]
+    ends += [other.throttled_until for other in s.record.incidents if other.side in group]
+    quiet_seconds = load.settled_until - max(ends)
     # A job that comes back every hour is one incident, not twenty-four a day.
     gap_seconds = s.record.memory(incident.side).surge_gap_seconds
     if quiet_seconds >= max(CLOSE_SECONDS, 1.25 * gap_seconds * (gap_seconds <= 2 * HOUR)):

@@ -92,16 +92,16 @@ def _units_per_request(s: Situation, side: Side) -> float:
 def _neighbours(s: Situation, need: Need) -> list[Need]:
     """A write passes the table and every index, so relieving one side would only move the throttling to the next."""
     remedies = tuple(remedy for remedy in need.remedies if remedy in (*RAISES, Remedy.PREWARM))
-    use = {side: sum(m.consumed for m in s.load.last(side, 5)) if s.load else 0 for side in s.table.group_of(need.side)}
     return [
         replace(
-            need,
-            side=side,
-            units=need.units * (units / use[need.side] if use[need.side] else 1),
-            remedies=remedies,
-            reason=f"The {side} would be throttled next.",
-            cause=None,
+            need, side=side, units=units, remedies=remedies, reason=f"The {side} would be throttled next.", cause=None
         )
-        for side, units in use.items()
+        for side, units in demand_in_group(s, need.side, need.units).items()
         if side != need.side and remedies
     ]
+
+
+def demand_in_group(s: Situation, side: Side, units: float) -> dict[Side, float]:
+    """What each side of a group has to serve when `side` serves `units`, in the proportions of their recent use."""
+    use = {each: sum(m.consumed for m in s.load.last(each, 5)) if s.load else 0 for each in s.table.group_of(side)}
+    return {each: units * (used / use[side] if use[side] else 1) for each, used in use.items()}

@@ -1,6 +1,6 @@
 """The decision: given a situation, the next AWS call to make, and what will not be done and why."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from throttle_guard.core import holds, peaks, text, way_back
@@ -16,7 +16,7 @@ from throttle_guard.core.remedies import (
     switch_mode,
 )
 from throttle_guard.core.situation import Situation
-from throttle_guard.core.table import BOUNDS, MINUTE, MODE, QUOTAS, Direction, Knob, Setting, Table
+from throttle_guard.core.table import BOUNDS, MINUTE, MODE, QUOTAS, Direction, Knob, Setting, Side, Table
 
 # Quickest relief first.
 REMEDIES: dict[Remedy, Callable[[Situation, list[Need]], Plan]] = {
@@ -48,11 +48,12 @@ def decide(s: Situation) -> Plan:
     if s.record.budget_ended_at:
         back = way_back.everything(s, Motive.BUDGET)
         back.changes = [change for change in back.changes if change.setting.knob != Knob.INSIGHTS]
-    elif s.load and not plan.changes:
-        back = way_back.when_quiet(s, s.load, needs)
-    else:
-        back = Plan()
-    return Plan(back.changes + plan.changes, plan.refusals + back.refusals, needs, plan.wish)
+        return Plan(back.changes + plan.changes, plan.refusals + back.refusals, needs, plan.wish)
+    # Each setting goes back on its own. Only a switch, which concerns them all, holds up the others.
+    sendable = [change for change in plan.changes if not s.record.is_waiting(change, s.now)]
+    is_switching = any(change.setting == MODE or change.motive == Motive.SWITCH for change in sendable)
+    back = way_back.when_quiet(s, s.load, needs, sendable) if s.load and not is_switching else Plan()
+    return Plan(plan.changes + back.changes, plan.refusals + back.refusals, needs, plan.wish)
 
 
 def remedy(s: Situation, needs: list[Need]) -> Plan:
@@ -64,19 +65,45 @@ def remedy(s: Situation, needs: list[Need]) -> Plan:
         proposal = propose(s, served)
         if not (proposal.changes or proposal.refusals):
             continue
-        side = served[0].side if served else next((refusal.side for refusal in proposal.refusals), None)
         if refusal := _forbidden(s, name):
-            plan.refusals.append(replace(refusal, side=side, would=tuple(proposal.changes)))
+            plan.refusals += _for_each_group(s, refusal, proposal, served)
             continue
         plan.refusals += proposal.refusals
         plan.wish = proposal.wish or plan.wish
         for change in proposal.changes:
             if _is_hands_off(s, change, name):
                 reason = "A person lowered the guard's raise, so it leaves that setting alone."
-                plan.refusals.append(Refusal("hands-off", reason, side))
-            else:
+                plan.refusals.append(
+                    Refusal("hands-off", reason, proposal.wish.side if proposal.wish else change.setting.side)
+                )
+            elif not _is_made(s, change):
                 plan.changes.append(change)
     return plan
+
+
+def _for_each_group(s: Situation, refusal: Refusal, proposal: Plan, needs: list[Need]) -> list[Refusal]:
+    """Reads and writes are refused separately, so that each incident's message has its own reason and command."""
+    if proposal.wish or not needs:  # a switch concerns the whole table
+        side = proposal.wish.side if proposal.wish else next((each.side for each in proposal.refusals), None)
+        return [replace(refusal, side=side, would=tuple(proposal.changes))]
+    refusals = []
+    for group in s.table.groups:
+        sides = [need.side for need in needs if need.side in group]
+        would = tuple(change for change in proposal.changes if _concerns(change.setting, sides))
+        if sides and (would or any(each.side in group for each in proposal.refusals)):
+            refusals.append(replace(refusal, side=sides[0], would=would))
+    return refusals
+
+
+def _concerns(setting: Setting, sides: list[Side]) -> bool:
+    if setting.knob in QUOTAS:
+        return any(side.direction == setting.direction for side in sides)
+    return any(side.index == setting.index and setting.direction in (None, side.direction) for side in sides)
+
+
+def _is_made(s: Situation, change: Change) -> bool:
+    hold = s.record.hold(change.setting)
+    return hold is not None and hold.is_outstanding and hold.intended == change.new
 
 
 def _forbidden(s: Situation, name: Remedy) -> Refusal | None:
@@ -95,7 +122,7 @@ def _forbidden(s: Situation, name: Remedy) -> Refusal | None:
     if name in FREE:
         return None
     if s.record.budget_ended_at:
-        return Refusal("budget-ended", "The budget has ended.")
+        return Refusal("budget-ended", "The budget has ended. The guard helps again when money is free.")
     if s.fleet.patrolled_at and s.now > s.fleet.patrolled_at + PATROL_SILENCE_SECONDS:
         reason = (
             f"The guard's timer last ran at {text.when(s.fleet.patrolled_at, s.now)}, so a raise might never be undone."
@@ -111,8 +138,11 @@ def _is_hands_off(s: Situation, change: Change, name: Remedy) -> bool:
     return any(s.record.memory(side).hands_off_since for side in sides)
 
 
-def calls(changes: list[Change]) -> list[list[Change]]:
-    """`changes`, grouped as DynamoDB takes them: one concern to a call, and never a decrease with an increase."""
+def calls(changes: list[Change], failing: Collection[str] = ()) -> list[list[Change]]:
+    """`changes`, grouped as DynamoDB takes them: one concern to a call, and never a decrease with an increase.
+
+    A refused call applies nothing, so a change whose `wait_key` is `failing` goes without the others.
+    """
     switch = next((change for change in changes if change.setting == MODE), None)
     grouped: dict[object, list[Change]] = {}
     for change in changes:
@@ -124,21 +154,25 @@ def calls(changes: list[Change]) -> list[list[Change]]:
             key = MODE
         elif knob in BOUNDS:
             key = change.setting.side
-        elif knob in QUOTAS:
+        elif knob == Knob.CAPACITY:  # both directions of one index always go together
+            key = (knob, change.is_giving_back, index) if change.wait_key in failing else (knob, change.is_giving_back)
+        elif knob in QUOTAS or change.wait_key in failing:
             key = change.setting
         else:
-            key = (knob, index if knob != Knob.CAPACITY else None, change.is_giving_back)
+            key = (knob, change.is_giving_back, index)
         grouped.setdefault(key, []).append(change)
     return list(grouped.values())
 
 
-def next_call(s: Situation, changes: list[Change]) -> list[Change]:
-    """The first call that the table is ready for."""
+def next_call(s: Situation, changes: list[Change], tried: Collection[list[Change]] = ()) -> list[Change]:
+    """The first call that the table is ready for. Those that AWS has refused take turns, after the rest."""
     if s.table.status not in ("ACTIVE", "UPDATING") or (s.record.hold(MODE) and not _is_settled(s, MODE)):
         return []
-    for call in calls(changes):
+    grouped = calls(changes, s.record.failing_since)
+    for call in sorted(grouped, key=lambda call: s.record.waits.get(call[0].wait_key, 0)):
         touched = {setting for change in call for setting in _sent_with(change)}
-        if all(_is_settled(s, setting) for setting in touched) and s.record.waits.get(call[0].wait_key, 0) <= s.now:
+        is_ready = all(_is_settled(s, setting) for setting in touched)
+        if is_ready and call not in tried and not s.record.is_waiting(call[0], s.now):
             return call
     return []
 
@@ -151,7 +185,9 @@ def still_holds(planned_on: Table, live: Table, call: list[Change]) -> bool:
         return table.id, table.mode, table.is_global, owned, table.insights
 
     touched = [setting for change in call for setting in _sent_with(change)]
-    return basis(planned_on) == basis(live) and not any(map(live.is_busy, touched))
+    cuts = [change for change in call if change.setting.knob == Knob.CAPACITY and change.is_giving_back]
+    has_scaled = any(planned_on.value(change.setting) != live.value(change.setting) for change in cuts)
+    return basis(planned_on) == basis(live) and not has_scaled and not any(map(live.is_busy, touched))
 
 
 def _is_settled(s: Situation, setting: Setting) -> bool:

@@ -79,6 +79,25 @@ class Level(Stored):
     until: float
 
 
+class Paging(Stored):
+    """The pages about the throttling of one group of sides."""
+
+    at: float  # of the latest
+    limits: list[int]  # the owner's, as it was sent
+    demand_units: float
+    repeat_seconds: float  # of serious throttling, before the next
+    lost_seconds: float = 0  # of serious throttling since
+    answered_at: float | None = None  # a person has changed a limit since, or given an instruction
+    longest_outage_seconds: float = 0  # among those that have ended since the first
+
+
+class Outage(Stored):
+    """A stretch of minutes in which a group of sides lost a serious share of its demand."""
+
+    began_at: float
+    until: float
+
+
 class SideMemory(Stored):
     side: Side
     levels: list[Level] = Field(default_factory=list)  # the last is the present one
@@ -93,6 +112,9 @@ class SideMemory(Stored):
     earlier_loss_units: float = 0  # of the surge before
     restored_at: float = 0
     hands_off_since: float | None = None  # a person lowered the guard's raise
+    # These two are kept on the first side of each group.
+    outage: Outage | None = None  # the latest
+    paging: Paging | None = None
 
     @property
     def loss_units(self) -> float:
@@ -137,6 +159,7 @@ class Record(Stored):
     sides: list[SideMemory] = Field(default_factory=list)
     switches: list[float] = Field(default_factory=list)  # anyone's, to on-demand
     switch_wish: Wish | None = None  # kept while the steps before a switch are taken
+    switched_for: Side | None = None  # the side whose load the latest switch was made for
     index_maximums: list[Change] = Field(default_factory=list)  # to be set once a switch has finished
 
     spend_usd: dict[int, float] = Field(default_factory=dict)  # by the hour's start
@@ -144,6 +167,7 @@ class Record(Stored):
     metered_until: float = 0
     burn_usd_per_hour: float = 0  # in the last metered minute
     budget_ended_at: float | None = None
+    resume_usd: float | None = None  # what has to be free again before the guard helps after that
 
     paused: bool = False
     muted_until: float = 0
@@ -181,6 +205,16 @@ class Record(Stored):
         """The hold on the mode, while the table is on demand by the guard's doing."""
         hold = self.hold(MODE)
         return hold if hold and hold.value == Mode.ON_DEMAND != hold.owner else None
+
+    def note_answer(self, now: float) -> None:
+        """A person has done what a page asked. If throttling goes on all the same, that is news."""
+        for memory in self.sides:
+            if memory.paging:
+                memory.paging.answered_at = now
+
+    def is_waiting(self, change: Change, now: float) -> bool:
+        """Whether AWS has turned `change` down, and it is too soon to try again."""
+        return self.waits.get(change.wait_key, 0) > now
 
     def is_news(self, key: str, now: float, quiet_seconds: float) -> bool:
         """Whether `key` is still unsaid; from here on it counts as said for `quiet_seconds`."""

@@ -1,6 +1,6 @@
 """When to look at a table again. The less that happens, the longer the wait."""
 
-from throttle_guard.core import budget, forecast, peaks, way_back
+from throttle_guard.core import budget, forecast, paging, peaks, way_back
 from throttle_guard.core.changes import Plan
 from throttle_guard.core.diagnosis import PATTERN_MINUTES
 from throttle_guard.core.fleet import LOOKAHEAD_SECONDS, Entry
@@ -30,8 +30,11 @@ def entry(s: Situation, plan: Plan, alarmed: set[Side], *, waiting: bool) -> Ent
     throttled = seen or any(m.throttles for side in s.table.sides if s.load for m in s.load.last(side, PATTERN_MINUTES))
     backoff_seconds = max(MINUTE, (s.now - record.eventful_at) / 10)
     moments = [refusal.retry_at for refusal in plan.refusals] + [message_due_at(record), *peaks.moments(s)]
+    moments += paging.moments(s)
     moments += [hour + HOUR + DAY for hour in record.spend_usd]
     moments += [max(s.now, record.waits.get(change.wait_key, 0)) for change in plan.changes]
+    if record.muted_until > s.now and record.holds:  # a warning may have been put off
+        moments.append(record.muted_until)
     if record.incidents:
         moments.append(s.now + min(backoff_seconds, HOUR))
     elif throttled:  # a blip that may turn into more, or a table that is switched off

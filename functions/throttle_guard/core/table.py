@@ -11,6 +11,7 @@ HOUR = 3600
 DAY = 86400
 BURST_CREDIT_SECONDS = 300  # of unused provisioned capacity, kept but not guaranteed
 SCALE_IN_SECONDS = 15 * MINUTE  # of low use, before auto scaling lowers capacity
+SCALE_IN_MARGIN = 0.2  # use is low once it is this far under the policy's target
 FREE_DECREASES_PER_DAY = 4  # after these, DynamoDB allows one an hour
 
 
@@ -102,6 +103,9 @@ class Throughput:
     quota: int = 40_000
     account_quota: int = 80_000
     target: float = 0.7  # auto scaling's utilisation
+    has_policy: bool = True  # without one, a scaling target only keeps capacity within its bounds
+    scale_in_disabled: bool = False  # by the policy
+    scale_in_suspended: bool = False  # on the target
     blocked: str | None = None  # why auto scaling cannot scale out
     updating: bool = False
     warming: bool = False
@@ -114,15 +118,30 @@ class Throughput:
         return self.min is not None
 
     @property
+    def scales_out(self) -> bool:
+        return self.is_scaled and self.has_policy
+
+    @property
+    def scales_in(self) -> bool:
+        return self.scales_out and not (self.scale_in_disabled or self.scale_in_suspended)
+
+    @property
     def floor(self) -> int:
         """The least provisioned capacity that these settings pay for."""
-        return self.capacity if self.min is None else self.min
+        if self.min is not None and self.scales_in:
+            return self.min
+        return max(self.capacity, self.min or 0)
+
+    @property
+    def most_capacity(self) -> int:
+        """The most provisioned capacity that these settings come to by themselves."""
+        if self.max is not None and self.scales_out:
+            return self.max
+        return self.floor
 
     def capacity_for(self, units: float) -> float:
         """The provisioned capacity that these settings come to rest at under a steady load."""
-        if self.min is None or self.max is None:
-            return self.capacity
-        return min(max(units / self.target, self.min), self.max)
+        return max(self.floor, min(units / self.target, self.most_capacity))
 
     def next_decrease_at(self, now: float) -> float:
         if self.decreases_today < FREE_DECREASES_PER_DAY:
@@ -166,7 +185,7 @@ class Table:
         throughput = self.sides[side]
         if self.on_demand:
             return throughput.maximum or throughput.quota
-        return throughput.max or throughput.capacity
+        return throughput.most_capacity
 
     def partition_limit(self, side: Side) -> int:
         """What the present partitions can serve, if the load is evenly spread."""

@@ -2,15 +2,29 @@
 
 import math
 
-from throttle_guard.core import price, text
+from throttle_guard.core import price, scaled_capacity, text
 from throttle_guard.core.changes import Cause, Change, Motive, Need, Plan, Refusal
+from throttle_guard.core.diagnosis import FRESH_MINUTES, PATTERN_MINUTES
 from throttle_guard.core.forecast import forecast
-from throttle_guard.core.load import Load
+from throttle_guard.core.load import Limit, Load
 from throttle_guard.core.record import Hold
 from throttle_guard.core.remedies.sizing import CAPACITY_HEADROOM, MAXIMUM_HEADROOM
 from throttle_guard.core.situation import Situation
 from throttle_guard.core.surges import NEAR_SHARE
-from throttle_guard.core.table import BOUNDS, HOUR, MINUTE, MODE, ONE_WAY, Knob, Mode, Side, Value, is_lower
+from throttle_guard.core.table import (
+    BOUNDS,
+    BURST_CREDIT_SECONDS,
+    HOUR,
+    MINUTE,
+    MODE,
+    ONE_WAY,
+    SCALE_IN_SECONDS,
+    Knob,
+    Mode,
+    Side,
+    Value,
+    is_lower,
+)
 
 PROOF_SECONDS = 3 * MINUTE  # of metrics after a raise, to bear it out or to show an overshoot
 OVERSHOOT = 1.5
@@ -25,9 +39,11 @@ def everything(s: Situation, motive: Motive) -> Plan:
     return _restore(s, restorable(s), motive)
 
 
-def when_quiet(s: Situation, load: Load, needs: list[Need]) -> Plan:
-    if s.record.switched and _is_held_back(s, load, needs):
-        return everything(s, Motive.BUDGET)
+def when_quiet(s: Situation, load: Load, needs: list[Need], planned: list[Change]) -> Plan:
+    """What the load no longer needs. `planned` are the changes that are about to be made for `needs`."""
+    is_help_coming = any(change.setting.knob == Knob.MAXIMUM for change in planned)
+    if s.record.switched and not is_help_coming and any(_is_held_back(s, load, need) for need in needs):
+        return everything(s, Motive.HARM)
     # A need is judged against the live table, and so says nothing once it has been met. Ask again for the owner's.
     needed = {need.side for need in needs + (forecast(s, load, s.owners) if s.profile.anticipate else [])}
     due = [
@@ -37,23 +53,34 @@ def when_quiet(s: Situation, load: Load, needs: list[Need]) -> Plan:
         and (hold.setting.knob == Knob.INSIGHTS or not needed & set(_sides(s, hold)))
     ]
     plan = _restore(s, due, Motive.QUIET)
-    if not (plan.changes or s.record.switched):
+    if not s.record.switched:
         busy = {side for need in needs if need.cause != Cause.HOT_KEY for side in s.table.group_of(need.side)}
-        spare = [hold for hold in restorable(s) if not busy & set(_sides(s, hold))]
-        plan.changes = [change for hold in spare if (change := _trim(s, load, hold))]
+        spare = [hold for hold in restorable(s) if hold not in due and not busy & set(_sides(s, hold))]
+        if not s.table.is_global:
+            plan.changes += [change for hold in spare if (change := _trim(s, load, hold))]
     return plan
 
 
-def _is_held_back(s: Situation, load: Load, needs: list[Need]) -> bool:
+def _is_held_back(s: Situation, load: Load, need: Need) -> bool:
     """Whether the load has reached a switch's maximum, which can rise no more, and the owner's settings admit more."""
-    return any(
-        s.intended.limit(need.side) < min(need.units, s.owners.ceiling(need.side))
-        and any(minute.demand >= NEAR_SHARE * s.intended.limit(need.side) for minute in load.last(need.side, 1))
-        and (hold := s.record.hold(need.side.setting(Knob.MAXIMUM)))
-        and hold.is_outstanding
-        and s.now > hold.touched_at + 5 * MINUTE
-        for need in needs
-    )
+    limit, hold = s.intended.limit(need.side), s.record.hold(need.side.setting(Knob.MAXIMUM))
+    if not (hold and hold.is_outstanding) or limit >= need.units:
+        return False
+    if _would_have_been_served(s, load, need.side):
+        return True
+    is_near = any(minute.demand >= NEAR_SHARE * limit for minute in load.last(need.side, 1))
+    return is_near and limit < s.owners.ceiling(need.side) and s.now > hold.touched_at + 5 * MINUTE
+
+
+def _would_have_been_served(s: Situation, load: Load, side: Side) -> bool:
+    """Whether the owner's capacity and its burst credit would have carried what a maximum has just throttled."""
+    if not any(minute.limit == Limit.MAXIMUM for minute in load.last(side, FRESH_MINUTES)):
+        return False
+    if s.record.switched_for in (None, *s.table.group_of(side)) and s.record.memory(side).burstiness > 1:
+        return False  # these are the bursts that it did not carry
+    capacity = min(s.owners.sides[member].floor for member in s.table.group_of(side))
+    excess_units = sum(max(0, minute.demand - capacity) * MINUTE for minute in load.last(side, PATTERN_MINUTES))
+    return excess_units <= BURST_CREDIT_SECONDS * capacity
 
 
 def _sides(s: Situation, hold: Hold) -> list[Side]:
@@ -70,9 +97,12 @@ def due_at(s: Situation, hold: Hold) -> float:
         return math.inf if any(s.record.incident(side) for side in sides) else 0
     if hold.setting.knob in BOUNDS and s.table.on_demand and not s.record.switched:
         return 0  # it cannot go back, and waiting would only delay saying so
+    if scaled_capacity.is_scaled_capacity(s, hold) and s.table.sides[hold.setting.side].scales_in:
+        return hold.raised_at + SCALE_IN_SECONDS
     # A side that was raised for its neighbour's sake is kept as long as that neighbour.
     members = {member for side in sides for member in s.table.group_of(side)}
-    moments = [other.raised_at + PROOF_SECONDS for other in s.record.holds if members & set(_sides(s, other))]
+    others = [other for other in s.record.holds if other is hold or not scaled_capacity.is_scaled_capacity(s, other)]
+    moments = [other.raised_at + PROOF_SECONDS for other in others if members & set(_sides(s, other))]
     is_brief = hold.motive == Motive.PEAK or not s.profile.remedies
     for member in members:
         if (surged_until := s.record.memory(member).surged_until) > hold.since - 10 * MINUTE:
@@ -90,12 +120,25 @@ def _restore(s: Situation, holds: list[Hold], motive: Motive) -> Plan:
             plan = _switch_back(s, motive)
         holds = [hold for hold in holds if hold not in with_the_mode]
     for hold in holds:
-        change = Change(setting=hold.setting, old=hold.intended, new=hold.owner, motive=motive)
+        if not (change := _change_back(s, hold, motive)):
+            continue
         if refusal := _hindrance(s, change):
             plan.refusals.append(refusal)
         else:
             plan.changes.append(change)
+    if s.table.is_global and plan.changes:
+        reason = (
+            "The table has gained a replica, and the guard never changes a global table. "
+            "A change here can reach the other Regions, so check their load and their own read capacity first."
+        )
+        return Plan(refusals=[*plan.refusals, Refusal("left-global", reason, would=tuple(plan.changes), by_hand=True)])
     return plan
+
+
+def _change_back(s: Situation, hold: Hold, motive: Motive) -> Change | None:
+    if scaled_capacity.is_scaled_capacity(s, hold):
+        return scaled_capacity.cut(s, hold, motive)
+    return Change(setting=hold.setting, old=hold.intended, new=hold.owner, motive=motive)
 
 
 def _hindrance(s: Situation, change: Change) -> Refusal | None:
@@ -147,6 +190,10 @@ def _trim(s: Situation, load: Load, hold: Hold) -> Change | None:
     """Retries inflate the first estimate of demand. Once the real figure shows, stop paying for the difference."""
     if hold.was_trimmed:  # a second raise has shown that the minutes' averages hide something
         return None
+    if scaled_capacity.is_scaled_capacity(s, hold):  # it follows its trimmed minimum
+        is_trimmed = scaled_capacity.is_minimum_raised(s, hold.setting.side)
+        change = scaled_capacity.cut(s, hold, Motive.TRIM) if is_trimmed else None
+        return None if not change or _hindrance(s, change) else change
     if hold.setting.knob not in ((Knob.MAXIMUM,) if s.table.on_demand else (Knob.CAPACITY, Knob.MIN)):
         return None
     side = hold.setting.side

@@ -2,6 +2,7 @@
 
 from throttle_guard.core import budget, price, text, way_back
 from throttle_guard.core.changes import Plan
+from throttle_guard.core.scaled_capacity import is_scaled_capacity
 from throttle_guard.core.situation import Situation
 from throttle_guard.core.table import MODE, Knob
 from throttle_guard.messages import advice
@@ -38,7 +39,7 @@ def _next(s: Situation, decided: Plan) -> str:
         return "The guard is paused, and changes nothing until `throttle-guard resume`."
     if any(refusal.code.startswith("left") for refusal in decided.refusals):
         return "What cannot go back stays until that changes, or until you keep it."
-    if ready := [change for change in decided.changes if s.record.waits.get(change.wait_key, 0) <= s.now]:
+    if ready := [change for change in decided.changes if not s.record.is_waiting(change, s.now)]:
         return f"The guard changes the {text.changes(ready)} as soon as the table and its turn allow."
     if s.record.switched in held:
         earliest = price.next_switch_at(s, s.record.switches)
@@ -46,6 +47,8 @@ def _next(s: Situation, decided: Plan) -> str:
         return f"The table goes back to provisioned once the load fits the old settings{wait}."
     if s.record.switch_wish or s.intended.mode != s.table.mode or (s.table.is_busy(MODE) and s.record.hold(MODE)):
         return "The table is changing its capacity mode, which takes a few minutes."
+    if held and all(is_scaled_capacity(s, hold) and s.table.sides[hold.setting.side].scales_in for hold in held):
+        return "Auto scaling lowers the capacity by itself. If it has not in 20 minutes, the guard does."
     if held:
         quiet = max(price.longest_quiet_seconds(s, side) for side in s.table.sides)
         return f"The owner's settings go back once the load has fitted them for {text.duration(quiet)} at most."

@@ -12,10 +12,13 @@ from urllib.parse import urlencode
 from throttle_guard.core import text
 from throttle_guard.core.post import Letter, News
 from throttle_guard.core.record import Notice, Severity
+from throttle_guard.core.table import MODE
 from throttle_guard.messages.footer import Footer
 
 JSON_VERSION = 1
 SUBJECT_LENGTH = 99
+SHORTEST_NAME = 24  # which is longer than any other word
+CHAT_TITLE_LENGTH = 250
 BODY_BYTES = 200_000  # SNS takes 256 KiB
 CHAT_LENGTH = 8000
 _TURNS = ("rediagnosed", "recovered", "restored")
@@ -45,12 +48,13 @@ class Message:
 
     @property
     def lead(self) -> Notice:
-        """The notice that the message is filed under: a new incident, a page, or else the latest turn."""
+        """The notice that the message is filed under: a new incident, a page, a change of mode, or the latest turn."""
         return max(
             self.notices,
             key=lambda n: (
                 n.event == "throttled",
                 n.severity == Severity.PAGE,
+                any(change.setting == MODE for change in n.changes) and n.at,
                 n.event in _TURNS and n.at,
                 _gravity(n),
             ),
@@ -93,16 +97,27 @@ def _gravity(notice: Notice) -> int:
 
 
 def letter(message: Message, form: str) -> Letter:
-    prefix = "[PAGE] " * (message.severity == Severity.PAGE)
-    subject = re.sub(r"[^ -~]", "?", prefix + message.title)
+    prefix = "[PAGE] " if message.severity == Severity.PAGE else ""
     attributes = {"severity": message.severity, "event": message.event, "table": message.table}
     attributes["cause"] = None if message.is_digest else next((n.cause for n in message.notices if n.cause), None)
     return Letter(
         format=form,
-        subject=subject if len(subject) <= SUBJECT_LENGTH else subject[: SUBJECT_LENGTH - 3] + "...",
+        subject=_fitted(re.sub(r"[^ -~]", "?", prefix + message.title), SUBJECT_LENGTH),
         body=_FORMS[form](message),
         attributes={name: value for name, value in attributes.items() if value},
     )
+
+
+def _fitted(title: str, length: int) -> str:
+    """`title` in `length` characters. Long names give up their middles first, so that the news stays."""
+    words = title.split(" ")
+    for width in range(max(map(len, words)), SHORTEST_NAME - 1, -1):
+        head, tail = (width - 2) // 2, (width - 3) // 2
+        fitted = " ".join(word if len(word) <= width else f"{word[:head]}...{word[-tail:]}" for word in words)
+        if len(fitted) <= length:
+            return fitted
+        title = fitted
+    return title if len(title) <= length else title[: length - 3] + "..."
 
 
 def _paragraphs(message: Message) -> list[str]:
@@ -134,8 +149,9 @@ def _chat(message: Message) -> str:
     body = "\n\n".join(paragraphs).replace("`", "'")
     if len(body) > CHAT_LENGTH - 500:
         body = body[: CHAT_LENGTH - 500] + "\n[cut short: throttle-guard status has the rest]"
-    content = {"textType": "client-markdown", "title": message.title[:250], "description": f"```\n{body}\n```\n{link}"}
-    metadata = {"summary": message.title[:250], "threadId": message.thread or message.event}
+    title = _fitted(message.title, CHAT_TITLE_LENGTH)
+    content = {"textType": "client-markdown", "title": title, "description": f"```\n{body}\n```\n{link}"}
+    metadata = {"summary": title, "threadId": message.thread or message.event}
     return json.dumps({"version": "1.0", "source": "custom", "content": content, "metadata": metadata})
 
 

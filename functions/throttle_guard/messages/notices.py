@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from throttle_guard.aws.errors import AwsError, Fault
-from throttle_guard.core import budget, text
+from throttle_guard.core import paging, text
 from throttle_guard.core.changes import Change, Motive
+from throttle_guard.core.diagnosis import FRESH_MINUTES
 from throttle_guard.core.holds import Finding
 from throttle_guard.core.incidents import Turn
 from throttle_guard.core.record import Incident, Notice, Record, Severity
@@ -14,14 +15,13 @@ from throttle_guard.core.situation import Situation
 from throttle_guard.core.table import BOUNDS, DAY, MINUTE, MODE, QUOTAS, Direction, Insights, Knob, Mode, is_lower
 from throttle_guard.messages.advice import WARM_WARNING
 
-PATIENCE_SECONDS = 5 * MINUTE  # with errors that usually pass
-SERIOUS_SHARE = 0.05
 # These page even while the table is muted: money is running out, or the guard has left something behind.
 UNMUTABLE = ("budget-ended", "left", "failed")
 
 _WHY_BACK = {
     Motive.QUIET: "The load fits the owner's settings again.",
     Motive.BUDGET: "The budget allows no more, so the table may be throttled again.",
+    Motive.HARM: "On demand, the maximums that hold the budget throttle a load that the owner's settings serve.",
     Motive.REQUEST: "A person asked for it.",
     Motive.SWITCH: "The table is about to switch to on-demand, where that could not be restored.",
 }
@@ -43,21 +43,25 @@ def extend_command(s: Situation) -> str:
     return f"throttle-guard extend {s.table.name} --usd {max(1, s.profile.max_extra_usd_per_day):.0f}"
 
 
-def is_serious(incident: Incident) -> bool:
-    """Whether it throttles more than retries absorb."""
-    return incident.throttled_share >= SERIOUS_SHARE and incident.throttles_per_minute >= 60
+def expected_loss(s: Situation) -> str:
+    """The share of the present load that the owner's settings turn away, once auto scaling has caught up."""
+    if s.load is None:
+        return ""
+    owners, losses = s.owners, []
+    for group in s.table.groups:
+        demands = {side: s.load.peak(side, s.load.visible_until - FRESH_MINUTES * MINUTE) for side in group}
+        share = max((1 - owners.ceiling(side) / units for side, units in demands.items() if units), default=0)
+        if share > 0:
+            losses.append(f"{text.percent(share)} of the {group[0]}")
+    if not losses:
+        return "The owner's settings admit the present load, on average."
+    return f"At the present load, the owner's settings turn away {' and '.join(losses)}."
 
 
 def tell_review(s: Situation, review: Review) -> None:
     tell_findings(s, review.findings)
     for turn in review.turns:
         tell_turn(s, turn)
-    if review.ended_budget:
-        is_paused = s.record.paused or s.fleet.paused
-        outcome = "The guard is paused, so the raise stays." if is_paused else "The owner's settings go back now."
-        detail = f"Keeping the raise would pass {review.ended_budget}. {outcome}"
-        commands = (extend_command(s),) * (review.ended_budget != budget.hourly_budget(s))
-        tell(s.record, s.now, "budget-ended", Severity.PAGE, "the budget has ended", detail, commands=commands)
 
 
 def tell_turn(s: Situation, turn: Turn) -> None:
@@ -68,8 +72,6 @@ def tell_turn(s: Situation, turn: Turn) -> None:
             event, headline = "throttled", f"{side} are throttled ({incident.cause})"
         case "revised" if s.record.is_news(f"{incident.id} {incident.cause}", s.now, DAY):
             event, headline = "rediagnosed", f"{side} are throttled for another reason ({incident.cause})"
-        case "stuck" if is_serious(incident) and s.record.is_news(f"{incident.id} page", s.now, DAY):
-            event, headline, severity = "stuck", f"{side} are still throttled after a change", Severity.PAGE
         case "relieved" | "closed":
             event, headline, severity = "recovered", f"{side} are no longer throttled", Severity.INFO
             ended = f"Throttling ended at {text.when(incident.throttled_until, s.now)}"
@@ -111,10 +113,10 @@ def tell_change(s: Situation, call: list[Change]) -> None:
             WARM_WARNING,
         ]
     detail = " ".join(filter(None, notes))
-    tell(s.record, s.now, event, Severity.INFO, headline, detail, changes=tuple(call), **about(_incident_of(s, first)))
+    tell(s.record, s.now, event, Severity.INFO, headline, detail, changes=tuple(call), **about(incident_of(s, first)))
 
 
-def _incident_of(s: Situation, change: Change) -> Incident | None:
+def incident_of(s: Situation, change: Change) -> Incident | None:
     return s.record.incident(change.setting.side) if change.setting.direction else None
 
 
@@ -148,33 +150,22 @@ def _tell_finding(s: Situation, found: Finding) -> None:
     elif found.kind == "lowered":
         headline = f"someone lowered the {name} from {ours} to {live}"
         detail = (
-            "A deploy may have done it by accident. The guard leaves it alone until the incident ends, or you resume."
+            "A deploy may have done it by accident. The guard leaves it alone until the incident ends, or you resume. "
+            + expected_loss(s)
         )
         commands = (f"throttle-guard resume {s.table.name}",)
-        tell(s.record, s.now, "lowered", Severity.PAGE, headline, detail, commands=commands)
+        tell(s.record, s.now, "lowered", Severity.PAGE, headline, detail.strip(), commands=commands)
+        for side in [found.setting.side] if found.setting.direction else s.table.sides:
+            paging.note_page(s, side)
     else:
         detail = f"It replaces the guard's {ours}, and counts as the owner's value from now on."
         tell(s.record, s.now, "overridden", Severity.INFO, f"someone set the {name} to {live}", detail)
 
 
-def tell_failed_call(s: Situation, call: list[Change], error: AwsError, failing_seconds: float, command: str) -> None:
-    if error.fault in (Fault.PASSING, Fault.UNKNOWN) and failing_seconds < PATIENCE_SECONDS:
-        return
-    first = call[0]
-    if not s.record.is_news(f"{first.wait_key} {first.setting.index} {error.fault.name}", s.now, DAY):
-        return
-    if error.fault == Fault.PENDING:
-        headline = f"a request for a higher {text.setting(first.setting)} is open"
-        tell(s.record, s.now, "quota-requested", Severity.INFO, headline, changes=tuple(call))
-        return
-    severity = Severity.WARNING if error.fault == Fault.LATER else Severity.PAGE
-    headline = f"could not {'restore' if first.is_giving_back else 'change'} the {text.changes(call)}"
-    detail = " ".join(filter(None, (f"{error}.", error.fix, "The guard keeps trying.")))
-    tell(s.record, s.now, "failed", severity, headline, detail, commands=(command,), **about(_incident_of(s, first)))
-
-
 def tell_unreadable(record: Record, error: AwsError, now: float, failing_seconds: float) -> None:
-    if (error.fault == Fault.DENIED or failing_seconds >= PATIENCE_SECONDS) and record.is_news("unreadable", now, DAY):
+    if (error.fault == Fault.DENIED or failing_seconds >= paging.FAILING_SECONDS) and record.is_news(
+        "unreadable", now, DAY
+    ):
         left = text.outstanding(record.outstanding)
         detail = " ".join(filter(None, (f"{error}.", error.fix, left and f"Still in place: {left}.")))
         tell(record, now, "failed", Severity.PAGE, "the guard cannot look after this table", detail)

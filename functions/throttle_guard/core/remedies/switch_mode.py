@@ -7,7 +7,18 @@ from throttle_guard.core.changes import Cause, Change, Motive, Need, Plan, Refus
 from throttle_guard.core.config import Remedy
 from throttle_guard.core.load import Load
 from throttle_guard.core.situation import Situation
-from throttle_guard.core.table import HOUR, MINUTE, MODE, Direction, Knob, Mode, Setting, Side, Value
+from throttle_guard.core.table import (
+    BURST_CREDIT_SECONDS,
+    HOUR,
+    MINUTE,
+    MODE,
+    Direction,
+    Knob,
+    Mode,
+    Setting,
+    Side,
+    Value,
+)
 
 COVER = 1.2
 
@@ -64,7 +75,10 @@ def _wish(s: Situation, load: Load, needs: list[Need]) -> Wish | None:
 
 
 def _least_maximums(s: Situation, load: Load) -> dict[Side, int]:
-    """Enough for the demand and for the owner's capacity. The table's write maximum bounds its indexes' too."""
+    """Enough for the demand, and for any minute that the owner's capacity and its burst credit would serve.
+
+    A maximum has no burst credit. The table's write maximum bounds its indexes' too.
+    """
     owners, least = s.owners, {}
     for group in s.table.groups:
         side, throughput = group[0], owners.sides[group[0]]
@@ -74,7 +88,9 @@ def _least_maximums(s: Situation, load: Load) -> dict[Side, int]:
         # While an index throttles, the table's own metrics do not show the demand.
         demand = max(load.peak(member, min(since, load.visible_until - 10 * MINUTE)) for member in group)
         capacity = throughput.floor if s.is_raised(side) or s.record.switch_wish else throughput.capacity
-        least[side] = min(throughput.quota, max(capacity, math.ceil(COVER * burstiness * max(demand, served))))
+        with_credit = min(capacity + capacity * BURST_CREDIT_SECONDS // MINUTE, s.table.partition_limit(side))
+        covered = math.ceil(COVER * burstiness * max(demand, served))
+        least[side] = min(throughput.quota, max(capacity, with_credit, covered))
     return least
 
 
