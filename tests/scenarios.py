@@ -4,7 +4,7 @@ import json
 
 from throttle_guard.core import names
 from throttle_guard.guard import Guard
-from throttle_guard_sim.cloud.account import ACCOUNT, arn
+from throttle_guard_sim.cloud.account import ACCOUNT, RefusedError, arn
 from throttle_guard_sim.scenario import Scenario
 from throttle_guard_sim.simulation import Controller, Simulation
 
@@ -39,10 +39,26 @@ def simulation(*tables, controller=Controller.GUARD, **rest):
     return Simulation(scenario(*tables, **rest), controller)
 
 
+def guard_of(simulation):
+    """What the command line works with: the simulated account, and no topics."""
+    session = simulation.region.wire.session()
+    return Guard.connect(session, {names.ACCOUNT_VARIABLE: ACCOUNT}, simulation, simulation.scenario.config)
+
+
 def ledger_of(simulation):
-    return Guard.connect(
-        simulation.region.wire.session(), {names.ACCOUNT_VARIABLE: ACCOUNT}, simulation, simulation.scenario.config
-    ).ledger
+    return guard_of(simulation).ledger
+
+
+def refusing(simulation, operation, *error, until=float("inf"), when=lambda request: True):
+    """AWS answers `operation` with `error`, up to the minute `until`."""
+
+    def intercept(answer, call):
+        if call.operation == operation and simulation.account.second < 60 * until and when(call.request):
+            raise RefusedError(*error)
+        return answer(call)
+
+    simulation.region.wire.interceptors.append(intercept)
+    return simulation
 
 
 def with_topic(simulation, form):
@@ -72,3 +88,15 @@ def text(simulation, **attributes):
 def throttled_share(simulation):
     result = simulation.result()
     return result["throttled_units"] / result["requested_units"]
+
+
+def pages(simulation):
+    return messages(simulation, severity="page")
+
+
+def minutes_of(sent):
+    return [round(each.second / 60) for each in sent]
+
+
+def lane(simulation, index=None, way="write", table="orders"):
+    return simulation.account.resource(table, index).lanes[way]

@@ -96,7 +96,7 @@ def test_a_sound_deployment_passes_every_link_of_every_alarm(deployed, drill):
     for trial in report["trials"]:
         seconds = [trial["links"][link]["seconds"] for link in ("throttle", "alarm", "diagnosis", "change")]
         assert seconds == sorted(seconds)
-        assert any(trial["table"] in sent.subject for sent in run.region.sns.notifications)
+        assert any(trial["table"] == sent.attributes.get("table") for sent in run.region.sns.notifications)
     assert pages(run) == []
 
 
@@ -244,7 +244,7 @@ def test_functions_that_have_just_stopped_are_named(deployed, drill):
     ("operation", "changes", "advice"),
     [
         ("UpdateTable", ["broken", "broken", "broken", "ok"], "attribute-based access control"),
-        ("RegisterScalableTarget", ["ok", "ok", "ok", "broken"], "TargetTracking alarms"),
+        ("RegisterScalableTarget", ["ok", "ok", "ok", "broken"], "Auto scaling checks that its caller"),
     ],
 )
 def test_a_denied_change_is_named_with_its_fix(deployed, drill, operation, changes, advice):

@@ -8,8 +8,14 @@ from tests import scenarios
 from tests.faults.injection import KINDS
 
 ROUGH_MINUTES = 45  # faults, meddling and most loads are over by then
-RUNAWAY_MINUTES = 110
+RUNAWAY_MINUTES = 125  # long enough for a page to be repeated
 TAGS = ("reversible", "reversible", "full", "eager", "eager", "tight", "tight", "observe", "off", None, "no-such")
+TABLE_KINDS = ("maximum", "maximum", "fixed", "scaled", "scaled", "pinned", "bursts", "cold", "hot", "quota")
+SCALING_TARGETS = ({}, {}, {}, {"scale_in": False}, {"scale_in": "suspended"}, {"policy": False})
+SETTINGS = ("maximum", "capacity", "auto_scaling", "warm")
+INDEXES = ("by-status", "by-customer", "by-date")
+# Burst credit serves these. An on-demand maximum of the same capacity would not.
+READ_SPIKES = {"capacity": 1500, "warm": 12_000, "traffic": [*scenarios.surge(50, 6000, 33, 34), [45, 50], [45, 0]]}
 minutes = st.integers(3 * 60, 35 * 60).map(lambda seconds: seconds / 60)
 
 
@@ -50,29 +56,39 @@ def traffic(draw, low, factors=(3, 8, 25)):
 
 
 @st.composite
-def table(draw, name):
-    kind = draw(st.sampled_from(["maximum", "fixed", "scaled", "maximum", "pinned", "bursts", "cold", "hot", "quota"]))
+def side(draw, kind):
     units = draw(st.sampled_from([60, 200, 500]))
     load = {"traffic": draw(traffic(units // 2)), "retries": draw(st.sampled_from([0, 0, 2]))}
-    scaled = {"capacity": units, "warm": 6000}
-    side = {
+    scaled = load | {"capacity": units, "warm": 6000}
+    target = {"min": units // 2} | draw(st.sampled_from(SCALING_TARGETS))
+    return {
         "maximum": load | {"maximum": units},
         "fixed": load | {"capacity": units},
-        "scaled": load | scaled | {"auto_scaling": {"min": units // 2, "max": 30 * units}},
-        "pinned": load | scaled | {"auto_scaling": {"min": units // 2, "max": units}},
+        "scaled": scaled | {"auto_scaling": target | {"max": 30 * units}},
+        "pinned": scaled | {"auto_scaling": target | {"max": units}},
         "bursts": {"capacity": 100, "within_seconds": 5, "traffic": draw(traffic(2, [25]))},
         "cold": {"traffic": draw(traffic(1500, [12]))},
         "hot": {"capacity": 4000, "warm": 12_000, "hot_key_share": 0.9, "traffic": draw(traffic(300, [12]))},
         "quota": {"warm": 40_000, "traffic": draw(traffic(15_000, [3]))},
     }[kind]
+
+
+@st.composite
+def table(draw, name):
+    kind = draw(st.sampled_from(TABLE_KINDS))
+    first = draw(side(kind))
     way, other = draw(st.permutations(["write", "read"]))
     mode = "on-demand" if kind in ("maximum", "cold", "quota") else "provisioned"
-    spec = {"name": name, "mode": mode, way: side}
-    if kind in ("maximum", "fixed") and draw(st.booleans()):
-        spec[other] = side | {"traffic": draw(traffic(units // 2))}
-    if draw(st.booleans()):
-        settings = {key: value for key, value in side.items() if key in ("maximum", "capacity", "auto_scaling", "warm")}
-        spec["indexes"] = [{"name": "by-status", way: side if way == "read" else settings}]
+    spec = {"name": name, "mode": mode, way: first}
+    if kind in ("maximum", "fixed", "scaled", "pinned") and draw(st.booleans()):
+        spec[other] = draw(side(kind))
+    elif mode == "provisioned" and other == "read" and draw(st.booleans()):
+        spec[other] = READ_SPIKES
+    # An index has reads of its own, and takes the table's writes.
+    index = {"read": first} if way == "read" else {}
+    if "write" in spec:
+        index["write"] = {key: value for key, value in spec["write"].items() if key in SETTINGS}
+    spec["indexes"] = [{"name": each} | index for each in INDEXES[: draw(st.sampled_from([0, 0, 1, 1, 3]))]]
     tag = draw(st.sampled_from(TAGS))
     return spec | {"tags": {"throttle-guard": tag} if tag else {}}
 
@@ -80,7 +96,7 @@ def table(draw, name):
 @st.composite
 def cases(draw):
     names = [f"table-{number}" for number in range(draw(st.sampled_from([1, 1, 2, 3])))]
-    tight = {"extends": "full", "switches_per_day": 4, "max_extra_usd_per_hour": draw(st.sampled_from([1, 4]))}
+    tight = {"extends": "full", "switches_per_day": 4, "max_extra_usd_per_hour": draw(st.sampled_from([0.3, 1, 4]))}
     config = {
         "daily_budget_usd": draw(st.sampled_from([200, 200, 2.5])),
         "profiles": {

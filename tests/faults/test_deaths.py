@@ -10,7 +10,7 @@ import pytest
 
 from tests.faults.cases import Case
 from tests.faults.injection import CHANGES
-from tests.faults.promises import Trial
+from tests.faults.trial import Trial
 from tests.scenarios import on_demand, provisioned, surge
 from throttle_guard_sim.deployment import running
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 
 from tests.faults.cases import cases
-from tests.faults.promises import Trial
+from tests.faults.trial import Trial
 
 SEEDS = [int(os.environ["SEED"])] if "SEED" in os.environ else range(int(os.environ.get("RUNS", "60")))
 

@@ -5,16 +5,20 @@ from pathlib import Path
 
 import pytest
 
-from tests.scenarios import capped, ledger_of, messages, provisioned, simulation
-from throttle_guard.aws.ledger import NewerFormatError
+from tests.scenarios import capped, guard_of, lane, messages, provisioned, simulation, surge
+from throttle_guard import takeover
+from throttle_guard.aws.ledger import FORMAT, NewerFormatError
 from throttle_guard.core.fleet import Deployment, Entry, Fleet
 from throttle_guard.core.load import Hint
 from throttle_guard.core.names import LEDGER_NAME
 from throttle_guard.core.post import Letter, News
 from throttle_guard.core.record import Notice, Record
 
-ITEMS = [json.loads(line) for line in Path(__file__).with_name("ledger-format-1.jsonl").read_text().splitlines()]
-# The fixture is the ledger of these tables at minute 19.5.
+FIXTURES = {
+    version: [json.loads(line) for line in Path(__file__).with_name(name).read_text().splitlines()]
+    for version, name in [(1, "ledger-format-1.jsonl"), (2, "ledger-format-2.jsonl")]
+}
+# Each fixture is the ledger of these tables at minute 19.5, in the middle of their incidents.
 BURSTS = {"auto_scaling": {"min": 100, "max": 200}, "within_seconds": 5, "traffic": [[0, 50], [25, 50], [25, 0]]}
 TABLES = capped(), provisioned("ticks", "full", **BURSTS)
 AWS = {"burst_credit_seconds": 0}
@@ -33,46 +37,123 @@ def items_of(played):
     return played.region.items.answer("Scan", {"TableName": LEDGER_NAME})["Items"]
 
 
-def test_every_kind_of_item_of_the_first_format_opens_whole():
+def put(played, item):
+    played.region.items.answer("PutItem", {"TableName": LEDGER_NAME, "Item": item})
+
+
+def take_maximums_from_the_ledger(played):
+    """The release that wrote a fixture may have sized its changes differently."""
+    for name in played.account.tables:
+        for hold in guard_of(played).ledger.record(name).outstanding:
+            if hold.setting.knob == "maximum":
+                changed = lane(played, hold.setting.index, hold.setting.direction, name)
+                changed.maximum = changed.stated_maximum = hold.value
+
+
+def item_of(items, pk, sk="state"):
+    return next(item for item in items if (item["pk"]["S"], item["sk"]["S"]) == (pk, sk))
+
+
+def with_fields_of_a_later_release(document):
+    """`document`, with one more field in each of the stored objects that are sure to be in it."""
+    later = {"added_later": [1, 2]}
+    holds = [hold | later | {"steps": [step | later for step in hold["steps"]]} for hold in document["holds"]]
+    return document | later | {"holds": holds, "incidents": [each | later for each in document["incidents"]]}
+
+
+def test_the_present_format_has_a_fixture():
+    assert max(FIXTURES) == FORMAT
+
+
+@pytest.mark.parametrize("version", FIXTURES)
+def test_every_kind_of_item_opens_whole(version):
     opened = set()
-    for item in ITEMS:
+    for item in FIXTURES[version]:
         model = MODELS.get(item["sk"]["S"].partition("#")[0], Fleet if item["pk"]["S"] == "fleet" else Record)
         for kind, stored in [
             (model, item["doc"]["S"]),
             *([(Entry, item["summary"]["S"])] if "summary" in item else []),
         ]:
-            assert holds_all_of(kind.model_validate_json(stored).model_dump(mode="json"), json.loads(stored))
+            document = kind.model_validate_json(stored)
+            assert holds_all_of(document.model_dump(mode="json"), json.loads(stored))
+            assert not document.model_extra
             opened.add(kind)
 
     assert opened == {Record, Entry, Fleet, *MODELS.values()}
 
 
-def test_a_new_deployment_takes_up_a_first_format_ledger_and_restores_the_owners_values():
+@pytest.mark.parametrize("version", FIXTURES)
+def test_an_upgrade_in_the_middle_of_an_incident_restores_the_owners_values(version):
     played = simulation(*TABLES, aws=AWS).run(19.5)
     for item in items_of(played):
         played.region.items.answer("DeleteItem", {"TableName": LEDGER_NAME, "Key": {k: item[k] for k in ("pk", "sk")}})
-    for item in ITEMS:
-        played.region.items.answer("PutItem", {"TableName": LEDGER_NAME, "Item": item})
+    for item in FIXTURES[version]:
+        put(played, item)
+    take_maximums_from_the_ledger(played)
     played.guard.redeploy(played.scenario.config)
 
     assert {change.table for change in played.owner.drift()} == {"orders", "ticks"}
     assert played.run(25 * 60).owner.drift() == []
     assert messages(played, table="orders", event="restored")
+    assert item_of(items_of(played), "table#orders")["format"] == {"N": str(FORMAT)}
 
 
-def test_an_item_of_a_later_format_is_refused_rather_than_guessed_at():
+def test_a_minimum_that_was_raised_in_format_1_takes_its_capacity_down_with_it():
+    """Format 1 has no hold on the capacity behind a minimum."""
+    scaled = {"min": 100, "max": 20_000, "scale_in": False}
+    played = simulation(provisioned(auto_scaling=scaled, traffic=surge(50, 2000))).run(15)
+    item = item_of(items_of(played), "table#orders")
+    record = json.loads(item["doc"]["S"])
+    record["holds"] = [hold for hold in record["holds"] if hold["setting"][0] != "capacity"]
+    put(played, item | {"format": {"N": "1"}, "doc": {"S": json.dumps(record)}})
+
+    assert lane(played).capacity == 1.5 * 2000
+    assert lane(played.run(150)).capacity == 100
+
+
+def test_a_command_and_a_visit_keep_the_fields_of_a_later_release():
+    played = simulation(capped()).run(10.5)
+    item = item_of(items_of(played), "table#orders")
+    stored = with_fields_of_a_later_release(json.loads(item["doc"]["S"]))
+    summary = json.loads(item["summary"]["S"]) | {"added_later": 3}
+    put(played, item | {"doc": {"S": json.dumps(stored)}, "summary": {"S": json.dumps(summary)}})
+
+    takeover.mute(guard_of(played), "orders", 600)
+    muted = item_of(items_of(played), "table#orders")
+    visited = item_of(items_of(played.run(12)), "table#orders")
+
+    assert muted["doc"]["S"].count("added_later") == json.dumps(stored).count("added_later")
+    assert json.loads(visited["doc"]["S"])["holds"][0]["added_later"] == [1, 2]
+    assert json.loads(visited["summary"]["S"])["added_later"] == 3
+
+
+def test_a_configuration_with_keys_of_a_later_release_is_understood_and_kept():
+    profiles = {"mine": {"extends": "reversible", "max_extra_usd_per_day": 7, "added_later": 1}}
+    stored = {
+        "account": "1",
+        "topics": {},
+        "config": {"added_later": True, "profiles": profiles, "tables": {"aaa": "mine"}},
+    }
+    deployment = Deployment.model_validate_json(json.dumps(stored))
+
+    assert deployment.config.profile_for("aaa", None)[0].max_extra_usd_per_day == 7
+    assert json.loads(deployment.model_dump_json()) == stored
+
+
+def test_an_item_of_a_later_format_is_refused_rather_than_guessed_at_or_locked():
     played = simulation(capped())
-    [item] = [item for item in ITEMS if (item["pk"]["S"], item["sk"]["S"]) == ("table#orders", "state")]
-    played.region.items.answer("PutItem", {"TableName": LEDGER_NAME, "Item": item | {"format": {"N": "2"}}})
+    later = item_of(FIXTURES[FORMAT], "table#orders") | {"format": {"N": str(FORMAT + 1)}}
+    put(played, later)
 
     with pytest.raises(NewerFormatError, match="upgrade throttle-guard"):
-        ledger_of(played).record("orders")
+        takeover.pause(guard_of(played), "orders")
+    assert item_of(items_of(played), "table#orders") == later
 
 
 def test_an_outstanding_change_never_expires_and_history_does_after_90_days():
     played = simulation(capped()).run(20)
     by_kind = {item["sk"]["S"].partition("#")[0]: item for item in items_of(played) if "orders" in item["pk"]["S"]}
 
-    assert {item["format"]["N"] for item in items_of(played)} == {"1"}
+    assert {item["format"]["N"] for item in items_of(played)} == {str(FORMAT)}
     assert "expires_at" not in by_kind["state"]
     assert int(by_kind["history"]["expires_at"]["N"]) - played.now() == pytest.approx(90 * 86400, abs=1200)

@@ -4,22 +4,11 @@ import re
 
 import pytest
 
-from tests.scenarios import capped, messages, provisioned, simulation, surge, text, with_topic
+from tests.scenarios import capped, messages, provisioned, refusing, simulation, surge, text, with_topic
 from throttle_guard import farewell
 from throttle_guard.core import names
 from throttle_guard.guard import Guard
-from throttle_guard_sim.cloud.account import RefusedError
 from throttle_guard_sim.deployment import SIGNAL
-
-
-def refusing(played, operation, *error, until=float("inf")):
-    def intercept(answer, call):
-        if call.operation == operation and played.account.second < 60 * until:
-            raise RefusedError(*error)
-        return answer(call)
-
-    played.region.wire.interceptors.append(intercept)
-    return played
 
 
 def test_the_first_message_has_all_that_a_tired_person_needs():

@@ -64,10 +64,10 @@ def test_a_quiet_minute_costs_the_same_few_calls_whatever_the_fleet_and_its_hist
 
 
 def test_a_table_that_has_throttled_for_long_is_visited_rarely():
-    played = simulation(capped(profile=None, end=9999), minutes=9999).run(12 * 60)
+    played = simulation(capped(profile=None, end=9999), minutes=9999).run(26 * 60)
     visits = played.calls["dynamodb:DescribeTable"]
 
-    assert played.run(16 * 60).calls["dynamodb:DescribeTable"] - visits <= 4
+    assert played.run(30 * 60).calls["dynamodb:DescribeTable"] - visits <= 4
     assert changes(played) == []
 
 

@@ -3,9 +3,10 @@
 import pytest
 
 from tests.infra.events import alarm_event, contributor_event, event, on_metrics
-from tests.scenarios import capped, changes, simulation
+from tests.scenarios import capped, changes, scenario, simulation
 from throttle_guard.client import DETAIL_TYPE, SOURCE
 from throttle_guard_sim.deployment import SIGNAL
+from throttle_guard_sim.simulation import Simulation
 
 OURS = "throttle-guard-table-writes"
 ORDERS = {"TableName": "orders"}
@@ -73,7 +74,9 @@ def test_the_timer_finds_a_table_whose_event_was_lost():
 
 
 def test_the_guard_never_changes_its_own_ledger():
-    played = simulation(capped("throttle-guard-ledger"), config={"default_profile": "full"})
+    ordinary = scenario(capped(), config={"default_profile": "full"})
+    ledger = ordinary.tables[0].model_copy(update={"name": "throttle-guard-ledger"})  # which no scenario file may name
+    played = Simulation(ordinary.model_copy(update={"tables": [ledger]}))
     played.region.wire.interceptors.append(
         lambda answer, call: (
             played.region.dynamodb.describe_table(call.request) if call.operation == "DescribeTable" else answer(call)

@@ -19,6 +19,14 @@ mode = "on-demand"
 [tables.write]
 maximum = 500
 """
+PEAK = """[[peaks]]
+table = "orders"
+date = 2027-12-31
+time = 23:00:00
+timezone = "UTC"
+minutes = 120
+writes = 9000
+"""
 TRACE = "minute,requests\n0,600\n2,12000.6\n"
 CHANGE = '[[changes]]\nminute = 1\ntable = "orders"\nsetting = "write.maximum"\nto = 9\n'
 HABITS = {
@@ -99,6 +107,8 @@ CONFIG_FAULTS = {
     "notify.email: give a list": 'notify.email = "oncall@example.com"',
     "given twice, in different letter case": "daily_budget_usd = 1\nDaily_Budget_USD = 2",
     r"(at line 2, column 19): 'daily_budget_usd =\xa05'": "\ndaily_budget_usd =\xa05",
+    "peaks[0].date: Input should be less than or equal to 2999-12-31": PEAK.replace("2027", "9999"),
+    "peaks[0].writes: Input should be less than or equal to 1000000000": PEAK.replace("9000", "1" + "0" * 400),
     "not valid TOML": "tables = " + "[" * 5000,
     "larger than the limit of 1,000,000 bytes": "#" * (MAX_TOML_BYTES + 1),
 }
@@ -112,6 +122,7 @@ SCENARIO_FAULTS = {
     'more than one table named "orders"': SCENARIO + '[[tables]]\nname = "orders"\nmode = "on-demand"',
     'no table "order"; did you mean "orders"?': SCENARIO + CHANGE.replace("orders", "order"),
     'did you mean "write.maximum"?': SCENARIO + CHANGE.replace("maximum", "maximun"),
+    "is the name of the guard's own table": SCENARIO.replace("orders", "throttle-guard-ledger"),
     "minutes: Input should be less than or equal to 44640": SCENARIO.replace("10", "44641"),
     "tables[0].count: Input should be less than or equal to 5000": SCENARIO.replace("name", "count = 5001\nname"),
     "past the limit of 1,000,000": SCENARIO.replace("10", "1001").replace("name", "count = 1000\nname"),
@@ -126,6 +137,15 @@ def test_a_fault_is_named_with_its_file(saved, read, words):
         read(path)
     assert str(raised.value).startswith(f"{path}: ")
     assert words in str(raised.value)
+
+
+def test_a_very_long_chain_of_profiles_is_followed(saved):
+    chain = [f'[profiles.p{number}]\nextends = "p{number + 1}"' for number in range(1500)]
+    config = load_config(
+        saved("\n".join(['default_profile = "p0"', *chain, '[profiles.p1500]\nextends = "reversible"']))
+    )
+
+    assert config.profile_for("orders", None)[0].remedies == {"raise-maximum", "raise-capacity"}
 
 
 def test_a_missing_trace_is_named(saved):

@@ -50,6 +50,7 @@ class Lease:
     until: float
     record: Record
     entry: Entry | None
+    unknown_entry_fields: dict[str, Any]  # a later release's, which an entry that is built afresh would lack
 
 
 class Ledger:
@@ -79,7 +80,8 @@ class Ledger:
             self.record(table)  # raises NewerFormatError, if that was the reason
             return None
         entry = Entry.model_validate_json(item["summary"]["S"]) if "summary" in item else None
-        return Lease(holder, until, _doc(item, Record) or Record(table=table), entry)
+        unknown_fields = (entry.model_extra if entry else None) or {}
+        return Lease(holder, until, _doc(item, Record) or Record(table=table), entry, unknown_fields)
 
     def save(self, lease: Lease, *, release: bool = False) -> None:
         attributes: dict[str, str | float] = {
@@ -87,7 +89,8 @@ class Ledger:
             "lease_until": 0 if release else lease.until,
         }
         if lease.entry:
-            attributes |= {"agenda": "due", "summary": lease.entry.model_dump_json(exclude_defaults=True)}
+            entry = lease.entry.model_copy(update=lease.unknown_entry_fields)
+            attributes |= {"agenda": "due", "summary": entry.model_dump_json(exclude_defaults=True)}
         elif not lease.record.holds:
             attributes["expires_at"] = int(self._now() + HISTORY_SECONDS)
         item = _item(f"table#{lease.record.table}", "state", lease.record, **attributes)

@@ -24,7 +24,10 @@ def of(s: Situation, decided: Plan) -> Footer:
         lines.append(("Cost", rate + spent + f" All tables together have {text.usd(left_usd)} left." * is_tighter))
     lines.append(("Next", _next(s, decided)))
     diagnosed = {notice.incident for notice in s.record.outbox if notice.event in ("throttled", "rediagnosed", "stuck")}
-    lines += dict.fromkeys(("For good", advice.for_good(s, i)) for i in s.record.incidents if i.id in diagnosed)
+    lasting = {
+        advice.for_good(s, incident): incident.side for incident in s.record.incidents if incident.id in diagnosed
+    }
+    lines += [("For good" if len(lasting) == 1 else f"For good ({side})", line) for line, side in lasting.items()]
     if held:
         lines += [
             ("Undo now", f"throttle-guard restore {s.table.name}"),
@@ -52,6 +55,8 @@ def _next(s: Situation, decided: Plan) -> str:
     if held:
         quiet = max(price.longest_quiet_seconds(s, side) for side in s.table.sides)
         return f"The owner's settings go back once the load has fitted them for {text.duration(quiet)} at most."
+    if s.record.budget_ended_at:
+        return "The guard helps again when money is free, or when you extend the budget."
     if any(incident.throttles_per_minute for incident in s.record.incidents):
         return "The guard keeps watching, and writes again when the throttling ends or its cause changes."
     return "Nothing more is planned."

@@ -49,11 +49,13 @@ class Message:
     @property
     def lead(self) -> Notice:
         """The notice that the message is filed under: a new incident, a page, a change of mode, or the latest turn."""
+        paged = {notice.incident for notice in self.notices if notice.severity == Severity.PAGE}
         return max(
             self.notices,
             key=lambda n: (
                 n.event == "throttled",
-                n.severity == Severity.PAGE,
+                n.severity == Severity.PAGE or (n.event == "throttled" and n.incident in paged),
+                n.event == "budget-ended",
                 any(change.setting == MODE for change in n.changes) and n.at,
                 n.event in _TURNS and n.at,
                 _gravity(n),
@@ -99,7 +101,8 @@ def _gravity(notice: Notice) -> int:
 def letter(message: Message, form: str) -> Letter:
     prefix = "[PAGE] " if message.severity == Severity.PAGE else ""
     attributes = {"severity": message.severity, "event": message.event, "table": message.table}
-    attributes["cause"] = None if message.is_digest else next((n.cause for n in message.notices if n.cause), None)
+    if not message.is_digest:
+        attributes["cause"] = next((n.cause for n in (message.lead, *message.notices) if n.cause), None)
     return Letter(
         format=form,
         subject=_fitted(re.sub(r"[^ -~]", "?", prefix + message.title), SUBJECT_LENGTH),

@@ -1,0 +1,152 @@
+"""The promises that have to hold at each call that the guard makes."""
+
+from collections import defaultdict
+
+from tests.faults.injection import CHANGES, STALE_SECONDS, STALL_SECONDS, is_ledger
+from throttle_guard_sim.cloud.physics import USD_PER_REQUEST_UNIT, USD_PER_UNIT_HOUR
+from throttle_guard_sim.cloud.scaling import key_of
+from throttle_guard_sim.deployment import running
+
+ALLOWED_FIELDS = {"TableName", "BillingMode", "GlobalSecondaryIndexUpdates", "IndexName"}
+ALLOWED_FIELDS |= {"ProvisionedThroughput", "OnDemandThroughput", "WarmThroughput"}
+REMEDIES = {
+    "maximum": {"raise-maximum", "switch-mode"},
+    "capacity": {"raise-capacity"},
+    "min": {"raise-capacity"},
+    "max": {"raise-capacity"},
+    "warm": {"prewarm"},
+    "mode": {"switch-mode"},
+    "insights": {"find-hot-keys"},
+}
+
+
+class CallChecker:
+    def __init__(self, simulation, case, meddler):
+        self.simulation, self.case, self._meddler = simulation, case, meddler
+        self.account, self.owner = simulation.account, simulation.owner
+        self.broken = []
+        self.raced = set()  # the tables on which a person's change and the guard's may have crossed
+        self._profiles = defaultdict(list)  # each table's, as they were at each call
+        self._has_stalls = any(fault.kind == "stall" for fault in case.faults)
+        self._capacity_before = {}  # of each auto-scaled lane, as the guard raised its minimum
+        simulation.region.wire.interceptors.insert(0, self._watch)
+
+    def _watch(self, answer, call):
+        if not running.get():
+            return answer(call)
+        if call.operation == "Scan":
+            self.broken.append("The ledger was scanned.")
+        if call.operation == "DescribeTable" or not self._profiles:
+            for name, table in self.account.tables.items():
+                profile, _ = self._meddler.config.profile_for(name, table.tags.get("throttle-guard"))
+                self._profiles[name] = [*self._recent_profiles(name), (self.account.second, profile)]
+        if call.operation not in CHANGES:
+            return answer(call)
+        parts = [call.request, *(each["Update"] for each in call.request.get("GlobalSecondaryIndexUpdates", ()))]
+        if is_ledger(call) or (call.operation == "UpdateTable" and {f for p in parts for f in p} - ALLOWED_FIELDS):
+            self.broken.append(f"1: {call} goes beyond throughput and billing.")
+        known = len(self.account.changes)
+        reply = answer(call)
+        for change in self.account.changes[known:]:
+            if change.by == "guard" and change.table and not self._is_race(change):
+                self._check_change(change, call)
+        return reply
+
+    def _recent_profiles(self, table):
+        since = self.account.second - 90 - 3 * STALL_SECONDS * self._has_stalls
+        return [(second, profile) for second, profile in self._profiles[table] if second >= since]
+
+    def _is_race(self, change):
+        """DynamoDB has no conditional update, so a change between the guard's last look and its call can be lost."""
+        window = 4 * self.account.aws.call_seconds + 2 * STALL_SECONDS * self._has_stalls
+        window += STALE_SECONDS * any(fault.kind == "stale_description" for fault in self.case.faults)
+        moments = [c.second for c in self.account.changes if c.by == "owner" and c.table == change.table]
+        moments.append(self.account.tables[change.table].created_at - self.simulation.clock.start or -1e9)
+        if any(change.second - window <= moment for moment in moments):
+            self.raced.add(change.table)
+        return change.table in self.raced
+
+    def _check_change(self, change, call):
+        declared, knob = self.owner.declared[change.table], change.setting.rpartition(".")[2]
+        owners = declared.get((change.index, change.setting))
+        is_switch = "BillingMode" in call.request
+        is_restore = (
+            change.new == owners or call.request.get("BillingMode") == "PROVISIONED" == declared[None, "mode"].upper()
+        )
+        remedies = {remedy for _, profile in self._profiles[change.table] for remedy in profile.remedies}
+        is_trim = isinstance(change.old, int) and isinstance(change.new, int) and change.new < change.old
+        if not (is_restore or is_trim or remedies & REMEDIES[knob]):
+            self.broken.append(f"1: {change} is not allowed by the table's profile.")
+        if isinstance(owners, int) and isinstance(change.new, int) and change.new < owners:
+            self.broken.append(f"4: {change} is below the owner's {owners}.")
+        if knob == "maximum" and owners is None and change.new and declared[None, "mode"] == "on-demand":
+            self.broken.append(f"4: {change} caps a table that its owner left without a maximum.")
+        if change.setting == "mode" and change.new == "on-demand":
+            self._check_switch(change)
+        if isinstance(owners, int) and not (is_restore or is_trim or is_switch):
+            self._check_raise(change, knob, owners)
+
+    def _check_switch(self, change):
+        allowed = max(profile.switches_per_day for _, profile in self._profiles[change.table])
+        if sum(at > self.simulation.now() - 86400 for at in self.account.tables[change.table].switches) >= allowed:
+            self.broken.append(f"3: {change} passes the switches allowed in a day.")
+
+    def _check_raise(self, change, knob, owners):
+        way = change.setting.partition(".")[0]
+        price = 3600 * USD_PER_REQUEST_UNIT[way] if knob == "maximum" else USD_PER_UNIT_HOUR[way]
+        hourly = max(profile.max_extra_usd_per_hour for _, profile in self._profiles[change.table])
+        if knob != "min" and (change.new - owners) * price > hourly + 0.01:
+            self.broken.append(f"3: {change} passes the hourly budget.")
+        table = self.account.tables[change.table]
+        if knob == "min" and change.old == owners:
+            lane = table.resources[change.index].lanes[way]
+            self._capacity_before[lane] = lane.capacity
+        if not self.case.meddling and (usd := self._extra_usd_per_hour(table)) > hourly + 0.01:
+            self.broken.append(f"3: {change} takes the table's raises to ${usd:.2f} an hour, past the budget.")
+        if knob in ("capacity", "min") and self._committed_units(way) > 0.8 * self.account.aws.account_quota + 1:
+            self.broken.append(f"3: {change} takes the account past 80% of its quota.")
+
+    def _committed_units(self, way):
+        """What the guard has asked for, and what others had a few minutes ago and have still."""
+        born = {name: table.created_at - self.simulation.clock.start for name, table in self.account.tables.items()}
+        changes = [c for c in self.account.changes if c.setting.startswith(way) and c.second >= born.get(c.table, 0)]
+        asked = {(c.table, c.index): c.new for c in changes if c.setting == f"{way}.capacity"}
+        by_guard = {(c.table, c.index) for c in changes if c.by == "guard"}
+        units = 0
+        for table in self.account.tables.values():
+            for index, resource in table.resources.items() if not (table.on_demand or table.switching) else ():
+                lane = resource.lanes[way]
+                target = self.simulation.region.scaling.targets.get(key_of(lane))
+                ours = 0
+                if (table.name, index) in by_guard:
+                    ours = target.min if target else asked.get((table.name, index), 0)
+                units += max(ours, min(lane.capacity, lane.capacity_in(int(self.account.second // 60) - 2)))
+        return units
+
+    def _extra_usd_per_hour(self, table):
+        """What all of a table's raises together would cost, were they fully used."""
+        declared = self.owner.declared[table.name]
+        if table.on_demand != (declared[None, "mode"] == "on-demand") or table.switching:
+            return 0  # the check of the day's spend covers a switch
+        usd = 0
+        for lane in table.lanes:
+            index, way = lane.resource.index, lane.way
+            if not table.on_demand:
+                usd += max(0, self._capacity_above_owners(lane)) * USD_PER_UNIT_HOUR[way]
+            elif way == "read" or index is None:
+                group = [each for each in table.lanes if each.way == way] if way == "write" else [lane]
+                quota = self.account.aws.table_quota
+                ours = min(each.stated_maximum or quota for each in group)
+                owners = min(declared.get((each.resource.index, f"{way}.maximum")) or quota for each in group)
+                usd += max(0, ours - owners) * len(group) * 3600 * USD_PER_REQUEST_UNIT[way]
+        return usd
+
+    def _capacity_above_owners(self, lane):
+        table, index = lane.resource.table.name, lane.resource.index
+        target = self.simulation.region.scaling.targets.get(key_of(lane))
+        setting = f"{lane.way}.{'min' if target else 'capacity'}"
+        owners = self.owner.declared[table].get((index, setting), 0)
+        if target:
+            return target.min - max(owners, 0 if target.scales_in else self._capacity_before.get(lane, 0))
+        asked = [c.new for c in self.account.changes if (c.table, c.index, c.setting) == (table, index, setting)]
+        return asked[-1] - owners if asked else 0

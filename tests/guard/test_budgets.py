@@ -1,0 +1,80 @@
+"""Every step of a plan fits the budget, and a budget ends only when its money does."""
+
+import pytest
+
+from tests.scenarios import changes, messages, minutes_of, on_demand, pages, provisioned, simulation, surge, text
+from throttle_guard_sim.cloud.physics import USD_PER_UNIT_HOUR
+from throttle_guard_sim.simulation import Controller
+
+
+def short_job(profile):
+    """After this job, a day on demand is cheaper than capacity for a second run, so the guard switches."""
+    bounds = {"min": 100, "max": 20_000}
+    return provisioned(profile=profile, auto_scaling=bounds, warm=20_000, traffic=surge(70, 3000, 10, 18))
+
+
+def limited(extends="reversible", **limits):
+    return {"profiles": {"limited": {"extends": extends, **limits}}}
+
+
+@pytest.mark.parametrize("indexes", [1, 3, 5])
+@pytest.mark.parametrize("hourly_usd", [2, 10])
+def test_auto_scaled_indexes_stay_within_the_hourly_budget_at_every_step(indexes, hourly_usd):
+    scaled = {"warm": 30_000, "auto_scaling": {"min": 500, "max": 1000}}
+    table = provisioned(profile="limited", **scaled, traffic=surge(300, 6000, end=60))
+    table["indexes"] = [{"name": f"index-{number}", "write": scaled} for number in range(indexes)]
+    played = simulation(table, config=limited(max_extra_usd_per_hour=hourly_usd)).run(50)
+
+    minimums, dearest_usd = {}, 0
+    for change in played.changes:
+        if change.setting == "write.min":
+            minimums[change.index] = change.new
+            dearest_usd = max(dearest_usd, sum(units - 500 for units in minimums.values()) * USD_PER_UNIT_HOUR["write"])
+    assert len(minimums) == 1 + indexes
+    assert hourly_usd / 2 < dearest_usd <= hourly_usd
+    assert messages(played, event="budget-ended") == []
+
+
+def test_help_returns_as_soon_as_the_money_is_free_again():
+    day = 24 * 60
+    table = on_demand(profile="limited", maximum=500, traffic=surge(100, 2000, end=2 * day))
+    played = simulation(table, config=limited(max_extra_usd_per_day=10)).run(day + 3 * 60)
+
+    [ended, *_] = minutes_of(messages(played, event="budget-ended"))
+    [first, again, *_] = [minute for minute, units in changes(played, "write.maximum") if units > 500]
+    # Spend is kept by the hour, so the first hour's is free again 25 hours after that hour began.
+    assert first < ended < 3 * 60
+    assert day + 60 <= again <= day + ended + 60
+
+
+def test_one_shared_budget_pages_twice_however_many_tables_it_ends_for():
+    tables = [on_demand(name, maximum=500, traffic=surge(100, 1000, end=300)) for name in ("aaa", "bbb", "ccc")]
+    played = simulation(*tables, config={"daily_budget_usd": 10}).run(170)
+
+    assert len(messages(played, event="budget-ended")) > 1
+    assert [page.attributes["event"] for page in pages(played)][:2] == ["budget-ending", "budget-ended"]
+    assert len(messages(played, event="budget-ended", severity="page")) == 1
+
+
+@pytest.mark.parametrize("spike_units", [4000, 8000])
+def test_a_switch_leaves_room_for_the_spikes_that_burst_credit_served(spike_units):
+    table, config = short_job("limited"), limited("full", max_extra_usd_per_hour=20)
+    table["read"] = {"capacity": 1500, "warm": 12_000, "traffic": surge(50, spike_units, 28, 29), "repeat_minutes": 30}
+    played, alone = (
+        simulation(table, controller=each, config=config).run() for each in (Controller.GUARD, Controller.NONE)
+    )
+
+    assert changes(played, "mode")[0][1] == "on-demand"
+    assert played.result()["throttled_units"] < alone.result()["throttled_units"]
+    assert not played.account.resource("orders", None).lanes["read"].throttles
+
+
+def test_a_switch_that_holds_back_what_auto_scaling_would_serve_goes_back_at_once():
+    table = short_job("limited")
+    climb = [[0, 50], [40, 50], [200, 30_000]]
+    table["read"] = {"warm": 40_000, "auto_scaling": {"min": 100, "max": 40_000}, "traffic": climb}
+    played = simulation(table, config=limited("full", max_extra_usd_per_hour=10)).run(200)
+
+    [(_, first), (_, second)] = changes(played, "mode")
+    assert (first, second) == ("on-demand", "provisioned")
+    assert "throttle a load that the owner's settings serve" in text(played)
