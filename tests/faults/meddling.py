@@ -50,7 +50,7 @@ class Meddler:
         declared = self._owner.declared[table.name]
         if "by-status" in table.resources:
             del table.resources["by-status"]
-            self._owner.declared[table.name] = {key: value for key, value in declared.items() if not key[0]}
+            self._owner.declared[table.name] = {key: value for key, value in declared.items() if key[0] != "by-status"}
         elif not any(key[0] for key in self._owner.live(table)) and not table.spec.indexes:
             spec = IndexSpec(name="by-status", write={} if table.on_demand else {"capacity": 300})
             table.resources["by-status"] = Resource(table, "by-status", spec, self._simulation.scenario.aws)
