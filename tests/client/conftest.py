@@ -24,6 +24,7 @@ class Aws(ThreadingHTTPServer):
         self.replies = deque()  # DynamoDB's next answers; after them it succeeds
         self.bus_reply = (200, {"FailedEntryCount": 0, "Entries": []})
         self.sts_status = 200
+        self.bus_was_called = threading.Event()
         self.bus_is_open = threading.Event()
         self.bus_is_open.set()
         self.entries = queue.Queue()
@@ -59,6 +60,7 @@ class Handler(BaseHTTPRequestHandler):
         if target.startswith("DynamoDB"):
             status, body = aws.replies.popleft() if aws.replies else (200, {"UnprocessedItems": {}})
         elif target.endswith("PutEvents"):
+            aws.bus_was_called.set()
             aws.bus_is_open.wait(PATIENCE_SECONDS)
             aws.signatures.append(self.headers["Authorization"])
             status, body = aws.bus_reply

@@ -141,6 +141,10 @@ def test_in_lambda_a_hanging_bus_does_not_hang_the_call(aws, monkeypatch):
     assert aws.next_detail()["table"] == "orders"
 
 
+def test_an_application_without_asyncio_is_not_made_to_load_it():
+    assert run(PRELUDE + "import sys; print('asyncio' in sys.modules)").stdout == "False\n"
+
+
 def test_importing_the_hook_needs_only_boto3():
     script = """
         import sys, boto3

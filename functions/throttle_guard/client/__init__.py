@@ -1,6 +1,6 @@
 """The client hook: reports an application's DynamoDB throttles to the guard within seconds. It needs only boto3."""
 
-from throttle_guard.client.hook import attach
+from throttle_guard.client.attachment import attach
 from throttle_guard.client.reporter import (
     BUS_NAME,
     DETAIL_TYPE,

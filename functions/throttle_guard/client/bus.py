@@ -24,16 +24,24 @@ class Bus:
     """Delivers reports as the DynamoDB client's own identity. Clients are made on first use, as most never are."""
 
     def __init__(self, credentials: Any, dynamodb_config: Any, events_client: EventBridgeClient | None) -> None:
-        self._credentials = credentials
+        self.credentials = credentials
         self._settings = {name: getattr(dynamodb_config, name) for name in _INHERITED_SETTINGS}
-        self._events_client = events_client
+        self._given_client = events_client
+        self._own_client: EventBridgeClient | None = None
+        self._own_access_key: str | None = None
         self._sender_id = uuid.uuid4().hex
 
     def send(self, reports: list[Report]) -> None:
         local = [report._replace(table=name) for report in reports if (name := self._local_name(report.table))]
         if local:
-            self._events_client = self._events_client or self._client("events")
-            put_reports(self._events_client, self._sender_id, local)
+            put_reports(self._given_client or self._events_client(), self._sender_id, local)
+
+    def _events_client(self) -> EventBridgeClient:
+        # A client keeps the credentials that it was made with, so new keys need a new client.
+        access_key = self.credentials and self.credentials.access_key
+        if self._own_client is None or access_key != self._own_access_key:
+            self._own_client, self._own_access_key = self._client("events"), access_key
+        return self._own_client
 
     def _local_name(self, table: str) -> str | None:
         """The table's name, unless it is elsewhere: the guard would take it for a local table of that name."""
@@ -50,13 +58,13 @@ class Bus:
 
     @cached_property
     def _account(self) -> str:
-        return str(self._credentials.account_id or self._client("sts").get_caller_identity()["Account"])
+        return str(self.credentials.account_id or self._client("sts").get_caller_identity()["Account"])
 
     def _client(self, service: str) -> Any:
         # A session of our own, because sessions are not thread-safe. It is given the credentials object itself,
         # not a copy of its keys, so that they go on being refreshed.
         session = botocore.session.Session()
-        session.register_component("credential_provider", SimpleNamespace(load_credentials=lambda: self._credentials))
+        session.register_component("credential_provider", SimpleNamespace(load_credentials=lambda: self.credentials))
         config = Config(
             connect_timeout=TIMEOUT_SECONDS,
             read_timeout=TIMEOUT_SECONDS,

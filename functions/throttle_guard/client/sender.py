@@ -21,7 +21,7 @@ class Sender:
 
     def __init__(self, bus: Bus) -> None:
         self.pid = os.getpid()
-        self._bus = bus
+        self.bus = bus
         # Lambda freezes every thread when the handler returns, perhaps for good. So the first throttle is reported
         # at once, and a throttled attempt that makes a report ready gives it a moment to leave.
         self._may_freeze = "AWS_LAMBDA_FUNCTION_NAME" in os.environ
@@ -32,13 +32,17 @@ class Sender:
         self._rounds_begun = 0
         self._rounds_done = 0
 
-    def count(self, throttles: list[Throttle]) -> None:
+    def count(self, throttles: list[Throttle]) -> bool:
+        """Count one attempt's throttles, and say whether the caller should now `wait_for_report`."""
         with self._changed:
             is_ready = self._pacer.count(throttles)
             if not self._running:
                 self._start()
-            if is_ready and self._may_freeze:
-                self._await_round(LAMBDA_WAIT_SECONDS)
+        return is_ready and self._may_freeze
+
+    def wait_for_report(self) -> None:
+        with self._changed:
+            self._await_round(LAMBDA_WAIT_SECONDS)
 
     def _start(self) -> None:
         threading.Thread(target=self._run, name="throttle-guard", daemon=True).start()
@@ -63,7 +67,7 @@ class Sender:
                 self._rounds_begun += 1
                 reports = self._pacer.take(everything=self._exiting)
             try:
-                self._bus.send(reports)
+                self.bus.send(reports)
             except Exception as error:
                 warn_once(f"could not send a report ({type(error).__name__})", error)
             with self._changed:
