@@ -12,7 +12,9 @@ from throttle_guard_sim.cloud.wire import Answer, Call
 from throttle_guard_sim.deployment import Deployment, Wiring
 from throttle_guard_sim.owner import Owner
 from throttle_guard_sim.proportional import Proportional
+from throttle_guard_sim.rival import Rival
 from throttle_guard_sim.scenario import IndexSpec, Scenario, SideSpec, TableSpec
+from throttle_guard_sim.stepwise import Stepwise
 
 
 class Controller(StrEnum):
@@ -20,7 +22,11 @@ class Controller(StrEnum):
     GUARD = "guard"
     GUARD_HOOK = "guard-hook"
     PROPORTIONAL = "proportional"
+    STEPWISE = "stepwise"
     ON_DEMAND = "on-demand"
+
+
+RIVALS: dict[Controller, type[Rival]] = {Controller.PROPORTIONAL: Proportional, Controller.STEPWISE: Stepwise}
 
 
 class Simulation:
@@ -41,10 +47,10 @@ class Simulation:
         )
         if controller == Controller.GUARD_HOOK:
             Application(self.region)
-        if controller == Controller.PROPORTIONAL:
+        if controller in RIVALS:
             self.region.scaling.targets.clear()
             first_seconds = 60 + scenario.aws.metric_lag_seconds
-            self.clock.every_minute(first_seconds, Proportional(self.account).evaluate, Phase.TASK)
+            self.clock.every_minute(first_seconds, RIVALS[controller](self.account).evaluate, Phase.TASK)
         self.owner = Owner(self.region)
         for change in scenario.changes if controller != Controller.ON_DEMAND else ():
             self.owner.plan(change)

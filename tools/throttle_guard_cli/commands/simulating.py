@@ -17,7 +17,8 @@ app = typer.Typer()
 def simulate(
     file: Annotated[Path, typer.Argument(help="A scenario, in TOML.", readable=False)],
     controllers: Annotated[
-        str, typer.Option(help="Any of none, guard, guard-hook, proportional and on-demand, with commas between.")
+        str,
+        typer.Option(help="Any of none, guard, guard-hook, proportional, stepwise and on-demand, with commas between."),
     ] = "none,guard",
     as_json: AsJson = False,
     report: ReportFile = None,

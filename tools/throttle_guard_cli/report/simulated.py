@@ -20,6 +20,7 @@ LABELS = {
     Controller.GUARD: "With the guard",
     Controller.GUARD_HOOK: "With the guard and the client hook",
     Controller.PROPORTIONAL: "With proportional scaling",
+    Controller.STEPWISE: "With stepwise scaling",
     Controller.ON_DEMAND: "Always on demand",
 }
 
