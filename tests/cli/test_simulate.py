@@ -47,8 +47,9 @@ def test_json_is_all_that_goes_to_standard_output(simulate):
 
 
 def test_controllers_play_once_each_in_the_order_given(simulate):
-    results = json.loads(simulate("--json --controllers 'On-Demand, guard-hook,proportional,on-demand'").stdout)
-    assert list(results) == ["on-demand", "guard-hook", "proportional"]
+    controllers = "On-Demand, guard-hook,proportional,stepwise,on-demand"
+    results = json.loads(simulate(f"--json --controllers '{controllers}'").stdout)
+    assert list(results) == ["on-demand", "guard-hook", "proportional", "stepwise"]
 
 
 def test_without_json_there_is_a_timeline_and_a_comparison(simulate):
