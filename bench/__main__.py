@@ -9,14 +9,13 @@ from typing import Annotated
 import typer
 
 from bench import chart, comparison, fleets, hook, loads
-from bench.comparison import GUARDS
+from bench.contenders import CONTENDERS, GUARD, GUARD_HOOK, GUARDS
 from throttle_guard.core.inputs import InputError
 from throttle_guard_sim.scenario import Scenario, load_scenario
-from throttle_guard_sim.simulation import Controller
 
 OWN_SCENARIOS = Path(__file__).with_name("scenarios")
 SEEDS = (101, 102)  # the guard was tuned on 1 to 3
-RATIOS = ("times fewer than `none`", "than `proportional`", "cost against `on-demand`")
+RATIOS = ("times fewer than `none`", "than `stepwise`", "cost against `on-demand`")
 
 
 class Part(StrEnum):
@@ -35,9 +34,7 @@ def main(
     if Part.COMPARISON in parts:
         _comparison(scenarios, chart_file)
     if Part.SWEEPS in parts:
-        varied = ((label, comparison.compare(each)) for label, each in comparison.variations(scenarios).items())
-        rows = ([label, *(r for g in GUARDS for r in comparison.ratios(scores, g))] for label, scores in varied)
-        _table(["With", *(f"`{guard}`: {ratio}" for guard in GUARDS for ratio in RATIOS)], rows)
+        _sweeps(scenarios)
     if Part.OVERHEAD in parts:
         _overhead()
 
@@ -55,11 +52,23 @@ def _scenarios(folder: Path | None) -> dict[str, Scenario]:
 def _comparison(scenarios: dict[str, Scenario], chart_file: Path | None) -> None:
     scores = comparison.compare(scenarios)
     rows = scores | {"**Mean share, total cost**": comparison.overall(scores)}
-    _table(["Simulated", *(f"`{c}`" for c in Controller)], ([name, *row.values()] for name, row in rows.items()))
-    _table(["", *RATIOS], ([f"`{guard}`", *comparison.ratios(scores, guard)] for guard in GUARDS))
+    headings = ["Simulated", *(f"`{contender.name}`" for contender in CONTENDERS)]
+    _table(headings, ([name, *row.values()] for name, row in rows.items()))
+    _table(["", *RATIOS], ([f"`{guard.name}`", *comparison.ratios(scores, guard)] for guard in GUARDS))
     print("Worse than `none`:", "; ".join(comparison.misses(scores)) or "never", end="\n\n")
     if chart_file:
         chart.draw(comparison.overall(scores), chart_file)
+
+
+def _sweeps(scenarios: dict[str, Scenario]) -> None:
+    guards = (GUARD, GUARD_HOOK)
+
+    def row(label: str, varied: dict[str, Scenario]) -> list[str]:
+        scores = comparison.compare(varied, (*comparison.BASELINES, *guards))
+        return [label, *(ratio for guard in guards for ratio in comparison.ratios(scores, guard))]
+
+    headings = ["With", *(f"`{guard.name}`: {ratio}" for guard in guards for ratio in RATIOS)]
+    _table(headings, (row(label, varied) for label, varied in comparison.variations(scenarios).items()))
 
 
 def _overhead() -> None:

@@ -1,17 +1,17 @@
-"""Plays scenarios under every controller, and under other assumptions."""
+"""Plays scenarios under every contender, and under other assumptions."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 from statistics import fmean
 from typing import NamedTuple
 
-from throttle_guard.core.config import Config
+from bench.contenders import CONTENDERS, GUARDS, NONE, ON_DEMAND, QUICK_START_CONFIG, STEPWISE, Contender
 from throttle_guard.core.inputs import SectionT
 from throttle_guard_sim.scenario import Scenario
-from throttle_guard_sim.simulation import Controller, Simulation
+from throttle_guard_sim.simulation import Simulation
 
-GUARDS = (Controller.GUARD, Controller.GUARD_HOOK)
+BASELINES = (NONE, STEPWISE, ON_DEMAND)  # what `ratios` measures a guard against
 SWEEPS = {"metric_lag_seconds": (60, 300), "update_seconds": (5, 300), "timer_offset_seconds": (30,)}
 
 
@@ -23,46 +23,50 @@ class Score(NamedTuple):
         return f"{self.throttled_share:.2%}, ${self.cost_usd:,.0f}"
 
 
-Scores = dict[str, dict[Controller, Score]]  # by scenario
+Scores = dict[str, dict[Contender, Score]]  # by scenario
 
 
-def compare(scenarios: Mapping[str, Scenario]) -> Scores:
+def compare(scenarios: Mapping[str, Scenario], contenders: Sequence[Contender] = CONTENDERS) -> Scores:
     with ProcessPoolExecutor() as pool:
-        scores = pool.map(_score, product(scenarios.values(), Controller))
-        return {name: {controller: next(scores) for controller in Controller} for name in scenarios}
+        scores = pool.map(_score, product(scenarios.values(), contenders))
+        return {name: {contender: next(scores) for contender in contenders} for name in scenarios}
 
 
-def _score(run: tuple[Scenario, Controller]) -> Score:
-    result = Simulation(*run).run().result()
+def _score(run: tuple[Scenario, Contender]) -> Score:
+    scenario, contender = run
+    if contender.config:
+        scenario = _with(scenario, config=contender.config)
+    result = Simulation(scenario, contender.controller).run().result()
     return Score(result["throttled_units"] / max(1, result["requested_units"]), result["cost_usd"])
 
 
-def overall(scores: Scores) -> dict[Controller, Score]:
+def overall(scores: Scores) -> dict[Contender, Score]:
     """The mean share, and the total cost."""
-    columns = {controller: [row[controller] for row in scores.values()] for controller in Controller}
+    rows = list(scores.values())
+    columns = {contender: [row[contender] for row in rows] for contender in rows[0]}
     return {
-        controller: Score(fmean(s.throttled_share for s in column), sum(s.cost_usd for s in column))
-        for controller, column in columns.items()
+        contender: Score(fmean(s.throttled_share for s in column), sum(s.cost_usd for s in column))
+        for contender, column in columns.items()
     }
 
 
-def ratios(scores: Scores, guard: Controller) -> list[str]:
-    """How many times fewer are throttled than under `none` and `proportional`, and the cost against `on-demand`."""
+def ratios(scores: Scores, guard: Contender) -> list[str]:
+    """How many times fewer are throttled than under `none` and `stepwise`, and the cost against `on-demand`."""
     total = overall(scores)
     share, cost_usd = total[guard]
-    fewer = (total[other].throttled_share for other in (Controller.NONE, Controller.PROPORTIONAL))
+    fewer = (total[other].throttled_share for other in (NONE, STEPWISE))
     return [
         *(f"{theirs / share:.2f}" if share else "none throttled" for theirs in fewer),
-        f"{cost_usd / total[Controller.ON_DEMAND].cost_usd:.3f}",
+        f"{cost_usd / total[ON_DEMAND].cost_usd:.3f}",
     ]
 
 
 def misses(scores: Scores) -> list[str]:
     """Where the guard throttles more than `none`, or adds over 5% to the cost of a load that never throttles."""
     return [
-        f"{name}: {guard} {row[guard]}, none {none}"
+        f"{name}: {guard.name} {row[guard]}, none {none}"
         for (name, row), guard in product(scores.items(), GUARDS)
-        if row[guard].throttled_share > (none := row[Controller.NONE]).throttled_share
+        if row[guard].throttled_share > (none := row[NONE]).throttled_share
         or (not none.throttled_share and row[guard].cost_usd > 1.05 * none.cost_usd)
     ]
 
@@ -73,8 +77,8 @@ def variations(scenarios: Mapping[str, Scenario]) -> dict[str, dict[str, Scenari
         for key, values in SWEEPS.items()
         for value in values
     }
-    reversible = Config(default_profile="reversible")
-    return varied | {"`reversible`, default budgets": {n: _with(s, config=reversible) for n, s in scenarios.items()}}
+    reversible = {name: _with(s, config=QUICK_START_CONFIG) for name, s in scenarios.items()}
+    return varied | {"`reversible`, default budgets": reversible}
 
 
 def _with(section: SectionT, **update: object) -> SectionT:
