@@ -110,11 +110,14 @@ class Permissions:
             "A scaling target's ARN is opaque and does not carry its table's tags.",
             {"StringEquals": {"application-autoscaling:service-namespace": "dynamodb"}},
         )
-        # The guard never makes these calls, but RegisterScalableTarget refuses a caller who could not.
+        # The guard never makes these calls. RegisterScalableTarget tries them in its caller's name, with no alarm name,
+        # so only "*" can match. The condition keeps the role from making them itself.
+        # https://docs.aws.amazon.com/autoscaling/application/userguide/security_iam_permission_validation.html
         self._allow(
             ["cloudwatch:DeleteAlarms", "cloudwatch:DescribeAlarms", "cloudwatch:PutMetricAlarm"],
-            [self._arn("cloudwatch", "alarm:TargetTracking-*")],
-            "Auto scaling checks that its caller may manage the alarms that it names itself.",
+            ["*"],
+            "These actions take no resource, or are checked by auto scaling without one.",
+            {"ForAnyValue:StringEquals": {"aws:CalledVia": ["application-autoscaling.amazonaws.com"]}},
         )
 
     def _allow_service_role(self, service: str, suffix: str) -> None:

@@ -90,6 +90,20 @@ def test_only_tables_that_opt_in_can_be_updated(configured, table, context, allo
     assert may(configured(MIXED), "UpdateTable", table, context) is allowed
 
 
+@pytest.mark.parametrize("action", ["DeleteAlarms", "DescribeAlarms", "PutMetricAlarm"])
+def test_auto_scaling_may_check_the_alarm_actions_with_no_alarm_name_and_the_role_may_not_use_them(configured, action):
+    template = configured(MIXED)
+    alarms = f"arn:aws:cloudwatch:{REGION}:{ACCOUNT}:alarm:"
+
+    def allows(arn, *called_via):
+        return template.allows(template.role_of("timer"), f"cloudwatch:{action}", arn, {"aws:CalledVia": called_via})
+
+    for nameless in ("*", alarms, f"{alarms}*"):
+        assert allows(nameless, "application-autoscaling.amazonaws.com")
+        assert not allows(nameless, "cloudformation.amazonaws.com")
+    assert not allows(f"{alarms}TargetTracking-table/orders-AlarmHigh")
+
+
 def test_a_table_that_opts_out_can_still_be_restored(configured):
     assert may(configured(MIXED), "UpdateTable", "users", {TAG: "off"})
     assert may(configured(MIXED), "UpdateTable", "orders-archive")
