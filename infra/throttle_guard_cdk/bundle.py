@@ -62,6 +62,7 @@ class Bundle:
             # Lambda cannot cache bytecode. It is unchecked because the CDK's zip resets the files' times.
             options = ("-q", "-j0", "--invalidation-mode", "unchecked-hash", "-s", target, "-p", "/var/task")
             _run(self.compiler, "-I", "-m", "compileall", *options, target)
+        _make_readable(target)
 
     def _source_files(self) -> list[Path]:
         files = (path.relative_to(self.source) for path in self.source.rglob("*") if path.is_file())
@@ -76,6 +77,15 @@ class Bundle:
             if model.is_dir() and model.name not in SERVICES:
                 shutil.rmtree(model)
         shutil.rmtree(target / "bin", ignore_errors=True)  # scripts that name this machine's Python
+
+
+def _make_readable(folder: Path) -> None:
+    """Give every file the same mode whatever the umask, since the zip keeps modes and Lambda runs as another user.
+
+    https://docs.aws.amazon.com/lambda/latest/dg/troubleshooting-deployment.html
+    """
+    for path in (folder, *folder.rglob("*")):
+        path.chmod(0o755 if path.is_dir() else 0o644)
 
 
 def _run(*command: str | Path) -> None:

@@ -16,7 +16,7 @@ from tests.infra.template import Template
 ROOT = Path(__file__).parents[2]
 
 
-def run(*command, cwd=ROOT, env=None, check=True):
+def run(*command, cwd=ROOT, env=None, check=True, umask=-1):
     """Run a command without credentials, unless `env` has them, so that the CDK does not ask AWS whose they are."""
     inherited = {name: value for name, value in os.environ.items() if "ACCESS_KEY" not in name}
     result = subprocess.run(
@@ -27,6 +27,7 @@ def run(*command, cwd=ROOT, env=None, check=True):
         stderr=subprocess.STDOUT,
         text=True,
         timeout=900,
+        umask=umask,
     )
     assert not (check and result.returncode), result.stdout
     return result

@@ -30,7 +30,7 @@ def assembly(tmp_path_factory):
     folder = tmp_path_factory.mktemp("assembly")
     (folder / "guard.toml").write_text(CONFIG)
     output = ("--output", folder / "cdk.out", "--context", f"config={folder / 'guard.toml'}")
-    cdk("synth", "--quiet", *output, env={"CDK_HOME": str(folder)})
+    cdk("synth", "--quiet", *output, env={"CDK_HOME": str(folder)}, umask=0o077)  # the strictest in common use
     return Assembly(folder / "cdk.out")
 
 

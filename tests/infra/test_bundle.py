@@ -1,6 +1,7 @@
 """What the real `cdk synth` writes."""
 
 import shutil
+import stat
 import sys
 import tomllib
 from dataclasses import replace
@@ -36,6 +37,13 @@ def test_a_bad_configuration_stops_synthesis_with_the_file_the_key_and_the_fix(t
 
 def test_the_bundle_has_all_that_the_handlers_need(assembly, tmp_path):
     assembly.check_bundle(tmp_path / "copy")
+
+
+def test_lambda_can_read_a_bundle_that_was_built_under_a_strict_umask(assembly):
+    modes = {stat.filemode(path.stat().st_mode) for path in assembly.bundle.rglob("*")}
+
+    assert stat.filemode(assembly.template_file.stat().st_mode) == "-rw-------"  # so the umask was in force
+    assert modes == {"drwxr-xr-x", "-rw-r--r--"}
 
 
 def test_the_bundle_is_built_for_the_functions_runtime(assembly):
