@@ -16,4 +16,10 @@ try:
     ThrottleGuardStack(app, "ThrottleGuard", config=app.node.try_get_context("config"), table_key_arns=key_arns)
 except (InputError, BundlingError) as error:
     sys.exit(str(error))
-app.synth()
+try:
+    app.synth()
+except RuntimeError as error:
+    # Every error from the CDK arrives as a RuntimeError. One from a construct's validation says what to fix.
+    if "Validation failed" not in str(error):
+        raise
+    sys.exit(str(error))

@@ -19,8 +19,10 @@ from throttle_guard_cdk.bundle import bundled_code
 from throttle_guard_cdk.dashboard import build_dashboard
 from throttle_guard_cdk.functions import Farewell, Workers
 from throttle_guard_cdk.health import Health
+from throttle_guard_cdk.keys import refuse_alias
 from throttle_guard_cdk.ledger import build_ledger
 from throttle_guard_cdk.permissions import Permissions
+from throttle_guard_cdk.policy_quota import ManagedPolicyQuota, allow_for_long_names
 from throttle_guard_cdk.signals import Signals
 from throttle_guard_cdk.topics import Topics
 
@@ -50,8 +52,13 @@ class ThrottleGuard(Construct):
     ) -> None:
         super().__init__(scope, id)
         self._refuse_a_second_guard()
+        if key:
+            refuse_alias("key", key)
+        for table_key in table_keys:
+            refuse_alias("table_keys", table_key)
         self.config = config if isinstance(config, Config) else load_config(Path(config) if config else None)
         self._protected: dict[str, str] = {}
+        allow_for_long_names(self, self.config.tables)
 
         code = bundled_code(self, self.config)
         self.bus = events.EventBus(self, "Bus", event_bus_name=client.BUS_NAME)
@@ -61,6 +68,7 @@ class ThrottleGuard(Construct):
         self.workers = Workers(self, "Workers", code, self.topics)
         self._permissions = Permissions(self.workers.role, self.config)
         self._permissions.allow_table_keys(table_keys)
+        self.node.add_validation(ManagedPolicyQuota(self.workers.role))
         signals = Signals(self, "Signals", self.workers, self.bus)
         health = Health(self, "Health", self.workers, signals.undelivered, self.topics.for_alarms)
         self.dashboard = build_dashboard(self, self.workers, health)

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from aws_cdk import CfnOutput, Stack
-from aws_cdk import aws_kms as kms
 from constructs import Construct
 
 from throttle_guard.core import names
 from throttle_guard.core.config import CONFIG_FILE, Config
 from throttle_guard_cdk.construct import ThrottleGuard
+from throttle_guard_cdk.keys import import_table_key
 
 
 class ThrottleGuardStack(Stack):
@@ -27,7 +27,7 @@ class ThrottleGuardStack(Stack):
     ) -> None:
         options.setdefault("description", "throttle-guard: diagnoses and remedies DynamoDB throttling")
         super().__init__(scope, id, **options)
-        table_keys = [kms.Key.from_key_arn(self, f"TableKey{n}", arn) for n, arn in enumerate(table_key_arns)]
+        table_keys = [import_table_key(self, f"TableKey{n}", arn) for n, arn in enumerate(table_key_arns)]
         self.guard = ThrottleGuard(self, "Guard", config=config, table_keys=table_keys)
 
         topics = self.guard.topics

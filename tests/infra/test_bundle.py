@@ -1,5 +1,6 @@
 """What the real `cdk synth` writes."""
 
+import json
 import shutil
 import stat
 import sys
@@ -32,6 +33,18 @@ def test_a_bad_configuration_stops_synthesis_with_the_file_the_key_and_the_fix(t
 
     assert result.returncode == 1
     assert 'throttle-guard.toml: notify: unknown key "emial"; did you mean "email"?' in result.stdout
+    assert "Traceback" not in result.stdout
+
+
+def test_more_names_than_a_roles_policies_hold_stop_synthesis_with_the_fix(tmp_path):
+    (tmp_path / "throttle-guard.toml").write_text("\n".join(f'tables.table-{n} = "full"' for n in range(125)))
+    context = json.loads((ROOT / "cdk.json").read_text())["context"] | {"aws:cdk:bundling-stacks": []}
+    result = run(
+        sys.executable, ROOT / "app.py", cwd=tmp_path, env={"CDK_CONTEXT_JSON": json.dumps(context)}, check=False
+    )
+
+    assert result.returncode == 1
+    assert "they need 11 managed policies, and IAM attaches 10. Replace names with globs" in result.stdout
     assert "Traceback" not in result.stdout
 
 

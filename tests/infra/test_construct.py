@@ -16,9 +16,11 @@ from tests.infra.template import ACCOUNT, REGION, Template
 from throttle_guard.core import names
 from throttle_guard.core.config import Config, Notify
 from throttle_guard.core.inputs import InputError
-from throttle_guard_cdk import ThrottleGuard
+from throttle_guard_cdk import ThrottleGuard, ThrottleGuardStack
 
 pytestmark = pytest.mark.xdist_group("cdk")
+
+ALIAS_ARN = f"arn:aws:kms:{REGION}:{ACCOUNT}:alias/operations"
 
 
 @pytest.fixture
@@ -122,6 +124,35 @@ def test_an_existing_topic_and_key_are_used_in_place_of_new_ones(stack, synthesi
     assert environment(template, "timer")[names.TOPIC_VARIABLES["text"]] == topic_arn
     assert template.allows(role, "sns:Publish", topic_arn)
     assert template.allows(role, "kms:GenerateDataKey", key_arn, {"kms:ViaService": f"sns.{REGION}.amazonaws.com"})
+
+
+def test_a_key_given_by_its_alias_is_refused_with_the_fix(new_app):
+    for make_alias in (
+        lambda stack: kms.Alias.from_alias_name(stack, "Alias", "alias/operations"),
+        lambda stack: kms.Key.from_key_arn(stack, "Alias", ALIAS_ARN),
+        lambda stack: kms.Key(stack, "Key").add_alias("alias/operations"),
+    ):
+        first, second = Stack(new_app(), "Mine"), Stack(new_app(), "Mine")
+        with pytest.raises(InputError, match=r"^key: Mine/.*Alias is an alias.* kms\.Key\.from_lookup"):
+            ThrottleGuard(first, "Guard", config=Config(), key=make_alias(first))
+        with pytest.raises(InputError, match=r"^table_keys: Mine/.*Alias is an alias"):
+            ThrottleGuard(second, "Guard", config=Config(), table_keys=[make_alias(second)])
+
+
+def test_a_key_that_is_looked_up_by_its_alias_is_granted_by_its_arn(new_app):
+    stack = Stack(new_app(), "Mine", env=Environment(account=ACCOUNT, region=REGION))
+    ThrottleGuard(stack, "Guard", config=Config(), key=kms.Key.from_lookup(stack, "Key", alias_name="alias/operations"))
+    template = Template(App.of(stack).synth().get_stack_by_name("Mine").template)
+    statements = template.statements(template.role_of("timer"))
+
+    [[granted]] = [each["Resource"] for each in statements if "kms:Decrypt" in each["Action"]]
+    assert granted.startswith(f"arn:aws:kms:{REGION}:{ACCOUNT}:key/")
+
+
+@pytest.mark.parametrize("given", ["alias/operations", ALIAS_ARN, "1234abcd-12ab-34cd-56ef-1234567890ab"])
+def test_table_key_arns_takes_only_the_arns_of_keys(new_app, given):
+    with pytest.raises(InputError, match=f"^table_key_arns: .* aws kms describe-key --key-id {given} "):
+        ThrottleGuardStack(new_app(), "ThrottleGuard", config=Config(), table_key_arns=[given])
 
 
 def test_a_second_guard_for_the_same_region_is_refused_at_synthesis(stack):

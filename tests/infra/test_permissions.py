@@ -147,10 +147,14 @@ def test_keys_of_tables_can_be_used_only_through_dynamodb(new_app, synthesize):
     assert not template.allows(role, "kms:Decrypt", key)
 
 
-def test_a_long_list_of_tables_stays_within_iams_size_limits(configured):
-    tables = [f"production-service-{number}-table" for number in range(150)]
-    template = configured("\n".join(f'tables.{table} = "reversible"' for table in tables))
+@pytest.mark.parametrize(
+    ("count", "name_length", "profile"), [(150, 30, "reversible"), (80, 30, "full"), (40, 255, "full")]
+)
+def test_a_long_list_of_tables_stays_within_iams_quotas(configured, count, name_length, profile):
+    tables = [f"table-{number}-".ljust(name_length, "x") for number in range(count)]
+    template = configured("\n".join(f'tables.{table} = "{profile}"' for table in tables))
 
+    assert len(template.of_type("IAM::ManagedPolicy")) <= 10
     for kind, limit in (("IAM::Policy", 10_240), ("IAM::ManagedPolicy", 6_144)):
         for policy in template.of_type(kind).values():
             assert len(json.dumps(policy["PolicyDocument"], separators=(",", ":"))) <= limit
