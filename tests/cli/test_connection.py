@@ -65,6 +65,6 @@ def test_a_failing_call_is_one_line_with_the_fix(cli, simulation, error, fix):
 
 
 def test_help_imports_none_of_the_work():
-    code = "import sys, throttle_guard_cli as c; c.main(['--help'], standalone_mode=False); print(*sys.modules)"
-    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    code = "import atexit, sys, throttle_guard_cli as c; atexit.register(lambda: print(*sys.modules)); c.main()"
+    printed = subprocess.run([sys.executable, "-c", code, "--help"], capture_output=True, text=True, check=True).stdout
     assert not {"boto3", "botocore", "pydantic", "rich", "throttle_guard"} & set(printed.splitlines()[-1].split())

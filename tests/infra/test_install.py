@@ -46,11 +46,11 @@ def package(request, tmp_path_factory):
 def install(package, tmp_path):
     """Installs the package with some extras, at the locked versions, and returns the environment's bin folder."""
 
-    def install(extras):
+    def install(extras, *others):
         uv("export", "--frozen", "--no-hashes", "--no-emit-project", "--output-file", tmp_path / "locked.txt")
         uv("venv", "--python", sys.executable, "env", cwd=tmp_path)
         requirement = f"throttle-guard{extras} @ {package}"
-        uv("pip", "install", "--python", "env", "--constraint", "locked.txt", requirement, cwd=tmp_path)
+        uv("pip", "install", "--python", "env", "--constraint", "locked.txt", requirement, *others, cwd=tmp_path)
         return tmp_path / "env/bin"
 
     return install
@@ -63,6 +63,16 @@ def test_an_application_gets_the_client_hook_without_the_cdk_or_moto(install, tm
     run(python, "-c", "from throttle_guard.client import attach", cwd=tmp_path)
     assert "boto3" in installed
     assert not installed & {"aws-cdk-lib", "moto", "pydantic"}
+
+
+@pytest.mark.parametrize(("extras", "others"), [("", []), ("[functions]", ["typer"])])
+def test_without_its_extra_the_command_names_it(install, tmp_path, extras, others):
+    command = install(extras, *others) / "throttle-guard"
+    result = run(command, "demo", cwd=tmp_path, check=False)
+
+    (line,) = result.stdout.splitlines()
+    assert result.returncode == 2
+    assert "throttle-guard[cli]" in line
 
 
 def test_the_demo_runs_and_writes_its_report(install, tmp_path):
