@@ -17,10 +17,11 @@ from throttle_guard.core.config import Config, load_config
 from throttle_guard.core.inputs import InputError, suggest
 from throttle_guard_cdk.bundle import bundled_code
 from throttle_guard_cdk.dashboard import build_dashboard
-from throttle_guard_cdk.functions import Farewell, Workers
+from throttle_guard_cdk.farewell import Farewell
+from throttle_guard_cdk.functions import Workers
 from throttle_guard_cdk.health import Health
 from throttle_guard_cdk.keys import refuse_alias
-from throttle_guard_cdk.ledger import build_ledger
+from throttle_guard_cdk.ledger import Ledger
 from throttle_guard_cdk.permissions import Permissions
 from throttle_guard_cdk.policy_quota import ManagedPolicyQuota, allow_for_long_names
 from throttle_guard_cdk.signals import Signals
@@ -62,7 +63,7 @@ class ThrottleGuard(Construct):
 
         code = bundled_code(self, self.config)
         self.bus = events.EventBus(self, "Bus", event_bus_name=client.BUS_NAME)
-        self.ledger = build_ledger(self)
+        self.ledger = Ledger(self, "Ledger", code)
         self.topics = Topics(self, "Topics", self.config.notify, topic, key)
         farewell = Farewell(self, "Farewell", code, self.topics, self.ledger)
         self.workers = Workers(self, "Workers", code, self.topics)

@@ -1,7 +1,8 @@
-"""The three Lambda functions: signal and timer, which do the work, and lifecycle, which says goodbye."""
+"""How the guard's Lambda functions are built, and the two that do its work: signal and timer."""
+
+from collections.abc import Mapping
 
 from aws_cdk import CustomResource, Duration, RemovalPolicy, Stack
-from aws_cdk import aws_dynamodb as dynamodb
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_lambda_destinations as destinations
@@ -16,6 +17,10 @@ from throttle_guard_cdk.topics import Topics
 
 # A signal that is older than this tells the guard nothing that the timer has not found.
 SIGNAL_MAX_AGE = Duration.minutes(10)
+WORKER_TIMEOUT = Duration.seconds(names.FUNCTION_TIMEOUT_SECONDS)
+CUSTOM_RESOURCE_TIMEOUT = Duration.minutes(4)
+# CloudFormation waits this long for a custom resource's function to respond. Its default is an hour.
+SERVICE_TIMEOUT = Duration.minutes(5)
 
 
 class Workers(Construct):
@@ -23,8 +28,9 @@ class Workers(Construct):
 
     def __init__(self, scope: Construct, id: str, code: lambda_.Code, topics: Topics) -> None:
         super().__init__(scope, id)
-        factory = _FunctionFactory(self, code, topics)
+        factory = FunctionFactory(self, code, topics.environment)
         self.role = factory.role
+        topics.grant_publish(self.role)
         self.failed = build_dead_letter_queue(self, "Failed")
         self.signal = factory.build("signal", "Looks at a table that an alarm or a client says is throttled")
         self.timer = factory.build("timer", "Follows up incidents and changes, every minute")
@@ -35,49 +41,24 @@ class Workers(Construct):
         self.timer.configure_async_invoke(retry_attempts=0, max_event_age=Duration.minutes(1))
 
 
-class Farewell(Construct):
-    """Publishes a last message, with the changes still outstanding, when CloudFormation deletes the guard."""
+class FunctionFactory:
+    """Builds functions with one role, which can log, and has no AWS managed policy."""
 
-    def __init__(self, scope: Construct, id: str, code: lambda_.Code, topics: Topics, ledger: dynamodb.Table) -> None:
-        super().__init__(scope, id)
-        factory = _FunctionFactory(self, code, topics)
-        factory.role.add_to_policy(
-            iam.PolicyStatement(
-                actions=["dynamodb:GetItem", "dynamodb:Query"],
-                resources=[ledger.table_arn, f"{ledger.table_arn}/index/{names.AGENDA_INDEX}"],
-            )
-        )
-        function = factory.build("lifecycle", "Sends a last message when the guard is removed")
-        resource = CustomResource(
-            self,
-            "Message",
-            resource_type="Custom::ThrottleGuardFarewell",
-            service_token=function.function_arn,
-            service_timeout=Duration.minutes(5),
-        )
-        # Deletion runs against the dependencies, so the topics, their key and their subscribers outlast this.
-        resource.node.add_dependency(topics)
-
-
-class _FunctionFactory:
-    """Builds functions with one role, which can log and publish, and no AWS managed policy."""
-
-    def __init__(self, scope: Construct, code: lambda_.Code, topics: Topics) -> None:
+    def __init__(self, scope: Construct, code: lambda_.Code, environment: Mapping[str, str] | None = None) -> None:
         self._scope = scope
         self._code = code
         self._environment = {
             names.CONFIG_FILE_VARIABLE: bundle.CONFIG_FILE,
             names.ACCOUNT_VARIABLE: Stack.of(scope).account,
-            **topics.environment,
+            **(environment or {}),
         }
         self._logs = logs.LogGroup(
             scope, "Logs", retention=logs.RetentionDays.THREE_MONTHS, removal_policy=RemovalPolicy.DESTROY
         )
         self.role = iam.Role(scope, "Role", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"))
         self._logs.grant_write(self.role)
-        topics.grant_publish(self.role)
 
-    def build(self, handler: str, description: str) -> lambda_.Function:
+    def build(self, handler: str, description: str, timeout: Duration = WORKER_TIMEOUT) -> lambda_.Function:
         function = lambda_.Function(
             self._scope,
             handler.title(),
@@ -87,13 +68,23 @@ class _FunctionFactory:
             runtime=bundle.RUNTIME,
             architecture=bundle.ARCHITECTURE,
             memory_size=names.FUNCTION_MEMORY_MB,
-            timeout=Duration.seconds(names.FUNCTION_TIMEOUT_SECONDS),
+            timeout=timeout,
             environment=self._environment,
             role=self.role,
             log_group=self._logs,
         )
         acknowledge(function, "L1", f"The bundle's wheels and bytecode are for Python {bundle.PYTHON_VERSION}.")
         return function
+
+    def build_custom_resource(self, id: str, resource_type: str, handler: str, description: str) -> CustomResource:
+        function = self.build(handler, description, CUSTOM_RESOURCE_TIMEOUT)
+        return CustomResource(
+            self._scope,
+            id,
+            resource_type=resource_type,
+            service_token=function.function_arn,
+            service_timeout=SERVICE_TIMEOUT,
+        )
 
 
 def build_dead_letter_queue(scope: Construct, id: str) -> sqs.Queue:

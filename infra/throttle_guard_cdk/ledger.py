@@ -1,43 +1,39 @@
 """The table that remembers the owners' original settings."""
 
-from typing import cast
-
-from aws_cdk import CfnResource, RemovalPolicy
-from aws_cdk import aws_dynamodb as dynamodb
+from aws_cdk import RemovalPolicy, Stack
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
 from throttle_guard.core import names
-
-# CloudFormation would take a new logical ID for a new table, so this one is the same wherever the construct sits.
-LOGICAL_ID = "ThrottleGuardLedger"
+from throttle_guard_cdk.functions import FunctionFactory
 
 
-def build_ledger(scope: Construct) -> dynamodb.Table:
-    ledger = dynamodb.Table(
-        scope,
-        "Ledger",
-        table_name=names.LEDGER_NAME,
-        partition_key=_text("pk"),
-        sort_key=_text("sk"),
-        billing_mode=dynamodb.BillingMode.PAY_PER_REQUEST,
-        time_to_live_attribute="expires_at",
-        point_in_time_recovery_specification=dynamodb.PointInTimeRecoverySpecification(
-            point_in_time_recovery_enabled=True
-        ),
-        # Without the ledger, a later guard would take this one's raises for the owners' own settings.
-        removal_policy=RemovalPolicy.RETAIN,
-        deletion_protection=True,
-    )
-    ledger.add_global_secondary_index(
-        index_name=names.AGENDA_INDEX,
-        partition_key=_text("agenda"),
-        sort_key=_text("pk"),
-        projection_type=dynamodb.ProjectionType.INCLUDE,
-        non_key_attributes=["summary"],
-    )
-    cast(CfnResource, ledger.node.default_child).override_logical_id(LOGICAL_ID)
-    return ledger
+class Ledger(Construct):
+    """Creates the ledger, or adopts the one that a failed deploy or an earlier guard left.
 
+    The table has a fixed name and outlives the stack. As an AWS::DynamoDB::Table it would block the next CreateStack,
+    since only a change set can import a resource.
+    """
 
-def _text(name: str) -> dynamodb.Attribute:
-    return dynamodb.Attribute(name=name, type=dynamodb.AttributeType.STRING)
+    def __init__(self, scope: Construct, id: str, code: lambda_.Code) -> None:
+        super().__init__(scope, id)
+        self.table_arn = Stack.of(self).format_arn(
+            service="dynamodb", resource="table", resource_name=names.LEDGER_NAME
+        )
+        factory = FunctionFactory(self, code)
+        # The role cannot delete the table, call UpdateTable or touch an item.
+        actions = [
+            "dynamodb:CreateTable",
+            "dynamodb:DescribeContinuousBackups",
+            "dynamodb:DescribeTable",
+            "dynamodb:DescribeTimeToLive",
+            "dynamodb:UpdateContinuousBackups",
+            "dynamodb:UpdateTimeToLive",
+        ]
+        factory.role.add_to_policy(iam.PolicyStatement(actions=actions, resources=[self.table_arn]))
+        self.resource = factory.build_custom_resource(
+            "Table", "Custom::ThrottleGuardLedger", "ledger", "Creates the ledger, or adopts one that exists"
+        )
+        # CloudFormation then sends no Delete, so a rollback cannot get stuck on a function that does not start.
+        self.resource.apply_removal_policy(RemovalPolicy.RETAIN)

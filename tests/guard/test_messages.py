@@ -119,7 +119,8 @@ def test_an_alarm_that_cannot_be_trusted_is_reported_once(state, severity):
 
 def test_the_last_message_lists_what_is_outstanding_and_changes_nothing():
     played = simulation(capped()).run(10)
-    farewell.send(Guard.connect(played.region.wire.session(), SIGNAL.environment, played, played.scenario.config))
+    guard = Guard.connect(played.region.wire.session(), SIGNAL.environment, played, played.scenario.config)
+    farewell.send(guard, deadline=played.now() + 60)
 
     assert "orders: on-demand write maximum 4,000 (the owner's is 500)" in text(
         played, event="removed", severity="page"

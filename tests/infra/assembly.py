@@ -1,5 +1,6 @@
 """Runs the real tools, and reads what they write."""
 
+import hashlib
 import json
 import os
 import re
@@ -41,6 +42,11 @@ def uv(*arguments, **options):
     return run(find_uv_bin(), *arguments, **options)
 
 
+def resources_of_0_1_0():
+    """What release 0.1.0 synthesized for the `assembly` fixture's configuration, less metadata and functions' code."""
+    return json.loads(Path(__file__).with_name("resources-0.1.0.json").read_text())
+
+
 class Assembly:
     """A cdk.out folder with one stack."""
 
@@ -49,6 +55,18 @@ class Assembly:
         (self.template_file,) = path.glob("*.template.json")
         self.template = Template(json.loads(self.template_file.read_text()))
         (self.bundle,) = path.glob("asset.*")
+
+    def rewrite(self, **sections):
+        """Replaces sections of the template, such as Resources."""
+        self.template = Template(self.template.document | sections)
+        self.template_file.write_text(json.dumps(self.template.document))
+        # The CDK uploads a template under its hash, and skips that if an earlier deploy has used the same key.
+        (assets,) = self.path.glob("*.assets.json")
+        files = json.loads(assets.read_text())["files"]
+        (old_hash,) = [key for key, file in files.items() if file["source"]["path"] == self.template_file.name]
+        new_hash = hashlib.sha256(self.template_file.read_bytes()).hexdigest()
+        for manifest in (assets, self.path / "manifest.json"):
+            manifest.write_text(manifest.read_text().replace(old_hash, new_hash))
 
     def runnable_copy(self, path):
         """The bundle's one binary is for Lambda's Python and processor. The copy also has it for this machine's."""

@@ -1,6 +1,5 @@
 """MiniStack, an AWS emulator that runs CloudFormation and Lambda without Docker, on loopback."""
 
-import json
 import os
 import signal
 import socket
@@ -25,18 +24,18 @@ def eventually(probe, seconds=90):
 
 
 class MiniStack:
-    def __init__(self, port, folder):
-        self.port = port
+    def __init__(self, port, folder, account=ACCOUNT):
+        self.port, self.account = port, account
         url = f"http://127.0.0.1:{port}"
         self.environ = {
-            "AWS_ACCESS_KEY_ID": ACCOUNT,  # MiniStack takes a key of twelve digits as the account
+            "AWS_ACCESS_KEY_ID": account,  # MiniStack takes a key of twelve digits as the account
             "AWS_SECRET_ACCESS_KEY": "testing",
             "AWS_ENDPOINT_URL": url,
             "AWS_ENDPOINT_URL_S3": url,
             "CDK_S3_FORCE_PATH_STYLE": "true",
             "CDK_HOME": str(folder),
         }
-        self._session = boto3.Session(ACCOUNT, "testing")
+        self._session = boto3.Session(account, "testing")
 
     def client(self, service, **options):
         return self._session.client(service, endpoint_url=self.environ["AWS_ENDPOINT_URL"], **options)
@@ -82,4 +81,4 @@ def leave_out_what_it_cannot_create(assembly):
     for each in resources.values():
         each["DependsOn"] = [id for id in each.get("DependsOn", []) if id not in left_out]
     outputs = {name: each for name, each in template.document["Outputs"].items() if name != "Dashboard"}
-    assembly.template_file.write_text(json.dumps(template.document | {"Resources": resources, "Outputs": outputs}))
+    assembly.rewrite(Resources=resources, Outputs=outputs)

@@ -131,6 +131,7 @@ def _holds(condition, context):
     tests = {
         "Null": lambda key, absent: (key not in context) == (absent == "true"),
         "StringEquals": lambda key, value: context.get(key) == value,
+        "ForAllValues:StringEquals": lambda key, values: all(each in values for each in context.get(key, [])),
         "ForAnyValue:StringEquals": lambda key, values: any(each in values for each in context.get(key, [])),
     }
     return all(tests[operator](*pair) for operator, pairs in condition.items() for pair in pairs.items())

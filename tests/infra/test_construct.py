@@ -9,7 +9,6 @@ from aws_cdk import aws_dynamodb as dynamodb
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kms as kms
 from aws_cdk import aws_sns as sns
-from constructs import Construct
 
 from tests.infra.assembly import ROOT
 from tests.infra.template import ACCOUNT, REGION, Template
@@ -51,12 +50,6 @@ def environment(template, handler):
 def may(template, action, table):
     arn = f"arn:aws:dynamodb:{REGION}:{ACCOUNT}:table/{table}"
     return template.allows(template.role_of("timer"), f"dynamodb:{action}", arn)
-
-
-def test_the_ledgers_logical_id_does_not_depend_on_where_the_construct_sits(stack, synthesize):
-    ThrottleGuard(Construct(stack, "Operations"), "Watchdog", config=Config())
-
-    assert synthesize(stack).find("DynamoDB::Table") == "ThrottleGuardLedger"
 
 
 def test_protect_opts_tables_in_and_the_grants_follow(stack, synthesize):

@@ -1,103 +1,86 @@
 """The real `npx cdk deploy` and `npx cdk destroy`, against MiniStack. IAM is not enforced there."""
 
-import datetime as dt
 import json
 import shutil
+import sys
 import time
+from copy import deepcopy
+from itertools import count
+from pathlib import Path
 
 import pytest
 
-from tests.infra.events import contributor_event
-from tests.infra.ministack import eventually, leave_out_what_it_cannot_create, running_ministack
+from tests.infra.assembly import Assembly, resources_of_0_1_0, run
+from tests.infra.deployment import APPROVED, STACK, Deployment
+from tests.infra.ministack import MiniStack, leave_out_what_it_cannot_create, running_ministack
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.ledger import Ledger
 from throttle_guard.client import Reporter
+from throttle_guard.core import names
 
 pytestmark = pytest.mark.xdist_group("assembly")
 
-APPROVED = ("--require-approval", "never")
-IMPORTING = "--import-existing-resources"
-
-
-class Deployment:
-    def __init__(self, aws, assembly):
-        self.aws, self.assembly = aws, assembly
-        self._received = []
-        self._queue = aws.client("sqs").create_queue(QueueName="inbox")["QueueUrl"]
-
-    def deploy(self, *options):
-        self.aws.cdk("deploy", "--app", self.assembly.path, *APPROVED, *options)
-        (stack,) = self.aws.client("cloudformation").describe_stacks(StackName="ThrottleGuard")["Stacks"]
-        (topic,) = [output["OutputValue"] for output in stack["Outputs"] if output["OutputKey"] == "Topic"]
-        queue = self.aws.client("sqs").get_queue_attributes(QueueUrl=self._queue, AttributeNames=["QueueArn"])
-        self.aws.client("sns").subscribe(TopicArn=topic, Protocol="sqs", Endpoint=queue["Attributes"]["QueueArn"])
-
-    def alarm(self, table):
-        """MiniStack neither sends an alarm's event nor lets anyone else, so the function is invoked directly."""
-        event = contributor_event("throttle-guard-table-writes", {"TableName": table})
-        function = self.aws.client("cloudformation").describe_stack_resource(
-            StackName="ThrottleGuard", LogicalResourceId=self.assembly.template.function("signal")
-        )["StackResourceDetail"]["PhysicalResourceId"]
-        reply = self.aws.client("lambda").invoke(FunctionName=function, Payload=json.dumps(event))
-        assert "FunctionError" not in reply, reply["Payload"].read()
-
-    def message_with(self, *words):
-        """Waits for an SNS message whose subject has all the words."""
-        sqs = self.aws.client("sqs")
-
-        def look():
-            reply = sqs.receive_message(QueueUrl=self._queue, MaxNumberOfMessages=10, VisibilityTimeout=3600)
-            self._received += [json.loads(message["Body"]) for message in reply.get("Messages", [])]
-            return [each for each in self._received if all(word in each["Subject"] for word in words)]
-
-        return eventually(look)[0]
-
-    def create_capped_table(self, name):
-        self.aws.client("dynamodb").create_table(
-            TableName=name,
-            KeySchema=[{"AttributeName": "id", "KeyType": "HASH"}],
-            AttributeDefinitions=[{"AttributeName": "id", "AttributeType": "S"}],
-            BillingMode="PAY_PER_REQUEST",
-            OnDemandThroughput={"MaxWriteRequestUnits": 100},
-        )
-
-    def write_maximum(self, name):
-        table = self.aws.client("dynamodb").describe_table(TableName=name)["Table"]
-        return table["OnDemandThroughput"]["MaxWriteRequestUnits"]
-
-    def throttle(self, name):
-        self.create_capped_table(name)
-        counts = {
-            "ConsumedWriteCapacityUnits": 6000,
-            "WriteThrottleEvents": 12000,
-            "WriteMaxOnDemandThroughputThrottleEvents": 12000,
-        }
-        self.aws.client("cloudwatch").put_metric_data(
-            Namespace="AWS/DynamoDB",
-            MetricData=[
-                {
-                    "MetricName": metric,
-                    "Dimensions": [{"Name": "TableName", "Value": name}],
-                    "Timestamp": dt.datetime.now(dt.UTC) - dt.timedelta(minutes=minutes_ago),
-                    "StatisticValues": {"Sum": count, "SampleCount": count, "Minimum": 1, "Maximum": 1},
-                }
-                for metric, count in counts.items()
-                for minutes_ago in (1, 2, 3)
-            ],
-        )
-        self.alarm(name)
+ACCOUNTS = count(100_000_000_001)
 
 
 @pytest.fixture(scope="module")
-def guard(assembly, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("ministack")
-    emulated = assembly.runnable_copy(folder / "cdk.out")
+def ministack(tmp_path_factory):
+    with running_ministack(tmp_path_factory.mktemp("ministack")) as aws:
+        yield aws
+
+
+@pytest.fixture(scope="module")
+def emulated(assembly, tmp_path_factory):
+    emulated = assembly.runnable_copy(tmp_path_factory.mktemp("emulated") / "cdk.out")
     leave_out_what_it_cannot_create(emulated)
-    with running_ministack(folder) as aws:
-        aws.cdk("bootstrap", "--app", emulated.path)
-        deployment = Deployment(aws, emulated)
-        deployment.deploy()
-        yield deployment
+    resources = emulated.template.document["Resources"]
+    # MiniStack delivers a message at once, so a destroy need not wait.
+    lifecycle = resources[emulated.template.function("lifecycle")]["Properties"]
+    lifecycle["Environment"]["Variables"][names.DELIVERY_WAIT_VARIABLE] = "0"
+    emulated.rewrite(Resources=resources)
+    return emulated
+
+
+@pytest.fixture(scope="module")
+def guard(ministack, emulated):
+    deployment = Deployment(ministack, emulated)
+    deployment.deploy()
+    return deployment
+
+
+@pytest.fixture
+def fresh(ministack, emulated, tmp_path):
+    """An account with nothing deployed. The timer's rule is off, so the ledger changes only when the test says."""
+    account = MiniStack(ministack.port, tmp_path, str(next(ACCOUNTS)))
+    return Deployment(account, variant(emulated, tmp_path / "new", emulated.template.document["Resources"]))
+
+
+def variant(assembly, path, resources):
+    """A copy of the assembly with other resources, and the timer's rule off."""
+    copy, resources = Assembly(shutil.copytree(assembly.path, path)), deepcopy(resources)
+    timer = copy.template.find("Events::Rule", ScheduleExpression="rate(1 minute)")
+    resources[timer]["Properties"]["State"] = "DISABLED"
+    copy.rewrite(Resources=resources)
+    return copy
+
+
+def raise_maximum(guard, table):
+    guard.throttle(table)
+    guard.message_with(table)
+    assert guard.write_maximum(table) > 100
+    return guard.write_maximum(table)
+
+
+def held(guard, table):
+    """The owner's value and the raised one, once the guard has looked at the table again."""
+    guard.alarm(table)
+    (hold,) = Ledger(Clients(guard.aws), time.time).record(table).outstanding
+    return hold.owner, hold.value
+
+
+def status(guard):
+    command = Path(sys.executable).with_name("throttle-guard")
+    return json.loads(run(command, "status", "--json", env=guard.aws.environ, check=False).stdout)
 
 
 def test_the_deployed_bundle_turns_an_alarm_into_a_remedy_and_a_message(guard):
@@ -126,7 +109,7 @@ def test_a_clients_report_travels_over_the_bus_to_a_remedy_and_a_message(guard):
     assert guard.write_maximum("orders-hook") > 100
 
 
-@pytest.mark.parametrize("options", [[], [IMPORTING]])
+@pytest.mark.parametrize("options", [[], ["--import-existing-resources"]])
 def test_a_second_guard_in_the_region_is_refused(guard, tmp_path, options):
     second = shutil.copytree(guard.assembly.path, tmp_path / "cdk.out")
     manifest = json.loads((second / "manifest.json").read_text())
@@ -137,19 +120,67 @@ def test_a_second_guard_in_the_region_is_refused(guard, tmp_path, options):
     assert refusal.returncode
     assert "already exists" in refusal.stdout
     assert guard.aws.client("events").describe_event_bus(Name="throttle-guard")
+    assert Ledger(Clients(guard.aws), time.time).fleet().removed_at is None
 
 
-def test_destroy_changes_no_table_and_names_the_raise_and_the_next_guard_takes_up_the_ledger(guard):
-    guard.throttle("orders-left")
-    guard.message_with("orders-left")
-    raised = guard.write_maximum("orders-left")
+@pytest.mark.parametrize("deploy_again", [Deployment.deploy, Deployment.create_stack])
+def test_destroy_changes_no_table_and_names_the_raise_and_the_next_guard_takes_up_the_ledger(fresh, deploy_again):
+    fresh.deploy()
+    raised = raise_maximum(fresh, "orders")
+    table_id, items = fresh.ledger()
 
-    guard.aws.cdk("destroy", "--force", "--app", guard.assembly.path)
-    assert "orders-left" in guard.message_with("removed")["Message"]
-    assert guard.write_maximum("orders-left") == raised > 100
+    fresh.destroy()
+    assert "orders" in fresh.message_with("removed")["Message"]
+    assert fresh.write_maximum("orders") == raised
+    assert status(fresh)["removed"]
+    left_id, left = fresh.ledger()
+    assert left_id == table_id
+    assert {key for key in items if left[key] != items[key]} <= {("fleet", "state")}  # which notes the removal
 
-    # Without the option, AWS would refuse, and MiniStack puts an empty ledger in place of the old one.
-    guard.deploy(IMPORTING)
-    guard.alarm("orders-left")
-    (hold,) = Ledger(Clients(guard.aws), time.time).record("orders-left").outstanding
-    assert (hold.owner, hold.value) == (100, raised)
+    deploy_again(fresh)
+    assert fresh.ledger() == (table_id, left)
+    assert held(fresh, "orders") == (100, raised)
+    fresh.invoke("timer", {})
+    assert status(fresh)["removed"] is None
+
+
+@pytest.mark.parametrize("deploy_again", [Deployment.deploy, Deployment.create_stack])
+def test_a_failed_first_deploy_does_not_block_the_next(fresh, tmp_path, deploy_again):
+    resources = fresh.assembly.template.document["Resources"]
+    # It comes last, and fails because the guard has the name.
+    doomed = {"Type": "AWS::Events::EventBus", "Properties": {"Name": "throttle-guard"}, "DependsOn": [*resources]}
+    failing = variant(fresh.assembly, tmp_path / "failing", resources | {"Doomed": doomed})
+
+    assert "already exists" in fresh.aws.cdk("deploy", "--app", failing.path, *APPROVED, check=False).stdout
+    assert fresh.stack()["StackStatus"] == "ROLLBACK_COMPLETE"
+    left = fresh.ledger()
+
+    if deploy_again is Deployment.create_stack:
+        fresh.destroy()  # CreateStack never reuses a stack's name, and `cdk deploy` does this by itself
+    deploy_again(fresh)
+    assert fresh.ledger() == left
+    raised = raise_maximum(fresh, "orders")
+    assert held(fresh, "orders") == (100, raised)
+
+
+def test_an_upgrade_from_0_1_0_keeps_every_item_and_says_no_goodbye(fresh, tmp_path):
+    """The old stack has its own resources, which run today's code."""
+    template, resources = fresh.assembly.template, resources_of_0_1_0()
+    code = template.document["Resources"][template.function("timer")]["Properties"]["Code"]
+    for resource in resources.values():
+        if resource["Type"] == "AWS::Lambda::Function":
+            resource["Properties"]["Code"] = code
+    old = variant(fresh.assembly, tmp_path / "old", resources)
+    leave_out_what_it_cannot_create(old)
+    fresh.deploy(old)
+    raised = raise_maximum(fresh, "orders-upgraded")
+    before = fresh.ledger()
+
+    fresh.deploy()
+    events = fresh.aws.client("cloudformation").get_paginator("describe_stack_events").paginate(StackName=STACK)
+    deletions = events.search("StackEvents[?starts_with(ResourceStatus, 'DELETE')].[LogicalResourceId, ResourceStatus]")
+    assert fresh.stack()["StackStatus"] == "UPDATE_COMPLETE"
+    assert [*deletions] == [["ThrottleGuardLedger", "DELETE_SKIPPED"]]
+    assert fresh.ledger() == before
+    assert fresh.messages_with("removed") == []
+    assert held(fresh, "orders-upgraded") == (100, raised)

@@ -4,8 +4,10 @@ import tomllib
 
 import pytest
 
-from tests.infra.assembly import ROOT
-from tests.infra.template import as_list
+from tests import custom_resources
+from tests.infra.assembly import ROOT, resources_of_0_1_0
+from tests.infra.template import ACCOUNT, REGION, as_list
+from throttle_guard.aws.ledger_table import DEFINITION
 from throttle_guard.core import names
 from throttle_guard.core.config import Config
 
@@ -35,22 +37,51 @@ def test_with_no_configuration_it_says_that_nobody_is_subscribed_and_how_to_opt_
     assert "may be changed: reversible" in configured('tables.orders = "reversible"').outputs["Mode"]
 
 
-def test_the_ledger_keeps_its_name_and_logical_id_and_outlives_the_stack(configured):
-    # A change to either would orphan every deployed ledger, with the owners' original settings.
-    ledger = configured().resources["ThrottleGuardLedger"]
+def test_nothing_in_the_stack_can_delete_or_replace_the_ledger(configured):
+    template = configured(NOTIFYING)
+    statements = [statement for role in template.of_type("IAM::Role") for statement in template.statements(role)]
+    actions = {action for statement in statements for action in statement["Action"]}
 
-    assert ledger["Properties"]["TableName"] == "throttle-guard-ledger"
-    assert ledger["DeletionPolicy"] == ledger["UpdateReplacePolicy"] == "Retain"
-    assert ledger["Properties"]["DeletionProtectionEnabled"]
-    assert ledger["Properties"]["PointInTimeRecoverySpecification"]["PointInTimeRecoveryEnabled"]
-    assert ledger["Properties"]["TimeToLiveSpecification"] == {"AttributeName": "expires_at", "Enabled": True}
+    assert not template.of_type("DynamoDB::Table")
+    assert "dynamodb:DeleteTable" not in actions
+    assert not any("*" in action for action in actions)
 
 
 def test_nothing_but_the_ledger_is_left_behind(configured):
-    resources = configured(NOTIFYING).resources
+    template = configured(NOTIFYING)
+    retained = [id for id, each in template.resources.items() if each.get("DeletionPolicy") == "Retain"]
 
-    assert [id for id, each in resources.items() if each.get("DeletionPolicy") == "Retain"] == ["ThrottleGuardLedger"]
-    assert all(group["RetentionInDays"] for group in configured().of_type("Logs::LogGroup").values())
+    assert retained == [template.find("Custom::ThrottleGuardLedger")]
+    assert all(group["RetentionInDays"] for group in template.of_type("Logs::LogGroup").values())
+
+
+def test_an_upgrade_from_0_1_0_drops_no_resource_but_the_retained_table(configured):
+    # Another logical ID for the farewell or its function would send a false "removed" message. One for a topic would
+    # lose its subscribers, and one for an alarm, the bus or the dashboard would fail on the fixed name.
+    old = resources_of_0_1_0()
+
+    assert old.keys() - configured(NOTIFYING).resources.keys() == {"ThrottleGuardLedger"}
+    assert old["ThrottleGuardLedger"]["DeletionPolicy"] == "Retain"
+    assert DEFINITION.items() <= old["ThrottleGuardLedger"]["Properties"].items()
+
+
+def test_a_custom_resource_responds_before_cloudformation_gives_up(configured):
+    template = configured()
+    for kind, handler in (("Custom::ThrottleGuardLedger", "ledger"), ("Custom::ThrottleGuardFarewell", "lifecycle")):
+        timeout = template.properties(template.function(handler))["Timeout"]
+
+        assert timeout == custom_resources.TIMEOUT_SECONDS
+        assert timeout < int(template.properties(template.find(kind))["ServiceTimeout"])
+
+
+def test_the_last_message_has_time_to_be_delivered_and_its_function_cannot_write_a_record(configured):
+    template = configured()
+    environment = template.properties(template.function("lifecycle"))["Environment"]["Variables"]
+    ledger = f"arn:aws:dynamodb:{REGION}:{ACCOUNT}:table/{names.LEDGER_NAME}"
+    record = {"dynamodb:LeadingKeys": ["table#orders"]}
+
+    assert int(environment[names.DELIVERY_WAIT_VARIABLE]) == custom_resources.DELIVERY_WAIT_SECONDS
+    assert not template.allows(template.role_of("lifecycle"), "dynamodb:PutItem", ledger, record)
 
 
 def test_the_last_message_goes_after_the_work_stops_and_before_its_readers_do(configured):
@@ -60,7 +91,7 @@ def test_the_last_message_goes_after_the_work_stops_and_before_its_readers_do(co
 
     for id in [*template.of_type("Events::Rule"), *template.of_type("CloudWatch::Alarm"), *workers]:
         assert farewell in template.needs(id)
-    for kind in ("SNS::Topic", "SNS::TopicPolicy", "SNS::Subscription", "KMS::Key", "DynamoDB::Table"):
+    for kind in ("SNS::Topic", "SNS::TopicPolicy", "SNS::Subscription", "KMS::Key", "Custom::ThrottleGuardLedger"):
         assert template.of_type(kind).keys() <= template.needs(farewell)
 
 
@@ -68,7 +99,8 @@ def test_a_second_guard_fails_on_the_bus_before_it_can_touch_the_first(configure
     template = configured()
     bus = template.find("Events::EventBus", Name="throttle-guard")
 
-    for kind in ("DynamoDB::Table", "CloudWatch::Alarm", "CloudWatch::Dashboard", "Events::Rule", "Lambda::Function"):
+    assert bus in template.needs(template.find("Custom::ThrottleGuardLedger"))
+    for kind in ("CloudWatch::Alarm", "CloudWatch::Dashboard", "Events::Rule", "Lambda::Function"):
         assert all(bus in template.needs(id) for id in template.of_type(kind))
 
 

@@ -5,10 +5,9 @@ from collections import defaultdict
 import pytest
 
 from tests import scenarios
+from tests.custom_resources import destroy
 from tests.infra.template import ACCOUNT, REGION
 from tests.scenarios import capped, on_demand, provisioned, surge
-from throttle_guard import farewell
-from throttle_guard.guard import Guard
 from throttle_guard_cdk.bundle import CONFIG_FILE
 from throttle_guard_sim.cloud.account import RefusedError
 from throttle_guard_sim.deployment import Function, Wiring, running
@@ -49,7 +48,6 @@ def wiring_of(template):
         alarms={alarm["AlarmName"]: alarm["Metrics"][0]["Expression"] for alarm in alarms},
         targets=lambda bus, event: [function_of(template, id) for id in template.targets(event, bus)],
         timer=function_of(template, timer),
-        ledger=template.properties(template.find("DynamoDB::Table")),
     )
 
 
@@ -60,7 +58,10 @@ def resource_of(call, played):
     if name := request.get("TableName") or request.get("ResourceArn", "/").split("/")[1]:
         tags = played.account.tables[name].tags if name in played.account.tables else {}
         index = f"/index/{request['IndexName']}" if "IndexName" in request else ""
-        return f"{here}:table/{name}{index}", {f"aws:ResourceTag/{key}": value for key, value in tags.items()}
+        context = {f"aws:ResourceTag/{key}": value for key, value in tags.items()}
+        if "Item" in request:
+            context["dynamodb:LeadingKeys"] = [request["Item"]["pk"]["S"]]
+        return f"{here}:table/{name}{index}", context
     if call.operation == "RegisterScalableTarget":
         return f"{here}:scalable-target/0d26", {f"{prefix}:service-namespace": request["ServiceNamespace"]}
     for key, kind in {
@@ -124,7 +125,7 @@ def test_the_client_hook_reaches_the_guard(deploy):
     ]
 
 
-def test_every_call_is_granted_and_every_grant_is_used(deploy, assembly):
+def test_every_call_is_granted_and_every_grant_is_used(deploy, assembly, monkeypatch):
     template, scaled = assembly.template, {"capacity": 100, "auto_scaling": {"min": 100, "max": 900}}
     hot_index = {"indexes": [{"name": "by-status", "write": {"hot_key_share": 1}}]}
     played = deploy(
@@ -146,7 +147,7 @@ def test_every_call_is_granted_and_every_grant_is_used(deploy, assembly):
     played.region.wire.interceptors.insert(0, sns_down_at_first)
     played.run(100)
     environment = function_of(template, template.function("lifecycle")).environment
-    farewell.send(Guard.connect(played.region.wire.session(), environment, played))
+    destroy(played, monkeypatch, environment)
 
     assert {change.table for change in played.changes} == {"orders", "scaled", "bursts", "cold", "hot", None}
     for role, used in played.used.items():

@@ -10,6 +10,7 @@ from pkgutil import resolve_name
 from unittest.mock import patch
 
 from throttle_guard import client
+from throttle_guard.aws import ledger_table
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.core import names
 from throttle_guard.core.config import Config
@@ -23,19 +24,6 @@ from throttle_guard_sim.cloud.wire import Answer, Call
 
 RETRY_SECONDS = (60, 120)  # Lambda's, after a failed event
 TOPIC = arn("sns", "throttle-guard")
-LEDGER = {
-    "TableName": names.LEDGER_NAME,
-    "BillingMode": "PAY_PER_REQUEST",
-    "AttributeDefinitions": [{"AttributeName": name, "AttributeType": "S"} for name in ("pk", "sk", "agenda")],
-    "KeySchema": [{"AttributeName": "pk", "KeyType": "HASH"}, {"AttributeName": "sk", "KeyType": "RANGE"}],
-    "GlobalSecondaryIndexes": [
-        {
-            "IndexName": names.AGENDA_INDEX,
-            "KeySchema": [{"AttributeName": "agenda", "KeyType": "HASH"}, {"AttributeName": "pk", "KeyType": "RANGE"}],
-            "Projection": {"ProjectionType": "INCLUDE", "NonKeyAttributes": ["summary"]},
-        }
-    ],
-}
 
 
 @dataclass(frozen=True)
@@ -62,7 +50,6 @@ class Wiring:
     alarms: Mapping[str, str] = field(default_factory=lambda: names.ALARM_QUERIES)
     targets: Callable[[str, Json], list[Function]] = _signal_targets
     timer: Function = TIMER
-    ledger: Json = field(default_factory=lambda: LEDGER)
 
 
 class Killed(BaseException):
@@ -105,7 +92,7 @@ class Deployment:
         self.output = io.StringIO()  # logs and metrics
         self.environment: dict[str, str] = {}  # on top of each function's own
         self.is_running = True
-        region.items.answer("CreateTable", wiring.ledger)
+        region.items.answer("CreateTable", dict(ledger_table.DEFINITION))
         self._clock.while_running = self._captured
         region.events.on_event = self.deliver
         region.wire.interceptors.append(_end_the_dead)

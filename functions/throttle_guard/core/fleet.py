@@ -62,6 +62,7 @@ class Fleet(Stored):
     version: int = 0
     paused: bool = False
     patrolled_at: float | None = None
+    removed_at: float | None = None  # when a stack was last deleted; a new one may have run since
     committed_usd: float = 0
     burn_usd_per_hour: float = 0
     holders: int = 0

@@ -1,0 +1,127 @@
+"""The function that creates or adopts the ledger, on moto."""
+
+import boto3
+import pytest
+from botocore.awsrequest import AWSResponse
+from moto import mock_aws
+
+from tests.custom_resources import TIMEOUT_SECONDS, invoke
+from tests.infra.template import ACCOUNT, REGION
+from throttle_guard.aws.clients import Clients
+from throttle_guard.aws.ledger_table import DEFINITION
+from throttle_guard.core.config import Config
+from throttle_guard.core.names import LEDGER_NAME
+from throttle_guard.guard import Guard
+from throttle_guard.handlers import ledger
+from throttle_guard.handlers.custom_resource import RESPONSE_SECONDS
+from throttle_guard_sim.cloud.clock import VirtualClock
+
+pytestmark = pytest.mark.xdist_group("cdk")
+
+ITEM = {"pk": {"S": "table#orders"}, "sk": {"S": "state"}}
+
+
+@pytest.fixture
+def guard():
+    with mock_aws():
+        yield Guard(Clients(boto3.Session()), Config(), ACCOUNT, clock=VirtualClock(0))
+
+
+@pytest.fixture
+def dynamodb(guard):
+    return boto3.client("dynamodb")
+
+
+@pytest.fixture
+def calls(guard):
+    """The operations that the function calls."""
+    calls = []
+    guard.aws.dynamodb.meta.events.register("before-parameter-build", lambda model, **_: calls.append(model.name))
+    return calls
+
+
+def answer_until(guard, second, operation, status, reply):
+    def answer(**_):
+        return (AWSResponse("", status, {}, None), reply) if guard.clock.now() < second else None
+
+    guard.aws.dynamodb.meta.events.register(f"before-call.dynamodb.{operation}", answer)
+
+
+def assert_is_set_up(dynamodb):
+    time_to_live = dynamodb.describe_time_to_live(TableName=LEDGER_NAME)["TimeToLiveDescription"]
+    backups = dynamodb.describe_continuous_backups(TableName=LEDGER_NAME)["ContinuousBackupsDescription"]
+    assert dynamodb.describe_table(TableName=LEDGER_NAME)["Table"]["DeletionProtectionEnabled"]
+    assert time_to_live == {"TimeToLiveStatus": "ENABLED", "AttributeName": "expires_at"}
+    assert backups["PointInTimeRecoveryDescription"]["PointInTimeRecoveryStatus"] == "ENABLED"
+
+
+def test_a_first_deploy_creates_the_ledger_with_exactly_the_rights_that_it_has(guard, dynamodb, calls, configured):
+    template = configured()
+    role = template.role_of("ledger")
+    granted = {action for each in template.statements(role) for action in each["Action"] if "logs:" not in action}
+
+    assert invoke(ledger.handler, "Create", guard)["Status"] == "SUCCESS"
+    assert_is_set_up(dynamodb)
+    assert granted == {f"dynamodb:{operation}" for operation in calls}
+    for action in granted:
+        assert template.allows(role, action, f"arn:aws:dynamodb:{REGION}:{ACCOUNT}:table/{LEDGER_NAME}")
+        assert not template.allows(role, action, f"arn:aws:dynamodb:{REGION}:{ACCOUNT}:table/orders")
+
+
+def test_a_half_made_ledger_is_finished_and_keeps_its_items(guard, dynamodb):
+    dynamodb.create_table(**DEFINITION)
+    dynamodb.put_item(TableName=LEDGER_NAME, Item=ITEM)
+
+    assert invoke(ledger.handler, "Create", guard)["Status"] == "SUCCESS"
+    assert_is_set_up(dynamodb)
+    assert dynamodb.scan(TableName=LEDGER_NAME)["Items"] == [ITEM]
+
+
+@pytest.mark.parametrize("request_type", ["Create", "Update", "Delete"])
+def test_a_finished_ledger_is_never_changed(guard, calls, request_type):
+    first = invoke(ledger.handler, "Create", guard)
+    calls.clear()
+
+    assert invoke(ledger.handler, request_type, guard) == first
+    assert [operation for operation in calls if not operation.startswith("Describe")] == []
+
+
+@pytest.mark.parametrize(
+    ("operation", "status", "reply"),
+    [
+        ("DescribeTable", 400, {"Error": {"Code": "AccessDeniedException"}}),  # a new role
+        ("DescribeTable", 200, {"Table": {"TableStatus": "CREATING"}}),
+        ("CreateTable", 400, {"Error": {"Code": "LimitExceededException"}}),
+        ("UpdateContinuousBackups", 400, {"Error": {"Code": "ContinuousBackupsUnavailableException"}}),
+    ],
+)
+def test_it_waits_out_what_passes(guard, dynamodb, operation, status, reply):
+    answer_until(guard, 60, operation, status, reply)
+
+    assert invoke(ledger.handler, "Create", guard)["Status"] == "SUCCESS"
+    assert guard.clock.now() >= 60
+    assert_is_set_up(dynamodb)
+
+
+def test_a_lasting_denial_fails_the_deploy_in_time_and_says_why(guard):
+    error = {"Code": "AccessDeniedException", "Message": "an explicit deny in a service control policy"}
+    answer_until(guard, TIMEOUT_SECONDS, "CreateTable", 400, {"Error": error})
+    response = invoke(ledger.handler, "Create", guard)
+
+    assert response["Status"] == "FAILED"
+    assert response["Reason"] == f"CreateTable failed with AccessDeniedException: {error['Message']}"
+    assert guard.clock.now() < TIMEOUT_SECONDS - RESPONSE_SECONDS
+
+
+def test_another_table_of_the_same_name_is_refused_and_left_alone(guard, dynamodb, calls):
+    dynamodb.create_table(
+        TableName=LEDGER_NAME,
+        KeySchema=[{"AttributeName": "id", "KeyType": "HASH"}],
+        AttributeDefinitions=[{"AttributeName": "id", "AttributeType": "S"}],
+        BillingMode="PAY_PER_REQUEST",
+    )
+    response = invoke(ledger.handler, "Create", guard)
+
+    assert response["Status"] == "FAILED"
+    assert "lacks the ledger's keys" in response["Reason"]
+    assert calls == ["DescribeTable"]
