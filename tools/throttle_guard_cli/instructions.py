@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import typer
+
 from throttle_guard import takeover
 from throttle_guard.aws import tables
 from throttle_guard.core import text
@@ -17,6 +19,7 @@ from throttle_guard_cli.connection import Connection
 from throttle_guard_cli.declarations import TITLES, declarations
 from throttle_guard_cli.failures import no_such_table
 from throttle_guard_cli.output import Answer, Json, counted, hold_json, iso, progress
+from throttle_guard_cli.presence import absence
 
 MOST_MUTED_DAYS = 30
 MOST_EXTENDED_USD = 100_000
@@ -31,10 +34,25 @@ def _open(connection: Connection, table: str) -> tuple[Guard, Record]:
     return guard, record or Record(table=table)
 
 
+def _warn_if_absent(connection: Connection) -> bool:
+    """Returns whether no guard is running. It says so before any question, and on standard error, as they are."""
+    reason = absence(connection, connection.deployed_guard().ledger.fleet())
+    if reason:
+        typer.echo(reason, err=True)
+    return reason is not None
+
+
+def _only_noted(document: Json, instruction: str) -> Answer:
+    """With no guard running, an instruction is still kept: a guard may be about to start, and must not miss a pause."""
+    line = f"The ledger has noted {instruction}. That has no effect until a guard runs; see `throttle-guard status`."
+    return Answer(document, [line], needs_attention=True)
+
+
 def history(connection: Connection, table: str, since: str | None) -> Answer:
     now = connection.clock.now()
     start = max(0, times.moment(since, "--since", now)) if since else 0
     notices = takeover.history(_open(connection, table)[0], table, start) if start <= now else []
+    _warn_if_absent(connection)
     message = forms.Message(now, connection.account, connection.region, [News(table=table, notices=notices)])
     told = forms.letter(message, "text").body if notices else f"The guard has recorded nothing about {table}."
     return Answer({"table": table, "notices": [forms.notice_json(table, notice) for notice in notices]}, [told])
@@ -42,52 +60,69 @@ def history(connection: Connection, table: str, since: str | None) -> Answer:
 
 def pause(connection: Connection, table: str | None, yes: bool) -> Answer:
     guard, whom = _open(connection, table)[0] if table else connection.deployed_guard(), table or "all tables"
+    is_absent = _warn_if_absent(connection)
     confirm(f"Pause the guard for {whom} in {connection}?", yes)
     takeover.pause(guard, table)
+    document = {"table": table, "paused": True}
+    if is_absent:
+        return _only_noted(document, f"the pause for {whom}")
     lines = [
         f"The guard is paused for {whom}, until `{' '.join(filter(None, ('throttle-guard resume', table)))}`.",
         "It still diagnoses and writes. Raises stay in place, even past their budget, unless you `restore` them.",
     ]
-    return Answer({"table": table, "paused": True}, lines)
+    return Answer(document, lines)
 
 
 def resume(connection: Connection, table: str | None, yes: bool) -> Answer:
     guard, whom = _open(connection, table)[0] if table else connection.deployed_guard(), table or "all tables"
+    is_absent = _warn_if_absent(connection)
     confirm(f"Resume the guard for {whom} in {connection}?", yes)
     takeover.resume(guard, table)
-    if is_paused := guard.ledger.fleet().paused:
+    is_paused = guard.ledger.fleet().paused
+    document = {"table": table, "paused": is_paused}
+    if is_absent:
+        return _only_noted(document, f"the end of the pause for {whom}")
+    if is_paused:
         line = f"{whom} is resumed, but the guard is still paused for all tables: run `throttle-guard resume`."
     else:
         line = f"The guard acts on {whom} again within a minute" + (", except any paused by name.", ".")[bool(table)]
-    return Answer({"table": table, "paused": is_paused}, [line], is_paused)
+    return Answer(document, [line], is_paused)
 
 
 def mute(connection: Connection, table: str, length: str, yes: bool) -> Answer:
     if (seconds := times.duration(length, "--for")) > MOST_MUTED_DAYS * DAY:
         raise InputError(f'--for: at most {MOST_MUTED_DAYS}d; to silence a table for good, give it the profile "off"')
     guard, _ = _open(connection, table)
+    is_absent = _warn_if_absent(connection)
     confirm(f"Mute {table} for {text.duration(seconds)}?" if seconds else f"Unmute {table}?", yes)
     until = takeover.mute(guard, table, seconds)
+    document = {"table": table, "muted_until": iso(until) if seconds else None}
+    if is_absent:
+        return _only_noted(document, f"the mute of {table}" if seconds else f"the end of the mute of {table}")
     if not seconds:
-        return Answer({"table": table, "muted_until": None}, [f"{table} is no longer muted."])
+        return Answer(document, [f"{table} is no longer muted."])
     lines = [
         f"{table} is muted until {text.when(until, guard.clock.now())}.",
         "The guard still acts, and still pages when a budget has ended, a call fails or a change is left behind.",
     ]
-    return Answer({"table": table, "muted_until": iso(until)}, lines)
+    return Answer(document, lines)
 
 
 def extend(connection: Connection, table: str, usd: float, yes: bool) -> Answer:
     if not 0.01 <= usd <= MOST_EXTENDED_USD:
         raise InputError(f"--usd: give an amount from 0.01 to {MOST_EXTENDED_USD}, not {usd:g}")
     guard, _ = _open(connection, table)
+    is_absent = _warn_if_absent(connection)
     confirm(f"Let the guard spend {text.usd(usd)} more on {table} in {connection}?", yes)
     total_usd = takeover.extend(guard, table, usd)
+    document = {"table": table, "extended_usd": total_usd}
+    if is_absent:
+        return _only_noted(document, f"{text.usd(usd)} more for {table}, for the next 24 hours")
     lines = [
         f"For 24 hours, {table} may spend {text.usd(usd)} more: {text.usd(total_usd)} over its daily budget in all.",
         "Its hourly budget (max_extra_usd_per_hour) stays as it is.",
     ]
-    return Answer({"table": table, "extended_usd": total_usd}, lines)
+    return Answer(document, lines)
 
 
 def restore(connection: Connection, table: str | None, wait: str, yes: bool) -> Answer:
@@ -96,6 +131,7 @@ def restore(connection: Connection, table: str | None, wait: str, yes: bool) -> 
         records: list[Record | None] = [_open(connection, table)[1]]
     else:
         records = [guard.ledger.record(entry.table) for entry in guard.ledger.agenda() if entry.outstanding]
+    is_absent = _warn_if_absent(connection)
     held = {record.table: holds for record in records if record and (holds := takeover.unrestored(record))}
     if not held:
         return Answer({"tables": []}, [f"The guard has no change in place on {table or 'any table'}."])
@@ -104,8 +140,9 @@ def restore(connection: Connection, table: str | None, wait: str, yes: bool) -> 
     results = list(progress(takeover.restore(guard, list(held), wait_seconds), "Restoring", len(held)))
     lines = [line for result in results for line in _restoration_lines(result)]
     if any(result.left for result in results):
-        lines.append("`restore` uses your own rights. A deployed guard goes on from here; without one, run it again.")
-    else:
+        what_next = "No guard goes on from here, so run it again." if is_absent else "The guard goes on from here."
+        lines.append(f"`restore` uses your own rights. {what_next}")
+    elif not is_absent:
         lines.append("The guard raises nothing there until the incident ends, or you `throttle-guard resume TABLE`.")
     documents = list(map(_restoration_json, results))
     return Answer({"tables": documents}, lines, not all(document["restored"] for document in documents))
@@ -131,6 +168,7 @@ def _restoration_json(result: takeover.Restoration) -> Json:
 
 def keep(connection: Connection, table: str, yes: bool) -> Answer:
     guard, record = _open(connection, table)
+    _warn_if_absent(connection)
     kept = []
     if held := takeover.unrestored(record):
         confirm(f"{table}: {text.outstanding(held)}\nKeep this for good, outside the guard's budgets?", yes)
@@ -141,7 +179,7 @@ def keep(connection: Connection, table: str, yes: bool) -> Answer:
         return Answer(document, [f"The guard has no change in place on {table}."])
     lines = [
         f"Kept on {table}: {text.outstanding(kept)}.",
-        "The guard will not give this back. Change these lines in the table's own code, or a deploy may undo it.",
+        "No guard will give this back. Change these lines in the table's own code, or a deploy may undo it.",
         *(f"\n{TITLES[dialect]}\n{written}" for dialect, written in code.items()),
     ]
     return Answer(document, lines)

@@ -12,6 +12,7 @@ from throttle_guard.core.record import Record
 from throttle_guard.guard import Guard
 from throttle_guard_cli.connection import Connection
 from throttle_guard_cli.output import Answer, Json, counted, hold_json, incident_json, iso, progress
+from throttle_guard_cli.presence import absence, removed_at
 
 
 def status(connection: Connection) -> Answer:
@@ -20,6 +21,8 @@ def status(connection: Connection) -> Answer:
     agenda.sort(key=lambda entry: (-entry.throttles_per_minute, -entry.outstanding, entry.table))
     records = ((entry, guard.ledger.record(entry.table)) for entry in progress(agenda, "Reading the ledger"))
     tables = [(entry, record) for entry, record in records if record and any(_facts(entry, record, now))]
+    if removed_at(fleet):
+        return _what_is_left(connection, fleet, tables)
     subscribers, deaf = _subscribers(guard, connection.deployment.topics if connection.deployment else {})
     problems = [*_problems(guard, fleet, now), *deaf]
     spent_usd = sum(entry.exposure.spent_usd for entry in agenda)
@@ -40,6 +43,7 @@ def status(connection: Connection) -> Answer:
         "region": connection.region,
         "problems": problems,
         "last_run": iso(fleet.patrolled_at),
+        "removed": None,
         "paused": fleet.paused,
         "subscribers": subscribers,
         "spent_usd": spent_usd,
@@ -47,6 +51,40 @@ def status(connection: Connection) -> Answer:
         "tables": [_table_json(entry, record, now) for entry, record in tables],
     }
     return Answer(document, lines, bool(problems) or any(entry.throttles_per_minute for entry in agenda))
+
+
+def _what_is_left(connection: Connection, fleet: Fleet, tables: list[tuple[Entry, Record]]) -> Answer:
+    """The status of a removed guard. Its incidents and its spend are out of date, since nothing follows them."""
+    changed = [record for _, record in tables if record.outstanding]
+    paused = ["all tables"] if fleet.paused else [record.table for _, record in tables if record.paused]
+    problem = f"{absence(connection, fleet)} No table is watched."
+    lines = [problem, "`npx cdk deploy` starts a new one on the same ledger. It shows here once its timer has run."]
+    if paused:
+        lines.append(f"A new guard would start paused for {', '.join(paused)}.")
+    if changed:
+        lines += ["", "These changes stay, outside any budget, until you run `throttle-guard restore --all`:"]
+        lines += [f"  {record.table}: {text.outstanding(record.outstanding)}." for record in changed]
+    else:
+        lines.append("No change is in place.")
+
+    now = connection.clock.now()
+    document: Json = {
+        "account": connection.account,
+        "region": connection.region,
+        "problems": [problem],
+        "last_run": iso(fleet.patrolled_at),
+        "removed": iso(removed_at(fleet)),
+        "paused": fleet.paused,
+        "subscribers": {},
+        "spent_usd": None,
+        "daily_budget_usd": None,
+        "tables": [
+            _table_json(entry, record, now) | {"incidents": [], "spent_usd": None}
+            for entry, record in tables
+            if record.outstanding or record.paused
+        ],
+    }
+    return Answer(document, lines, needs_attention=True)
 
 
 def _problems(guard: Guard, fleet: Fleet, now: float) -> Iterator[str]:

@@ -9,7 +9,6 @@ import typer
 from throttle_guard.core import text
 from throttle_guard.core.config import OFF
 from throttle_guard.core.names import TAG_KEY
-from throttle_guard.core.plan import PATROL_SILENCE_SECONDS
 from throttle_guard.core.table import MINUTE
 from throttle_guard.guard import Guard
 from throttle_guard_cli.confirmation import confirm
@@ -19,6 +18,7 @@ from throttle_guard_cli.drill.load import REQUESTS_PER_SECOND, Load
 from throttle_guard_cli.drill.plan import PREFIX, Plan, choose, most_usd
 from throttle_guard_cli.drill.scratch import PATIENCE_SECONDS, Scratch
 from throttle_guard_cli.output import Answer, Json, iso, side_json
+from throttle_guard_cli.presence import absence
 from throttle_guard_cli.status import status
 
 LOOK_SECONDS = 15
@@ -45,7 +45,7 @@ def drill(connection: Connection, yes: bool) -> Answer:
 
 def _obstacle(connection: Connection, guard: Guard, plan: Plan) -> str | None:
     fleet = guard.ledger.fleet()
-    if not connection.deployment or guard.clock.now() > (fleet.patrolled_at or 0) + PATROL_SILENCE_SECONDS:
+    if not connection.deployment or absence(connection, fleet):
         return "the guard's functions are not running."
     if fleet.paused:
         return "the guard is paused. Run `throttle-guard resume` first."
