@@ -108,10 +108,18 @@ def _capacity_left(trial):
         for lane in table.lanes:
             target = trial.simulation.region.scaling.targets.get(key_of(lane))
             place = lane.resource.index, f"{lane.way}.min"
-            raised = [c.new for c in _changes(trial, table) if (c.index, c.setting) == place and c.new > c.old]
-            if target and lane.capacity in raised and lane.capacity > max(target.min, lane.spec.capacity or 0):
+            changes = [change for change in _changes(trial, table) if (change.index, change.setting) == place]
+            if not target or lane.capacity not in [change.new for change in changes if change.new > change.old]:
+                continue
+            if lane.capacity > max(target.min, lane.spec.capacity or 0, _policys_choice(lane, target, changes[-1])):
                 found.append((table.name, lane.capacity, f"Capacity of {lane.capacity} behind {table.name} {place}"))
     return found
+
+
+def _policys_choice(lane, target, change):
+    """The capacity, give or take a tenth, that the owner's policy would choose for the load just before `change`."""
+    minute = int(change.second // 60)
+    return 1.1 * max(map(lane.rate, range(minute - 6, minute + 1))) / target.utilisation if target.utilisation else 0
 
 
 def never_quiet_while_blind(trial):
