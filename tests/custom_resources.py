@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
 
+from throttle_guard.context import Context
 from throttle_guard.core import names
-from throttle_guard.guard import Guard
 from throttle_guard.handlers import lifecycle
 from throttle_guard_sim.deployment import SIGNAL, Function, Invocation
 
@@ -60,5 +60,5 @@ def destroy(played, monkeypatch, environment=SIGNAL.environment):
     """Deletes a simulation's stack as CloudFormation would: the functions stop, and then the last message goes."""
     monkeypatch.setenv(names.DELIVERY_WAIT_VARIABLE, str(DELIVERY_WAIT_SECONDS))
     played.guard.is_running = False
-    guard = Guard.connect(played.region.wire.session(), environment, played, played.scenario.config)
+    guard = Context.connect(played.region.wire.session(), environment, played, played.scenario.config)
     return invoke(lifecycle.handler, "Delete", guard)

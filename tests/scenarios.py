@@ -2,8 +2,8 @@
 
 import json
 
+from throttle_guard.context import Context
 from throttle_guard.core import names
-from throttle_guard.guard import Guard
 from throttle_guard_sim.cloud.account import ACCOUNT, RefusedError, arn
 from throttle_guard_sim.scenario import Scenario
 from throttle_guard_sim.simulation import Controller, Simulation
@@ -42,7 +42,7 @@ def simulation(*tables, controller=Controller.GUARD, **rest):
 def guard_of(simulation):
     """What the command line works with: the simulated account, and no topics."""
     session = simulation.region.wire.session()
-    return Guard.connect(session, {names.ACCOUNT_VARIABLE: ACCOUNT}, simulation, simulation.scenario.config)
+    return Context.connect(session, {names.ACCOUNT_VARIABLE: ACCOUNT}, simulation, simulation.scenario.config)
 
 
 def ledger_of(simulation):

@@ -13,11 +13,11 @@ from constructs import Construct
 
 from throttle_guard import client
 from throttle_guard.core import names
-from throttle_guard.core.config import Config, load_config
+from throttle_guard.core.config import Config
 from throttle_guard.core.inputs import InputError, suggest
+from throttle_guard.files import load_config
 from throttle_guard_cdk.bundle import bundled_code
 from throttle_guard_cdk.dashboard import build_dashboard
-from throttle_guard_cdk.farewell import Farewell
 from throttle_guard_cdk.functions import Workers
 from throttle_guard_cdk.health import Health
 from throttle_guard_cdk.keys import refuse_alias
@@ -26,6 +26,7 @@ from throttle_guard_cdk.permissions import Permissions
 from throttle_guard_cdk.policy_quota import ManagedPolicyQuota, allow_for_long_names
 from throttle_guard_cdk.signals import Signals
 from throttle_guard_cdk.topics import Topics
+from throttle_guard_cdk.uninstall import LastMessage
 
 # Their names travel in the functions' environment, which Lambda limits to 4 KB.
 MAX_PROTECTED_TABLES = 30
@@ -65,7 +66,7 @@ class ThrottleGuard(Construct):
         self.bus = events.EventBus(self, "Bus", event_bus_name=client.BUS_NAME)
         self.ledger = Ledger(self, "Ledger", code)
         self.topics = Topics(self, "Topics", self.config.notify, topic, key)
-        farewell = Farewell(self, "Farewell", code, self.topics, self.ledger)
+        last_message = LastMessage(self, "Farewell", code, self.topics, self.ledger)  # the ID must stay
         self.workers = Workers(self, "Workers", code, self.topics)
         self._permissions = Permissions(self.workers.role, self.config)
         self._permissions.allow_table_keys(table_keys)
@@ -79,8 +80,8 @@ class ThrottleGuard(Construct):
         self.topics.node.add_dependency(self.bus)
         # Deletion runs backwards: the alarms go before the guard falls silent, and nothing can change a table once
         # the last message has listed what is outstanding.
-        self.workers.role.node.add_dependency(farewell)
-        signals.node.add_dependency(farewell)
+        self.workers.role.node.add_dependency(last_message)
+        signals.node.add_dependency(last_message)
         health.node.add_dependency(signals)
 
     def protect(self, table: dynamodb.ITable, profile: str = "reversible") -> None:

@@ -7,11 +7,11 @@ from aws_cdk import ArnFormat, CfnResource, Stack
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kms as kms
 
-from throttle_guard.core import names
-from throttle_guard.core.config import Config, Profile, Remedy
+from throttle_guard.core import names, remedies
+from throttle_guard.core.config import Config, Profile
+from throttle_guard.core.settings.rules import Api
 from throttle_guard_cdk.nag import acknowledge_wildcard
 
-UPDATING_REMEDIES = {Remedy.RAISE_MAXIMUM, Remedy.RAISE_CAPACITY, Remedy.PREWARM, Remedy.SWITCH_MODE}
 # Any value will do, so that a table whose tag has moved to `observe` or `off` can still be restored.
 TAGGED = {"Null": {f"aws:ResourceTag/{names.TAG_KEY}": "false"}}
 
@@ -35,15 +35,16 @@ class Permissions:
         """Allow what `profile` does on `tables`, a name or a glob. The CDK drops statements that repeat."""
         table = self._arn("dynamodb", f"table/{tables}")
         opted_in = "The configuration opts these tables in, by default, by a glob or by their tag."
-        if profile.remedies & UPDATING_REMEDIES:
+        apis = {api for name in profile.remedies for api in remedies.ALL[name].apis}
+        if Api.UPDATE_TABLE in apis:
             self._allow(["dynamodb:UpdateTable"], [table], opted_in, conditions)
-        if Remedy.RAISE_CAPACITY in profile.remedies:
+        if Api.REGISTER_SCALABLE_TARGET in apis:
             self._allow_scaling()
-        if Remedy.REQUEST_QUOTA in profile.remedies:
+        if Api.REQUEST_QUOTA_INCREASE in apis:
             quotas = [self._arn("servicequotas", f"dynamodb/{code}") for code in names.QUOTA_CODES.values()]
             self._allow(["servicequotas:RequestServiceQuotaIncrease"], quotas)
             self._allow_service_role("servicequotas.amazonaws.com", "ServiceQuotas")
-        if Remedy.FIND_HOT_KEYS in profile.remedies:
+        if Api.UPDATE_CONTRIBUTOR_INSIGHTS in apis:
             actions = ["dynamodb:DescribeContributorInsights", "dynamodb:UpdateContributorInsights"]
             self._allow(actions, [table, f"{table}/index/*"], opted_in, conditions)
             rules = self._arn("cloudwatch", "insight-rule/DynamoDBContributorInsights-*")

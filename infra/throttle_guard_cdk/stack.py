@@ -8,7 +8,8 @@ from aws_cdk import CfnOutput, Stack
 from constructs import Construct
 
 from throttle_guard.core import names
-from throttle_guard.core.config import CONFIG_FILE, Config
+from throttle_guard.core.config import Config
+from throttle_guard.files import CONFIG_FILE
 from throttle_guard_cdk.construct import ThrottleGuard
 from throttle_guard_cdk.keys import import_table_key
 

@@ -5,9 +5,9 @@ import pytest
 from botocore.exceptions import ReadTimeoutError
 
 from throttle_guard.aws.clients import Clients
-from throttle_guard.aws.ledger import Ledger
 from throttle_guard.core.config import Config
 from throttle_guard.core.names import ALARM_QUERIES
+from throttle_guard.ledger.store import Ledger
 from throttle_guard_cli.drill.plan import choose, most_usd
 from throttle_guard_sim.cloud.account import RefusedError, caller
 from throttle_guard_sim.deployment import TOPIC
@@ -122,8 +122,8 @@ def test_it_passes_and_pages_nobody(deployed, drill, settings):
 def test_in_a_storm_it_waits_for_the_digest(deployed, drill):
     run = deployed()
     ledger = Ledger(Clients(run.region.wire.session()), run.now)
-    ledger.update_fleet(lambda fleet: setattr(fleet, "storm_until", run.now() + 3600))
-    ledger.update_fleet(lambda fleet: setattr(fleet, "digested_at", run.now() + 360))
+    ledger.update_account(lambda fleet: setattr(fleet, "storm_until", run.now() + 3600))
+    ledger.update_account(lambda fleet: setattr(fleet, "digested_at", run.now() + 360))
     trial = drill(run)["trials"][0]
     [digest] = run.region.sns.notifications
     assert trial["table"] in digest.body

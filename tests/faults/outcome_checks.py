@@ -5,7 +5,7 @@ from itertools import groupby
 
 from tests.faults.injection import BLOCKING
 from throttle_guard.core import text
-from throttle_guard.messages.forms import notice_json
+from throttle_guard.notify.formats import notice_json
 from throttle_guard_sim.cloud.physics import KEY_RANGE, USD_PER_UNIT_HOUR
 from throttle_guard_sim.cloud.scaling import key_of
 

@@ -59,8 +59,8 @@ class Trial:
         self.simulation.sleep(0)
 
     def _is_over(self):
-        records = [record for name in self.account.tables if (record := self.ledger.record(name))]
-        has_work = any(record.outbox or any(hold.asks for hold in record.holds) for record in records)
+        records = [record for name in self.account.tables if (record := self.ledger.state(name))]
+        has_work = any(record.outbox or any(hold.unconfirmed for hold in record.overrides) for record in records)
         tables = self.account.tables.values()
         has_traffic = any(lane.rate(int(self.account.second // 60) - 1) for table in tables for lane in table.lanes)
         is_switching = any(table.switching for table in tables)

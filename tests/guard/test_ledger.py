@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 
 from tests.scenarios import capped, guard_of, lane, messages, provisioned, simulation, surge
-from throttle_guard import takeover
-from throttle_guard.aws.ledger import FORMAT, NewerFormatError
-from throttle_guard.core.fleet import Deployment, Entry, Fleet
-from throttle_guard.core.load import Hint
+from throttle_guard.controller import operator
+from throttle_guard.core.model.account import AccountState, AgendaEntry, Deployment
+from throttle_guard.core.model.mail import DigestEntry, SnsMessage
+from throttle_guard.core.model.state import Notice, TableState
+from throttle_guard.core.model.usage import ClientReport
 from throttle_guard.core.names import LEDGER_NAME
-from throttle_guard.core.post import Letter, News
-from throttle_guard.core.record import Notice, Record
+from throttle_guard.ledger.store import FORMAT, NewerFormatError
 
 FIXTURES = {
     version: [json.loads(line) for line in Path(__file__).with_name(name).read_text().splitlines()]
@@ -22,7 +22,7 @@ FIXTURES = {
 BURSTS = {"auto_scaling": {"min": 100, "max": 200}, "within_seconds": 5, "traffic": [[0, 50], [25, 50], [25, 0]]}
 TABLES = capped(), provisioned("ticks", "full", **BURSTS)
 AWS = {"burst_credit_seconds": 0}
-MODELS = {"deployment": Deployment, "history": Notice, "hint": Hint, "letter": Letter, "news": News}
+MODELS = {"deployment": Deployment, "history": Notice, "hint": ClientReport, "letter": SnsMessage, "news": DigestEntry}
 
 
 def holds_all_of(opened, stored):
@@ -44,8 +44,8 @@ def put(played, item):
 def take_maximums_from_the_ledger(played):
     """The release that wrote a fixture may have sized its changes differently."""
     for name in played.account.tables:
-        for hold in guard_of(played).ledger.record(name).outstanding:
-            if hold.setting.knob == "maximum":
+        for hold in guard_of(played).ledger.state(name).outstanding:
+            if hold.setting.kind == "maximum":
                 changed = lane(played, hold.setting.index, hold.setting.direction, name)
                 changed.maximum = changed.stated_maximum = hold.value
 
@@ -69,17 +69,19 @@ def test_the_present_format_has_a_fixture():
 def test_every_kind_of_item_opens_whole(version):
     opened = set()
     for item in FIXTURES[version]:
-        model = MODELS.get(item["sk"]["S"].partition("#")[0], Fleet if item["pk"]["S"] == "fleet" else Record)
+        model = MODELS.get(
+            item["sk"]["S"].partition("#")[0], AccountState if item["pk"]["S"] == "fleet" else TableState
+        )
         for kind, stored in [
             (model, item["doc"]["S"]),
-            *([(Entry, item["summary"]["S"])] if "summary" in item else []),
+            *([(AgendaEntry, item["summary"]["S"])] if "summary" in item else []),
         ]:
             document = kind.model_validate_json(stored)
             assert holds_all_of(document.model_dump(mode="json"), json.loads(stored))
             assert not document.model_extra
             opened.add(kind)
 
-    assert opened == {Record, Entry, Fleet, *MODELS.values()}
+    assert opened == {TableState, AgendaEntry, AccountState, *MODELS.values()}
 
 
 @pytest.mark.parametrize("version", FIXTURES)
@@ -118,7 +120,7 @@ def test_a_command_and_a_visit_keep_the_fields_of_a_later_release():
     summary = json.loads(item["summary"]["S"]) | {"added_later": 3}
     put(played, item | {"doc": {"S": json.dumps(stored)}, "summary": {"S": json.dumps(summary)}})
 
-    takeover.mute(guard_of(played), "orders", 600)
+    operator.mute(guard_of(played), "orders", 600)
     muted = item_of(items_of(played), "table#orders")
     visited = item_of(items_of(played.run(12)), "table#orders")
 
@@ -146,7 +148,7 @@ def test_an_item_of_a_later_format_is_refused_rather_than_guessed_at_or_locked()
     put(played, later)
 
     with pytest.raises(NewerFormatError, match="upgrade throttle-guard"):
-        takeover.pause(guard_of(played), "orders")
+        operator.pause(guard_of(played), "orders")
     assert item_of(items_of(played), "table#orders") == later
 
 

@@ -5,9 +5,9 @@ import re
 import pytest
 
 from tests.scenarios import capped, messages, provisioned, refusing, simulation, surge, text, with_topic
-from throttle_guard import farewell
+from throttle_guard.context import Context
+from throttle_guard.controller import uninstall
 from throttle_guard.core import names
-from throttle_guard.guard import Guard
 from throttle_guard_sim.deployment import SIGNAL
 
 
@@ -119,8 +119,8 @@ def test_an_alarm_that_cannot_be_trusted_is_reported_once(state, severity):
 
 def test_the_last_message_lists_what_is_outstanding_and_changes_nothing():
     played = simulation(capped()).run(10)
-    guard = Guard.connect(played.region.wire.session(), SIGNAL.environment, played, played.scenario.config)
-    farewell.send(guard, deadline=played.now() + 60)
+    guard = Context.connect(played.region.wire.session(), SIGNAL.environment, played, played.scenario.config)
+    uninstall.send_last_message(guard, deadline=played.now() + 60)
 
     assert "orders: on-demand write maximum 4,000 (the owner's is 500)" in text(
         played, event="removed", severity="page"

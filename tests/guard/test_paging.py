@@ -19,7 +19,7 @@ from tests.scenarios import (
     surge,
     text,
 )
-from throttle_guard import takeover
+from throttle_guard.controller import operator
 from throttle_guard_sim.cloud.account import moment
 from throttle_guard_sim.scenario import OwnerChange
 
@@ -59,7 +59,7 @@ def test_a_small_loss_does_not_page():
 
 def test_an_outage_that_began_during_a_mute_pages_when_the_mute_ends():
     played = simulation(capped(profile=None, end=90)).run(1)
-    takeover.mute(guard_of(played), "orders", 20 * 60)
+    operator.mute(guard_of(played), "orders", 20 * 60)
 
     assert minutes_of(pages(played.run(60))) == [21]
 

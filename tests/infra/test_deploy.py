@@ -14,9 +14,9 @@ from tests.infra.assembly import Assembly, resources_of_0_1_0, run
 from tests.infra.deployment import APPROVED, STACK, Deployment
 from tests.infra.ministack import MiniStack, leave_out_what_it_cannot_create, running_ministack
 from throttle_guard.aws.clients import Clients
-from throttle_guard.aws.ledger import Ledger
 from throttle_guard.client import Reporter
 from throttle_guard.core import names
+from throttle_guard.ledger.store import Ledger
 
 pytestmark = pytest.mark.xdist_group("assembly")
 

@@ -8,12 +8,12 @@ from moto import mock_aws
 from tests.custom_resources import TIMEOUT_SECONDS, invoke
 from tests.infra.template import ACCOUNT, REGION
 from throttle_guard.aws.clients import Clients
-from throttle_guard.aws.ledger_table import DEFINITION
+from throttle_guard.context import Context
 from throttle_guard.core.config import Config
 from throttle_guard.core.names import LEDGER_NAME
-from throttle_guard.guard import Guard
 from throttle_guard.handlers import ledger
 from throttle_guard.handlers.custom_resource import RESPONSE_SECONDS
+from throttle_guard.ledger.table import DEFINITION
 from throttle_guard_sim.cloud.clock import VirtualClock
 
 pytestmark = pytest.mark.xdist_group("cdk")
@@ -24,7 +24,7 @@ ITEM = {"pk": {"S": "table#orders"}, "sk": {"S": "state"}}
 @pytest.fixture
 def guard():
     with mock_aws():
-        yield Guard(Clients(boto3.Session()), Config(), ACCOUNT, clock=VirtualClock(0))
+        yield Context(Clients(boto3.Session()), Config(), ACCOUNT, clock=VirtualClock(0))
 
 
 @pytest.fixture

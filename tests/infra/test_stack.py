@@ -7,9 +7,9 @@ import pytest
 from tests import custom_resources
 from tests.infra.assembly import ROOT, resources_of_0_1_0
 from tests.infra.template import ACCOUNT, REGION, as_list
-from throttle_guard.aws.ledger_table import DEFINITION
 from throttle_guard.core import names
 from throttle_guard.core.config import Config
+from throttle_guard.ledger.table import DEFINITION
 
 pytestmark = pytest.mark.xdist_group("cdk")
 
@@ -56,8 +56,8 @@ def test_nothing_but_the_ledger_is_left_behind(configured):
 
 
 def test_an_upgrade_from_0_1_0_drops_no_resource_but_the_retained_table(configured):
-    # Another logical ID for the farewell or its function would send a false "removed" message. One for a topic would
-    # lose its subscribers, and one for an alarm, the bus or the dashboard would fail on the fixed name.
+    # Another logical ID for the last message or its function would send a false "removed" message. One for a topic
+    # would lose its subscribers, and one for an alarm, the bus or the dashboard would fail on the fixed name.
     old = resources_of_0_1_0()
 
     assert old.keys() - configured(NOTIFYING).resources.keys() == {"ThrottleGuardLedger"}
@@ -86,13 +86,13 @@ def test_the_last_message_has_time_to_be_delivered_and_its_function_cannot_write
 
 def test_the_last_message_goes_after_the_work_stops_and_before_its_readers_do(configured):
     template = configured(NOTIFYING)
-    farewell = template.find("Custom::ThrottleGuardFarewell")
+    last_message = template.find("Custom::ThrottleGuardFarewell")
     workers = [template.function("signal"), template.function("timer")]
 
     for id in [*template.of_type("Events::Rule"), *template.of_type("CloudWatch::Alarm"), *workers]:
-        assert farewell in template.needs(id)
+        assert last_message in template.needs(id)
     for kind in ("SNS::Topic", "SNS::TopicPolicy", "SNS::Subscription", "KMS::Key", "Custom::ThrottleGuardLedger"):
-        assert template.of_type(kind).keys() <= template.needs(farewell)
+        assert template.of_type(kind).keys() <= template.needs(last_message)
 
 
 def test_a_second_guard_fails_on_the_bus_before_it_can_touch_the_first(configured):

@@ -13,9 +13,9 @@ from botocore.exceptions import NoRegionError
 
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import AwsError
+from throttle_guard.context import Clock, Context, SystemClock, log
 from throttle_guard.core.config import Config
-from throttle_guard.core.fleet import Deployment
-from throttle_guard.guard import Clock, Guard, SystemClock, log
+from throttle_guard.core.model.account import Deployment
 from throttle_guard_cli.failures import CommandError, Exit
 
 log.addHandler(logging.NullHandler())  # commands say what went wrong in their own words
@@ -45,24 +45,24 @@ class Connection:
     def aws(self) -> Clients:
         return Clients(self.session)
 
-    def guard(self, config: Config) -> Guard:
+    def context(self, config: Config) -> Context:
         """A guard with the caller's rights. It has no topics, so what it has to say waits for the timer."""
-        return Guard(self.aws, config, self.account, clock=self.clock)
+        return Context(self.aws, config, self.account, clock=self.clock)
 
     @cached_property
     def deployment(self) -> Deployment | None:
         """What the stack last told the ledger; none until its timer has run. Fails if there is no ledger."""
         try:
-            return self.guard(Config()).ledger.deployment()
+            return self.context(Config()).ledger.deployment()
         except AwsError as error:
             if error.code != "ResourceNotFoundException":
                 raise
             line = f"There is no guard in {self}. Check --region and --profile, or deploy one with `npx cdk deploy`."
             raise CommandError(line, Exit.NOT_FOUND) from error
 
-    def deployed_guard(self) -> Guard:
+    def deployed_context(self) -> Context:
         """It needs only the ledger, which outlives the stack."""
-        return self.guard(self.deployment.config if self.deployment else Config())
+        return self.context(self.deployment.config if self.deployment else Config())
 
 
 def connect(ctx: typer.Context, profile: str | None, region: str | None) -> Connection:

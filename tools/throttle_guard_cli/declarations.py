@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from textwrap import indent
 
 from throttle_guard.aws import scaling
-from throttle_guard.core.table import BOUNDS, MODE, Knob, Mode, Setting, Value
+from throttle_guard.core.model.table import MODE, SCALING_BOUNDS, Mode, Setting, SettingKind, Value
 
 TITLES = {"cdk": "CDK (Python)", "cloudformation": "CloudFormation", "terraform": "Terraform"}
 
@@ -13,12 +13,12 @@ TITLES = {"cdk": "CDK (Python)", "cloudformation": "CloudFormation", "terraform"
 @dataclass(frozen=True)
 class Dialect:
     place: Callable[[str, Setting], str]  # where a setting of this table is declared
-    lines: Mapping[Knob, tuple[str, str]]  # the block around each, if any, and its text
+    lines: Mapping[SettingKind, tuple[str, str]]  # the block around each, if any, and its text
     block: str = ""
 
 
 def _in_cdk(table: str, setting: Setting) -> str:
-    if setting.knob in BOUNDS:
+    if setting.kind in SCALING_BOUNDS:
         kind, name = ("global_secondary_index_", f'"{setting.index}", ') if setting.index else ("", "")
         return f"table.auto_scale_{kind}{setting.direction}_capacity({name}...)"
     if setting.index:
@@ -27,15 +27,15 @@ def _in_cdk(table: str, setting: Setting) -> str:
 
 
 def _in_cloudformation(table: str, setting: Setting) -> str:
-    if setting.knob in BOUNDS:
+    if setting.kind in SCALING_BOUNDS:
         return f"AWS::ApplicationAutoScaling::ScalableTarget {_target(table, setting)}"
     return "AWS::DynamoDB::Table" + f", under GlobalSecondaryIndexes: {setting.index}" * bool(setting.index)
 
 
 def _in_terraform(table: str, setting: Setting) -> str:
-    if setting.knob in BOUNDS:
+    if setting.kind in SCALING_BOUNDS:
         return f"aws_appautoscaling_target {_target(table, setting)}"
-    if setting.knob == Knob.INSIGHTS:
+    if setting.kind == SettingKind.INSIGHTS:
         return "aws_dynamodb_contributor_insights" + f" for index {setting.index}" * bool(setting.index)
     return "aws_dynamodb_table" + f", in global_secondary_index {setting.index}" * bool(setting.index)
 
@@ -48,12 +48,12 @@ _DIALECTS = {
     "cdk": Dialect(
         _in_cdk,
         {
-            Knob.MODE: ("", "billing_mode=dynamodb.BillingMode.PAY_PER_REQUEST,"),
-            Knob.MAXIMUM: ("", "max_{way}_request_units={value},"),
-            Knob.CAPACITY: ("", "{way}_capacity={value},"),
-            Knob.MIN: ("", "min_capacity={value},"),
-            Knob.MAX: ("", "max_capacity={value},"),
-            Knob.INSIGHTS: (
+            SettingKind.MODE: ("", "billing_mode=dynamodb.BillingMode.PAY_PER_REQUEST,"),
+            SettingKind.ON_DEMAND_MAX: ("", "max_{way}_request_units={value},"),
+            SettingKind.CAPACITY: ("", "{way}_capacity={value},"),
+            SettingKind.SCALING_MIN: ("", "min_capacity={value},"),
+            SettingKind.SCALING_MAX: ("", "max_capacity={value},"),
+            SettingKind.INSIGHTS: (
                 "contributor_insights_specification=dynamodb.ContributorInsightsSpecification",
                 "enabled=True, mode=dynamodb.ContributorInsightsMode.THROTTLED_KEYS",
             ),
@@ -63,24 +63,24 @@ _DIALECTS = {
     "cloudformation": Dialect(
         _in_cloudformation,
         {
-            Knob.MODE: ("", "BillingMode: PAY_PER_REQUEST"),
-            Knob.MAXIMUM: ("OnDemandThroughput", "Max{Way}RequestUnits: {value}"),
-            Knob.CAPACITY: ("ProvisionedThroughput", "{Way}CapacityUnits: {value}"),
-            Knob.MIN: ("", "MinCapacity: {value}"),
-            Knob.MAX: ("", "MaxCapacity: {value}"),
-            Knob.INSIGHTS: ("ContributorInsightsSpecification", "Enabled: true\nMode: THROTTLED_KEYS"),
+            SettingKind.MODE: ("", "BillingMode: PAY_PER_REQUEST"),
+            SettingKind.ON_DEMAND_MAX: ("OnDemandThroughput", "Max{Way}RequestUnits: {value}"),
+            SettingKind.CAPACITY: ("ProvisionedThroughput", "{Way}CapacityUnits: {value}"),
+            SettingKind.SCALING_MIN: ("", "MinCapacity: {value}"),
+            SettingKind.SCALING_MAX: ("", "MaxCapacity: {value}"),
+            SettingKind.INSIGHTS: ("ContributorInsightsSpecification", "Enabled: true\nMode: THROTTLED_KEYS"),
         },
         "{name}:\n{body}",
     ),
     "terraform": Dialect(
         _in_terraform,
         {
-            Knob.MODE: ("", 'billing_mode = "PAY_PER_REQUEST"'),
-            Knob.MAXIMUM: ("on_demand_throughput", "max_{way}_request_units = {value}"),
-            Knob.CAPACITY: ("", "{way}_capacity = {value}"),
-            Knob.MIN: ("", "min_capacity = {value}"),
-            Knob.MAX: ("", "max_capacity = {value}"),
-            Knob.INSIGHTS: ("", 'mode = "THROTTLED_KEYS"'),
+            SettingKind.MODE: ("", 'billing_mode = "PAY_PER_REQUEST"'),
+            SettingKind.ON_DEMAND_MAX: ("on_demand_throughput", "max_{way}_request_units = {value}"),
+            SettingKind.CAPACITY: ("", "{way}_capacity = {value}"),
+            SettingKind.SCALING_MIN: ("", "min_capacity = {value}"),
+            SettingKind.SCALING_MAX: ("", "max_capacity = {value}"),
+            SettingKind.INSIGHTS: ("", 'mode = "THROTTLED_KEYS"'),
         },
         "{name} {{\n{body}\n}}",
     ),
@@ -90,8 +90,8 @@ _DIALECTS = {
 def declarations(table: str, values: Mapping[Setting, Value]) -> dict[str, str]:
     """By dialect: the lines that change, each under a comment that says where they go."""
     switched = values.get(MODE) == Mode.ON_DEMAND
-    obsolete = (Knob.CAPACITY, *BOUNDS) if switched else ()
-    values = {setting: value for setting, value in values.items() if value and setting.knob not in obsolete}
+    obsolete = (SettingKind.CAPACITY, *SCALING_BOUNDS) if switched else ()
+    values = {setting: value for setting, value in values.items() if value and setting.kind not in obsolete}
     note = ["# Remove the provisioned capacity and auto scaling of the table and its indexes."] * switched
     return {name: "\n".join([*_write(dialect, table, values), *note]) for name, dialect in _DIALECTS.items()}
 
@@ -99,9 +99,9 @@ def declarations(table: str, values: Mapping[Setting, Value]) -> dict[str, str]:
 def _write(dialect: Dialect, table: str, values: Mapping[Setting, Value]) -> list[str]:
     places: dict[str, dict[str, list[str]]] = {}
     for setting, value in values.items():
-        (block, line), way = dialect.lines[setting.knob], setting.direction or ""
+        (block, line), direction = dialect.lines[setting.kind], setting.direction or ""
         blocks = places.setdefault(dialect.place(table, setting), {})
-        blocks.setdefault(block, []).append(line.format(way=way, Way=way.title(), value=value))
+        blocks.setdefault(block, []).append(line.format(direction=direction, Way=direction.title(), value=value))
     written = []
     for place, blocks in places.items():
         written.append(f"# {place}")

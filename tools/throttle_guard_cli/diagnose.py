@@ -1,183 +1,130 @@
-"""`diagnose`: the guard's own review and decision on one table, told instead of carried out."""
+"""`diagnose`: the guard's own `assess` and `plan` for one table, told instead of carried out."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
-from throttle_guard import observe
-from throttle_guard.aws import calls, insights
+from throttle_guard.aws import insights
 from throttle_guard.aws.errors import AwsError
-from throttle_guard.core import budget, diagnosis, plan, text
-from throttle_guard.core.changes import Cause, Change, Plan
+from throttle_guard.context import Context
+from throttle_guard.controller import observe, operator
+from throttle_guard.core import planner, text, tuning
+from throttle_guard.core.analysis import diagnosis
+from throttle_guard.core.assess import assess
 from throttle_guard.core.config import OBSERVE
+from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.inputs import InputError
-from throttle_guard.core.load import WINDOW_SECONDS, Load
-from throttle_guard.core.record import Incident, Notice, Record
-from throttle_guard.core.review import review
-from throttle_guard.core.situation import Situation
-from throttle_guard.core.table import MINUTE, Insights, Side
-from throttle_guard.guard import Guard
-from throttle_guard.messages import advice, notices, refusals
+from throttle_guard.core.model.account import AccountState
+from throttle_guard.core.model.change import Cause
+from throttle_guard.core.model.plan import Plan
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import Incident, Notice, TableState
+from throttle_guard.core.model.table import Insights
+from throttle_guard.core.model.usage import Usage
+from throttle_guard.core.views import TableViews
+from throttle_guard.notify.wording.draft import Scene
 from throttle_guard_cli.failures import CommandError, Exit
-from throttle_guard_cli.inspection import RETENTION_SECONDS
-from throttle_guard_cli.output import Answer, Json, incident_json, iso, setting_json
-from throttle_guard_cli.report.page import Chart, Page, Panel, Point, Section
+from throttle_guard_cli.inspection import RETENTION_SECONDS, Inspection
 
 MOST_KEYS = 10
+HotKeys = dict[str | None, list[insights.HotKey]]  # by index
 
 
-@dataclass
+@dataclass(frozen=True)
 class Findings:
-    s: Situation  # as of the moment judged
-    load: Load  # up to the moment asked about
-    region: str
+    scene: Scene  # as of the moment that is judged
+    usage: Usage  # up to the moment that was asked about
     now: float
+    incidents: list[Incident]
+    plan: Plan
+    recorded: list[Notice]  # what a deployed guard did, in place of a plan, if the moment is past
+    hot_keys: HotKeys
     notes: list[str]
-    decided: Plan = field(default_factory=Plan)
-    hot_keys: dict[str | None, list[insights.HotKey]] = field(default_factory=dict)  # by index
-
-    def notices(self, event: str) -> list[Notice]:
-        return [notice for notice in self.s.record.outbox if notice.event == event]
-
-    @property
-    def commands(self) -> dict[str, list[Change]]:
-        groups = plan.calls(self.decided.changes)
-        return {calls.request(self.s.table, call).command(self.region): call for call in groups}
+    is_as_deployed: bool
 
 
-def diagnose(guard: Guard, s: Situation, at: float | None) -> Findings:
-    now, notes = s.now, []
+def diagnose(inspection: Inspection, at: float | None) -> Findings:
+    context, snapshot, state = inspection.context, inspection.snapshot, inspection.state
+    now, notes = snapshot.now, list(inspection.notes)
     if at is not None and not now - RETENTION_SECONDS < at <= now:
         raise InputError("--at: give a time in the last 15 days, which is how long CloudWatch keeps single minutes")
-    if s.profile.is_off:
+    if snapshot.profile.is_off:
         notes.append('The table\'s profile is "off", so the guard would ignore it. This is what "observe" would say.')
-        s.profile = OBSERVE
-    load = _go_to(guard, s, now if at is None else min(now, at // MINUTE * MINUTE + MINUTE))
-    if ended_at := _ended_at(load):
+        snapshot = replace(snapshot, profile=OBSERVE)
+
+    snapshot, usage = _as_of(context, snapshot, state, now if at is None else min(now, at // MINUTE * MINUTE + MINUTE))
+    if ended_at := _ended_at(usage):
         notes.append(f"The throttling ended at {text.when(ended_at, now)}, and this is how it stood then.")
-        _go_to(guard, s, ended_at)
-    if s.now < now:
+        snapshot, _ = _as_of(context, snapshot, state, ended_at)
+    is_past = snapshot.now < now
+    if is_past:  # the ledger knows only the present, so start from the owner's settings and an empty state
         notes.append("The metrics are of that time, but the settings are today's. If they differ, so may the cause.")
+        snapshot = replace(snapshot, table=TableViews(snapshot.table, state).owners, account=AccountState())
+        state = TableState(table=state.table)
 
-    findings = Findings(s, load, guard.region, now, notes)
-    observe.add_account(guard, s)
-    notices.tell_review(s, review(s))
-    _add_blips(findings)
-    _add_hot_keys(guard, findings)
-    findings.decided = plan.decide(s)
-    refusals.tell_refusals(s, findings.decided, guard.region)
-    return findings
-
-
-def _go_to(guard: Guard, s: Situation, moment: float) -> Load:
-    s.now, s.load, s.record = moment, None, Record(table=s.table.name)
-    observe.add_load(guard, s)
-    if s.load is None:
-        raise CommandError(f"{s.load_fault}.", Exit.AWS)
-    return s.load
+    snapshot = observe.with_provisioned_total(context, snapshot, state)
+    state, _ = assess(snapshot, state)
+    incidents = [incident for incident in state.incidents if incident.throttles_per_minute]
+    notes += _blips(snapshot, state)
+    snapshot, hot_keys = _with_hot_keys(context, snapshot, incidents, notes)
+    if is_past and inspection.is_as_deployed:
+        plan, recorded = Plan(), _recorded(context, state.table, incidents)
+    else:
+        plan, recorded = planner.plan(snapshot, state), []
+    scene = Scene(snapshot, state, context.region)
+    return Findings(scene, usage, now, incidents, plan, recorded, hot_keys, notes, inspection.is_as_deployed)
 
 
-def _ended_at(load: Load) -> float | None:
+def _as_of(context: Context, snapshot: Snapshot, state: TableState, moment: float) -> tuple[Snapshot, Usage]:
+    snapshot = observe.with_usage(context, replace(snapshot, now=moment, usage=None), state)
+    if snapshot.usage is None:
+        raise CommandError(text.failure(snapshot.usage_failure), Exit.AWS)
+    return snapshot, snapshot.usage
+
+
+def _ended_at(usage: Usage) -> float | None:
     """When the window's latest throttling ended, if it is over. A passing blip does not hide an earlier incident."""
-    throttled = [minute for minutes in load.minutes.values() for minute in minutes if minute.throttles]
+    throttled = [minute for minutes in usage.minutes.values() for minute in minutes if minute.throttles]
     serious = [minute for minute in throttled if not diagnosis.is_blip([minute])]
-    ended_at = max((minute.end for minute in serious or throttled), default=load.visible_until)
-    return ended_at if ended_at <= load.visible_until - diagnosis.FRESH_MINUTES * MINUTE else None
+    ended_at = max((minute.end for minute in serious or throttled), default=usage.visible_until)
+    return ended_at if ended_at <= usage.fresh_since else None
 
 
-def _add_blips(findings: Findings) -> None:
-    s = findings.s
-    for side in s.table.sides:
-        if s.load and not s.record.incident(side) and (blip := diagnosis.diagnose(s, s.load, side)):
-            what = "have only just met a partition's limit" if blip.is_tentative else "had a blip that retries absorb"
-            findings.notes.append(f"The {side} {what} ({blip.cause}{', so far' * blip.is_tentative}). {blip.evidence}")
+def _blips(snapshot: Snapshot, state: TableState) -> list[str]:
+    """A note for each side that is throttled too little, or too briefly so far, to be an incident."""
+    notes, intended = [], TableViews(snapshot.table, state).intended
+    for side in snapshot.table.sides:
+        blip = None if state.incident(side) else diagnosis.diagnose(snapshot, state, intended, side)
+        if blip and blip.is_tentative:
+            notes.append(f"The {side} have only just met a partition's limit ({blip.cause}, so far). {blip.evidence}")
+        elif blip:
+            notes.append(f"The {side} had a blip that retries absorb ({blip.cause}). {blip.evidence}")
+    return notes
 
 
-def _add_hot_keys(guard: Guard, findings: Findings) -> None:
-    s, name = findings.s, findings.s.table.name
-    # Never advise turning Contributor Insights on while the owner may have a mode of their own.
-    modes = dict.fromkeys((incident.side.index for incident in s.record.incidents), Insights.FAILED)
+def _with_hot_keys(
+    context: Context, snapshot: Snapshot, incidents: list[Incident], notes: list[str]
+) -> tuple[Snapshot, HotKeys]:
+    """Adds to `notes` why any keys are unknown."""
+    table, hot_keys = snapshot.table, HotKeys()
+    # A mode that cannot be read stays FAILED, so that nobody is advised to replace a mode of the owner's.
+    modes = dict.fromkeys((incident.side.index for incident in incidents), Insights.FAILED)
     for index in modes:
         try:
-            modes[index] = insights.mode(guard.aws, name, index)
-            findings.hot_keys[index] = insights.hot_keys(guard.aws, name, index, s.now, with_values=True)[:MOST_KEYS]
+            modes[index] = insights.mode(context.aws, table.name, index)
+            keys = insights.hot_keys(context.aws, table.name, index, snapshot.now, with_values=True)
         except AwsError as error:
-            findings.notes.append(f"Hot keys cannot be read: {error}. {error.fix}".strip())
+            notes.append(f"Hot keys cannot be read: {error.explanation}")
             continue
-        is_hot = any(i.cause == Cause.HOT_KEY and i.side.index == index for i in s.record.incidents)
-        if is_hot and not findings.hot_keys[index]:
+        hot_keys[index] = keys[:MOST_KEYS]
+        if not keys and any(each.cause == Cause.HOT_KEY and each.side.index == index for each in incidents):
             why = "is off" if modes[index] == Insights.OFF else "has no data for that time"
-            findings.notes.append(f"The hot keys are unknown: Contributor Insights {why}.")
-    s.table = replace(s.table, insights=modes)
+            notes.append(f"The hot keys are unknown: Contributor Insights {why}.")
+    return replace(snapshot, table=replace(table, insights={**table.insights, **modes})), hot_keys
 
 
-def answer(findings: Findings) -> Answer:
-    s = findings.s
-    document = {
-        "table": s.table.name,
-        "at": iso(s.now),
-        "profile": s.profile.name,
-        "incidents": [_incident_json(findings, incident) for incident in s.record.incidents],
-        "changes": [_change_json(change) for change in findings.decided.changes],
-        "commands": list(findings.commands),
-        "usd_per_hour": budget.exposure(s, findings.decided.changes).usd_per_hour,
-        "refusals": [
-            {"code": refusal.code, "reason": refusal.reason, "would": list(map(_change_json, refusal.would))}
-            for refusal in findings.decided.refusals
-        ],
-        "notes": findings.notes,
-    }
-    return Answer(document, ["\n\n".join(_paragraphs(findings, with_keys=True))], bool(s.record.incidents))
-
-
-def _incident_json(findings: Findings, incident: Incident) -> Json:
-    keys = [key._asdict() for key in findings.hot_keys.get(incident.side.index, ())]
-    return incident_json(incident) | {"advice": advice.for_good(findings.s, incident), "hot_keys": keys}
-
-
-def _change_json(change: Change) -> Json:
-    return setting_json(change.setting) | {"from": change.old, "to": change.new}
-
-
-def _paragraphs(findings: Findings, *, with_keys: bool) -> Iterator[str]:
-    s = findings.s
-    if not s.record.incidents:
-        window = f"the {text.duration(WINDOW_SECONDS)} up to {text.when(findings.load.visible_until, findings.now)}"
-        yield f"{s.table.name}: no throttling that needs a remedy in {window}. Later minutes are not looked at."
-    for notice, incident in zip(findings.notices("throttled"), s.record.incidents, strict=True):
-        headline = f"{s.table.name} at {text.when(s.now, findings.now)}: {notice.headline}."
-        yield f"{headline}\n{notice.detail}\nFor good: {advice.for_good(s, incident)}"
-    for index, keys in findings.hot_keys.items():
-        # A key is whatever an application wrote, so it is quoted and cannot steer the terminal.
-        names = (repr(key.value) if with_keys else f"key {rank}" for rank, key in enumerate(keys, 1))
-        if rows := [f"  {text.percent(key.share):>8}  {name}" for key, name in zip(keys, names, strict=True)]:
-            yield "\n".join([f"The most throttled keys{f' of index {index}' * bool(index)}:", *rows])
-    if steps := list(_steps(findings)):
-        yield "\n".join([f'What the guard would do, with the profile "{s.profile.name}":', *steps])
-    yield from findings.notes
-
-
-def _steps(findings: Findings) -> Iterator[str]:
-    for command, call in findings.commands.items():
-        yield from (f"Change the {text.changes(call)}.", f"    {command}")
-    exposure = budget.exposure(findings.s, findings.decided.changes)
-    if exposure.usd_per_hour or exposure.spent_usd:
-        once = f", and {text.usd(exposure.spent_usd)} once" * bool(exposure.spent_usd)
-        yield f"That costs up to {text.usd(exposure.usd_per_hour)} an hour extra{once}."
-    for notice in findings.notices("refused"):
-        yield from (notice.detail, *(f"    {command}" for command in notice.commands if command.startswith("aws ")))
-
-
-def page(findings: Findings, source: str) -> Page:
-    """Pages get passed around, so this one ranks the keys without their values."""
-    s, load = findings.s, findings.load
-
-    def chart(side: Side) -> Chart:
-        limit = s.table.limit(side)
-        points = [Point(m.start, m.demand, m.demand - m.consumed, limit) for m in load.minutes[side]]
-        return Chart(f"{s.table.name}: {side}", [Panel("Demand, and today's limit", points)])
-
-    busy = [side for side in s.table.sides if load.peak(side, 0)]
-    busy.sort(key=lambda side: -sum(minute.throttles for minute in load.minutes[side]))
-    summary, *notes = _paragraphs(findings, with_keys=False)
-    section = Section(s.table.name, summary, charts=list(map(chart, busy)), notes=notes)
-    return Page("throttle-guard diagnose", f"From CloudWatch's metrics in {source}.", [section])
+def _recorded(context: Context, table: str, incidents: list[Incident]) -> list[Notice]:
+    """The guard's notices from the start of these incidents until it would have closed them."""
+    if not incidents:
+        return []
+    until = max(incident.throttled_until for incident in incidents) + tuning.CLOSE_SECONDS
+    notices = operator.history(context, table, min(incident.opened_at for incident in incidents))
+    return [notice for notice in notices if notice.at <= until]

@@ -4,10 +4,11 @@ from enum import IntEnum
 
 from botocore import exceptions as boto
 
-from throttle_guard.aws.errors import AwsError, Fault, translated
-from throttle_guard.aws.ledger import LeaseLostError, NewerFormatError
+from throttle_guard.aws.errors import AwsError, translated
+from throttle_guard.controller.operator import TableBusyError
 from throttle_guard.core.inputs import InputError
-from throttle_guard.takeover import TableBusyError
+from throttle_guard.core.model.failure import Fault
+from throttle_guard.ledger.store import LeaseLostError, NewerFormatError
 
 
 class Exit(IntEnum):

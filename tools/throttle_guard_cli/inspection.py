@@ -1,38 +1,74 @@
-"""Looks at a table as a newly deployed guard would, without a stack or a ledger."""
+"""Reads a table as the guard would, with the caller's own rights, and changes nothing."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from throttle_guard import observe
-from throttle_guard.core import surges
-from throttle_guard.core.config import Profile, load_config
-from throttle_guard.core.fleet import Fleet
+from throttle_guard.aws.errors import AwsError
+from throttle_guard.context import Context
+from throttle_guard.controller import observe
+from throttle_guard.core.assess import follow_table
+from throttle_guard.core.config import Config, Profile
+from throttle_guard.core.durations import DAY
 from throttle_guard.core.inputs import InputError, fold_case, suggest
-from throttle_guard.core.record import Record
-from throttle_guard.core.situation import Situation
-from throttle_guard.core.table import DAY
-from throttle_guard.guard import Guard
+from throttle_guard.core.model.account import AccountState
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import TableState
+from throttle_guard.files import load_config
 from throttle_guard_cli.connection import Connection
-from throttle_guard_cli.failures import no_such_table
+from throttle_guard_cli.failures import CommandError, no_such_table
+from throttle_guard_cli.presence import removed_at
 
 RETENTION_SECONDS = 15 * DAY  # of CloudWatch's one-minute points
 
 
-def inspect(
+@dataclass(frozen=True)
+class Inspection:
+    """A table's settings and state. Its metrics have not been read yet."""
+
+    context: Context
+    snapshot: Snapshot
+    state: TableState
+    is_as_deployed: bool = False  # whether the state, the configuration and the profile are all the running guard's
+    notes: list[str] = field(default_factory=list)
+
+
+def as_a_new_guard(connection: Connection, table: str, config_file: Path | None, profile: str | None) -> Inspection:
+    """With no ledger, under `profile` or else the one that the configuration gives the table."""
+    return _inspect(connection, load_config(config_file), TableState(table=table), AccountState(), profile)
+
+
+def as_the_deployed_guard(
     connection: Connection, table: str, config_file: Path | None, profile: str | None
-) -> tuple[Guard, Situation]:
-    """The table's settings, under `profile` or else the one that the configuration gives it. No metrics yet."""
-    guard = connection.guard(load_config(config_file))
-    chosen = _profile(guard, profile) if profile is not None else None
-    s = observe.read_situation(guard, Record(table=table), Fleet())
-    if not s.table.sides:
-        raise no_such_table(table, connection)
-    surges.note_levels(s)
-    return guard, replace(s, profile=chosen, tag_note=None) if chosen else s
+) -> Inspection:
+    """With what the ledger knows, if there is one. `config_file` and `profile` ask what would happen under others."""
+    config = load_config(config_file) if config_file else None
+    try:
+        ledger = connection.deployed_context().ledger
+        account, state = ledger.account(), ledger.state(table) or TableState(table=table)
+    except CommandError:  # no guard has been deployed here
+        return as_a_new_guard(connection, table, config_file, profile)
+    except AwsError as error:
+        note = f"The ledger cannot be read, so a deployed guard may decide otherwise: {error.explanation}"
+        return replace(as_a_new_guard(connection, table, config_file, profile), notes=[note])
+    if removed_at(account) or connection.deployment is None:  # the next guard would take up the table's state
+        return _inspect(connection, config or load_config(), state, AccountState(), profile)
+    inspection = _inspect(connection, config or connection.deployment.config, state, account, profile)
+    return replace(inspection, is_as_deployed=config is None and profile is None)
 
 
-def _profile(guard: Guard, name: str) -> Profile:
-    profiles = guard.config.all_profiles
-    if (profile := profiles.get(str(fold_case(name)))) is None:
-        raise InputError(f'--as: there is no profile "{name}"; {suggest(name, profiles)}')
+def _inspect(
+    connection: Connection, config: Config, state: TableState, account: AccountState, profile: str | None
+) -> Inspection:
+    context = connection.context(config)
+    chosen = _profile(config, profile) if profile is not None else None
+    snapshot = observe.read_settings(context, state, account)
+    if not snapshot.table.exists:
+        raise no_such_table(state.table, connection)
+    follow_table(snapshot, state)
+    return Inspection(context, replace(snapshot, profile=chosen, tag_note=None) if chosen else snapshot, state)
+
+
+def _profile(config: Config, name: str) -> Profile:
+    if (profile := config.all_profiles.get(str(fold_case(name)))) is None:
+        raise InputError(f'--as: there is no profile "{name}"; {suggest(name, config.all_profiles)}')
     return profile

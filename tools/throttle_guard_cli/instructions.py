@@ -4,39 +4,39 @@ from collections.abc import Iterator
 
 import typer
 
-from throttle_guard import takeover
 from throttle_guard.aws import tables
+from throttle_guard.context import Context
+from throttle_guard.controller import operator
 from throttle_guard.core import text
+from throttle_guard.core.durations import DAY
 from throttle_guard.core.inputs import InputError
-from throttle_guard.core.post import News
-from throttle_guard.core.record import Record
-from throttle_guard.core.table import DAY
-from throttle_guard.guard import Guard
-from throttle_guard.messages import forms
+from throttle_guard.core.model.mail import DigestEntry
+from throttle_guard.core.model.state import TableState
+from throttle_guard.notify import formats
 from throttle_guard_cli import times
 from throttle_guard_cli.confirmation import confirm
 from throttle_guard_cli.connection import Connection
 from throttle_guard_cli.declarations import TITLES, declarations
 from throttle_guard_cli.failures import no_such_table
-from throttle_guard_cli.output import Answer, Json, counted, hold_json, iso, progress
+from throttle_guard_cli.output import Answer, Json, counted, iso, override_json, progress
 from throttle_guard_cli.presence import absence
 
 MOST_MUTED_DAYS = 30
 MOST_EXTENDED_USD = 100_000
 
 
-def _open(connection: Connection, table: str) -> tuple[Guard, Record]:
+def _open(connection: Connection, table: str) -> tuple[Context, TableState]:
     """A mistyped name must not look like success. A deleted table is still known by its record."""
-    guard = connection.deployed_guard()
-    record = guard.ledger.record(table)
-    if not record and not tables.describe(guard.aws, table, tables.DEFAULT_QUOTAS).sides:
+    context = connection.deployed_context()
+    state = context.ledger.state(table)
+    if not state and not tables.describe(context.aws, table, tables.DEFAULT_QUOTAS).sides:
         raise no_such_table(table, connection)
-    return guard, record or Record(table=table)
+    return context, state or TableState(table=table)
 
 
 def _warn_if_absent(connection: Connection) -> bool:
     """Returns whether no guard is running. It says so before any question, and on standard error, as they are."""
-    reason = absence(connection, connection.deployed_guard().ledger.fleet())
+    reason = absence(connection, connection.deployed_context().ledger.account())
     if reason:
         typer.echo(reason, err=True)
     return reason is not None
@@ -51,18 +51,18 @@ def _only_noted(document: Json, instruction: str) -> Answer:
 def history(connection: Connection, table: str, since: str | None) -> Answer:
     now = connection.clock.now()
     start = max(0, times.moment(since, "--since", now)) if since else 0
-    notices = takeover.history(_open(connection, table)[0], table, start) if start <= now else []
+    notices = operator.history(_open(connection, table)[0], table, start) if start <= now else []
     _warn_if_absent(connection)
-    message = forms.Message(now, connection.account, connection.region, [News(table=table, notices=notices)])
-    told = forms.letter(message, "text").body if notices else f"The guard has recorded nothing about {table}."
-    return Answer({"table": table, "notices": [forms.notice_json(table, notice) for notice in notices]}, [told])
+    message = formats.Message(now, connection.account, connection.region, [DigestEntry(table=table, notices=notices)])
+    told = formats.for_sns(message, "text").body if notices else f"The guard has recorded nothing about {table}."
+    return Answer({"table": table, "notices": [formats.notice_json(table, notice) for notice in notices]}, [told])
 
 
 def pause(connection: Connection, table: str | None, yes: bool) -> Answer:
-    guard, whom = _open(connection, table)[0] if table else connection.deployed_guard(), table or "all tables"
+    context, whom = _open(connection, table)[0] if table else connection.deployed_context(), table or "all tables"
     is_absent = _warn_if_absent(connection)
     confirm(f"Pause the guard for {whom} in {connection}?", yes)
-    takeover.pause(guard, table)
+    operator.pause(context, table)
     document = {"table": table, "paused": True}
     if is_absent:
         return _only_noted(document, f"the pause for {whom}")
@@ -74,11 +74,11 @@ def pause(connection: Connection, table: str | None, yes: bool) -> Answer:
 
 
 def resume(connection: Connection, table: str | None, yes: bool) -> Answer:
-    guard, whom = _open(connection, table)[0] if table else connection.deployed_guard(), table or "all tables"
+    context, whom = _open(connection, table)[0] if table else connection.deployed_context(), table or "all tables"
     is_absent = _warn_if_absent(connection)
     confirm(f"Resume the guard for {whom} in {connection}?", yes)
-    takeover.resume(guard, table)
-    is_paused = guard.ledger.fleet().paused
+    operator.resume(context, table)
+    is_paused = context.ledger.account().paused
     document = {"table": table, "paused": is_paused}
     if is_absent:
         return _only_noted(document, f"the end of the pause for {whom}")
@@ -92,17 +92,17 @@ def resume(connection: Connection, table: str | None, yes: bool) -> Answer:
 def mute(connection: Connection, table: str, length: str, yes: bool) -> Answer:
     if (seconds := times.duration(length, "--for")) > MOST_MUTED_DAYS * DAY:
         raise InputError(f'--for: at most {MOST_MUTED_DAYS}d; to silence a table for good, give it the profile "off"')
-    guard, _ = _open(connection, table)
+    context, _ = _open(connection, table)
     is_absent = _warn_if_absent(connection)
     confirm(f"Mute {table} for {text.duration(seconds)}?" if seconds else f"Unmute {table}?", yes)
-    until = takeover.mute(guard, table, seconds)
+    until = operator.mute(context, table, seconds)
     document = {"table": table, "muted_until": iso(until) if seconds else None}
     if is_absent:
         return _only_noted(document, f"the mute of {table}" if seconds else f"the end of the mute of {table}")
     if not seconds:
         return Answer(document, [f"{table} is no longer muted."])
     lines = [
-        f"{table} is muted until {text.when(until, guard.clock.now())}.",
+        f"{table} is muted until {text.when(until, context.clock.now())}.",
         "The guard still acts, and still pages when a budget has ended, a call fails or a change is left behind.",
     ]
     return Answer(document, lines)
@@ -111,10 +111,10 @@ def mute(connection: Connection, table: str, length: str, yes: bool) -> Answer:
 def extend(connection: Connection, table: str, usd: float, yes: bool) -> Answer:
     if not 0.01 <= usd <= MOST_EXTENDED_USD:
         raise InputError(f"--usd: give an amount from 0.01 to {MOST_EXTENDED_USD}, not {usd:g}")
-    guard, _ = _open(connection, table)
+    context, _ = _open(connection, table)
     is_absent = _warn_if_absent(connection)
     confirm(f"Let the guard spend {text.usd(usd)} more on {table} in {connection}?", yes)
-    total_usd = takeover.extend(guard, table, usd)
+    total_usd = operator.extend(context, table, usd)
     document = {"table": table, "extended_usd": total_usd}
     if is_absent:
         return _only_noted(document, f"{text.usd(usd)} more for {table}, for the next 24 hours")
@@ -126,18 +126,18 @@ def extend(connection: Connection, table: str, usd: float, yes: bool) -> Answer:
 
 
 def restore(connection: Connection, table: str | None, wait: str, yes: bool) -> Answer:
-    guard, wait_seconds = connection.deployed_guard(), times.duration(wait, "--wait")
+    context, wait_seconds = connection.deployed_context(), times.duration(wait, "--wait")
     if table:
-        records: list[Record | None] = [_open(connection, table)[1]]
+        states: list[TableState | None] = [_open(connection, table)[1]]
     else:
-        records = [guard.ledger.record(entry.table) for entry in guard.ledger.agenda() if entry.outstanding]
+        states = [context.ledger.state(entry.table) for entry in context.ledger.agenda() if entry.outstanding]
     is_absent = _warn_if_absent(connection)
-    held = {record.table: holds for record in records if record and (holds := takeover.unrestored(record))}
+    held = {state.table: overrides for state in states if state and (overrides := operator.unrestored(state))}
     if not held:
         return Answer({"tables": []}, [f"The guard has no change in place on {table or 'any table'}."])
-    listed = "".join(f"{name}: {text.outstanding(holds)}\n" for name, holds in held.items())
+    listed = "".join(f"{name}: {text.overrides(overrides)}\n" for name, overrides in held.items())
     confirm(f"{listed}Restore {counted(len(held), 'table')} in {connection}, even if that throttles?", yes)
-    results = list(progress(takeover.restore(guard, list(held), wait_seconds), "Restoring", len(held)))
+    results = list(progress(operator.restore(context, list(held), wait_seconds), "Restoring", len(held)))
     lines = [line for result in results for line in _restoration_lines(result)]
     if any(result.left for result in results):
         what_next = "No guard goes on from here, so run it again." if is_absent else "The guard goes on from here."
@@ -148,37 +148,37 @@ def restore(connection: Connection, table: str | None, wait: str, yes: bool) -> 
     return Answer({"tables": documents}, lines, not all(document["restored"] for document in documents))
 
 
-def _restoration_lines(result: takeover.Restoration) -> Iterator[str]:
+def _restoration_lines(result: operator.Restoration) -> Iterator[str]:
     for notice in result.endings:
         yield f"{result.table}: {notice.headline}." + f" {notice.detail}" * (notice.event != "restored")
     if result.left:
-        yield f"{result.table}: not back yet: {', '.join(text.setting(hold.setting) for hold in result.left)}."
+        yield f"{result.table}: not back yet: {', '.join(text.setting(override.setting) for override in result.left)}."
         yield from (f"  {reason}" for reason in result.obstacles or ["The change is still under way."])
 
 
-def _restoration_json(result: takeover.Restoration) -> Json:
+def _restoration_json(result: operator.Restoration) -> Json:
     return {
         "table": result.table,
         "restored": not result.left and all(notice.event != "left" for notice in result.endings),
-        "notices": [forms.notice_json(result.table, notice) for notice in result.endings],
-        "left": list(map(hold_json, result.left)),
+        "notices": [formats.notice_json(result.table, notice) for notice in result.endings],
+        "left": list(map(override_json, result.left)),
         "obstacles": result.obstacles,
     }
 
 
 def keep(connection: Connection, table: str, yes: bool) -> Answer:
-    guard, record = _open(connection, table)
+    context, state = _open(connection, table)
     _warn_if_absent(connection)
     kept = []
-    if held := takeover.unrestored(record):
-        confirm(f"{table}: {text.outstanding(held)}\nKeep this for good, outside the guard's budgets?", yes)
-        kept = takeover.keep(guard, table)
-    code = declarations(table, {hold.setting: hold.intended for hold in kept})
-    document = {"table": table, "kept": list(map(hold_json, kept)), **code}
+    if held := operator.unrestored(state):
+        confirm(f"{table}: {text.overrides(held)}\nKeep this for good, outside the guard's budgets?", yes)
+        kept = operator.keep(context, table)
+    code = declarations(table, {override.setting: override.intended for override in kept})
+    document = {"table": table, "kept": list(map(override_json, kept)), **code}
     if not kept:
         return Answer(document, [f"The guard has no change in place on {table}."])
     lines = [
-        f"Kept on {table}: {text.outstanding(kept)}.",
+        f"Kept on {table}: {text.overrides(kept)}.",
         "No guard will give this back. Change these lines in the table's own code, or a deploy may undo it.",
         *(f"\n{TITLES[dialect]}\n{written}" for dialect, written in code.items()),
     ]

@@ -9,8 +9,8 @@ import typer
 from rich.console import Console
 from rich.progress import track
 
-from throttle_guard.core.record import Hold, Incident
-from throttle_guard.core.table import Setting, Side
+from throttle_guard.core.model.state import Incident, Override
+from throttle_guard.core.model.table import Setting, Side
 from throttle_guard_cli.failures import Exit
 
 Json = dict[str, Any]
@@ -50,9 +50,9 @@ def setting_json(setting: Setting) -> Json:
     return {"index": setting.index, "setting": setting.key}
 
 
-def hold_json(hold: Hold) -> Json:
-    values = {"owner": hold.owner, "value": hold.value, "intended": hold.intended}
-    return setting_json(hold.setting) | values | {"since": iso(hold.since)}
+def override_json(override: Override) -> Json:
+    values = {"owner": override.owners_value, "value": override.value, "intended": override.intended}
+    return setting_json(override.setting) | values | {"since": iso(override.since)}
 
 
 def incident_json(incident: Incident) -> Json:

@@ -10,12 +10,14 @@ import tomli_w
 
 from throttle_guard.aws import metrics
 from throttle_guard.core import text
-from throttle_guard.core.diagnosis import throttled_minutes
-from throttle_guard.core.load import Limit, Load
-from throttle_guard.core.situation import Situation
-from throttle_guard.core.table import DAY, MINUTE, Direction, Side
-from throttle_guard.guard import Guard
+from throttle_guard.core.analysis.diagnosis import throttled_minutes
+from throttle_guard.core.durations import DAY, MINUTE
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import TableState
+from throttle_guard.core.model.table import Direction, Side
+from throttle_guard.core.model.usage import ThrottleReason, Usage
 from throttle_guard_cli.failures import CommandError, Exit
+from throttle_guard_cli.inspection import Inspection
 from throttle_guard_cli.output import Json
 
 SCENARIO_FILE = "scenario.toml"
@@ -25,32 +27,35 @@ WRITES = Side(None, Direction.WRITE)
 
 @dataclass(frozen=True)
 class Recording:
-    s: Situation
-    load: Load
+    snapshot: Snapshot
+    state: TableState
+    usage: Usage
 
     @property
     def start(self) -> float:
         """Scenarios start at midnight, so that simulated times are the real ones."""
-        return self.load.minutes[WRITES][0].start // DAY * DAY
+        return self.usage.minutes[WRITES][0].start // DAY * DAY
 
     @property
     def minutes(self) -> int:
-        return int(self.load.settled_until - self.start) // MINUTE
+        return int(self.usage.settled_until - self.start) // MINUTE
 
     def served_units(self, side: Side) -> float:
-        return MINUTE * sum(minute.consumed for minute in self.load.minutes[side])
+        return MINUTE * sum(minute.consumed for minute in self.usage.minutes[side])
 
     def units_per_request(self, side: Side) -> float:
-        requests = MINUTE * sum(minute.consumed / minute.units_per_request for minute in self.load.minutes[side])
+        requests = MINUTE * sum(minute.consumed / minute.units_per_request for minute in self.usage.minutes[side])
         return round(self.served_units(side) / requests, 3) if requests else 1
 
     def throttles(self, side: Side) -> dict[float, float]:
-        minutes = throttled_minutes(self.s, self.load, side, len(self.load.minutes[side]))
+        minutes = throttled_minutes(
+            self.snapshot.table, self.usage, self.state.history(side), len(self.usage.minutes[side])
+        )
         return {minute.start: minute.throttles for minute in minutes}
 
     @property
     def indexes(self) -> list[str]:
-        return list(dict.fromkeys(side.index for side in self.s.table.sides if side.index))
+        return list(dict.fromkeys(side.index for side in self.snapshot.table.sides if side.index))
 
     def follows_the_table(self, index: str) -> bool:
         """A simulated index takes every write unit of its table. A sparse or narrow one is played as a table."""
@@ -61,33 +66,39 @@ class Recording:
         """In each minute from `start`: those served, and those that this side or an index behind it turned away."""
         behind = [Side(i, Direction.WRITE) for i in self.indexes if side == WRITES and self.follows_the_table(i)]
         size, refused = self.units_per_request(side), [self.throttles(each) for each in (side, *behind)]
-        served = {minute.start: minute.consumed * MINUTE / size for minute in self.load.minutes[side]}
+        served = {minute.start: minute.consumed * MINUTE / size for minute in self.usage.minutes[side]}
         starts = (self.start + MINUTE * minute for minute in range(self.minutes))
         return [sum(counts.get(start, 0) for counts in (served, *refused)) for start in starts]
 
 
-def record(guard: Guard, s: Situation, days: int) -> Recording:
-    since = (s.now - days * DAY) // DAY * DAY
-    recording = Recording(s, metrics.load(guard.aws, s.table, s.now, s.now - since))
-    if len(recording.load.minutes[WRITES]) < 3 or not any(recording.load.peak(side, 0) for side in s.table.sides):
-        line = f"CloudWatch shows no traffic to replay on {s.table.name} since {text.when(since, s.now)}."
+def record(inspection: Inspection, days: int) -> Recording:
+    snapshot = inspection.snapshot
+    since = (snapshot.now - days * DAY) // DAY * DAY
+    usage = metrics.usage(inspection.context.aws, snapshot.table, snapshot.now, snapshot.now - since)
+    recording = Recording(snapshot, inspection.state, usage)
+    if len(recording.usage.minutes[WRITES]) < 3 or not any(
+        recording.usage.peak_demand(side, 0) for side in snapshot.table.sides
+    ):
+        line = f"CloudWatch shows no traffic to replay on {snapshot.table.name} since {text.when(since, snapshot.now)}."
         raise CommandError(line, Exit.NOT_FOUND)
     return recording
 
 
 def save(recording: Recording, folder: Path) -> Path:
     """Returns the scenario's file. Its traces are beside it."""
-    s, path = recording.s, folder / SCENARIO_FILE
-    config = s.config.model_dump(mode="json", include={"daily_budget_usd", "profiles", "prices"}, exclude_defaults=True)
-    if peaks := [peak for peak in s.config.peaks if peak.table == s.table.name]:
+    snapshot, path = recording.snapshot, folder / SCENARIO_FILE
+    config = snapshot.config.model_dump(
+        mode="json", include={"daily_budget_usd", "profiles", "prices"}, exclude_defaults=True
+    )
+    if peaks := [peak for peak in snapshot.config.peaks if peak.table == snapshot.table.name]:
         config["peaks"] = [peak.model_dump(mode="json", exclude_defaults=True) for peak in peaks]
     scenario = {
         "date": datetime.fromtimestamp(recording.start, UTC).date(),
         "minutes": recording.minutes,
-        "config": {"default_profile": s.profile.name, **config},
+        "config": {"default_profile": snapshot.profile.name, **config},
         "aws": {
-            "table_quota": max(t.quota for t in s.table.sides.values()),
-            "account_quota": max(t.account_quota for t in s.table.sides.values()),
+            "table_quota": max(throughput.quota for throughput in snapshot.table.sides.values()),
+            "account_quota": max(throughput.account_quota for throughput in snapshot.table.sides.values()),
         },
         "tables": _tables(recording, folder),
     }
@@ -96,11 +107,14 @@ def save(recording: Recording, folder: Path) -> Path:
 
 
 def _tables(recording: Recording, folder: Path) -> list[Json]:
-    table = recording.s.table
+    table = recording.snapshot.table
     alike: Json = {"mode": table.mode.value} | ({"replicas": ["another-region"]} if table.is_global else {})
 
     def sides(index: str | None, stem: str) -> Json:
-        return {way.value: _side(recording, Side(index, way), folder / f"{stem}-{way}s.csv") for way in Direction}
+        return {
+            direction.value: _side(recording, Side(index, direction), folder / f"{stem}-{direction}s.csv")
+            for direction in Direction
+        }
 
     own = {"name": table.name, **alike, **sides(None, "table")}
     tables = [own]
@@ -115,16 +129,21 @@ def _tables(recording: Recording, folder: Path) -> list[Json]:
 
 
 def _side(recording: Recording, side: Side, trace: Path) -> Json:
-    t, size = recording.s.table.sides[side], recording.units_per_request(side)
+    throughput, size = recording.snapshot.table.sides[side], recording.units_per_request(side)
     requests = recording.requests(side)
-    spec: Json = {"warm": t.warm}
-    if recording.s.table.on_demand:
-        spec["maximum"] = t.maximum
+    spec: Json = {"warm": throughput.warm}
+    if recording.snapshot.table.on_demand:
+        spec["maximum"] = throughput.maximum
     else:
-        spec["capacity"] = round(t.capacity_for(requests[0] * size / MINUTE))
-        scaling = {"min": t.min, "max": t.max, "target": round(100 * t.target, 2), "suspended": bool(t.blocked)}
-        scaling |= {"policy": t.has_policy, "scale_in": t.scales_in}
-        spec["auto_scaling"] = t.is_scaled and scaling
+        spec["capacity"] = round(throughput.capacity_for(requests[0] * size / MINUTE))
+        scaling = {
+            "min": throughput.min,
+            "max": throughput.max,
+            "target": round(100 * throughput.target, 2),
+            "suspended": bool(throughput.scale_out_error),
+        }
+        scaling |= {"policy": throughput.has_policy, "scale_in": throughput.scales_in}
+        spec["auto_scaling"] = throughput.is_scaled and scaling
     is_fed_by_the_table = side.index and side.direction == Direction.WRITE and recording.follows_the_table(side.index)
     if any(requests) and not is_fed_by_the_table:
         with trace.open("w", newline="") as file:
@@ -134,22 +153,25 @@ def _side(recording: Recording, side: Side, trace: Path) -> Json:
 
 
 def summary(recording: Recording) -> str:
-    s, events = recording.s, sum(sum(recording.throttles(side).values()) for side in recording.s.table.sides)
+    snapshot, events = (
+        recording.snapshot,
+        sum(sum(recording.throttles(side).values()) for side in recording.snapshot.table.sides),
+    )
     return (
-        f"Simulated: the load from {text.when(recording.start, s.now)} to "
-        f'{text.when(recording.load.settled_until, s.now)}, with the profile "{s.profile.name}". '
+        f"Simulated: the load from {text.when(recording.start, snapshot.now)} to "
+        f'{text.when(recording.usage.settled_until, snapshot.now)}, with the profile "{snapshot.profile.name}". '
         f"In that time CloudWatch recorded {events:,.0f} throttled requests."
     )
 
 
 def caveats(recording: Recording) -> Iterator[str]:
-    table = recording.s.table
+    table = recording.snapshot.table
     yield "History cannot show bursts within a minute, so the throttling that they cause is missing from both runs."
     yield "It cannot tell retries from requests, or show those never sent, so demand under throttling is an estimate."
     yield "The settings, warm throughput included, are today's all along. Scheduled scaling is not played."
     yield "Costs are for throughput at us-east-1 Standard list prices, without reserved capacity or other Regions."
-    minutes = (minute for each in recording.load.minutes.values() for minute in each)
-    if events := sum(minute.throttles for minute in minutes if minute.limit == Limit.KEY_RANGE):
+    minutes = (minute for each in recording.usage.minutes.values() for minute in each)
+    if events := sum(minute.throttles for minute in minutes if minute.reason == ThrottleReason.KEY_RANGE):
         yield (
             f"{events:,.0f} throttles came from a partition's limit. History does not show keys, so the replay "
             "spreads them evenly and may serve them, which a hot key would not allow. Try `throttle-guard diagnose`."

@@ -7,10 +7,10 @@ from tempfile import TemporaryDirectory
 
 import typer
 
-from throttle_guard.core.situation import Situation
-from throttle_guard.guard import Guard
+from throttle_guard.core.config import REVERSIBLE
 from throttle_guard_cli import recording
 from throttle_guard_cli.failures import CommandError, Exit
+from throttle_guard_cli.inspection import Inspection
 from throttle_guard_cli.output import Json, iso
 from throttle_guard_cli.playing import play
 from throttle_guard_cli.report.html import check_writable, write_page
@@ -19,10 +19,18 @@ from throttle_guard_cli.report.terminal import print_section
 from throttle_guard_sim.scenario import load_scenario
 
 
-def replay(guard: Guard, s: Situation, days: int, folder: Path | None, report: Path | None, as_json: bool) -> None:
+def opted_in(inspection: Inspection) -> Inspection:
+    """For a table that is only watched, the question is what opting in would bring."""
+    if inspection.snapshot.profile.remedies:
+        return inspection
+    return replace(inspection, snapshot=replace(inspection.snapshot, profile=REVERSIBLE))
+
+
+def replay(inspection: Inspection, days: int, folder: Path | None, report: Path | None, as_json: bool) -> None:
+    snapshot = inspection.snapshot
     if report:
         check_writable(report)
-    recorded = recording.record(guard, s, days)
+    recorded = recording.record(inspection, days)
     # What is played is read back from the files, so a saved scenario gives the same result.
     with TemporaryDirectory() as temporary:
         path = _save(recorded, folder or Path(temporary))
@@ -30,11 +38,11 @@ def replay(guard: Guard, s: Situation, days: int, folder: Path | None, report: P
     if folder:
         typer.echo(f"Wrote {path}", err=True)
     runs, caveats = play(scenario), list(recording.caveats(recorded))
-    section = simulated_section(s.table.name, runs, recording.summary(recorded))
+    section = simulated_section(snapshot.table.name, runs, recording.summary(recorded))
     section = replace(section, notes=[*section.notes, *caveats])
     if as_json:
-        about: Json = {"table": s.table.name, "profile": s.profile.name, "since": iso(recorded.start)}
-        about |= {"until": iso(recorded.load.settled_until), "scenario": str(path) if folder else None}
+        about: Json = {"table": snapshot.table.name, "profile": snapshot.profile.name, "since": iso(recorded.start)}
+        about |= {"until": iso(recorded.usage.settled_until), "scenario": str(path) if folder else None}
         results = {controller: run.result() for controller, run in runs.items()}
         typer.echo(json.dumps({**about, "simulated": results, "caveats": caveats}))
     else:

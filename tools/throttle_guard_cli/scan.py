@@ -14,10 +14,12 @@ from rich.table import Table as Grid
 from throttle_guard.aws import metrics, scaling, tables
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import AwsError
-from throttle_guard.core import cost, text
+from throttle_guard.core import text
 from throttle_guard.core.config import Prices
-from throttle_guard.core.table import HOUR, MINUTE, Direction, Knob, Side, Table
-from throttle_guard.remarks import HOURS_IN_A_MONTH
+from throttle_guard.core.cost import pricing
+from throttle_guard.core.cost.pricing import HOURS_IN_A_MONTH
+from throttle_guard.core.durations import HOUR, MINUTE
+from throttle_guard.core.model.table import Direction, SettingKind, Side, Table
 from throttle_guard_cli.connection import Connection
 from throttle_guard_cli.output import Answer, Json, counted, iso, progress, side_json
 
@@ -40,12 +42,8 @@ class Row:
     capacity: float  # on average; 0 on demand
 
     @cached_property
-    def limit(self) -> tuple[Knob, int]:
-        """The first that a growing load would meet. Provisioned, warm throughput only follows capacity."""
-        t = self.table.sides[self.side]
-        own = (Knob.MAXIMUM, Knob.WARM) if self.table.on_demand else (Knob.MAX if t.is_scaled else Knob.CAPACITY,)
-        limits = [(knob, units) for knob in (*own, Knob.QUOTA) if (units := getattr(t, knob))]
-        return min(limits, key=lambda limit: limit[1])
+    def limit(self) -> tuple[SettingKind, int]:
+        return self.table.first_limit(self.side)
 
     @property
     def closeness(self) -> float:
@@ -56,7 +54,7 @@ class Row:
         return self.mean / self.capacity if self.capacity else None
 
     def idle_usd_per_month(self, prices: Prices) -> float:
-        price = cost.unit_hour_usd(prices, self.table, self.side.direction, self.table.mode)
+        price = pricing.unit_hour_usd(prices, self.table, self.side.direction, self.table.mode)
         return max(0, self.capacity - self.mean) * price * HOURS_IN_A_MONTH
 
 
@@ -74,7 +72,10 @@ def scan(connection: Connection, hours: int, top: int, prices: Prices) -> Answer
         rows += [_row(table, side, series, period) for table, side in batch]
         metric_count += len(queries)
     rows.sort(key=lambda row: (-row.throttles, -row.closeness))
-    shares = {way: sum(t.committed_units(way) for t in found) / quotas[way].account_units for way in Direction}
+    shares = {
+        direction: sum(t.committed_units(direction) for t in found) / quotas[direction].account_units
+        for direction in Direction
+    }
 
     document = {
         "since": iso(start),
@@ -87,7 +88,7 @@ def scan(connection: Connection, hours: int, top: int, prices: Prices) -> Answer
         "query_cost_usd": metric_count * USD_PER_METRIC,
     }
     throttled = {row.table.name for row in rows if row.throttles}
-    taken = " and ".join(f"{share:.0%} of the account's {way} quota" for way, share in shares.items())
+    taken = " and ".join(f"{share:.0%} of the account's {direction} quota" for direction, share in shares.items())
     lines = [
         f"{counted(len(found), 'table')} in {connection}; {len(throttled):,} throttled in {counted(hours, 'hour')}.",
         *_listings(rows, top, prices),
@@ -167,13 +168,13 @@ def _grid(rows: list[Row], prices: Prices) -> str:
     figures = [Column(name, justify="right") for name in ("Throttles", "Peak", "Of limit", "Used", "Unused a month")]
     grid = Grid("Table", "Side", *figures, "Limit", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
-        knob, units = row.limit
+        kind, units = row.limit
         use = (
             ("", "")
             if row.utilisation is None
             else (f"{row.utilisation:.0%}", text.usd(row.idle_usd_per_month(prices)))
         )
-        limit = f"{text.setting(Side(None, row.side.direction).setting(knob))} {units:,}"
+        limit = f"{text.setting(Side(None, row.side.direction).setting(kind))} {units:,}"
         load = (f"{row.throttles:,.0f}", f"{row.peak:,.0f}", f"{row.closeness:.0%}")
         grid.add_row(row.table.name, str(row.side), *load, *use, limit)
     console = Console(markup=False, emoji=False, width=1000, color_system=None)  # a name is never cut or folded

@@ -4,66 +4,68 @@ from collections.abc import Iterator, Mapping
 
 from throttle_guard.aws import alarms, topics
 from throttle_guard.aws.errors import AwsError, translated
+from throttle_guard.context import Context
 from throttle_guard.core import text
-from throttle_guard.core.fleet import Entry, Fleet
+from throttle_guard.core.model.account import AccountState, AgendaEntry
+from throttle_guard.core.model.state import TableState
 from throttle_guard.core.names import ALARM_QUERIES
-from throttle_guard.core.plan import PATROL_SILENCE_SECONDS
-from throttle_guard.core.record import Record
-from throttle_guard.guard import Guard
+from throttle_guard.core.tuning import TIMER_SILENCE_SECONDS
 from throttle_guard_cli.connection import Connection
-from throttle_guard_cli.output import Answer, Json, counted, hold_json, incident_json, iso, progress
+from throttle_guard_cli.output import Answer, Json, counted, incident_json, iso, override_json, progress
 from throttle_guard_cli.presence import absence, removed_at
 
 
 def status(connection: Connection) -> Answer:
-    guard, now = connection.deployed_guard(), connection.clock.now()
-    fleet, agenda = guard.ledger.fleet(), guard.ledger.agenda()
+    context, now = connection.deployed_context(), connection.clock.now()
+    account, agenda = context.ledger.account(), context.ledger.agenda()
     agenda.sort(key=lambda entry: (-entry.throttles_per_minute, -entry.outstanding, entry.table))
-    records = ((entry, guard.ledger.record(entry.table)) for entry in progress(agenda, "Reading the ledger"))
-    tables = [(entry, record) for entry, record in records if record and any(_facts(entry, record, now))]
-    if removed_at(fleet):
-        return _what_is_left(connection, fleet, tables)
-    subscribers, deaf = _subscribers(guard, connection.deployment.topics if connection.deployment else {})
-    problems = [*_problems(guard, fleet, now), *deaf]
+    states = ((entry, context.ledger.state(entry.table)) for entry in progress(agenda, "Reading the ledger"))
+    tables = [(entry, state) for entry, state in states if state and any(_facts(entry, state, now))]
+    if removed_at(account):
+        return _what_is_left(connection, account, tables)
+    subscribers, deaf = _subscribers(context, connection.deployment.topics if connection.deployment else {})
+    problems = [*_problems(context, account, now), *deaf]
     spent_usd = sum(entry.exposure.spent_usd for entry in agenda)
 
-    last_run = text.when(fleet.patrolled_at or 0, now)
+    last_run = text.when(account.timer_ran_at or 0, now)
     lines = [f"The guard in {connection} " + ("needs a person:" if problems else f"is healthy; it ran at {last_run}.")]
     lines += [f"  {problem}" for problem in problems]
-    lines += ["Paused for all tables: it changes nothing until `throttle-guard resume`."] * fleet.paused
+    lines += ["Paused for all tables: it changes nothing until `throttle-guard resume`."] * account.paused
     lines += [f"Subscribed to the {form} topic: {count['confirmed']}." for form, count in subscribers.items()]
-    lines += [f"Extra spend in 24 hours: at most {text.usd(spent_usd)} of {text.usd(guard.config.daily_budget_usd)}."]
-    for entry, record in tables:
-        lines += ["", record.table + f" ({record.profile})" * bool(record.profile)]
-        lines += [f"  {fact}" for fact in _facts(entry, record, now)]
+    lines += [f"Extra spend in 24 hours: at most {text.usd(spent_usd)} of {text.usd(context.config.daily_budget_usd)}."]
+    for entry, state in tables:
+        lines += ["", state.table + f" ({state.profile})" * bool(state.profile)]
+        lines += [f"  {fact}" for fact in _facts(entry, state, now)]
     lines += ["No incident is open, and no change is in place."] * (not tables)
 
     document = {
         "account": connection.account,
         "region": connection.region,
         "problems": problems,
-        "last_run": iso(fleet.patrolled_at),
+        "last_run": iso(account.timer_ran_at),
         "removed": None,
-        "paused": fleet.paused,
+        "paused": account.paused,
         "subscribers": subscribers,
         "spent_usd": spent_usd,
-        "daily_budget_usd": guard.config.daily_budget_usd,
-        "tables": [_table_json(entry, record, now) for entry, record in tables],
+        "daily_budget_usd": context.config.daily_budget_usd,
+        "tables": [_table_json(entry, state, now) for entry, state in tables],
     }
     return Answer(document, lines, bool(problems) or any(entry.throttles_per_minute for entry in agenda))
 
 
-def _what_is_left(connection: Connection, fleet: Fleet, tables: list[tuple[Entry, Record]]) -> Answer:
+def _what_is_left(
+    connection: Connection, account: AccountState, tables: list[tuple[AgendaEntry, TableState]]
+) -> Answer:
     """The status of a removed guard. Its incidents and its spend are out of date, since nothing follows them."""
-    changed = [record for _, record in tables if record.outstanding]
-    paused = ["all tables"] if fleet.paused else [record.table for _, record in tables if record.paused]
-    problem = f"{absence(connection, fleet)} No table is watched."
+    changed = [state for _, state in tables if state.outstanding]
+    paused = ["all tables"] if account.paused else [state.table for _, state in tables if state.paused]
+    problem = f"{absence(connection, account)} No table is watched."
     lines = [problem, "`npx cdk deploy` starts a new one on the same ledger. It shows here once its timer has run."]
     if paused:
         lines.append(f"A new guard would start paused for {', '.join(paused)}.")
     if changed:
         lines += ["", "These changes stay, outside any budget, until you run `throttle-guard restore --all`:"]
-        lines += [f"  {record.table}: {text.outstanding(record.outstanding)}." for record in changed]
+        lines += [f"  {state.table}: {text.overrides(state.outstanding)}." for state in changed]
     else:
         lines.append("No change is in place.")
 
@@ -72,46 +74,46 @@ def _what_is_left(connection: Connection, fleet: Fleet, tables: list[tuple[Entry
         "account": connection.account,
         "region": connection.region,
         "problems": [problem],
-        "last_run": iso(fleet.patrolled_at),
-        "removed": iso(removed_at(fleet)),
-        "paused": fleet.paused,
+        "last_run": iso(account.timer_ran_at),
+        "removed": iso(removed_at(account)),
+        "paused": account.paused,
         "subscribers": {},
         "spent_usd": None,
         "daily_budget_usd": None,
         "tables": [
-            _table_json(entry, record, now) | {"incidents": [], "spent_usd": None}
-            for entry, record in tables
-            if record.outstanding or record.paused
+            _table_json(entry, state, now) | {"incidents": [], "spent_usd": None}
+            for entry, state in tables
+            if state.outstanding or state.paused
         ],
     }
     return Answer(document, lines, needs_attention=True)
 
 
-def _problems(guard: Guard, fleet: Fleet, now: float) -> Iterator[str]:
-    if fleet.patrolled_at is None:
+def _problems(context: Context, account: AccountState, now: float) -> Iterator[str]:
+    if account.timer_ran_at is None:
         yield "Its timer has never run. A new stack needs a minute or two; after that, read the functions' log group."
-    elif now > fleet.patrolled_at + PATROL_SILENCE_SECONDS:
+    elif now > account.timer_ran_at + TIMER_SILENCE_SECONDS:
         yield (
-            f"Its timer last ran at {text.when(fleet.patrolled_at, now)}, so nothing is followed up or given back. "
+            f"Its timer last ran at {text.when(account.timer_ran_at, now)}, so nothing is followed up or given back. "
             "Check the timer's rule and the log group; if the stack is gone, run `throttle-guard restore --all`."
         )
     with translated():
-        ringing = guard.aws.cloudwatch.describe_alarms(AlarmNamePrefix="throttle-guard-", StateValue="ALARM")
+        ringing = context.aws.cloudwatch.describe_alarms(AlarmNamePrefix="throttle-guard-", StateValue="ALARM")
     for alarm in ringing["MetricAlarms"]:
         if alarm["AlarmName"] not in ALARM_QUERIES:
             yield f"The alarm {alarm['AlarmName']} is in ALARM. {alarm.get('AlarmDescription', '')}".strip()
-    for name, fault in alarms.read(guard.aws, now).faults.items():
+    for name, fault in alarms.read(context.aws, now).faults.items():
         yield f"The alarm {name} may miss throttled tables: {fault.rstrip('.')}."
-    if letters := guard.ledger.mail()[0]:
-        yield f"SNS has not taken {counted(len(letters), 'message')}. The functions' log group says why."
+    if sns_messages := context.ledger.mail()[0]:
+        yield f"SNS has not taken {counted(len(sns_messages), 'message')}. The functions' log group says why."
 
 
-def _subscribers(guard: Guard, arns: Mapping[str, str]) -> tuple[Json, list[str]]:
+def _subscribers(context: Context, arns: Mapping[str, str]) -> tuple[Json, list[str]]:
     """The subscriptions to each topic, and why messages may reach nobody."""
     counts, problems = {}, []
     for form, arn in arns.items():
         try:
-            confirmed, pending = topics.count_subscribers(guard.aws, arn)
+            confirmed, pending = topics.count_subscribers(context.aws, arn)
             counts[form] = {"topic": arn, "confirmed": confirmed, "pending": pending}
         except AwsError as error:
             problems.append(f"The {form} topic cannot be read: {error}. {error.fix}".strip())
@@ -124,45 +126,45 @@ def _subscribers(guard: Guard, arns: Mapping[str, str]) -> tuple[Json, list[str]
     return counts, problems
 
 
-def _facts(entry: Entry, record: Record, now: float) -> Iterator[str]:
-    for incident in record.incidents:
-        state = (
+def _facts(entry: AgendaEntry, state: TableState, now: float) -> Iterator[str]:
+    for incident in state.incidents:
+        how = (
             f"{text.percent(incident.throttled_share)} throttled since {text.when(incident.opened_at, now)}"
             if incident.throttles_per_minute
             else f"throttled until {text.when(incident.throttled_until, now)}"
         )
-        yield f"Incident: {incident.side} {state} ({incident.cause})."
-    if record.outstanding:
-        yield f"In place: {text.outstanding(record.outstanding)}."
+        yield f"Incident: {incident.side} {how} ({incident.cause})."
+    if state.outstanding:
+        yield f"In place: {text.overrides(state.outstanding)}."
     if (exposure := entry.exposure).spent_usd or exposure.usd_per_hour:
         rate = f", and up to {text.usd(exposure.usd_per_hour)} an hour" * bool(exposure.usd_per_hour)
         yield f"Cost: at most {text.usd(exposure.spent_usd)} in 24 hours{rate}."
-    if record.extensions_usd:
-        yield f"Its budget is extended by {text.usd(sum(record.extensions_usd.values()))}."
-    if record.budget_ended_at:
-        yield f"Its budget has ended; `throttle-guard extend {record.table} --usd N` adds to it."
-    if record.paused or _is_hands_off(record):
-        state = "Paused" if record.paused else "Not raised again in this incident, since a person lowered it"
-        yield f"{state}; `throttle-guard resume {record.table}` lets the guard act."
-    if record.muted_until > now:
-        yield f"Muted until {text.when(record.muted_until, now)}."
+    if state.extensions_usd:
+        yield f"Its budget is extended by {text.usd(sum(state.extensions_usd.values()))}."
+    if state.budget_ended_at:
+        yield f"Its budget has ended; `throttle-guard extend {state.table} --usd N` adds to it."
+    if state.paused or _is_hands_off(state):
+        why = "Paused" if state.paused else "Not raised again in this incident, since a person lowered it"
+        yield f"{why}; `throttle-guard resume {state.table}` lets the guard act."
+    if state.muted_until > now:
+        yield f"Muted until {text.when(state.muted_until, now)}."
 
 
-def _is_hands_off(record: Record) -> bool:
-    return any(memory.hands_off_since for memory in record.sides)
+def _is_hands_off(state: TableState) -> bool:
+    return any(memory.lowered_by_person_at for memory in state.histories)
 
 
-def _table_json(entry: Entry, record: Record, now: float) -> Json:
+def _table_json(entry: AgendaEntry, state: TableState, now: float) -> Json:
     return {
-        "table": record.table,
-        "profile": record.profile or None,
-        "incidents": [incident_json(incident) for incident in record.incidents],
-        "outstanding": [hold_json(hold) for hold in record.outstanding],
+        "table": state.table,
+        "profile": state.profile or None,
+        "incidents": [incident_json(incident) for incident in state.incidents],
+        "outstanding": [override_json(override) for override in state.outstanding],
         "spent_usd": entry.exposure.spent_usd,
         "usd_per_hour": entry.exposure.usd_per_hour,
-        "extended_usd": sum(record.extensions_usd.values()),
-        "budget_ended": record.budget_ended_at is not None,
-        "paused": record.paused,
-        "hands_off": _is_hands_off(record),
-        "muted_until": iso(record.muted_until) if record.muted_until > now else None,
+        "extended_usd": sum(state.extensions_usd.values()),
+        "budget_ended": state.budget_ended_at is not None,
+        "paused": state.paused,
+        "hands_off": _is_hands_off(state),
+        "muted_until": iso(state.muted_until) if state.muted_until > now else None,
     }

@@ -10,13 +10,13 @@ from pkgutil import resolve_name
 from unittest.mock import patch
 
 from throttle_guard import client
-from throttle_guard.aws import ledger_table
 from throttle_guard.aws.errors import AwsError
+from throttle_guard.context import Context
 from throttle_guard.core import names
 from throttle_guard.core.config import Config
-from throttle_guard.core.record import Record
-from throttle_guard.guard import Guard
+from throttle_guard.core.model.state import TableState
 from throttle_guard.handlers.runtime import logger
+from throttle_guard.ledger import table as ledger_table
 from throttle_guard_sim.cloud.account import ACCOUNT, Json, arn, caller
 from throttle_guard_sim.cloud.clock import Phase
 from throttle_guard_sim.cloud.region import Region
@@ -83,8 +83,8 @@ class Deployment:
         """Without `config`, each function reads the file that its environment names."""
         self._region, self._clock, self._wiring = region, region.account.clock, wiring
         self._config, self._session = config, region.wire.session()
-        self._warm: dict[str, list[Guard]] = {}
-        self._clients = Guard.connect(self._session, SIGNAL.environment, config=Config()).aws
+        self._warm: dict[str, list[Context]] = {}
+        self._clients = Context.connect(self._session, SIGNAL.environment, config=Config()).aws
         self._causes: dict[str, str] = {}
         self.incidents: list[Json] = []
         self.invocations: list[tuple[str, float]] = []  # each handler that ran, and for how many seconds
@@ -120,33 +120,35 @@ class Deployment:
         if not self.is_running:
             return
         idle = self._warm.setdefault(function.handler, [])
-        guard = idle.pop() if idle else self._start(function)
+        context = idle.pop() if idle else self._start(function)
         invocation = Invocation(function, self._clock.now, self._clock.now(), str(len(self.invocations)))
         caller.set("guard")
         running.set(invocation)
         with suppress(Killed):
             try:
-                resolve_name(function.handler)(event, invocation, guard)
+                resolve_name(function.handler)(event, invocation, context)
                 retries = ()
             except AwsError as error:
                 self.failures.append(error)
-            idle.append(guard)
+            idle.append(context)
         self.invocations.append((function.handler, self._clock.now() - invocation.started_at))
         if retries:
             self._clock.spawn(partial(self.invoke, function, event, retries[1:]), retries[0])
 
-    def _start(self, function: Function) -> Guard:
+    def _start(self, function: Function) -> Context:
         """A new execution environment, with cold caches. Clients hold no state, so all share them."""
-        guard = Guard.connect(self._session, {**function.environment, **self.environment}, self._clock, self._config)
-        guard.aws, guard.on_visit = self._clients, self._note_incidents
-        return guard
+        context = Context.connect(
+            self._session, {**function.environment, **self.environment}, self._clock, self._config
+        )
+        context.aws, context.on_visit = self._clients, self._note_incidents
+        return context
 
-    def _note_incidents(self, record: Record) -> None:
-        for incident in record.incidents:
+    def _note_incidents(self, state: TableState) -> None:
+        for incident in state.incidents:
             if self._causes.get(incident.id) != incident.cause:
                 self._causes[incident.id] = incident.cause
                 index, direction = incident.side
-                found = {"table": record.table, "index": index, "direction": direction, "cause": incident.cause}
+                found = {"table": state.table, "index": index, "direction": direction, "cause": incident.cause}
                 self.incidents.append(found | {"second": round(self._region.account.second)})
 
 

@@ -10,8 +10,9 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
 
 from throttle_guard.core.config import Config, Name
-from throttle_guard.core.inputs import ANY_CASE, Section, Word, read_toml, suggest, validate
+from throttle_guard.core.inputs import ANY_CASE, Section, Word, suggest, validate
 from throttle_guard.core.names import LEDGER_NAME
+from throttle_guard.files import read_toml
 from throttle_guard_sim.traces import read_trace
 
 MAX_MINUTES = 31 * 1440

@@ -8,7 +8,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from throttle_guard.core.inputs import InputError, read_lines
+from throttle_guard.core.inputs import InputError
+from throttle_guard.files import read_lines
 
 MAX_TRACE_BYTES = 5_000_000
 COLUMNS = ("minute", "requests")

@@ -4,9 +4,11 @@ from contextlib import suppress
 
 from throttle_guard.aws import metrics, tables
 from throttle_guard.aws.clients import Clients
-from throttle_guard.aws.errors import AwsError, Fault
-from throttle_guard.core.fleet import Account
-from throttle_guard.core.table import MINUTE, Direction, Table
+from throttle_guard.aws.errors import AwsError
+from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.model.account import ProvisionedTotal
+from throttle_guard.core.model.failure import Fault
+from throttle_guard.core.model.table import Direction, Table
 
 QUOTAS_SECONDS = 15 * MINUTE  # DescribeLimits may be throttled above one call a minute
 TOTAL_SECONDS = MINUTE
@@ -18,7 +20,7 @@ class AccountReader:
         self._aws = aws
         self.known_quotas: tables.Quotas = {}
         self._quotas_until = self._estimated_at = self._counted_at = 0.0
-        self._estimate: Account | None = None
+        self._estimate: ProvisionedTotal | None = None
         self._counted: list[Table] | None = None
 
     def quotas(self, now: float) -> tables.Quotas:
@@ -32,19 +34,22 @@ class AccountReader:
                 self._quotas_until = now + MINUTE
         return self.known_quotas or tables.DEFAULT_QUOTAS
 
-    def estimate(self, now: float) -> Account | None:
+    def estimate(self, now: float) -> ProvisionedTotal | None:
         """From a metric that is minutes old."""
         if now >= self._estimated_at + TOTAL_SECONDS:
             self._estimate = None
             with suppress(AwsError):
                 if found := metrics.account_utilisation(self._aws, now):
                     shares, measured_at = found
-                    units = {way: shares[way] * quota.account_units for way, quota in self.quotas(now).items()}
-                    self._estimate = Account(units, measured_at)
+                    units = {
+                        direction: shares[direction] * quota.account_units
+                        for direction, quota in self.quotas(now).items()
+                    }
+                    self._estimate = ProvisionedTotal(units, measured_at)
                 self._estimated_at = now
         return self._estimate
 
-    def count(self, now: float, without: str) -> Account | None:
+    def count(self, now: float, without: str) -> ProvisionedTotal | None:
         """From every other table's description. None if there are too many, or they cannot be read."""
         if now >= self._counted_at + TOTAL_SECONDS:
             self._counted = None
@@ -56,5 +61,5 @@ class AccountReader:
         if self._counted is None:
             return None
         others = [table for table in self._counted if table.name != without]
-        units = {way: sum(table.committed_units(way) for table in others) for way in Direction}
-        return Account(units, self._counted_at, without)
+        units = {direction: sum(table.committed_units(direction) for table in others) for direction in Direction}
+        return ProvisionedTotal(units, self._counted_at, without)

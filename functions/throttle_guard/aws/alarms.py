@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from throttle_guard.aws import metrics
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import AwsError, translated
+from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.model.table import Direction, Side
 from throttle_guard.core.names import ALARM_QUERIES
-from throttle_guard.core.table import MINUTE, Direction, Side
 
 # An alarm lists 100 contributors at most, fewer if their names are long, and does not rank them.
 CROWDED_CONTRIBUTORS = 20
@@ -34,7 +35,7 @@ def read(aws: Clients, now: float) -> Alarms:
         with translated():
             found = aws.cloudwatch.describe_alarms(AlarmNames=list(ALARM_QUERIES))["MetricAlarms"]
     except AwsError as error:
-        return Alarms(faults=dict.fromkeys(ALARM_QUERIES, f"{error}. {error.fix}".strip()))
+        return Alarms(faults=dict.fromkeys(ALARM_QUERIES, error.explanation))
     by_name = {alarm["AlarmName"]: alarm for alarm in found}
     for name in ALARM_QUERIES:
         alarm = by_name.get(name)
@@ -46,7 +47,7 @@ def read(aws: Clients, now: float) -> Alarms:
             if is_crowded or name in alarms.faults:
                 _add_query(aws, alarms, name, now)
         except AwsError as error:
-            alarms.faults.setdefault(name, f"{error}. {error.fix}".strip())
+            alarms.faults.setdefault(name, error.explanation)
     return alarms
 
 

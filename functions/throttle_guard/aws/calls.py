@@ -6,22 +6,28 @@ UpdateTable can also delete indexes and turn off protection, and IAM cannot narr
 import json
 import re
 import shlex
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from botocore import xform_name
 
 from throttle_guard.aws import insights, scaling
 from throttle_guard.aws.clients import Clients
-from throttle_guard.aws.errors import translated
-from throttle_guard.core import plan
-from throttle_guard.core.changes import Change
+from throttle_guard.aws.errors import AwsError, translated
+from throttle_guard.core import settings
+from throttle_guard.core.batching import Call, into_calls
+from throttle_guard.core.model.change import Change
+from throttle_guard.core.model.failure import Fault
+from throttle_guard.core.model.table import MODE, Insights, Mode, SettingKind, Table
 from throttle_guard.core.names import QUOTA_CODES
-from throttle_guard.core.table import BOUNDS, MODE, QUOTAS, Direction, Insights, Knob, Mode, Side, Table
+from throttle_guard.core.settings.rules import Api
 
+NO_MAXIMUM = -1  # https://docs.aws.amazon.com/amazondynamodb/latest/APIReference/API_OnDemandThroughput.html
+# UpdateTable's structure for each kind of setting, and the name of its member for reads or for writes.
 _FIELDS = {
-    Knob.CAPACITY: ("ProvisionedThroughput", "{}CapacityUnits"),
-    Knob.MAXIMUM: ("OnDemandThroughput", "Max{}RequestUnits"),
-    Knob.WARM: ("WarmThroughput", "{}UnitsPerSecond"),
+    SettingKind.CAPACITY: ("ProvisionedThroughput", "{}CapacityUnits"),
+    SettingKind.ON_DEMAND_MAX: ("OnDemandThroughput", "Max{}RequestUnits"),
+    SettingKind.WARM: ("WarmThroughput", "{}UnitsPerSecond"),
 }
 
 
@@ -40,52 +46,62 @@ class Request(NamedTuple):
         return shlex.join(words)
 
 
-def request(table: Table, call: list[Change]) -> Request:
-    """`call` is one of the groups that `plan.calls` makes."""
+def request(table: Table, call: Call) -> Request:
+    """`call` is one of the groups that `batching.into_calls` makes."""
     setting, new = call[0].setting, call[0].new
-    if setting.knob in BOUNDS:
-        bounds = {f"{change.setting.knob.title()}Capacity": change.new for change in call}
-        parameters = scaling.target(table.name, setting.side) | bounds
-        return Request("application-autoscaling", "RegisterScalableTarget", parameters)
-    if setting.knob in QUOTAS:
-        code = QUOTA_CODES[setting.key]
-        parameters = {"ServiceCode": "dynamodb", "QuotaCode": code, "DesiredValue": new}
-        return Request("service-quotas", "RequestServiceQuotaIncrease", parameters)
-    if setting.knob == Knob.INSIGHTS:
-        # Enabling without a mode would bill every request.
-        on = {"ContributorInsightsAction": "ENABLE", "ContributorInsightsMode": "THROTTLED_KEYS"}
-        action = {"ContributorInsightsAction": "DISABLE"} if new == Insights.OFF else on
-        return Request("dynamodb", "UpdateContributorInsights", insights.resource(table.name, setting.index) | action)
-    return Request("dynamodb", "UpdateTable", _update_table(table, call))
+    match settings.of(setting).api:
+        case Api.UPDATE_TABLE:
+            return Request("dynamodb", "UpdateTable", _update_table(table, call))
+        case Api.REGISTER_SCALABLE_TARGET:
+            bounds = {f"{change.setting.kind.title()}Capacity": change.new for change in call}
+            parameters = scaling.target(table.name, setting.side) | bounds
+            return Request("application-autoscaling", "RegisterScalableTarget", parameters)
+        case Api.REQUEST_QUOTA_INCREASE:
+            parameters = {"ServiceCode": "dynamodb", "QuotaCode": QUOTA_CODES[setting.key], "DesiredValue": new}
+            return Request("service-quotas", "RequestServiceQuotaIncrease", parameters)
+        case Api.UPDATE_CONTRIBUTOR_INSIGHTS:
+            parameters = insights.resource(table.name, setting.index)
+            if new == Insights.OFF:
+                parameters |= {"ContributorInsightsAction": "DISABLE"}
+            else:  # enabling it without a mode would bill every request
+                parameters |= {"ContributorInsightsAction": "ENABLE", "ContributorInsightsMode": "THROTTLED_KEYS"}
+            return Request("dynamodb", "UpdateContributorInsights", parameters)
 
 
-def commands(table: Table, changes: list[Change], region: str) -> tuple[str, ...]:
+def commands(table: Table, changes: Sequence[Change], region: str) -> tuple[str, ...]:
     """The AWS CLI commands with which a person can make `changes`."""
-    return tuple(request(table, call).command(region) for call in plan.calls(changes))
+    return tuple(request(table, call).command(region) for call in into_calls(changes))
 
 
-def _update_table(table: Table, call: list[Change]) -> dict[str, Any]:
+def _update_table(table: Table, call: Call) -> dict[str, Any]:
     parameters: dict[str, Any] = {"TableName": table.name}
     indexes: dict[str, dict[str, Any]] = {}
     for change in call:
-        knob, index, _ = change.setting
-        if change.setting == MODE:
+        setting = change.setting
+        if setting == MODE:
             parameters["BillingMode"] = "PAY_PER_REQUEST" if change.new == Mode.ON_DEMAND else "PROVISIONED"
-        elif change.new != 0:  # a switch zeroes capacity by itself
-            structure, member = _FIELDS[knob]
-            resource = indexes.setdefault(index, {"IndexName": index}) if index else parameters
-            # ProvisionedThroughput needs both members; the other structures merge.
-            both = Direction if knob == Knob.CAPACITY else ()
-            live = {member.format(way.title()): table.sides[Side(index, way)].capacity for way in both}
-            resource.setdefault(structure, live)[member.format(change.setting.side.direction.title())] = (
-                change.new or -1
-            )
+            continue
+        if change.new == 0:  # a switch zeroes capacity by itself
+            continue
+        resource = indexes.setdefault(setting.index, {"IndexName": setting.index}) if setting.index else parameters
+        structure, member = _FIELDS[setting.kind]
+        members = resource.setdefault(structure, {})
+        for sent in settings.of(setting).sent_with(setting):
+            members.setdefault(member.format(sent.side.direction.title()), settings.read(table, sent))
+        members[member.format(setting.side.direction.title())] = NO_MAXIMUM if change.new is None else change.new
     if indexes:
         parameters["GlobalSecondaryIndexUpdates"] = [{"Update": update} for update in indexes.values()]
     return parameters
 
 
-@translated()
 def send(aws: Clients, request: Request) -> None:
-    client = {"application-autoscaling": "scaling", "service-quotas": "quotas"}.get(request.service, request.service)
-    getattr(getattr(aws.once, client), xform_name(request.operation))(**request.parameters)
+    attribute = {"application-autoscaling": "scaling", "service-quotas": "quotas"}.get(request.service, request.service)
+    client = getattr(aws.once, attribute)
+    try:
+        with translated():
+            getattr(client, xform_name(request.operation))(**request.parameters)
+    except AwsError as error:
+        # AWS has changed the rule for switches, and its wording, before. Any limit that one meets is taken to be that.
+        if "BillingMode" in request.parameters and error.code == "LimitExceededException":
+            error.fault = Fault.LATER
+        raise

@@ -2,19 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from enum import Enum, auto
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-
-class Fault(Enum):
-    UNKNOWN = auto()  # no answer, or a server error: the call may have taken effect
-    PASSING = auto()  # read again, and try again
-    LATER = auto()  # a daily allowance is used up
-    PENDING = auto()  # a request for this quota is already open
-    DENIED = auto()
-    REFUSED = auto()
-
+from throttle_guard.core.model.failure import Failure, Fault
 
 # The LimitExceededExceptions that last. Others, such as too many simultaneous updates, pass by themselves.
 QUOTA_MESSAGES = (
@@ -54,6 +45,15 @@ class AwsError(Exception):
     def __init__(self, operation: str, code: str, message: str, fault: Fault) -> None:
         super().__init__(f"{operation} failed with {code}: {message}".rstrip(":. "))
         self.operation, self.code, self.message, self.fault = operation, code, message, fault
+
+    @property
+    def failure(self) -> Failure:
+        return Failure(self.fault, str(self), self.fix)
+
+    @property
+    def explanation(self) -> str:
+        """What AWS said, and what a person can do about it."""
+        return f"{self}. {self.fix}".strip()
 
     @property
     def fix(self) -> str:

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import translated
-from throttle_guard.core.table import MINUTE, Insights
+from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.model.table import Insights
 
 REPORT_SECONDS = 15 * MINUTE
 

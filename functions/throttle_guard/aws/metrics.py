@@ -5,9 +5,12 @@ from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from throttle_guard.aws.clients import Clients
-from throttle_guard.aws.errors import AwsError, Fault, translated
-from throttle_guard.core.load import WINDOW_SECONDS, Limit, Load, Minute
-from throttle_guard.core.table import MINUTE, Direction, Side, Table
+from throttle_guard.aws.errors import AwsError, translated
+from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.model.failure import Fault
+from throttle_guard.core.model.table import Direction, Side, Table
+from throttle_guard.core.model.usage import Minute, ThrottleReason, Usage
+from throttle_guard.core.tuning import USAGE_WINDOW_SECONDS
 
 QUERIES_PER_CALL = 500
 LONGEST_LAG_SECONDS = 10 * MINUTE  # a minute older than this, with no data, had no traffic
@@ -30,8 +33,8 @@ def consumed(table: str, side: Side, stat: str = "Sum", period: int = 60) -> Que
     return query(f"Consumed{side.direction.title()}CapacityUnits", table, side.index, stat, period)
 
 
-def throttled(table: str, side: Side, limit: Limit | None = None, period: int = 60) -> Query:
-    return query(f"{side.direction.title()}{limit or ''}ThrottleEvents", table, side.index, period=period)
+def throttled(table: str, side: Side, reason: ThrottleReason | None = None, period: int = 60) -> Query:
+    return query(f"{side.direction.title()}{reason or ''}ThrottleEvents", table, side.index, period=period)
 
 
 def results(aws: Clients, queries: list[Query], start: float, end: float) -> Iterator[tuple[str, str, Series]]:
@@ -62,35 +65,33 @@ def fetch(aws: Clients, queries: Mapping[Key, Query], start: float, end: float) 
     return series
 
 
-def load(aws: Clients, table: Table, now: float, seconds: float = WINDOW_SECONDS) -> Load:
+def usage(aws: Clients, table: Table, now: float, seconds: float = USAGE_WINDOW_SECONDS) -> Usage:
     queries: dict[tuple[Side, str], Query] = {}
     for side in table.sides:
         queries[side, "units"] = consumed(table.name, side)
         queries[side, "requests"] = consumed(table.name, side, "SampleCount")
         queries[side, "throttles"] = throttled(table.name, side)
-        queries |= {(side, limit): throttled(table.name, side, limit) for limit in Limit}
+        queries |= {(side, reason): throttled(table.name, side, reason) for reason in ThrottleReason}
     since = (now - seconds) // MINUTE * MINUTE
     series = fetch(aws, queries, since, now)
     starts = {start for points in series.values() for start in points}
     until = max(max(starts, default=0) + MINUTE, (now - LONGEST_LAG_SECONDS) // MINUTE * MINUTE)
     span = range(int(min(starts, default=until)), int(until), MINUTE)
-    minutes = {
-        side: _minutes({name: of for (s, name), of in series.items() if s == side}, span) for side in table.sides
-    }
-    return Load(minutes, since, until)
+    return Usage({side: _minutes(series, side, span) for side in table.sides}, since, until)
 
 
-def _minutes(series: Mapping[str, Series], span: range) -> list[Minute]:
-    minutes, size = [], 1.0
-    limits = [limit for limit in Limit if series[limit]]
+def _minutes(series: Mapping[tuple[Side, str], Series], side: Side, span: range) -> list[Minute]:
+    """A minute with no traffic keeps the request size of the one before."""
+    units, requests, throttles = series[side, "units"], series[side, "requests"], series[side, "throttles"]
+    by_reason = {reason: series[side, reason] for reason in ThrottleReason if series[side, reason]}
+    minutes, units_per_request = [], 1.0
     for start in span:
-        units, requests = series["units"].get(start, 0), series["requests"].get(start, 0)
-        size = units / requests if units and requests else size
-        events = {limit: count for limit in limits if (count := series[limit].get(start))}
-        throttles = max(series["throttles"].get(start, 0), sum(events.values()))
-        minutes.append(
-            Minute(start, units / MINUTE, size, throttles, max(events, key=events.__getitem__, default=None))
-        )
+        if units.get(start) and requests.get(start):
+            units_per_request = units[start] / requests[start]
+        events = {reason: points[start] for reason, points in by_reason.items() if points.get(start)}
+        commonest = max(events, key=events.__getitem__) if events else None
+        count = max(throttles.get(start, 0), sum(events.values()))
+        minutes.append(Minute(start, units.get(start, 0) / MINUTE, units_per_request, count, commonest))
     return minutes
 
 
@@ -105,8 +106,12 @@ def consumption(
 def account_utilisation(aws: Clients, now: float) -> tuple[dict[Direction, float], float] | None:
     """The share of the account's provisioned quota that is taken, and when it was measured."""
     name = "AccountProvisioned{}CapacityUtilization"
-    queries = {way: query(name.format(way.title()), stat="Maximum", period=5 * MINUTE) for way in Direction}
+    queries = {
+        direction: query(name.format(direction.title()), stat="Maximum", period=5 * MINUTE) for direction in Direction
+    }
     series = fetch(aws, queries, now - 20 * MINUTE, now)
     if not all(series.values()):
         return None
-    return {way: points[max(points)] / 100 for way, points in series.items()}, min(map(max, series.values()))
+    return {direction: points[max(points)] / 100 for direction, points in series.items()}, min(
+        map(max, series.values())
+    )

@@ -6,7 +6,8 @@ from typing import Any
 
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import QUOTA_MESSAGES, translated
-from throttle_guard.core.table import MINUTE, Side, Table
+from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.model.table import Side, Table
 
 IDS_PER_CALL = 50
 SCALE_OUT_SUSPENDED = "scaling out is suspended (DynamicScalingOutSuspended)"
@@ -23,8 +24,8 @@ def target(table: str, side: Side) -> dict[str, Any]:
     }
 
 
-def _key(of: Mapping[str, Any]) -> tuple[str, str]:
-    return of["ResourceId"], of["ScalableDimension"]
+def _key(parameters: Mapping[str, Any]) -> tuple[str, str]:
+    return parameters["ResourceId"], parameters["ScalableDimension"]
 
 
 @translated()
@@ -43,11 +44,10 @@ def with_bounds(aws: Clients, tables: list[Table]) -> list[Table]:
         for side in sides:
             if scalable := found.get(_key(target(table.name, side))):
                 suspended = scalable.get("SuspendedState", {})
-                sides[side] = replace(
-                    sides[side],
+                sides[side] = sides[side]._replace(
                     min=scalable["MinCapacity"],
                     max=scalable["MaxCapacity"],
-                    blocked=SCALE_OUT_SUSPENDED if suspended.get("DynamicScalingOutSuspended") else None,
+                    scale_out_error=SCALE_OUT_SUSPENDED if suspended.get("DynamicScalingOutSuspended") else None,
                     scale_in_suspended=suspended.get("DynamicScalingInSuspended", False),
                 )
         return replace(table, sides=sides)
@@ -58,7 +58,7 @@ def with_bounds(aws: Clients, tables: list[Table]) -> list[Table]:
 @translated()
 def with_policies(aws: Clients, table: Table) -> Table:
     """`table` has its bounds already."""
-    scaled = {_key(target(table.name, side)): side for side, t in table.sides.items() if t.is_scaled}
+    scaled = {_key(target(table.name, side)): side for side, each in table.sides.items() if each.is_scaled}
     paginator = aws.scaling.get_paginator("describe_scaling_policies")
     policies = {
         _key(policy): policy["TargetTrackingScalingPolicyConfiguration"]
@@ -71,9 +71,9 @@ def with_policies(aws: Clients, table: Table) -> Table:
     for key, side in scaled.items():
         if policy := policies.get(key):
             is_disabled = policy.get("DisableScaleIn", False)
-            sides[side] = replace(sides[side], target=policy["TargetValue"] / 100, scale_in_disabled=is_disabled)
+            sides[side] = sides[side]._replace(target=policy["TargetValue"] / 100, scale_in_disabled=is_disabled)
         else:
-            sides[side] = replace(sides[side], has_policy=False)
+            sides[side] = sides[side]._replace(has_policy=False)
     return replace(table, sides=sides)
 
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import translated
+from throttle_guard.core.model.table import INITIAL_WARM_UNITS, Direction, Mode, Side, Table, Throughput
 from throttle_guard.core.names import TAG_KEY
-from throttle_guard.core.table import INITIAL_WARM_UNITS, Direction, Mode, Side, Table, Throughput
 
 
 class Quota(NamedTuple):
@@ -23,8 +23,10 @@ DEFAULT_QUOTAS: Quotas = dict.fromkeys(Direction, Quota())
 def quotas(aws: Clients) -> Quotas:
     limits: Mapping[str, Any] = aws.dynamodb.describe_limits()
     return {
-        way: Quota(limits[f"TableMax{way.title()}CapacityUnits"], limits[f"AccountMax{way.title()}CapacityUnits"])
-        for way in Direction
+        direction: Quota(
+            limits[f"TableMax{direction.title()}CapacityUnits"], limits[f"AccountMax{direction.title()}CapacityUnits"]
+        )
+        for direction in Direction
     }
 
 
@@ -45,9 +47,9 @@ def describe(aws: Clients, name: str, quotas: Quotas) -> Table:
         status=table["TableStatus"],
         mode=mode,
         sides={
-            Side(resource.get("IndexName"), way): _throughput(resource, way, mode, quotas[way])
+            Side(resource.get("IndexName"), direction): _throughput(resource, direction, mode, quotas[direction])
             for resource in (table, *indexes)
-            for way in Direction
+            for direction in Direction
         },
         switched_at=_seconds(billing.get("LastUpdateToPayPerRequestDateTime")) or None,
         is_global=bool(table.get("Replicas") or table.get("GlobalTableVersion")),
@@ -67,8 +69,8 @@ def _throughput(resource: Mapping[str, Any], direction: Direction, mode: Mode, q
         warm=warm.get(f"{word}UnitsPerSecond", INITIAL_WARM_UNITS[direction] if mode == Mode.ON_DEMAND else capacity),
         quota=quota.table_units,
         account_quota=quota.account_units,
-        updating=resource.get("IndexStatus", resource.get("TableStatus")) == "UPDATING",
-        warming=warm.get("Status") == "UPDATING",
+        is_updating=resource.get("IndexStatus", resource.get("TableStatus")) == "UPDATING",
+        is_warming=warm.get("Status") == "UPDATING",
         increased_at=_seconds(provisioned.get("LastIncreaseDateTime")),
         decreased_at=_seconds(provisioned.get("LastDecreaseDateTime")),
         decreases_today=provisioned.get("NumberOfDecreasesToday", 0),

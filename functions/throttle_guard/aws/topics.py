@@ -2,16 +2,18 @@
 
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import translated
-from throttle_guard.core.post import Letter
+from throttle_guard.core.model.mail import SnsMessage
 
 
 @translated()
-def publish(aws: Clients, topic_arn: str, letter: Letter) -> None:
+def publish(aws: Clients, topic_arn: str, sns_message: SnsMessage) -> None:
     aws.sns.publish(
         TopicArn=topic_arn,
-        Subject=letter.subject,
-        Message=letter.body,
-        MessageAttributes={key: {"DataType": "String", "StringValue": text} for key, text in letter.attributes.items()},
+        Subject=sns_message.subject,
+        Message=sns_message.body,
+        MessageAttributes={
+            key: {"DataType": "String", "StringValue": text} for key, text in sns_message.attributes.items()
+        },
     )
 
 

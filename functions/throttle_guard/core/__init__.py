@@ -1,1 +1,1 @@
-"""Decisions, as pure functions of a table, its metrics, its record and the time."""
+"""Every decision that the guard makes, with no I/O and no clock. Start at `assess` and `planner`."""

@@ -9,7 +9,6 @@ from enum import StrEnum
 from fnmatch import fnmatchcase
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from pathlib import Path
 from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo
 
@@ -22,16 +21,14 @@ from throttle_guard.core.inputs import (
     Word,
     fold_case,
     fold_keys,
-    read_toml,
     suggest,
-    validate,
 )
 from throttle_guard.core.names import TAG_KEY
 
-CONFIG_FILE = Path("throttle-guard.toml")
 
+class RemedyName(StrEnum):
+    """The registry of remedies, quickest relief first. Each is the module of the same name in `core/remedies`."""
 
-class Remedy(StrEnum):
     RAISE_MAXIMUM = "raise-maximum"
     RAISE_CAPACITY = "raise-capacity"
     PREWARM = "prewarm"
@@ -43,7 +40,7 @@ class Remedy(StrEnum):
 @dataclass(frozen=True)
 class Profile:
     name: str
-    remedies: frozenset[Remedy] = frozenset()
+    remedies: frozenset[RemedyName] = frozenset()
     max_extra_usd_per_hour: float = 10
     max_extra_usd_per_day: float = 50
     max_raise_factor: float = 10
@@ -54,8 +51,8 @@ class Profile:
 
 OFF = Profile("off", is_off=True)
 OBSERVE = Profile("observe")
-REVERSIBLE = Profile("reversible", frozenset({Remedy.RAISE_MAXIMUM, Remedy.RAISE_CAPACITY}))
-FULL = Profile("full", frozenset(Remedy), anticipate=True)
+REVERSIBLE = Profile("reversible", frozenset({RemedyName.RAISE_MAXIMUM, RemedyName.RAISE_CAPACITY}))
+FULL = Profile("full", frozenset(RemedyName), anticipate=True)
 BUILT_IN = {profile.name: profile for profile in (OFF, OBSERVE, REVERSIBLE, FULL)}
 
 
@@ -87,7 +84,7 @@ def _weekday(text: object) -> str:
 
 class ProfileSection(Section):
     extends: Word = OBSERVE.name
-    remedies: tuple[Annotated[Remedy, ANY_CASE], ...] | None = None
+    remedies: tuple[Annotated[RemedyName, ANY_CASE], ...] | None = None
     max_extra_usd_per_hour: Usd | None = None
     max_extra_usd_per_day: Usd | None = None
     max_raise_factor: Annotated[float, Field(ge=1, strict=True)] | None = None
@@ -221,10 +218,3 @@ def understood_config(stored: Mapping[str, Any]) -> Config:
             config = Config.model_validate(understood | {key: stored[key]}, context=IGNORE_UNKNOWN_KEYS)
             understood[key] = stored[key]
     return config
-
-
-def load_config(path: Path | None = None) -> Config:
-    """Read `path`, or else throttle-guard.toml if there is one."""
-    if path is None and not CONFIG_FILE.exists():
-        return Config()
-    return validate(Config, read_toml(path or CONFIG_FILE), path or CONFIG_FILE)

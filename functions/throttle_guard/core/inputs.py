@@ -1,15 +1,11 @@
-"""Reads the files that people write, and says exactly what is wrong with them."""
+"""Checks what people write in TOML files, and says exactly what is wrong with it."""
 
 import difflib
-import re
-import tomllib
 from collections.abc import Iterable
-from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo, model_validator
 
-MAX_TOML_BYTES = 1_000_000
 IGNORE_UNKNOWN_KEYS = object()  # as the context of a validation
 _IN_TOML_TERMS = {
     "missing": "this key is missing",
@@ -69,33 +65,6 @@ class Section(BaseModel):
 
 
 SectionT = TypeVar("SectionT", bound=Section)
-
-
-def read_lines(path: Path, max_bytes: int) -> list[str]:
-    try:
-        with path.open("rb") as file:
-            content = file.read(max_bytes + 1)
-        if len(content) > max_bytes:
-            raise InputError(f"{path}: larger than the limit of {max_bytes:,} bytes")
-        return re.split(r"\r\n?|\n", content.decode("utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not UTF-8 text (at byte {error.start}); save it as UTF-8") from error
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    lines = read_lines(path, MAX_TOML_BYTES)
-    try:
-        return tomllib.loads("\n".join(lines))
-    except (ValueError, RecursionError) as error:
-        # Quoting the line shows what an editor hides, such as a no-break space.
-        quoted = (
-            f": {lines[int(at[1]) - 1][:80]!a}"
-            if (at := re.search(r"at line (\d+), column \d+\)$", str(error)))
-            else ""
-        )
-        raise InputError(f"{path}: not valid TOML: {error}{quoted}") from error
 
 
 def validate(model: type[SectionT], data: object, source: object, context: object = None) -> SectionT:

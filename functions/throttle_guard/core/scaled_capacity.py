@@ -1,131 +1,147 @@
 """The capacity that a raised auto scaling minimum brings, and that lowering the minimum does not take away.
 
 RegisterScalableTarget only moves capacity into the new range. If the target never scales in, the capacity stays until
-someone calls UpdateTable. So it is held like any other setting, until DescribeTable shows that it is down.
+someone calls UpdateTable. So it gets an override like any other setting, until DescribeTable shows that it is down.
 https://docs.aws.amazon.com/autoscaling/application/APIReference/API_RegisterScalableTarget.html
 """
 
 import math
 
-from throttle_guard.core import holds
-from throttle_guard.core.changes import Change, Motive
-from throttle_guard.core.diagnosis import FRESH_MINUTES
-from throttle_guard.core.record import Hold
-from throttle_guard.core.situation import Situation
-from throttle_guard.core.table import MINUTE, MODE, SCALE_IN_MARGIN, SCALE_IN_SECONDS, Knob, Side
+from throttle_guard.core import ownership, tuning
+from throttle_guard.core.model.change import Change, Motive
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import Override, TableState, ValueChange
+from throttle_guard.core.model.table import MODE, SCALE_IN_MARGIN, SCALE_IN_SECONDS, SettingKind, Side, Table
+from throttle_guard.core.model.usage import Usage
 
 # UpdateTable leaves a policy's alarms at the old capacity for a quarter of an hour, in which it would not scale out.
 # So a target that can scale in is given this long to do it.
-PATIENCE_SECONDS = SCALE_IN_SECONDS + 3 * MINUTE
-ROUNDING = 1.1  # auto scaling's own figure for a load may be this much above the guard's
+SCALE_IN_PATIENCE_SECONDS = SCALE_IN_SECONDS + tuning.SCALING_DELAY_SECONDS
 
 
-def is_scaled_capacity(s: Situation, hold: Hold) -> bool:
-    return hold.setting.knob == Knob.CAPACITY and s.table.sides[hold.setting.side].is_scaled and not s.record.switched
+def is_scaled_capacity(table: Table, state: TableState, override: Override) -> bool:
+    """Whether `override` is of a capacity that auto scaling manages, rather than one that the guard set."""
+    if override.setting.kind != SettingKind.CAPACITY or not table.sides[override.setting.side].is_scaled:
+        return False
+    return not state.switch_phase.is_on_demand
 
 
-def is_minimum_raised(s: Situation, side: Side) -> bool:
-    minimum = s.record.hold(side.setting(Knob.MIN))
-    return minimum is not None and minimum.is_outstanding
+def is_minimum_raised(state: TableState, side: Side) -> bool:
+    return state.is_outstanding(side.setting(SettingKind.SCALING_MIN))
 
 
-def note_intent(s: Situation, call: list[Change]) -> None:
-    """Start to hold the capacity behind each minimum that `call` moves. Call this once the intent is noted."""
+def note_intent(snapshot: Snapshot, state: TableState, call: list[Change]) -> None:
+    """Take charge of the capacity behind each minimum that `call` moves. Call this after `ownership.intend`."""
     for change in call:
-        if change.setting.knob != Knob.MIN:
+        if change.setting.kind != SettingKind.SCALING_MIN:
             continue
         side = change.setting.side
-        throughput, setting = s.table.sides[side], side.setting(Knob.CAPACITY)
-        hold = s.record.hold(setting)
+        throughput, setting = snapshot.table.sides[side], side.setting(SettingKind.CAPACITY)
+        override, minimum = state.override(setting), state.override(change.setting)
+        assert minimum
         if not change.is_giving_back:
-            if not throughput.scales_in:
-                before = hold.owner if hold else throughput.capacity
-                holds.take(s.record, setting, throughput.capacity, before, change.motive, s.now)
-        elif throughput.scales_in or hold is None:
+            if throughput.scales_in:  # until the minimum goes back, it alone decides what is paid
+                continue
+            owners_value = override.owners_value if override else throughput.capacity
+        elif throughput.scales_in or override is None:
             # What the side had before the raise is out of date by now, or was never noted.
-            needed = max(s.owners.sides[side].min or 0, math.ceil(_recent_use(s, side) / throughput.target))
-            holds.take(s.record, setting, throughput.capacity, min(needed, throughput.capacity), change.motive, s.now)
-
-
-def follow(s: Situation) -> None:
-    """Note what auto scaling has done to held capacity, so that it is not taken for a person's change."""
-    if (mode := s.record.hold(MODE)) and mode.is_outstanding:
-        return
-    for hold in s.record.holds:
-        if not s.table.has(hold.setting) or not is_scaled_capacity(s, hold) or hold.pending:
+            assert isinstance(minimum.owners_value, int)
+            for_the_load = math.ceil(_recent_use(snapshot.usage, side) / throughput.target)
+            owners_value = min(max(minimum.owners_value, for_the_load), throughput.capacity)
+        else:
             continue
-        throughput = s.table.sides[hold.setting.side]
+        present = ValueChange(at=snapshot.now, value=throughput.capacity, owners_value=owners_value)
+        ownership.claim_side_effect(state, setting, present, change.motive)
+
+
+def follow(snapshot: Snapshot, state: TableState) -> None:
+    """Note what auto scaling has done to such a capacity, so that it is not taken for a person's change."""
+    if state.is_outstanding(MODE):
+        return
+    table, now = snapshot.table, snapshot.now
+    for override in state.overrides:
+        if not table.has(override.setting) or not is_scaled_capacity(table, state, override) or override.pending:
+            continue
+        throughput = table.sides[override.setting.side]
         live = throughput.capacity
-        if live != hold.value:
-            if holds.may_be_stale(hold, live, s.now) or any(ask.change.new == live for ask in hold.asks):
+        if live != override.value:
+            is_late_cut = any(pending.change.new == live for pending in override.unconfirmed)
+            if is_late_cut or ownership.may_be_stale(override, live, now):
                 continue
             if throughput.scales_in:
-                holds.adopt(hold, live, s.now)
-            elif _follows_from_the_raise(s, hold, live):
-                holds.track(hold, live, s.now)
-        if hold.is_outstanding and live == hold.value and _is_down(s, hold):
-            holds.adopt(hold, live, s.now)
+                ownership.note_owners_value(override, live, now)
+            elif _follows_from_the_raise(snapshot, state, override):
+                ownership.note_guards_value(override, live, now)
+        if override.is_outstanding and live == override.value and _is_down(snapshot, state, override):
+            ownership.note_owners_value(override, live, now)
 
 
-def _follows_from_the_raise(s: Situation, hold: Hold, live: int) -> bool:
-    """Whether the bounds, or the policy acting on traffic that the raise let in, explain a new capacity."""
-    side = hold.setting.side
-    throughput, minimum = s.table.sides[side], s.record.hold(side.setting(Knob.MIN))
-    if live == throughput.min or (minimum and any(live == step.value for step in minimum.steps)):
+def _follows_from_the_raise(snapshot: Snapshot, state: TableState, override: Override) -> bool:
+    """Whether the bounds, or the policy acting on traffic that the raise let in, explain the live capacity."""
+    side = override.setting.side
+    throughput, minimum = snapshot.table.sides[side], state.override(side.setting(SettingKind.SCALING_MIN))
+    live = throughput.capacity
+    if live == throughput.min or (minimum and any(live == earlier.value for earlier in minimum.values)):
         return True
-    if live < units_of(hold):
+    if live < _units(override):
         return live == throughput.max
-    if not throughput.has_policy or not (hold.is_outstanding or is_minimum_raised(s, side)):
+    if not throughput.has_policy or not (override.is_outstanding or is_minimum_raised(state, side)):
         return False
-    return s.load is None or live <= ROUNDING * s.load.peak(side, s.now - 2 * SCALE_IN_SECONDS) / throughput.target
-
-
-def _is_down(s: Situation, hold: Hold) -> bool:
-    """Whether the capacity is no more than the owner's own settings would keep."""
-    side = hold.setting.side
-    throughput = s.table.sides[side]
-    if is_minimum_raised(s, side) and not throughput.scales_in:
-        return False
-    if throughput.scales_in and _recent_use(s, side) > (throughput.target - SCALE_IN_MARGIN) * throughput.capacity:
+    if snapshot.usage is None:
         return True
-    return not throughput.updating and throughput.capacity <= _units_to_keep(s, hold, ROUNDING)
+    peak_units = snapshot.usage.peak_demand(side, snapshot.now - 2 * SCALE_IN_SECONDS)
+    return live <= tuning.SCALING_ROUNDING_FACTOR * peak_units / throughput.target
 
 
-def _units_to_keep(s: Situation, hold: Hold, margin: float = 1) -> int:
+def _is_down(snapshot: Snapshot, state: TableState, override: Override) -> bool:
+    """Whether the capacity is no more than the owner's own settings would keep."""
+    side = override.setting.side
+    throughput = snapshot.table.sides[side]
+    if throughput.scales_in:
+        scales_in_below = (throughput.target - SCALE_IN_MARGIN) * throughput.capacity
+        if _recent_use(snapshot.usage, side) > scales_in_below:
+            return True
+    elif is_minimum_raised(state, side):
+        return False
+    kept_units = _units_to_keep(snapshot, state, override, tuning.SCALING_ROUNDING_FACTOR)
+    return not throughput.is_updating and throughput.capacity <= kept_units
+
+
+def _units_to_keep(snapshot: Snapshot, state: TableState, override: Override, margin: float = 1) -> int:
     """What the side had before the raise, or what its policy would choose for the present load if that is more."""
-    throughput = s.table.sides[hold.setting.side]
-    assert isinstance(hold.owner, int)
-    units = max(hold.owner, throughput.min or 0)
+    side = override.setting.side
+    throughput = snapshot.table.sides[side]
+    assert isinstance(override.owners_value, int)
+    units = max(override.owners_value, throughput.min or 0)
     # A person who asks for the old settings means them, and a target that never scales in would not get there.
-    if throughput.has_policy and (throughput.scales_in or not s.record.restoring):
-        units = max(units, math.ceil(margin * _recent_use(s, hold.setting.side) / throughput.target))
+    if throughput.has_policy and (throughput.scales_in or not state.restoring):
+        units = max(units, math.ceil(margin * _recent_use(snapshot.usage, side) / throughput.target))
     return units
 
 
-def _recent_use(s: Situation, side: Side) -> float:
-    minutes = s.load.last(side, FRESH_MINUTES) if s.load else ()
-    return max((minute.consumed for minute in minutes), default=0)
+def _recent_use(usage: Usage | None, side: Side) -> float:
+    return usage.peak_consumed(side, usage.fresh_since) if usage else 0
 
 
-def units_of(hold: Hold) -> int:
-    assert isinstance(hold.intended, int)
-    return hold.intended
+def _units(override: Override) -> int:
+    assert isinstance(override.intended, int)
+    return override.intended
 
 
-def cut(s: Situation, hold: Hold, motive: Motive) -> Change | None:
+def cut(snapshot: Snapshot, state: TableState, override: Override, motive: Motive) -> Change | None:
     """The UpdateTable that brings the capacity down, once the minimum allows it and auto scaling has had its time."""
-    side = hold.setting.side
-    minimum = s.record.hold(side.setting(Knob.MIN))
-    if s.table.on_demand or s.record.switch_wish:
+    side = override.setting.side
+    if snapshot.table.on_demand or state.switch_phase.is_starting:
         return None
+    minimum = state.override(side.setting(SettingKind.SCALING_MIN))
     if minimum and minimum.is_outstanding and (minimum.pending or not minimum.was_trimmed):
         return None
-    if s.table.sides[side].scales_in:
-        has_had_its_time = motive == Motive.REQUEST or s.now >= hold.raised_at + PATIENCE_SECONDS
-        if s.load is None or not has_had_its_time:
+    if snapshot.table.sides[side].scales_in:
+        has_had_its_time = motive == Motive.REQUEST or snapshot.now >= override.raised_at + SCALE_IN_PATIENCE_SECONDS
+        if snapshot.usage is None or not has_had_its_time:
             return None
-    units = _units_to_keep(s, hold)
-    if units >= units_of(hold):
+    units = _units_to_keep(snapshot, state, override)
+    if units >= _units(override):
         return None
     reason = "Auto scaling did not bring the capacity down with its minimum."
-    return Change(setting=hold.setting, old=hold.intended, new=units, motive=motive, reason=reason)
+    return Change(setting=override.setting, old=override.intended, new=units, motive=motive, reason=reason)

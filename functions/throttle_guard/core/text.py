@@ -3,21 +3,22 @@
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from throttle_guard.core.changes import Change
-from throttle_guard.core.record import Hold
-from throttle_guard.core.table import DAY, HOUR, MINUTE, Knob, Setting, Value
+from throttle_guard.core import settings
+from throttle_guard.core.durations import DAY, HOUR, MINUTE
+from throttle_guard.core.model.change import Change
+from throttle_guard.core.model.failure import Failure
+from throttle_guard.core.model.state import Override
+from throttle_guard.core.model.table import Setting, Value
 
-_KNOBS = {
-    Knob.MAXIMUM: "on-demand {} maximum",
-    Knob.CAPACITY: "{} capacity",
-    Knob.MIN: "auto scaling {} minimum",
-    Knob.MAX: "auto scaling {} maximum",
-    Knob.WARM: "warm {} throughput",
-    Knob.QUOTA: "per-table {} quota",
-    Knob.ACCOUNT_QUOTA: "account {} quota",
-    Knob.MODE: "capacity mode",
-    Knob.INSIGHTS: "Contributor Insights mode",
-}
+
+def sentences(*parts: str | None) -> str:
+    """The parts that are not empty, joined by spaces."""
+    return " ".join(part for part in parts if part)
+
+
+def failure(failed: Failure | None) -> str:
+    """What AWS said, and what a person can do about it."""
+    return sentences(f"{failed.message}.", failed.fix) if failed else "they were not asked for."
 
 
 def usd(amount: float) -> str:
@@ -29,6 +30,7 @@ def percent(share: float) -> str:
 
 
 def when(moment: float, now: float) -> str:
+    """The time, and the date too if it is not today's."""
     pattern = "%H:%M UTC" if moment // DAY == now // DAY else "%Y-%m-%d %H:%M UTC"
     return datetime.fromtimestamp(moment, UTC).strftime(pattern)
 
@@ -36,30 +38,32 @@ def when(moment: float, now: float) -> str:
 def duration(seconds: float) -> str:
     if seconds >= 3 * HOUR:
         return f"{seconds / HOUR:.0f} hours"
-    minutes = max(1, round(seconds / MINUTE))
-    return f"{minutes} minute" + "s" * (minutes > 1)
+    minutes = round(seconds / MINUTE)
+    return f"{minutes} minutes" if minutes > 1 else "1 minute"
 
 
-def setting(of: Setting) -> str:
-    return _KNOBS[of.knob].format(of.direction) + (f" of index {of.index}" if of.index else "")
+def setting(named: Setting) -> str:
+    label = settings.of(named).label.format(named.direction)
+    return f"{label} of index {named.index}" if named.index else label
 
 
-def value(of: Value) -> str:
-    return f"{of:,}" if isinstance(of, int) else of or "none"
+def value(shown: Value) -> str:
+    return f"{shown:,}" if isinstance(shown, int) else shown or "none"
 
 
-def changes(of: Iterable[Change]) -> str:
-    """The changes of one call. A switch also zeroes capacity, which goes without saying."""
+def changes(listed: Iterable[Change]) -> str:
+    """Capacity is 0 on demand, so a switch's changes to 0 are left out, and so is an old value of 0."""
+    parts = []
+    for change in listed:
+        if change.new != 0:
+            old = "" if change.old == 0 else f"from {value(change.old)} "
+            parts.append(f"{setting(change.setting)} {old}to {value(change.new)}")
+    return ", ".join(parts)
+
+
+def overrides(listed: Iterable[Override]) -> str:
     return ", ".join(
-        f"{setting(change.setting)} {f'from {value(change.old)} ' * (change.old != 0)}to {value(change.new)}"
-        for change in of
-        if change.new != 0
-    )
-
-
-def outstanding(holds: Iterable[Hold]) -> str:
-    return ", ".join(
-        f"{setting(hold.setting)} {value(hold.intended)} (the owner's is {value(hold.owner)})"
-        for hold in holds
-        if hold.intended != 0
+        f"{setting(override.setting)} {value(override.intended)} (the owner's is {value(override.owners_value)})"
+        for override in listed
+        if override.intended != 0
     )

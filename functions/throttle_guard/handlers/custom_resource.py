@@ -22,9 +22,9 @@ MAX_REASON_LENGTH = 1000  # CloudFormation takes a response of 4,096 bytes at mo
 
 
 @contextmanager
-def responding(event: dict[str, Any], context: LambdaContext, physical_id: str) -> Iterator[float]:
+def responding(event: dict[str, Any], lambda_context: LambdaContext, physical_id: str) -> Iterator[float]:
     """Yield the seconds that the work may take, and respond once it ends or shortly before Lambda's timeout."""
-    seconds = context.get_remaining_time_in_millis() / 1000 - RESPONSE_SECONDS
+    seconds = lambda_context.get_remaining_time_in_millis() / 1000 - RESPONSE_SECONDS
     watchdog = Timer(seconds, _respond, [event, physical_id, "AWS did not answer in time. Deploy again."])
     watchdog.start()
     failure = None

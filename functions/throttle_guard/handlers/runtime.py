@@ -10,31 +10,31 @@ from aws_lambda_powertools import Logger
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
+from throttle_guard.context import Context, log
 from throttle_guard.core.names import METRICS_NAMESPACE
-from throttle_guard.guard import Guard, log
 
 logger = Logger(service=log.name)
 
 
 @cache
-def _deployed_guard() -> Guard:
-    return Guard.connect(boto3.Session(), os.environ)
+def _deployed_guard() -> Context:
+    return Context.connect(boto3.Session(), os.environ)
 
 
 @contextmanager
-def invocation(context: LambdaContext, guard: Guard | None) -> Iterator[Guard]:
+def invocation(lambda_context: LambdaContext, context: Context | None) -> Iterator[Context]:
     """Lambda passes no guard; the simulator passes one that is wired to simulated AWS."""
-    guard = guard or _deployed_guard()
-    logger.append_keys(function_request_id=context.aws_request_id)
+    context = context or _deployed_guard()
+    logger.append_keys(function_request_id=lambda_context.aws_request_id)
     try:
-        yield guard
+        yield context
     finally:
-        for (name, cause), count in guard.counts.items():
+        for (name, cause), count in context.counts.items():
             if cause:
                 emit({name: count}, cause=cause)
-        if plain := {name: count for (name, cause), count in guard.counts.items() if not cause}:
+        if plain := {name: count for (name, cause), count in context.counts.items() if not cause}:
             emit(plain)
-        guard.counts.clear()
+        context.counts.clear()
 
 
 def emit(values: Mapping[str, float], **dimensions: str) -> None:

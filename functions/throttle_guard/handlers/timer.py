@@ -4,16 +4,18 @@ from typing import Any
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from throttle_guard.guard import Guard
+from throttle_guard.context import Context
+from throttle_guard.controller.scheduler import run_round
 from throttle_guard.handlers.runtime import emit, invocation
-from throttle_guard.patrol import patrol
 
 SPARE_SECONDS = 30  # to finish the visit in hand, and send the digest
 
 
-def handler(event: Any, context: LambdaContext, guard: Guard | None = None) -> None:
-    with invocation(context, guard) as guard:
-        agenda = patrol(guard, guard.clock.now() + context.get_remaining_time_in_millis() / 1000 - SPARE_SECONDS)
+def handler(event: Any, lambda_context: LambdaContext, context: Context | None = None) -> None:
+    with invocation(lambda_context, context) as context:
+        agenda = run_round(
+            context, context.clock.now() + lambda_context.get_remaining_time_in_millis() / 1000 - SPARE_SECONDS
+        )
         emit(
             {
                 "Heartbeat": 1,

@@ -27,17 +27,18 @@ def diagnose(
     """Say why a table is throttled, and what the guard would do."""
     from throttle_guard_cli import diagnose, inspection, times
     from throttle_guard_cli.connection import connect
+    from throttle_guard_cli.report import diagnosed
     from throttle_guard_cli.report.html import check_writable, write_page
 
     if report:
         check_writable(report)
     connection = connect(ctx, profile, region)
     moment = None if at is None else times.moment(at, "--at", connection.clock.now())
-    findings = diagnose.diagnose(*inspection.inspect(connection, table, config, guard_profile), moment)
+    findings = diagnose.diagnose(inspection.as_the_deployed_guard(connection, table, config, guard_profile), moment)
     if report:
-        write_page(diagnose.page(findings, str(connection)), report)
+        write_page(diagnosed.page(findings, str(connection)), report)
         typer.echo(f"Wrote {report}", err=True)
-    diagnose.answer(findings).give(as_json)
+    diagnosed.answer(findings).give(as_json)
 
 
 @app.command()
@@ -51,7 +52,7 @@ def scan(
     as_json: AsJson = False,
 ) -> None:
     """Rank every table and index by throttling, headroom and waste."""
-    from throttle_guard.core.config import load_config
+    from throttle_guard.files import load_config
     from throttle_guard_cli.connection import connect
     from throttle_guard_cli.scan import scan
 
@@ -75,11 +76,8 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Simulate a table's own history with and without the guard."""
-    from throttle_guard.core.config import REVERSIBLE
     from throttle_guard_cli import inspection, replay
     from throttle_guard_cli.connection import connect
 
-    guard, s = inspection.inspect(connect(ctx, profile, region), table, config, guard_profile)
-    if guard_profile is None and not s.profile.remedies:
-        s.profile = REVERSIBLE  # the question is what opting in would bring
-    replay.replay(guard, s, days, save, report, as_json)
+    inspected = inspection.as_a_new_guard(connect(ctx, profile, region), table, config, guard_profile)
+    replay.replay(inspected if guard_profile else replay.opted_in(inspected), days, save, report, as_json)

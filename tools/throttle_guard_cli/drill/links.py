@@ -6,15 +6,17 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from throttle_guard import takeover
 from throttle_guard.aws import metrics
-from throttle_guard.aws.errors import AwsError, Fault, translated
+from throttle_guard.aws.errors import AwsError, translated
+from throttle_guard.context import Context
+from throttle_guard.controller import operator
 from throttle_guard.core import text
 from throttle_guard.core.config import Profile
+from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.model.failure import Fault
+from throttle_guard.core.model.state import Notice
+from throttle_guard.core.model.table import Table
 from throttle_guard.core.names import ALARM_QUERIES
-from throttle_guard.core.record import Notice
-from throttle_guard.core.table import MINUTE, Table
-from throttle_guard.guard import Guard
 from throttle_guard_cli.drill.plan import DEMAND_UNITS, LIMIT_UNITS, Trial
 
 READ_THE_LOG = "Read the functions' log group."
@@ -43,9 +45,9 @@ class Pending:
 class Chain:
     """One trial's links. Each has a method of its name, which looks for its proof."""
 
-    def __init__(self, guard: Guard, profile: Profile, trial: Trial, describe: Callable[[str], Table]) -> None:
-        self._guard, self._profile, self.trial, self._describe = guard, profile, trial, describe
-        self.started_at = guard.clock.now()
+    def __init__(self, context: Context, profile: Profile, trial: Trial, describe: Callable[[str], Table]) -> None:
+        self._guard, self._profile, self.trial, self._describe = context, profile, trial, describe
+        self.started_at = context.clock.now()
         self.throttled_at: float | None = None
         self.verdicts: dict[str, Verdict] = {}
         self._diagnosed: Notice | None = None
@@ -130,7 +132,7 @@ class Chain:
                 return Verdict(State.OK, _sentence(notice), notice.at)
         if told := [*diagnoses, *self._notices("failed")]:
             return Pending(f"Expected {self.trial.cause}, but the guard says: {told[-1].headline}. {told[-1].detail}")
-        now, ran_at = self._guard.clock.now(), self._guard.ledger.fleet().patrolled_at or 0
+        now, ran_at = self._guard.clock.now(), self._guard.ledger.account().timer_ran_at or 0
         if ran_at < now - 3 * MINUTE:
             return Pending(
                 f"The functions are not running: the timer last did at {text.when(ran_at, now)}. "
@@ -142,10 +144,10 @@ class Chain:
         side = self.trial.side
         if self.trial.remedy not in self._profile.remedies:
             return Verdict(State.UNPROVEN, f'The profile "{self._profile.name}" does not allow {self.trial.remedy}.')
-        raises = [n for n in self._notices("raised") for c in n.changes if c.setting == side.setting(c.setting.knob)]
+        raises = [n for n in self._notices("raised") for c in n.changes if c.setting == side.setting(c.setting.kind)]
         if raises:
             table = self._describe(self.trial.table)
-            if side in table.sides and table.limit(side) > LIMIT_UNITS and not table.sides[side].updating:
+            if side in table.sides and table.limit(side) > LIMIT_UNITS and not table.sides[side].is_updating:
                 return Verdict(State.OK, _sentence(raises[0]), self._guard.clock.now())
             return Pending(f"The guard {raises[0].headline}, but the table does not show it. Look in CloudTrail.")
         for notice in self._notices("failed"):
@@ -158,11 +160,11 @@ class Chain:
     def message(self) -> Verdict | Pending:
         """A notice moves from the outbox to a digest or an unsent letter, and leaves those only once SNS has it."""
         notice, table = self._diagnosed, self.trial.table
-        record = self._guard.ledger.record(table)
-        letters, news = self._guard.ledger.mail()
-        if (record and notice in record.outbox) or any(notice in each.notices for each in news.values()):
+        state = self._guard.ledger.state(table)
+        sns_messages, news = self._guard.ledger.mail()
+        if (state and notice in state.outbox) or any(notice in each.notices for each in news.values()):
             return Pending(f"The guard has not tried to send its message. {READ_THE_LOG}")
-        if forms := sorted({letter.format for letter in letters.values() if table in letter.body}):
+        if forms := sorted({sns_message.format for sns_message in sns_messages.values() if table in sns_message.body}):
             return Pending(
                 f"SNS does not take the message for the {' or '.join(forms)} topic. Check that the topic exists, and "
                 f"that its policy and its KMS key admit the guard's role. {READ_THE_LOG}"
@@ -170,11 +172,11 @@ class Chain:
         return Verdict(State.OK, "SNS accepted it.", self._guard.clock.now())
 
     def _notices(self, *events: str) -> list[Notice]:
-        return [notice for notice in takeover.history(self._guard, self.trial.table) if notice.event in events]
+        return [notice for notice in operator.history(self._guard, self.trial.table) if notice.event in events]
 
     def _about_the_side(self, *events: str) -> list[Notice]:
-        record = self._guard.ledger.record(self.trial.table)
-        incident = record and record.incident(self.trial.side)
+        state = self._guard.ledger.state(self.trial.table)
+        incident = state and state.incident(self.trial.side)
         return [notice for notice in self._notices(*events) if notice.incident == incident.id] if incident else []
 
     @translated()

@@ -3,8 +3,9 @@
 from collections import Counter
 
 from throttle_guard.aws.clients import Clients
-from throttle_guard.aws.errors import AwsError, Fault, translated
-from throttle_guard.core.table import Direction
+from throttle_guard.aws.errors import AwsError, translated
+from throttle_guard.core.model.failure import Fault
+from throttle_guard.core.model.table import Direction
 from throttle_guard_cli.drill.plan import DEMAND_UNITS, Trial
 
 REQUESTS_PER_SECOND = 2

@@ -3,12 +3,12 @@
 import secrets
 from dataclasses import dataclass
 
-from throttle_guard.core.changes import Cause
-from throttle_guard.core.config import OBSERVE, OFF, Config, Profile, Remedy
-from throttle_guard.core.cost import unit_hour_usd
+from throttle_guard.core.config import OBSERVE, OFF, Config, Profile, RemedyName
+from throttle_guard.core.cost.pricing import unit_hour_usd
+from throttle_guard.core.model.change import Cause
+from throttle_guard.core.model.table import Direction, Mode, Side, Table
 from throttle_guard.core.names import ALARM_QUERIES
-from throttle_guard.core.needs import RAISES, REMEDIES_FOR
-from throttle_guard.core.table import Direction, Mode, Side, Table
+from throttle_guard.core.remedies import RAISES, for_cause
 
 PREFIX = "throttle-guard-drill"
 INDEX = "drill-index"
@@ -39,8 +39,9 @@ class Trial:
         return next(name for name in ALARM_QUERIES if name.endswith(f"{self._resource}-{self.side.direction}s"))
 
     @property
-    def remedy(self) -> Remedy:
-        return REMEDIES_FOR[self.cause][0]
+    def remedy(self) -> RemedyName:
+        [remedy] = for_cause(self.cause)
+        return remedy
 
 
 @dataclass(frozen=True)
@@ -73,14 +74,14 @@ def choose(config: Config) -> Plan:
         if stem in pattern and not others and max(map(len, tables.values())) <= 255:
             plans.append(Plan(tables, tag, profile))
 
-    def merit(plan: Plan) -> tuple[bool, int, int]:
+    def merit(plan: Plan) -> tuple[bool, int, int, bool]:
         remedies = plan.profile.remedies
-        return plan.profile != OFF, len(remedies.intersection(RAISES)), -len(remedies) - plan.profile.anticipate
+        return plan.profile != OFF, len(remedies.intersection(RAISES)), -len(remedies), not plan.profile.anticipate
 
     return max(plans, key=merit, default=Plan({mode: stem.format(mode) for mode in Mode}, None, OFF))
 
 
 def most_usd(config: Config) -> float:
     """Both tables and both indexes, used to the full for an hour. That leaves room for CloudWatch's few cents."""
-    prices = (unit_hour_usd(config.prices, Table(""), way, mode) for way in Direction for mode in Mode)
+    prices = (unit_hour_usd(config.prices, Table(""), direction, mode) for direction in Direction for mode in Mode)
     return 2 * AMPLE_UNITS * sum(prices)

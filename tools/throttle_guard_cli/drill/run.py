@@ -6,11 +6,11 @@ from functools import partial
 
 import typer
 
+from throttle_guard.context import Context
 from throttle_guard.core import text
 from throttle_guard.core.config import OFF
+from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.names import TAG_KEY
-from throttle_guard.core.table import MINUTE
-from throttle_guard.guard import Guard
 from throttle_guard_cli.confirmation import confirm
 from throttle_guard_cli.connection import Connection
 from throttle_guard_cli.drill.links import LINKS, Chain, State, Verdict, longest_seconds
@@ -26,40 +26,40 @@ HOW_TO_OPT_IN = f'To test everything, add "{PREFIX}-*" = "reversible" under [tab
 
 
 def drill(connection: Connection, yes: bool) -> Answer:
-    guard = connection.deployed_guard()
-    plan, problems = choose(guard.config), status(connection).document["problems"]
-    if obstacle := _obstacle(connection, guard, plan):
+    context = connection.deployed_context()
+    plan, problems = choose(context.config), status(connection).document["problems"]
+    if obstacle := _obstacle(connection, context, plan):
         return _report(connection, plan, [], [*problems, f"Nothing was created: {obstacle}"], [])
-    typer.echo("\n".join([*_briefing(connection, guard, plan), *problems]), err=True)
+    typer.echo("\n".join([*_briefing(connection, context, plan), *problems]), err=True)
     confirm("Start the drill?", yes)
 
-    say = partial(_say, guard)
-    scratch = Scratch(guard, plan, say)
+    say = partial(_say, context)
+    scratch = Scratch(context, plan, say)
     with scratch.standing():
-        guard.clock.sleep(-guard.clock.now() % MINUTE)  # a part of a minute would look like a micro-burst
-        chains = [Chain(guard, plan.profile, trial, scratch.describe) for trial in plan.trials]
-        _follow(guard, chains, say)
+        context.clock.sleep(-context.clock.now() % MINUTE)  # a part of a minute would look like a micro-burst
+        chains = [Chain(context, plan.profile, trial, scratch.describe) for trial in plan.trials]
+        _follow(context, chains, say)
         problems = status(connection).document["problems"]
     return _report(connection, plan, chains, problems, scratch.left)
 
 
-def _obstacle(connection: Connection, guard: Guard, plan: Plan) -> str | None:
-    fleet = guard.ledger.fleet()
-    if not connection.deployment or absence(connection, fleet):
+def _obstacle(connection: Connection, context: Context, plan: Plan) -> str | None:
+    account = context.ledger.account()
+    if not connection.deployment or absence(connection, account):
         return "the guard's functions are not running."
-    if fleet.paused:
+    if account.paused:
         return "the guard is paused. Run `throttle-guard resume` first."
     if plan.profile == OFF:
         return f"[tables] switches the drill's tables off. {HOW_TO_OPT_IN}"
     return None
 
 
-def _briefing(connection: Connection, guard: Guard, plan: Plan) -> Iterator[str]:
+def _briefing(connection: Connection, context: Context, plan: Plan) -> Iterator[str]:
     yield f"The drill creates these tables in {connection}, throttles them, and deletes them:"
     yield from (f"  {name}" for name in plan.tables.values())
     yield f'Their profile is "{plan.profile.name}"' + f", by the tag {TAG_KEY}={plan.tag}" * bool(plan.tag) + "."
     longest = text.duration(2 * PATIENCE_SECONDS + MINUTE + max(map(longest_seconds, LINKS)))
-    yield f"It takes about 10 minutes, {longest} at worst, and costs under {text.usd(most_usd(guard.config))}."
+    yield f"It takes about 10 minutes, {longest} at worst, and costs under {text.usd(most_usd(context.config))}."
     if all(trial.remedy in plan.profile.remedies for trial in plan.trials):
         yield "Subscribers get real messages, and a page if the guard cannot make a change."
     else:
@@ -67,13 +67,13 @@ def _briefing(connection: Connection, guard: Guard, plan: Plan) -> Iterator[str]
         yield HOW_TO_OPT_IN
 
 
-def _say(guard: Guard, line: str) -> None:
+def _say(context: Context, line: str) -> None:
     with suppress(OSError):  # the clean-up has to outlive its terminal
-        typer.echo(f"{text.when(guard.clock.now(), guard.clock.now())}  {line}", err=True)
+        typer.echo(f"{text.when(context.clock.now(), context.clock.now())}  {line}", err=True)
 
 
-def _follow(guard: Guard, chains: list[Chain], say: Callable[[str], None]) -> None:
-    clock, load = guard.clock, Load(guard.aws)
+def _follow(context: Context, chains: list[Chain], say: Callable[[str], None]) -> None:
+    clock, load = context.clock, Load(context.aws)
     say("Sending requests. Burst credit lasts about two minutes, and the metrics take a few more.")
     look_at = clock.now() + LOOK_SECONDS
     while not all(chain.is_settled for chain in chains):

@@ -6,15 +6,17 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
-from throttle_guard import takeover
 from throttle_guard.aws import calls, scaling, tables
-from throttle_guard.aws.errors import AwsError, Fault, translated
+from throttle_guard.aws.errors import AwsError, translated
+from throttle_guard.context import Context
+from throttle_guard.controller import operator
 from throttle_guard.core import text
-from throttle_guard.core.changes import Cause
-from throttle_guard.core.fleet import SECONDS_BETWEEN_CHANGES
+from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.model.change import Cause
+from throttle_guard.core.model.failure import Fault
+from throttle_guard.core.model.table import Direction, Mode, Side, Table
 from throttle_guard.core.names import TAG_KEY
-from throttle_guard.core.table import MINUTE, Direction, Mode, Side, Table
-from throttle_guard.guard import Guard
+from throttle_guard.core.tuning import SECONDS_BETWEEN_CHANGES
 from throttle_guard_cli.drill.plan import AMPLE_UNITS, INDEX, LIMIT_UNITS, PREFIX, Plan
 from throttle_guard_cli.failures import CommandError, Exit
 
@@ -25,8 +27,8 @@ STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGT
 
 
 class Scratch:
-    def __init__(self, guard: Guard, plan: Plan, say: Callable[[str], None]) -> None:
-        self._guard, self._plan, self._say = guard, plan, say
+    def __init__(self, context: Context, plan: Plan, say: Callable[[str], None]) -> None:
+        self._guard, self._plan, self._say = context, plan, say
         self._ready: list[str] = []  # the tables, once the guard could have changed them
         self._removals: list[calls.Request] = []  # of what it has made, or may have
         self.left: list[str] = []  # the commands that finish a clean-up that failed
@@ -65,10 +67,15 @@ class Scratch:
         limited = {trial.side for trial in self._plan.trials if trial.table == name}
 
         def throughput(index: str | None) -> dict[str, Any]:
-            units = {way.title(): LIMIT_UNITS if Side(index, way) in limited else AMPLE_UNITS for way in Direction}
+            units = {
+                direction.title(): LIMIT_UNITS if Side(index, direction) in limited else AMPLE_UNITS
+                for direction in Direction
+            }
             if mode == Mode.ON_DEMAND:
-                return {"OnDemandThroughput": {f"Max{way}RequestUnits": each for way, each in units.items()}}
-            return {"ProvisionedThroughput": {f"{way}CapacityUnits": each for way, each in units.items()}}
+                return {
+                    "OnDemandThroughput": {f"Max{direction}RequestUnits": each for direction, each in units.items()}
+                }
+            return {"ProvisionedThroughput": {f"{direction}CapacityUnits": each for direction, each in units.items()}}
 
         key = [{"AttributeName": "pk", "KeyType": "HASH"}, {"AttributeName": "sk", "KeyType": "RANGE"}]
         index = {"IndexName": INDEX, "KeySchema": key[:1], "Projection": {"ProjectionType": "ALL"}}
@@ -113,7 +120,7 @@ class Scratch:
         # target goes straight afterwards, which leaves no time for another raise.
         for name in self._ready if self._plan.profile.remedies else ():
             try:
-                takeover.keep(self._guard, name)
+                operator.keep(self._guard, name)
             except Exception as error:  # nothing may stand in the way of the deletions
                 self._say(f"The guard could not be told to let go of {name}, and may page about it: {error}")
         give_up_at = self._guard.clock.now() + PATIENCE_SECONDS

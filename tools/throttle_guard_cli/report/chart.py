@@ -12,7 +12,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from throttle_guard.core.table import DAY, MINUTE
+from throttle_guard.core.durations import DAY, MINUTE
 from throttle_guard_cli.report.page import Chart, Kind, Panel, Point
 
 WIDE_INCHES = 9.6

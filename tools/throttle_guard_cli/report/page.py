@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from throttle_guard.core import text
-from throttle_guard.core.table import DAY
+from throttle_guard.core.durations import DAY
 
 
 class Kind(StrEnum):

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from throttle_guard.core import text
-from throttle_guard.core.record import Severity
-from throttle_guard.core.table import MINUTE, Direction, Knob, Setting, Side
+from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.model.state import Severity
+from throttle_guard.core.model.table import Direction, Setting, SettingKind, Side
 from throttle_guard_cli.report.page import Chart, Event, Kind, Outcome, Page, Panel, Point, Section, Timeline
 from throttle_guard_sim.cloud.account import Change, Value
 from throttle_guard_sim.cloud.physics import Lane, Tally
@@ -157,8 +158,8 @@ def _events(run: Simulation) -> Iterator[Placed]:
 
 
 def _setting(change: Change) -> Setting:
-    direction, _, knob = change.setting.rpartition(".")
-    return Setting(Knob(knob), change.index, Direction(direction) if direction else None)
+    direction, _, kind = change.setting.rpartition(".")
+    return Setting(SettingKind(kind), change.index, Direction(direction) if direction else None)
 
 
 def _words(change: Change) -> str:

@@ -1,28 +1,44 @@
 """`prewarm`: has DynamoDB split partitions ahead of the load. It is charged once and cannot be undone."""
 
-from throttle_guard.core import cost
-from throttle_guard.core.changes import Change, Motive, Need, Plan
-from throttle_guard.core.remedies.sizing import CAPACITY_HEADROOM, Raise, change, fit, greatest, with_headroom
-from throttle_guard.core.situation import Situation
-from throttle_guard.core.table import Knob
+from collections.abc import Sequence
+
+from throttle_guard.core import tuning
+from throttle_guard.core.config import RemedyName
+from throttle_guard.core.cost.budget import Budgets
+from throttle_guard.core.model.blockers import Cap
+from throttle_guard.core.model.change import Cause, Change, Demand, Motive
+from throttle_guard.core.model.plan import Proposal
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import TableState
+from throttle_guard.core.model.table import SettingKind
+from throttle_guard.core.remedies.remedy import Remedy
+from throttle_guard.core.remedies.sizing import Raise, change_for, fit, greatest_by_side, with_headroom
+from throttle_guard.core.views import TableViews
 
 
-def propose(s: Situation, needs: list[Need]) -> Plan:
-    table, raises = s.intended, []
-    # Provisioned capacity warms its own partitions, free of charge.
-    for need in greatest(needs) if table.on_demand else ():
-        throughput = table.sides[need.side]
-        if need.units > table.partition_limit(need.side) and not throughput.warming and _could_use(s, need):
-            bounds = {"the per-table quota": float(throughput.quota)}
-            raises.append(Raise(need, throughput.warm, with_headroom(need, CAPACITY_HEADROOM), bounds))
+def propose(snapshot: Snapshot, state: TableState, demands: Sequence[Demand]) -> Proposal:
+    views = TableViews(snapshot.table, state)
+    table = views.intended
+    if not table.on_demand:  # provisioned capacity warms its own partitions, free of charge
+        return Proposal()
+    raises = []
+    for demand in greatest_by_side(demands):
+        throughput, warm_units = table.sides[demand.side], table.partition_limit(demand.side)
+        # Warmth above a maximum is wasted, but a peak's maximum is raised later than its warm throughput.
+        could_be_used = demand.motive == Motive.PEAK or table.limit(demand.side) > warm_units
+        if demand.units > warm_units and could_be_used and not throughput.is_warming:
+            wanted_units = with_headroom(demand, tuning.CAPACITY_HEADROOM)
+            raises.append(Raise(demand, throughput.warm, wanted_units, {Cap.TABLE_QUOTA: throughput.quota}))
 
-    def changes(need: Need, units: int) -> list[Change]:
-        usd = cost.prewarm_usd(s.config.prices, need.side.direction, units - table.sides[need.side].warm)
-        return [change(s, need, Knob.WARM, units, usd)]
+    def changes_for(demand: Demand, units: int) -> list[Change]:
+        return [change_for(demand, SettingKind.WARM, units, table, snapshot.config.prices)]
 
-    return fit(s, raises, changes)
+    return fit(Budgets(snapshot, state, views), raises, changes_for)
 
 
-def _could_use(s: Situation, need: Need) -> bool:
-    """Warmth above a maximum is wasted. A peak's maximum is raised later than its warm throughput."""
-    return need.motive == Motive.PEAK or s.intended.limit(need.side) > s.intended.partition_limit(need.side)
+REMEDY = Remedy(
+    name=RemedyName.PREWARM,
+    causes=frozenset({Cause.COLD_PARTITIONS}),
+    sets=frozenset({SettingKind.WARM}),
+    propose=propose,
+)

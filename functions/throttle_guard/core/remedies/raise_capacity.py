@@ -1,77 +1,110 @@
 """`raise-capacity`: lifts fixed capacity, or auto scaling's bounds."""
 
-from throttle_guard.core.changes import Change, Motive, Need, Plan
-from throttle_guard.core.config import Remedy
-from throttle_guard.core.remedies.sizing import CAPACITY_HEADROOM, Raise, change, fit, greatest, with_headroom
-from throttle_guard.core.situation import Situation
-from throttle_guard.core.table import INITIAL_WARM_UNITS, Knob
+from collections.abc import Sequence
 
-FORECAST_HEADROOM = 1.25  # a forecast already allows for growth
-SPLIT_SLOWNESS = 4  # a split takes about this many times as long as a step that needs none
+from throttle_guard.core import account_quota, tuning
+from throttle_guard.core.config import RemedyName
+from throttle_guard.core.cost.budget import Budgets
+from throttle_guard.core.model.blockers import Cap
+from throttle_guard.core.model.change import Cause, Change, Demand, Motive
+from throttle_guard.core.model.plan import Proposal
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import TableState
+from throttle_guard.core.model.table import INITIAL_WARM_UNITS, SettingKind, Side, Table
+from throttle_guard.core.remedies.remedy import Remedy
+from throttle_guard.core.remedies.sizing import Raise, change_for, fit, greatest_by_side, with_headroom
+from throttle_guard.core.views import TableViews
 
 
-def propose(s: Situation, needs: list[Need]) -> Plan:
-    if s.intended.on_demand:
-        return Plan()
-    short = greatest([need for need in needs if need.units > _assured(s, need)])
+def propose(snapshot: Snapshot, state: TableState, demands: Sequence[Demand]) -> Proposal:
+    views = TableViews(snapshot.table, state)
+    table = views.intended
+    if table.on_demand:
+        return Proposal()
+    unmet = greatest_by_side([demand for demand in demands if demand.units > _assured_units(state, table, demand)])
+    account_caps: dict[Side, dict[Cap, float]] = {}
+    for direction in {demand.side.direction for demand in unmet}:
+        sharing = [demand for demand in unmet if demand.side.direction == direction]
+        account_caps |= _account_caps(table, sharing, account_quota.room(snapshot, table, direction))
     raises = []
-    for need in short:
-        sharing = [other for other in short if other.side.direction == need.side.direction]
-        raises.append(Raise(need, _assured(s, need), _wanted(s, need), _bounds(s, need, sharing)))
-    return fit(s, raises, lambda need, units: _changes(s, need, units))
+    for demand in unmet:
+        present_units = _assured_units(state, table, demand)
+        caps = {Cap.TABLE_QUOTA: table.sides[demand.side].quota, **account_caps[demand.side]}
+        caps |= _warm_cap(snapshot, views, demand)
+        raises.append(Raise(demand, present_units, _wanted_units(views, demand, present_units), caps))
+
+    def changes_for(demand: Demand, units: int) -> list[Change]:
+        # A higher minimum scales out at once, and auto scaling cannot take it back as it would a plain UpdateTable.
+        scaling_max = table.sides[demand.side].max
+        kinds = [SettingKind.CAPACITY] if scaling_max is None else [SettingKind.SCALING_MIN]
+        if scaling_max is not None and units > scaling_max:
+            kinds.append(SettingKind.SCALING_MAX)
+        return [change_for(demand, kind, units, table, snapshot.config.prices) for kind in kinds]
+
+    return fit(Budgets(snapshot, state, views), raises, changes_for)
 
 
-def _assured(s: Situation, need: Need) -> int:
-    """The capacity that will be there when it is needed. Auto scaling's may be gone by the next surge."""
-    throughput = s.intended.sides[need.side]
-    recurs = need.motive == Motive.THROTTLE and s.record.memory(need.side).surge_gap_seconds
-    must_last = (recurs or need.motive == Motive.PEAK) and not s.record.switch_wish
-    return throughput.floor if must_last else max(throughput.floor, throughput.capacity)
+def _assured_units(state: TableState, intended: Table, demand: Demand) -> int:
+    """The capacity that will be there when it is needed. Auto scaling's may be gone by a peak, or the next surge."""
+    throughput = intended.sides[demand.side]
+    recurs = demand.motive == Motive.THROTTLE and state.history(demand.side).surge_gap_seconds > 0
+    if (recurs or demand.motive == Motive.PEAK) and not state.switch_phase.is_starting:
+        return throughput.least_capacity
+    return throughput.coming_capacity
 
 
-def _wanted(s: Situation, need: Need) -> int:
-    present, instant = _assured(s, need), s.table.partition_limit(need.side)
-    # Past what the partitions serve, nothing arrives until they have split. So first take what comes at once.
-    is_worth_a_step = instant > 1.2 * present and SPLIT_SLOWNESS * (instant - present) > need.units - instant > 0
-    if is_worth_a_step and need.motive != Motive.PEAK:
-        return instant
-    # Headroom is not worth passing the owner's scaling maximum for, nor waiting for a split.
-    near = [units for units in (s.owners.sides[need.side].max or 0, instant) if units >= 1.1 * max(need.units, present)]
-    return min([with_headroom(need, FORECAST_HEADROOM if need.motive == Motive.FORECAST else CAPACITY_HEADROOM), *near])
+def _wanted_units(views: TableViews, demand: Demand, present_units: int) -> int:
+    # Capacity up to what the partitions serve arrives at once. Past that, none of it arrives until they have split.
+    instant_units = views.live.partition_limit(demand.side)
+    if demand.motive != Motive.PEAK and _is_worth_a_first_step(present_units, instant_units, demand.units):
+        return instant_units
+    headroom = tuning.FORECAST_HEADROOM if demand.motive == Motive.FORECAST else tuning.CAPACITY_HEADROOM
+    # Full headroom is not worth passing the owner's scaling maximum for, nor waiting for a split.
+    least_units = tuning.LEAST_HEADROOM * max(demand.units, present_units)
+    stops = [units for units in (views.owners.sides[demand.side].max or 0, instant_units) if units >= least_units]
+    return min([with_headroom(demand, headroom), *stops])
 
 
-def _taken(s: Situation, need: Need) -> int:
-    return max(s.intended.sides[need.side].floor, s.intended.sides[need.side].capacity)
+def _is_worth_a_first_step(present_units: int, instant_units: int, demand_units: float) -> bool:
+    """Whether what a quick step to `instant_units` serves during the split outweighs putting the split off."""
+    if demand_units <= instant_units or instant_units <= tuning.LEAST_FIRST_STEP_FACTOR * present_units:
+        return False
+    return tuning.SPLIT_SLOWNESS_FACTOR * (instant_units - present_units) > demand_units - instant_units
 
 
-def _part_of(room: float, s: Situation, need: Need, sharing: list[Need]) -> float:
-    """Sides end up in proportion to their needs, whichever of them is raised first."""
-    if room <= 0:
-        return room
-    met = (room + sum(_taken(s, each) for each in sharing)) / sum(each.units for each in sharing)
-    lacking = {each.side: max(0, met * each.units - _taken(s, each)) for each in sharing}
-    return room * lacking[need.side] / sum(lacking.values())
-
-
-def _bounds(s: Situation, need: Need, sharing: list[Need]) -> dict[str, float]:
-    throughput, room = s.intended.sides[need.side], s.account_room(need.side.direction)
-    bounds: dict[str, float] = {"the per-table quota": throughput.quota}
+def _account_caps(intended: Table, sharing: list[Demand], room: float | None) -> dict[Side, dict[Cap, float]]:
+    """Divide the account's `room` so that each side ends up with the same share of its demand."""
+    taken = {demand.side: intended.sides[demand.side].coming_capacity for demand in sharing}
     if room is None:
-        bounds["the account's provisioned total, which cannot be read,"] = _taken(s, need)
-    else:
-        description = "the limit of 80% of the account's provisioned quota"
-        bounds[description] = _taken(s, need) + _part_of(room, s, need, sharing)
-    # Provisioned capacity raises warm throughput for ever, as a pre-warm does. A mere hint may not.
-    if Remedy.PREWARM not in s.profile.remedies or need.motive == Motive.HINT:
-        owners_max = s.owners.sides[need.side].max or 0
-        description = "warm throughput, which never falls again and needs the prewarm remedy to rise,"
-        bounds[description] = max(throughput.warm, owners_max, INITIAL_WARM_UNITS[need.side.direction])
-    return bounds
+        return {side: {Cap.ACCOUNT_TOTAL_UNKNOWN: units} for side, units in taken.items()}
+    if room <= 0:
+        return {side: {Cap.ACCOUNT_QUOTA: units + room} for side, units in taken.items()}
+    share_met = (room + sum(taken.values())) / sum(demand.units for demand in sharing)
+    lacking = {demand.side: max(0, share_met * demand.units - taken[demand.side]) for demand in sharing}
+    all_lacking = sum(lacking.values())
+    return {side: {Cap.ACCOUNT_QUOTA: units + room * lacking[side] / all_lacking} for side, units in taken.items()}
 
 
-def _changes(s: Situation, need: Need, units: int) -> list[Change]:
-    throughput = s.intended.sides[need.side]
-    if throughput.max is None:
-        return [change(s, need, Knob.CAPACITY, units)]
-    # A higher minimum scales out at once, and auto scaling cannot take it back as it would a plain UpdateTable.
-    return [change(s, need, knob, units) for knob in (Knob.MIN, Knob.MAX)[: 1 + (units > throughput.max)]]
+def _warm_cap(snapshot: Snapshot, views: TableViews, demand: Demand) -> dict[Cap, float]:
+    """Provisioned capacity raises warm throughput for ever, as a pre-warm does. A client report alone may not."""
+    if RemedyName.PREWARM in snapshot.profile.remedies and demand.motive != Motive.CLIENT_REPORT:
+        return {}
+    side = demand.side
+    units = max(views.intended.sides[side].warm, views.owners.sides[side].max or 0, INITIAL_WARM_UNITS[side.direction])
+    return {Cap.WARM_THROUGHPUT: units}
+
+
+REMEDY = Remedy(
+    name=RemedyName.RAISE_CAPACITY,
+    causes=frozenset(
+        {
+            Cause.PROVISIONED_CAPACITY,
+            Cause.AUTO_SCALING_LAG,
+            Cause.AUTO_SCALING_MAXIMUM,
+            Cause.MICRO_BURST,
+            Cause.COLD_PARTITIONS,
+        }
+    ),
+    sets=frozenset({SettingKind.CAPACITY, SettingKind.SCALING_MIN, SettingKind.SCALING_MAX}),
+    propose=propose,
+)

@@ -1,23 +1,26 @@
 """`request-quota`: asks Service Quotas for more. A request cannot be withdrawn, and takes a day or two."""
 
-import math
+from collections.abc import Sequence
 
-from throttle_guard.core.changes import Cause, Change, Need, Plan
-from throttle_guard.core.remedies.sizing import CAPACITY_HEADROOM
-from throttle_guard.core.situation import Situation
-from throttle_guard.core.table import Knob, Setting
+from throttle_guard.core.config import RemedyName
+from throttle_guard.core.model.change import Cause, Demand
+from throttle_guard.core.model.plan import Proposal
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import TableState
+from throttle_guard.core.model.table import SettingKind
+from throttle_guard.core.remedies.remedy import Remedy
+from throttle_guard.core.settings import quota
 
 
-def propose(s: Situation, needs: list[Need]) -> Plan:
-    changes = {}
-    for need in needs:
-        throughput = s.table.sides[need.side]
-        if need.cause == Cause.ACCOUNT_QUOTA:
-            knob, present, units = Knob.ACCOUNT_QUOTA, throughput.account_quota, throughput.account_quota + need.units
-        else:
-            knob, present, units = Knob.QUOTA, throughput.quota, max(throughput.quota, need.units)
-        # Retries inflate demand, and an outlandish request only delays approval.
-        wanted = math.ceil(min(CAPACITY_HEADROOM * units, 4 * present) / 1000) * 1000
-        setting = Setting(knob, None, need.side.direction)
-        changes[setting] = Change(setting=setting, old=present, new=wanted, motive=need.motive)
-    return Plan(list(changes.values()))
+def propose(snapshot: Snapshot, state: TableState, demands: Sequence[Demand]) -> Proposal:
+    requests = [quota.increase_for(snapshot.table, each.side, each.units, each.cause, each.motive) for each in demands]
+    one_for_each_quota = {request.setting: request for request in requests}
+    return Proposal(list(one_for_each_quota.values()))
+
+
+REMEDY = Remedy(
+    name=RemedyName.REQUEST_QUOTA,
+    causes=frozenset({Cause.TABLE_QUOTA, Cause.ACCOUNT_QUOTA}),
+    sets=frozenset({SettingKind.TABLE_QUOTA, SettingKind.ACCOUNT_QUOTA}),
+    propose=propose,
+)

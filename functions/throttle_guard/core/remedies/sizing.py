@@ -1,76 +1,88 @@
-"""Sizes raises: enough in one step, within every bound, and saying which bound stopped it."""
+"""Sizes raises: enough in one step, within every cap and budget, and saying what stopped one that falls short."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from throttle_guard.core import budget
-from throttle_guard.core.changes import Change, Motive, Need, Plan, Refusal
-from throttle_guard.core.situation import Situation
-from throttle_guard.core.table import Knob, Side
+from throttle_guard.core import settings, tuning
+from throttle_guard.core.config import Prices
+from throttle_guard.core.cost.budget import Budgets
+from throttle_guard.core.model.blockers import Budget, Cap, RaiseCapped
+from throttle_guard.core.model.change import Change, Demand, Motive
+from throttle_guard.core.model.plan import Proposal
+from throttle_guard.core.model.table import SettingKind, Side, Table
 
-CAPACITY_HEADROOM = 1.5
-MAXIMUM_HEADROOM = 2.0  # a maximum costs nothing until it is used
-PEAK_HEADROOM = 1.2  # the owner's own figure needs less than an estimate does
-LEAST_RAISE = 1.05
+ROUNDING_UNITS = 1e-6
 
 
 @dataclass(frozen=True)
 class Raise:
-    need: Need
-    present: int
-    wanted: float
-    bounds: dict[str, float]  # the most that each allows, by its description
+    """One side's raise, before the budgets have had their say."""
+
+    demand: Demand
+    present_units: int
+    wanted_units: float
+    caps: Mapping[Cap, float]  # the most that each allows
+
+    @cached_property
+    def _allowed_units(self) -> float:
+        return min(self.wanted_units, *self.caps.values())
+
+    def units_at(self, share: float) -> int:
+        """The new value, if the budgets allow this share of it."""
+        return max(self.present_units, int(share * self._allowed_units + ROUNDING_UNITS))
+
+    def is_worthwhile_at(self, share: float) -> bool:
+        return self.units_at(share) >= max(self.present_units + 1, tuning.LEAST_RAISE_FACTOR * self.present_units)
 
 
-def with_headroom(need: Need, headroom: float) -> int:
-    return math.ceil(need.units * (PEAK_HEADROOM if need.motive == Motive.PEAK else headroom))
+def with_headroom(demand: Demand, headroom: float) -> int:
+    return math.ceil(demand.units * (tuning.PEAK_HEADROOM if demand.motive == Motive.PEAK else headroom))
 
 
-def greatest(needs: list[Need]) -> list[Need]:
-    """One need for each side."""
-    by_side: dict[Side, Need] = {}
-    for need in needs:
-        by_side[need.side] = max(by_side.get(need.side, need), need, key=lambda n: n.units)
+def greatest_by_side(demands: Sequence[Demand]) -> list[Demand]:
+    by_side: dict[Side, Demand] = {}
+    for demand in demands:
+        if demand.side not in by_side or demand.units > by_side[demand.side].units:
+            by_side[demand.side] = demand
     return list(by_side.values())
 
 
-def change(s: Situation, need: Need, knob: Knob, units: int, one_off_usd: float = 0) -> Change:
-    setting = need.side.setting(knob)
-    return Change(
-        setting=setting,
-        old=s.intended.value(setting),
-        new=units,
-        motive=need.motive,
-        reason=need.reason,
-        one_off_usd=one_off_usd,
-    )
+def change_for(demand: Demand, kind: SettingKind, units: int, intended: Table, prices: Prices) -> Change:
+    setting = demand.side.setting(kind)
+    old = settings.read(intended, setting)
+    usd = settings.of(setting).one_off_usd(prices, setting, old, units)
+    return Change(setting=setting, old=old, new=units, motive=demand.motive, reason=demand.reason, one_off_usd=usd)
 
 
-def fit(s: Situation, raises: list[Raise], changes_for: Callable[[Need, int], list[Change]]) -> Plan:
-    """Scale all the raises down together until the budgets allow them. It comes out alike once some are made."""
+def fit(budgets: Budgets, raises: Sequence[Raise], changes_for: Callable[[Demand, int], list[Change]]) -> Proposal:
+    """Scale all the raises down by the same share until the budgets allow them.
 
-    def units(of: Raise, share: float) -> int:
-        return max(of.present, int(share * min(of.wanted, *of.bounds.values()) + 1e-6))
+    The share is of each new value, not of the step up to it. So planning again, after some of the raises have been
+    made, gives the others the same values as before.
+    """
 
-    def sized(share: float) -> list[Change]:
-        worthwhile = [of for of in raises if units(of, share) >= max(of.present + 1, LEAST_RAISE * of.present)]
-        return [change for of in worthwhile for change in changes_for(of.need, units(of, share))]
+    def changes_at(share: float) -> list[Change]:
+        worthwhile = [each for each in raises if each.is_worthwhile_at(share)]
+        return [change for each in worthwhile for change in changes_for(each.demand, each.units_at(share))]
 
     if not raises:
-        return Plan()
-    share, budget_bound = budget.largest(s, sized)
-    plan = Plan(sized(share))
-    for of in raises:
-        reached = units(of, share) if any(c.setting.side == of.need.side for c in plan.changes) else of.present
-        if reached < min(of.need.units, of.wanted):
-            bound, most = min(of.bounds.items(), key=lambda item: item[1])
-            if budget_bound and units(of, share) < units(of, 1):
-                bound, most = budget_bound, reached
-            elif most >= of.need.units:
-                continue  # only a step too small to be worth making
-            wanted = f"The {of.need.side} need about {of.need.units:,.0f} units a second"
-            reason = f"{wanted}, but {bound} stops at {max(most, reached):,.0f}."
-            can_extend = bound == budget_bound != budget.hourly_budget(s)
-            plan.refusals.append(Refusal("budget" if can_extend else "bound", reason, of.need.side))
-    return plan
+        return Proposal()
+    share, budget = budgets.largest_share(changes_at)
+    shortfalls = [_shortfall(each, share, budget) for each in raises]
+    return Proposal(changes_at(share), [shortfall for shortfall in shortfalls if shortfall])
+
+
+def _shortfall(planned: Raise, share: float, budget: Budget | None) -> RaiseCapped | None:
+    """What keeps a raise below its demand, if anything does."""
+    demand = planned.demand
+    reached_units = planned.units_at(share) if planned.is_worthwhile_at(share) else planned.present_units
+    if reached_units >= min(demand.units, planned.wanted_units):
+        return None
+    if budget and planned.units_at(share) < planned.units_at(1):
+        return RaiseCapped(side=demand.side, cap=budget, demand_units=demand.units, most_units=reached_units)
+    cap, cap_units = min(planned.caps.items(), key=lambda item: item[1])
+    if cap_units >= demand.units:
+        return None  # the step was only too small to be worth making
+    return RaiseCapped(side=demand.side, cap=cap, demand_units=demand.units, most_units=max(cap_units, reached_units))

@@ -1,109 +1,145 @@
-"""`switch-mode`: moves a provisioned table to on-demand, with maximums that hold the budget."""
+"""`switch-mode`: moves a provisioned table to on-demand, with maximums that hold the budget.
+
+A switch takes several calls, and `SwitchPhase` says how far it has come.
+"""
 
 import math
+from collections.abc import Sequence
 
-from throttle_guard.core import budget, price, text
-from throttle_guard.core.changes import Cause, Change, Motive, Need, Plan, Refusal, Wish
-from throttle_guard.core.config import Remedy
-from throttle_guard.core.load import Load
-from throttle_guard.core.situation import Situation
-from throttle_guard.core.table import (
+from throttle_guard.core import settings, tuning
+from throttle_guard.core.config import RemedyName
+from throttle_guard.core.cost.budget import Budgets
+from throttle_guard.core.cost.modes import ModeCosts
+from throttle_guard.core.durations import HOUR, MINUTE
+from throttle_guard.core.model.blockers import SwitchOverBudget, SwitchTooSoon
+from throttle_guard.core.model.change import Cause, Change, Demand, Motive, SwitchIntent
+from throttle_guard.core.model.plan import Proposal
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import SwitchPhase, TableState
+from throttle_guard.core.model.table import (
     BURST_CREDIT_SECONDS,
-    HOUR,
-    MINUTE,
     MODE,
     Direction,
-    Knob,
     Mode,
     Setting,
+    SettingKind,
     Side,
+    Table,
     Value,
 )
-
-COVER = 1.2
-
-
-def propose(s: Situation, needs: list[Need]) -> Plan:
-    if s.record.switched:
-        return Plan(list(s.record.index_maximums))
-    if s.intended.on_demand or s.load is None or not (wish := s.record.switch_wish or _wish(s, s.load, needs)):
-        return Plan()
-    motive, reason, side = wish.motive, wish.reason, wish.side
-    least = _least_maximums(s, s.load)
-
-    def sized(share: float) -> list[Change]:
-        values: dict[Setting, Value] = {MODE: Mode.ON_DEMAND}
-        for capped, units in least.items():
-            # Writes cost five times what reads do, so they get little room unless they are what needs it.
-            room = 1 if capped.direction in (side.direction, Direction.READ) else 0.1
-            quota = s.table.sides[capped].quota
-            values[capped.setting(Knob.MAXIMUM)] = min(quota, int(units + share * room * quota))
-        values |= {every.setting(Knob.CAPACITY): 0 for every in s.table.sides}
-        return [Change(setting=k, old=s.table.value(k), new=v, motive=motive, reason=reason) for k, v in values.items()]
-
-    day_usd = max(0, price.on_demand_premium(s, s.load)) * price.hours_on_demand(s)
-    if obstacle := budget.obstacle(s, sized(0), day_usd):
-        refusal = f"A switch to on-demand that covers the load would pass {obstacle}."
-        is_expected = motive != Motive.PRICE or s.record.switch_wish is not None
-        return Plan(refusals=[Refusal("switch-budget", refusal, side)] * is_expected)
-    share, bound = budget.largest(s, sized)
-    # Half of a tight budget is kept for whichever side turns out to need it.
-    changes = sized(share / 2 if bound and Remedy.RAISE_MAXIMUM in s.profile.remedies else share)
-    if (allowed_at := price.next_switch_at(s, s.record.switches)) > s.now:
-        refusal = (
-            f"A switch to on-demand has to wait until {text.when(allowed_at, s.now)}: the table has had "
-            f"{len(s.record.switches)} in 24 hours, and switches_per_day is {s.profile.switches_per_day}."
-        )
-        return Plan(refusals=[Refusal("24-hour-rule", refusal, side, retry_at=allowed_at)])
-    return Plan(_before_the_switch(s) or changes, wish=wish) if _is_ready(s) else Plan()
+from throttle_guard.core.model.usage import Usage
+from throttle_guard.core.remedies.remedy import Remedy
+from throttle_guard.core.settings.mode import next_switch_at
+from throttle_guard.core.views import TableViews
 
 
-def _wish(s: Situation, load: Load, needs: list[Need]) -> Wish | None:
-    for side in s.table.sides:
-        memory = s.record.memory(side)
-        if memory.burstiness > 1 and memory.surged_until >= load.settled_until:
+def propose(snapshot: Snapshot, state: TableState, demands: Sequence[Demand]) -> Proposal:
+    if state.switch_phase.is_on_demand:
+        return Proposal(list(state.index_maximums))
+    views, usage = TableViews(snapshot.table, state), snapshot.usage
+    if views.intended.on_demand or usage is None:
+        return Proposal()
+    costs = ModeCosts(snapshot, state, views, usage)
+    intent = state.switch_intent or _decide(snapshot, state, usage, costs, demands)
+    if intent is None:
+        return Proposal()
+    least_units = _least_maximums(state, views, usage)
+
+    def changes_at(share: float) -> list[Change]:
+        return _switch(snapshot.table, intent, least_units, share)
+
+    budgets = Budgets(snapshot, state, views)
+    stay_usd = max(0, costs.premium_usd_per_hour()) * costs.stay_hours
+    if budget := budgets.passed_by(changes_at(0), stay_usd):
+        if intent.motive == Motive.PRICE and state.switch_phase == SwitchPhase.NONE:
+            return Proposal()  # a saving that cannot be had is no news
+        return Proposal(blockers=[SwitchOverBudget(side=intent.side, budget=budget)])
+    allowed_at = next_switch_at(state.switches, snapshot.profile.switches_per_day)
+    if allowed_at > snapshot.now:
+        return Proposal(blockers=[SwitchTooSoon(side=intent.side, retry_at=allowed_at, switches=len(state.switches))])
+    if not _is_ready(snapshot.table, state):
+        return Proposal()
+    if minimums := _minimums_to_restore(state):
+        return Proposal(minimums, switch_intent=intent)
+    share, budget = budgets.largest_share(changes_at)
+    if budget and RemedyName.RAISE_MAXIMUM in snapshot.profile.remedies:
+        share /= 2  # the other half of a tight budget is kept for whichever side turns out to need it
+    return Proposal(changes_at(share), switch_intent=intent)
+
+
+def _decide(
+    snapshot: Snapshot, state: TableState, usage: Usage, costs: ModeCosts, demands: Sequence[Demand]
+) -> SwitchIntent | None:
+    for history in state.histories:
+        if history.burstiness > 1 and history.surged_until >= usage.settled_until:
             reason = "On demand, bursts are served without paying for the gaps between them."
-            return Wish(at=s.now, motive=Motive.THROTTLE, reason=reason, side=side)
-    if s.profile.remedies & {Remedy.RAISE_CAPACITY, Remedy.SWITCH_MODE} == {Remedy.SWITCH_MODE}:
-        for need in needs:
-            if need.cause == Cause.AUTO_SCALING_LAG:
+            return SwitchIntent(at=snapshot.now, motive=Motive.THROTTLE, reason=reason, side=history.side)
+    if RemedyName.SWITCH_MODE not in snapshot.profile.remedies:
+        return None
+    if RemedyName.RAISE_CAPACITY not in snapshot.profile.remedies:
+        for demand in demands:
+            if demand.cause == Cause.AUTO_SCALING_LAG:
                 reason = "On demand, there is no auto scaling to wait for."
-                return Wish(at=s.now, motive=Motive.THROTTLE, reason=reason, side=need.side)
-    if Remedy.SWITCH_MODE in s.profile.remedies and (cheaper := price.cheaper_on_demand(s, load)):
-        return Wish(at=s.now, motive=Motive.PRICE, reason=cheaper[0], side=cheaper[1])
-    return None
+                return SwitchIntent(at=snapshot.now, motive=Motive.THROTTLE, reason=reason, side=demand.side)
+    return costs.cheaper_than_waiting()
 
 
-def _least_maximums(s: Situation, load: Load) -> dict[Side, int]:
+def _least_maximums(state: TableState, views: TableViews, usage: Usage) -> dict[Side, int]:
     """Enough for the demand, and for any minute that the owner's capacity and its burst credit would serve.
 
-    A maximum has no burst credit. The table's write maximum bounds its indexes' too.
+    A maximum has no burst credit. The table's write maximum bounds its indexes' writes too, so they get none.
     """
-    owners, least = s.owners, {}
-    for group in s.table.groups:
-        side, throughput = group[0], owners.sides[group[0]]
-        burstiness = max(s.record.memory(member).burstiness for member in group)
-        since = max(load.visible_until - HOUR, *(s.record.memory(member).surge_began_at for member in group))
-        served = max((minute.consumed for minute in load.between(side, 0)), default=0)
+    least_units = {}
+    for group in views.live.groups:
+        side, owners = group[0], views.owners.sides[group[0]]
+        histories = [state.history(member) for member in group]
+        surge_began_at = max(usage.visible_until - HOUR, *(history.surge_began_at for history in histories))
+        since = min(surge_began_at, usage.visible_until - tuning.PATTERN_MINUTES * MINUTE)
         # While an index throttles, the table's own metrics do not show the demand.
-        demand = max(load.peak(member, min(since, load.visible_until - 10 * MINUTE)) for member in group)
-        capacity = throughput.floor if s.is_raised(side) or s.record.switch_wish else throughput.capacity
-        with_credit = min(capacity + capacity * BURST_CREDIT_SECONDS // MINUTE, s.table.partition_limit(side))
-        covered = math.ceil(COVER * burstiness * max(demand, served))
-        least[side] = min(throughput.quota, max(capacity, with_credit, covered))
-    return least
+        demand_units = max(usage.peak_consumed(side, 0), *(usage.peak_demand(member, since) for member in group))
+        burstiness = max(history.burstiness for history in histories)
+        for_the_demand = math.ceil(tuning.SWITCH_HEADROOM * burstiness * demand_units)
+
+        is_capacity_raised = views.is_raised(side) or state.switch_phase.is_starting
+        capacity = owners.least_capacity if is_capacity_raised else owners.capacity
+        with_credit = min(capacity + capacity * BURST_CREDIT_SECONDS // MINUTE, views.live.partition_limit(side))
+        least_units[side] = min(owners.quota, max(capacity, with_credit, for_the_demand))
+    return least_units
 
 
-def _is_ready(s: Situation) -> bool:
-    """A switching table serves its old capacity, so a raise has to land first."""
-    arrived = all(throughput.capacity >= throughput.floor for throughput in s.table.sides.values())
-    return arrived and not any(hold.pending for hold in s.record.holds) and not s.table.is_busy(MODE)
-
-
-def _before_the_switch(s: Situation) -> list[Change]:
-    """Bounds cannot be set on demand, and a raised minimum would come back with provisioned mode."""
+def _switch(table: Table, intent: SwitchIntent, least_units: dict[Side, int], share: float) -> list[Change]:
+    """The switch, with maximums that are `share` of the quota above their least."""
+    values: dict[Setting, Value] = {MODE: Mode.ON_DEMAND}
+    for side, units in least_units.items():
+        room = 1 if side.direction in (intent.side.direction, Direction.READ) else tuning.IDLE_WRITES_SHARE
+        quota_units = table.sides[side].quota
+        values[side.setting(SettingKind.ON_DEMAND_MAX)] = min(quota_units, int(units + share * room * quota_units))
+    # DynamoDB zeroes every capacity by itself. Listing them keeps the owner's values for the way back.
+    values |= {side.setting(SettingKind.CAPACITY): 0 for side in table.sides}
     return [
-        Change(setting=hold.setting, old=hold.value, new=hold.owner, motive=Motive.SWITCH)
-        for hold in s.record.outstanding
-        if hold.setting.knob == Knob.MIN
+        Change(setting=setting, old=settings.read(table, setting), new=new, motive=intent.motive, reason=intent.reason)
+        for setting, new in values.items()
     ]
+
+
+def _is_ready(table: Table, state: TableState) -> bool:
+    """A switching table serves its old capacity, so a raise has to land first."""
+    has_arrived = all(throughput.capacity >= throughput.least_capacity for throughput in table.sides.values())
+    return has_arrived and not state.has_pending_change and not settings.is_busy(table, MODE)
+
+
+def _minimums_to_restore(state: TableState) -> list[Change]:
+    """Scaling bounds cannot be set on demand, and a raised minimum would come back with provisioned mode."""
+    return [
+        Change(setting=override.setting, old=override.value, new=override.owners_value, motive=Motive.BEFORE_SWITCH)
+        for override in state.outstanding
+        if override.setting.kind == SettingKind.SCALING_MIN
+    ]
+
+
+REMEDY = Remedy(
+    name=RemedyName.SWITCH_MODE,
+    causes=frozenset({Cause.AUTO_SCALING_LAG, Cause.MICRO_BURST}),
+    sets=frozenset({SettingKind.MODE, SettingKind.ON_DEMAND_MAX, SettingKind.CAPACITY}),
+    propose=propose,
+)

@@ -1,0 +1,78 @@
+"""Everything that the guard works with: its configuration, its clock and its way to AWS."""
+
+import json
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol, Self
+
+import boto3
+
+from throttle_guard.aws.account import AccountReader
+from throttle_guard.aws.clients import Clients
+from throttle_guard.core import names
+from throttle_guard.core.config import Config
+from throttle_guard.core.model.state import TableState
+from throttle_guard.ledger.store import Ledger
+
+log = logging.getLogger("throttle-guard")  # in Lambda, Powertools formats it
+
+
+class Clock(Protocol):
+    def now(self) -> float: ...
+
+    def sleep(self, seconds: float) -> None: ...
+
+
+class SystemClock:
+    def now(self) -> float:
+        return time.time()
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+
+@dataclass
+class Context:
+    aws: Clients
+    config: Config
+    account_id: str
+    topics: Mapping[str, str] = field(default_factory=dict)  # by format; with none, messages wait in the ledger
+    clock: Clock = field(default_factory=SystemClock)
+    counts: Counter[tuple[str, str | None]] = field(default_factory=Counter)  # by metric and cause, until emitted
+    on_visit: Callable[[TableState], None] = field(default=lambda state: None)
+
+    @classmethod
+    def connect(
+        cls,
+        session: boto3.Session,
+        environ: Mapping[str, str],
+        clock: Clock | None = None,
+        config: Config | None = None,
+    ) -> Self:
+        """The guard that a function's environment describes."""
+        if config is None:
+            settings = json.loads(Path(environ[names.CONFIG_FILE_VARIABLE]).read_bytes())
+            settings["tables"] |= dict(json.loads(environ.get(names.TABLES_VARIABLE, "[]")))
+            config = Config.model_validate(settings)
+        topics = {form: environ[name] for form, name in names.TOPIC_VARIABLES.items() if name in environ}
+        return cls(Clients(session), config, environ[names.ACCOUNT_VARIABLE], topics, clock or SystemClock())
+
+    @property
+    def region(self) -> str:
+        return self.aws.session.region_name
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self.aws, self.clock.now)
+
+    @cached_property
+    def account_reader(self) -> AccountReader:
+        return AccountReader(self.aws)
+
+    def count(self, metric: str, cause: str | None = None) -> None:
+        self.counts[metric, cause] += 1

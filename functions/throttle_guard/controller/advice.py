@@ -1,0 +1,66 @@
+"""Advice that needs more reading than a decision does: which keys are hot, and whether on-demand is cheaper."""
+
+from contextlib import suppress
+
+from throttle_guard.aws import insights, metrics
+from throttle_guard.aws.errors import AwsError
+from throttle_guard.controller.visit import Visit
+from throttle_guard.core.config import RemedyName
+from throttle_guard.core.cost.modes import ModeCosts
+from throttle_guard.core.cost.pricing import HOURS_IN_A_MONTH
+from throttle_guard.core.durations import DAY, HOUR
+from throttle_guard.core.model.change import Cause
+from throttle_guard.core.model.events import ON_DEMAND_ADVICE, HotKeysFound, OnDemandCheaper, Quiet, hot_keys_found
+from throttle_guard.core.model.table import Insights
+from throttle_guard.core.model.usage import Usage
+from throttle_guard.core.views import TableViews
+from throttle_guard.notify.recorder import claim_quiet
+
+LEAST_HOURS_PRICED = 6  # a shorter history is mostly the incident itself
+LEAST_MONTHLY_SAVING_USD = 10
+WEEK_WAS_PRICED = Quiet("priced", 6 * HOUR)
+
+
+def give(visit: Visit) -> None:
+    with suppress(AwsError):  # advice can wait for the next visit
+        _report_hot_keys(visit)
+        _advise_on_demand(visit)
+
+
+def _report_hot_keys(visit: Visit) -> None:
+    table, now = visit.snapshot.table, visit.snapshot.now
+    if RemedyName.FIND_HOT_KEYS not in visit.snapshot.profile.remedies:
+        return
+    for incident in visit.state.incidents:
+        is_on = table.insights.get(incident.side.index) in (Insights.THROTTLED_KEYS, Insights.ALL_KEYS)
+        if (
+            incident.cause != Cause.HOT_KEY
+            or not is_on
+            or visit.state.is_quiet_about(hot_keys_found(incident).key, now)
+        ):
+            continue
+        if keys := insights.hot_keys(visit.context.aws, table.name, incident.side.index, now):
+            visit.record([HotKeysFound(incident, tuple(key.share for key in keys))])
+
+
+def _advise_on_demand(visit: Visit) -> None:
+    """The last hours, which have been read already, suggest it. The last week decides."""
+    snapshot, state, usage = visit.snapshot, visit.state, visit.snapshot.usage
+    views = TableViews(snapshot.table, state)
+    if usage is None or not (state.incidents or state.outstanding) or views.owners.on_demand:
+        return
+    if any(state.is_quiet_about(quiet.key, snapshot.now) for quiet in (ON_DEMAND_ADVICE, WEEK_WAS_PRICED)):
+        return
+    if not ModeCosts(snapshot, state, views, usage).for_good():
+        return
+    claim_quiet(state, WEEK_WAS_PRICED, snapshot.now)
+    end = usage.visible_until // HOUR * HOUR
+    sides = [(snapshot.table.name, side) for side in snapshot.table.sides]
+    by_hour = metrics.consumption(visit.context.aws, sides, end - 7 * DAY, end, HOUR)
+    week = Usage({side: points for (_, side), points in by_hour.items()}, end - 7 * DAY, end)
+    hours, usd_per_hour = max(map(len, by_hour.values())), ModeCosts(snapshot, state, views, week).for_good()
+    if hours < LEAST_HOURS_PRICED or not usd_per_hour:
+        return
+    provisioned_usd, on_demand_usd = (HOURS_IN_A_MONTH * usd for usd in usd_per_hour)
+    if provisioned_usd - on_demand_usd >= LEAST_MONTHLY_SAVING_USD:
+        visit.record([OnDemandCheaper(hours, on_demand_usd, provisioned_usd)])

@@ -1,0 +1,78 @@
+"""Finds the tables that want a visit before any alarm: those that anticipate, and those with a known peak."""
+
+import hashlib
+from collections.abc import Mapping
+
+from throttle_guard.aws import metrics, tables
+from throttle_guard.aws.errors import AwsError
+from throttle_guard.context import Context, log
+from throttle_guard.core import tuning
+from throttle_guard.core.analysis.forecast import passes_threshold
+from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.model.account import AccountState, AgendaEntry, Deployment
+from throttle_guard.core.names import LEDGER_NAME
+
+DISCOVERY_SECONDS = 15 * MINUTE  # between listings of the account's tables
+
+
+def tables_to_add(context: Context, account: AccountState, agenda: Mapping[str, AgendaEntry]) -> list[str] | None:
+    """Tables that are missing from the agenda, or that a new configuration concerns. None if it is not time to look."""
+    is_new_config = account.config_digest != _config_digest(context)
+    if not is_new_config and context.clock.now() < account.discovered_at + DISCOVERY_SECONDS:
+        return None
+    try:
+        unwatched = [name for name in _anticipating(context) if name not in agenda or not agenda[name].thresholds]
+    except AwsError as error:
+        log.warning("Tables could not be listed", extra={"error": error.explanation})
+        context.count("Failures")
+        return None
+    with_peaks = [peak.table for peak in context.config.peaks if is_new_config or peak.table not in agenda]
+    # A new configuration may have a smaller budget.
+    raised = [entry.table for entry in agenda.values() if is_new_config and entry.exposure.usd_per_hour]
+    return [*raised, *with_peaks, *unwatched]
+
+
+def _anticipating(context: Context) -> list[str]:
+    config = context.config
+    if not any(profile.anticipate for profile in config.profiles_in_use):
+        return []
+    tags = tables.tagged(context.aws)
+    without_a_tag = [config.all_profiles[name] for name in (config.default_profile, *config.tables.values())]
+    names = tables.names(context.aws) if any(profile.anticipate for profile in without_a_tag) else list(tags)
+    return [name for name in names if name != LEDGER_NAME and config.profile_for(name, tags.get(name))[0].anticipate]
+
+
+def note_complete(context: Context) -> None:
+    """Every table that was to be added has been visited. Also tell the ledger of the quotas and the configuration."""
+    context.account_reader.quotas(context.clock.now())
+
+    def note(account: AccountState) -> None:
+        account.quotas |= context.account_reader.known_quotas
+        if account.config_digest != _config_digest(context):
+            context.ledger.save_deployment(_deployment(context))
+        account.discovered_at, account.config_digest = context.clock.now(), _config_digest(context)
+
+    context.ledger.update_account(note)
+
+
+def _deployment(context: Context) -> Deployment:
+    config = context.config.model_dump(mode="json")
+    return Deployment(account=context.account_id, topics=dict(context.topics), stored_config=config)
+
+
+def _config_digest(context: Context) -> str:
+    return hashlib.sha256(_deployment(context).model_dump_json().encode()).hexdigest()[:16]
+
+
+def nearing_a_limit(context: Context, entries: list[AgendaEntry]) -> list[str]:
+    """The anticipating tables whose consumption is worth a visit. One call to CloudWatch covers 500 sides."""
+    thresholds = {(entry.table, side): units for entry in entries for side, units in entry.thresholds}
+    now = context.clock.now()
+    try:
+        use = metrics.consumption(context.aws, list(thresholds), now - tuning.FORECAST_MINUTES * MINUTE, now)
+    except AwsError as error:
+        log.warning("Consumption could not be read", extra={"error": error.explanation})
+        context.count("Failures")
+        return []
+    nearing = [table for (table, side), units in thresholds.items() if passes_threshold(use[table, side], units, now)]
+    return list(dict.fromkeys(nearing))

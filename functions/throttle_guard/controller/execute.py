@@ -1,0 +1,100 @@
+"""Makes one call that changes a table: claim a turn, save the intent, read the table again, send once, and confirm."""
+
+from contextlib import suppress
+from dataclasses import replace
+from enum import Enum, auto
+
+from throttle_guard.aws import calls
+from throttle_guard.aws.errors import AwsError
+from throttle_guard.context import log
+from throttle_guard.controller import observe
+from throttle_guard.controller.visit import Visit
+from throttle_guard.core import account_quota, attempts, batching
+from throttle_guard.core.assess import follow_table
+from throttle_guard.core.batching import Call
+from throttle_guard.core.cost.budget import Budgets
+from throttle_guard.core.model.account import Claim
+from throttle_guard.core.model.failure import Fault
+from throttle_guard.core.model.plan import Plan
+from throttle_guard.core.model.table import Table
+from throttle_guard.core.views import TableViews
+from throttle_guard.ledger.store import LeaseLostError
+
+SEND_SECONDS = 10  # the longest that one attempt can take, given the clients' timeouts
+
+
+class Result(Enum):
+    ACCEPTED = auto()
+    REFUSED = auto()
+    OUTDATED = auto()  # the table or the account has changed since the plan was made, and nothing was sent
+
+
+def execute(visit: Visit, plan: Plan, call: Call) -> Result:
+    context, state = visit.context, visit.state
+    if not _claim_turn(visit, call):
+        return Result.OUTDATED
+
+    attempts.note_intent(visit.snapshot, state, plan, call)
+    visit.requeue(plan)
+    context.ledger.save(visit.lease)
+
+    planned_on = visit.snapshot.table
+    try:
+        live = observe.read_table(context, state, planned_on)
+    except AwsError:
+        attempts.withdraw(state, call, visit.snapshot.now)
+        raise
+    if not batching.is_still_valid(call, planned_on, live):
+        attempts.withdraw(state, call, visit.snapshot.now)
+        _take_in(visit, live)
+        return Result.OUTDATED
+    if context.clock.now() + SEND_SECONDS > visit.lease.until:
+        raise LeaseLostError(state.table)
+
+    request = calls.request(live, call)
+    try:
+        calls.send(context.aws, request)
+    except AwsError as error:
+        log.warning("AWS did not accept a change", extra={"request": request._asdict(), "error": str(error)})
+        if error.fault in (Fault.DENIED, Fault.REFUSED):
+            context.count("Failures")
+        visit.record(attempts.note_failure(visit.snapshot, state, call, error.failure))
+        return Result.REFUSED
+    log.info("Changed a table", extra={"table": state.table, "request": request._asdict(), "motive": call[0].motive})
+    context.count("Changes")
+    visit.record(attempts.note_acceptance(visit.snapshot, state, call, plan.demands))
+
+    with suppress(AwsError):  # then the next visit confirms it
+        _take_in(visit, observe.read_table(context, state, live))
+    return Result.ACCEPTED
+
+
+def _claim_turn(visit: Visit, call: Call) -> bool:
+    """Take this call's share of the budget, the account's quota and the control plane, and wait for its turn.
+
+    Returns False if another invocation has claimed something first.
+    """
+    context, snapshot = visit.context, visit.snapshot
+    views = TableViews(snapshot.table, visit.state)
+    added_units = account_quota.added_units(views.intended, call)
+    claim = Claim(
+        table=snapshot.table.name,
+        at=max(context.clock.now(), snapshot.account.next_change_at),
+        usd=Budgets(snapshot, visit.state, views).claim_usd(call),
+        units={direction: units for direction, units in added_units.items() if units},
+    )
+    saved = context.ledger.save_account(
+        snapshot.account.model_copy(update={"claims": [*snapshot.account.claims, claim]})
+    )
+    visit.snapshot = replace(snapshot, account=saved or context.ledger.account())
+    if saved is None:
+        return False
+    context.clock.sleep(max(0, claim.at - context.clock.now()))
+    visit.read_clock()
+    return True
+
+
+def _take_in(visit: Visit, live: Table) -> None:
+    visit.read_clock()
+    visit.snapshot = replace(visit.snapshot, table=live)
+    visit.record(follow_table(visit.snapshot, visit.state))

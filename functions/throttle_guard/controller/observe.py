@@ -1,0 +1,146 @@
+"""Reads from AWS what a decision about one table rests on, and no more. Each `with_...` returns a fuller snapshot."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from throttle_guard.aws import insights, metrics, scaling, tables
+from throttle_guard.aws.errors import AwsError
+from throttle_guard.context import Context
+from throttle_guard.core import account_quota, tuning
+from throttle_guard.core.config import OBSERVE, RemedyName
+from throttle_guard.core.model.account import AccountState, ProvisionedTotal
+from throttle_guard.core.model.change import Cause, Change
+from throttle_guard.core.model.failure import Fault
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import Override, TableState
+from throttle_guard.core.model.table import MODE, SCALING_BOUNDS, Insights, Setting, SettingKind, Side, Table
+from throttle_guard.core.model.usage import ThrottleReason, Usage
+from throttle_guard.core.names import LEDGER_NAME
+from throttle_guard.core.views import TableViews
+
+EXACT_TOTAL_SHARE = 0.4  # of the account's quota; above this, an estimate that is minutes old is not good enough
+
+
+def read_settings(context: Context, state: TableState, account: AccountState) -> Snapshot:
+    """The table and its profile, which are cheap to read."""
+    reader, config = context.account_reader, context.config
+    if not reader.known_quotas:
+        reader.known_quotas = {direction: tables.Quota(*units) for direction, units in account.quotas.items()}
+    table = read_table(context, state)
+    tag = tables.tag(context.aws, table) if table.exists and not config.listed_profile(table.name) else None
+    profile, tag_note = (OBSERVE, None) if table.name == LEDGER_NAME else config.profile_for(table.name, tag)
+    return Snapshot(context.clock.now(), table, config, profile, account, tag_note=tag_note)
+
+
+def read_table(context: Context, state: TableState, earlier: Table | None = None) -> Table:
+    """The live settings. Scaling policies, which the guard never changes, carry over from an `earlier` reading."""
+    table = tables.describe(context.aws, state.table, context.account_reader.quotas(context.clock.now()))
+    if not table.exists:
+        return table
+    # Scaling targets outlive a switch to on-demand, but matter there only if the guard has something to restore.
+    changed = [override.setting for override in state.overrides]
+    if not table.on_demand or any(setting == MODE or setting.kind in SCALING_BOUNDS for setting in changed):
+        [table] = scaling.with_bounds(context.aws, [table])
+        table = _with_policies_of(earlier, table) if earlier else scaling.with_policies(context.aws, table)
+    modes = dict(earlier.insights) if earlier else {}
+    for override in state.overrides:
+        if override.setting.kind == SettingKind.INSIGHTS and table.has(override.setting):
+            modes.pop(override.setting.index, None)
+            if mode := _changed_insights_mode(context, table, override):
+                modes[override.setting.index] = mode
+    return replace(table, insights=modes)
+
+
+def _with_policies_of(earlier: Table, table: Table) -> Table:
+    sides = dict(table.sides)
+    for side in sides.keys() & earlier.sides.keys():
+        old = earlier.sides[side]
+        sides[side] = sides[side]._replace(
+            target=old.target, has_policy=old.has_policy, scale_in_disabled=old.scale_in_disabled
+        )
+    return replace(table, sides=sides)
+
+
+def _changed_insights_mode(context: Context, table: Table, override: Override) -> Insights | None:
+    """None if it cannot be read just now, which must not hold up the table's other settings."""
+    try:
+        return insights.mode(context.aws, table.name, override.setting.index)
+    except AwsError as error:
+        if error.fault == Fault.DENIED:  # the guard will try to switch it off, and that failure will tell a person
+            return Insights(str(override.intended))
+        return None
+
+
+def with_usage(context: Context, snapshot: Snapshot, state: TableState) -> Snapshot:
+    table = snapshot.table
+    if not table.exists or (snapshot.profile.is_off and not state.overrides):
+        return snapshot
+    try:
+        usage = metrics.usage(context.aws, table, snapshot.now)
+    except AwsError as error:
+        return replace(snapshot, usage_failure=error.failure)
+    if not table.on_demand:
+        table = _with_scaling_failures(context, table, usage, snapshot.now)
+    return replace(snapshot, table=table, usage=usage)
+
+
+def _with_scaling_failures(context: Context, table: Table, usage: Usage, now: float) -> Table:
+    """Ask why auto scaling is behind, for each side that is short of capacity which it could have."""
+    sides = dict(table.sides)
+    for side, throughput in sides.items():
+        minutes = usage.last(side, tuning.FRESH_MINUTES)
+        is_short = any(minute.throttles and minute.reason in (ThrottleReason.PROVISIONED, None) for minute in minutes)
+        if is_short and throughput.capacity < table.ceiling(side) and not throughput.scale_out_error:
+            sides[side] = throughput._replace(scale_out_error=scaling.failure(context.aws, table.name, side, now))
+    return replace(table, sides=sides)
+
+
+def with_reports(context: Context, snapshot: Snapshot) -> Snapshot:
+    reports = context.ledger.reports(snapshot.table.name, snapshot.now - tuning.REPORT_SECONDS)
+    return replace(snapshot, reports=tuple(reports))
+
+
+def with_provisioned_total(context: Context, snapshot: Snapshot, state: TableState) -> Snapshot:
+    """Only a provisioned table that may need more capacity has to know the account's total."""
+    table, usage = snapshot.table, snapshot.usage
+    if table.on_demand or usage is None:
+        return snapshot
+    is_throttled = any(minute.throttles for side in table.sides for minute in usage.last(side, tuning.FRESH_MINUTES))
+    has_peaks = any(peak.table == table.name for peak in snapshot.config.peaks)
+    if not (is_throttled or snapshot.reports or snapshot.profile.anticipate or has_peaks):
+        return snapshot
+    estimate = context.account_reader.estimate(snapshot.now)
+    if estimate is None:
+        return replace(snapshot, provisioned_total=context.account_reader.count(snapshot.now, table.name))
+    snapshot = replace(snapshot, provisioned_total=estimate)
+    return replace(snapshot, provisioned_total=exact_total_if_needed(context, snapshot, state, []) or estimate)
+
+
+def exact_total_if_needed(
+    context: Context, snapshot: Snapshot, state: TableState, changes: Sequence[Change]
+) -> ProvisionedTotal | None:
+    """A count of every table, if the snapshot has only an estimate and `changes` bring that near the quota."""
+    table, estimate = snapshot.table, snapshot.provisioned_total
+    if estimate is None or estimate.excluded_table:
+        return None
+    for direction, units in account_quota.added_units(TableViews(table, state).intended, changes).items():
+        quota_units = table.sides[Side(None, direction)].account_quota
+        if estimate.units_with_claims(snapshot.account, direction) + units > EXACT_TOTAL_SHARE * quota_units:
+            return context.account_reader.count(snapshot.now, table.name)
+    return None
+
+
+def with_insights(context: Context, snapshot: Snapshot, state: TableState) -> Snapshot:
+    """Before Contributor Insights is turned on for a hot key, the owner must be known to have no mode of their own."""
+    if RemedyName.FIND_HOT_KEYS not in snapshot.profile.remedies:
+        return snapshot
+    table, modes = snapshot.table, dict(snapshot.table.insights)
+    for incident in state.incidents:
+        index = incident.side.index
+        if incident.cause != Cause.HOT_KEY or index in modes or state.override(Setting(SettingKind.INSIGHTS, index)):
+            continue
+        try:
+            modes[index] = insights.mode(context.aws, table.name, index)
+        except AwsError:
+            modes[index] = Insights.FAILED
+    return replace(snapshot, table=replace(table, insights=modes))

@@ -1,0 +1,198 @@
+"""What a person can tell the guard without a deploy. Each instruction is a change to the ledger."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
+
+from throttle_guard.aws.errors import AwsError
+from throttle_guard.context import Context
+from throttle_guard.controller import observe
+from throttle_guard.controller.reconcile import Trigger, reconcile
+from throttle_guard.core import ownership, scaled_capacity, settings
+from throttle_guard.core import restore as restoring
+from throttle_guard.core.analysis import outages
+from throttle_guard.core.assess import follow_table
+from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.model import events
+from throttle_guard.core.model.account import AccountState, AgendaEntry
+from throttle_guard.core.model.change import Motive, retry_key
+from throttle_guard.core.model.events import EventName, Instruction, InstructionKind
+from throttle_guard.core.model.failure import Fault
+from throttle_guard.core.model.state import Notice, Override, Severity, TableState
+from throttle_guard.core.restore_times import restorable
+from throttle_guard.notify.recorder import Recorder, record_for_the_account
+from throttle_guard.notify.wording.blockers import reason
+
+LEASE_WAIT_SECONDS = 120  # longer than any invocation can keep a lease
+RESTORE_POLL_SECONDS = 10
+# The events with which an override can end.
+ENDINGS = (EventName.RESTORED, EventName.OVERRIDDEN, EventName.LOWERED, EventName.GONE, EventName.LEFT)
+
+
+class TableBusyError(Exception):
+    """Something kept the table's lease for longer than any invocation can."""
+
+
+class Restoration(NamedTuple):
+    table: str
+    endings: list[Notice]  # someone may have changed a value, or deleted the table, since the guard last looked
+    left: list[Override]  # to the timer, or to another `restore`
+    obstacles: list[str]
+
+
+@contextmanager
+def _editing(context: Context, table: str, instruction: Instruction | None) -> Iterator[TableState]:
+    """Change a table's state under its lease, record the instruction, and have the timer's next round look at it."""
+    give_up_at = context.clock.now() + LEASE_WAIT_SECONDS
+    while (lease := context.ledger.acquire(table)) is None:
+        if context.clock.now() > give_up_at:
+            raise TableBusyError(f"The guard is still busy with {table}; try again in a minute.")
+        context.clock.sleep(1)
+    now = context.clock.now()
+    try:
+        yield lease.state
+        if instruction:
+            Recorder(context).record_unread(lease.state, instruction)
+        lease.entry = lease.entry or AgendaEntry(table=table, due_at=now)
+        lease.entry.due_at = now
+    finally:
+        context.ledger.save(lease, release=True)
+
+
+def history(context: Context, table: str, since: float = 0) -> list[Notice]:
+    """Oldest first, with the notices that no message has carried yet."""
+    state = context.ledger.state(table)  # read first, since notices move from its outbox into the history
+    sent = context.ledger.history(table, since)
+    unsent = [notice for notice in state.outbox if notice.at >= since and notice not in sent] if state else []
+    # Within one instant the ledger keeps no order, and a diagnosis should come before its change.
+    return sorted([*sent, *unsent], key=lambda notice: (notice.at, notice.event != EventName.THROTTLED))
+
+
+def pause(context: Context, table: str | None) -> None:
+    """The guard changes nothing, and gives nothing back, until `resume`. Diagnosis and messages go on."""
+    if table is None:
+        _set_all_paused(context, is_paused=True)
+        return
+    with _editing(context, table, Instruction(InstructionKind.PAUSE)) as state:
+        state.paused = True
+
+
+def resume(context: Context, table: str | None) -> None:
+    """For one table, this also lets the guard raise again what a person has lowered or restored."""
+    if table is None:
+        _set_all_paused(context, is_paused=False)
+        for entry in context.ledger.agenda():
+            if entry.incidents or entry.outstanding:
+                with _editing(context, entry.table, None) as state:  # its visits have grown rare meanwhile
+                    outages.note_answer(state, context.clock.now())
+        return
+    with _editing(context, table, Instruction(InstructionKind.RESUME)) as state:
+        state.paused, state.restoring, state.retry_at = False, False, {}
+        outages.note_answer(state, context.clock.now())
+        for each in state.histories:
+            each.lowered_by_person_at = None
+
+
+def _set_all_paused(context: Context, *, is_paused: bool) -> None:
+    def set_paused(account: AccountState) -> None:
+        account.paused = is_paused
+
+    context.ledger.update_account(set_paused)
+    record_for_the_account(context, [events.AllPaused() if is_paused else events.AllResumed()])
+
+
+def mute(context: Context, table: str, seconds: float) -> float:
+    """Keep back the table's messages, except pages about money and changes left behind. Returns until when."""
+    until = context.clock.now() + seconds
+    instruction = Instruction(InstructionKind.MUTE, until=until) if seconds else Instruction(InstructionKind.UNMUTE)
+    with _editing(context, table, instruction) as state:
+        state.muted_until = until
+    return until
+
+
+def extend(context: Context, table: str, usd: float) -> float:
+    """Add to the table's daily budget, and to the shared one on its behalf, for 24 hours. Returns the total added."""
+    with _editing(context, table, Instruction(InstructionKind.EXTEND, usd=usd)) as state:
+        granted_at = int(context.clock.now())
+        state.extensions_usd[granted_at] = state.extensions_usd.get(granted_at, 0) + usd
+        state.budget_ended_at = None
+        state.quiet_until.pop(events.BUDGET_ENDING.key, None)
+        outages.note_answer(state, granted_at)
+
+    def warn_again(account: AccountState) -> None:
+        account.budget_warned_at, account.budget_paged = 0, None
+
+    context.ledger.update_account(warn_again)
+    return sum(state.extensions_usd.values())
+
+
+def keep(context: Context, table: str) -> list[Override]:
+    """Make the guard's values the owner's. Returns the overrides as they were."""
+    with _editing(context, table, Instruction(InstructionKind.KEEP)) as state:
+        snapshot = observe.read_settings(context, state, context.ledger.account())
+        Recorder(context).record(snapshot, state, follow_table(snapshot, state))
+        kept = [
+            override.model_copy(deep=True)
+            for override in restorable(state)
+            # Capacity that auto scaling manages is not declared in the table's code.
+            if not scaled_capacity.is_scaled_capacity(snapshot.table, state, override)
+        ]
+        ownership.keep_all(state, snapshot.now)
+        state.restoring = False
+    return kept
+
+
+def unrestored(state: TableState) -> list[Override]:
+    """What can go back, and has not yet been seen to."""
+    return [override for override in state.outstanding if settings.of(override.setting).is_reversible]
+
+
+def restore(context: Context, tables: Sequence[str], wait_seconds: float) -> Iterator[Restoration]:
+    """Put the owner's values back now, with the caller's own rights, and keep them until the incident ends.
+
+    All the tables are started before any is waited for. Each is yielded once it is back, stuck or out of time.
+    """
+    started_at = context.clock.now()
+    for table in tables:
+        with _editing(context, table, Instruction(InstructionKind.RESTORE)) as state:
+            state.restoring = True
+            _forget_failed_restores(state)
+            for each in state.histories:
+                each.lowered_by_person_at = context.clock.now()
+    silent = replace(context, topics={})  # the timer, if there still is one, sends the messages
+    underway = list(tables)
+    while underway:
+        is_last_round = context.clock.now() >= started_at + wait_seconds
+        for table in list(underway):
+            reconcile(silent, Trigger(table, context.clock.now() + MINUTE))
+            state = context.ledger.state(table) or TableState(table=table)
+            left = unrestored(state)
+            is_standing_still = left and not any(override.pending for override in left)
+            obstacles = _obstacles(context, state, started_at) if is_standing_still else []
+            if obstacles or is_last_round or not (left and state.restoring):
+                underway.remove(table)
+                endings = [notice for notice in history(context, table, started_at) if notice.event in ENDINGS]
+                yield Restoration(table, endings, left, obstacles)
+        if underway:
+            context.clock.sleep(RESTORE_POLL_SECONDS)
+
+
+def _forget_failed_restores(state: TableState) -> None:
+    """The caller may have rights that the guard lacks. So try again at once, and tell of a failure afresh."""
+    state.quiet_until.pop(events.TABLE_UNREADABLE.key, None)
+    for override in state.overrides:
+        key = retry_key(override.setting, is_giving_back=True)
+        state.retry_at.pop(key, None)
+        for fault, severity in product(Fault, Severity):
+            state.quiet_until.pop(events.change_failed(key, fault, severity).key, None)
+
+
+def _obstacles(context: Context, state: TableState, since: float) -> list[str]:
+    reasons = [notice.detail for notice in history(context, state.table, since) if notice.event == EventName.FAILED]
+    with suppress(AwsError):  # the visit has just met the same error, and made a notice of it if it lasts
+        snapshot = observe.read_settings(context, state, context.ledger.account())
+        blockers = restoring.everything(snapshot, state, Motive.REQUEST).blockers
+        reasons += [reason(blocker, snapshot) for blocker in blockers]
+    return reasons

@@ -1,0 +1,148 @@
+"""The one step that every signal leads to: look at a table, and do the next useful thing.
+
+It is level-triggered. It acts on the live table, the metrics and the ledger, never on what a signal says,
+so a late, repeated or lost signal is harmless.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from throttle_guard.aws.errors import AwsError
+from throttle_guard.context import Context, log
+from throttle_guard.controller import advice, observe
+from throttle_guard.controller.execute import Result, execute
+from throttle_guard.controller.visit import Visit
+from throttle_guard.core import attempts, batching, planner, remedies, requeue, tuning
+from throttle_guard.core.assess import assess
+from throttle_guard.core.concerns import concerns
+from throttle_guard.core.durations import HOUR, MINUTE
+from throttle_guard.core.model.account import AgendaEntry
+from throttle_guard.core.model.events import TableUnreadable
+from throttle_guard.core.model.failure import Fault
+from throttle_guard.core.model.plan import Plan
+from throttle_guard.core.model.table import Side
+from throttle_guard.ledger.store import Lease, LeaseLostError
+from throttle_guard.notify.recorder import Recorder
+
+MOST_CALLS = 8  # in one visit; the timer goes on from there
+SECONDS_BETWEEN_REPORTED_VISITS = 4  # many processes report the same surge
+USELESS_REPORT_SECONDS = MINUTE  # for which client reports are ignored, when the guard cannot act on them
+VISIT_KEY = "visit"  # in TableState.failing_since, while the table cannot be read
+
+
+@dataclass(frozen=True)
+class Trigger:
+    """Why a table is visited, and how long the visit may wait for its turn to change something."""
+
+    table: str
+    start_by: float
+    alarmed: frozenset[Side] = frozenset()
+    has_reports: bool = False  # from the client hook
+    is_over_shared_budget: bool = False
+    defers_to_the_timer: bool = False  # when many tables want a turn, since the timer takes the worst first
+
+
+class Outcome(Enum):
+    DONE = auto()
+    WAITING = auto()  # for its turn to make a change
+    BUSY = auto()  # another invocation has the table
+    FAILED = auto()
+
+
+def reconcile(context: Context, trigger: Trigger) -> Outcome:
+    """Raises AwsError only if the ledger fails."""
+    lease = context.ledger.acquire(trigger.table)
+    if lease is None:
+        return Outcome.BUSY
+    try:
+        try:
+            outcome = _visit(context, lease, trigger)
+        except AwsError as error:
+            _note_failed_visit(context, lease, trigger, error)
+            outcome = Outcome.FAILED
+        context.ledger.save(lease, release=True)
+    except LeaseLostError:
+        log.warning("The lease ran out during a visit", extra={"table": trigger.table})
+        return Outcome.BUSY
+    context.on_visit(lease.state)
+    return outcome
+
+
+def _visit(context: Context, lease: Lease, trigger: Trigger) -> Outcome:
+    # Observe
+    if trigger.has_reports and context.clock.now() < lease.state.reports_ignored_until:
+        return Outcome.DONE
+    snapshot = observe.read_settings(context, lease.state, context.ledger.account())
+    if trigger.has_reports:
+        if snapshot.table.is_global or not snapshot.profile.remedies & remedies.RAISES:
+            lease.state.reports_ignored_until = snapshot.now + USELESS_REPORT_SECONDS
+            return Outcome.DONE
+        lease.state.reports_ignored_until = snapshot.now + SECONDS_BETWEEN_REPORTED_VISITS
+    snapshot = replace(snapshot, alarmed=trigger.alarmed, is_over_shared_budget=trigger.is_over_shared_budget)
+    snapshot = observe.with_usage(context, snapshot, lease.state)
+    if trigger.has_reports:
+        snapshot = observe.with_reports(context, snapshot)
+    snapshot = observe.with_provisioned_total(context, snapshot, lease.state)
+    lease.state.failing_since.pop(VISIT_KEY, None)
+
+    # Assess
+    lease.state, events = assess(snapshot, lease.state)
+    visit = Visit(context, lease, Recorder(context), snapshot)
+    visit.record(events)
+    visit.snapshot = observe.with_insights(context, visit.snapshot, visit.state)
+
+    # Plan and act
+    plan, outcome = _act(visit, trigger)
+    attempts.finish_visit(visit.state, plan, visit.snapshot.now)
+    if trigger.has_reports and plan.blockers and not plan.changes:  # the next report would be blocked too
+        until = visit.snapshot.now + USELESS_REPORT_SECONDS
+        visit.state.reports_ignored_until = max(visit.state.reports_ignored_until, until)
+
+    # Tell people, and say when to come back
+    visit.record(concerns(visit.snapshot, visit.state, plan))
+    advice.give(visit)
+    visit.recorder.flush(visit.state, visit.snapshot, plan)
+    visit.requeue(plan, is_waiting=outcome == Outcome.WAITING)
+    return outcome
+
+
+def _act(visit: Visit, trigger: Trigger) -> tuple[Plan, Outcome]:
+    """Make one call at a time, and plan afresh after each. Returns what is left to do."""
+    refused: list[batching.Call] = []
+    plan = planner.plan(visit.snapshot, visit.state)
+    for _ in range(MOST_CALLS):
+        snapshot = visit.snapshot
+        call = batching.next_call(snapshot.table, visit.state, plan.changes, snapshot.now, refused)
+        if call is None:
+            break
+        is_left_to_the_timer = trigger.defers_to_the_timer and snapshot.account.is_crowded(snapshot.now)
+        if is_left_to_the_timer or max(visit.context.clock.now(), snapshot.account.next_change_at) > trigger.start_by:
+            return plan, Outcome.WAITING
+        if total := observe.exact_total_if_needed(visit.context, snapshot, visit.state, call):
+            visit.snapshot = replace(snapshot, provisioned_total=total)  # the call may no longer fit
+        elif execute(visit, plan, call) == Result.REFUSED:
+            refused.append(call)
+        plan = planner.plan(visit.snapshot, visit.state)
+    return plan, Outcome.DONE
+
+
+def _note_failed_visit(context: Context, lease: Lease, trigger: Trigger, error: AwsError) -> None:
+    """The table could not be read. Come back for as long as there is a reason to, and tell a person if it lasts."""
+    log.warning("A visit failed", extra={"table": trigger.table, "error": str(error)})
+    context.count("Failures")
+    state, now, recorder = lease.state, context.clock.now(), Recorder(context)
+    failing_seconds = now - state.failing_since.setdefault(VISIT_KEY, now)
+    if error.fault == Fault.DENIED or failing_seconds >= tuning.FAILING_SECONDS:
+        recorder.record_unread(state, TableUnreadable(error.failure, tuple(state.outstanding)))
+    with suppress(AwsError):  # then the notices wait in the outbox
+        recorder.flush(state)
+
+    if not (state.overrides or state.outbox or trigger.alarmed or failing_seconds < HOUR):
+        lease.entry = None
+        return
+    entry = lease.entry or AgendaEntry(table=trigger.table, due_at=now)
+    entry.due_at = now + requeue.backoff_seconds(failing_seconds, tuning.ROUTINE_VISIT_SECONDS)
+    entry.throttled = sorted({*entry.throttled, *trigger.alarmed}, key=str)
+    entry.waiting = False
+    lease.entry = entry

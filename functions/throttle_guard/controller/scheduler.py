@@ -1,0 +1,112 @@
+"""The timer's round: choose which tables to visit and in what order, and stop in time for the next round."""
+
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from throttle_guard.aws import alarms
+from throttle_guard.context import Context, log
+from throttle_guard.controller import account_checks, discovery
+from throttle_guard.controller.reconcile import Outcome, Trigger, reconcile
+from throttle_guard.core import tuning
+from throttle_guard.core.cost import shared_budget
+from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.model.account import AgendaEntry
+from throttle_guard.core.model.table import Side
+from throttle_guard.notify import publisher
+
+ROUND_SECONDS = 55
+MAIL_SECONDS = 10  # after the visits, for messages that wait in the ledger
+EARLY_SECONDS = 30  # rounds are a minute apart, so a visit that falls due sooner than this belongs to this one
+
+Throttled = Mapping[str, Mapping[Side, float]]  # throttle events a minute, by table and side
+
+
+def run_round(context: Context, deadline: float) -> list[AgendaEntry]:
+    """Returns the agenda as it was at the start. Raises, once the round is over, if any visit broke off."""
+    now = context.clock.now()
+    deadline = min(deadline, now + ROUND_SECONDS)
+    entries = context.ledger.agenda()
+    agenda = {entry.table: entry for entry in entries}
+    alarm_states = alarms.read(context.aws, now)
+    account, _ = context.ledger.update_account(lambda account: shared_budget.take_stock(account, entries, now))
+    account_checks.check_alarms(context, account, alarm_states.faults)
+    account_checks.check_shared_budget(context, account, entries)
+
+    over_budget = shared_budget.tables_to_restore(entries, context.config.daily_budget_usd, now)
+    discovered = discovery.tables_to_add(context, account, agenda)
+    pressing = _pressing(agenda, alarm_states.throttled, over_budget, now)
+    pressing |= dict.fromkeys(discovery.nearing_a_limit(context, [e for e in entries if e.table not in pressing]))
+    routine = [table for table in dict.fromkeys([*_due(entries, now), *(discovered or ())]) if table not in pressing]
+
+    visits = _Visits(context, deadline, alarm_states.throttled, over_budget)
+    visits.run(deque(pressing), deque(routine))
+    if discovered is not None and visits.done.issuperset(discovered):
+        discovery.note_complete(context)
+    publisher.send_waiting_mail(context, account, deadline + MAIL_SECONDS)
+    if visits.errors:
+        raise visits.errors[0]
+    return entries
+
+
+def _pressing(
+    agenda: Mapping[str, AgendaEntry], throttled: Throttled, over_budget: set[str], now: float
+) -> dict[str, None]:
+    """The tables that may need a change at once, as an ordered set: budgets that end, then the worst throttled."""
+    ending = [
+        entry.table
+        for entry in agenda.values()
+        if entry.table in over_budget or (entry.budget_ends_at and entry.budget_ends_at < now + MINUTE)
+    ]
+    throttles = {entry.table: entry.throttles_per_minute for entry in agenda.values() if entry.waiting}
+    for table, sides in throttled.items():
+        is_known = table in agenda and sides.keys() <= set(agenda[table].throttled)
+        if not is_known:
+            throttles[table] = max(throttles.get(table, 0), sum(sides.values()))
+    return dict.fromkeys([*ending, *sorted(throttles, key=lambda table: -throttles[table])])
+
+
+def _due(entries: list[AgendaEntry], now: float) -> list[str]:
+    """The longest overdue come first."""
+    due = [entry for entry in entries if entry.due_at < now + EARLY_SECONDS]
+    return [entry.table for entry in sorted(due, key=lambda entry: entry.due_at)]
+
+
+@dataclass
+class _Visits:
+    context: Context
+    deadline: float
+    throttled: Throttled
+    over_budget: set[str]
+    done: set[str] = field(default_factory=set)
+    errors: list[Exception] = field(default_factory=list)
+
+    def run(self, pressing: deque[str], routine: deque[str]) -> None:
+        """Pressing tables take the turns to change something. Routine visits fill the gaps between those turns."""
+        clock, next_turn_at = self.context.clock, 0.0
+        while (pressing or routine) and clock.now() < self.deadline:
+            if pressing and (clock.now() >= next_turn_at or not routine):
+                changes_before = self.context.counts["Changes", None]
+                if self._visit(pressing.popleft(), start_by=self.deadline) == Outcome.WAITING:
+                    pressing.clear()  # this round's turns are all taken
+                if self.context.counts["Changes", None] > changes_before:
+                    next_turn_at = clock.now() + tuning.SECONDS_BETWEEN_CHANGES
+            elif pressing:  # a routine visit may not take a turn yet; if it wants one, it joins the queue
+                table = routine.popleft()
+                if self._visit(table, start_by=0) == Outcome.WAITING:
+                    pressing.append(table)
+            else:
+                self._visit(routine.popleft(), start_by=self.deadline)
+
+    def _visit(self, table: str, start_by: float) -> Outcome:
+        alarmed = frozenset(self.throttled.get(table, ()))
+        trigger = Trigger(table, start_by, alarmed, is_over_shared_budget=table in self.over_budget)
+        try:
+            outcome = reconcile(self.context, trigger)
+        except Exception as error:  # one table must not hold up the rest
+            log.exception("A visit broke off", extra={"table": table})
+            self.errors.append(error)
+            return Outcome.FAILED
+        if outcome != Outcome.BUSY:
+            self.done.add(table)
+        return outcome

@@ -1,0 +1,36 @@
+"""One invocation's work on one table, from taking its lease to releasing it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from throttle_guard.context import Context
+from throttle_guard.core import requeue
+from throttle_guard.core.model.events import Event
+from throttle_guard.core.model.plan import Plan
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import TableState
+from throttle_guard.ledger.store import Lease
+from throttle_guard.notify.recorder import Recorder, message_due_at
+
+
+@dataclass
+class Visit:
+    context: Context
+    lease: Lease
+    recorder: Recorder
+    snapshot: Snapshot  # replaced whenever the table, the account or the clock has been read again
+
+    @property
+    def state(self) -> TableState:
+        return self.lease.state
+
+    def read_clock(self) -> None:
+        self.snapshot = replace(self.snapshot, now=self.context.clock.now())
+
+    def record(self, events: Iterable[Event]) -> None:
+        self.recorder.record(self.snapshot, self.state, events)
+
+    def requeue(self, plan: Plan, *, is_waiting: bool = False) -> None:
+        """Set the table's line on the agenda, which is saved with its state."""
+        due_at = message_due_at(self.state)
+        self.lease.entry = requeue.agenda_entry(self.snapshot, self.state, plan, due_at, is_waiting=is_waiting)

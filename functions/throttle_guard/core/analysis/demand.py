@@ -1,0 +1,96 @@
+"""What each side has to serve, from throttles, client reports, forecasts and known peaks alike."""
+
+from throttle_guard.core import remedies, tuning
+from throttle_guard.core.analysis import peaks
+from throttle_guard.core.analysis.diagnosis import cause_at_limit, configured_reason
+from throttle_guard.core.analysis.forecast import forecast
+from throttle_guard.core.config import RemedyName
+from throttle_guard.core.model.change import Demand, Motive
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import Incident, TableState
+from throttle_guard.core.model.table import PARTITION_UNITS, Side, Table
+from throttle_guard.core.model.usage import ClientReport, ThrottleReason, Usage, demand_in_group
+from throttle_guard.core.views import TableViews
+
+
+def demands(snapshot: Snapshot, state: TableState, views: TableViews) -> list[Demand]:
+    """The most pressing come first."""
+    found = _from_throttles(state) if snapshot.usage else []
+    for side in snapshot.table.sides:
+        found += _from_reports(snapshot, state, views, side)
+    beyond_raising = {demand.side for demand in found if not demand.remedies & remedies.RAISES}
+    forecasts = forecast(snapshot, state, views.intended, views.owners)
+    found += [demand for demand in forecasts if demand.side not in beyond_raising]
+    found += _on_other_indexes(snapshot, found)
+    for occurrence in peaks.upcoming(snapshot):
+        found += peaks.demands(snapshot, occurrence, snapshot.now)
+    return found
+
+
+def _from_throttles(state: TableState) -> list[Demand]:
+    return [
+        Demand(each.side, each.demand_units, Motive.THROTTLE, remedies.for_cause(each.cause), cause=each.cause)
+        for each in sorted(state.incidents, key=lambda incident: -incident.throttles_per_minute)
+        if each.throttles_per_minute and not _was_raised_on_a_report(state, each)
+    ]
+
+
+def _was_raised_on_a_report(state: TableState, incident: Incident) -> bool:
+    """Whether a client report has dealt with these minutes already. It counts no retries, so its figure is better."""
+    return any(
+        override.motive == Motive.CLIENT_REPORT
+        and override.setting.side == incident.side
+        and incident.throttled_until <= override.raised_at + tuning.REPORT_COVERS_SECONDS
+        and override.is_outstanding
+        for override in state.overrides
+    )
+
+
+def _from_reports(snapshot: Snapshot, state: TableState, views: TableViews, side: Side) -> list[Demand]:
+    """Reports can ask only for what can be undone. Whatever else they show waits for the metrics."""
+    reports = _reports_of_the_limit(snapshot.table, snapshot.reports, side)
+    if not reports:
+        return []
+    served_units = state.history(side).lowest_since(min(report.start for report in reports)).limit
+    least_size = _units_per_request(snapshot.usage, side)
+    excess_units = sum(report.requests_per_second * max(least_size, report.units_per_request) for report in reports)
+    if excess_units < max(1, tuning.REPORT_SHARE * served_units):
+        return []
+    cause, why = cause_at_limit(snapshot, views.intended, side, configured_reason(snapshot.table, side))
+    reason = (
+        f"{why} The client hook reports {excess_units:,.0f} units a second throttled in {len(reports)} process(es)."
+    )
+    could_help = remedies.for_cause(cause) & remedies.RAISES
+    return [Demand(side, served_units + excess_units, Motive.CLIENT_REPORT, could_help, reason, cause)]
+
+
+def _reports_of_the_limit(table: Table, reports: tuple[ClientReport, ...], side: Side) -> list[ClientReport]:
+    """Each sender's latest report that `side` has met a limit which can be raised."""
+    reason = configured_reason(table, side)
+    matching = [report for report in reports if report.side == side and report.reason in (reason, None)]
+    latest = {(report.sender, report.reason): report for report in sorted(matching, key=lambda report: report.start)}
+    # Unprocessed batch items come with no reason, so alone they count only where a hot key cannot be the cause.
+    could_be_a_hot_key = table.limit(side) > PARTITION_UNITS[side.direction]
+    if reason == ThrottleReason.QUOTA or (could_be_a_hot_key and not any(report.reason for report in matching)):
+        return []
+    return list(latest.values())
+
+
+def _units_per_request(usage: Usage | None, side: Side) -> float:
+    """In the latest minute with traffic; 0 if there is none."""
+    minutes = usage.last(side, tuning.PATTERN_MINUTES) if usage else ()
+    return next((minute.units_per_request for minute in reversed(minutes) if minute.consumed), 0)
+
+
+def _on_other_indexes(snapshot: Snapshot, found: list[Demand]) -> list[Demand]:
+    """A write passes the table and every index, so relieving one side alone would move the throttling to the next."""
+    others = []
+    for demand in found:
+        could_help = demand.remedies & (remedies.RAISES | {RemedyName.PREWARM})
+        if not could_help:
+            continue
+        group = snapshot.table.group_of(demand.side)
+        for side, units in demand_in_group(snapshot.usage, group, demand.side, demand.units).items():
+            if side != demand.side:
+                others.append(Demand(side, units, demand.motive, could_help, f"The {side} would be throttled next."))
+    return others

@@ -1,0 +1,214 @@
+"""Why one side of a table is throttled, with the evidence. The evidence is a sentence, since the ledger keeps it so.
+
+https://docs.aws.amazon.com/amazondynamodb/latest/developerguide/throttling-diagnosing-workflow.html
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from throttle_guard.core import account_quota, text, tuning
+from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.model.change import Cause
+from throttle_guard.core.model.history import TrafficHistory
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import TableState
+from throttle_guard.core.model.table import PARTITION_UNITS, Direction, Side, Table
+from throttle_guard.core.model.usage import Minute, ThrottleReason, Usage
+
+# The limits that an owner sets, as opposed to those of a partition or a quota.
+OWNERS_LIMITS = (ThrottleReason.PROVISIONED, ThrottleReason.MAXIMUM)
+# On demand, warm throughput grows to twice a peak about half an hour after it.
+# https://docs.aws.amazon.com/amazondynamodb/latest/developerguide/on-demand-capacity-mode.html
+WARMING_FACTOR = 2
+SOONEST_WARMING_SECONDS = 25 * MINUTE
+LATEST_WARMING_SECONDS = 35 * MINUTE
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    cause: Cause
+    evidence: str
+    worst: Minute
+    peak_units: float  # the rate that would have to be served for the throttling to stop
+    bursty_minutes: int  # the recent minutes in which only bursts were throttled
+    is_current: bool  # under limits that have since changed, a minute says little about the cause now
+    is_tentative: bool  # the next minute will tell
+
+
+class _LimitMet(NamedTuple):
+    reason: ThrottleReason | None  # None if no limit explains the throttling
+    units: int
+    only_by_bursts: bool
+
+
+def throttled_minutes(table: Table, usage: Usage, history: TrafficHistory, count: int) -> list[Minute]:
+    """Those of the last `count` minutes in which the side of `history` was itself throttled."""
+    minutes = [minute for minute in usage.last(history.side, count) if minute.throttles]
+    if history.side != Side(None, Direction.WRITE):
+        return minutes
+    return [minute for minute in minutes if not _only_echoes_indexes(table, usage, history, minute)]
+
+
+def _only_echoes_indexes(table: Table, usage: Usage, history: TrafficHistory, minute: Minute) -> bool:
+    """AWS's documents disagree on whether a table's own metric also counts its indexes' throttles."""
+    _, *indexes = table.group_of(history.side)
+    on_indexes = sum(each.throttles for index in indexes for each in usage.between(index, minute.start, minute.end))
+    has_room = minute.consumed < tuning.SATURATED_SHARE * history.lowest_since(minute.start).limit
+    return has_room and minute.throttles <= tuning.ECHO_FACTOR * on_indexes
+
+
+def is_blip(minutes: Sequence[Minute]) -> bool:
+    """Whether these throttled minutes are so few and so slight that retries absorb them."""
+    return len(minutes) < tuning.BLIP_MINUTES and all(
+        minute.throttles < tuning.BLIP_THROTTLES_PER_MINUTE or minute.throttled_share < tuning.BLIP_SHARE
+        for minute in minutes
+    )
+
+
+def diagnose(snapshot: Snapshot, state: TableState, intended: Table, side: Side) -> Diagnosis | None:
+    """None if the side has not been throttled in the last few visible minutes."""
+    table, usage, history = snapshot.table, snapshot.usage, state.history(side)
+    if usage is None or not (fresh := throttled_minutes(table, usage, history, tuning.FRESH_MINUTES)):
+        return None
+    under_present_limits = [minute for minute in fresh if history.is_unchanged_since(minute.start)]
+    worst = max(under_present_limits or fresh, key=lambda minute: minute.demand)
+    recent = throttled_minutes(table, usage, history, tuning.PATTERN_MINUTES)
+    pattern = [minute for minute in recent if minute.reason == worst.reason]
+    met = _limit_met(table, history, worst, pattern)
+
+    # Throttling in a minute whose average demand is below the limit can only come from bursts within the minute.
+    is_below_limit = worst.demand < met.units
+    is_uneven = met.only_by_bursts or (met.reason in OWNERS_LIMITS and is_below_limit and _has_settled(state, worst))
+    peak_units = max(minute.demand for minute in fresh)
+    if is_uneven:
+        peak_units = max(peak_units, _burst_height(worst, met.units))
+
+    if met.reason == ThrottleReason.KEY_RANGE:
+        cause, why = _key_range_cause(snapshot, state, usage, side, worst, max(each.consumed for each in pattern))
+    elif met.reason is None:
+        cause, why = Cause.UNKNOWN, f"No limit explains it: the side admits {table.limit(side):,} units a second."
+    else:
+        is_bursty = met.only_by_bursts and (len(pattern) > 1 or is_below_limit)
+        cause, why = cause_at_limit(snapshot, intended, side, met.reason, is_bursty=is_bursty)
+    seen = (
+        f"In the minute from {text.when(worst.start, snapshot.now)}, {worst.consumed:,.0f} units a second were served "
+        f"and {worst.throttles:,.0f} requests throttled, so demand was about {worst.demand:,.0f}"
+    )
+    seen += f" on average, and {peak_units:,.0f} at its height." if is_uneven else "."
+    was_before_a_switch = table.on_demand and met.reason == ThrottleReason.PROVISIONED
+    return Diagnosis(
+        cause=cause,
+        evidence=f"{why} {seen}",
+        worst=worst,
+        peak_units=peak_units,
+        bursty_minutes=len(pattern) if met.only_by_bursts else 0,
+        is_current=history.is_unchanged_since(worst.start) and not was_before_a_switch,
+        # A launch that began late in the newest minute leaves the partitions as little used as a hot key does.
+        is_tentative=cause == Cause.HOT_KEY and pattern == list(usage.last(side, 1)),
+    )
+
+
+def _has_settled(state: TableState, minute: Minute) -> bool:
+    """Whether every raise was surely in force by `minute`."""
+    return all(override.raised_at + tuning.SETTLING_SECONDS < minute.start for override in state.outstanding)
+
+
+def _burst_height(minute: Minute, limit_units: int) -> float:
+    """A burst is served at the limit while it lasts, which is a second at least. Demand above that is throttled."""
+    return limit_units * minute.demand / max(minute.consumed, minute.demand / MINUTE)
+
+
+def _limit_met(table: Table, history: TrafficHistory, worst: Minute, pattern: list[Minute]) -> _LimitMet:
+    side, in_force = history.side, history.lowest_since(worst.start)
+    partition_units = PARTITION_UNITS[side.direction]
+    reason = worst.reason or _inferred_reason(table, side, worst, in_force.limit)
+    has_one_partition = in_force.warm <= partition_units
+    is_mostly_idle = all(minute.consumed <= partition_units / 2 for minute in pattern)
+    if reason == ThrottleReason.KEY_RANGE and has_one_partition and is_mostly_idle:
+        # Burst credit has carried short bursts past a small capacity, up to the limit of the only partition.
+        return _LimitMet(configured_reason(table, side), partition_units, only_by_bursts=len(pattern) > 1)
+    # The first and last minute of any surge look uneven, so one full minute rules bursts out.
+    is_uneven = all(each.consumed < tuning.BURST_SHARE * history.lowest_since(each.start).limit for each in pattern)
+    return _LimitMet(reason, in_force.limit, only_by_bursts=reason in OWNERS_LIMITS and is_uneven)
+
+
+def _inferred_reason(table: Table, side: Side, minute: Minute, limit_units: int) -> ThrottleReason | None:
+    """Without the per-cause metrics, the limit that was met is the one that consumption reached."""
+    partition_units = PARTITION_UNITS[side.direction]
+    if minute.consumed >= tuning.SATURATED_SHARE * limit_units:
+        return configured_reason(table, side)
+    if minute.consumed >= tuning.SATURATED_SHARE * partition_units:
+        return ThrottleReason.KEY_RANGE
+    # Less than one partition's worth of capacity cannot have a hot key.
+    return configured_reason(table, side) if limit_units <= partition_units else None
+
+
+def configured_reason(table: Table, side: Side) -> ThrottleReason:
+    """The reason that DynamoDB gives when `side` reaches `table.limit`."""
+    if not table.on_demand:
+        return ThrottleReason.PROVISIONED
+    return ThrottleReason.MAXIMUM if table.sides[side].maximum else ThrottleReason.QUOTA
+
+
+def _key_range_cause(
+    snapshot: Snapshot, state: TableState, usage: Usage, side: Side, worst: Minute, served_units: float
+) -> tuple[Cause, str]:
+    """A partition is at its limit. If the table as a whole is far from its warm throughput, it is only that one.
+
+    https://docs.aws.amazon.com/amazondynamodb/latest/developerguide/throttling-key-range-limit-exceeded-mitigation.html
+    """
+    warm_units = state.history(side).lowest_since(worst.start).warm
+    incident = state.incident(side)
+    was_hot = incident is not None and incident.cause == Cause.HOT_KEY
+    warm_then = float(warm_units)
+    if not was_hot and _may_have_warmed_since(snapshot, usage, side, worst, warm_units):
+        warm_then /= WARMING_FACTOR
+    if served_units < tuning.COLD_SHARE * warm_then:
+        return Cause.HOT_KEY, (
+            f"One partition is at its limit of {PARTITION_UNITS[side.direction]:,} units a second while only "
+            f"{text.percent(served_units / warm_units)} of the warm throughput of {warm_units:,} is in use. "
+            "More capacity cannot help."
+        )
+    return Cause.COLD_PARTITIONS, f"The partitions are warm for only {warm_units:,} units a second."
+
+
+def _may_have_warmed_since(snapshot: Snapshot, usage: Usage, side: Side, minute: Minute, warm_units: int) -> bool:
+    """Whether warm throughput may have grown after `minute`: with more capacity, or by itself on demand."""
+    if snapshot.table.sides[side].increased_at > minute.start:
+        return True
+    earlier = usage.between(side, minute.start - LATEST_WARMING_SECONDS, snapshot.now - SOONEST_WARMING_SECONDS)
+    earlier_units = max((each.consumed for each in earlier), default=0)
+    return snapshot.table.on_demand and WARMING_FACTOR * earlier_units >= tuning.SATURATED_SHARE * warm_units
+
+
+def cause_at_limit(
+    snapshot: Snapshot, intended: Table, side: Side, reason: ThrottleReason, *, is_bursty: bool = False
+) -> tuple[Cause, str]:
+    """The cause behind throttling at a quota or at one of the owner's limits, and a sentence that says so."""
+    table = snapshot.table
+    throughput, units = table.sides[side], table.limit(side)
+    if reason == ThrottleReason.QUOTA or (units >= throughput.quota and reason == configured_reason(table, side)):
+        return Cause.TABLE_QUOTA, f"It has reached the per-table quota of {throughput.quota:,} units a second."
+    if reason == ThrottleReason.MAXIMUM:
+        return Cause.ON_DEMAND_MAXIMUM, f"It has reached its on-demand maximum of {text.value(throughput.maximum)}."
+    if table.on_demand:
+        return Cause.PROVISIONED_CAPACITY, "It ran out of provisioned capacity before it became on-demand."
+    if is_bursty:
+        return Cause.MICRO_BURST, f"Requests come in bursts of seconds that pass the capacity of {units:,}."
+    room = account_quota.room(snapshot, intended, side.direction)
+    if room is not None and room < tuning.NO_ROOM_SHARE * units:
+        return Cause.ACCOUNT_QUOTA, (
+            f"Its capacity of {units:,} is used up, and the account's provisioned total leaves no room "
+            f"within {tuning.ACCOUNT_QUOTA_SHARE:.0%} of its quota of {throughput.account_quota:,}."
+        )
+    if not throughput.is_scaled:
+        return Cause.PROVISIONED_CAPACITY, f"Its fixed capacity of {units:,} is used up."
+    if not throughput.has_policy:
+        why = f"Its capacity of {units:,} is used up, and its scaling target has no policy."
+        return Cause.PROVISIONED_CAPACITY, why
+    if units >= table.ceiling(side):
+        return Cause.AUTO_SCALING_MAXIMUM, f"Auto scaling is pinned at its maximum of {throughput.max:,}."
+    if throughput.scale_out_error:
+        return Cause.AUTO_SCALING_BLOCKED, f"Auto scaling is stuck at {units:,}: {throughput.scale_out_error}."
+    return Cause.AUTO_SCALING_LAG, f"Auto scaling is behind: capacity is {units:,} of a possible {throughput.max:,}."

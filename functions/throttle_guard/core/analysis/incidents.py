@@ -1,0 +1,144 @@
+"""Opens, revises and closes incidents."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from throttle_guard.core import settings, text, tuning
+from throttle_guard.core.analysis.diagnosis import Diagnosis, diagnose, is_blip, throttled_minutes
+from throttle_guard.core.model.change import Cause, Change, Demand, Motive
+from throttle_guard.core.model.events import CauseChanged, Event, IncidentOpened, Recovered
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import Incident, TableState
+from throttle_guard.core.model.table import Side, Table
+from throttle_guard.core.model.usage import Usage
+
+
+def review(snapshot: Snapshot, state: TableState, intended: Table) -> list[Event]:
+    """Bring the incidents in `state` up to date with the metrics."""
+    usage = snapshot.usage
+    if usage is None:
+        return _open_without_metrics(snapshot, state)
+    events = []
+    diagnoses = {side: diagnose(snapshot, state, intended, side) for side in snapshot.table.sides}
+    for side, diagnosis in diagnoses.items():
+        if diagnosis and not diagnosis.is_tentative:
+            events += _while_throttled(snapshot, state, usage, side, diagnosis)
+    for side, diagnosis in diagnoses.items():
+        if not diagnosis and (incident := state.incident(side)):
+            events += _while_quiet(snapshot.table, state, usage, incident)
+    for history in state.histories:
+        lowered_at = history.lowered_by_person_at
+        if lowered_at and snapshot.now > lowered_at + tuning.CLOSE_SECONDS and not state.incident(history.side):
+            history.lowered_by_person_at = None
+    return events
+
+
+def note_call(snapshot: Snapshot, state: TableState, call: Sequence[Change], demands: Sequence[Demand]) -> list[Event]:
+    """Tie a call that AWS has accepted to the incidents that it serves."""
+    now, first = snapshot.now, call[0]
+    state.eventful_at = now
+    sides = [change.setting.side for change in call if change.setting.direction]
+    if first.motive in (Motive.QUIET, Motive.TRIM):
+        for side in sides:
+            state.history(side).restored_at = now
+    if first.is_giving_back or settings.of(first.setting).is_free:
+        return []
+    events: list[Event] = []
+    # A client report is only a hint, so it opens an incident only by leading to a call.
+    for demand in demands:
+        if demand.motive == first.motive == Motive.CLIENT_REPORT and demand.cause and not state.incident(demand.side):
+            events.append(IncidentOpened(_open(snapshot, state, demand.side, demand.cause, demand.reason, now)))
+    for incident in state.incidents:
+        if any(side in sides for side in snapshot.table.group_of(incident.side)):
+            incident.acted_at = now
+    return events
+
+
+def _open(snapshot: Snapshot, state: TableState, side: Side, cause: Cause, evidence: str, began_at: float) -> Incident:
+    stamp = datetime.fromtimestamp(snapshot.now, UTC).strftime("%Y%m%dT%H%M%S")
+    incident = Incident(
+        id="/".join(part for part in (snapshot.table.name, side.index, side.direction, stamp) if part),
+        side=side,
+        cause=cause,
+        evidence=evidence,
+        opened_at=began_at,
+        throttled_until=began_at,
+    )
+    state.incidents.append(incident)
+    state.eventful_at = snapshot.now
+    return incident
+
+
+def _open_without_metrics(snapshot: Snapshot, state: TableState) -> list[Event]:
+    evidence = (
+        f"An alarm reports throttling, but the table's metrics cannot be read: {text.failure(snapshot.usage_failure)}"
+    )
+    return [
+        IncidentOpened(_open(snapshot, state, side, Cause.UNKNOWN, evidence, snapshot.now))
+        for side in snapshot.table.sides
+        if side in snapshot.alarmed and not state.incident(side)
+    ]
+
+
+def _while_throttled(snapshot: Snapshot, state: TableState, usage: Usage, side: Side, found: Diagnosis) -> list[Event]:
+    history = state.history(side)
+    minutes = throttled_minutes(snapshot.table, usage, history, tuning.PATTERN_MINUTES)
+    # A quick raise hides bursts before enough minutes have shown them. If they return after the restore, one is enough.
+    is_relapse = history.restored_at > found.worst.start - tuning.RELAPSE_SECONDS
+    has_bursts = found.bursty_minutes >= (1 if is_relapse else tuning.BURST_PROOF_MINUTES)
+    is_current = found.is_current or (has_bursts and found.cause == Cause.MICRO_BURST)
+
+    events: list[Event] = []
+    incident = state.incident(side)
+    if incident is None:
+        if is_blip(minutes):
+            return []
+        incident = _open(snapshot, state, side, found.cause, found.evidence, minutes[0].start)
+        events.append(IncidentOpened(incident))
+    elif found.cause != incident.cause and (is_current or incident.cause == Cause.UNKNOWN):
+        incident.cause, incident.evidence = found.cause, found.evidence
+        state.eventful_at = snapshot.now
+        events.append(CauseChanged(incident))
+    elif is_current:
+        incident.evidence = found.evidence
+
+    if has_bursts:
+        history.burstiness = found.peak_units / found.worst.demand
+    elif is_current and not found.bursty_minutes:
+        history.burstiness = 1
+    incident.throttled_until = max(incident.throttled_until, minutes[-1].end)
+    incident.throttled_share = found.worst.throttled_share
+    incident.throttles_per_minute = found.worst.throttles
+    incident.demand_units = found.peak_units
+    return events
+
+
+def _while_quiet(table: Table, state: TableState, usage: Usage, incident: Incident) -> list[Event]:
+    history = state.history(incident.side)
+    # Throttled minutes may have come and gone between two visits.
+    if minutes := throttled_minutes(table, usage, history, len(usage.minutes[incident.side])):
+        incident.throttled_until = max(incident.throttled_until, minutes[-1].end)
+    incident.throttles_per_minute = 0
+    quiet_seconds = usage.settled_until - _group_throttled_until(table, state, usage, incident.side)
+
+    closes_after: float = tuning.CLOSE_SECONDS
+    if history.surge_gap_seconds <= tuning.LONGEST_JOINED_GAP_SECONDS:  # an hourly job is one incident, not 24 a day
+        closes_after = max(closes_after, tuning.OVERDUE_FACTOR * history.surge_gap_seconds)
+    is_over = quiet_seconds >= closes_after
+    if is_over:
+        state.incidents.remove(incident)
+    has_been_helped = incident.acted_at is not None and quiet_seconds >= tuning.RELIEF_SECONDS
+    if incident.recovery_told or not (is_over or has_been_helped):
+        return []
+    incident.recovery_told = True
+    return [Recovered(incident)]
+
+
+def _group_throttled_until(table: Table, state: TableState, usage: Usage, side: Side) -> float:
+    """A table's writes fail for as long as any of its indexes is full, so a group's incidents recover together."""
+    group, ends = table.group_of(side), []
+    for incident in state.incidents:
+        if incident.side in group:
+            ends.append(incident.throttled_until)
+            ends += [minute.end for minute in usage.last(incident.side, tuning.PATTERN_MINUTES) if minute.throttles]
+    return max(ends)

@@ -1,0 +1,45 @@
+"""The first half of every decision: bring a table's state up to date with what has just been read."""
+
+from throttle_guard.core import ownership, scaled_capacity, tuning
+from throttle_guard.core.analysis import incidents, limits, outages, recurrence
+from throttle_guard.core.cost import budget, metering
+from throttle_guard.core.model.events import Event
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import TableState
+from throttle_guard.core.views import TableViews
+
+
+def assess(snapshot: Snapshot, state: TableState) -> tuple[TableState, list[Event]]:
+    """Returns the new state, and what has happened since the old one. Neither argument is changed."""
+    state = state.model_copy(deep=True)
+    state.profile = snapshot.profile.name
+    events = follow_table(snapshot, state)
+    intent = state.switch_intent
+    if intent and (snapshot.table.on_demand or snapshot.now > intent.at + tuning.SWITCH_INTENT_SECONDS):
+        state.switch_intent = None
+    metering.meter(snapshot, state)
+
+    views, usage = TableViews(snapshot.table, state), snapshot.usage
+    if usage:
+        recurrence.note_surges(snapshot, state, views, usage)
+    if snapshot.profile.is_off:
+        state.incidents = []
+    else:
+        events += incidents.review(snapshot, state, views.intended)
+    if usage:
+        outages.note_outages(state, views.owners, usage, snapshot.now)
+    events += budget.enforce(snapshot, state, views)
+
+    if usage is None and snapshot.table.exists and (state.incidents or state.outstanding):
+        state.metrics_unreadable_since = state.metrics_unreadable_since or snapshot.now
+    else:
+        state.metrics_unreadable_since = None
+    return state, events
+
+
+def follow_table(snapshot: Snapshot, state: TableState) -> list[Event]:
+    """Note in `state` whose each live value is, and what the limits are. This part needs no new metrics."""
+    scaled_capacity.follow(snapshot, state)
+    events = ownership.follow(state, snapshot.table, snapshot.now)
+    limits.note_limits(snapshot.table, state, snapshot.now)
+    return events

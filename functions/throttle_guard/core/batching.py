@@ -1,0 +1,69 @@
+"""Groups planned changes into calls, as AWS takes them, and says which call can go out now."""
+
+from collections.abc import Collection, Hashable, Sequence
+
+from throttle_guard.core import ownership, settings
+from throttle_guard.core.model.change import Change
+from throttle_guard.core.model.state import TableState
+from throttle_guard.core.model.table import MODE, Setting, SettingKind, Table
+
+Call = list[Change]
+
+
+def into_calls(changes: Sequence[Change], failing: Collection[str] = ()) -> list[Call]:
+    """One concern to a call, and never a decrease with an increase. `failing` has the retry keys that AWS refuses."""
+    switch = next((change for change in changes if change.setting == MODE), None)
+    calls: dict[Hashable, Call] = {}
+    for change in changes:
+        rules = settings.of(change.setting)
+        if not (switch and change.motive == switch.motive and rules.is_set_by_a_switch):
+            calls.setdefault(rules.call_key(change, is_failing=change.retry_key in failing), []).append(change)
+        # Whether DynamoDB takes an index's maximum together with a switch is unknown, so that is planned again after.
+        elif not change.setting.is_index_maximum:
+            calls.setdefault(MODE, []).append(change)
+    return list(calls.values())
+
+
+def next_call(
+    table: Table, state: TableState, changes: Sequence[Change], now: float, refused: Collection[Call] = ()
+) -> Call | None:
+    """The first call that the table is ready for. Those that AWS has refused before take turns, after the rest."""
+    if table.status not in ("ACTIVE", "UPDATING"):
+        return None
+    if state.override(MODE) and not ownership.is_settled(state, table, MODE):
+        return None
+    calls = into_calls(changes, state.failing_since)
+    for call in sorted(calls, key=lambda call: state.retry_at.get(call[0].retry_key, 0)):
+        if call in refused or state.must_wait(call[0], now):
+            continue
+        if all(ownership.is_settled(state, table, setting) for setting in _written_by(call)):
+            return call
+    return None
+
+
+def is_still_valid(call: Call, planned_on: Table, live: Table) -> bool:
+    """Whether nobody has changed what `call` rests on. DynamoDB has no conditional update to check this for us."""
+    if _as_people_set_it(planned_on) != _as_people_set_it(live):
+        return False
+    if any(settings.is_busy(live, setting) for setting in _written_by(call)):
+        return False
+    # Auto scaling's own changes matter only to a cut, which must not undo a scale-out.
+    cuts = [change.setting for change in call if change.setting.kind == SettingKind.CAPACITY and change.is_giving_back]
+    return all(settings.read(planned_on, setting) == settings.read(live, setting) for setting in cuts)
+
+
+def _as_people_set_it(table: Table) -> object:
+    sides = {
+        side: (
+            throughput.maximum,
+            throughput.min,
+            throughput.max,
+            None if throughput.is_scaled else throughput.capacity,
+        )
+        for side, throughput in table.sides.items()
+    }
+    return table.id, table.mode, table.is_global, table.insights, sides
+
+
+def _written_by(call: Call) -> set[Setting]:
+    return {setting for change in call for setting in settings.of(change.setting).sent_with(change.setting)}

@@ -1,0 +1,93 @@
+"""What people should hear once a visit has made its changes: what is blocked, what needs them, and what is coming.
+
+These events come up at every visit for as long as they are true. The recorder drops the repeats.
+"""
+
+from collections.abc import Iterator
+
+from throttle_guard.core import planner, rehearsal, tuning
+from throttle_guard.core.analysis import outages, peaks
+from throttle_guard.core.cost import recommend
+from throttle_guard.core.cost.budget import Budgets
+from throttle_guard.core.durations import DAY
+from throttle_guard.core.model.blockers import CannotRestore
+from throttle_guard.core.model.events import (
+    Blocked,
+    BudgetEnding,
+    Event,
+    MetricsUnreadable,
+    NeedsPerson,
+    NotRestored,
+    PeakUnmet,
+    RaiseKeptByPause,
+    RaiseLooksPermanent,
+)
+from throttle_guard.core.model.plan import Plan
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import Incident, TableState
+from throttle_guard.core.restore_times import RestoreTimes, restorable
+from throttle_guard.core.views import TableViews
+
+
+def concerns(snapshot: Snapshot, state: TableState, plan: Plan) -> list[Event]:
+    """`plan` is what is left to do. Nothing is changed."""
+    views = TableViews(snapshot.table, state)
+    unhelped = outages.needing_a_person(snapshot, state, views, plan.changes)
+    paged = {side for incident in unhelped for side in snapshot.table.group_of(incident.side)}
+    events: list[Event] = []
+    for blocker in plan.blockers:
+        if isinstance(blocker, CannotRestore):
+            events.append(NotRestored(blocker))
+        else:
+            events.append(Blocked(blocker, state.incident(blocker.side), is_in_page=blocker.side in paged))
+    events += [_needs_person(state, views, plan, incident) for incident in unhelped]
+    if not state.budget_ended_at and (ends_at := Budgets(snapshot, state, views).ending_at()):
+        events.append(BudgetEnding(ends_at))
+    events += _unmet_peaks(snapshot, state)
+    unreadable_since = state.metrics_unreadable_since
+    if unreadable_since and snapshot.now >= unreadable_since + tuning.FAILING_SECONDS:
+        events.append(MetricsUnreadable())
+    if planner.is_paused(snapshot, state) and _has_overdue_raise(snapshot, state, views):
+        events.append(RaiseKeptByPause(is_over_budget=state.budget_ended_at is not None))
+    if not plan.changes:
+        events += _lasting_raise(state, views, snapshot.now)
+    return events
+
+
+def _needs_person(state: TableState, views: TableViews, plan: Plan, incident: Incident) -> NeedsPerson:
+    group = views.live.group_of(incident.side)
+    blockers = tuple(blocker for blocker in plan.blockers if blocker.side in group)
+    failing = tuple(
+        change
+        for change in plan.changes
+        if change.retry_key in state.failing_since and change.setting.direction and change.setting.side in group
+    )
+    return NeedsPerson(incident, blockers, failing, is_stuck=not (blockers or failing) and views.has_raise_in(group))
+
+
+def _unmet_peaks(snapshot: Snapshot, state: TableState) -> Iterator[PeakUnmet]:
+    if snapshot.profile.is_off:
+        return
+    for occurrence in peaks.upcoming(snapshot):
+        if blockers := rehearsal.rehearse(snapshot, state, occurrence):
+            yield PeakUnmet(
+                occurrence.peak,
+                occurrence.start,
+                tuple(blockers),
+                is_within_a_day=occurrence.start < snapshot.now + DAY,
+                seconds_to_end=occurrence.end - snapshot.now,
+            )
+
+
+def _has_overdue_raise(snapshot: Snapshot, state: TableState, views: TableViews) -> bool:
+    """Whether a raise would have gone back by now, or is a day old."""
+    settled_until = snapshot.usage.settled_until if snapshot.usage else 0
+    times = RestoreTimes(snapshot, state, views)
+    return any(times.due_at(each) <= settled_until or each.since < snapshot.now - DAY for each in restorable(state))
+
+
+def _lasting_raise(state: TableState, views: TableViews, now: float) -> Iterator[RaiseLooksPermanent]:
+    since = min((override.since for override in restorable(state)), default=now)
+    is_still_needed = any(history.surged_until > now - tuning.STILL_NEEDED_SECONDS for history in state.histories)
+    if since < now - DAY and is_still_needed and (values := recommend.values_to_keep(state, views)):
+        yield RaiseLooksPermanent(since, tuple(values))

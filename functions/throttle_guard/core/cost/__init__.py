@@ -1,0 +1,1 @@
+"""What changes cost, what the budgets allow, and which course is the cheapest."""

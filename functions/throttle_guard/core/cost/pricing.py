@@ -1,0 +1,93 @@
+"""Prices throughput. Extra cost is always measured against what the owner's settings would have cost."""
+
+from collections.abc import Mapping
+
+from throttle_guard.core.config import Prices
+from throttle_guard.core.durations import HOUR
+from throttle_guard.core.model.table import Direction, Mode, Side, Table
+
+HOURS_IN_A_MONTH = 730
+
+Use = Mapping[Side, float]  # units a second
+
+
+def unit_hour_usd(prices: Prices, table: Table, direction: Direction, mode: Mode) -> float:
+    """The price of one unit a second, for an hour."""
+    is_read = direction == Direction.READ
+    if mode == Mode.ON_DEMAND:
+        usd = (prices.read_per_million if is_read else prices.write_per_million) * HOUR / 1e6
+    else:
+        usd = prices.read_unit_hour if is_read else prices.write_unit_hour
+    return usd * prices.infrequent_access_factor if table.is_infrequent_access else usd
+
+
+def usd_per_hour(prices: Prices, table: Table, use: Use) -> float:
+    """What the sides in `use` cost while they serve those units a second."""
+    usd = 0.0
+    for side, units in use.items():
+        paid_units = units if table.on_demand else table.sides[side].capacity_for(units)
+        usd += paid_units * unit_hour_usd(prices, table, side.direction, table.mode)
+    return usd
+
+
+def extra_at_use(prices: Prices, guards: Table, owners: Table, use: Use, lowest_use: Use) -> float:
+    """Extra dollars an hour for the guard's settings at this `use`.
+
+    The owner's settings would have served only what they admit. Auto scaling climbs slowly, so they are taken to have
+    paid only for `lowest_use`, the least of the recent past.
+    """
+    extra_usd = 0.0
+    for group in guards.groups:
+        if _is_unchanged(guards, owners, group):
+            continue
+        admitted_share = min(1, *(owners.ceiling(side) / max(use[side], 1) for side in group))
+        owners_use = {side: use[side] * admitted_share for side in group}
+        if not owners.on_demand:
+            owners_use = {side: min(units, lowest_use[side]) for side, units in owners_use.items()}
+        guards_usd = usd_per_hour(prices, guards, {side: use[side] for side in group})
+        extra_usd += guards_usd - usd_per_hour(prices, owners, owners_use)
+    return max(0, extra_usd)
+
+
+def extra_at_full_use(prices: Prices, guards: Table, owners: Table) -> float:
+    """Extra dollars an hour, were all that the guard's settings admit used. A write is priced on every index too."""
+    extra_usd = 0.0
+    for group in guards.groups:
+        if _is_unchanged(guards, owners, group):
+            continue
+        unit_usd = unit_hour_usd(prices, guards, group[0].direction, guards.mode)
+        if guards.mode != owners.mode:
+            owners_idle_usd = usd_per_hour(prices, owners, dict.fromkeys(group, 0))
+            extra_usd += guards.ceiling(group[0]) * len(group) * unit_usd - owners_idle_usd
+        elif guards.on_demand:
+            extra_usd += _more_admitted(guards, owners, group) * len(group) * unit_usd
+        else:
+            extra_usd += _extra_capacity(guards, owners, group) * unit_usd
+    return max(0, extra_usd)
+
+
+def _is_unchanged(guards: Table, owners: Table, group: list[Side]) -> bool:
+    if guards.mode != owners.mode:  # an owner who sets a maximum after the guard's switch has chosen what it admits
+        maximum = owners.sides[group[0]].maximum
+        return maximum is not None and maximum == guards.sides[group[0]].maximum
+    return all(guards.sides[side] == owners.sides[side] for side in group)
+
+
+def _more_admitted(guards: Table, owners: Table, group: list[Side]) -> int:
+    """The most by which any side's ceiling has risen. Unlike the group's lowest ceiling, it is known from step one."""
+    return max(guards.ceiling(side) - owners.ceiling(side) for side in group)
+
+
+def _extra_capacity(guards: Table, owners: Table, group: list[Side]) -> float:
+    """The most capacity that the guard's settings come to, above the owner's.
+
+    No raise lowers this figure. So if a whole plan fits a budget, every step of it does.
+    """
+    admitted_units = _more_admitted(guards, owners, group)
+    extra_units = 0.0
+    for side in group:
+        throughput, owners_least = guards.sides[side], owners.sides[side].least_capacity
+        # Writes that the owner's settings would never have admitted make every auto-scaled side scale out.
+        scaled_out_units = min(admitted_units / throughput.target, throughput.most_capacity - owners_least)
+        extra_units += max(throughput.least_capacity - owners_least, scaled_out_units)
+    return extra_units

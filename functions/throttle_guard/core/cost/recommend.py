@@ -1,0 +1,102 @@
+"""The values that an owner should set, so that a load is served without the guard."""
+
+import math
+
+from throttle_guard.core import scaled_capacity, settings, tuning
+from throttle_guard.core.durations import HOUR
+from throttle_guard.core.model.change import Cause, Change, Motive
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import TableState
+from throttle_guard.core.model.table import Setting, SettingKind, Side, Table, Value, is_lower
+from throttle_guard.core.model.usage import Usage, demand_in_group
+from throttle_guard.core.settings import quota
+from throttle_guard.core.views import TableViews
+
+
+def enough_for(
+    snapshot: Snapshot, state: TableState, side: Side, units: float, cause: Cause | None = None
+) -> list[Change]:
+    """The changes with which a person lets `side` serve `units`, and every other side that those requests pass.
+
+    They ignore the guard's budgets, and still hold once its own raises have gone back. With a `cause`, `side` is
+    throttled now.
+    """
+    if cause and cause.is_beyond_limits:
+        return []
+    table, views = snapshot.table, TableViews(snapshot.table, state)
+    changes = []
+    for member, member_units in demand_in_group(snapshot.usage, table.group_of(side), side, units).items():
+        if table.on_demand:
+            wanted = _wanted_on_demand(state, views, member, member_units)
+        else:
+            is_throttled = member == side and cause is not None
+            wanted = _wanted_provisioned(views, member, member_units, is_throttled=is_throttled)
+        for kind, wanted_units in wanted.items():
+            setting = member.setting(kind)
+            present = settings.read(views.intended, setting)
+            at_least = max(wanted_units, present) if isinstance(present, int) else wanted_units
+            value = round_value(views.intended, setting, at_least)
+            if is_lower(present, value):
+                changes.append(Change(setting=setting, old=present, new=value, motive=Motive.THROTTLE))
+    if cause in (Cause.ACCOUNT_QUOTA, Cause.TABLE_QUOTA) or units > table.sides[side].quota:
+        request = quota.increase_for(table, side, units, cause, Motive.THROTTLE)
+        is_open_already = state.must_wait(request, snapshot.now + HOUR)  # no other refusal waits that long
+        if not is_open_already:
+            changes.append(request)
+    return changes
+
+
+def _wanted_on_demand(state: TableState, views: TableViews, side: Side, units: float) -> dict[SettingKind, float]:
+    """The settings of `side` that are too low for `units`, each with the value that leaves headroom."""
+    maximum = (views.intended if state.switch_phase.is_on_demand else views.owners).sides[side].maximum
+    wanted = {}
+    if maximum and maximum < tuning.LEAST_HEADROOM * units:
+        wanted[SettingKind.ON_DEMAND_MAX] = tuning.MAXIMUM_HEADROOM * units
+    if views.intended.partition_limit(side) < units:
+        wanted[SettingKind.WARM] = tuning.CAPACITY_HEADROOM * units
+    return wanted
+
+
+def _wanted_provisioned(views: TableViews, side: Side, units: float, *, is_throttled: bool) -> dict[SettingKind, float]:
+    throughput = views.owners.sides[side]
+    # Auto scaling's present capacity counts only on a side that has kept up by itself.
+    assured_units = throughput.least_capacity if is_throttled or views.is_raised(side) else throughput.coming_capacity
+    if assured_units >= tuning.LEAST_HEADROOM * units:
+        return {}
+    if throughput.max is None:
+        return {SettingKind.CAPACITY: tuning.CAPACITY_HEADROOM * units}
+    minimum = max(tuning.CAPACITY_HEADROOM * units, views.intended.sides[side].min or 0)
+    wanted = {SettingKind.SCALING_MIN: minimum}
+    if round_value(views.intended, side.setting(SettingKind.SCALING_MIN), minimum) > throughput.max:
+        wanted[SettingKind.SCALING_MAX] = minimum * tuning.MAXIMUM_HEADROOM / tuning.CAPACITY_HEADROOM
+    return wanted
+
+
+def share_turned_away(table: Table, usage: Usage, group: list[Side]) -> float:
+    """The share of the group's present load that `table`'s settings throttle, once auto scaling has caught up."""
+    demands = {side: usage.peak_demand(side, usage.fresh_since) for side in group}
+    return max([0, *(1 - table.ceiling(side) / units for side, units in demands.items() if units)])
+
+
+def round_value(intended: Table, setting: Setting, units: float) -> int:
+    """`units`, rounded up to two significant figures, within the quota.
+
+    It is never the guard's own value, since the guard could not tell a deploy of that from its raise.
+    """
+    quota_units = intended.sides[setting.side].quota
+    step: int = 10 ** max(0, len(str(int(units))) - 2)
+    value = min(quota_units, max(1, math.ceil(units / step)) * step)
+    if value != settings.read(intended, setting):
+        return value
+    return value + step if value + step <= quota_units else value - step
+
+
+def values_to_keep(state: TableState, views: TableViews) -> list[tuple[Setting, Value]]:
+    """What the table's own code would have to say, to make the guard's raises permanent."""
+    values: list[tuple[Setting, Value]] = []
+    for override in state.outstanding:
+        setting, value = override.setting, override.value
+        if not value or settings.of(setting).is_free or scaled_capacity.is_scaled_capacity(views.live, state, override):
+            continue
+        values.append((setting, round_value(views.intended, setting, value) if isinstance(value, int) else value))
+    return values

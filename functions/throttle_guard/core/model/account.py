@@ -1,0 +1,134 @@
+"""What all tables share: the agenda, the daily budget, the account's quota and the pace of changes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import Field
+
+from throttle_guard.core import tuning
+from throttle_guard.core.config import Config, understood_config
+from throttle_guard.core.durations import HOUR
+from throttle_guard.core.model.stored import Stored
+from throttle_guard.core.model.table import Direction, Side
+
+
+class Exposure(Stored):
+    """What a table has cost, and how fast it could cost more."""
+
+    as_of: float = 0
+    spent_usd: float = 0  # in the last 24 hours; minutes that are not visible yet count at full use
+    extended_usd: float = 0  # granted by `throttle-guard extend`
+    usd_per_hour: float = 0  # at full use
+    burn_usd_per_hour: float = 0  # as last metered
+    undo_seconds: float = 0  # that a restore might take
+
+    def usd(self, restored_from: float) -> float:
+        """The most that the table can take from a daily budget, if its restore starts at `restored_from`."""
+        hours = (restored_from - self.as_of + self.undo_seconds) / HOUR
+        return max(0, self.spent_usd + self.usd_per_hour * hours - self.extended_usd)
+
+    def committed_usd(self, now: float) -> float:
+        """The most that it can take, if the guard decided now to restore it and the timer were late."""
+        return self.usd(now + tuning.BUDGET_LOOKAHEAD_SECONDS)
+
+
+class AgendaEntry(Stored):
+    """All that the timer needs to know of a table, in order to choose which ones to visit."""
+
+    table: str
+    due_at: float
+    budget_ends_at: float | None = None  # at full use
+    waiting: bool = False  # it has a change to make, and has not had its turn
+    throttles_per_minute: float = 0
+    throttled: list[Side] = Field(default_factory=list)
+    incidents: int = 0
+    outstanding: int = 0
+    exposure: Exposure = Exposure()
+    # For a profile that anticipates: the consumption of each side that is worth a visit.
+    thresholds: list[tuple[Side, float]] = Field(default_factory=list, alias="tripwires")
+
+
+class Claim(Stored):
+    """A change's turn, and its share of the shared budget and the account's quota until others can see it."""
+
+    table: str
+    at: float
+    usd: float = 0
+    units: dict[Direction, int] = Field(default_factory=dict)
+
+
+class AccountState(Stored):
+    """The one ledger item that all tables share."""
+
+    version: int = 0  # for optimistic locking
+    paused: bool = False
+    timer_ran_at: float | None = Field(None, alias="patrolled_at")
+    removed_at: float | None = None  # when a stack was last deleted; a new one may have run since
+    claims: list[Claim] = Field(default_factory=list)
+    quotas: dict[Direction, tuple[int, int]] = Field(default_factory=dict)  # for a function that cannot read them
+
+    # Totals over the agenda, as of the timer's last run
+    committed_usd: float = 0
+    burn_usd_per_hour: float = 0
+    raised_tables: int = Field(0, alias="holders")
+
+    # Discovery
+    discovered_at: float = Field(0, alias="surveyed_at")
+    config_digest: str = ""
+
+    # Messages
+    messaged_at: dict[str, float] = Field(default_factory=dict, alias="messaged")  # each table's last own message
+    digested_at: float = 0
+    storm_until: float = 0  # until then, news goes into digests
+    alarm_faults_since: dict[str, float] = Field(default_factory=dict)
+    alarm_faults_told_at: dict[str, float] = Field(default_factory=dict, alias="alarm_faults")
+    budget_warned_at: float = 0
+    budget_paged: tuple[str, float] | None = None  # the table that paged about the shared budget's end, and when
+
+    @property
+    def next_change_at(self) -> float:
+        return max((claim.at + tuning.SECONDS_BETWEEN_CHANGES for claim in self.claims), default=0)
+
+    @property
+    def backlog_seconds(self) -> float:
+        """How long a table might queue, were every raise to be undone at once."""
+        return tuning.BACKLOG_FACTOR * tuning.SECONDS_BETWEEN_CHANGES * self.raised_tables
+
+    def is_crowded(self, now: float) -> bool:
+        """Whether so many tables are being changed that the timer should choose their order."""
+        tables = {claim.table for claim in self.claims if claim.at > now - tuning.CROWDED_SECONDS}
+        return len(tables) >= tuning.STORM_TABLES
+
+    def is_timer_silent(self, now: float) -> bool:
+        return self.timer_ran_at is not None and now > self.timer_ran_at + tuning.TIMER_SILENCE_SECONDS
+
+    def left_usd(self, daily_budget_usd: float) -> float:
+        return daily_budget_usd - self.committed_usd - sum(claim.usd for claim in self.claims)
+
+
+class Deployment(Stored):
+    """What the command line needs to know of the stack."""
+
+    account: str
+    topics: dict[str, str]
+    stored_config: dict[str, Any] = Field(alias="config")  # as JSON, since a later release may have more keys
+
+    @property
+    def config(self) -> Config:
+        return understood_config(self.stored_config)
+
+
+@dataclass(frozen=True)
+class ProvisionedTotal:
+    """The provisioned capacity of the whole account, as last measured."""
+
+    units: Mapping[Direction, float]
+    measured_at: float
+    excluded_table: str | None = None  # an exact count leaves out the table in hand; an estimate leaves out none
+
+    def units_with_claims(self, account: AccountState, direction: Direction) -> float:
+        """The total, with the raises that are too recent to show in it."""
+        since = self.measured_at - tuning.SPLIT_SECONDS
+        unseen = [claim for claim in account.claims if claim.at > since and claim.table != self.excluded_table]
+        return self.units[direction] + sum(claim.units.get(direction, 0) for claim in unseen)

@@ -1,0 +1,99 @@
+"""What a side needs, and the changes that would give it that."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from throttle_guard.core.config import RemedyName
+from throttle_guard.core.model.stored import Stored
+from throttle_guard.core.model.table import Setting, Side, Value
+
+
+class Cause(StrEnum):
+    """Why a side is throttled. docs/remedies.md gives the evidence for each."""
+
+    ON_DEMAND_MAXIMUM = "on-demand-maximum"
+    PROVISIONED_CAPACITY = "provisioned-capacity"
+    AUTO_SCALING_LAG = "auto-scaling-lag"
+    AUTO_SCALING_MAXIMUM = "auto-scaling-maximum"
+    AUTO_SCALING_BLOCKED = "auto-scaling-blocked"
+    MICRO_BURST = "micro-burst"
+    COLD_PARTITIONS = "cold-partitions"
+    HOT_KEY = "hot-key"
+    TABLE_QUOTA = "table-quota"
+    ACCOUNT_QUOTA = "account-quota"
+    UNKNOWN = "unknown"
+
+    @property
+    def is_beyond_limits(self) -> bool:
+        """Whether no higher limit is known to help."""
+        return self in (Cause.HOT_KEY, Cause.UNKNOWN)
+
+
+class Motive(StrEnum):
+    """Why the guard makes a change."""
+
+    # To raise
+    THROTTLE = "throttle"  # the metrics show throttling
+    CLIENT_REPORT = "hint"  # the client hook reports it
+    FORECAST = "forecast"
+    PEAK = "peak"
+    PRICE = "price"  # on-demand is cheaper than keeping a raise
+    # To give back
+    BEFORE_SWITCH = "switch"  # a scaling minimum cannot be restored once the table is on demand
+    TRIM = "trim"  # a raise has proved too large
+    QUIET = "quiet"  # the load fits the owner's settings again
+    BUDGET = "budget"
+    REQUEST = "request"  # a person ran `restore`
+    HARM = "harm"  # a switch holds back a load that the owner's settings serve
+
+
+RAISING_MOTIVES = (Motive.THROTTLE, Motive.CLIENT_REPORT, Motive.FORECAST, Motive.PEAK, Motive.PRICE)
+
+
+@dataclass(frozen=True)
+class Demand:
+    """`side` has to serve `units` a second. Throttles, client reports, forecasts and known peaks all become this."""
+
+    side: Side
+    units: float
+    motive: Motive
+    remedies: frozenset[RemedyName]  # those that could help, whether or not the profile allows them
+    reason: str = ""  # for people; it goes into the ledger with the change
+    cause: Cause | None = None
+
+
+class Change(Stored, frozen=True):
+    setting: Setting
+    old: Value
+    new: Value
+    motive: Motive
+    reason: str = ""
+    one_off_usd: float = 0
+
+    @property
+    def is_giving_back(self) -> bool:
+        return self.motive not in RAISING_MOTIVES
+
+    @property
+    def retry_key(self) -> str:
+        return retry_key(self.setting, is_giving_back=self.is_giving_back)
+
+
+def retry_key(setting: Setting, *, is_giving_back: bool) -> str:
+    """The key under which AWS's refusals are remembered, so that one holds up only the same change of one setting."""
+    words = ["restore" if is_giving_back else "raise", setting.kind, str(setting.direction)]
+    return " ".join([*words, setting.index] if setting.index else words)
+
+
+def new_values(changes: Iterable[Change]) -> dict[Setting, Value]:
+    return {change.setting: change.new for change in changes}
+
+
+class SwitchIntent(Stored, frozen=True):
+    """The decision to switch a table to on-demand, which takes several calls."""
+
+    at: float
+    motive: Motive
+    reason: str
+    side: Side  # whose load it is for

@@ -1,0 +1,445 @@
+"""What the guard has to tell people, as data.
+
+Each event says what it is called, how grave it is and how often it may be repeated. `notify/recorder.py` applies
+that, and `notify/wording` puts the event into words.
+"""
+
+from dataclasses import dataclass
+from enum import Enum, StrEnum, auto
+from typing import NamedTuple
+
+from throttle_guard.core.config import Peak
+from throttle_guard.core.durations import DAY, HOUR
+from throttle_guard.core.model.account import AgendaEntry
+from throttle_guard.core.model.blockers import Blocker, BoundsOnDemand, Budget, CannotRestore
+from throttle_guard.core.model.change import Change, Motive
+from throttle_guard.core.model.failure import Failure, Fault
+from throttle_guard.core.model.state import Incident, Override, Severity, TableState
+from throttle_guard.core.model.table import MODE, SCALING_BOUNDS, Mode, Setting, SettingKind, Side, Value
+
+
+class EventName(StrEnum):
+    """The `event` attribute of a message. docs/messages.md says what each means."""
+
+    THROTTLED = "throttled"
+    REDIAGNOSED = "rediagnosed"
+    RECOVERED = "recovered"
+    RAISED = "raised"
+    SWITCHED = "switched"
+    TRIMMED = "trimmed"
+    RESTORED = "restored"
+    QUOTA_REQUESTED = "quota-requested"
+    REFUSED = "refused"
+    STUCK = "stuck"
+    BUDGET_ENDING = "budget-ending"
+    BUDGET_ENDED = "budget-ended"
+    OVERRIDDEN = "overridden"
+    LOWERED = "lowered"
+    LEFT = "left"
+    GONE = "gone"
+    FAILED = "failed"
+    UNCONFIRMED = "unconfirmed"
+    PEAK_UNMET = "peak-unmet"
+    ALARM_FAULT = "alarm-fault"
+    HOT_KEYS = "hot-keys"
+    ADVICE = "advice"
+    INSTRUCTION = "instruction"
+    REMOVED = "removed"
+
+
+class Quiet(NamedTuple):
+    """Once an event with this `key` has been told, the next is not news for this many `seconds`."""
+
+    key: str
+    seconds: float
+
+
+BUDGET_ENDING = Quiet("budget-ending", 6 * HOUR)
+PAUSED_RAISE = Quiet("paused-raise", DAY)
+TABLE_UNREADABLE = Quiet("unreadable", DAY)
+ON_DEMAND_ADVICE = Quiet("on-demand", 7 * DAY)
+
+
+class Event:
+    @property
+    def name(self) -> EventName:
+        raise NotImplementedError
+
+    @property
+    def severity(self) -> Severity:
+        return Severity.INFO
+
+    @property
+    def quiet(self) -> Quiet | None:
+        """How a repeat is known. Without this, the event is told every time."""
+        return None
+
+    @property
+    def waits_out_a_mute(self) -> bool:
+        """Whether it is left for after a mute, if it is still true then, instead of being told as a warning."""
+        return False
+
+    @property
+    def pages_through_a_mute(self) -> bool:
+        """Money is running out, or the guard has left something behind or cannot do its work."""
+        return self.name in (EventName.BUDGET_ENDED, EventName.LEFT, EventName.FAILED)
+
+    @property
+    def implies(self) -> Quiet | None:
+        """Another event that this one makes needless."""
+        return None
+
+    @property
+    def paged_sides(self) -> tuple[Side, ...]:
+        """The sides whose throttling this event tells a person of, or foretells, so that no other page has to."""
+        return ()
+
+
+# Incidents
+
+
+@dataclass(frozen=True)
+class IncidentOpened(Event):
+    name, severity = EventName.THROTTLED, Severity.WARNING
+    incident: Incident
+
+
+@dataclass(frozen=True)
+class CauseChanged(Event):
+    name, severity = EventName.REDIAGNOSED, Severity.WARNING
+    incident: Incident
+
+    @property
+    def quiet(self) -> Quiet:
+        return Quiet(f"{self.incident.id} {self.incident.cause}", DAY)
+
+
+@dataclass(frozen=True)
+class Recovered(Event):
+    name = EventName.RECOVERED
+    incident: Incident
+
+
+@dataclass(frozen=True)
+class NeedsPerson(Event):
+    """A serious share of demand is lost, and no help is coming."""
+
+    severity = Severity.PAGE
+    incident: Incident
+    blockers: tuple[Blocker, ...]
+    failing: tuple[Change, ...]  # what the guard wants to do, and AWS refuses
+    is_stuck: bool  # a raise is in place, and nothing explains why it has not helped
+
+    @property
+    def name(self) -> EventName:
+        return EventName.STUCK if self.is_stuck else EventName.REFUSED
+
+    @property
+    def paged_sides(self) -> tuple[Side, ...]:
+        return (self.incident.side,)
+
+
+# The guard's changes
+
+
+@dataclass(frozen=True)
+class ChangeMade(Event):
+    call: tuple[Change, ...]
+
+    @property
+    def name(self) -> EventName:
+        first = self.call[0]
+        if first.setting.kind in (SettingKind.TABLE_QUOTA, SettingKind.ACCOUNT_QUOTA):
+            return EventName.QUOTA_REQUESTED
+        if first.setting == MODE and first.new == Mode.ON_DEMAND:
+            return EventName.SWITCHED
+        if first.motive == Motive.TRIM:
+            return EventName.TRIMMED
+        return EventName.RESTORED if first.is_giving_back else EventName.RAISED
+
+
+@dataclass(frozen=True)
+class ChangeNotInEffect(Event):
+    """AWS never answered the call, and the table does not show it."""
+
+    name = EventName.UNCONFIRMED
+    change: Change
+
+
+@dataclass(frozen=True)
+class ChangeFailed(Event):
+    name = EventName.FAILED
+    call: tuple[Change, ...]
+    failure: Failure
+    needs_person: bool
+    unhelped: Incident | None = None  # the throttling that the call was to end
+
+    @property
+    def severity(self) -> Severity:
+        return Severity.PAGE if self.needs_person else Severity.WARNING
+
+    @property
+    def quiet(self) -> Quiet:
+        return change_failed(self.call[0].retry_key, self.failure.fault, self.severity)
+
+    @property
+    def paged_sides(self) -> tuple[Side, ...]:
+        return (self.unhelped.side,) if self.unhelped else ()
+
+
+def change_failed(retry_key: str, fault: Fault, severity: Severity) -> Quiet:
+    return Quiet(f"{retry_key} {fault.name} {severity}", DAY)
+
+
+@dataclass(frozen=True)
+class QuotaRequestOpen(Event):
+    name = EventName.QUOTA_REQUESTED
+    change: Change
+
+    @property
+    def quiet(self) -> Quiet:
+        return change_failed(self.change.retry_key, Fault.PENDING, Severity.PAGE)
+
+
+class InsightsFailed(Event):
+    name, severity = EventName.FAILED, Severity.WARNING
+
+
+@dataclass(frozen=True)
+class Blocked(Event):
+    name, severity = EventName.REFUSED, Severity.WARNING
+    blocker: Blocker
+    incident: Incident | None
+    is_in_page: bool = False  # a NeedsPerson tells of it
+
+    @property
+    def quiet(self) -> Quiet:
+        return Quiet(f"{self.blocker.code} {self.incident.id}", DAY) if self.incident else self.implies
+
+    @property
+    def implies(self) -> Quiet:
+        return Quiet(self.blocker.code, DAY)
+
+
+@dataclass(frozen=True)
+class NotRestored(Event):
+    name = EventName.LEFT
+    blocker: CannotRestore
+
+    @property
+    def _costs_nothing(self) -> bool:
+        return isinstance(self.blocker, BoundsOnDemand)
+
+    @property
+    def severity(self) -> Severity:
+        return Severity.WARNING if self._costs_nothing else Severity.PAGE
+
+    @property
+    def quiet(self) -> Quiet:
+        changes = " ".join(f"{change.retry_key} {change.old} {change.new}" for change in self.blocker.would)
+        return Quiet(f"{self.blocker.code} {changes}", 7 * DAY if self._costs_nothing else DAY)
+
+
+# Other people's changes
+
+
+@dataclass(frozen=True)
+class PersonChanged(Event):
+    name = EventName.OVERRIDDEN
+    setting: Setting
+    guards_value: Value
+    new_value: Value
+
+
+@dataclass(frozen=True)
+class PersonLowered(Event):
+    name, severity = EventName.LOWERED, Severity.PAGE
+    setting: Setting
+    guards_value: Value
+    new_value: Value
+    sides: tuple[Side, ...]
+
+    @property
+    def paged_sides(self) -> tuple[Side, ...]:
+        return self.sides
+
+
+@dataclass(frozen=True)
+class DeletedWhileRaised(Event):
+    setting: Setting
+    guards_value: Value
+    owners_value: Value
+
+    @property
+    def is_left_behind(self) -> bool:
+        """A scaling target outlives its table."""
+        return self.setting.kind in SCALING_BOUNDS
+
+    @property
+    def name(self) -> EventName:
+        return EventName.LEFT if self.is_left_behind else EventName.GONE
+
+    @property
+    def severity(self) -> Severity:
+        return Severity.PAGE if self.is_left_behind else Severity.INFO
+
+
+class InstructionKind(Enum):
+    PAUSE = auto()
+    RESUME = auto()
+    MUTE = auto()
+    UNMUTE = auto()
+    EXTEND = auto()
+    KEEP = auto()
+    RESTORE = auto()
+
+
+@dataclass(frozen=True)
+class Instruction(Event):
+    """A person ran a command on one table."""
+
+    name = EventName.INSTRUCTION
+    kind: InstructionKind
+    until: float = 0  # of a mute
+    usd: float = 0  # of an extension
+
+
+# Money
+
+
+@dataclass(frozen=True)
+class BudgetEnding(Event):
+    name, severity, quiet = EventName.BUDGET_ENDING, Severity.PAGE, BUDGET_ENDING
+    waits_out_a_mute = True
+    at: float
+
+
+@dataclass(frozen=True)
+class BudgetEnded(Event):
+    name, severity, implies = EventName.BUDGET_ENDED, Severity.PAGE, PAUSED_RAISE
+    budget: Budget
+    raised_sides: tuple[Side, ...]  # the first of each group that has a raise in place
+
+    @property
+    def paged_sides(self) -> tuple[Side, ...]:
+        return self.raised_sides
+
+
+@dataclass(frozen=True)
+class RaiseKeptByPause(Event):
+    name, quiet = EventName.LEFT, PAUSED_RAISE
+    is_over_budget: bool
+
+    @property
+    def severity(self) -> Severity:
+        return Severity.PAGE if self.is_over_budget else Severity.WARNING
+
+
+# Warnings and advice
+
+
+@dataclass(frozen=True)
+class TableUnreadable(Event):
+    name, severity, quiet = EventName.FAILED, Severity.PAGE, TABLE_UNREADABLE
+    failure: Failure
+    outstanding: tuple[Override, ...]
+
+
+class MetricsUnreadable(Event):
+    name, severity, quiet = EventName.FAILED, Severity.PAGE, Quiet("blind", DAY)
+
+
+@dataclass(frozen=True)
+class PeakUnmet(Event):
+    name, waits_out_a_mute = EventName.PEAK_UNMET, True
+    peak: Peak
+    start: float
+    blockers: tuple[Blocker, ...]
+    is_within_a_day: bool
+    seconds_to_end: float
+
+    @property
+    def severity(self) -> Severity:
+        return Severity.PAGE if self.is_within_a_day else Severity.WARNING
+
+    @property
+    def quiet(self) -> Quiet:
+        """It is told when it is first known, and once more if nothing has been done by the day before."""
+        return Quiet(f"peak {self.peak.model_dump_json()} {self.is_within_a_day}", max(7 * DAY, self.seconds_to_end))
+
+
+@dataclass(frozen=True)
+class RaiseLooksPermanent(Event):
+    name, severity, quiet = EventName.ADVICE, Severity.WARNING, Quiet("keep", DAY)
+    since: float
+    values: tuple[tuple[Setting, Value], ...]  # for the table's own code
+
+
+@dataclass(frozen=True)
+class HotKeysFound(Event):
+    name = EventName.HOT_KEYS
+    incident: Incident
+    shares: tuple[float, ...]  # of the throttled requests, worst key first
+
+    @property
+    def quiet(self) -> Quiet:
+        return hot_keys_found(self.incident)
+
+
+def hot_keys_found(incident: Incident) -> Quiet:
+    return Quiet(f"{incident.id} keys", DAY)
+
+
+@dataclass(frozen=True)
+class OnDemandCheaper(Event):
+    name, quiet = EventName.ADVICE, ON_DEMAND_ADVICE
+    hours: int  # of load that were priced
+    on_demand_usd_per_month: float
+    provisioned_usd_per_month: float
+
+
+# The guard as a whole
+
+
+@dataclass(frozen=True)
+class AlarmFault(Event):
+    name = EventName.ALARM_FAULT
+    alarm: str
+    state: str
+    is_only_partial_data: bool
+
+    @property
+    def severity(self) -> Severity:
+        return Severity.WARNING if self.is_only_partial_data else Severity.PAGE
+
+
+@dataclass(frozen=True)
+class SharedBudgetEnding(Event):
+    name, severity = EventName.BUDGET_ENDING, Severity.PAGE
+    at: float
+    budget_usd: float
+    burn_usd_per_hour: float
+    spenders: tuple[AgendaEntry, ...]  # the biggest first
+
+
+class AllPaused(Event):
+    name, severity = EventName.INSTRUCTION, Severity.WARNING
+
+
+class AllResumed(Event):
+    name = EventName.INSTRUCTION
+
+
+@dataclass(frozen=True)
+class GuardRemoved(Event):
+    name = EventName.REMOVED
+    left_in_place: tuple[TableState, ...]
+    is_list_complete: bool
+
+    @property
+    def needs_person(self) -> bool:
+        return bool(self.left_in_place) or not self.is_list_complete
+
+    @property
+    def severity(self) -> Severity:
+        return Severity.PAGE if self.needs_person else Severity.WARNING

@@ -1,0 +1,24 @@
+"""What waits in the ledger for the timer to send it."""
+
+from throttle_guard.core.model.state import Notice, Severity
+from throttle_guard.core.model.stored import Stored
+
+
+class SnsMessage(Stored):
+    """A message as one topic gets it."""
+
+    format: str
+    subject: str
+    body: str
+    attributes: dict[str, str]
+
+
+class DigestEntry(Stored):
+    """One table's notices within a message. Those about the guard itself have no table."""
+
+    table: str | None
+    notices: list[Notice]
+
+    @property
+    def has_page(self) -> bool:
+        return any(notice.severity == Severity.PAGE for notice in self.notices)

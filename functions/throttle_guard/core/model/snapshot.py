@@ -1,0 +1,25 @@
+"""Everything that the guard has read about one table at one moment."""
+
+from dataclasses import dataclass, field
+
+from throttle_guard.core.config import Config, Profile
+from throttle_guard.core.model.account import AccountState, ProvisionedTotal
+from throttle_guard.core.model.failure import Failure
+from throttle_guard.core.model.table import Side, Table
+from throttle_guard.core.model.usage import ClientReport, Usage
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    now: float
+    table: Table
+    config: Config
+    profile: Profile
+    account: AccountState = field(default_factory=AccountState)
+    usage: Usage | None = None  # None when the metrics were not read, which never counts as quiet
+    usage_failure: Failure | None = None
+    provisioned_total: ProvisionedTotal | None = None  # None when it is unknown, or not needed
+    reports: tuple[ClientReport, ...] = ()
+    alarmed: frozenset[Side] = frozenset()  # the sides that an alarm says are throttled
+    is_over_shared_budget: bool = False  # the timer needs this table's raises back
+    tag_note: str | None = None  # for the owner, if the table's tag names no profile that it may use

@@ -1,0 +1,212 @@
+"""What the ledger remembers about one table."""
+
+from enum import Enum, StrEnum, auto
+
+from pydantic import Field
+
+from throttle_guard.core.model.change import Cause, Change, Motive, SwitchIntent
+from throttle_guard.core.model.history import TrafficHistory
+from throttle_guard.core.model.stored import Stored
+from throttle_guard.core.model.table import MODE, Mode, Setting, Side, Value
+
+
+class Incident(Stored):
+    """The throttling of one side, from its first minute until it has been quiet for a while."""
+
+    id: str
+    side: Side
+    cause: Cause
+    evidence: str  # for people
+    opened_at: float
+    throttled_until: float
+    throttled_share: float = 0  # in the worst of the latest throttled minutes
+    throttles_per_minute: float = 0  # 0 once the side is quiet
+    demand_units: float = 0
+    acted_at: float | None = None
+    recovery_told: bool = Field(False, alias="relieved")
+
+
+class PendingChange(Stored):
+    """A change that was, or was about to be, sent, and that the table does not show yet."""
+
+    change: Change
+    at: float
+    accepted: bool = False
+    lapsed: bool = False  # taken as lost, but remembered for a while in case it still lands
+
+
+class ValueChange(Stored):
+    """From `at` on, a setting had `value`, and would have had `owners_value` without the guard."""
+
+    at: float
+    value: Value
+    owners_value: Value = Field(alias="owner")
+
+
+class Override(Stored):
+    """A setting that the guard has changed, with the owner's value to go back to."""
+
+    setting: Setting
+    values: list[ValueChange] = Field(alias="steps")  # the last is the present; earlier ones wait to be metered
+    unconfirmed: list[PendingChange] = Field(default_factory=list, alias="asks")
+    motive: Motive  # of the latest raise
+    since: float  # when it last left the owner's value
+    raised_at: float
+    touched_at: float  # when it last changed, or was asked to
+    was_trimmed: bool = False
+
+    @property
+    def owners_value(self) -> Value:
+        return self.values[-1].owners_value
+
+    @property
+    def value(self) -> Value:
+        """The value that the table was last seen to have."""
+        return self.values[-1].value
+
+    @property
+    def pending(self) -> PendingChange | None:
+        for pending in reversed(self.unconfirmed):
+            if not pending.lapsed:
+                return pending
+        return None
+
+    @property
+    def intended(self) -> Value:
+        """The value once the pending change has landed."""
+        pending = self.pending
+        return pending.change.new if pending else self.value
+
+    @property
+    def is_outstanding(self) -> bool:
+        """Whether the setting differs from the owner's value, or is about to."""
+        return self.value != self.owners_value or self.pending is not None
+
+
+class SwitchPhase(Enum):
+    """How far the guard's own switch of a table to on-demand has come."""
+
+    NONE = auto()
+    PREPARING = auto()  # raised scaling minimums are going back, since they could not afterwards
+    SWITCHING = auto()  # the switch has been sent, and DynamoDB has not finished it
+    ON_DEMAND = auto()
+    RETURNING = auto()  # the switch back has been sent
+
+    @property
+    def is_starting(self) -> bool:
+        return self in (SwitchPhase.PREPARING, SwitchPhase.SWITCHING)
+
+    @property
+    def is_on_demand(self) -> bool:
+        return self in (SwitchPhase.ON_DEMAND, SwitchPhase.RETURNING)
+
+
+class Severity(StrEnum):
+    INFO = "info"
+    WARNING = "warning"
+    PAGE = "page"  # needs a person
+
+
+class Notice(Stored):
+    """An event in words. Notices wait in the outbox until a message has carried them, and then form the history."""
+
+    at: float
+    event: str
+    severity: Severity
+    headline: str
+    detail: str = ""
+    cause: Cause | None = None
+    incident: str | None = None
+    changes: tuple[Change, ...] = ()
+    commands: tuple[str, ...] = ()  # for a person to run
+
+
+class TableState(Stored):
+    table: str
+    table_id: str = ""  # a name can be reused
+    profile: str = ""
+    incidents: list[Incident] = Field(default_factory=list)
+    overrides: list[Override] = Field(default_factory=list, alias="holds")
+    histories: list[TrafficHistory] = Field(default_factory=list, alias="sides")
+    eventful_at: float = 0  # the last news or change; visits grow rarer from there
+
+    # The switch to on-demand
+    switches: list[float] = Field(default_factory=list)  # anyone's, in the last 24 hours
+    switch_intent: SwitchIntent | None = Field(None, alias="switch_wish")  # until the table is on demand
+    switched_for: Side | None = None  # the side whose load the latest switch was made for
+    index_maximums: list[Change] = Field(default_factory=list)  # to be set once a switch has finished
+
+    # Money
+    spend_usd: dict[int, float] = Field(default_factory=dict)  # by the hour's start
+    extensions_usd: dict[int, float] = Field(default_factory=dict)  # by when each was granted
+    metered_until: float = 0
+    burn_usd_per_hour: float = 0  # in the last metered minute
+    budget_ended_at: float | None = None
+    resume_usd: float | None = None  # what has to be free again before the guard helps after that
+
+    # A person's instructions
+    paused: bool = False
+    muted_until: float = 0
+    restoring: bool = False  # a person has asked for the owner's values
+
+    # Trouble with AWS, and with client reports
+    metrics_unreadable_since: float | None = Field(None, alias="blind_since")
+    failing_since: dict[str, float] = Field(default_factory=dict)  # by Change.retry_key
+    retry_at: dict[str, float] = Field(default_factory=dict, alias="waits")  # likewise
+    reports_ignored_until: float = Field(0, alias="hints_ignored_until")
+
+    # Messages
+    outbox: list[Notice] = Field(default_factory=list)
+    quiet_until: dict[str, float] = Field(default_factory=dict, alias="said")  # what not to repeat, by its key
+    thread: str | None = None  # in chat
+    messaged_at: float = 0
+
+    def override(self, setting: Setting) -> Override | None:
+        for override in self.overrides:
+            if override.setting == setting:
+                return override
+        return None
+
+    def incident(self, side: Side | None) -> Incident | None:
+        for incident in self.incidents:
+            if incident.side == side:
+                return incident
+        return None
+
+    def history(self, side: Side) -> TrafficHistory:
+        """`assess` starts one for every side. A side that has none yet gets an empty one, which is not kept."""
+        for history in self.histories:
+            if history.side == side:
+                return history
+        return TrafficHistory(side=side)
+
+    @property
+    def outstanding(self) -> list[Override]:
+        return [override for override in self.overrides if override.is_outstanding]
+
+    def is_outstanding(self, setting: Setting) -> bool:
+        override = self.override(setting)
+        return override is not None and override.is_outstanding
+
+    @property
+    def has_pending_change(self) -> bool:
+        return any(override.pending for override in self.overrides)
+
+    @property
+    def switch_phase(self) -> SwitchPhase:
+        mode = self.override(MODE)
+        if mode and mode.value == Mode.ON_DEMAND and mode.owners_value != Mode.ON_DEMAND:
+            return SwitchPhase.RETURNING if mode.pending else SwitchPhase.ON_DEMAND
+        if mode and mode.pending:
+            return SwitchPhase.SWITCHING
+        return SwitchPhase.PREPARING if self.switch_intent else SwitchPhase.NONE
+
+    def must_wait(self, change: Change, now: float) -> bool:
+        """Whether AWS has turned `change` down, and it is too soon to try again."""
+        return self.retry_at.get(change.retry_key, 0) > now
+
+    def is_muted(self, now: float) -> bool:
+        return now < self.muted_until
+
+    def is_quiet_about(self, key: str, now: float) -> bool:
+        return self.quiet_until.get(key, 0) > now

@@ -1,0 +1,110 @@
+"""What CloudWatch, and the client hook, say about a table's traffic."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from pydantic import Field
+
+from throttle_guard.core import tuning
+from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.model.stored import Stored
+from throttle_guard.core.model.table import Side
+
+
+class ThrottleReason(StrEnum):
+    """What a throttled request ran into, in the words of DynamoDB's metrics and errors.
+
+    https://docs.aws.amazon.com/amazondynamodb/latest/developerguide/throttling-diagnosing-workflow.html
+    """
+
+    PROVISIONED = "ProvisionedThroughput"
+    MAXIMUM = "MaxOnDemandThroughput"
+    QUOTA = "AccountLimit"
+    KEY_RANGE = "KeyRangeThroughput"
+
+
+class Minute(NamedTuple):
+    """One side's metrics for one minute."""
+
+    start: float
+    consumed: float = 0  # units a second
+    units_per_request: float = 1
+    throttles: float = 0  # events in the minute, retries included
+    reason: ThrottleReason | None = None  # the one with most events, if the per-cause metrics say
+
+    @property
+    def end(self) -> float:
+        return self.start + MINUTE
+
+    @property
+    def demand(self) -> float:
+        """The units a second that were asked for: those served, and those throttled."""
+        return self.consumed + self.throttles * self.units_per_request / MINUTE
+
+    @property
+    def throttled_share(self) -> float:
+        return 1 - self.consumed / self.demand if self.throttles else 0
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Each side's minutes, oldest first and without gaps, from the first data point in the window."""
+
+    minutes: Mapping[Side, Sequence[Minute]]
+    since: float  # the start of the window
+    visible_until: float  # the end of the newest minute
+
+    @property
+    def settled_until(self) -> float:
+        """The end of the minutes that are complete. The newest may still grow, so it never proves a recovery."""
+        return self.visible_until - MINUTE
+
+    def last(self, side: Side, count: int) -> Sequence[Minute]:
+        return self.minutes.get(side, ())[-count:]
+
+    def between(self, side: Side, start: float, end: float = math.inf) -> Sequence[Minute]:
+        """The minutes that start at `start` or later, and before `end`."""
+        minutes = self.minutes.get(side, ())
+        if not minutes:
+            return ()
+
+        def position(moment: float) -> int:
+            return max(0, math.ceil((min(moment, self.visible_until) - minutes[0].start) / MINUTE))
+
+        return minutes[position(start) : position(end)]
+
+    def peak_demand(self, side: Side, start: float, end: float = math.inf) -> float:
+        return max((minute.demand for minute in self.between(side, start, end)), default=0)
+
+    def peak_consumed(self, side: Side, start: float) -> float:
+        return max((minute.consumed for minute in self.between(side, start)), default=0)
+
+    @property
+    def fresh_since(self) -> float:
+        """The start of the minutes that stand for the present load."""
+        return self.visible_until - tuning.FRESH_MINUTES * MINUTE
+
+
+def demand_in_group(usage: Usage | None, group: Sequence[Side], side: Side, units: float) -> dict[Side, float]:
+    """What each side of `group` has to serve when `side` serves `units`, in the proportions of their recent use."""
+    if usage is None:
+        return dict.fromkeys(group, units)
+    used = {each: sum(minute.consumed for minute in usage.last(each, tuning.PROPORTION_MINUTES)) for each in group}
+    if not used[side]:
+        return dict.fromkeys(group, units)
+    return {each: units * (used[each] / used[side]) for each in group}
+
+
+class ClientReport(Stored):
+    """One process's report of throttling. Anyone who may send to the bus can forge one, so it is only a hint."""
+
+    sender: str
+    side: Side
+    reason: ThrottleReason | None = Field(alias="limit")
+    start: float
+    received_at: float
+    requests_per_second: float
+    units_per_request: float

@@ -1,0 +1,284 @@
+"""Tells the guard's changes from other people's, by comparing a table's state with the live table.
+
+DynamoDB has no conditional update, and does not say who changed a value. So a value is the guard's if the guard
+asked for it, and every other value is the owner's. The functions that take a state change it.
+"""
+
+from throttle_guard.core import settings, tuning
+from throttle_guard.core.durations import DAY
+from throttle_guard.core.model.change import Change, Motive
+from throttle_guard.core.model.events import (
+    ChangeMade,
+    ChangeNotInEffect,
+    DeletedWhileRaised,
+    Event,
+    InsightsFailed,
+    PersonChanged,
+    PersonLowered,
+)
+from throttle_guard.core.model.history import TrafficHistory
+from throttle_guard.core.model.state import Override, PendingChange, TableState, ValueChange
+from throttle_guard.core.model.table import MODE, Insights, Mode, Setting, SettingKind, Table, Value, is_lower
+
+# What the guard does
+
+
+def intend(state: TableState, changes: list[Change], now: float) -> None:
+    """Note changes before they are sent, each with the owner's value."""
+    for change in changes:
+        override = state.override(change.setting)
+        if override is None:
+            present = ValueChange(at=now, value=change.old, owners_value=change.old)
+            override = _start(state, change.setting, present, change.motive)
+        if not override.is_outstanding:
+            override.since, override.was_trimmed = now, False
+        if not change.is_giving_back:
+            override.motive, override.raised_at = change.motive, now
+        override.unconfirmed.append(PendingChange(change=change, at=now))
+        override.touched_at = now
+
+
+def claim_side_effect(state: TableState, setting: Setting, present: ValueChange, motive: Motive) -> None:
+    """Take charge of a setting that one of the guard's changes moves without naming it."""
+    override = state.override(setting)
+    if override is None:
+        _start(state, setting, present, motive)
+        return
+    if not override.is_outstanding:
+        override.since, override.was_trimmed = present.at, False
+    override.values.append(present)
+    override.motive, override.raised_at = motive, present.at
+
+
+def _start(state: TableState, setting: Setting, present: ValueChange, motive: Motive) -> Override:
+    now = present.at
+    override = Override(setting=setting, values=[present], motive=motive, since=now, raised_at=now, touched_at=now)
+    state.overrides.append(override)
+    return override
+
+
+def conclude(state: TableState, changes: list[Change], *, accepted: bool) -> None:
+    """Note AWS's answer to the changes that were last intended."""
+    for change in changes:
+        override = state.override(change.setting)
+        assert override
+        if accepted and not settings.of(change.setting).is_complete_when_accepted:
+            override.unconfirmed[-1].accepted = True
+        else:
+            override.unconfirmed.pop()
+
+
+def note_guards_value(override: Override, value: Value, now: float) -> None:
+    """Note a new value that follows from one of the guard's changes."""
+    override.values.append(ValueChange(at=now, value=value, owners_value=override.owners_value))
+    override.touched_at = now
+
+
+def note_owners_value(override: Override, value: Value, now: float) -> None:
+    """Make `value` the owner's, which ends the override."""
+    _append(override, ValueChange(at=now, value=value, owners_value=value))
+
+
+def _append(override: Override, latest: ValueChange) -> None:
+    for earlier in override.values:  # metering needs them in order of time
+        earlier.at = min(earlier.at, latest.at)
+    override.values.append(latest)
+
+
+def keep_all(state: TableState, now: float) -> None:
+    """Make the guard's values the owner's."""
+    for override in state.outstanding:
+        value = override.intended
+        override.unconfirmed, override.touched_at = [], now
+        note_owners_value(override, value, now)
+    state.index_maximums = []
+
+
+# Queries
+
+
+def is_settled(state: TableState, table: Table, setting: Setting) -> bool:
+    """Whether the live value can be trusted and built upon."""
+    if settings.is_busy(table, setting):
+        return False
+    override = state.override(setting)
+    return override is None or (not override.pending and settings.read(table, setting) == override.value)
+
+
+def may_be_stale(override: Override, live: Value, now: float) -> bool:
+    """Whether `live` may only be DescribeTable lagging behind the latest change."""
+    return _has_had(override, live) and now < override.touched_at + tuning.SETTLE_SECONDS
+
+
+def _has_had(override: Override, value: Value) -> bool:
+    return any(value == earlier.value for earlier in override.values)
+
+
+# What the live table shows
+
+
+def follow(state: TableState, table: Table, now: float) -> list[Event]:
+    """Bring the overrides up to date with the live table. Returns what was not known before."""
+    events = _forget_what_is_gone(state, table)
+    _count_switches(state, table, now)
+    was_on_demand = state.switch_phase.is_on_demand
+    if mode := state.override(MODE):
+        # A switching table already shows its new mode, and nothing else that it shows is reliable.
+        if mode.pending and settings.is_busy(table, MODE):
+            return _by_call(events)
+        events += _follow(state, mode, table, now)
+        if table.mode != mode.value or mode.pending:
+            return _by_call(events)
+    if was_on_demand and not state.switch_phase.is_on_demand:
+        events += _end_switch(state, table, now)
+    for override in state.overrides:
+        if override is not mode:
+            events += _follow(state, override, table, now)
+    _drop_finished(state, table, now)
+    state.index_maximums = [
+        change
+        for change in state.index_maximums
+        if state.switch_phase.is_on_demand and settings.read(table, change.setting) is None
+    ]
+    return _by_call(events)
+
+
+def _by_call(events: list[Event]) -> list[Event]:
+    """Changes whose reply was lost come first, and a switch with all that it set, as if the reply had been seen."""
+    made: list[Event] = [event for event in events if isinstance(event, ChangeMade)]
+    changes = tuple(change for event in events if isinstance(event, ChangeMade) for change in event.call)
+    if any(change.setting == MODE for change in changes):
+        made = [ChangeMade(changes)]
+    return made + [event for event in events if not isinstance(event, ChangeMade)]
+
+
+def _forget_what_is_gone(state: TableState, table: Table) -> list[Event]:
+    """Drop all that concerns a deleted table or index, also if a new table has taken its name."""
+    is_new_table = state.table_id != table.id
+    gone = [
+        override
+        for override in state.overrides
+        if not table.has(override.setting) or (is_new_table and not settings.of(override.setting).outlives_its_table)
+    ]
+    if is_new_table:
+        state.table_id, state.switches = table.id, []
+        state.index_maximums, state.histories, state.incidents = [], [], []
+    state.overrides = [override for override in state.overrides if override not in gone]
+    state.index_maximums = [change for change in state.index_maximums if table.has(change.setting)]
+    state.incidents = [incident for incident in state.incidents if incident.side in table.sides]
+    known = {history.side: history for history in state.histories}
+    state.histories = [known.get(side) or TrafficHistory(side=side) for side in table.sides]
+
+    pending = [override.pending for override in gone]
+    events: list[Event] = [ChangeNotInEffect(each.change) for each in pending if each and not each.accepted]
+    return events + [
+        DeletedWhileRaised(override.setting, override.intended, override.owners_value)
+        for override in gone
+        if override.is_outstanding
+    ]
+
+
+def _count_switches(state: TableState, table: Table, now: float) -> None:
+    """DynamoDB shows only the latest switch to on-demand, so the guard remembers the earlier ones."""
+    seen = {*state.switches, table.switched_at or 0}
+    state.switches = sorted(moment for moment in seen if moment > now - DAY)
+
+
+def _end_switch(state: TableState, table: Table, now: float) -> list[Event]:
+    """Going back to provisioned sets every capacity and erases every maximum, whoever does it."""
+    events: list[Event] = []
+    for override in state.overrides:
+        if override.setting == MODE or not settings.of(override.setting).is_set_by_a_switch:
+            continue
+        live = settings.read(table, override.setting)
+        unanswered = [pending for pending in override.unconfirmed if not pending.accepted and _shows(live, pending)]
+        if unanswered:
+            events.append(ChangeMade((unanswered[-1].change,)))
+        override.unconfirmed = []
+        note_owners_value(override, live, now)
+    return events
+
+
+def _follow(state: TableState, override: Override, table: Table, now: float) -> list[Event]:
+    live = settings.read(table, override.setting)
+    if override.setting.kind == SettingKind.INSIGHTS and live is None:  # it could not be read
+        return []
+    override.unconfirmed = [
+        pending for pending in override.unconfirmed if not pending.lapsed or now < pending.at + tuning.DOUBT_SECONDS
+    ]
+    landed = [pending for pending in override.unconfirmed if _shows(live, pending)]
+    if landed and live != override.value:
+        _confirm(override, landed[-1], live, now)
+        return [] if landed[-1].accepted else [ChangeMade((landed[-1].change,))]
+
+    pending = override.pending
+    is_underway = pending and settings.is_busy(table, override.setting) and _has_had(override, live)
+    if is_underway or may_be_stale(override, live, now):
+        return []
+    events: list[Event] = []
+    if pending and not pending.accepted:
+        pending.lapsed = True
+        events.append(ChangeNotInEffect(pending.change))
+    # An accepted change that the table does not show by now has been undone by someone.
+    if live != override.value or override.pending:
+        events += _yield_to_person(state, override, table, now)
+    return events
+
+
+def _shows(live: Value, pending: PendingChange) -> bool:
+    return settings.of(pending.change.setting).shows(live, pending.change.new)
+
+
+def _confirm(override: Override, pending: PendingChange, live: Value, now: float) -> None:
+    override.unconfirmed.remove(pending)
+    override.touched_at = now
+    if pending.change.motive == Motive.TRIM:
+        override.was_trimmed = True
+    # To be safe, a raise is paid for from when it was sent, and until its restore has been seen.
+    costs_from = now if pending.change.is_giving_back else pending.at
+    owners_value = override.owners_value if settings.of(override.setting).is_reversible else live
+    _append(override, ValueChange(at=costs_from, value=live, owners_value=owners_value))
+
+
+def _yield_to_person(state: TableState, override: Override, table: Table, now: float) -> list[Event]:
+    setting, was_outstanding = override.setting, override.is_outstanding
+    live, guards_value, owners_value = settings.read(table, setting), override.intended, override.owners_value
+    override.unconfirmed = [pending for pending in override.unconfirmed if pending.lapsed]
+    note_owners_value(override, live, now)
+    # Capacity reads 0 on demand. A change from or to 0 only comes with a change of mode, which is told by itself.
+    if not was_outstanding or guards_value == 0:
+        return []
+    if live == Insights.FAILED:
+        return [InsightsFailed()]
+    was_on_its_way_back = guards_value == owners_value
+    if live == 0 or was_on_its_way_back or not is_lower(live, guards_value):
+        return [PersonChanged(setting, guards_value, live)]
+    sides = tuple(table.sides) if live == Mode.PROVISIONED else (setting.side,)
+    for side in sides:
+        state.history(side).lowered_by_person_at = now
+    return [PersonLowered(setting, guards_value, live, sides)]
+
+
+def _drop_finished(state: TableState, table: Table, now: float) -> None:
+    """Forget the values that have been metered, and then the overrides of which nothing else is left."""
+    kept = []
+    for override in state.overrides:
+        if _may_move_capacity(state, override, table) or now < override.touched_at + tuning.SETTLE_SECONDS:
+            kept.append(override)
+            continue
+        while len(override.values) > 1 and override.values[1].at <= state.metered_until:
+            del override.values[0]
+        if override.is_outstanding or override.unconfirmed or len(override.values) > 1:
+            kept.append(override)
+    state.overrides = kept
+
+
+def _may_move_capacity(state: TableState, override: Override, table: Table) -> bool:
+    """Whether a scaling minimum may yet move its side's capacity, in which case the overrides of both are needed."""
+    if override.setting.kind not in (SettingKind.SCALING_MIN, SettingKind.CAPACITY):
+        return False
+    side = override.setting.side
+    minimum = state.override(side.setting(SettingKind.SCALING_MIN))
+    if minimum is None:
+        return False
+    return table.sides[side].is_updating or (override is not minimum and minimum.is_outstanding)

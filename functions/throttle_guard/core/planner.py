@@ -1,0 +1,137 @@
+"""The second half of every decision: what to change, and what will not be changed and why. It changes nothing."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from throttle_guard.core import remedies, restore, settings
+from throttle_guard.core.analysis.demand import demands as find_demands
+from throttle_guard.core.model.blockers import (
+    Blocker,
+    BudgetSpent,
+    GlobalTable,
+    LoweredByPerson,
+    NoRemedy,
+    NotInProfile,
+    Paused,
+    TimerSilent,
+)
+from throttle_guard.core.model.change import Change, Demand, Motive
+from throttle_guard.core.model.plan import Plan, Proposal
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import TableState
+from throttle_guard.core.model.table import MODE, Setting, SettingKind, Side, Table
+from throttle_guard.core.remedies.remedy import Remedy
+from throttle_guard.core.settings.rules import Api
+from throttle_guard.core.views import TableViews
+
+
+def plan(snapshot: Snapshot, state: TableState) -> Plan:
+    """Everything that is worth doing now, most pressing first. `batching.next_call` picks what can go out at once."""
+    if state.restoring:
+        back = restore.everything(snapshot, state, Motive.REQUEST)
+        return Plan(back.changes, back.blockers)
+    views = TableViews(snapshot.table, state)
+    planned = remedy(snapshot, state, find_demands(snapshot, state, views))
+    explained = {blocker.side for blocker in planned.blockers}
+    for demand in planned.demands:
+        if demand.motive == Motive.THROTTLE and demand.remedies <= remedies.FREE and demand.side not in explained:
+            planned.blockers.append(NoRemedy(side=demand.side))
+    if is_paused(snapshot, state):
+        return planned
+
+    if state.budget_ended_at:
+        back = restore.everything(snapshot, state, Motive.BUDGET)
+        planned.changes[:0] = [change for change in back.changes if not settings.of(change.setting).is_free]
+        planned.blockers += back.blockers
+        return planned
+    # Each setting goes back on its own. Only a switch, which concerns them all, holds up the others.
+    sendable = [change for change in planned.changes if not state.must_wait(change, snapshot.now)]
+    if not any(change.setting == MODE or change.motive == Motive.BEFORE_SWITCH for change in sendable):
+        back = restore.what_is_not_needed(snapshot, state, views, planned.demands, sendable)
+        planned.changes += back.changes
+        planned.blockers += back.blockers
+    return planned
+
+
+def is_paused(snapshot: Snapshot, state: TableState) -> bool:
+    return state.paused or snapshot.account.paused
+
+
+def remedy(snapshot: Snapshot, state: TableState, demands: list[Demand]) -> Plan:
+    """Ask each remedy in turn what it would do for `demands`, and keep what the guard may do."""
+    planned = Plan(demands=demands)
+    for each in remedies.ALL.values():
+        if SettingKind.MODE in each.sets and planned.changes and not state.switch_phase.is_on_demand:
+            continue  # a switching table serves its old capacity, so raises go first
+        served = [demand for demand in demands if each.name in demand.remedies]
+        proposal = each.propose(snapshot, state, served)
+        if not (proposal.changes or proposal.blockers):
+            continue
+        if blocker := _forbidden(snapshot, state, each):
+            planned.blockers += _for_each_group(snapshot.table, blocker, proposal, served)
+            continue
+        planned.blockers += proposal.blockers
+        planned.switch_intent = proposal.switch_intent or planned.switch_intent
+        left_alone = _sides_left_alone(snapshot.table, state, each)
+        for change in proposal.changes:
+            if left_alone and (side := _side_of(change, proposal)) in left_alone:
+                planned.blockers.append(LoweredByPerson(side=side))
+            elif not _is_made_already(state, change):
+                planned.changes.append(change)
+    return planned
+
+
+def _forbidden(snapshot: Snapshot, state: TableState, remedy: Remedy) -> Blocker | None:
+    if snapshot.table.is_global:
+        return GlobalTable()
+    if remedy.name not in snapshot.profile.remedies:
+        return NotInProfile(remedy=remedy.name)
+    if is_paused(snapshot, state):
+        return Paused()
+    if remedy.is_free:
+        return None
+    if state.budget_ended_at:
+        return BudgetSpent()
+    if snapshot.account.is_timer_silent(snapshot.now):
+        return TimerSilent()
+    return None
+
+
+def _for_each_group(table: Table, blocker: Blocker, proposal: Proposal, demands: Sequence[Demand]) -> list[Blocker]:
+    """Reads and writes are blocked separately, so that each incident's message has its own reason and command."""
+    if proposal.switch_intent:  # which concerns the whole table
+        return [replace(blocker, side=proposal.switch_intent.side, would=tuple(proposal.changes))]
+    if not demands:
+        side = proposal.blockers[0].side if proposal.blockers else None
+        return [replace(blocker, side=side, would=tuple(proposal.changes))]
+    blockers = []
+    for group in table.groups:
+        sides = list(dict.fromkeys(demand.side for demand in demands if demand.side in group))
+        would = tuple(change for change in proposal.changes if any(_serves(change.setting, side) for side in sides))
+        if sides and (would or any(each.side in group for each in proposal.blockers)):
+            blockers.append(replace(blocker, side=sides[0], would=would))
+    return blockers
+
+
+def _serves(setting: Setting, side: Side) -> bool:
+    is_for_every_index = settings.of(setting).api == Api.REQUEST_QUOTA_INCREASE
+    return setting.direction in (None, side.direction) and (is_for_every_index or setting.index == side.index)
+
+
+def _sides_left_alone(table: Table, state: TableState, remedy: Remedy) -> set[Side]:
+    """Once a person has lowered a raise, the guard raises nothing in that side's group, and does not switch."""
+    lowered = [history.side for history in state.histories if history.lowered_by_person_at]
+    if remedy.is_free or not lowered:
+        return set()
+    if SettingKind.MODE in remedy.sets:
+        return set(table.sides)
+    return {member for side in lowered for member in table.group_of(side)}
+
+
+def _side_of(change: Change, proposal: Proposal) -> Side:
+    return proposal.switch_intent.side if proposal.switch_intent else change.setting.side
+
+
+def _is_made_already(state: TableState, change: Change) -> bool:
+    override = state.override(change.setting)
+    return override is not None and override.is_outstanding and override.intended == change.new

@@ -1,0 +1,104 @@
+"""When to look at a table again. The less that happens, the longer the wait."""
+
+from collections.abc import Iterator
+
+from throttle_guard.core import tuning
+from throttle_guard.core.analysis import forecast, outages, peaks
+from throttle_guard.core.cost import metering
+from throttle_guard.core.cost.budget import Budgets
+from throttle_guard.core.durations import DAY, HOUR, MINUTE
+from throttle_guard.core.model.account import AgendaEntry
+from throttle_guard.core.model.plan import Plan
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import TableState
+from throttle_guard.core.restore_times import RestoreTimes, restorable
+from throttle_guard.core.views import TableViews
+
+
+def agenda_entry(
+    snapshot: Snapshot, state: TableState, plan: Plan, message_due_at: float | None, *, is_waiting: bool = False
+) -> AgendaEntry | None:
+    """The table's line on the agenda, or None if there is no reason to come back."""
+    views = TableViews(snapshot.table, state)
+    budgets = Budgets(snapshot, state, views)
+    # The timer takes an alarm for any other side as news, so a surge that returns is met at once.
+    throttled = snapshot.alarmed | {incident.side for incident in state.incidents if incident.throttles_per_minute}
+    moments = [
+        *_to_go_on_with_the_plan(state, plan, snapshot.now),
+        *_to_follow_throttling(snapshot, state),
+        *_to_follow_raises(snapshot, state, views),
+        *_to_look_ahead(snapshot),
+    ]
+    if message_due_at is not None:
+        moments.append(message_due_at)
+    if state.paused and snapshot.table.exists:  # so that `status` lists it, and its state does not expire
+        moments.append(snapshot.now + DAY)
+
+    budget_ends_at = None
+    if budgets.exposure.usd_per_hour and not state.budget_ended_at:
+        budget_ends_at = snapshot.now + budgets.daily_left_usd / budgets.exposure.usd_per_hour * HOUR
+        moments.append(budget_ends_at - MINUTE)
+    elif budgets.exposure.usd_per_hour and plan.changes:  # its restore is overdue, which puts it first in line
+        budget_ends_at = state.budget_ended_at
+    if not moments:
+        return None
+    return AgendaEntry(
+        table=state.table,
+        due_at=min(moments),
+        budget_ends_at=budget_ends_at,
+        waiting=is_waiting,
+        throttles_per_minute=sum(incident.throttles_per_minute for incident in state.incidents),
+        throttled=sorted(throttled, key=str),
+        incidents=len(state.incidents),
+        outstanding=len(state.outstanding),
+        exposure=budgets.exposure,
+        thresholds=forecast.thresholds(snapshot.table, snapshot.usage) if snapshot.profile.anticipate else [],
+    )
+
+
+def backoff_seconds(idle_seconds: float, longest_seconds: float) -> float:
+    """The wait until the next visit, when nothing has changed for `idle_seconds`."""
+    return min(max(MINUTE, tuning.BACKOFF_SHARE * idle_seconds), longest_seconds)
+
+
+def _to_go_on_with_the_plan(state: TableState, plan: Plan, now: float) -> Iterator[float]:
+    yield from (blocker.retry_at for blocker in plan.blockers if blocker.retry_at is not None)
+    yield from (max(now, state.retry_at.get(change.retry_key, 0)) for change in plan.changes)
+    if state.has_pending_change or state.switch_phase.is_starting:
+        yield now
+
+
+def _to_follow_throttling(snapshot: Snapshot, state: TableState) -> Iterator[float]:
+    now, usage = snapshot.now, snapshot.usage
+    yield from outages.next_page_times(snapshot.table, state, now)
+    if state.incidents:
+        yield now + backoff_seconds(now - state.eventful_at, HOUR)
+    elif usage is None:
+        if snapshot.alarmed:  # a table whose profile is off, so its metrics are not read
+            yield now + HOUR
+    elif snapshot.alarmed or any(
+        minute.throttles for side in snapshot.table.sides for minute in usage.last(side, tuning.PATTERN_MINUTES)
+    ):
+        yield now + MINUTE  # a blip may turn into more
+
+
+def _to_follow_raises(snapshot: Snapshot, state: TableState, views: TableViews) -> Iterator[float]:
+    now = snapshot.now
+    yield from (metering.expires_at(hour) for hour in state.spend_usd)
+    if not state.overrides:
+        return
+    yield now + backoff_seconds(now - state.eventful_at, tuning.ROUTINE_VISIT_SECONDS)
+    if state.is_muted(now):  # a warning may have been put off
+        yield state.muted_until
+    if snapshot.usage:
+        times, lag_seconds = RestoreTimes(snapshot, state, views), now - snapshot.usage.settled_until
+        visible_at = [times.due_at(override) + lag_seconds for override in restorable(state)]
+        yield from (moment for moment in visible_at if now < moment < now + DAY)
+
+
+def _to_look_ahead(snapshot: Snapshot) -> Iterator[float]:
+    yield from peaks.visit_times(snapshot)
+    if snapshot.profile.anticipate and snapshot.table.exists:
+        yield snapshot.now + tuning.ROUTINE_VISIT_SECONDS
+    elif peaks.upcoming(snapshot):
+        yield snapshot.now + HOUR

@@ -1,0 +1,77 @@
+"""Gives back what the guard took, as soon as the load allows and no sooner."""
+
+from collections.abc import Sequence
+
+from throttle_guard.core import scaled_capacity, settings, switch_back, trim
+from throttle_guard.core.analysis.forecast import forecast
+from throttle_guard.core.model.blockers import GainedReplica
+from throttle_guard.core.model.change import Cause, Change, Demand, Motive
+from throttle_guard.core.model.plan import Proposal
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import Override, TableState
+from throttle_guard.core.model.table import MODE, SettingKind, Table
+from throttle_guard.core.restore_times import RestoreTimes, restorable
+from throttle_guard.core.views import TableViews
+
+
+def everything(snapshot: Snapshot, state: TableState, motive: Motive) -> Proposal:
+    """Restore the owner's values whatever the load: a budget has ended, or a person has asked."""
+    return _restore(snapshot, state, TableViews(snapshot.table, state).owners, restorable(state), motive)
+
+
+def what_is_not_needed(
+    snapshot: Snapshot, state: TableState, views: TableViews, demands: Sequence[Demand], planned: Sequence[Change]
+) -> Proposal:
+    """Restore or trim what the load no longer needs. `planned` are the changes about to be made for `demands`."""
+    table, usage, overrides = snapshot.table, snapshot.usage, restorable(state)
+    if usage is None or not overrides:
+        return Proposal()
+    is_switched = state.switch_phase.is_on_demand
+    is_maximum_rising = any(change.setting.kind == SettingKind.ON_DEMAND_MAX for change in planned)
+    if is_switched and not is_maximum_rising and switch_back.does_harm(state, views, usage, demands, snapshot.now):
+        return _restore(snapshot, state, views.owners, overrides, Motive.HARM)
+
+    # A forecast says nothing once a raise has met it, so ask what the owner's settings would be about to need.
+    needed = {demand.side for demand in (*demands, *forecast(snapshot, state, views.owners, views.owners))}
+    times, due, kept = RestoreTimes(snapshot, state, views), [], []
+    for override in overrides:
+        is_needed = not settings.of(override.setting).is_free and not needed.isdisjoint(times.deciding_sides(override))
+        if not is_needed and times.due_at(override) <= usage.settled_until:
+            due.append(override)
+        else:
+            kept.append(override)
+    proposal = _restore(snapshot, state, views.owners, due, Motive.QUIET)
+
+    if not is_switched and not table.is_global:
+        growing = {side for demand in demands if demand.cause != Cause.HOT_KEY for side in table.group_of(demand.side)}
+        steady = [override for override in kept if growing.isdisjoint(times.deciding_sides(override))]
+        proposal.changes += trim.propose(snapshot, state, views, usage, steady)
+    return proposal
+
+
+def _restore(
+    snapshot: Snapshot, state: TableState, owners: Table, overrides: list[Override], motive: Motive
+) -> Proposal:
+    proposal = Proposal()
+    if state.switch_phase.is_on_demand:
+        if any(override.setting == MODE for override in overrides):
+            proposal = switch_back.propose(snapshot, owners, motive)
+        # The throughput settings go back with the mode, or after it.
+        overrides = [override for override in overrides if settings.of(override.setting).is_free]
+    for override in overrides:
+        change = _change_back(snapshot, state, override, motive)
+        if change is None:
+            continue
+        if blocker := settings.of(change.setting).restore_blocker(change, snapshot.table, owners, snapshot.now):
+            proposal.blockers.append(blocker)
+        else:
+            proposal.changes.append(change)
+    if snapshot.table.is_global and proposal.changes:
+        return Proposal(blockers=[*proposal.blockers, GainedReplica(would=tuple(proposal.changes))])
+    return proposal
+
+
+def _change_back(snapshot: Snapshot, state: TableState, override: Override, motive: Motive) -> Change | None:
+    if scaled_capacity.is_scaled_capacity(snapshot.table, state, override):
+        return scaled_capacity.cut(snapshot, state, override, motive)
+    return Change(setting=override.setting, old=override.intended, new=override.owners_value, motive=motive)

@@ -1,0 +1,67 @@
+"""Lowers a raise that has proved too large. Retries inflate the first estimate of demand, until the true one shows."""
+
+import math
+
+from throttle_guard.core import scaled_capacity, settings, tuning
+from throttle_guard.core.cost.tradeoffs import QuietPeriods
+from throttle_guard.core.durations import HOUR, MINUTE
+from throttle_guard.core.model.change import Cause, Change, Motive
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import Override, TableState
+from throttle_guard.core.model.table import SettingKind, Table, is_lower
+from throttle_guard.core.model.usage import Usage
+from throttle_guard.core.views import TableViews
+
+
+def propose(
+    snapshot: Snapshot, state: TableState, views: TableViews, usage: Usage, overrides: list[Override]
+) -> list[Change]:
+    """Each of `overrides` is trimmed once at most: if it has to rise again, the minutes' averages hide something."""
+    table, quiet_periods, changes = snapshot.table, QuietPeriods(snapshot, views), []
+    trimmable = [SettingKind.ON_DEMAND_MAX] if table.on_demand else [SettingKind.CAPACITY, SettingKind.SCALING_MIN]
+    for override in overrides:
+        if override.was_trimmed or override.setting.kind not in trimmable:
+            continue
+        if scaled_capacity.is_scaled_capacity(table, state, override):
+            changes.append(_following_its_minimum(snapshot, state, views, override))
+        else:
+            quiet_seconds = quiet_periods.seconds(state.history(override.setting.side))
+            changes.append(_to_the_demand(table, state, usage, override, max(HOUR, quiet_seconds)))
+    return [change for change in changes if change]
+
+
+def _following_its_minimum(
+    snapshot: Snapshot, state: TableState, views: TableViews, override: Override
+) -> Change | None:
+    if not scaled_capacity.is_minimum_raised(state, override.setting.side):
+        return None
+    change = scaled_capacity.cut(snapshot, state, override, Motive.TRIM)
+    if change and not settings.of(change.setting).restore_blocker(change, views.live, views.owners, snapshot.now):
+        return change
+    return None
+
+
+def _to_the_demand(
+    table: Table, state: TableState, usage: Usage, override: Override, window_seconds: float
+) -> Change | None:
+    side = override.setting.side
+    history, incident = state.history(side), state.incident(side)
+    since = max(override.raised_at + MINUTE / 2, usage.visible_until - window_seconds)  # whole minutes after the raise
+    has_no_decrease_to_spare = table.sides[side].decreases_today > tuning.MOST_DECREASES_BEFORE_TRIM
+    if since + tuning.PROOF_SECONDS > usage.settled_until or (has_no_decrease_to_spare and not table.on_demand):
+        return None
+    headroom = tuning.MAXIMUM_HEADROOM if table.on_demand else tuning.CAPACITY_HEADROOM
+    if incident and incident.cause == Cause.HOT_KEY:  # what a hot key turns away cannot be bought
+        peak_units = usage.peak_consumed(side, since)
+        units = math.ceil(peak_units * headroom)
+        if isinstance(override.owners_value, int):
+            units = max(units, override.owners_value)
+    else:
+        peak_units = usage.peak_demand(side, since) * history.burstiness
+        if peak_units <= history.surge_served_units or history.surged_until <= since - tuning.SURGE_SEEN_SECONDS:
+            return None  # the surge was over before the raise landed, so its real height is still unknown
+        units = math.ceil(peak_units * headroom)
+    if is_lower(units, override.owners_value) or not is_lower(int(tuning.OVERSHOOT_FACTOR * units), override.intended):
+        return None
+    reason = f"Demand since the raise has peaked at {peak_units:,.0f} units a second."
+    return Change(setting=override.setting, old=override.intended, new=units, motive=Motive.TRIM, reason=reason)

@@ -1,0 +1,38 @@
+"""A table as it is, as its owner wants it, and as the guard is about to make it."""
+
+from functools import cached_property
+
+from throttle_guard.core import settings
+from throttle_guard.core.model.change import new_values
+from throttle_guard.core.model.state import TableState
+from throttle_guard.core.model.table import Side, Table
+
+
+class TableViews:
+    """Make one for each decision, and pass it on: building a view takes time for every index."""
+
+    def __init__(self, live: Table, state: TableState) -> None:
+        self.live = live
+        outstanding = state.outstanding
+        self._owners_values = {override.setting: override.owners_value for override in outstanding}
+        self._intended_values = new_values(state.index_maximums) | {each.setting: each.intended for each in outstanding}
+
+    @cached_property
+    def owners(self) -> Table:
+        """The table with the owner's values."""
+        return self.live.with_values(self._owners_values)
+
+    @cached_property
+    def intended(self) -> Table:
+        """The table once the changes under way have landed."""
+        return self.live.with_values(self._intended_values)
+
+    @cached_property
+    def _raised_sides(self) -> set[Side]:
+        return {setting.side for setting in self._owners_values if settings.of(setting).is_limit}
+
+    def is_raised(self, side: Side) -> bool:
+        return side in self._raised_sides
+
+    def has_raise_in(self, group: list[Side]) -> bool:
+        return not self._raised_sides.isdisjoint(group)

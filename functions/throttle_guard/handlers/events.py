@@ -1,0 +1,101 @@
+"""Reads an EventBridge event for the tables that it points at. Anything else in it is ignored."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from aws_lambda_powertools.utilities.data_classes import EventBridgeEvent
+from pydantic import BaseModel, Field, TypeAdapter
+
+from throttle_guard.aws.alarms import direction_of
+from throttle_guard.client import DETAIL_TYPE, SOURCE
+from throttle_guard.core.config import Name
+from throttle_guard.core.model.table import Direction, Side
+from throttle_guard.core.model.usage import ClientReport, ThrottleReason
+from throttle_guard.core.names import ALARM_QUERIES
+
+OLDEST_REPORT_SECONDS = 90  # after this the metrics are about to say more
+_NAME = TypeAdapter(Name)
+Count = Annotated[float, Field(ge=0, le=1e12)]
+
+
+class ForeignEventError(Exception):
+    """The event is not one of the guard's signals, and trying again will not make it one."""
+
+
+@dataclass
+class Signal:
+    alarmed: set[Side] = field(default_factory=set)
+    reports: list[ClientReport] = field(default_factory=list)
+
+
+class _Throttles(BaseModel):
+    index: Name | None
+    direction: Direction
+    reason: str | None
+    start: Count
+    seconds: Annotated[float, Field(gt=0, le=1e9)]
+    requests: Count
+    units: Count
+
+
+class _Report(BaseModel):
+    version: Literal[1]
+    sender: Annotated[str, Field(max_length=64)]
+    table: Name
+    throttles: Annotated[list[_Throttles], Field(max_length=200)]
+
+
+def parse(raw: Any, account: str, region: str, now: float) -> dict[str, Signal]:
+    """Signals by table."""
+    try:
+        event = EventBridgeEvent(raw)
+        if (event.account, event.region) != (account, region):
+            raise ForeignEventError("it comes from another account or Region")
+        if (event.source, event.detail_type) == (SOURCE, DETAIL_TYPE):
+            report = _Report.model_validate(event.detail)
+            reports = list(_client_reports(report, now))
+            return {report.table: Signal(reports=reports)} if reports else {}
+        if event.source != "aws.cloudwatch" or event.detail["state"]["value"] != "ALARM":
+            raise ForeignEventError("it is not an alarm going off")
+        signals: dict[str, Signal] = {}
+        for dimensions, direction in _alarmed(event.detail_type, event.detail):
+            signal = signals.setdefault(_NAME.validate_python(dimensions["TableName"]), Signal())
+            index = dimensions.get("GlobalSecondaryIndexName")
+            if direction:
+                signal.alarmed.add(Side(_NAME.validate_python(index) if index else None, direction))
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise ForeignEventError(f"it is malformed ({type(error).__name__}: {str(error)[:200]})") from error
+    if not signals:
+        raise ForeignEventError("it names no throttled table")
+    return signals
+
+
+def _alarmed(detail_type: str, detail: Mapping[str, Any]) -> Iterator[tuple[Mapping[str, str], Direction | None]]:
+    name = detail["alarmName"]
+    if detail_type == "CloudWatch Alarm Contributor State Change" and name in ALARM_QUERIES:
+        yield detail["alarmContributor"]["attributes"], direction_of(name)
+    if detail_type != "CloudWatch Alarm State Change" or name.startswith("TargetTracking-"):
+        return
+    queries = detail["configuration"].get("metrics", ())
+    metrics = [query["metricStat"]["metric"] for query in queries if "metricStat" in query]
+    metrics = [metric for metric in metrics if metric["namespace"] == "AWS/DynamoDB" and "Throttle" in metric["name"]]
+    for metric in metrics:
+        # A formula over several metrics does not say which of them is throttled.
+        direction = next((each for each in Direction if metric["name"].startswith(each.title())), None)
+        yield metric["dimensions"], direction if len(metrics) == 1 else None
+
+
+def _client_reports(report: _Report, now: float) -> Iterator[ClientReport]:
+    for counted in report.throttles:
+        end = min(now, counted.start + counted.seconds)
+        if end > now - OLDEST_REPORT_SECONDS:
+            yield ClientReport(
+                sender=report.sender,
+                side=Side(counted.index, counted.direction),
+                reason=next((reason for reason in ThrottleReason if reason in (counted.reason or "")), None),
+                start=min(counted.start, end),
+                received_at=now,
+                requests_per_second=counted.requests / counted.seconds,
+                units_per_request=counted.units,
+            )

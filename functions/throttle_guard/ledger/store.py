@@ -1,0 +1,234 @@
+"""Reads and writes the ledger, which is never scanned. Each item holds a JSON document and its format's version.
+
+| pk           | sk                    | doc                                                       |
+|--------------|-----------------------|-----------------------------------------------------------|
+| table#<name> | state                 | TableState; beside it the lease, and the AgendaEntry      |
+| table#<name> | history#<time>#<hash> | Notice                                                    |
+| table#<name> | hint#<time>#<hash>    | ClientReport                                              |
+| fleet        | state, deployment     | AccountState, Deployment                                  |
+| post         | letter#..., news#...  | SnsMessage, DigestEntry                                   |
+"""
+
+import hashlib
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from throttle_guard.aws.clients import Clients
+from throttle_guard.aws.errors import AwsError, translated
+from throttle_guard.core.durations import DAY, HOUR
+from throttle_guard.core.model.account import AccountState, AgendaEntry, Deployment
+from throttle_guard.core.model.failure import Fault
+from throttle_guard.core.model.mail import DigestEntry, SnsMessage
+from throttle_guard.core.model.state import Notice, TableState
+from throttle_guard.core.model.usage import ClientReport
+from throttle_guard.core.names import AGENDA_INDEX, FUNCTION_TIMEOUT_SECONDS, LEDGER_NAME
+
+FORMAT = 2  # Release 0.1.0 drops the fields that it does not know, and format 2 makes it refuse instead.
+HISTORY_SECONDS = 90 * DAY
+LEASE_SECONDS = FUNCTION_TIMEOUT_SECONDS + 10
+ACCOUNT_ATTEMPTS = 8
+MESSAGE_PREFIX, DIGEST_PREFIX = "letter", "news"  # of the sort keys of mail
+
+Item = Mapping[str, Any]
+Doc = TypeVar("Doc", bound=BaseModel)
+Result = TypeVar("Result")
+
+
+class LeaseLostError(Exception):
+    """The lease ran out, and the table may be someone else's by now."""
+
+
+class NewerFormatError(Exception):
+    """A later release wrote this item. Guessing at it could lose the owner's values."""
+
+
+@dataclass
+class Lease:
+    holder: str
+    until: float
+    state: TableState
+    entry: AgendaEntry | None
+    unknown_entry_fields: dict[str, Any]  # a later release's, which an entry that is built afresh would lack
+
+
+class Ledger:
+    def __init__(self, aws: Clients, now: Callable[[], float]) -> None:
+        self._aws, self._now = aws, now
+
+    @translated()
+    def acquire(self, table: str) -> Lease | None:
+        """None while someone else holds the table."""
+        holder, until = uuid.uuid4().hex, self._now() + LEASE_SECONDS
+        # The last clause lets the SDK repeat a call whose reply was lost.
+        is_free = "attribute_not_exists(lease_until) OR lease_until < :now OR lease_holder = :holder"
+        # An older command line must not lock a later guard out of its table.
+        is_readable = "attribute_not_exists(#format) OR #format <= :format"
+        values: dict[str, str | float] = {":holder": holder, ":until": until, ":now": self._now(), ":format": FORMAT}
+        try:
+            item = self._aws.dynamodb.update_item(
+                TableName=LEDGER_NAME,
+                Key=_key(f"table#{table}", "state"),
+                UpdateExpression="SET lease_holder = :holder, lease_until = :until",
+                ConditionExpression=f"({is_free}) AND ({is_readable})",
+                ExpressionAttributeNames={"#format": "format"},
+                ExpressionAttributeValues=_typed(values),
+                ReturnValues="ALL_NEW",
+            )["Attributes"]
+        except self._aws.dynamodb.exceptions.ConditionalCheckFailedException:
+            self.state(table)  # raises NewerFormatError, if that was the reason
+            return None
+        entry = AgendaEntry.model_validate_json(item["summary"]["S"]) if "summary" in item else None
+        unknown_fields = (entry.model_extra if entry else None) or {}
+        state = _document(item, TableState) if "doc" in item else TableState(table=table)
+        return Lease(holder, until, state, entry, unknown_fields)
+
+    def save(self, lease: Lease, *, release: bool = False) -> None:
+        attributes: dict[str, str | float] = {
+            "lease_holder": lease.holder,
+            "lease_until": 0 if release else lease.until,
+        }
+        if lease.entry:
+            entry = lease.entry.model_copy(update=lease.unknown_entry_fields)
+            attributes |= {"agenda": "due", "summary": entry.model_dump_json(exclude_defaults=True)}
+        elif not lease.state.overrides:
+            attributes["expires_at"] = int(self._now() + HISTORY_SECONDS)
+        item = _item(f"table#{lease.state.table}", "state", lease.state, **attributes)
+        if not self._put_if(item, "lease_holder = :value", lease.holder):
+            raise LeaseLostError(lease.state.table)
+
+    def state(self, table: str) -> TableState | None:
+        return self._get(f"table#{table}", "state", TableState)
+
+    @translated()
+    def agenda(self) -> list[AgendaEntry]:
+        pages = self._aws.dynamodb.get_paginator("query").paginate(
+            TableName=LEDGER_NAME,
+            IndexName=AGENDA_INDEX,
+            KeyConditionExpression="agenda = :due",
+            ExpressionAttributeValues=_typed({":due": "due"}),
+        )
+        return [AgendaEntry.model_validate_json(item["summary"]["S"]) for page in pages for item in page["Items"]]
+
+    def account(self) -> AccountState:
+        return self._get("fleet", "state", AccountState) or AccountState()
+
+    def save_account(self, account: AccountState) -> AccountState | None:
+        """Returns it as saved, or None if someone else has saved it since it was read."""
+        saved = account.model_copy(update={"version": account.version + 1})
+        item = _item("fleet", "state", saved, revision=saved.version)
+        is_saved = self._put_if(item, "attribute_not_exists(revision) OR revision = :value", account.version)
+        return saved if is_saved else None
+
+    def update_account(self, update: Callable[[AccountState], Result]) -> tuple[AccountState, Result]:
+        """Apply `update` to the latest state, again and again until nobody else has saved it in between."""
+        for _ in range(ACCOUNT_ATTEMPTS):
+            account = self.account()
+            before = account.model_dump_json()
+            result = update(account)
+            if account.model_dump_json() == before:
+                return account, result
+            if saved := self.save_account(account):
+                return saved, result
+        raise AwsError("PutItem", "ConditionalCheckFailedException", "the account's state kept changing", Fault.PASSING)
+
+    def deployment(self) -> Deployment | None:
+        return self._get("fleet", "deployment", Deployment)
+
+    def save_deployment(self, deployment: Deployment) -> None:
+        self._put(_item("fleet", "deployment", deployment))
+
+    def add_history(self, table: str, notice: Notice) -> None:
+        self._append(f"table#{table}", "history", notice.at, notice, HISTORY_SECONDS)
+
+    @translated()
+    def history(self, table: str, since: float = 0) -> list[Notice]:
+        items = self._query(f"table#{table}", _stamp("history", since), "history#~")
+        return [_document(item, Notice) for item in items]
+
+    def add_report(self, table: str, report: ClientReport) -> None:
+        self._append(f"table#{table}", "hint", report.received_at, report, HOUR)
+
+    @translated()
+    def reports(self, table: str, since: float) -> list[ClientReport]:
+        items = self._query(f"table#{table}", _stamp("hint", since), "hint#~")
+        return [_document(item, ClientReport) for item in items]
+
+    def add_mail(self, mail: SnsMessage | DigestEntry, at: float) -> None:
+        self._append(
+            "post", MESSAGE_PREFIX if isinstance(mail, SnsMessage) else DIGEST_PREFIX, at, mail, HISTORY_SECONDS
+        )
+
+    @translated()
+    def mail(self) -> tuple[dict[str, SnsMessage], dict[str, DigestEntry]]:
+        """All that waits to be sent, by key, oldest first."""
+        messages, entries = {}, {}
+        for item in self._query("post", "a", "z"):
+            key = item["sk"]["S"]
+            if key.startswith(MESSAGE_PREFIX):
+                messages[key] = _document(item, SnsMessage)
+            else:
+                entries[key] = _document(item, DigestEntry)
+        return messages, entries
+
+    @translated()
+    def discard_mail(self, key: str) -> None:
+        self._aws.dynamodb.delete_item(TableName=LEDGER_NAME, Key=_key("post", key))
+
+    def _append(self, pk: str, kind: str, at: float, doc: BaseModel, keep_seconds: float) -> None:
+        """The key follows from the content, so writing it twice leaves one item."""
+        digest = hashlib.sha256(doc.model_dump_json().encode()).hexdigest()[:12]
+        self._put(_item(pk, f"{_stamp(kind, at)}#{digest}", doc, expires_at=int(at + keep_seconds)))
+
+    @translated()
+    def _get(self, pk: str, sk: str, model: type[Doc]) -> Doc | None:
+        found = self._aws.dynamodb.get_item(TableName=LEDGER_NAME, Key=_key(pk, sk), ConsistentRead=True)
+        item = found.get("Item", {})
+        return _document(item, model) if "doc" in item else None  # a table's first lease comes before its state
+
+    @translated()
+    def _put(self, item: Item, **condition: Any) -> None:
+        self._aws.dynamodb.put_item(TableName=LEDGER_NAME, Item=item, **condition)
+
+    def _put_if(self, item: Item, condition: str, value: str | float) -> bool:
+        try:
+            self._put(item, ConditionExpression=condition, ExpressionAttributeValues=_typed({":value": value}))
+        except AwsError as error:
+            if error.code != "ConditionalCheckFailedException":
+                raise
+            return False
+        return True
+
+    def _query(self, pk: str, first: str, last: str) -> Iterator[Item]:
+        for page in self._aws.dynamodb.get_paginator("query").paginate(
+            TableName=LEDGER_NAME,
+            KeyConditionExpression="pk = :pk AND sk BETWEEN :first AND :last",
+            ExpressionAttributeValues=_typed({":pk": pk, ":first": first, ":last": last}),
+            ConsistentRead=True,
+        ):
+            yield from page["Items"]
+
+
+def _typed(values: Mapping[str, str | float]) -> dict[str, Any]:
+    return {name: {"S": value} if isinstance(value, str) else {"N": str(value)} for name, value in values.items()}
+
+
+def _key(pk: str, sk: str) -> dict[str, Any]:
+    return _typed({"pk": pk, "sk": sk})
+
+
+def _stamp(kind: str, at: float) -> str:
+    return f"{kind}#{at:015.3f}"
+
+
+def _item(pk: str, sk: str, doc: BaseModel, **attributes: str | float) -> Item:
+    return _key(pk, sk) | _typed({"format": FORMAT, "doc": doc.model_dump_json(), **attributes})
+
+
+def _document(item: Item, model: type[Doc]) -> Doc:
+    if (version := int(item["format"]["N"])) > FORMAT:
+        raise NewerFormatError(f"The ledger has an item in format {version}; upgrade throttle-guard to read it.")
+    return model.model_validate_json(item["doc"]["S"])

@@ -1,0 +1,208 @@
+"""One message in three forms: text for e-mail, Amazon Q Developer's for chat, and JSON for machines."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from itertools import groupby
+from typing import Any
+from urllib.parse import urlencode
+
+from throttle_guard.core import text
+from throttle_guard.core.model.events import EventName
+from throttle_guard.core.model.mail import DigestEntry, SnsMessage
+from throttle_guard.core.model.state import Notice, Severity
+from throttle_guard.core.model.table import MODE
+from throttle_guard.notify.wording.footer import Footer
+
+JSON_VERSION = 1
+SUBJECT_LENGTH = 99
+SHORTEST_NAME = 24  # which is longer than any other word
+CHAT_TITLE_LENGTH = 250
+BODY_BYTES = 200_000  # SNS takes 256 KiB
+CHAT_LENGTH = 8000
+_TURNS = (EventName.REDIAGNOSED, EventName.RECOVERED, EventName.RESTORED)
+_CHANGES = (EventName.RAISED, EventName.SWITCHED, EventName.TRIMMED, EventName.RESTORED)
+
+
+@dataclass(frozen=True)
+class Message:
+    at: float
+    account: str
+    region: str
+    entries: list[DigestEntry]  # about several tables in a digest
+    footer: Footer = field(default_factory=list)
+    thread: str | None = None
+
+    @property
+    def table(self) -> str | None:
+        return self.entries[0].table if len({entry.table for entry in self.entries}) == 1 else None
+
+    @property
+    def is_digest(self) -> bool:
+        return len({entry.table for entry in self.entries}) > 1
+
+    @property
+    def notices(self) -> list[Notice]:
+        return [notice for entry in self.entries for notice in entry.notices]
+
+    @property
+    def lead(self) -> Notice:
+        """The notice that the message is filed under: a new incident, a page, a change of mode, or the latest turn."""
+        paged = {notice.incident for notice in self.notices if notice.severity == Severity.PAGE}
+
+        def rank(notice: Notice) -> tuple[float, ...]:
+            is_new_incident = notice.event == EventName.THROTTLED
+            changes_the_mode = any(change.setting == MODE for change in notice.changes)
+            return (
+                is_new_incident,
+                notice.severity == Severity.PAGE or (is_new_incident and notice.incident in paged),
+                notice.event == EventName.BUDGET_ENDED,
+                notice.at if changes_the_mode else 0,
+                notice.at if notice.event in _TURNS else 0,
+                _gravity(notice),
+            )
+
+        return max(self.notices, key=rank)
+
+    @property
+    def severity(self) -> Severity:
+        return max(self.notices, key=_gravity).severity
+
+    @property
+    def event(self) -> str:
+        return "digest" if self.is_digest else self.lead.event
+
+    @property
+    def title(self) -> str:
+        if self.is_digest:
+            paging = {entry.table for entry in self.entries if entry.has_page}
+            return f"news of {len({entry.table for entry in self.entries})} tables, {len(paging)} needing a person"
+        changed = [_briefly(notice) for notice in self.notices if notice.event in _CHANGES and not self.lead.changes]
+        return f"{self.table or 'throttle-guard'}: " + "; ".join([self.lead.headline, *changed[-1:]])
+
+    @property
+    def link(self) -> str:
+        domain = {"cn-": "amazonaws.cn", "us-gov-": "amazonaws-us-gov.com"}
+        host = next((host for prefix, host in domain.items() if self.region.startswith(prefix)), "aws.amazon.com")
+        page = "table?" + urlencode({"name": self.table, "tab": "monitoring"}) if self.table else "tables"
+        return f"https://console.{host}/dynamodbv2/home?region={self.region}#{page}"
+
+    def command(self, command: str) -> str:
+        return f"{command} --region {self.region}" if command.startswith("throttle-guard ") else command
+
+
+def _briefly(notice: Notice) -> str:
+    first = notice.changes[0]
+    return " ".join(filter(None, (first.setting.index, first.setting.key, "now", text.value(first.new))))
+
+
+def _gravity(notice: Notice) -> int:
+    return list(Severity).index(notice.severity)
+
+
+def for_sns(message: Message, form: str) -> SnsMessage:
+    prefix = "[PAGE] " if message.severity == Severity.PAGE else ""
+    attributes = {"severity": message.severity, "event": message.event, "table": message.table}
+    if not message.is_digest:
+        attributes["cause"] = next((n.cause for n in (message.lead, *message.notices) if n.cause), None)
+    return SnsMessage(
+        format=form,
+        subject=_fitted(re.sub(r"[^ -~]", "?", prefix + message.title), SUBJECT_LENGTH),
+        body=_FORMS[form](message),
+        attributes={name: value for name, value in attributes.items() if value},
+    )
+
+
+def _fitted(title: str, length: int) -> str:
+    """`title` in `length` characters. Long names give up their middles first, so that the news stays."""
+    words = title.split(" ")
+    for width in range(max(map(len, words)), SHORTEST_NAME - 1, -1):
+        head, tail = (width - 2) // 2, (width - 3) // 2
+        fitted = " ".join(word if len(word) <= width else f"{word[:head]}...{word[-tail:]}" for word in words)
+        if len(fitted) <= length:
+            return fitted
+        title = fitted
+    return title if len(title) <= length else title[: length - 3] + "..."
+
+
+def _paragraphs(message: Message) -> list[str]:
+    paragraphs = [
+        f"Account {message.account}, {message.region}" + (f", table {message.table}" if message.table else "")
+    ]
+    for table, items in groupby(message.entries, key=lambda entry: entry.table):
+        lines = [_notice(message, notice) for entry in items for notice in entry.notices]
+        paragraphs += ["\n".join([f"{table or 'throttle-guard'}:", *lines])] if message.is_digest else lines
+    if message.footer:
+        paragraphs.append("\n".join(f"{label}: {message.command(line)}" for label, line in message.footer))
+    return [*paragraphs, f"Console: {message.link}"]
+
+
+def _notice(message: Message, notice: Notice) -> str:
+    headline = f"{text.when(notice.at, message.at)}  {notice.headline[:1].upper()}{notice.headline[1:]}."
+    if message.is_digest and notice.severity != Severity.PAGE:
+        return headline
+    return "\n".join(filter(None, (headline, notice.detail, *(f"    {message.command(c)}" for c in notice.commands))))
+
+
+def _text(message: Message) -> str:
+    return "\n\n".join(_paragraphs(message))
+
+
+def _chat(message: Message) -> str:
+    """In a code block, names keep their underscores and nothing can mention a channel."""
+    *paragraphs, link = _paragraphs(message)
+    body = "\n\n".join(paragraphs).replace("`", "'")
+    if len(body) > CHAT_LENGTH - 500:
+        body = body[: CHAT_LENGTH - 500] + "\n[cut short: throttle-guard status has the rest]"
+    title = _fitted(message.title, CHAT_TITLE_LENGTH)
+    content = {"textType": "client-markdown", "title": title, "description": f"```\n{body}\n```\n{link}"}
+    metadata = {"summary": title, "threadId": message.thread or message.event}
+    return json.dumps({"version": "1.0", "source": "custom", "content": content, "metadata": metadata})
+
+
+def _json(message: Message) -> str:
+    return json.dumps(
+        {
+            "version": JSON_VERSION,
+            "time": _iso(message.at),
+            "account": message.account,
+            "region": message.region,
+            "table": message.table,
+            "severity": message.severity,
+            "event": message.event,
+            "thread": message.thread,
+            "title": message.title,
+            "notices": [notice_json(entry.table, notice) for entry in message.entries for notice in entry.notices],
+            "summary": [{"label": label, "text": message.command(line)} for label, line in message.footer],
+            "console": message.link,
+        }
+    )
+
+
+def notice_json(table: str | None, notice: Notice) -> dict[str, Any]:
+    """The public form of a notice, which does not follow the ledger's."""
+    changes = [
+        {"index": c.setting.index, "setting": c.setting.key, "from": c.old, "to": c.new, "motive": c.motive}
+        for c in notice.changes
+    ]
+    plain = notice.model_dump(mode="json", include={"event", "severity", "headline", "detail", "cause", "incident"})
+    return {"time": _iso(notice.at), "table": table, **plain, "changes": changes, "commands": list(notice.commands)}
+
+
+def _iso(moment: float) -> str:
+    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="seconds")
+
+
+_FORMS: dict[str, Callable[[Message], str]] = {"text": _text, "chat": _chat, "json": _json}
+
+
+def split(message: Message) -> list[Message]:
+    """As few messages as SNS can carry the news in."""
+    if len(message.entries) <= 1 or len(_json(message)) <= BODY_BYTES:
+        return [message] if message.entries else []
+    half = len(message.entries) // 2
+    return split(replace(message, entries=message.entries[:half])) + split(
+        replace(message, entries=message.entries[half:])
+    )

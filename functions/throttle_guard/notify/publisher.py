@@ -1,0 +1,67 @@
+"""Sends messages through SNS: at once, as a digest, or later if SNS does not take them."""
+
+from throttle_guard.aws import topics
+from throttle_guard.aws.errors import AwsError
+from throttle_guard.context import Context, log
+from throttle_guard.core import tuning
+from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.model.account import AccountState
+from throttle_guard.core.model.failure import Fault
+from throttle_guard.core.model.mail import DigestEntry, SnsMessage
+from throttle_guard.notify import formats
+from throttle_guard.notify.formats import Message
+
+DIGEST_SECONDS = 2.5 * MINUTE  # so every third run of the timer
+DIGEST_FOOTER = [("All that is open", "throttle-guard status"), ("One table in full", "throttle-guard history TABLE")]
+
+
+def send(context: Context, message: Message) -> None:
+    """Publish to every topic. What SNS does not take waits in the ledger for the timer."""
+    for topic_format in context.topics:
+        sns_message = formats.for_sns(message, topic_format)
+        if _publish(context, sns_message):
+            context.ledger.add_mail(sns_message, message.at)
+
+
+def _publish(context: Context, message: SnsMessage) -> AwsError | None:
+    try:
+        topics.publish(context.aws, context.topics[message.format], message)
+    except AwsError as error:
+        log.error("A message could not be published", extra={"subject": message.subject, "error": error.explanation})
+        context.count("Failures")
+        return error
+    return None
+
+
+def send_waiting_mail(context: Context, account: AccountState, deadline: float) -> None:
+    """The timer's part: messages that SNS did not take, and the digest."""
+    unsent, entries = context.ledger.mail()
+    failing_formats = set()
+    for key, message in unsent.items():
+        if message.format in failing_formats or context.clock.now() > deadline:
+            continue
+        error = _publish(context, message) if message.format in context.topics else None
+        if error is None:
+            context.ledger.discard_mail(key)
+        elif error.fault != Fault.REFUSED:  # one message that SNS will never take must not hold up the others
+            failing_formats.add(message.format)
+    if entries and context.clock.now() >= account.digested_at + DIGEST_SECONDS:
+        _send_digest(context, entries)
+
+
+def _send_digest(context: Context, entries: dict[str, DigestEntry]) -> None:
+    now = context.clock.now()
+    paging = {entry.table for entry in entries.values() if entry.has_page}
+    keys = sorted(entries, key=lambda key: (entries[key].table not in paging, entries[key].table or "", key))
+    digest = Message(now, context.account_id, context.region, [entries[key] for key in keys], DIGEST_FOOTER)
+    for message in formats.split(digest):
+        send(context, message)
+
+    def note_digest(account: AccountState) -> None:
+        account.digested_at = now
+        if len({entry.table for entry in entries.values()}) > tuning.STORM_TABLES:
+            account.storm_until = now + tuning.STORM_SECONDS
+
+    context.ledger.update_account(note_digest)
+    for key in keys:
+        context.ledger.discard_mail(key)

@@ -1,0 +1,169 @@
+"""Decides who is told what, and when. Every event passes through here.
+
+An event says how grave it is and how a repeat is known. The recorder drops repeats, applies a mute, keeps count of
+pages, gathers lesser news into one message, and turns a storm of messages into digests.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from throttle_guard.context import Context
+from throttle_guard.core import tuning
+from throttle_guard.core.analysis import outages
+from throttle_guard.core.durations import HOUR, MINUTE
+from throttle_guard.core.model.account import AccountState
+from throttle_guard.core.model.blockers import Budget
+from throttle_guard.core.model.events import (
+    Blocked,
+    BudgetEnded,
+    CauseChanged,
+    Event,
+    EventName,
+    IncidentOpened,
+    Quiet,
+)
+from throttle_guard.core.model.mail import DigestEntry
+from throttle_guard.core.model.plan import Plan
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import Notice, Severity, TableState
+from throttle_guard.notify import publisher, wording
+from throttle_guard.notify.formats import Message
+from throttle_guard.notify.wording.draft import Draft, Scene
+from throttle_guard.notify.wording.footer import footer
+
+MESSAGE_GAP_SECONDS = 10 * MINUTE  # lesser news waits this long, so that an incident takes only a few messages
+MOST_WAITING_NOTICES = 40  # keeps the state of a muted table small
+SHARED_BUDGET_PAGE_SECONDS = HOUR  # tables that the shared budget ends for within this time share one page
+
+
+class Recorder:
+    """Turns one visit's events into notices in the table's outbox, and sends the outbox when a message is due."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._explained: set[str] = set()
+
+    def record(self, snapshot: Snapshot, state: TableState, events: Iterable[Event]) -> None:
+        now = snapshot.now
+        for event in events:
+            if not _admit(state, event, now):
+                continue
+            scene = Scene(snapshot, state, self._context.region, frozenset(self._explained))
+            state.outbox.append(notice(event, wording.in_scene(event, scene), now, self._severity(state, event, now)))
+            if isinstance(event, IncidentOpened | CauseChanged):
+                self._explained.add(event.incident.id)
+            if isinstance(event, IncidentOpened):
+                self._context.count("Incidents", event.incident.cause)
+            if not state.is_muted(now):  # otherwise a page is still owed when the mute ends
+                for side in event.paged_sides:
+                    outages.note_page(state, scene.views.owners, side, now)
+
+    def record_unread(self, state: TableState, event: Event) -> None:
+        """For an event about a table that has not been read."""
+        now = self._context.clock.now()
+        if _admit(state, event, now):
+            draft = wording.alone(event, now, self._context.region)
+            state.outbox.append(notice(event, draft, now, self._severity(state, event, now)))
+
+    def _severity(self, state: TableState, event: Event, now: float) -> Severity:
+        if event.severity != Severity.PAGE:
+            return event.severity
+        if state.is_muted(now) and not event.pages_through_a_mute:
+            return Severity.WARNING
+        if isinstance(event, BudgetEnded) and event.budget == Budget.SHARED:
+            _, is_first = self._context.ledger.update_account(lambda account: _claim_budget_page(account, state, now))
+            return Severity.PAGE if is_first else Severity.WARNING
+        return Severity.PAGE
+
+    def flush(self, state: TableState, snapshot: Snapshot | None = None, plan: Plan | None = None) -> None:
+        """Empty the outbox if a message is due. Dying half-way repeats a message, and never loses one."""
+        context, due_at = self._context, message_due_at(state)
+        now = context.clock.now()
+        if due_at is None or not context.topics or (due_at > now and len(state.outbox) < MOST_WAITING_NOTICES):
+            return
+        for each in state.outbox:
+            context.ledger.add_history(state.table, each)
+        state.thread = next((each.incident for each in state.outbox if each.event == EventName.THROTTLED), state.thread)
+        entry = DigestEntry(table=state.table, notices=state.outbox)
+        _, has_own_message = context.ledger.update_account(lambda account: _claim_message(account, state.table, now))
+        if has_own_message:
+            lines = footer(Scene(snapshot, state, context.region), plan) if snapshot and plan else []
+            thread = state.thread or state.table
+            publisher.send(context, Message(now, context.account_id, context.region, [entry], lines, thread))
+        else:
+            context.ledger.add_mail(entry, state.outbox[0].at)
+        state.outbox, state.messaged_at = [], now
+
+
+def record_for_the_account(context: Context, events: Sequence[Event]) -> None:
+    """News of the guard as a whole goes out with the timer's next digest."""
+    if events:
+        context.ledger.add_mail(account_entry(context, events), context.clock.now())
+
+
+def account_entry(context: Context, events: Sequence[Event]) -> DigestEntry:
+    now = context.clock.now()
+    notices = [notice(event, wording.alone(event, now, context.region), now, event.severity) for event in events]
+    return DigestEntry(table=None, notices=notices)
+
+
+def notice(event: Event, draft: Draft, now: float, severity: Severity) -> Notice:
+    return Notice(
+        at=now,
+        event=event.name,
+        severity=severity,
+        headline=draft.headline,
+        detail=draft.detail,
+        cause=draft.incident.cause if draft.incident else None,
+        incident=draft.incident.id if draft.incident else None,
+        changes=draft.changes,
+        commands=draft.commands,
+    )
+
+
+def message_due_at(state: TableState) -> float | None:
+    """Pages go out at once, and new incidents too unless the table is muted. None if there is nothing to send."""
+    if not state.outbox:
+        return None
+    if any(each.severity == Severity.PAGE for each in state.outbox):
+        return 0
+    if any(each.event == EventName.THROTTLED for each in state.outbox):
+        return state.muted_until
+    return max(state.muted_until, state.messaged_at + MESSAGE_GAP_SECONDS)
+
+
+def claim_quiet(state: TableState, quiet: Quiet, now: float) -> bool:
+    """Start the quiet time of `quiet.key` in `state`. Returns False if one is running already."""
+    if state.is_quiet_about(quiet.key, now):
+        return False
+    state.quiet_until = {key: until for key, until in state.quiet_until.items() if until > now}
+    state.quiet_until[quiet.key] = now + quiet.seconds
+    return True
+
+
+def _admit(state: TableState, event: Event, now: float) -> bool:
+    """Note `event` as told, unless it is a repeat or has to wait. Returns whether to put it into words."""
+    if event.waits_out_a_mute and state.is_muted(now):
+        return False
+    is_first = event.quiet is None or claim_quiet(state, event.quiet, now)
+    if event.implies:
+        claim_quiet(state, event.implies, now)
+    return is_first and not (isinstance(event, Blocked) and event.is_in_page)
+
+
+def _claim_message(account: AccountState, table: str, now: float) -> bool:
+    """Whether `table` gets a message of its own. In a storm its news goes into a digest."""
+    account.messaged_at = {name: at for name, at in account.messaged_at.items() if at > now - tuning.STORM_SECONDS}
+    if account.storm_until > now:
+        return False
+    if len({*account.messaged_at, table}) > tuning.STORM_TABLES:
+        account.storm_until = now + tuning.STORM_SECONDS
+        return False
+    account.messaged_at[table] = now
+    return True
+
+
+def _claim_budget_page(account: AccountState, state: TableState, now: float) -> bool:
+    """Whether this table is the one that pages about the end of the shared budget."""
+    if account.budget_paged is None or now > account.budget_paged[1] + SHARED_BUDGET_PAGE_SECONDS:
+        account.budget_paged = state.table, now
+    return account.budget_paged[0] == state.table

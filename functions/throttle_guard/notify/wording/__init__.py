@@ -1,0 +1,52 @@
+"""Puts events into words. Nothing here decides anything, and nothing elsewhere reads these sentences."""
+
+from collections.abc import Callable
+from typing import Any
+
+from throttle_guard.core.model import events
+from throttle_guard.notify.wording import account, advice, blockers, budgets, changes, incidents
+from throttle_guard.notify.wording.draft import Draft, Scene
+
+# These need to know how the table stands.
+_IN_SCENE: dict[type[events.Event], Callable[[Any, Scene], Draft]] = {
+    events.IncidentOpened: incidents.opened,
+    events.CauseChanged: incidents.cause_changed,
+    events.Recovered: incidents.recovered,
+    events.NeedsPerson: incidents.needs_person,
+    events.MetricsUnreadable: incidents.metrics_unreadable,
+    events.ChangeMade: changes.made,
+    events.ChangeNotInEffect: changes.not_in_effect,
+    events.ChangeFailed: changes.failed,
+    events.QuotaRequestOpen: changes.quota_request_open,
+    events.InsightsFailed: changes.insights_failed,
+    events.PersonChanged: changes.person_changed,
+    events.PersonLowered: changes.person_lowered,
+    events.DeletedWhileRaised: changes.deleted_while_raised,
+    events.Blocked: blockers.blocked,
+    events.NotRestored: blockers.not_restored,
+    events.PeakUnmet: blockers.peak_unmet,
+    events.BudgetEnding: budgets.ending,
+    events.BudgetEnded: budgets.ended,
+    events.RaiseKeptByPause: budgets.raise_kept_by_pause,
+    events.RaiseLooksPermanent: advice.raise_looks_permanent,
+    events.HotKeysFound: advice.hot_keys_found,
+    events.OnDemandCheaper: advice.on_demand_cheaper,
+}
+# These come when no table has been read, and need only the time and the Region.
+_ALONE: dict[type[events.Event], Callable[[Any, float, str], Draft]] = {
+    events.Instruction: account.instruction,
+    events.TableUnreadable: account.table_unreadable,
+    events.AlarmFault: account.alarm_fault,
+    events.SharedBudgetEnding: account.shared_budget_ending,
+    events.AllPaused: account.all_paused,
+    events.AllResumed: account.all_resumed,
+    events.GuardRemoved: account.guard_removed,
+}
+
+
+def in_scene(event: events.Event, scene: Scene) -> Draft:
+    return _IN_SCENE[type(event)](event, scene)
+
+
+def alone(event: events.Event, now: float, region: str) -> Draft:
+    return _ALONE[type(event)](event, now, region)

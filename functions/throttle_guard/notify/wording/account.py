@@ -1,0 +1,75 @@
+"""The wording of events that rest on no reading of a table: instructions, and news of the guard itself."""
+
+from throttle_guard.core import text
+from throttle_guard.core.model import events
+from throttle_guard.core.model.account import AgendaEntry
+from throttle_guard.core.model.events import InstructionKind
+from throttle_guard.notify.wording.draft import Draft
+
+MOST_SPENDERS_NAMED = 10
+EXTENSION_HOURS = 4
+MOST_TABLES_LISTED = 200
+
+
+def instruction(event: events.Instruction, now: float, region: str) -> Draft:
+    deed = {
+        InstructionKind.PAUSE: "paused the guard",
+        InstructionKind.RESUME: "resumed the guard",
+        InstructionKind.MUTE: f"muted the table until {text.when(event.until, now)}",
+        InstructionKind.UNMUTE: "unmuted the table",
+        InstructionKind.EXTEND: f"extended the budget by {text.usd(event.usd)}",
+        InstructionKind.KEEP: "kept the guard's values",
+        InstructionKind.RESTORE: "asked for the owner's settings",
+    }[event.kind]
+    return Draft(f"a person {deed}")
+
+
+def all_paused(event: events.AllPaused, now: float, region: str) -> Draft:
+    return Draft("a person paused the guard for all tables", commands=("throttle-guard resume",))
+
+
+def all_resumed(event: events.AllResumed, now: float, region: str) -> Draft:
+    return Draft("a person resumed the guard for all tables")
+
+
+def table_unreadable(event: events.TableUnreadable, now: float, region: str) -> Draft:
+    left = text.overrides(event.outstanding)
+    detail = text.sentences(text.failure(event.failure), f"Still in place: {left}." if left else None)
+    return Draft("the guard cannot look after this table", detail)
+
+
+def alarm_fault(event: events.AlarmFault, now: float, region: str) -> Draft:
+    return Draft(
+        f"the alarm {event.alarm} may miss throttled tables",
+        f"Its state: {event.state.rstrip('.')}. The timer runs the alarm's query itself where it can.",
+        (f"aws cloudwatch describe-alarms --region {region} --alarm-names {event.alarm}",),
+    )
+
+
+def shared_budget_ending(event: events.SharedBudgetEnding, now: float, region: str) -> Draft:
+    detail = (
+        f"Raises cost {text.usd(event.burn_usd_per_hour)} an hour, against {text.usd(event.budget_usd)} a day "
+        "(daily_budget_usd). Then the owner's settings go back, needed or not, the biggest spenders' first. "
+        f"Each command pays for what its table has spent, and for {EXTENSION_HOURS} hours more."
+    )
+    commands = tuple(_extend_command(entry) for entry in event.spenders[:MOST_SPENDERS_NAMED])
+    return Draft(f"the budget for all tables ends at about {text.when(event.at, now)}", detail, commands)
+
+
+def _extend_command(entry: AgendaEntry) -> str:
+    usd = entry.exposure.spent_usd + EXTENSION_HOURS * entry.exposure.usd_per_hour
+    return f"throttle-guard extend {entry.table} --usd {max(1, usd):.0f}"
+
+
+def guard_removed(event: events.GuardRemoved, now: float, region: str) -> Draft:
+    left = event.left_in_place
+    lines = ["No table is watched any more. The ledger is kept, and a new deployment takes it up."]
+    lines += [f"{state.table}: {text.overrides(state.outstanding)}" for state in left[:MOST_TABLES_LISTED]]
+    if len(left) > MOST_TABLES_LISTED:
+        lines.append("`throttle-guard status` lists the rest.")
+    if event.is_list_complete:
+        headline = f"the guard has been removed, leaving {len(left) or 'no'} table(s) with a change in place"
+    else:
+        headline = "the guard has been removed, and may have left changes in place"
+        lines.append("The ledger could not be read in full. `throttle-guard status` lists every change in place.")
+    return Draft(headline, "\n".join(lines), ("throttle-guard restore --all",) if event.needs_person else ())

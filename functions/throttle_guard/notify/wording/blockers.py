@@ -1,0 +1,123 @@
+"""The wording of what the guard will not do, or cannot."""
+
+from throttle_guard.core import text, tuning
+from throttle_guard.core.config import BUILT_IN
+from throttle_guard.core.model import blockers, events
+from throttle_guard.core.model.blockers import Budget, Cap
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.table import MODE
+from throttle_guard.notify.wording import phrases
+from throttle_guard.notify.wording.draft import Draft, Scene
+
+_FIXED_REASONS: dict[type[blockers.Blocker], str] = {
+    blockers.NoRemedy: "Nothing that the guard could buy would stop this throttling.",
+    blockers.LoweredByPerson: "A person lowered the guard's raise, so it leaves that setting alone.",
+    blockers.GlobalTable: (
+        "This is a global table, and a raise in one Region can be a cut in another, so the guard changes nothing."
+    ),
+    blockers.Paused: "The guard is paused. `throttle-guard resume` lets it act again.",
+    blockers.BudgetSpent: "The budget has ended. The guard helps again when money is free.",
+    blockers.GainedReplica: (
+        "The table has gained a replica, and the guard never changes a global table. "
+        "A change here can reach the other Regions, so check their load and their own read capacity first."
+    ),
+    blockers.GainedVectorIndex: (
+        "The table cannot go back to provisioned: it now has a vector index, which needs on-demand."
+    ),
+    blockers.OwnerSetMaximum: "Someone has set an on-demand maximum since the switch, and going back would erase it.",
+    blockers.NoSuchTable: "There is no such table.",
+}
+
+
+def reason(blocker: blockers.Blocker, snapshot: Snapshot) -> str:
+    now = snapshot.now
+    match blocker:
+        case blockers.NotInProfile(remedy=remedy):
+            able = next(profile.name for profile in BUILT_IN.values() if remedy in profile.remedies)
+            return f'The profile "{snapshot.profile.name}" does not allow {remedy}; "{able}" does.'
+        case blockers.TimerSilent():
+            last_run = text.when(snapshot.account.timer_ran_at or 0, now)
+            return f"The guard's timer last ran at {last_run}, so a raise might never be undone."
+        case blockers.RaiseCapped(side=side, cap=cap, demand_units=demand_units, most_units=most_units):
+            stop = f"{_cap_name(cap, snapshot)} stops at {most_units:,.0f}"
+            return f"The {side} need about {demand_units:,.0f} units a second, but {stop}."
+        case blockers.SwitchOverBudget(budget=budget):
+            return f"A switch to on-demand that covers the load would pass {phrases.budget_name(budget, snapshot)}."
+        case blockers.SwitchTooSoon(retry_at=retry_at, switches=switches):
+            return (
+                f"A switch to on-demand has to wait until {text.when(retry_at, now)}: the table has had "
+                f"{switches} in 24 hours, and switches_per_day is {snapshot.profile.switches_per_day}."
+            )
+        case blockers.DecreasesUsedUp() | blockers.BoundsOnDemand() | blockers.MaximumBelowMinimum():
+            return _why_not_back(blocker, now)
+        case blockers.NoSuchIndex(index=index):
+            return f"The table has no index {index}."
+        case blockers.PeakOverQuota(side=side, quota_units=units):
+            return f"The {side} pass the per-table quota of {units:,}; an increase takes a day or two."
+        case blockers.PeakOverBudget(budget=budget, usd=usd):
+            return f"It needs about {text.usd(usd)}, which is more than {phrases.budget_name(budget, snapshot)}."
+        case _:
+            return _FIXED_REASONS[type(blocker)]
+
+
+def _why_not_back(blocker: blockers.Blocker, now: float) -> str:
+    if isinstance(blocker, blockers.DecreasesUsedUp):
+        name = text.setting(blocker.change.setting)
+        return f"Today's decreases are used up, so the {name} goes back at {text.when(blocker.retry_at, now)}."
+    name, value = text.setting(blocker.would[0].setting), text.value(blocker.would[0].new)
+    if isinstance(blocker, blockers.MaximumBelowMinimum):
+        return f"The {name} cannot go back to {value}, which is below the minimum that was set since."
+    return f"The {name} cannot go back while the table is on demand. It goes back if the table is provisioned again."
+
+
+def _cap_name(cap: Cap | Budget, snapshot: Snapshot) -> str:
+    if isinstance(cap, Budget):
+        return phrases.budget_name(cap, snapshot)
+    factor = snapshot.profile.max_raise_factor
+    return {
+        Cap.TABLE_QUOTA: "the per-table quota",
+        Cap.ACCOUNT_QUOTA: f"the limit of {tuning.ACCOUNT_QUOTA_SHARE:.0%} of the account's provisioned quota",
+        Cap.ACCOUNT_TOTAL_UNKNOWN: "the account's provisioned total, which cannot be read,",
+        Cap.WARM_THROUGHPUT: "warm throughput, which never falls again and needs the prewarm remedy to rise,",
+        Cap.RAISE_FACTOR: f"the limit of {factor:g} times the owner's maximum (max_raise_factor)",
+    }[cap]
+
+
+def tag_note(blocker: blockers.Blocker, snapshot: Snapshot) -> str:
+    """Why the table has this profile, if that is in the way and not what its tag asks for."""
+    if isinstance(blocker, blockers.NotInProfile) and snapshot.tag_note:
+        return snapshot.tag_note
+    return ""
+
+
+def blocked(event: events.Blocked, scene: Scene) -> Draft:
+    blocker, snapshot = event.blocker, scene.snapshot
+    why_wanted = next((change.reason for change in blocker.would if change.reason), None)
+    would = f"It would have changed the {text.changes(blocker.would)}." if blocker.would else None
+    commands: tuple[str, ...] = ()
+    # A switch takes several steps in order, and is nothing to paste at night.
+    if blocker.can_be_done_by_hand and not any(change.setting == MODE for change in blocker.would):
+        commands = phrases.aws_commands(scene, blocker.would)
+    if blocker.is_lifted_by_extend:
+        commands = (phrases.extend_command(scene),)
+    return Draft(
+        f"held back on {blocker.side}" if blocker.side else "held back a change",
+        text.sentences(why_wanted, reason(blocker, snapshot), tag_note(blocker, snapshot), would),
+        commands,
+        event.incident,
+    )
+
+
+def not_restored(event: events.NotRestored, scene: Scene) -> Draft:
+    blocker, first = event.blocker, event.blocker.would[0]
+    headline = f"left the {text.setting(first.setting)} at {text.value(first.old)}, not {text.value(first.new)}"
+    detail = reason(blocker, scene.snapshot)
+    if not blocker.can_be_done_by_hand:
+        return Draft(headline, detail)
+    detail += f" To go back, set the {text.changes(blocker.would)}."
+    return Draft(headline, detail, phrases.aws_commands(scene, blocker.would))
+
+
+def peak_unmet(event: events.PeakUnmet, scene: Scene) -> Draft:
+    reasons = dict.fromkeys(reason(blocker, scene.snapshot) for blocker in event.blockers)
+    return Draft(f"the peak at {text.when(event.start, scene.now)} cannot be met", text.sentences(*reasons))

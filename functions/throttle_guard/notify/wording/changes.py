@@ -1,0 +1,94 @@
+"""The wording of changes: the guard's own, and other people's."""
+
+from throttle_guard.core import text
+from throttle_guard.core.model import events
+from throttle_guard.core.model.change import Change, Motive
+from throttle_guard.core.model.events import EventName
+from throttle_guard.core.model.state import Incident
+from throttle_guard.core.model.table import MODE, SettingKind, is_lower
+from throttle_guard.notify.wording import phrases
+from throttle_guard.notify.wording.draft import Draft, Scene
+
+_WHY_BACK = {
+    Motive.QUIET: "The load fits the owner's settings again.",
+    Motive.BUDGET: "The budget allows no more, so the table may be throttled again.",
+    Motive.HARM: "On demand, the maximums that hold the budget throttle a load that the owner's settings serve.",
+    Motive.REQUEST: "A person asked for it.",
+    Motive.BEFORE_SWITCH: "The table is about to switch to on-demand, where that could not be restored.",
+}
+
+
+def made(event: events.ChangeMade, scene: Scene) -> Draft:
+    call, first = event.call, event.call[0]
+    notes = [_WHY_BACK.get(first.motive), *dict.fromkeys(change.reason for change in call)]
+    if event.name == EventName.QUOTA_REQUESTED:
+        headline = f"asked for a higher {text.setting(first.setting)}: {text.value(first.new)}"
+        notes.append("AWS usually answers in a day or two, and the throttling may go on until then.")
+    elif first.setting == MODE:
+        headline = f"switched to {first.new}"
+        notes.append(f"It set the {text.changes(call[1:])}.")
+    elif first.is_giving_back:
+        headline = f"{event.name} the {text.changes(call)}"
+    else:
+        headline = f"{'raised' if is_lower(first.old, first.new) else 'set'} the {text.changes(call)}"
+    if first.setting.kind == SettingKind.WARM:
+        usd = text.usd(sum(change.one_off_usd for change in call))
+        notes += [f"It costs about {usd}, once, and takes minutes.", phrases.WARM_WARNING]
+    return Draft(headline, text.sentences(*notes), incident=_incident_of(first, scene), changes=call)
+
+
+def _incident_of(change: Change, scene: Scene) -> Incident | None:
+    return scene.state.incident(change.setting.side) if change.setting.direction else None
+
+
+def not_in_effect(event: events.ChangeNotInEffect, scene: Scene) -> Draft:
+    return Draft(
+        f"a change to the {text.setting(event.change.setting)} is not in effect",
+        f"AWS never answered a request to make it {text.value(event.change.new)}, and it is not that now.",
+        changes=(event.change,),
+    )
+
+
+def failed(event: events.ChangeFailed, scene: Scene) -> Draft:
+    call, incident = list(event.call), event.unhelped
+    headline = f"could not {'restore' if call[0].is_giving_back else 'change'} the {text.changes(call)}"
+    detail = f"{text.failure(event.failure)} The guard keeps trying."
+    if incident is None:
+        return Draft(headline, detail, phrases.aws_commands(scene, call), _incident_of(call[0], scene))
+    changes = phrases.enough_for(scene, incident) or call
+    detail = text.sentences(phrases.loss(scene, incident), detail, phrases.what_to_set(changes))
+    return Draft(headline, detail, phrases.aws_commands(scene, changes), incident)
+
+
+def quota_request_open(event: events.QuotaRequestOpen, scene: Scene) -> Draft:
+    return Draft(f"a request for a higher {text.setting(event.change.setting)} is open", changes=(event.change,))
+
+
+def insights_failed(event: events.InsightsFailed, scene: Scene) -> Draft:
+    detail = "The Region may have reached its limit of 100 Contributor Insights rules."
+    return Draft("Contributor Insights could not be turned on", detail)
+
+
+def person_changed(event: events.PersonChanged, scene: Scene) -> Draft:
+    return Draft(
+        f"someone set the {text.setting(event.setting)} to {text.value(event.new_value)}",
+        f"It replaces the guard's {text.value(event.guards_value)}, and counts as the owner's value from now on.",
+    )
+
+
+def person_lowered(event: events.PersonLowered, scene: Scene) -> Draft:
+    values = f"from {text.value(event.guards_value)} to {text.value(event.new_value)}"
+    detail = "A deploy may have done it by accident. The guard leaves it alone until the incident ends, or you resume."
+    return Draft(
+        f"someone lowered the {text.setting(event.setting)} {values}",
+        text.sentences(detail, phrases.expected_loss(scene)),
+        (phrases.resume_command(scene),),
+    )
+
+
+def deleted_while_raised(event: events.DeletedWhileRaised, scene: Scene) -> Draft:
+    name, value, owners = text.setting(event.setting), text.value(event.guards_value), text.value(event.owners_value)
+    detail = f"The table or index was deleted while its {name} was {value}, in place of {owners}."
+    if event.is_left_behind:
+        detail += " Its scaling target outlives it, and would apply to a successor of the same name."
+    return Draft(f"the {name} cannot be restored", detail)

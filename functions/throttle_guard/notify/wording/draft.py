@@ -1,0 +1,40 @@
+"""What the wording of an event starts from, and what it comes to."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from throttle_guard.core.model.change import Change
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import Incident, TableState
+from throttle_guard.core.views import TableViews
+
+
+@dataclass(frozen=True)
+class Scene:
+    """The table that an event is about, as it is when the event is told."""
+
+    snapshot: Snapshot
+    state: TableState
+    region: str
+    explained: frozenset[str] = frozenset()  # the incidents whose evidence this visit has given already
+
+    @cached_property
+    def views(self) -> TableViews:
+        return TableViews(self.snapshot.table, self.state)
+
+    @property
+    def now(self) -> float:
+        return self.snapshot.now
+
+    @property
+    def table_name(self) -> str:
+        return self.state.table
+
+
+@dataclass(frozen=True)
+class Draft:
+    headline: str
+    detail: str = ""
+    commands: tuple[str, ...] = ()  # for a person to run
+    incident: Incident | None = None
+    changes: tuple[Change, ...] = ()

@@ -1,0 +1,88 @@
+"""The end of every message about a table: where things stand, what it costs, and what comes next."""
+
+from throttle_guard.core import planner, scaled_capacity, settings, text
+from throttle_guard.core.cost.budget import Budgets
+from throttle_guard.core.cost.tradeoffs import QuietPeriods
+from throttle_guard.core.model import blockers
+from throttle_guard.core.model.events import EventName
+from throttle_guard.core.model.plan import Plan
+from throttle_guard.core.model.state import Override, SwitchPhase
+from throttle_guard.core.model.table import MODE
+from throttle_guard.core.restore_times import restorable
+from throttle_guard.core.settings.mode import next_switch_at
+from throttle_guard.notify.wording import advice
+from throttle_guard.notify.wording.draft import Scene
+
+Footer = list[tuple[str, str]]  # each line's label and text
+_WITH_ADVICE = (EventName.THROTTLED, EventName.REDIAGNOSED, EventName.STUCK)
+
+
+def footer(scene: Scene, plan: Plan) -> Footer:
+    state, overrides = scene.state, restorable(scene.state)
+    lines = [("In place", f"{text.overrides(overrides)}.")] if overrides else []
+    if cost := _cost(scene):
+        lines.append(("Cost", cost))
+    lines.append(("Next", _next(scene, plan)))
+    diagnosed = {notice.incident for notice in state.outbox if notice.event in _WITH_ADVICE}
+    lasting = {advice.for_good(each, scene): each.side for each in state.incidents if each.id in diagnosed}
+    lines += [("For good" if len(lasting) == 1 else f"For good ({side})", line) for line, side in lasting.items()]
+    if overrides:
+        lines.append(("Undo now", f"throttle-guard restore {scene.table_name}"))
+        lines.append(("Keep", f"throttle-guard keep {scene.table_name}"))
+    return lines
+
+
+def _cost(scene: Scene) -> str:
+    budgets = Budgets(scene.snapshot, scene.state, scene.views)
+    exposure, daily_usd = budgets.exposure, scene.snapshot.profile.max_extra_usd_per_day
+    if not (exposure.usd_per_hour or exposure.spent_usd):
+        return ""
+    parts = [f"Up to {text.usd(exposure.usd_per_hour)} an hour extra."] if exposure.usd_per_hour else []
+    allowed = text.usd(daily_usd + exposure.extended_usd)
+    parts.append(f"At most {text.usd(exposure.spent_usd)} of {allowed} spent in 24 hours.")
+    shared_left_usd = max(0, budgets.shared_left_usd)
+    if shared_left_usd < daily_usd - exposure.spent_usd:
+        parts.append(f"All tables together have {text.usd(shared_left_usd)} left.")
+    return text.sentences(*parts)
+
+
+def _next(scene: Scene, plan: Plan) -> str:
+    state = scene.state
+    if planner.is_paused(scene.snapshot, state):
+        return "The guard is paused, and changes nothing until `throttle-guard resume`."
+    if any(isinstance(blocker, blockers.CannotRestore) for blocker in plan.blockers):
+        return "What cannot go back stays until that changes, or until you keep it."
+    if ready := [change for change in plan.changes if not state.must_wait(change, scene.now)]:
+        return f"The guard changes the {text.changes(ready)} as soon as the table and its turn allow."
+    if about_the_switch := _next_of_a_switch(scene):
+        return about_the_switch
+    if raises := [override for override in restorable(state) if not settings.of(override.setting).is_free]:
+        return _next_of_raises(scene, raises)
+    if state.budget_ended_at:
+        return "The guard helps again when money is free, or when you extend the budget."
+    if any(incident.throttles_per_minute for incident in state.incidents):
+        return "The guard keeps watching, and writes again when the throttling ends or its cause changes."
+    return "Nothing more is planned."
+
+
+def _next_of_a_switch(scene: Scene) -> str | None:
+    state, table = scene.state, scene.snapshot.table
+    if state.switch_phase == SwitchPhase.ON_DEMAND:
+        earliest = next_switch_at(state.switches, scene.snapshot.profile.switches_per_day)
+        wait = f", and not before {text.when(earliest, scene.now)}" if earliest > scene.now else ""
+        return f"The table goes back to provisioned once the load fits the old settings{wait}."
+    if state.switch_phase != SwitchPhase.NONE or (state.override(MODE) and settings.is_busy(table, MODE)):
+        return "The table is changing its capacity mode, which takes a few minutes."
+    return None
+
+
+def _next_of_raises(scene: Scene, raises: list[Override]) -> str:
+    state, table = scene.state, scene.snapshot.table
+    if all(
+        scaled_capacity.is_scaled_capacity(table, state, override) and table.sides[override.setting.side].scales_in
+        for override in raises
+    ):
+        return "Auto scaling lowers the capacity by itself. If it has not in 20 minutes, the guard does."
+    periods = QuietPeriods(scene.snapshot, scene.views)
+    seconds = max(periods.longest_seconds(history) for history in state.histories)
+    return f"The owner's settings go back once the load has fitted them for {text.duration(seconds)} at most."

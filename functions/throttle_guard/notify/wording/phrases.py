@@ -1,0 +1,75 @@
+"""Sentences and commands that several events share."""
+
+from throttle_guard.aws import calls
+from throttle_guard.core import text
+from throttle_guard.core.cost import recommend
+from throttle_guard.core.model.blockers import Budget
+from throttle_guard.core.model.change import Change
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import Incident
+from throttle_guard.core.model.table import SettingKind
+from throttle_guard.notify.wording.draft import Scene
+
+WARM_WARNING = (
+    "Warm throughput never falls again. If Terraform declares warm_throughput for this table, raise that value before "
+    "the next apply: some provider versions replace a table whose live value is higher."
+)
+
+
+def budget_name(budget: Budget, snapshot: Snapshot) -> str:
+    match budget:
+        case Budget.HOURLY:
+            return f"the budget of {text.usd(snapshot.profile.max_extra_usd_per_hour)} an hour (max_extra_usd_per_hour)"
+        case Budget.DAILY:
+            usd = text.usd(snapshot.profile.max_extra_usd_per_day)
+            return f"this table's budget of {usd} a day (max_extra_usd_per_day)"
+        case Budget.SHARED:
+            return f"the budget of {text.usd(snapshot.config.daily_budget_usd)} a day for all tables (daily_budget_usd)"
+
+
+def extend_command(scene: Scene) -> str:
+    return f"throttle-guard extend {scene.table_name} --usd {max(1, scene.snapshot.profile.max_extra_usd_per_day):.0f}"
+
+
+def resume_command(scene: Scene) -> str:
+    return f"throttle-guard resume {scene.table_name}"
+
+
+def diagnose_command(scene: Scene) -> str:
+    return f"throttle-guard diagnose {scene.table_name}"
+
+
+def aws_commands(scene: Scene, changes: list[Change] | tuple[Change, ...]) -> tuple[str, ...]:
+    return calls.commands(scene.snapshot.table, changes, scene.region)
+
+
+def enough_for(scene: Scene, incident: Incident) -> list[Change]:
+    return recommend.enough_for(scene.snapshot, scene.state, incident.side, incident.demand_units, incident.cause)
+
+
+def what_to_set(changes: list[Change]) -> str:
+    if not changes:
+        return ""
+    has_prewarm = any(change.setting.kind == SettingKind.WARM for change in changes)
+    return text.sentences(f"To serve this load, set the {text.changes(changes)}.", WARM_WARNING if has_prewarm else "")
+
+
+def loss(scene: Scene, incident: Incident) -> str:
+    """How much is lost and since when, and why, unless the same message says so already."""
+    outage = scene.state.history(scene.snapshot.table.group_of(incident.side)[0]).outage
+    since = text.when(outage.began_at if outage else incident.opened_at, scene.now)
+    sentence = f"{text.percent(incident.throttled_share).capitalize()} of the {incident.side} fail, since {since}."
+    return sentence if incident.id in scene.explained else f"{sentence} {incident.evidence}"
+
+
+def expected_loss(scene: Scene) -> str:
+    """The share of the present load that the owner's settings turn away, once auto scaling has caught up."""
+    usage, losses = scene.snapshot.usage, []
+    if usage is None:
+        return ""
+    for group in scene.snapshot.table.groups:
+        if share := recommend.share_turned_away(scene.views.owners, usage, group):
+            losses.append(f"{text.percent(share)} of the {group[0]}")
+    if not losses:
+        return "The owner's settings admit the present load, on average."
+    return f"At the present load, the owner's settings turn away {' and '.join(losses)}."

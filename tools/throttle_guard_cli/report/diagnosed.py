@@ -1,0 +1,131 @@
+"""What `diagnose` has found: as text, as JSON and as a page."""
+
+from collections.abc import Iterator
+
+from throttle_guard.aws import calls
+from throttle_guard.core import batching, text, tuning
+from throttle_guard.core.cost.budget import Budgets
+from throttle_guard.core.model.blockers import Blocker, CannotRestore
+from throttle_guard.core.model.change import Change
+from throttle_guard.core.model.events import Blocked, Event, IncidentOpened, NotRestored
+from throttle_guard.core.model.state import Incident
+from throttle_guard.core.model.table import Side
+from throttle_guard.notify import wording
+from throttle_guard.notify.formats import notice_json
+from throttle_guard.notify.wording import advice
+from throttle_guard.notify.wording.blockers import reason
+from throttle_guard_cli.diagnose import Findings
+from throttle_guard_cli.output import Answer, Json, incident_json, iso, override_json, setting_json
+from throttle_guard_cli.report.page import Chart, Page, Panel, Point, Section
+
+
+def answer(findings: Findings) -> Answer:
+    snapshot, state, plan = findings.scene.snapshot, findings.scene.state, findings.plan
+    document = {
+        "table": snapshot.table.name,
+        "at": iso(snapshot.now),
+        "profile": snapshot.profile.name,
+        "incidents": [_incident_json(findings, incident) for incident in findings.incidents],
+        "outstanding": [override_json(override) for override in state.outstanding],
+        "changes": [_change_json(change) for change in plan.changes],
+        "commands": list(_commands(findings)),
+        "usd_per_hour": Budgets(snapshot, state).exposure_after(plan.changes).usd_per_hour,
+        "refusals": [
+            {"code": each.code, "reason": reason(each, snapshot), "would": list(map(_change_json, each.would))}
+            for each in plan.blockers
+        ],
+        "recorded": [notice_json(snapshot.table.name, notice) for notice in findings.recorded],
+        "notes": findings.notes,
+    }
+    return Answer(document, ["\n\n".join(_paragraphs(findings, with_keys=True))], bool(findings.incidents))
+
+
+def _incident_json(findings: Findings, incident: Incident) -> Json:
+    keys = [key._asdict() for key in findings.hot_keys.get(incident.side.index, ())]
+    return incident_json(incident) | {"advice": advice.for_good(incident, findings.scene), "hot_keys": keys}
+
+
+def _change_json(change: Change) -> Json:
+    return setting_json(change.setting) | {"from": change.old, "to": change.new}
+
+
+def _commands(findings: Findings) -> dict[str, batching.Call]:
+    table, region = findings.scene.snapshot.table, findings.scene.region
+    return {calls.request(table, call).command(region): call for call in batching.into_calls(findings.plan.changes)}
+
+
+def _paragraphs(findings: Findings, *, with_keys: bool) -> Iterator[str]:
+    scene, name = findings.scene, findings.scene.table_name
+    if not findings.incidents:
+        until = text.when(findings.usage.visible_until, findings.now)
+        window = f"the {text.duration(tuning.USAGE_WINDOW_SECONDS)} up to {until}"
+        yield f"{name}: no throttling that needs a remedy in {window}. Later minutes are not looked at."
+    for incident in findings.incidents:
+        draft = wording.in_scene(IncidentOpened(incident), scene)
+        headline = f"{name} at {text.when(scene.now, findings.now)}: {draft.headline}."
+        yield f"{headline}\n{draft.detail}\nFor good: {advice.for_good(incident, scene)}"
+    yield from _hot_keys(findings, with_keys=with_keys)
+    if in_place := text.overrides(scene.state.outstanding):
+        yield f"The guard has in place: {in_place}."
+    if steps := list(_steps(findings)):
+        yield "\n".join([f'What the guard would do, with the profile "{scene.snapshot.profile.name}":', *steps])
+    if findings.recorded:
+        lines = [f"{text.when(notice.at, findings.now)}  {notice.headline}" for notice in findings.recorded]
+        yield "\n".join([f"What the guard did; `throttle-guard history {name}` has the details:", *lines])
+    yield from findings.notes
+
+
+def _hot_keys(findings: Findings, *, with_keys: bool) -> Iterator[str]:
+    for index, keys in findings.hot_keys.items():
+        # A key is whatever an application wrote, so it is quoted and cannot steer the terminal.
+        names = (repr(key.value) if with_keys else f"key {rank}" for rank, key in enumerate(keys, 1))
+        if rows := [f"  {text.percent(key.share):>8}  {name}" for key, name in zip(keys, names, strict=True)]:
+            title = f"The most throttled keys of index {index}:" if index else "The most throttled keys:"
+            yield "\n".join([title, *rows])
+
+
+def _steps(findings: Findings) -> Iterator[str]:
+    scene, changes = findings.scene, findings.plan.changes
+    for command, call in _commands(findings).items():
+        yield f"Change the {text.changes(call)}."
+        if since := scene.state.failing_since.get(call[0].retry_key):
+            yield f"AWS has refused the guard this since {text.when(since, findings.now)}."
+        yield f"    {command}"
+    usd_per_hour = Budgets(scene.snapshot, scene.state).exposure_after(changes).usd_per_hour
+    one_off_usd = sum(change.one_off_usd for change in changes)
+    if changes and (usd_per_hour or one_off_usd):
+        once = f", and {text.usd(one_off_usd)} once" if one_off_usd else ""
+        yield f"That costs up to {text.usd(usd_per_hour)} an hour extra{once}."
+    yield from _blocked(findings)
+
+
+def _blocked(findings: Findings) -> Iterator[str]:
+    told = set()
+    for blocker in findings.plan.blockers:
+        draft = wording.in_scene(_event_of(blocker), findings.scene)
+        if draft.detail in told:
+            continue
+        told.add(draft.detail)
+        yield draft.detail
+        if findings.is_as_deployed or not blocker.is_lifted_by_extend:  # `extend` needs a guard
+            yield from (f"    {command}" for command in draft.commands)
+
+
+def _event_of(blocker: Blocker) -> Event:
+    return NotRestored(blocker) if isinstance(blocker, CannotRestore) else Blocked(blocker, incident=None)
+
+
+def page(findings: Findings, source: str) -> Page:
+    """Pages get passed around, so this one ranks the keys without their values."""
+    table, usage = findings.scene.snapshot.table, findings.usage
+
+    def chart(side: Side) -> Chart:
+        limit = table.limit(side)
+        points = [Point(each.start, each.demand, each.demand - each.consumed, limit) for each in usage.minutes[side]]
+        return Chart(f"{table.name}: {side}", [Panel("Demand, and today's limit", points)])
+
+    busy = [side for side in table.sides if usage.peak_demand(side, 0)]
+    busy.sort(key=lambda side: -sum(minute.throttles for minute in usage.minutes[side]))
+    summary, *notes = _paragraphs(findings, with_keys=False)
+    section = Section(table.name, summary, charts=list(map(chart, busy)), notes=notes)
+    return Page("throttle-guard diagnose", f"From CloudWatch's metrics in {source}.", [section])
