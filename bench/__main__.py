@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from bench import chart, comparison, fleets, hook, loads
+from bench import chart, comparison, fleets, hook, loads, visits
 from bench.contenders import CONTENDERS, GUARD, GUARD_HOOK, GUARDS
 from throttle_guard.core.inputs import InputError
 from throttle_guard_sim.scenario import Scenario, load_scenario
@@ -71,17 +71,26 @@ def _sweeps(scenarios: dict[str, Scenario]) -> None:
     _table(headings, (row(label, varied) for label, varied in comparison.variations(scenarios).items()))
 
 
+def _work_row(incidents: int) -> list[object]:
+    calls, seconds = fleets.work_for(incidents)
+    return [incidents, calls, f"{calls / incidents:.0f}", f"{seconds:.1f}", f"{1000 * seconds / incidents:.0f}"]
+
+
+def _visits() -> None:
+    def row(indexes: int) -> list[object]:
+        measured = [visits.measure(mode, indexes) for mode in visits.SETTINGS]
+        return [indexes, *(f"{1000 * seconds:.0f}" for each in measured for seconds in each)]
+
+    headings = [f"{mode}: {figure}" for mode in visits.SETTINGS for figure in ("CPU ms a visit", "at most")]
+    _table(["Indexes", *headings], map(row, (0, 5, 10, 20)))
+
+
 def _overhead() -> None:
     kinds = {"an on-demand maximum": fleets.CAPPED, "auto scaling bounds": fleets.SCALED}
-    _table(["From a signal to", "AWS calls"], ([n, fleets.calls_to_first_change(k)] for n, k in kinds.items()))
-    work = ((count, fleets.work_for(count)) for count in (10, 100, 1000))
-    _table(
-        ["Open incidents", "Calls", "Calls each", "CPU seconds", "CPU ms each"],
-        (
-            [n, w.calls, f"{w.calls / n:.0f}", f"{w.cpu_seconds:.1f}", f"{1000 * w.cpu_seconds / n:.0f}"]
-            for n, w in work
-        ),
-    )
+    calls = ([name, fleets.calls_to_first_change(kind)] for name, kind in kinds.items())
+    _table(["From a signal to", "AWS calls"], calls)
+    _table(["Open incidents", "Calls", "Calls each", "CPU seconds", "CPU ms each"], map(_work_row, (10, 100, 1000)))
+    _visits()
     _table(["Fleet", "USD a month"], ([fleet, f"{usd:.2f}"] for fleet, usd in fleets.bills().items()))
     print(f"The client hook adds {hook.measure():.1f} microseconds to a call that is not throttled.", end="\n\n")
     if sys.platform != "linux":
@@ -89,14 +98,11 @@ def _overhead() -> None:
         return
     from bench import cold_start  # it starts the CDK
 
-    starts = cold_start.measure().items()
-    _table(
-        ["Handler", "Python", "Init, ms", "First invocation, ms", "Cold start, ms", "Peak memory, MB"],
-        (
-            [name, s.python, *(f"{n:.0f}" for n in (s.init_ms, s.first_invocation_ms, s.cold_start_ms, s.peak_mb))]
-            for name, s in starts
-        ),
-    )
+    rows = []
+    for name, start in cold_start.measure().items():
+        figures = start.init_ms, start.first_invocation_ms, start.cold_start_ms, start.peak_mb
+        rows.append([name, start.python, *(f"{figure:.0f}" for figure in figures)])
+    _table(["Handler", "Python", "Init, ms", "First invocation, ms", "Cold start, ms", "Peak memory, MB"], rows)
 
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -97,8 +97,10 @@ def _bill(fleet: Simulation, start: int, end: int) -> float:
                 used["ledger read"] += math.ceil(kilobytes / 4)
             else:
                 used["ledger write"] += math.ceil(kilobytes) + 1  # and the agenda
-        used["CloudWatch"] += call.service == "cloudwatch" and call.operation != "GetMetricData"
-        used["SNS"] += call.service == "sns"
+        elif call.service == "cloudwatch" and call.operation != "GetMetricData":  # which is billed by the metric
+            used["CloudWatch"] += 1
+        elif call.service == "sns":
+            used["SNS"] += 1
         used["call"] += 1
         return reply
 

@@ -50,7 +50,7 @@ def results(aws: Clients, queries: list[Query], start: float, end: float) -> Ite
             if status != "Complete" and not (status == "PartialData" and page.get("NextToken")):
                 notes = " ".join(note["Value"] for note in (*result.get("Messages", ()), *page.get("Messages", ())))
                 raise AwsError("GetMetricData", status, notes, Fault.DENIED if status == "Forbidden" else Fault.PASSING)
-            moments = (moment.timestamp() for moment in result["Timestamps"])
+            moments = map(datetime.timestamp, result["Timestamps"])
             yield result["Id"], result.get("Label", ""), dict(zip(moments, result["Values"], strict=True))
 
 
@@ -83,15 +83,17 @@ def usage(aws: Clients, table: Table, now: float, seconds: float = USAGE_WINDOW_
 def _minutes(series: Mapping[tuple[Side, str], Series], side: Side, span: range) -> list[Minute]:
     """A minute with no traffic keeps the request size of the one before."""
     units, requests, throttles = series[side, "units"], series[side, "requests"], series[side, "throttles"]
-    by_reason = {reason: series[side, reason] for reason in ThrottleReason if series[side, reason]}
+    by_reason = {reason: series[side, reason] for reason in ThrottleReason}
+    with_a_reason = {start for points in by_reason.values() for start, count in points.items() if count}
     minutes, units_per_request = [], 1.0
     for start in span:
-        if units.get(start) and requests.get(start):
-            units_per_request = units[start] / requests[start]
-        events = {reason: points[start] for reason, points in by_reason.items() if points.get(start)}
-        commonest = max(events, key=events.__getitem__) if events else None
-        count = max(throttles.get(start, 0), sum(events.values()))
-        minutes.append(Minute(start, units.get(start, 0) / MINUTE, units_per_request, count, commonest))
+        consumed_units, count, commonest = units.get(start, 0), throttles.get(start, 0), None
+        if consumed_units and (request_count := requests.get(start)):
+            units_per_request = consumed_units / request_count
+        if start in with_a_reason:
+            events = {reason: points.get(start, 0) for reason, points in by_reason.items()}
+            count, commonest = max(count, sum(events.values())), max(events, key=events.__getitem__)
+        minutes.append(Minute(start, consumed_units / MINUTE, units_per_request, count, commonest))
     return minutes
 
 

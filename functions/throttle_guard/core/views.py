@@ -13,7 +13,8 @@ class TableViews:
 
     def __init__(self, live: Table, state: TableState) -> None:
         self.live = live
-        outstanding = state.outstanding
+        # A quota that has been asked for is not in force, and must not count as room or as a cost.
+        outstanding = [override for override in state.outstanding if not settings.of(override.setting).is_free]
         self._owners_values = {override.setting: override.owners_value for override in outstanding}
         self._intended_values = new_values(state.index_maximums) | {each.setting: each.intended for each in outstanding}
 
