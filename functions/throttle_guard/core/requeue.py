@@ -91,6 +91,7 @@ def _to_follow_raises(snapshot: Snapshot, state: TableState, views: TableViews) 
     if state.is_muted(now):  # a warning may have been put off
         yield state.muted_until
     if snapshot.usage:
+        # A restore needs metrics up to the time at which it is due, and those arrive late.
         times, lag_seconds = RestoreTimes(snapshot, state, views), now - snapshot.usage.settled_until
         visible_at = [times.due_at(override) + lag_seconds for override in restorable(state)]
         yield from (moment for moment in visible_at if now < moment < now + DAY)

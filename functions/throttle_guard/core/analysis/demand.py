@@ -18,6 +18,7 @@ def demands(snapshot: Snapshot, state: TableState, views: TableViews) -> list[De
     found = _from_throttles(state) if snapshot.usage else []
     for side in snapshot.table.sides:
         found += _from_reports(snapshot, state, views, side)
+    # Where no higher limit would end the throttling, as with a hot key, a forecast must not buy one either.
     beyond_raising = {demand.side for demand in found if not demand.remedies & remedies.RAISES}
     forecasts = forecast(snapshot, state, views.intended, views.owners)
     found += [demand for demand in forecasts if demand.side not in beyond_raising]

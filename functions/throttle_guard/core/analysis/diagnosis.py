@@ -74,6 +74,7 @@ def diagnose(snapshot: Snapshot, state: TableState, intended: Table, side: Side)
     under_present_limits = [minute for minute in fresh if history.is_unchanged_since(minute.start)]
     worst = max(under_present_limits or fresh, key=lambda minute: minute.demand)
     recent = throttled_minutes(table, usage, history, tuning.PATTERN_MINUTES)
+    # The pattern is the recent minutes that were throttled for the same reason as the worst one.
     pattern = [minute for minute in recent if minute.reason == worst.reason]
     met = _limit_met(table, history, worst, pattern)
 
@@ -161,6 +162,7 @@ def _key_range_cause(
     warm_units = state.history(side).lowest_since(worst.start).warm
     incident = state.incident(side)
     was_hot = incident is not None and incident.cause == Cause.HOT_KEY
+    # DescribeTable gives only the present warm throughput, which may have doubled since the throttled minute.
     warm_then = float(warm_units)
     if not was_hot and _may_have_warmed_since(snapshot, usage, side, worst, warm_units):
         warm_then /= WARMING_FACTOR

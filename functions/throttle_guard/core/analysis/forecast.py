@@ -117,6 +117,7 @@ def _drains_burst_credit(
     seen = usage.between(side, since)
     earlier_capacity = min(capacity, owners.capacity_for(seen[0].demand))
 
+    # Play the credit forward, through the visible minutes and then through those up to the next look.
     unseen_starts = range(int(latest.end), int(snapshot.now + tuning.REACTION_SECONDS), MINUTE)
     rise = (units - latest.demand) / len(unseen_starts)
     use = [(minute.start, minute.consumed) for minute in seen]

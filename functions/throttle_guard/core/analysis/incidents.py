@@ -26,6 +26,7 @@ def review(snapshot: Snapshot, state: TableState, intended: Table) -> list[Event
     for side, diagnosis in diagnoses.items():
         if not diagnosis and (incident := state.incident(side)):
             events += _while_quiet(snapshot.table, state, usage, incident)
+    # A side whose raise a person has lowered is left alone only until its incident is over.
     for history in state.histories:
         lowered_at = history.lowered_by_person_at
         if lowered_at and snapshot.now > lowered_at + tuning.CLOSE_SECONDS and not state.incident(history.side):

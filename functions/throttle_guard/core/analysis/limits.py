@@ -12,6 +12,7 @@ ENFORCEMENT_SECONDS = 90  # DescribeTable shows a new on-demand maximum at once,
 
 
 def note_limits(table: Table, state: TableState, now: float) -> None:
+    """Bring each side's `limits` up to date. A past limit of 0 stands for a capacity that the guard never saw."""
     for history in state.histories:
         throughput = table.sides[history.side]
         present = PastLimit(limit=table.limit(history.side), warm=throughput.warm, until=now)
@@ -27,7 +28,7 @@ def _earlier_limit(
 ) -> PastLimit | None:
     """What was in force before `present`, and until when at the latest; None if nothing has changed."""
     now = present.until
-    if last_seen is None:
+    if last_seen is None:  # this is the first visit, and DynamoDB says only when capacity last rose
         return PastLimit(limit=0, warm=present.warm, until=increased_at) if increased_at else None
     has_new_limit = last_seen.limit != present.limit
     if last_seen.until > now - tuning.WATCHED_SECONDS:

@@ -47,6 +47,7 @@ def _note_lost_minute(history: TrafficHistory, start: float) -> None:
         return
     if outage and outage.until > page.at - tuning.DISTINCT_SURGE_SECONDS:  # a person knows of that one
         page.longest_outage_seconds = max(page.longest_outage_seconds, outage.seconds)
+    # After so long a calm this is no run of the same job, so paging starts afresh.
     if start > max(page.at, outage.until if outage else 0) + tuning.LONGEST_RECURRENCE_SECONDS:
         history.last_page = None
 
@@ -79,6 +80,7 @@ def note_answer(state: TableState, now: float) -> None:
 
 
 def _owners_limits(owners: Table, group: list[Side]) -> list[int]:
+    """Each side's ceiling and scaling minimum, which are what a person would change in answer to a page."""
     return [units for side in group for units in (owners.ceiling(side), owners.sides[side].min or 0)]
 
 

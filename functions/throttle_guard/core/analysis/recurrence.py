@@ -26,6 +26,7 @@ def note_surges(snapshot: Snapshot, state: TableState, views: TableViews, usage:
             capacity = _owners_capacity(usage, owners, side, minute)
             reach = _owners_reach(owners, history, capacity, anticipates=snapshot.profile.anticipate)
             if minute in throttled or minute.demand * history.burstiness > reach:
+                # An on-demand maximum has no burst credit, and none is counted on for a load that comes in bursts.
                 has_credit = not owners.on_demand and history.burstiness == 1
                 _note_surging_minute(history, minute, capacity, BURST_CREDIT_SECONDS * capacity if has_credit else 0)
 
