@@ -1,18 +1,26 @@
-"""`assess` and `plan` together, as the reconcile step calls them."""
+"""`assess` brings a state up to date. The first test has `plan` follow it, as the reconcile step does."""
 
 from copy import deepcopy
 
+import pytest
+
 from tests.core import builders as build
-from tests.core.builders import WRITES
+from tests.core.analysis.builders import WRITE_MAXIMUM, capped, fixed, minute_start
+from tests.core.builders import NOW, VISIBLE_UNTIL, WRITES
 from throttle_guard.core import tuning
-from throttle_guard.core.assess import assess
-from throttle_guard.core.model.change import Cause
-from throttle_guard.core.model.events import IncidentOpened
-from throttle_guard.core.model.table import SettingKind
+from throttle_guard.core.assess import assess, follow_table
+from throttle_guard.core.config import FULL, OFF, REVERSIBLE
+from throttle_guard.core.durations import HOUR, MINUTE
+from throttle_guard.core.model.change import Cause, Motive, SwitchIntent
+from throttle_guard.core.model.events import BudgetEnded, IncidentOpened, PersonChanged
+from throttle_guard.core.model.history import LastPage, Outage
+from throttle_guard.core.model.state import TableState
+from throttle_guard.core.model.table import SettingKind, Table
 from throttle_guard.core.model.usage import ThrottleReason
 from throttle_guard.core.planner import plan
 
 MAXIMUM, DEMAND = 500, 1200
+THROTTLED = {WRITES: [build.throttled(MAXIMUM, DEMAND)]}
 
 
 def test_a_throttled_maximum_opens_an_incident_and_is_raised_without_changing_the_arguments():
@@ -31,3 +39,113 @@ def test_a_throttled_maximum_opens_an_incident_and_is_raised_without_changing_th
     assert planned.changes == [build.change(maximum, MAXIMUM, tuning.MAXIMUM_HEADROOM * DEMAND)]
     assert (snapshot, before) == arguments
     assert state == assessed
+
+
+def raised(**fields):
+    """The state of a table whose maximum the guard has raised to the demand."""
+    return build.state(capped(DEMAND), overrides=[build.override(WRITE_MAXIMUM, MAXIMUM, DEMAND)], **fields)
+
+
+def test_the_first_visit_to_a_throttled_table_notes_its_profile_its_surge_and_its_outage():
+    snapshot = build.snapshot(fixed(MAXIMUM), THROTTLED, profile=REVERSIBLE)
+
+    state, _ = assess(snapshot, TableState(table="orders"))
+
+    assert state.profile == REVERSIBLE.name
+    assert state.incident(WRITES).cause == Cause.PROVISIONED_CAPACITY
+    assert state.history(WRITES).surged_until == VISIBLE_UNTIL
+    assert state.history(WRITES).outage == Outage(began_at=minute_start(1), until=VISIBLE_UNTIL)
+    assert state.metered_until == snapshot.usage.settled_until
+
+
+def test_assessing_the_same_reading_again_changes_nothing_and_is_no_news():
+    snapshot = build.snapshot(capped(MAXIMUM), THROTTLED)
+    state, _ = assess(snapshot, build.state(snapshot.table))
+
+    assert assess(snapshot, state) == (state, [])
+
+
+def test_a_table_whose_profile_is_off_loses_its_incidents_in_silence():
+    table = capped(MAXIMUM)
+
+    state, events = assess(
+        build.snapshot(table, THROTTLED, profile=OFF), build.state(table, incidents=[build.incident()])
+    )
+
+    assert (state.incidents, events) == ([], [])
+
+
+def test_a_persons_change_is_told_before_the_throttling_that_the_same_visit_finds():
+    state, events = assess(
+        build.snapshot(capped(2 * DEMAND), {WRITES: [build.throttled(DEMAND, 2 * DEMAND)]}), raised()
+    )
+
+    assert events == [PersonChanged(WRITE_MAXIMUM, DEMAND, 2 * DEMAND), IncidentOpened(state.incident(WRITES))]
+
+
+def test_a_budget_that_ends_is_told_after_the_throttling_that_the_same_visit_finds():
+    snapshot = build.snapshot(capped(DEMAND), {WRITES: [build.throttled(DEMAND, 2 * DEMAND)]})
+
+    state, events = assess(snapshot, raised(spend_usd={NOW: FULL.max_extra_usd_per_day}))
+
+    assert [type(event) for event in events] == [IncidentOpened, BudgetEnded]
+    assert state.budget_ended_at == NOW
+
+
+@pytest.mark.parametrize(("owners_maximum", "answered_at"), [(MAXIMUM, None), (MAXIMUM - 1, NOW)])
+def test_the_owners_change_answers_a_page_but_the_guards_own_raise_does_not(owners_maximum, answered_at):
+    before = raised()
+    page = LastPage(at=NOW - HOUR, owners_limits=[owners_maximum, 0], demand_units=DEMAND, repeat_seconds=HOUR)
+    before.history(WRITES).last_page = page
+
+    state, _ = assess(build.snapshot(capped(DEMAND)), before)
+
+    assert state.history(WRITES).last_page.answered_at == answered_at
+
+
+@pytest.mark.parametrize(
+    ("table", "age_seconds", "is_kept"),
+    [
+        (fixed(MAXIMUM), tuning.SWITCH_INTENT_SECONDS, True),
+        (fixed(MAXIMUM), tuning.SWITCH_INTENT_SECONDS + 1, False),
+        (capped(MAXIMUM), MINUTE, False),
+    ],
+)
+def test_the_intent_to_switch_lasts_until_the_switch_has_happened_or_is_stale(table, age_seconds, is_kept):
+    intent = SwitchIntent(at=NOW - age_seconds, motive=Motive.THROTTLE, reason="", side=WRITES)
+
+    state, _ = assess(build.snapshot(table), build.state(table, switch_intent=intent))
+
+    assert state.switch_intent == (intent if is_kept else None)
+
+
+@pytest.mark.parametrize(
+    ("before", "since"),
+    [
+        pytest.param(raised(), NOW, id="a raise"),
+        pytest.param(build.state(capped(DEMAND), incidents=[build.incident()]), NOW, id="an incident"),
+        pytest.param(raised(metrics_unreadable_since=NOW - HOUR), NOW - HOUR, id="from the first failure"),
+        pytest.param(build.state(capped(DEMAND), metrics_unreadable_since=NOW - HOUR), None, id="nothing to follow"),
+    ],
+)
+def test_unreadable_metrics_are_timed_while_there_is_something_to_follow(before, since):
+    state, _ = assess(build.snapshot(capped(DEMAND), usage=None), before)
+
+    assert state.metrics_unreadable_since == since
+
+
+@pytest.mark.parametrize("snapshot", [build.snapshot(capped(DEMAND)), build.snapshot(Table("orders"), usage=None)])
+def test_metrics_stop_counting_as_unreadable_once_they_are_read_or_the_table_is_gone(snapshot):
+    state, _ = assess(snapshot, raised(metrics_unreadable_since=NOW - HOUR))
+
+    assert state.metrics_unreadable_since is None
+
+
+def test_a_persons_change_and_the_new_limit_are_followed_without_metrics():
+    state = raised()
+
+    events = follow_table(build.snapshot(capped(2 * DEMAND), usage=None), state)
+
+    assert events == [PersonChanged(WRITE_MAXIMUM, DEMAND, 2 * DEMAND)]
+    assert state.outstanding == []
+    assert [past.limit for past in state.history(WRITES).limits] == [DEMAND, 2 * DEMAND]
