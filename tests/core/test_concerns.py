@@ -103,7 +103,10 @@ def test_a_page_lists_the_changes_for_its_sides_that_aws_refuses():
 
 
 def test_nobody_is_paged_about_a_new_loss_while_a_raise_is_planned():
-    assert told(losing(build.state(TABLE), seconds=MINUTE), Plan([RAISE])) == []
+    state = losing(raised(), seconds=MINUTE)
+
+    assert told(state, Plan([RAISE])) == []
+    assert [type(event) for event in told(state)] == [NeedsPerson]
 
 
 # Money and metrics

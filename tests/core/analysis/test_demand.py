@@ -134,6 +134,7 @@ def test_without_recent_traffic_in_the_metrics_the_reported_size_stands(metrics)
         (TABLE, ThrottleReason.KEY_RANGE),
         (fixed(LIMIT), ThrottleReason.MAXIMUM),
         (capped(None, quota=LIMIT), ThrottleReason.QUOTA),
+        (capped(None, quota=LIMIT), ThrottleReason.MAXIMUM),
     ],
 )
 def test_a_report_of_a_limit_that_cannot_be_raised_asks_for_nothing(table, reason):
@@ -200,6 +201,12 @@ def test_a_forecast_buys_nothing_for_a_side_that_no_raise_can_help():
     state = state_with(build.incident(cause=Cause.HOT_KEY))
 
     assert [demand.motive for demand in found(TABLE, state, {WRITES: [LIMIT]}, profile=FULL)] == [Motive.THROTTLE]
+
+
+def test_provisioned_capacity_is_forecast_too():
+    [demand] = found(fixed(LIMIT), minutes={WRITES: [DEMAND] * tuning.SUSTAINED_MINUTES}, profile=FULL)
+
+    assert (demand.units, demand.motive, demand.remedies) == (DEMAND, Motive.FORECAST, {RemedyName.RAISE_CAPACITY})
 
 
 def test_a_forecast_is_measured_against_the_guards_raise():

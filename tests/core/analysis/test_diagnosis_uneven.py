@@ -120,6 +120,10 @@ def test_key_range_throttling_is_bursts_only_in_repeated_half_idle_minutes_of_on
     assert diagnosed(fixed(SERVED, warm=warm), minutes).cause == cause
 
 
+def test_one_half_idle_minute_at_the_only_partition_proves_no_bursts():
+    assert diagnosed(fixed(SERVED, warm=PARTITION), [key_range(PARTITION / 4)]).bursty_minutes == 0
+
+
 # Partitions
 
 

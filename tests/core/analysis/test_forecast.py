@@ -41,6 +41,7 @@ def foreseen_units(table, rates):
     ("rates", "rises", "slope"),
     [
         pytest.param([0, 100, 130], 1, 30, id="the last rise"),
+        pytest.param([100, 100, 130], 1, 30, id="earlier minutes do not count"),
         pytest.param([130, 100], 1, 0, id="a fall is not projected"),
         pytest.param([100, 150, 170, 210], 3, 20, id="the least rise"),
         pytest.param([100, 100, 500], 2, 0, id="a step is no climb"),

@@ -4,7 +4,7 @@ import pytest
 
 from tests.core import builders as build
 from tests.core.analysis.builders import fixed, minute_start, scaled, with_history
-from tests.core.builders import NOW, VISIBLE_UNTIL, WRITES
+from tests.core.builders import NOW, READS, VISIBLE_UNTIL, WRITES
 from throttle_guard.core import tuning
 from throttle_guard.core.analysis.forecast import forecast
 from throttle_guard.core.config import RemedyName
@@ -42,6 +42,18 @@ def test_a_climb_asks_for_the_rate_that_it_will_have_reached_at_the_next_look():
 
     assert demand.units == 400 + 100 * (0.5 + UNSEEN_MINUTES)  # from the middle of the newest minute
     assert f"at 400 units a second and heading for {demand.units:.0f}" in demand.reason
+
+
+def test_a_step_is_not_projected_as_a_climb():
+    [demand] = foreseen([SPIKE / 2, SPIKE / 2, SPIKE])
+
+    assert demand.units == SPIKE
+
+
+def test_reads_and_writes_each_get_their_own_forecast():
+    snapshot = build.snapshot(TABLE, {side: [SPIKE] * tuning.SUSTAINED_MINUTES for side in (READS, WRITES)})
+
+    assert [demand.side for demand in forecast(snapshot, build.state(TABLE), TABLE, TABLE)] == [READS, WRITES]
 
 
 def test_a_forecast_asks_for_no_capacity_above_the_quota():
@@ -98,6 +110,10 @@ def test_a_short_spike_like_an_earlier_one_that_passed_buys_nothing(latest, is_b
     assert bool(foreseen(EARLIER_SPIKE + latest)) == is_bought
 
 
+def test_a_spike_is_not_compared_with_its_own_first_minute():
+    assert foreseen([SPIKE, CAPACITY, SPIKE])
+
+
 def test_an_earlier_spike_proves_nothing_if_it_had_more_capacity_or_was_a_surge():
     rates, since = [*EARLIER_SPIKE, SPIKE, SPIKE], NOW - 20 * MINUTE
 
@@ -144,6 +160,12 @@ def test_a_raise_brings_no_credit_with_it(owners_capacity, is_bought):
     table = fixed(CAPACITY, increased_at=minute_start(1))
 
     assert bool(foreseen([CAPACITY + 1] * 5, table, suspect(table), owners=fixed(owners_capacity))) == is_bought
+
+
+def test_a_raise_earns_credit_from_the_minute_in_which_it_lands():
+    table = fixed(CAPACITY, increased_at=minute_start(2))
+
+    assert foreseen([2 * CAPACITY, 0, CAPACITY + 1], table, suspect(table), owners=fixed(1)) == []
 
 
 def test_a_raise_that_has_not_landed_brings_no_credit_either():

@@ -216,6 +216,13 @@ def test_relief_by_a_change_is_told_well_before_the_incident_closes(seconds, is_
     assert state.incidents == [incident]
 
 
+def test_one_visit_can_tell_of_new_throttling_and_of_another_sides_recovery():
+    reads = quiet_for(HOUR, READS)
+    state = build.state(TABLE, incidents=[reads])
+
+    assert reviewed(state, {WRITES: [FULL_MINUTE]}) == [IncidentOpened(state.incident(WRITES)), Recovered(reads)]
+
+
 def test_a_recovery_is_told_once():
     state = build.state(TABLE, incidents=[quiet_for(tuning.RELIEF_SECONDS, acted_at=NOW - 10 * MINUTE)])
     reviewed(state)
