@@ -140,6 +140,23 @@ def test_a_minute_from_before_a_raise_is_judged_by_the_old_limit_and_is_not_curr
     assert not found.is_current
 
 
+@pytest.mark.parametrize("maximum_now", [None, 8 * LIMIT])
+def test_the_evidence_does_not_blame_a_maximum_that_was_set_afterwards(maximum_now):
+    table = capped(maximum_now)
+    state = with_past_limit(build.state(table), LIMIT, until=NOW)
+    found = diagnosed(table, [throttled(LIMIT, DEMAND, MAXIMUM)], state)
+
+    assert found.cause == Cause.ON_DEMAND_MAXIMUM
+    assert f"maximum of {LIMIT}, which has been changed since" in found.evidence
+
+
+def test_a_table_whose_capacity_rose_unseen_is_not_blamed_for_the_throttles_of_its_index():
+    table = build.provisioned({WRITES: {"capacity": 3000, "increased_at": NOW - 60}, INDEX_WRITES: {"capacity": 100}})
+    usage = build.usage(table, {WRITES: [throttled(100, 300)], INDEX_WRITES: [throttled(100, 300, PROVISIONED)]})
+
+    assert throttled_minutes(table, usage, build.state(table).history(WRITES), 1) == []
+
+
 def test_a_minute_under_the_present_limit_gives_the_cause_but_the_highest_gives_the_demand():
     table = capped(2 * LIMIT)
     state = with_past_limit(build.state(table), LIMIT, until=minute_start(1))

@@ -52,6 +52,7 @@ def _from_reports(snapshot: Snapshot, state: TableState, views: TableViews, side
     reports = _reports_of_the_limit(snapshot.table, snapshot.reports, side)
     if not reports:
         return []
+    # This is 0 if capacity has just risen from a level that nobody saw. The next report will be about the new one.
     served_units = state.history(side).lowest_since(min(report.start for report in reports)).limit
     least_size = _units_per_request(snapshot.usage, side)
     excess_units = sum(report.requests_per_second * max(least_size, report.units_per_request) for report in reports)

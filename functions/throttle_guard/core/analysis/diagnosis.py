@@ -54,7 +54,8 @@ def _only_echoes_indexes(table: Table, usage: Usage, history: TrafficHistory, mi
     """AWS's documents disagree on whether a table's own metric also counts its indexes' throttles."""
     _, *indexes = table.group_of(history.side)
     on_indexes = sum(each.throttles for index in indexes for each in usage.between(index, minute.start, minute.end))
-    has_room = minute.consumed < tuning.SATURATED_SHARE * history.lowest_since(minute.start).limit
+    limit_units = history.lowest_since(minute.start).limit or table.limit(history.side)  # today's, if none was seen
+    has_room = minute.consumed < tuning.SATURATED_SHARE * limit_units
     return has_room and minute.throttles <= tuning.ECHO_FACTOR * on_indexes
 
 
@@ -89,6 +90,9 @@ def diagnose(snapshot: Snapshot, state: TableState, intended: Table, side: Side)
         cause, why = _key_range_cause(snapshot, state, usage, side, worst, max(each.consumed for each in pattern))
     elif met.reason is None:
         cause, why = Cause.UNKNOWN, f"No limit explains it: the side admits {table.limit(side):,} units a second."
+    elif met.reason == ThrottleReason.MAXIMUM and not _is_still_the_maximum(table, side, met.units):
+        then = f" of {met.units:,}" if 0 < met.units < table.limit(side) else ""
+        cause, why = Cause.ON_DEMAND_MAXIMUM, f"It reached an on-demand maximum{then}, which has been changed since."
     else:
         is_bursty = met.only_by_bursts and (len(pattern) > 1 or is_below_limit)
         cause, why = cause_at_limit(snapshot, intended, side, met.reason, is_bursty=is_bursty)
@@ -108,6 +112,12 @@ def diagnose(snapshot: Snapshot, state: TableState, intended: Table, side: Side)
         # A launch that began late in the newest minute leaves the partitions as little used as a hot key does.
         is_tentative=cause == Cause.HOT_KEY and pattern == list(usage.last(side, 1)),
     )
+
+
+def _is_still_the_maximum(table: Table, side: Side, units: int) -> bool:
+    """`units` is the limit that was in force, or 0 if the guard never saw it."""
+    maximum = table.sides[side].maximum
+    return maximum is not None and units in (0, maximum)
 
 
 def _has_settled(state: TableState, minute: Minute) -> bool:

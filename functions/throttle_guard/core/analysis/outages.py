@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from throttle_guard.core import settings, tuning
 from throttle_guard.core.config import RemedyName
-from throttle_guard.core.durations import DAY, HOUR, MINUTE
+from throttle_guard.core.durations import DAY, MINUTE
 from throttle_guard.core.model.change import Cause, Change, Motive
 from throttle_guard.core.model.history import LastPage, Outage, TrafficHistory
 from throttle_guard.core.model.snapshot import Snapshot
@@ -192,4 +192,6 @@ def _has_been_outgrown(snapshot: Snapshot, state: TableState, views: TableViews,
     table, side = snapshot.table, incident.side
     if incident.cause.is_beyond_limits or min(table.limit(side), table.partition_limit(side)) < incident.demand_units:
         return False
-    return views.is_raised(side) or not state.history(side).is_unchanged_since(snapshot.now - HOUR)
+    return views.is_raised(side) or not state.history(side).is_unchanged_since(
+        snapshot.now - tuning.LIMIT_HISTORY_SECONDS
+    )

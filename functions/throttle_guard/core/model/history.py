@@ -9,7 +9,7 @@ from throttle_guard.core.model.table import Side
 class PastLimit(Stored):
     """A side's limit and warm throughput, which may have been in force until `until`."""
 
-    limit: int
+    limit: int  # 0 if the guard never saw it
     warm: int
     until: float
 
