@@ -1,4 +1,4 @@
-"""Everything that the guard works with: its configuration, its clock and its way to AWS."""
+"""Everything that the guard works with: its configuration, its clock and its AWS clients."""
 
 import json
 import logging
@@ -41,9 +41,11 @@ class Context:
     aws: Clients
     config: Config
     account_id: str
-    topics: Mapping[str, str] = field(default_factory=dict)  # by format; with none, messages wait in the ledger
+    # Topic ARNs by message format. With none, a table's notices wait in its outbox for the timer to send them.
+    topics: Mapping[str, str] = field(default_factory=dict)
     clock: Clock = field(default_factory=SystemClock)
     counts: Counter[tuple[str, str | None]] = field(default_factory=Counter)  # by metric and cause, until emitted
+    # Called with a table's state once a visit has saved it, so that the simulator can follow what the guard knows.
     on_visit: Callable[[TableState], None] = field(default=lambda state: None)
 
     @classmethod
@@ -54,12 +56,14 @@ class Context:
         clock: Clock | None = None,
         config: Config | None = None,
     ) -> Self:
-        """The guard that a function's environment describes."""
+        """Build the context that a Lambda function's environment variables describe."""
         if config is None:
             settings = json.loads(Path(environ[names.CONFIG_FILE_VARIABLE]).read_bytes())
             settings["tables"] |= dict(json.loads(environ.get(names.TABLES_VARIABLE, "[]")))
             config = Config.model_validate(settings)
-        topics = {form: environ[name] for form, name in names.TOPIC_VARIABLES.items() if name in environ}
+        topics = {
+            topic_format: environ[name] for topic_format, name in names.TOPIC_VARIABLES.items() if name in environ
+        }
         return cls(Clients(session), config, environ[names.ACCOUNT_VARIABLE], topics, clock or SystemClock())
 
     @property
@@ -75,4 +79,5 @@ class Context:
         return AccountReader(self.aws)
 
     def count(self, metric: str, cause: str | None = None) -> None:
+        """Add one to a CloudWatch metric, which the handler emits when the invocation ends."""
         self.counts[metric, cause] += 1

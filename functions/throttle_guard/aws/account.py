@@ -1,4 +1,4 @@
-"""The account's quotas and provisioned total, which change slowly and are dear to read."""
+"""The account's quotas and provisioned total, which change slowly and are expensive to read."""
 
 from contextlib import suppress
 
@@ -16,6 +16,8 @@ MOST_TABLES_COUNTED = 200
 
 
 class AccountReader:
+    """Caches what it reads, for as long as Lambda keeps the execution environment and the values are fresh."""
+
     def __init__(self, aws: Clients) -> None:
         self._aws = aws
         self.known_quotas: tables.Quotas = {}
@@ -24,7 +26,7 @@ class AccountReader:
         self._counted: list[Table] | None = None
 
     def quotas(self, now: float) -> tables.Quotas:
-        """If they cannot be read just now, the last known values serve, or AWS's defaults."""
+        """The account's quotas. If they cannot be read just now, returns the last known ones, or AWS's defaults."""
         if now >= self._quotas_until:
             try:
                 self.known_quotas, self._quotas_until = tables.quotas(self._aws.once), now + QUOTAS_SECONDS
@@ -35,7 +37,7 @@ class AccountReader:
         return self.known_quotas or tables.DEFAULT_QUOTAS
 
     def estimate(self, now: float) -> ProvisionedTotal | None:
-        """From a metric that is minutes old."""
+        """Estimate the provisioned total from a metric that is minutes old. None if that cannot be read."""
         if now >= self._estimated_at + TOTAL_SECONDS:
             self._estimate = None
             with suppress(AwsError):
@@ -50,7 +52,7 @@ class AccountReader:
         return self._estimate
 
     def count(self, now: float, without: str) -> ProvisionedTotal | None:
-        """From every other table's description. None if there are too many, or they cannot be read."""
+        """Add up the capacity of every table except `without`. None if there are too many, or they cannot be read."""
         if now >= self._counted_at + TOTAL_SECONDS:
             self._counted = None
             with suppress(AwsError):

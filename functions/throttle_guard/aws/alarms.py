@@ -19,7 +19,7 @@ PARTIAL_DATA = "PARTIAL_DATA"
 @dataclass
 class Alarms:
     throttled: dict[str, dict[Side, float]] = field(default_factory=dict)  # events a minute; 0 where not measured
-    faults: dict[str, str] = field(default_factory=dict)
+    faults: dict[str, str] = field(default_factory=dict)  # why an alarm may be missing tables, by its name
 
     def add(self, alarm: str, table: str, index: str | None = None, events: float = 0) -> None:
         self.throttled.setdefault(table, {})[Side(index, direction_of(alarm))] = events
@@ -53,7 +53,7 @@ def read(aws: Clients, now: float) -> Alarms:
 
 @translated()
 def _add_contributors(aws: Clients, alarms: Alarms, name: str) -> bool:
-    """Returns whether there are so many that the alarm may be leaving some out."""
+    """Add the alarm's contributors. Returns whether there are so many that it may be leaving some out."""
     page = aws.cloudwatch.describe_alarm_contributors(AlarmName=name)
     for contributor in page["AlarmContributors"]:
         attributes = contributor["ContributorAttributes"]
@@ -63,6 +63,7 @@ def _add_contributors(aws: Clients, alarms: Alarms, name: str) -> bool:
 
 @translated()
 def _add_query(aws: Clients, alarms: Alarms, name: str, now: float) -> None:
+    """Run the alarm's Metrics Insights query, which finds more tables than the alarm lists, and measures them."""
     series = _query(aws, ALARM_QUERIES[name], now)
     if len(series) >= SERIES_PER_QUERY:  # ask from the other end too
         series |= _query(aws, ALARM_QUERIES[name].replace("DESC", "ASC"), now)

@@ -1,6 +1,7 @@
-"""Turns changes into the one AWS call that makes them. No other code builds a request that changes anything.
+"""Turns changes into the one AWS call that makes them. No other code builds a request that changes a watched table.
 
-UpdateTable can also delete indexes and turn off protection, and IAM cannot narrow it. Only this module does.
+UpdateTable can also delete indexes and turn off protection, and IAM cannot forbid that. So the guard is
+confined to throughput settings only by the requests that this module can build.
 """
 
 import json
@@ -86,6 +87,7 @@ def _update_table(table: Table, call: Call) -> dict[str, Any]:
         resource = indexes.setdefault(setting.index, {"IndexName": setting.index}) if setting.index else parameters
         structure, member = _FIELDS[setting.kind]
         members = resource.setdefault(structure, {})
+        # ProvisionedThroughput needs both directions, so the one that does not change goes with its live value.
         for sent in settings.of(setting).sent_with(setting):
             members.setdefault(member.format(sent.side.direction.title()), settings.read(table, sent))
         members[member.format(setting.side.direction.title())] = NO_MAXIMUM if change.new is None else change.new
@@ -95,13 +97,15 @@ def _update_table(table: Table, call: Call) -> dict[str, Any]:
 
 
 def send(aws: Clients, request: Request) -> None:
+    """Make the call once, with no retry."""
     attribute = {"application-autoscaling": "scaling", "service-quotas": "quotas"}.get(request.service, request.service)
     client = getattr(aws.once, attribute)
     try:
         with translated():
             getattr(client, xform_name(request.operation))(**request.parameters)
     except AwsError as error:
-        # AWS has changed the rule for switches, and its wording, before. Any limit that one meets is taken to be that.
+        # AWS has changed its limit on switches of mode, and the error's wording, before. So whatever limit a switch
+        # meets is taken to be that one, and the switch is tried again later.
         if "BillingMode" in request.parameters and error.code == "LimitExceededException":
             error.fault = Fault.LATER
         raise

@@ -26,7 +26,7 @@ class Clients:
 
     @cached_property
     def once(self) -> Clients:
-        """For changes. A retry could overwrite what someone set meanwhile, and would hide a lost reply."""
+        """Clients that never retry, for changes. A retry could overwrite a person's value, or hide a lost reply."""
         return Clients(self.session, attempts=1)
 
     @cached_property

@@ -14,6 +14,7 @@ QUOTA_MESSAGES = (
     "exceeds TableMax",
     "limit to be exceeded for the account",
 )
+# Both tables are keyed by a fragment of text. The first match wins, and messages are tried before codes.
 _BY_MESSAGE = {
     **dict.fromkeys(QUOTA_MESSAGES, Fault.REFUSED),
     "User is missing the following permissions": Fault.DENIED,

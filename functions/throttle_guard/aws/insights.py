@@ -34,6 +34,7 @@ def mode(aws: Clients, table: str, index: str | None) -> Insights:
 def hot_keys(aws: Clients, table: str, index: str | None, now: float, *, with_values: bool = False) -> list[HotKey]:
     """The most throttled partition keys, worst first. Empty while Contributor Insights is off or has no data."""
     rules = aws.dynamodb.describe_contributor_insights(**resource(table, index)).get("ContributorInsightsRuleList", ())
+    # PKT is the rule for the most throttled partition keys.
     rule = next((rule for rule in rules if rule.startswith("DynamoDBContributorInsights-PKT-")), None)
     if rule is None:
         return []

@@ -60,8 +60,8 @@ def fetch(aws: Clients, queries: Mapping[Key, Query], start: float, end: float) 
     keys = list(queries)
     numbered = [{"Id": f"q{number}", **queries[key]} for number, key in enumerate(keys)]
     for first in range(0, len(numbered), QUERIES_PER_CALL):
-        for id, _, points in results(aws, numbered[first : first + QUERIES_PER_CALL], start, end):
-            series[keys[int(id[1:])]].update(points)
+        for query_id, _, points in results(aws, numbered[first : first + QUERIES_PER_CALL], start, end):
+            series[keys[int(query_id[1:])]].update(points)
     return series
 
 
@@ -81,7 +81,7 @@ def usage(aws: Clients, table: Table, now: float, seconds: float = USAGE_WINDOW_
 
 
 def _minutes(series: Mapping[tuple[Side, str], Series], side: Side, span: range) -> list[Minute]:
-    """A minute with no traffic keeps the request size of the one before."""
+    """One Minute for each start in `span`. A minute with no traffic keeps the request size of the one before."""
     units, requests, throttles = series[side, "units"], series[side, "requests"], series[side, "throttles"]
     by_reason = {reason: series[side, reason] for reason in ThrottleReason}
     with_a_reason = {start for points in by_reason.values() for start, count in points.items() if count}
@@ -100,9 +100,11 @@ def _minutes(series: Mapping[tuple[Side, str], Series], side: Side, span: range)
 def consumption(
     aws: Clients, sides: Sequence[tuple[str, Side]], start: float, end: float, period: int = MINUTE
 ) -> dict[tuple[str, Side], list[Minute]]:
-    """Only what was served, which takes a seventh of the queries. Periods without data are left out."""
+    """Read only consumed capacity, with a seventh of the queries of `usage`. Periods without data are left out."""
     series = fetch(aws, {side: consumed(*side, period=period) for side in sides}, start, end)
-    return {side: [Minute(t, units / period) for t, units in sorted(points.items())] for side, points in series.items()}
+    return {
+        side: [Minute(at, units / period) for at, units in sorted(points.items())] for side, points in series.items()
+    }
 
 
 def account_utilisation(aws: Clients, now: float) -> tuple[dict[Direction, float], float] | None:
@@ -114,6 +116,6 @@ def account_utilisation(aws: Clients, now: float) -> tuple[dict[Direction, float
     series = fetch(aws, queries, now - 20 * MINUTE, now)
     if not all(series.values()):
         return None
-    return {direction: points[max(points)] / 100 for direction, points in series.items()}, min(
-        map(max, series.values())
-    )
+    shares = {direction: points[max(points)] / 100 for direction, points in series.items()}
+    measured_at = min(max(points) for points in series.values())
+    return shares, measured_at

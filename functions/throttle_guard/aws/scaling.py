@@ -30,6 +30,7 @@ def _key(parameters: Mapping[str, Any]) -> tuple[str, str]:
 
 @translated()
 def with_bounds(aws: Clients, tables: list[Table]) -> list[Table]:
+    """Add each scalable target's minimum and maximum, and whether its scaling is suspended."""
     ids = sorted({target(table.name, side)["ResourceId"] for table in tables for side in table.sides})
     paginator = aws.scaling.get_paginator("describe_scalable_targets")
     found = {
@@ -57,7 +58,7 @@ def with_bounds(aws: Clients, tables: list[Table]) -> list[Table]:
 
 @translated()
 def with_policies(aws: Clients, table: Table) -> Table:
-    """`table` has its bounds already."""
+    """Add each scaled side's target tracking policy. `table` must have been through `with_bounds`."""
     scaled = {_key(target(table.name, side)): side for side, each in table.sides.items() if each.is_scaled}
     paginator = aws.scaling.get_paginator("describe_scaling_policies")
     policies = {

@@ -13,7 +13,7 @@ from throttle_guard.notify.recorder import record_for_the_account
 
 
 def check_alarms(context: Context, account: AccountState, faults: dict[str, str]) -> None:
-    """One failed evaluation, or one throttled read, passes by itself. A fault that lasts is reported daily."""
+    """Report, once a day, each alarm whose fault lasts. One failed evaluation or throttled read passes by itself."""
     now = context.clock.now()
     since = {alarm: account.alarm_faults_since.get(alarm, now) for alarm in faults}
     lasting = [alarm for alarm in faults if now >= since[alarm] + tuning.FAILING_SECONDS]
@@ -30,7 +30,7 @@ def check_alarms(context: Context, account: AccountState, faults: dict[str, str]
 
 
 def check_shared_budget(context: Context, account: AccountState, agenda: Iterable[AgendaEntry]) -> None:
-    """One budget brings one warning, however many tables draw on it."""
+    """Warn if the shared budget is about to end. There is one warning, however many tables draw on it."""
     now, budget_usd = context.clock.now(), context.config.daily_budget_usd
     ends_at = shared_budget.ending_at(account, budget_usd, now)
     if ends_at is None or now < account.budget_warned_at + BUDGET_ENDING.seconds:

@@ -18,6 +18,7 @@ from throttle_guard.notify.recorder import claim_quiet
 
 LEAST_HOURS_PRICED = 6  # a shorter history is mostly the incident itself
 LEAST_MONTHLY_SAVING_USD = 10
+# Pricing reads a week of metrics, so it is not repeated sooner than this.
 WEEK_WAS_PRICED = Quiet("priced", 6 * HOUR)
 
 
@@ -44,7 +45,10 @@ def _report_hot_keys(visit: Visit) -> None:
 
 
 def _advise_on_demand(visit: Visit) -> None:
-    """The last hours, which have been read already, suggest it. The last week decides."""
+    """Tell the owner of a provisioned table if on-demand would be cheaper for good.
+
+    The snapshot's few hours of metrics are priced first. Only if they favour on-demand is the last week read.
+    """
     snapshot, state, usage = visit.snapshot, visit.state, visit.snapshot.usage
     views = TableViews(snapshot.table, state)
     if usage is None or not (state.incidents or state.outstanding) or views.owners.on_demand:

@@ -1,4 +1,4 @@
-"""Finds the tables that want a visit before any alarm: those that anticipate, and those with a known peak."""
+"""Finds the tables that want a visit before any alarm: those whose profile anticipates, or with a known peak."""
 
 import hashlib
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.account import AccountState, AgendaEntry, Deployment
 from throttle_guard.core.names import LEDGER_NAME
 
-DISCOVERY_SECONDS = 15 * MINUTE  # between listings of the account's tables
+DISCOVERY_SECONDS = 15 * MINUTE  # the account's tables are listed this often
 
 
 def tables_to_add(context: Context, account: AccountState, agenda: Mapping[str, AgendaEntry]) -> list[str] | None:
@@ -33,18 +33,19 @@ def tables_to_add(context: Context, account: AccountState, agenda: Mapping[str, 
 
 
 def _anticipating(context: Context) -> list[str]:
+    """The tables whose profile has `anticipate`. All tables are listed only if an untagged one could have it."""
     config = context.config
     if not any(profile.anticipate for profile in config.profiles_in_use):
         return []
     tags = tables.tagged(context.aws)
-    without_a_tag = [config.all_profiles[name] for name in (config.default_profile, *config.tables.values())]
-    names = tables.names(context.aws) if any(profile.anticipate for profile in without_a_tag) else list(tags)
+    untagged_profiles = [config.all_profiles[name] for name in (config.default_profile, *config.tables.values())]
+    names = tables.names(context.aws) if any(profile.anticipate for profile in untagged_profiles) else list(tags)
     return [name for name in names if name != LEDGER_NAME and config.profile_for(name, tags.get(name))[0].anticipate]
 
 
 def note_complete(context: Context) -> None:
-    """Every table that was to be added has been visited. Also tell the ledger of the quotas and the configuration."""
-    context.account_reader.quotas(context.clock.now())
+    """Note that every discovered table has been visited. Save the quotas and the deployed configuration too."""
+    context.account_reader.quotas(context.clock.now())  # refreshes known_quotas
 
     def note(account: AccountState) -> None:
         account.quotas |= context.account_reader.known_quotas

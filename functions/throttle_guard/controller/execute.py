@@ -25,15 +25,17 @@ SEND_SECONDS = 10  # the longest that one attempt can take, given the clients' t
 
 class Result(Enum):
     ACCEPTED = auto()
-    REFUSED = auto()
+    REFUSED = auto()  # AWS returned an error, or did not answer
     OUTDATED = auto()  # the table or the account has changed since the plan was made, and nothing was sent
 
 
 def execute(visit: Visit, plan: Plan, call: Call) -> Result:
+    """Send `call`, which is part of `plan`. The visit's snapshot and state are kept up to date with what happens."""
     context, state = visit.context, visit.state
     if not _claim_turn(visit, call):
         return Result.OUTDATED
 
+    # The table goes on the agenda with the intent, so the timer follows up even if this invocation dies.
     attempts.note_intent(visit.snapshot, state, plan, call)
     visit.requeue(plan)
     context.ledger.save(visit.lease)
@@ -46,8 +48,9 @@ def execute(visit: Visit, plan: Plan, call: Call) -> Result:
         raise
     if not batching.is_still_valid(call, planned_on, live):
         attempts.withdraw(state, call, visit.snapshot.now)
-        _take_in(visit, live)
+        _note_live_table(visit, live)
         return Result.OUTDATED
+    # A call that outlasted the lease could cross with one from the invocation that takes the table next.
     if context.clock.now() + SEND_SECONDS > visit.lease.until:
         raise LeaseLostError(state.table)
 
@@ -65,14 +68,14 @@ def execute(visit: Visit, plan: Plan, call: Call) -> Result:
     visit.record(attempts.note_acceptance(visit.snapshot, state, call, plan.demands))
 
     with suppress(AwsError):  # then the next visit confirms it
-        _take_in(visit, observe.read_table(context, state, live))
+        _note_live_table(visit, observe.read_table(context, state, live))
     return Result.ACCEPTED
 
 
 def _claim_turn(visit: Visit, call: Call) -> bool:
     """Take this call's share of the budget, the account's quota and the control plane, and wait for its turn.
 
-    Returns False if another invocation has claimed something first.
+    Returns False if anyone has saved the account's state since it was read. The snapshot then has the new one.
     """
     context, snapshot = visit.context, visit.snapshot
     views = TableViews(snapshot.table, visit.state)
@@ -94,7 +97,8 @@ def _claim_turn(visit: Visit, call: Call) -> bool:
     return True
 
 
-def _take_in(visit: Visit, live: Table) -> None:
+def _note_live_table(visit: Visit, live: Table) -> None:
+    """Put a fresh reading of the table into the snapshot, and work out again whose each value is."""
     visit.read_clock()
     visit.snapshot = replace(visit.snapshot, table=live)
     visit.record(follow_table(visit.snapshot, visit.state))

@@ -18,13 +18,14 @@ from throttle_guard.core.model.usage import ThrottleReason, Usage
 from throttle_guard.core.names import LEDGER_NAME
 from throttle_guard.core.views import TableViews
 
-EXACT_TOTAL_SHARE = 0.4  # of the account's quota; above this, an estimate that is minutes old is not good enough
+# Once this share of the account's quota is in use, an estimate that is minutes old is not good enough.
+EXACT_TOTAL_SHARE = 0.4
 
 
 def read_settings(context: Context, state: TableState, account: AccountState) -> Snapshot:
-    """The table and its profile, which are cheap to read."""
+    """Start a snapshot with the table and its profile, which are cheap to read."""
     reader, config = context.account_reader, context.config
-    if not reader.known_quotas:
+    if not reader.known_quotas:  # DescribeLimits may be throttled, so start from the quotas that the timer saved
         reader.known_quotas = {direction: tables.Quota(*units) for direction, units in account.quotas.items()}
     table = read_table(context, state)
     tag = tables.tag(context.aws, table) if table.exists and not config.listed_profile(table.name) else None
@@ -54,15 +55,18 @@ def read_table(context: Context, state: TableState, earlier: Table | None = None
 def _with_policies_of(earlier: Table, table: Table) -> Table:
     sides = dict(table.sides)
     for side in sides.keys() & earlier.sides.keys():
-        old = earlier.sides[side]
+        known = earlier.sides[side]
         sides[side] = sides[side]._replace(
-            target=old.target, has_policy=old.has_policy, scale_in_disabled=old.scale_in_disabled
+            target=known.target, has_policy=known.has_policy, scale_in_disabled=known.scale_in_disabled
         )
     return replace(table, sides=sides)
 
 
 def _changed_insights_mode(context: Context, table: Table, override: Override) -> Insights | None:
-    """None if it cannot be read just now, which must not hold up the table's other settings."""
+    """Read a Contributor Insights mode that the guard has changed.
+
+    Returns None if it cannot be read just now, because that must not delay the table's other settings.
+    """
     try:
         return insights.mode(context.aws, table.name, override.setting.index)
     except AwsError as error:
@@ -72,6 +76,7 @@ def _changed_insights_mode(context: Context, table: Table, override: Override) -
 
 
 def with_usage(context: Context, snapshot: Snapshot, state: TableState) -> Snapshot:
+    """Add the metrics. If they cannot be read the visit goes on without them, so that budgets are still kept."""
     table = snapshot.table
     if not table.exists or (snapshot.profile.is_off and not state.overrides):
         return snapshot
@@ -85,7 +90,7 @@ def with_usage(context: Context, snapshot: Snapshot, state: TableState) -> Snaps
 
 
 def _with_scaling_failures(context: Context, table: Table, usage: Usage, now: float) -> Table:
-    """Ask why auto scaling is behind, for each side that is short of capacity which it could have."""
+    """Ask why auto scaling is behind, for each side that is throttled while below its scaling maximum."""
     sides = dict(table.sides)
     for side, throughput in sides.items():
         minutes = usage.last(side, tuning.FRESH_MINUTES)
@@ -101,7 +106,7 @@ def with_reports(context: Context, snapshot: Snapshot) -> Snapshot:
 
 
 def with_provisioned_total(context: Context, snapshot: Snapshot, state: TableState) -> Snapshot:
-    """Only a provisioned table that may need more capacity has to know the account's total."""
+    """Add the account's total provisioned capacity, if the table is provisioned and may need more."""
     table, usage = snapshot.table, snapshot.usage
     if table.on_demand or usage is None:
         return snapshot
@@ -119,9 +124,9 @@ def with_provisioned_total(context: Context, snapshot: Snapshot, state: TableSta
 def exact_total_if_needed(
     context: Context, snapshot: Snapshot, state: TableState, changes: Sequence[Change]
 ) -> ProvisionedTotal | None:
-    """A count of every table, if the snapshot has only an estimate and `changes` bring that near the quota."""
+    """Count every table if the snapshot has only an estimate, and `changes` bring that near the quota. Else None."""
     table, estimate = snapshot.table, snapshot.provisioned_total
-    if estimate is None or estimate.excluded_table:
+    if estimate is None or estimate.excluded_table:  # only an exact count excludes a table
         return None
     for direction, units in account_quota.added_units(TableViews(table, state).intended, changes).items():
         quota_units = table.sides[Side(None, direction)].account_quota
@@ -131,7 +136,7 @@ def exact_total_if_needed(
 
 
 def with_insights(context: Context, snapshot: Snapshot, state: TableState) -> Snapshot:
-    """Before Contributor Insights is turned on for a hot key, the owner must be known to have no mode of their own."""
+    """Add the Contributor Insights mode of whatever has a hot key, so that the guard never replaces the owner's."""
     if RemedyName.FIND_HOT_KEYS not in snapshot.profile.remedies:
         return snapshot
     table, modes = snapshot.table, dict(snapshot.table.insights)
@@ -141,6 +146,6 @@ def with_insights(context: Context, snapshot: Snapshot, state: TableState) -> Sn
             continue
         try:
             modes[index] = insights.mode(context.aws, table.name, index)
-        except AwsError:
+        except AwsError:  # the guard turns on only a mode that it knows to be off
             modes[index] = Insights.FAILED
     return replace(snapshot, table=replace(table, insights=modes))

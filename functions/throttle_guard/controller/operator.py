@@ -36,10 +36,12 @@ class TableBusyError(Exception):
 
 
 class Restoration(NamedTuple):
+    """What `restore` achieved for one table."""
+
     table: str
-    endings: list[Notice]  # someone may have changed a value, or deleted the table, since the guard last looked
-    left: list[Override]  # to the timer, or to another `restore`
-    obstacles: list[str]
+    endings: list[Notice]  # how each override ended: it was restored, or someone had changed or deleted the setting
+    left: list[Override]  # still in place, for the timer or another `restore` to finish
+    obstacles: list[str]  # why they are still in place, in words
 
 
 @contextmanager
@@ -85,14 +87,15 @@ def resume(context: Context, table: str | None) -> None:
         _set_all_paused(context, is_paused=False)
         for entry in context.ledger.agenda():
             if entry.incidents or entry.outstanding:
-                with _editing(context, entry.table, None) as state:  # its visits have grown rare meanwhile
+                # Visits grow rare during a pause, so this also makes the table due at once.
+                with _editing(context, entry.table, None) as state:
                     outages.note_answer(state, context.clock.now())
         return
     with _editing(context, table, Instruction(InstructionKind.RESUME)) as state:
         state.paused, state.restoring, state.retry_at = False, False, {}
         outages.note_answer(state, context.clock.now())
-        for each in state.histories:
-            each.lowered_by_person_at = None
+        for traffic in state.histories:
+            traffic.lowered_by_person_at = None
 
 
 def _set_all_paused(context: Context, *, is_paused: bool) -> None:
@@ -145,7 +148,7 @@ def keep(context: Context, table: str) -> list[Override]:
 
 
 def unrestored(state: TableState) -> list[Override]:
-    """What can go back, and has not yet been seen to."""
+    """The reversible overrides for which the table does not show the owner's value yet."""
     return [override for override in state.outstanding if settings.of(override.setting).is_reversible]
 
 
@@ -159,14 +162,15 @@ def restore(context: Context, tables: Sequence[str], wait_seconds: float) -> Ite
         with _editing(context, table, Instruction(InstructionKind.RESTORE)) as state:
             state.restoring = True
             _forget_failed_restores(state)
-            for each in state.histories:
-                each.lowered_by_person_at = context.clock.now()
-    silent = replace(context, topics={})  # the timer, if there still is one, sends the messages
+            # This counts as a person lowering the raise, which keeps the guard from making it again.
+            for traffic in state.histories:
+                traffic.lowered_by_person_at = context.clock.now()
+    without_topics = replace(context, topics={})  # the timer, if there still is one, sends the messages
     underway = list(tables)
     while underway:
         is_last_round = context.clock.now() >= started_at + wait_seconds
         for table in list(underway):
-            reconcile(silent, Trigger(table, context.clock.now() + MINUTE))
+            reconcile(without_topics, Trigger(table, start_by=context.clock.now() + MINUTE))
             state = context.ledger.state(table) or TableState(table=table)
             left = unrestored(state)
             is_standing_still = left and not any(override.pending for override in left)
@@ -190,6 +194,7 @@ def _forget_failed_restores(state: TableState) -> None:
 
 
 def _obstacles(context: Context, state: TableState, since: float) -> list[str]:
+    """Why the restore is not moving: the calls that have failed since `since`, and the present blockers."""
     reasons = [notice.detail for notice in history(context, state.table, since) if notice.event == EventName.FAILED]
     with suppress(AwsError):  # the visit has just met the same error, and made a notice of it if it lasts
         snapshot = observe.read_settings(context, state, context.ledger.account())

@@ -25,10 +25,14 @@ from throttle_guard.core.model.table import Side
 from throttle_guard.ledger.store import Lease, LeaseLostError
 from throttle_guard.notify.recorder import Recorder
 
-MOST_CALLS = 8  # in one visit; the timer goes on from there
-SECONDS_BETWEEN_REPORTED_VISITS = 4  # many processes report the same surge
-USELESS_REPORT_SECONDS = MINUTE  # for which client reports are ignored, when the guard cannot act on them
-VISIT_KEY = "visit"  # in TableState.failing_since, while the table cannot be read
+# One visit attempts at most this many changing calls, and leaves the rest to the timer.
+MOST_CALLS = 8
+# Many processes report the same surge, so client reports lead to a visit only this often.
+SECONDS_BETWEEN_REPORTED_VISITS = 4
+# When the guard cannot act on a table's client reports, it ignores them for this long.
+USELESS_REPORT_SECONDS = MINUTE
+# TableState.failing_since has this key for as long as visits to the table fail.
+VISIT_KEY = "visit"
 
 
 @dataclass(frozen=True)
@@ -36,22 +40,23 @@ class Trigger:
     """Why a table is visited, and how long the visit may wait for its turn to change something."""
 
     table: str
-    start_by: float
-    alarmed: frozenset[Side] = frozenset()
-    has_reports: bool = False  # from the client hook
-    is_over_shared_budget: bool = False
-    defers_to_the_timer: bool = False  # when many tables want a turn, since the timer takes the worst first
+    start_by: float  # no change is started after this time
+    alarmed: frozenset[Side] = frozenset()  # the sides that an alarm says are throttled
+    has_reports: bool = False  # the client hook has just reported throttling
+    is_over_shared_budget: bool = False  # the table must give back its raises, to keep within the shared budget
+    # If many tables are being changed, this visit leaves its changes to the timer, which takes the worst table first.
+    defers_to_the_timer: bool = False
 
 
 class Outcome(Enum):
     DONE = auto()
-    WAITING = auto()  # for its turn to make a change
-    BUSY = auto()  # another invocation has the table
-    FAILED = auto()
+    WAITING = auto()  # it has a change to make, and did not get a turn
+    BUSY = auto()  # another invocation has the table's lease
+    FAILED = auto()  # an error ended the visit early
 
 
 def reconcile(context: Context, trigger: Trigger) -> Outcome:
-    """Raises AwsError only if the ledger fails."""
+    """Visit one table under its lease, and save its state. Raises AwsError only if the ledger fails."""
     lease = context.ledger.acquire(trigger.table)
     if lease is None:
         return Outcome.BUSY
@@ -108,7 +113,7 @@ def _visit(context: Context, lease: Lease, trigger: Trigger) -> Outcome:
 
 
 def _act(visit: Visit, trigger: Trigger) -> tuple[Plan, Outcome]:
-    """Make one call at a time, and plan afresh after each. Returns what is left to do."""
+    """Make one call at a time, and plan afresh after each. Returns what is left to do, and whether it awaits a turn."""
     refused: list[batching.Call] = []
     plan = planner.plan(visit.snapshot, visit.state)
     for _ in range(MOST_CALLS):
@@ -120,7 +125,8 @@ def _act(visit: Visit, trigger: Trigger) -> tuple[Plan, Outcome]:
         if is_left_to_the_timer or max(visit.context.clock.now(), snapshot.account.next_change_at) > trigger.start_by:
             return plan, Outcome.WAITING
         if total := observe.exact_total_if_needed(visit.context, snapshot, visit.state, call):
-            visit.snapshot = replace(snapshot, provisioned_total=total)  # the call may no longer fit
+            # By the exact total the call may not fit the account's quota, so plan again before sending anything.
+            visit.snapshot = replace(snapshot, provisioned_total=total)
         elif execute(visit, plan, call) == Result.REFUSED:
             refused.append(call)
         plan = planner.plan(visit.snapshot, visit.state)
@@ -128,7 +134,7 @@ def _act(visit: Visit, trigger: Trigger) -> tuple[Plan, Outcome]:
 
 
 def _note_failed_visit(context: Context, lease: Lease, trigger: Trigger, error: AwsError) -> None:
-    """The table could not be read. Come back for as long as there is a reason to, and tell a person if it lasts."""
+    """Schedule another visit while there is a reason for one, and tell a person if the error will not pass."""
     log.warning("A visit failed", extra={"table": trigger.table, "error": str(error)})
     context.count("Failures")
     state, now, recorder = lease.state, context.clock.now(), Recorder(context)
@@ -138,7 +144,8 @@ def _note_failed_visit(context: Context, lease: Lease, trigger: Trigger, error: 
     with suppress(AwsError):  # then the notices wait in the outbox
         recorder.flush(state)
 
-    if not (state.overrides or state.outbox or trigger.alarmed or failing_seconds < HOUR):
+    has_reason_to_return = state.overrides or state.outbox or trigger.alarmed or failing_seconds < HOUR
+    if not has_reason_to_return:
         lease.entry = None
         return
     entry = lease.entry or AgendaEntry(table=trigger.table, due_at=now)

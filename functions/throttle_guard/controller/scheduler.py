@@ -16,14 +16,17 @@ from throttle_guard.core.model.table import Side
 from throttle_guard.notify import publisher
 
 ROUND_SECONDS = 55
-MAIL_SECONDS = 10  # after the visits, for messages that wait in the ledger
+MAIL_SECONDS = 10  # this much time after the visits is for the messages that wait in the ledger
 EARLY_SECONDS = 30  # rounds are a minute apart, so a visit that falls due sooner than this belongs to this one
 
 Throttled = Mapping[str, Mapping[Side, float]]  # throttle events a minute, by table and side
 
 
 def run_round(context: Context, deadline: float) -> list[AgendaEntry]:
-    """Returns the agenda as it was at the start. Raises, once the round is over, if any visit broke off."""
+    """Visit the tables that need it, and send waiting mail. Returns the agenda as it was at the start.
+
+    If a visit raised an exception, the first one is raised again once the round is over.
+    """
     now = context.clock.now()
     deadline = min(deadline, now + ROUND_SECONDS)
     entries = context.ledger.agenda()
@@ -36,7 +39,8 @@ def run_round(context: Context, deadline: float) -> list[AgendaEntry]:
     over_budget = shared_budget.tables_to_restore(entries, context.config.daily_budget_usd, now)
     discovered = discovery.tables_to_add(context, account, agenda)
     pressing = _pressing(agenda, alarm_states.throttled, over_budget, now)
-    pressing |= dict.fromkeys(discovery.nearing_a_limit(context, [e for e in entries if e.table not in pressing]))
+    not_pressing = [entry for entry in entries if entry.table not in pressing]
+    pressing |= dict.fromkeys(discovery.nearing_a_limit(context, not_pressing))
     routine = [table for table in dict.fromkeys([*_due(entries, now), *(discovered or ())]) if table not in pressing]
 
     visits = _Visits(context, deadline, alarm_states.throttled, over_budget)
@@ -60,6 +64,7 @@ def _pressing(
     ]
     throttles = {entry.table: entry.throttles_per_minute for entry in agenda.values() if entry.waiting}
     for table, sides in throttled.items():
+        # Throttling that the last visit already saw waits until the table is due.
         is_known = table in agenda and sides.keys() <= set(agenda[table].throttled)
         if not is_known:
             throttles[table] = max(throttles.get(table, 0), sum(sides.values()))
@@ -67,13 +72,15 @@ def _pressing(
 
 
 def _due(entries: list[AgendaEntry], now: float) -> list[str]:
-    """The longest overdue come first."""
+    """The tables that are due for a visit, the longest overdue first."""
     due = [entry for entry in entries if entry.due_at < now + EARLY_SECONDS]
     return [entry.table for entry in sorted(due, key=lambda entry: entry.due_at)]
 
 
 @dataclass
 class _Visits:
+    """The visits of one round, and which of them were made or failed."""
+
     context: Context
     deadline: float
     throttled: Throttled
@@ -103,7 +110,7 @@ class _Visits:
         trigger = Trigger(table, start_by, alarmed, is_over_shared_budget=table in self.over_budget)
         try:
             outcome = reconcile(self.context, trigger)
-        except Exception as error:  # one table must not hold up the rest
+        except Exception as error:  # one table must not keep the rest from their visits
             log.exception("A visit broke off", extra={"table": table})
             self.errors.append(error)
             return Outcome.FAILED

@@ -1,4 +1,4 @@
-"""The last message, when the guard is removed: every raise that is still in place, and all that was still unsaid."""
+"""The last message, when the guard is removed: every raise that is still in place, and every unsent notice."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -20,8 +20,8 @@ class _Unfinished:
     """What the guard leaves behind, as far as the ledger could be read."""
 
     changed: list[TableState] = field(default_factory=list)  # the tables with a change in place
-    entries: list[DigestEntry] = field(default_factory=list)
-    sns_messages: list[SnsMessage] = field(default_factory=list)
+    entries: list[DigestEntry] = field(default_factory=list)  # notices that no message has carried
+    sns_messages: list[SnsMessage] = field(default_factory=list)  # messages that SNS did not take
     is_complete: bool = False
 
 

@@ -25,9 +25,11 @@ class Visit:
         return self.lease.state
 
     def read_clock(self) -> None:
+        """Move the snapshot's time to the present, after a wait or a call."""
         self.snapshot = replace(self.snapshot, now=self.context.clock.now())
 
     def record(self, events: Iterable[Event]) -> None:
+        """Put `events` into the table's outbox. Nothing is sent until the recorder is flushed."""
         self.recorder.record(self.snapshot, self.state, events)
 
     def requeue(self, plan: Plan, *, is_waiting: bool = False) -> None:

@@ -14,7 +14,7 @@ from throttle_guard.core.model.table import Direction, Side
 from throttle_guard.core.model.usage import ClientReport, ThrottleReason
 from throttle_guard.core.names import ALARM_QUERIES
 
-OLDEST_REPORT_SECONDS = 90  # after this the metrics are about to say more
+OLDEST_REPORT_SECONDS = 90  # an older report is dropped, since the metrics are about to say more
 _NAME = TypeAdapter(Name)
 Count = Annotated[float, Field(ge=0, le=1e12)]
 
@@ -25,6 +25,8 @@ class ForeignEventError(Exception):
 
 @dataclass
 class Signal:
+    """What one event says about one table."""
+
     alarmed: set[Side] = field(default_factory=set)
     reports: list[ClientReport] = field(default_factory=list)
 
@@ -47,7 +49,7 @@ class _Report(BaseModel):
 
 
 def parse(raw: Any, account: str, region: str, now: float) -> dict[str, Signal]:
-    """Signals by table."""
+    """Returns a signal for each table that the event names. Raises ForeignEventError if it is not for the guard."""
     try:
         event = EventBridgeEvent(raw)
         if (event.account, event.region) != (account, region):
@@ -72,9 +74,11 @@ def parse(raw: Any, account: str, region: str, now: float) -> dict[str, Signal]:
 
 
 def _alarmed(detail_type: str, detail: Mapping[str, Any]) -> Iterator[tuple[Mapping[str, str], Direction | None]]:
+    """Yield the dimensions of each throttle metric behind an alarm, with its direction if that is known."""
     name = detail["alarmName"]
     if detail_type == "CloudWatch Alarm Contributor State Change" and name in ALARM_QUERIES:
         yield detail["alarmContributor"]["attributes"], direction_of(name)
+    # Auto scaling's own alarms, whose names start with TargetTracking-, do not mean throttling.
     if detail_type != "CloudWatch Alarm State Change" or name.startswith("TargetTracking-"):
         return
     queries = detail["configuration"].get("metrics", ())

@@ -1,4 +1,4 @@
-"""What the handlers share: the guard of this execution environment, its log and its metrics."""
+"""What the handlers share: the context of this execution environment, its log and its metrics."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -17,14 +17,17 @@ logger = Logger(service=log.name)
 
 
 @cache
-def _deployed_guard() -> Context:
+def _deployed_context() -> Context:
     return Context.connect(boto3.Session(), os.environ)
 
 
 @contextmanager
 def invocation(lambda_context: LambdaContext, context: Context | None) -> Iterator[Context]:
-    """Lambda passes no guard; the simulator passes one that is wired to simulated AWS."""
-    context = context or _deployed_guard()
+    """Yield the context to work with, and emit its counts as metrics afterwards.
+
+    Lambda passes no `context`. The simulator passes one that is wired to simulated AWS.
+    """
+    context = context or _deployed_context()
     logger.append_keys(function_request_id=lambda_context.aws_request_id)
     try:
         yield context

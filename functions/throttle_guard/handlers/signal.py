@@ -9,7 +9,8 @@ from throttle_guard.controller.reconcile import Trigger, reconcile
 from throttle_guard.handlers import events
 from throttle_guard.handlers.runtime import invocation, logger
 
-PATIENCE_SECONDS = 8  # for a turn to make a change; after that it is the timer's
+# A signal waits this long for a turn to make a change. After that, the change is left to the timer.
+PATIENCE_SECONDS = 8
 
 
 def handler(event: Any, lambda_context: LambdaContext, context: Context | None = None) -> None:

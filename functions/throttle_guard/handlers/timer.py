@@ -1,4 +1,4 @@
-"""Runs every minute."""
+"""Runs every minute, to visit the tables that are due and to emit the guard's heartbeat."""
 
 from typing import Any
 
@@ -8,7 +8,8 @@ from throttle_guard.context import Context
 from throttle_guard.controller.scheduler import run_round
 from throttle_guard.handlers.runtime import emit, invocation
 
-SPARE_SECONDS = 30  # to finish the visit in hand, and send the digest
+# No visit starts this close to Lambda's timeout, which leaves time to finish the last one and send the digest.
+SPARE_SECONDS = 30
 
 
 def handler(event: Any, lambda_context: LambdaContext, context: Context | None = None) -> None:

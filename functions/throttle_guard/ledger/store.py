@@ -7,6 +7,8 @@
 | table#<name> | hint#<time>#<hash>    | ClientReport                                              |
 | fleet        | state, deployment     | AccountState, Deployment                                  |
 | post         | letter#..., news#...  | SnsMessage, DigestEntry                                   |
+
+The keys differ from the code's names, and have to stay as they are, because deployed ledgers use them.
 """
 
 import hashlib
@@ -31,7 +33,7 @@ FORMAT = 2  # Release 0.1.0 drops the fields that it does not know, and format 2
 HISTORY_SECONDS = 90 * DAY
 LEASE_SECONDS = FUNCTION_TIMEOUT_SECONDS + 10
 ACCOUNT_ATTEMPTS = 8
-MESSAGE_PREFIX, DIGEST_PREFIX = "letter", "news"  # of the sort keys of mail
+MESSAGE_PREFIX, DIGEST_PREFIX = "letter", "news"  # the sort keys of mail start with these
 
 Item = Mapping[str, Any]
 Doc = TypeVar("Doc", bound=BaseModel)
@@ -48,11 +50,14 @@ class NewerFormatError(Exception):
 
 @dataclass
 class Lease:
+    """The right to work on one table until `until`, with the state and the agenda entry that `save` writes back."""
+
     holder: str
     until: float
     state: TableState
-    entry: AgendaEntry | None
-    unknown_entry_fields: dict[str, Any]  # a later release's, which an entry that is built afresh would lack
+    entry: AgendaEntry | None  # None takes the table off the agenda
+    # The fields that a later release added to the entry. Visits build a new entry, which would otherwise lose them.
+    unknown_entry_fields: dict[str, Any]
 
 
 class Ledger:
@@ -61,7 +66,7 @@ class Ledger:
 
     @translated()
     def acquire(self, table: str) -> Lease | None:
-        """None while someone else holds the table."""
+        """Take the table's lease and read its state, in one call. Returns None while someone else has the lease."""
         holder, until = uuid.uuid4().hex, self._now() + LEASE_SECONDS
         # The last clause lets the SDK repeat a call whose reply was lost.
         is_free = "attribute_not_exists(lease_until) OR lease_until < :now OR lease_holder = :holder"
@@ -87,14 +92,15 @@ class Ledger:
         return Lease(holder, until, state, entry, unknown_fields)
 
     def save(self, lease: Lease, *, release: bool = False) -> None:
+        """Write the state and the agenda entry. Raises LeaseLostError if someone else has taken the lease."""
         attributes: dict[str, str | float] = {
             "lease_holder": lease.holder,
             "lease_until": 0 if release else lease.until,
         }
-        if lease.entry:
+        if lease.entry:  # the agenda is a sparse index, of the items that have the attribute `agenda`
             entry = lease.entry.model_copy(update=lease.unknown_entry_fields)
             attributes |= {"agenda": "due", "summary": entry.model_dump_json(exclude_defaults=True)}
-        elif not lease.state.overrides:
+        elif not lease.state.overrides:  # the owner's values must never expire
             attributes["expires_at"] = int(self._now() + HISTORY_SECONDS)
         item = _item(f"table#{lease.state.table}", "state", lease.state, **attributes)
         if not self._put_if(item, "lease_holder = :value", lease.holder):
@@ -117,14 +123,17 @@ class Ledger:
         return self._get("fleet", "state", AccountState) or AccountState()
 
     def save_account(self, account: AccountState) -> AccountState | None:
-        """Returns it as saved, or None if someone else has saved it since it was read."""
+        """Returns the state with its new version, or None if someone else has saved it since it was read."""
         saved = account.model_copy(update={"version": account.version + 1})
         item = _item("fleet", "state", saved, revision=saved.version)
         is_saved = self._put_if(item, "attribute_not_exists(revision) OR revision = :value", account.version)
         return saved if is_saved else None
 
     def update_account(self, update: Callable[[AccountState], Result]) -> tuple[AccountState, Result]:
-        """Apply `update` to the latest state, again and again until nobody else has saved it in between."""
+        """Apply `update` to the latest state and save it. Returns that state, and what `update` returned.
+
+        If someone else saves in between, `update` is applied afresh, so it must be safe to repeat.
+        """
         for _ in range(ACCOUNT_ATTEMPTS):
             account = self.account()
             before = account.model_dump_json()
@@ -166,7 +175,7 @@ class Ledger:
     def mail(self) -> tuple[dict[str, SnsMessage], dict[str, DigestEntry]]:
         """All that waits to be sent, by key, oldest first."""
         messages, entries = {}, {}
-        for item in self._query("post", "a", "z"):
+        for item in self._query("post", "a", "z"):  # this range covers both prefixes
             key = item["sk"]["S"]
             if key.startswith(MESSAGE_PREFIX):
                 messages[key] = _document(item, SnsMessage)
@@ -221,6 +230,7 @@ def _key(pk: str, sk: str) -> dict[str, Any]:
 
 
 def _stamp(kind: str, at: float) -> str:
+    """The start of a sort key. The time is padded with zeros, so that keys sort by it."""
     return f"{kind}#{at:015.3f}"
 
 

@@ -1,4 +1,4 @@
-"""One message in three forms: text for e-mail, Amazon Q Developer's for chat, and JSON for machines."""
+"""One message in three formats: text for e-mail, Amazon Q Developer's for chat, and JSON for machines."""
 
 import json
 import re
@@ -18,11 +18,12 @@ from throttle_guard.notify.wording.footer import Footer
 
 JSON_VERSION = 1
 SUBJECT_LENGTH = 99
-SHORTEST_NAME = 24  # which is longer than any other word
+SHORTEST_NAME = 24  # a subject's names are never cut below this, so its ordinary words are never cut at all
 CHAT_TITLE_LENGTH = 250
 BODY_BYTES = 200_000  # SNS takes 256 KiB
 CHAT_LENGTH = 8000
-_TURNS = (EventName.REDIAGNOSED, EventName.RECOVERED, EventName.RESTORED)
+# The latest of these says how an incident stands now.
+_DEVELOPMENTS = (EventName.REDIAGNOSED, EventName.RECOVERED, EventName.RESTORED)
 _CHANGES = (EventName.RAISED, EventName.SWITCHED, EventName.TRIMMED, EventName.RESTORED)
 
 
@@ -33,7 +34,7 @@ class Message:
     region: str
     entries: list[DigestEntry]  # about several tables in a digest
     footer: Footer = field(default_factory=list)
-    thread: str | None = None
+    thread: str | None = None  # messages with the same thread are shown together in chat
 
     @property
     def table(self) -> str | None:
@@ -49,7 +50,7 @@ class Message:
 
     @property
     def lead(self) -> Notice:
-        """The notice that the message is filed under: a new incident, a page, a change of mode, or the latest turn."""
+        """The notice that the message is filed under: a new incident, a page, a change of mode, or how it stands."""
         paged = {notice.incident for notice in self.notices if notice.severity == Severity.PAGE}
 
         def rank(notice: Notice) -> tuple[float, ...]:
@@ -60,15 +61,15 @@ class Message:
                 notice.severity == Severity.PAGE or (is_new_incident and notice.incident in paged),
                 notice.event == EventName.BUDGET_ENDED,
                 notice.at if changes_the_mode else 0,
-                notice.at if notice.event in _TURNS else 0,
-                _gravity(notice),
+                notice.at if notice.event in _DEVELOPMENTS else 0,
+                _severity_rank(notice),
             )
 
         return max(self.notices, key=rank)
 
     @property
     def severity(self) -> Severity:
-        return max(self.notices, key=_gravity).severity
+        return max(self.notices, key=_severity_rank).severity
 
     @property
     def event(self) -> str:
@@ -79,7 +80,9 @@ class Message:
         if self.is_digest:
             paging = {entry.table for entry in self.entries if entry.has_page}
             return f"news of {len({entry.table for entry in self.entries})} tables, {len(paging)} needing a person"
-        changed = [_briefly(notice) for notice in self.notices if notice.event in _CHANGES and not self.lead.changes]
+        changed = [
+            _change_summary(notice) for notice in self.notices if notice.event in _CHANGES and not self.lead.changes
+        ]
         return f"{self.table or 'throttle-guard'}: " + "; ".join([self.lead.headline, *changed[-1:]])
 
     @property
@@ -90,33 +93,35 @@ class Message:
         return f"https://console.{host}/dynamodbv2/home?region={self.region}#{page}"
 
     def command(self, command: str) -> str:
+        """Add the Region to a `throttle-guard` command. Any other text is returned as it is."""
         return f"{command} --region {self.region}" if command.startswith("throttle-guard ") else command
 
 
-def _briefly(notice: Notice) -> str:
+def _change_summary(notice: Notice) -> str:
     first = notice.changes[0]
     return " ".join(filter(None, (first.setting.index, first.setting.key, "now", text.value(first.new))))
 
 
-def _gravity(notice: Notice) -> int:
+def _severity_rank(notice: Notice) -> int:
     return list(Severity).index(notice.severity)
 
 
-def for_sns(message: Message, form: str) -> SnsMessage:
+def for_sns(message: Message, topic_format: str) -> SnsMessage:
     prefix = "[PAGE] " if message.severity == Severity.PAGE else ""
     attributes = {"severity": message.severity, "event": message.event, "table": message.table}
     if not message.is_digest:
-        attributes["cause"] = next((n.cause for n in (message.lead, *message.notices) if n.cause), None)
+        attributes["cause"] = next((notice.cause for notice in (message.lead, *message.notices) if notice.cause), None)
     return SnsMessage(
-        format=form,
+        format=topic_format,
+        # SNS refuses a subject with control characters, or with 100 characters or more.
         subject=_fitted(re.sub(r"[^ -~]", "?", prefix + message.title), SUBJECT_LENGTH),
-        body=_FORMS[form](message),
+        body=_FORMATTERS[topic_format](message),
         attributes={name: value for name, value in attributes.items() if value},
     )
 
 
 def _fitted(title: str, length: int) -> str:
-    """`title` in `length` characters. Long names give up their middles first, so that the news stays."""
+    """`title` in `length` characters. Long names give up their middles first, so that the headline stays."""
     words = title.split(" ")
     for width in range(max(map(len, words)), SHORTEST_NAME - 1, -1):
         head, tail = (width - 2) // 2, (width - 3) // 2
@@ -143,7 +148,8 @@ def _notice(message: Message, notice: Notice) -> str:
     headline = f"{text.when(notice.at, message.at)}  {notice.headline[:1].upper()}{notice.headline[1:]}."
     if message.is_digest and notice.severity != Severity.PAGE:
         return headline
-    return "\n".join(filter(None, (headline, notice.detail, *(f"    {message.command(c)}" for c in notice.commands))))
+    commands = [f"    {message.command(command)}" for command in notice.commands]
+    return "\n".join(filter(None, (headline, notice.detail, *commands)))
 
 
 def _text(message: Message) -> str:
@@ -184,8 +190,14 @@ def _json(message: Message) -> str:
 def notice_json(table: str | None, notice: Notice) -> dict[str, Any]:
     """The public form of a notice, which does not follow the ledger's."""
     changes = [
-        {"index": c.setting.index, "setting": c.setting.key, "from": c.old, "to": c.new, "motive": c.motive}
-        for c in notice.changes
+        {
+            "index": change.setting.index,
+            "setting": change.setting.key,
+            "from": change.old,
+            "to": change.new,
+            "motive": change.motive,
+        }
+        for change in notice.changes
     ]
     plain = notice.model_dump(mode="json", include={"event", "severity", "headline", "detail", "cause", "incident"})
     return {"time": _iso(notice.at), "table": table, **plain, "changes": changes, "commands": list(notice.commands)}
@@ -195,11 +207,11 @@ def _iso(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).isoformat(timespec="seconds")
 
 
-_FORMS: dict[str, Callable[[Message], str]] = {"text": _text, "chat": _chat, "json": _json}
+_FORMATTERS: dict[str, Callable[[Message], str]] = {"text": _text, "chat": _chat, "json": _json}
 
 
 def split(message: Message) -> list[Message]:
-    """As few messages as SNS can carry the news in."""
+    """Halve `message` until each part is small enough for SNS. One table's entry is never divided."""
     if len(message.entries) <= 1 or len(_json(message)) <= BODY_BYTES:
         return [message] if message.entries else []
     half = len(message.entries) // 2

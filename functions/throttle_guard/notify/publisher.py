@@ -19,11 +19,13 @@ def send(context: Context, message: Message) -> None:
     """Publish to every topic. What SNS does not take waits in the ledger for the timer."""
     for topic_format in context.topics:
         sns_message = formats.for_sns(message, topic_format)
-        if _publish(context, sns_message):
+        error = _publish(context, sns_message)
+        if error:
             context.ledger.add_mail(sns_message, message.at)
 
 
 def _publish(context: Context, message: SnsMessage) -> AwsError | None:
+    """Returns the error, or None if SNS took the message."""
     try:
         topics.publish(context.aws, context.topics[message.format], message)
     except AwsError as error:
@@ -34,16 +36,17 @@ def _publish(context: Context, message: SnsMessage) -> AwsError | None:
 
 
 def send_waiting_mail(context: Context, account: AccountState, deadline: float) -> None:
-    """The timer's part: messages that SNS did not take, and the digest."""
+    """Retry the messages that SNS did not take, and send the digest if it is due. The timer calls this."""
     unsent, entries = context.ledger.mail()
     failing_formats = set()
     for key, message in unsent.items():
         if message.format in failing_formats or context.clock.now() > deadline:
             continue
+        # A message for a topic that the stack no longer has is discarded unsent.
         error = _publish(context, message) if message.format in context.topics else None
         if error is None:
             context.ledger.discard_mail(key)
-        elif error.fault != Fault.REFUSED:  # one message that SNS will never take must not hold up the others
+        elif error.fault != Fault.REFUSED:  # a refusal concerns one message, and any other error the whole topic
             failing_formats.add(message.format)
     if entries and context.clock.now() >= account.digested_at + DIGEST_SECONDS:
         _send_digest(context, entries)
@@ -52,6 +55,7 @@ def send_waiting_mail(context: Context, account: AccountState, deadline: float) 
 def _send_digest(context: Context, entries: dict[str, DigestEntry]) -> None:
     now = context.clock.now()
     paging = {entry.table for entry in entries.values() if entry.has_page}
+    # Tables that need a person come first. Within a table, the keys are in order of time.
     keys = sorted(entries, key=lambda key: (entries[key].table not in paging, entries[key].table or "", key))
     digest = Message(now, context.account_id, context.region, [entries[key] for key in keys], DIGEST_FOOTER)
     for message in formats.split(digest):

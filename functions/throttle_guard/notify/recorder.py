@@ -1,7 +1,8 @@
 """Decides who is told what, and when. Every event passes through here.
 
-An event says how grave it is and how a repeat is known. The recorder drops repeats, applies a mute, keeps count of
-pages, gathers lesser news into one message, and turns a storm of messages into digests.
+An event gives its severity, and the key by which a repeat is recognised. The recorder drops repeats, applies a mute,
+notes each page, and gathers notices that are not urgent into one message. When many tables have something to tell at
+once, which is called a storm, their notices go into digests.
 """
 
 from collections.abc import Iterable, Sequence
@@ -30,9 +31,12 @@ from throttle_guard.notify.formats import Message
 from throttle_guard.notify.wording.draft import Draft, Scene
 from throttle_guard.notify.wording.footer import footer
 
-MESSAGE_GAP_SECONDS = 10 * MINUTE  # lesser news waits this long, so that an incident takes only a few messages
-MOST_WAITING_NOTICES = 40  # keeps the state of a muted table small
-SHARED_BUDGET_PAGE_SECONDS = HOUR  # tables that the shared budget ends for within this time share one page
+# Notices that are not urgent wait this long after a table's last message, so that an incident takes only a few.
+MESSAGE_GAP_SECONDS = 10 * MINUTE
+# An outbox this full is sent even during a mute, which keeps the table's state small.
+MOST_WAITING_NOTICES = 40
+# When the shared budget ends for several tables within this time, only the first pages.
+SHARED_BUDGET_PAGE_SECONDS = HOUR
 
 
 class Recorder:
@@ -40,9 +44,10 @@ class Recorder:
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._explained: set[str] = set()
+        self._explained: set[str] = set()  # the ids of the incidents whose evidence this visit has given
 
     def record(self, snapshot: Snapshot, state: TableState, events: Iterable[Event]) -> None:
+        """Add a notice to the outbox for each event that is not a repeat."""
         now = snapshot.now
         for event in events:
             if not _admit(state, event, now):
@@ -58,13 +63,14 @@ class Recorder:
                     outages.note_page(state, scene.views.owners, side, now)
 
     def record_unread(self, state: TableState, event: Event) -> None:
-        """For an event about a table that has not been read."""
+        """Like `record`, for when there is no snapshot: a person's instruction, or a table that cannot be read."""
         now = self._context.clock.now()
         if _admit(state, event, now):
             draft = wording.alone(event, now, self._context.region)
             state.outbox.append(notice(event, draft, now, self._severity(state, event, now)))
 
     def _severity(self, state: TableState, event: Event, now: float) -> Severity:
+        """A page becomes a warning during a mute, or if another table has just paged about the shared budget."""
         if event.severity != Severity.PAGE:
             return event.severity
         if state.is_muted(now) and not event.pages_through_a_mute:
@@ -75,7 +81,10 @@ class Recorder:
         return Severity.PAGE
 
     def flush(self, state: TableState, snapshot: Snapshot | None = None, plan: Plan | None = None) -> None:
-        """Empty the outbox if a message is due. Dying half-way repeats a message, and never loses one."""
+        """Empty the outbox if a message is due. The message gets a footer if `snapshot` and `plan` are given.
+
+        The outbox is cleared last, so an invocation that dies half-way repeats a message and never loses one.
+        """
         context, due_at = self._context, message_due_at(state)
         now = context.clock.now()
         if due_at is None or not context.topics or (due_at > now and len(state.outbox) < MOST_WAITING_NOTICES):
@@ -95,7 +104,7 @@ class Recorder:
 
 
 def record_for_the_account(context: Context, events: Sequence[Event]) -> None:
-    """News of the guard as a whole goes out with the timer's next digest."""
+    """Queue events about the guard as a whole for the timer's next digest."""
     if events:
         context.ledger.add_mail(account_entry(context, events), context.clock.now())
 
@@ -145,13 +154,13 @@ def _admit(state: TableState, event: Event, now: float) -> bool:
     if event.waits_out_a_mute and state.is_muted(now):
         return False
     is_first = event.quiet is None or claim_quiet(state, event.quiet, now)
-    if event.implies:
+    if event.implies:  # this event says what another would, so that one counts as told too
         claim_quiet(state, event.implies, now)
     return is_first and not (isinstance(event, Blocked) and event.is_in_page)
 
 
 def _claim_message(account: AccountState, table: str, now: float) -> bool:
-    """Whether `table` gets a message of its own. In a storm its news goes into a digest."""
+    """Whether `table` gets a message of its own. In a storm its notices go into a digest."""
     account.messaged_at = {name: at for name, at in account.messaged_at.items() if at > now - tuning.STORM_SECONDS}
     if account.storm_until > now:
         return False

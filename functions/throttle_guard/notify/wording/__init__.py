@@ -7,7 +7,7 @@ from throttle_guard.core.model import events
 from throttle_guard.notify.wording import account, advice, blockers, budgets, changes, incidents
 from throttle_guard.notify.wording.draft import Draft, Scene
 
-# These need to know how the table stands.
+# The wording of these events needs the table's snapshot and state, which a Scene carries.
 _IN_SCENE: dict[type[events.Event], Callable[[Any, Scene], Draft]] = {
     events.IncidentOpened: incidents.opened,
     events.CauseChanged: incidents.cause_changed,

@@ -1,4 +1,4 @@
-"""The wording of events that rest on no reading of a table: instructions, and news of the guard itself."""
+"""The wording of events that rest on no reading of a table: instructions, and events about the guard itself."""
 
 from throttle_guard.core import text
 from throttle_guard.core.model import events
@@ -12,7 +12,7 @@ MOST_TABLES_LISTED = 200
 
 
 def instruction(event: events.Instruction, now: float, region: str) -> Draft:
-    deed = {
+    action = {
         InstructionKind.PAUSE: "paused the guard",
         InstructionKind.RESUME: "resumed the guard",
         InstructionKind.MUTE: f"muted the table until {text.when(event.until, now)}",
@@ -21,7 +21,7 @@ def instruction(event: events.Instruction, now: float, region: str) -> Draft:
         InstructionKind.KEEP: "kept the guard's values",
         InstructionKind.RESTORE: "asked for the owner's settings",
     }[event.kind]
-    return Draft(f"a person {deed}")
+    return Draft(f"a person {action}")
 
 
 def all_paused(event: events.AllPaused, now: float, region: str) -> Draft:

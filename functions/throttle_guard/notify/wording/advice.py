@@ -31,6 +31,7 @@ _FOR_GOOD = {
 
 
 def for_good(incident: Incident, scene: Scene) -> str:
+    """The lasting fix for the incident's cause, with values that suit its demand."""
     side, cause, owners = incident.side, incident.cause, scene.views.owners
     if cause == Cause.ON_DEMAND_MAXIMUM and scene.state.switch_phase.is_on_demand:
         return "The maximum is the guard's own, and holds the budget. Raise max_extra_usd_per_hour to admit more."

@@ -33,8 +33,8 @@ def reason(blocker: blockers.Blocker, snapshot: Snapshot) -> str:
     now = snapshot.now
     match blocker:
         case blockers.NotInProfile(remedy=remedy):
-            able = next(profile.name for profile in BUILT_IN.values() if remedy in profile.remedies)
-            return f'The profile "{snapshot.profile.name}" does not allow {remedy}; "{able}" does.'
+            allowing = next(profile.name for profile in BUILT_IN.values() if remedy in profile.remedies)
+            return f'The profile "{snapshot.profile.name}" does not allow {remedy}; "{allowing}" does.'
         case blockers.TimerSilent():
             last_run = text.when(snapshot.account.timer_ran_at or 0, now)
             return f"The guard's timer last ran at {last_run}, so a raise might never be undone."
@@ -49,7 +49,7 @@ def reason(blocker: blockers.Blocker, snapshot: Snapshot) -> str:
                 f"{switches} in 24 hours, and switches_per_day is {snapshot.profile.switches_per_day}."
             )
         case blockers.DecreasesUsedUp() | blockers.BoundsOnDemand() | blockers.MaximumBelowMinimum():
-            return _why_not_back(blocker, now)
+            return _why_not_restored(blocker, now)
         case blockers.NoSuchIndex(index=index):
             return f"The table has no index {index}."
         case blockers.PeakOverQuota(side=side, quota_units=units):
@@ -60,7 +60,7 @@ def reason(blocker: blockers.Blocker, snapshot: Snapshot) -> str:
             return _FIXED_REASONS[type(blocker)]
 
 
-def _why_not_back(blocker: blockers.Blocker, now: float) -> str:
+def _why_not_restored(blocker: blockers.Blocker, now: float) -> str:
     if isinstance(blocker, blockers.DecreasesUsedUp):
         name = text.setting(blocker.change.setting)
         return f"Today's decreases are used up, so the {name} goes back at {text.when(blocker.retry_at, now)}."
@@ -84,7 +84,7 @@ def _cap_name(cap: Cap | Budget, snapshot: Snapshot) -> str:
 
 
 def tag_note(blocker: blockers.Blocker, snapshot: Snapshot) -> str:
-    """Why the table has this profile, if that is in the way and not what its tag asks for."""
+    """If the profile is what blocks a change, and the table's tag asks for another, say why the tag is ignored."""
     if isinstance(blocker, blockers.NotInProfile) and snapshot.tag_note:
         return snapshot.tag_note
     return ""
@@ -95,7 +95,7 @@ def blocked(event: events.Blocked, scene: Scene) -> Draft:
     why_wanted = next((change.reason for change in blocker.would if change.reason), None)
     would = f"It would have changed the {text.changes(blocker.would)}." if blocker.would else None
     commands: tuple[str, ...] = ()
-    # A switch takes several steps in order, and is nothing to paste at night.
+    # A switch takes several steps in order, so no commands are offered for it.
     if blocker.can_be_done_by_hand and not any(change.setting == MODE for change in blocker.would):
         commands = phrases.aws_commands(scene, blocker.would)
     if blocker.is_lifted_by_extend:

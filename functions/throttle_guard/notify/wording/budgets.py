@@ -31,7 +31,7 @@ def ended(event: events.BudgetEnded, scene: Scene) -> Draft:
         parts += ["The owner's settings go back now.", phrases.expected_loss(scene)]
     if event.budget == Budget.SHARED:
         parts.append("Other tables may follow within the hour, without a page of their own.")
-    if event.budget == Budget.HOURLY:  # which `extend` does not lift
+    if event.budget == Budget.HOURLY:  # `extend` does not lift this budget, so give the AWS commands instead
         changes = [change for side in event.raised_sides for change in _enough_for_the_present_load(scene, side)]
         commands = phrases.aws_commands(scene, changes)
     else:

@@ -9,7 +9,7 @@ from throttle_guard.core.model.table import MODE, SettingKind, is_lower
 from throttle_guard.notify.wording import phrases
 from throttle_guard.notify.wording.draft import Draft, Scene
 
-_WHY_BACK = {
+_WHY_GIVEN_BACK = {
     Motive.QUIET: "The load fits the owner's settings again.",
     Motive.BUDGET: "The budget allows no more, so the table may be throttled again.",
     Motive.HARM: "On demand, the maximums that hold the budget throttle a load that the owner's settings serve.",
@@ -20,7 +20,7 @@ _WHY_BACK = {
 
 def made(event: events.ChangeMade, scene: Scene) -> Draft:
     call, first = event.call, event.call[0]
-    notes = [_WHY_BACK.get(first.motive), *dict.fromkeys(change.reason for change in call)]
+    notes = [_WHY_GIVEN_BACK.get(first.motive), *dict.fromkeys(change.reason for change in call)]
     if event.name == EventName.QUOTA_REQUESTED:
         headline = f"asked for a higher {text.setting(first.setting)}: {text.value(first.new)}"
         notes.append("AWS usually answers in a day or two, and the throttling may go on until then.")

@@ -1,4 +1,4 @@
-"""What the wording of an event starts from, and what it comes to."""
+"""The input of an event's wording, which is a Scene, and its output, which is a Draft."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,6 +33,8 @@ class Scene:
 
 @dataclass(frozen=True)
 class Draft:
+    """An event's words. The recorder adds the time and the severity, which makes it a Notice."""
+
     headline: str
     detail: str = ""
     commands: tuple[str, ...] = ()  # for a person to run

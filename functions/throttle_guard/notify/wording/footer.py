@@ -14,6 +14,7 @@ from throttle_guard.notify.wording import advice
 from throttle_guard.notify.wording.draft import Scene
 
 Footer = list[tuple[str, str]]  # each line's label and text
+# A message with one of these events also gives the lasting fix for its incident.
 _WITH_ADVICE = (EventName.THROTTLED, EventName.REDIAGNOSED, EventName.STUCK)
 
 

@@ -44,6 +44,7 @@ def aws_commands(scene: Scene, changes: list[Change] | tuple[Change, ...]) -> tu
 
 
 def enough_for(scene: Scene, incident: Incident) -> list[Change]:
+    """The changes with which a person could serve the incident's demand, whatever the guard's budgets."""
     return recommend.enough_for(scene.snapshot, scene.state, incident.side, incident.demand_units, incident.cause)
 
 
@@ -55,7 +56,7 @@ def what_to_set(changes: list[Change]) -> str:
 
 
 def loss(scene: Scene, incident: Incident) -> str:
-    """How much is lost and since when, and why, unless the same message says so already."""
+    """Say how much is lost and since when. Say why too, unless this visit has already given the evidence."""
     outage = scene.state.history(scene.snapshot.table.group_of(incident.side)[0]).outage
     since = text.when(outage.began_at if outage else incident.opened_at, scene.now)
     sentence = f"{text.percent(incident.throttled_share).capitalize()} of the {incident.side} fail, since {since}."
