@@ -2,7 +2,18 @@
 
 import pytest
 
-from tests.scenarios import changes, messages, minutes_of, on_demand, pages, provisioned, simulation, surge, text
+from tests.scenarios import (
+    changes,
+    messages,
+    minutes_of,
+    on_demand,
+    pages,
+    provisioned,
+    refusing,
+    simulation,
+    surge,
+    text,
+)
 from throttle_guard_sim.cloud.physics import USD_PER_UNIT_HOUR
 from throttle_guard_sim.simulation import Controller
 
@@ -78,3 +89,10 @@ def test_a_switch_that_holds_back_what_auto_scaling_would_serve_goes_back_at_onc
     [(_, first), (_, second)] = changes(played, "mode")
     assert (first, second) == ("on-demand", "provisioned")
     assert "throttle a load that the owner's settings serve" in text(played)
+
+
+def test_the_end_of_the_shared_budget_pages_even_if_the_ledger_fails_just_then():
+    played = simulation(on_demand(maximum=500, traffic=surge(100, 1000, end=300)), config={"daily_budget_usd": 5})
+    refusing(played, "PutItem", "InternalServerError", "", 500, when=lambda request: '"budget_paged":[' in str(request))
+
+    assert len(messages(played.run(260), event="budget-ended", severity="page")) == 1

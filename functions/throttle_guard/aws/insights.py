@@ -8,7 +8,7 @@ from throttle_guard.aws.errors import translated
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.table import Insights
 
-REPORT_SECONDS = 15 * MINUTE
+HOT_KEYS_SECONDS = 15 * MINUTE
 
 
 class HotKey(NamedTuple):
@@ -40,7 +40,7 @@ def hot_keys(aws: Clients, table: str, index: str | None, now: float, *, with_va
         return []
     keys = aws.cloudwatch.get_insight_rule_report(
         RuleName=rule,
-        StartTime=datetime.fromtimestamp(now - REPORT_SECONDS, UTC),
+        StartTime=datetime.fromtimestamp(now - HOT_KEYS_SECONDS, UTC),
         EndTime=datetime.fromtimestamp(now, UTC),
         Period=MINUTE,
         MaxContributorCount=25,

@@ -25,7 +25,7 @@ SEND_SECONDS = 10  # the longest that one attempt can take, given the clients' t
 
 class Result(Enum):
     ACCEPTED = auto()
-    REFUSED = auto()  # AWS returned an error, or did not answer
+    FAILED = auto()  # AWS returned an error, or did not answer
     OUTDATED = auto()  # the table or the account has changed since the plan was made, and nothing was sent
 
 
@@ -59,10 +59,11 @@ def execute(visit: Visit, plan: Plan, call: Call) -> Result:
         calls.send(context.aws, request)
     except AwsError as error:
         log.warning("AWS did not accept a change", extra={"request": request._asdict(), "error": str(error)})
-        if error.fault in (Fault.DENIED, Fault.REFUSED):
+        events = attempts.note_failure(visit.snapshot, state, call, error.failure)
+        if events and error.fault in (Fault.DENIED, Fault.REFUSED):  # no event yet if the call is only being split
             context.count("Failures")
-        visit.record(attempts.note_failure(visit.snapshot, state, call, error.failure))
-        return Result.REFUSED
+        visit.record(events)
+        return Result.FAILED
     log.info("Changed a table", extra={"table": state.table, "request": request._asdict(), "motive": call[0].motive})
     context.count("Changes")
     visit.record(attempts.note_acceptance(visit.snapshot, state, call, plan.demands))

@@ -127,7 +127,7 @@ def _act(visit: Visit, trigger: Trigger) -> tuple[Plan, Outcome]:
         if total := observe.exact_total_if_needed(visit.context, snapshot, visit.state, call):
             # By the exact total the call may not fit the account's quota, so plan again before sending anything.
             visit.snapshot = replace(snapshot, provisioned_total=total)
-        elif execute(visit, plan, call) == Result.REFUSED:
+        elif execute(visit, plan, call) == Result.FAILED:
             refused.append(call)
         plan = planner.plan(visit.snapshot, visit.state)
     return plan, Outcome.DONE

@@ -19,7 +19,7 @@ from throttle_guard.core.model.change import Change, Demand, Motive
 from throttle_guard.core.model.plan import Plan, Proposal
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.model.table import MODE, Setting, SettingKind, Side, Table
+from throttle_guard.core.model.table import MODE, Setting, SettingKind, Side, Table, is_lower
 from throttle_guard.core.remedies.remedy import Remedy
 from throttle_guard.core.settings.rules import Api
 from throttle_guard.core.views import TableViews
@@ -78,7 +78,17 @@ def remedy(snapshot: Snapshot, state: TableState, demands: list[Demand]) -> Plan
                 planned.blockers.append(LoweredByPerson(side=side))
             elif not _is_made_already(state, change):
                 planned.changes.append(change)
+    planned.changes = _highest_for_each_setting(planned.changes)
     return planned
+
+
+def _highest_for_each_setting(changes: list[Change]) -> list[Change]:
+    """Two remedies may want the same setting, and one call can carry only one value for it."""
+    highest: dict[Setting, Change] = {}
+    for change in changes:
+        if change.setting not in highest or is_lower(highest[change.setting].new, change.new):
+            highest[change.setting] = change
+    return list(highest.values())
 
 
 def _forbidden(snapshot: Snapshot, state: TableState, remedy: Remedy) -> Blocker | None:

@@ -10,7 +10,7 @@ from throttle_guard.handlers import events
 from throttle_guard.handlers.runtime import invocation, logger
 
 # A signal waits this long for a turn to make a change. After that, the change is left to the timer.
-PATIENCE_SECONDS = 8
+TURN_WAIT_SECONDS = 8
 
 
 def handler(event: Any, lambda_context: LambdaContext, context: Context | None = None) -> None:
@@ -25,7 +25,7 @@ def handler(event: Any, lambda_context: LambdaContext, context: Context | None =
                 context.ledger.add_report(table, report)
             trigger = Trigger(
                 table,
-                start_by=context.clock.now() + PATIENCE_SECONDS,
+                start_by=context.clock.now() + TURN_WAIT_SECONDS,
                 alarmed=frozenset(signal.alarmed),
                 has_reports=bool(signal.reports),
                 defers_to_the_timer=True,

@@ -6,7 +6,9 @@ once, which is called a storm, their notices go into digests.
 """
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
+from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Context
 from throttle_guard.core import tuning
 from throttle_guard.core.analysis import outages
@@ -76,8 +78,9 @@ class Recorder:
         if state.is_muted(now) and not event.pages_through_a_mute:
             return Severity.WARNING
         if isinstance(event, BudgetEnded) and event.budget == Budget.SHARED:
-            _, is_first = self._context.ledger.update_account(lambda account: _claim_budget_page(account, state, now))
-            return Severity.PAGE if is_first else Severity.WARNING
+            with suppress(AwsError):  # a second page is better than none
+                _, is_first = self._context.ledger.update_account(lambda latest: _claim_budget_page(latest, state, now))
+                return Severity.PAGE if is_first else Severity.WARNING
         return Severity.PAGE
 
     def flush(self, state: TableState, snapshot: Snapshot | None = None, plan: Plan | None = None) -> None:
@@ -153,10 +156,11 @@ def _admit(state: TableState, event: Event, now: float) -> bool:
     """Note `event` as told, unless it is a repeat or has to wait. Returns whether to put it into words."""
     if event.waits_out_a_mute and state.is_muted(now):
         return False
-    is_first = event.quiet is None or claim_quiet(state, event.quiet, now)
+    if event.quiet and not claim_quiet(state, event.quiet, now):
+        return False
     if event.implies:  # this event says what another would, so that one counts as told too
-        claim_quiet(state, event.implies, now)
-    return is_first and not (isinstance(event, Blocked) and event.is_in_page)
+        state.quiet_until[event.implies.key] = now + event.implies.seconds
+    return not (isinstance(event, Blocked) and event.is_in_page)
 
 
 def _claim_message(account: AccountState, table: str, now: float) -> bool:
