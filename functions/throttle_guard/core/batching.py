@@ -53,6 +53,7 @@ def is_still_valid(call: Call, planned_on: Table, live: Table) -> bool:
 
 
 def _as_people_set_it(table: Table) -> object:
+    """What a person can set, for comparing two readings. A capacity that auto scaling manages is left out."""
     sides = {
         side: (
             throughput.maximum,

@@ -207,6 +207,7 @@ def _resolve(sections: Mapping[str, ProfileSection]) -> dict[str, Profile]:
 
 
 def _specificity(glob: str) -> tuple[int, int]:
+    """A glob is more specific if it has more literal characters, or as many and fewer stars."""
     return len(glob) - glob.count("*") - glob.count("?"), -glob.count("*")
 
 

@@ -76,10 +76,10 @@ def note_guards_value(override: Override, value: Value, now: float) -> None:
 
 def note_owners_value(override: Override, value: Value, now: float) -> None:
     """Make `value` the owner's, which ends the override."""
-    _append(override, ValueChange(at=now, value=value, owners_value=value))
+    _append_in_time_order(override, ValueChange(at=now, value=value, owners_value=value))
 
 
-def _append(override: Override, latest: ValueChange) -> None:
+def _append_in_time_order(override: Override, latest: ValueChange) -> None:
     for earlier in override.values:  # metering needs them in order of time
         earlier.at = min(earlier.at, latest.at)
     override.values.append(latest)
@@ -125,25 +125,26 @@ def follow(state: TableState, table: Table, now: float) -> list[Event]:
     if mode := state.override(MODE):
         # A switching table already shows its new mode, and nothing else that it shows is reliable.
         if mode.pending and settings.is_busy(table, MODE):
-            return _by_call(events)
-        events += _follow(state, mode, table, now)
+            return _as_if_answered(events)
+        events += _follow_override(state, mode, table, now)
         if table.mode != mode.value or mode.pending:
-            return _by_call(events)
+            return _as_if_answered(events)
     if was_on_demand and not state.switch_phase.is_on_demand:
         events += _end_switch(state, table, now)
     for override in state.overrides:
         if override is not mode:
-            events += _follow(state, override, table, now)
+            events += _follow_override(state, override, table, now)
     _drop_finished(state, table, now)
+    # An index's maximum waits here only while the guard's switch lasts, and until the index has one.
     state.index_maximums = [
         change
         for change in state.index_maximums
         if state.switch_phase.is_on_demand and settings.read(table, change.setting) is None
     ]
-    return _by_call(events)
+    return _as_if_answered(events)
 
 
-def _by_call(events: list[Event]) -> list[Event]:
+def _as_if_answered(events: list[Event]) -> list[Event]:
     """Changes whose reply was lost come first, and a switch with all that it set, as if the reply had been seen."""
     made: list[Event] = [event for event in events if isinstance(event, ChangeMade)]
     changes = tuple(change for event in events if isinstance(event, ChangeMade) for change in event.call)
@@ -199,7 +200,8 @@ def _end_switch(state: TableState, table: Table, now: float) -> list[Event]:
     return events
 
 
-def _follow(state: TableState, override: Override, table: Table, now: float) -> list[Event]:
+def _follow_override(state: TableState, override: Override, table: Table, now: float) -> list[Event]:
+    """Decide whether a change has landed, is too early to judge, was lost, or has been overruled by a person."""
     live = settings.read(table, override.setting)
     if override.setting.kind == SettingKind.INSIGHTS and live is None:  # it could not be read
         return []
@@ -237,10 +239,11 @@ def _confirm(override: Override, pending: PendingChange, live: Value, now: float
     # To be safe, a raise is paid for from when it was sent, and until its restore has been seen.
     costs_from = now if pending.change.is_giving_back else pending.at
     owners_value = override.owners_value if settings.of(override.setting).is_reversible else live
-    _append(override, ValueChange(at=costs_from, value=live, owners_value=owners_value))
+    _append_in_time_order(override, ValueChange(at=costs_from, value=live, owners_value=owners_value))
 
 
 def _yield_to_person(state: TableState, override: Override, table: Table, now: float) -> list[Event]:
+    """Make the live value the owner's. If it undoes a raise, also mark its sides so that they are left alone."""
     setting, was_outstanding = override.setting, override.is_outstanding
     live, guards_value, owners_value = settings.read(table, setting), override.intended, override.owners_value
     override.unconfirmed = [pending for pending in override.unconfirmed if pending.lapsed]

@@ -65,6 +65,7 @@ def follow(snapshot: Snapshot, state: TableState) -> None:
         throughput = table.sides[override.setting.side]
         live = throughput.capacity
         if live != override.value:
+            # A cut that was taken as lost may still land, and `ownership.follow` then confirms it.
             is_late_cut = any(pending.change.new == live for pending in override.unconfirmed)
             if is_late_cut or ownership.may_be_stale(override, live, now):
                 continue
@@ -83,7 +84,7 @@ def _follows_from_the_raise(snapshot: Snapshot, state: TableState, override: Ove
     live = throughput.capacity
     if live == throughput.min or (minimum and any(live == earlier.value for earlier in minimum.values)):
         return True
-    if live < _units(override):
+    if live < _intended_units(override):
         return live == throughput.max
     if not throughput.has_policy or not (override.is_outstanding or is_minimum_raised(state, side)):
         return False
@@ -100,7 +101,7 @@ def _is_down(snapshot: Snapshot, state: TableState, override: Override) -> bool:
     if throughput.scales_in:
         scales_in_below = (throughput.target - SCALE_IN_MARGIN) * throughput.capacity
         if _recent_use(snapshot.usage, side) > scales_in_below:
-            return True
+            return True  # the policy keeps this capacity for the load, so the raise no longer explains it
     elif is_minimum_raised(state, side):
         return False
     kept_units = _units_to_keep(snapshot, state, override, tuning.SCALING_ROUNDING_FACTOR)
@@ -123,7 +124,7 @@ def _recent_use(usage: Usage | None, side: Side) -> float:
     return usage.peak_consumed(side, usage.fresh_since) if usage else 0
 
 
-def _units(override: Override) -> int:
+def _intended_units(override: Override) -> int:
     assert isinstance(override.intended, int)
     return override.intended
 
@@ -134,6 +135,7 @@ def cut(snapshot: Snapshot, state: TableState, override: Override, motive: Motiv
     if snapshot.table.on_demand or state.switch_phase.is_starting:
         return None
     minimum = state.override(side.setting(SettingKind.SCALING_MIN))
+    # A raised minimum holds the capacity up. Only one that has been trimmed leaves room for a cut, down to itself.
     if minimum and minimum.is_outstanding and (minimum.pending or not minimum.was_trimmed):
         return None
     if snapshot.table.sides[side].scales_in:
@@ -141,7 +143,7 @@ def cut(snapshot: Snapshot, state: TableState, override: Override, motive: Motiv
         if snapshot.usage is None or not has_had_its_time:
             return None
     units = _units_to_keep(snapshot, state, override)
-    if units >= _units(override):
+    if units >= _intended_units(override):
         return None
     reason = "Auto scaling did not bring the capacity down with its minimum."
     return Change(setting=override.setting, old=override.intended, new=units, motive=motive, reason=reason)

@@ -17,7 +17,7 @@ def sentences(*parts: str | None) -> str:
 
 
 def failure(failed: Failure | None) -> str:
-    """What AWS said, and what a person can do about it."""
+    """What AWS said, and what a person can do about it. None stands for metrics that the guard did not try to read."""
     return sentences(f"{failed.message}.", failed.fix) if failed else "they were not asked for."
 
 
