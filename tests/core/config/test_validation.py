@@ -40,6 +40,7 @@ def test_profiles_that_extend_each_other_are_refused_with_the_whole_circle():
 @pytest.mark.parametrize(
     ("key", "allowed", "refused"),
     [
+        ("default_profile", '"full"', 5),
         ("daily_budget_usd", 0, -0.01),
         ("daily_budget_usd", 200, '"200"'),
         ("daily_budget_usd", 1, "true"),

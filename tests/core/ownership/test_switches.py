@@ -11,7 +11,13 @@ from tests.core.ownership.steps import EARLIER, MAXIMUM, OWNERS, RAISED, SETTLED
 from throttle_guard.core import ownership
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.change import Motive
-from throttle_guard.core.model.events import ChangeMade, ChangeNotInEffect, PersonChanged, PersonLowered
+from throttle_guard.core.model.events import (
+    ChangeMade,
+    ChangeNotInEffect,
+    DeletedWhileRaised,
+    PersonChanged,
+    PersonLowered,
+)
 from throttle_guard.core.model.state import SwitchPhase, ValueChange
 from throttle_guard.core.model.table import MODE, Mode, SettingKind
 
@@ -88,7 +94,10 @@ def test_the_return_ends_every_override_of_the_switch_and_is_told_if_its_answer_
 
     assert ownership.follow(state, PROVISIONED, SETTLED) == events
     assert state.outstanding == []
-    assert state.override(CAPACITY).values[-1] == ValueChange(at=SETTLED, value=OWNERS, owners_value=OWNERS)
+    assert state.override(CAPACITY).values[-2:] == [
+        ValueChange(at=EARLIER, value=0, owners_value=OWNERS),
+        ValueChange(at=SETTLED, value=OWNERS, owners_value=OWNERS),
+    ]
 
 
 def test_a_capacity_that_auto_scaling_moves_straight_after_the_return_is_not_a_persons_change():
@@ -145,3 +154,20 @@ def test_anyones_switches_are_counted_once_each_for_24_hours():
     assert state.switches == [NOW - HOUR, NOW]
     ownership.follow(state, PROVISIONED, NOW - HOUR + DAY)
     assert state.switches == [NOW]
+
+
+def test_an_index_that_is_dropped_from_a_switched_table_is_told_of():
+    state = switched()
+    state.overrides.append(build.override(INDEX_MAXIMUM.setting, None, RAISED))
+
+    events = ownership.follow(state, steps.with_maximum(RAISED), NOW)
+
+    assert events == [DeletedWhileRaised(INDEX_MAXIMUM.setting, RAISED, None)]
+
+
+def test_a_capacity_that_comes_back_from_zero_is_no_news_since_only_a_change_of_mode_does_that():
+    state = steps.fresh_state(PROVISIONED)
+    state.overrides = [build.override(CAPACITY, OWNERS, 0)]
+
+    assert ownership.follow(state, PROVISIONED, NOW) == []
+    assert state.outstanding == []

@@ -34,6 +34,8 @@ RAISE = build.change(MINIMUM, OWNERS_MINIMUM, RAISED)
 RESTORE = build.change(MINIMUM, RAISED, OWNERS_MINIMUM, Motive.QUIET)
 CUT = build.change(CAPACITY, RAISED, BEFORE, Motive.QUIET)
 SWITCHED = build.override(MODE, Mode.PROVISIONED, Mode.ON_DEMAND)
+SWITCH = PendingChange(change=build.change(MODE, Mode.PROVISIONED, Mode.ON_DEMAND), at=NOW)
+SWITCHING = build.override(MODE, Mode.PROVISIONED, Mode.PROVISIONED, unconfirmed=[SWITCH])
 
 
 def after_intent(snapshot, call, *overrides):
@@ -197,12 +199,19 @@ def test_any_move_by_a_target_that_scales_in_makes_the_capacity_the_owners_again
         pytest.param([capacity_at(RAISED, unconfirmed=[PendingChange(change=CUT, at=NOW)])], id="the guard's cut"),
         pytest.param([capacity_at(RAISED, unconfirmed=[PendingChange(change=CUT, at=NOW, lapsed=True)])], id="late"),
         pytest.param([capacity_at(RAISED), SWITCHED], id="a switch"),
+        pytest.param([capacity_at(RAISED), SWITCHING], id="a switch that is under way"),
     ],
 )
 def test_a_lower_capacity_with_another_explanation_is_not_put_down_to_auto_scaling(overrides):
     state = after_follow(under_load(scaled(SCALES_IN, BEFORE)), *deepcopy(overrides))
 
     assert state.overrides == overrides
+
+
+def test_a_persons_change_of_a_fixed_capacity_is_not_put_down_to_auto_scaling():
+    snapshot = under_load(build.provisioned({WRITES: {"capacity": 2 * RAISED}}), usage=None)
+
+    assert capacity_values(after_follow(snapshot, capacity_at(RAISED))) == (RAISED, BEFORE)
 
 
 def test_a_dropped_index_and_a_stale_side_hold_up_no_other():
