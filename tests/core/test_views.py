@@ -65,3 +65,12 @@ def test_a_prewarm_is_not_a_raise():
     views = views_of(build.on_demand(), build.override(WRITES.setting(SettingKind.WARM), 4000, 8000))
 
     assert not views.is_raised(WRITES)
+
+
+def test_a_quota_that_has_only_been_asked_for_is_in_no_view():
+    table, quota = with_maximum(None), WRITES.setting(SettingKind.TABLE_QUOTA)
+    units = table.sides[WRITES].quota
+    unanswered = PendingChange(change=build.change(quota, units, 2 * units), at=NOW)
+    views = views_of(table, build.override(quota, units, units, unconfirmed=[unanswered]))
+
+    assert views.intended == views.owners == table

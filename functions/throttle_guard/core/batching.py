@@ -11,7 +11,10 @@ Call = list[Change]
 
 
 def into_calls(changes: Sequence[Change], failing: Collection[str] = ()) -> list[Call]:
-    """One concern to a call, and never a decrease with an increase. `failing` has the retry keys that AWS refuses."""
+    """One concern to a call, and no UpdateTable that both raises and lowers.
+
+    `failing` has the retry keys that AWS refuses.
+    """
     switch = next((change for change in changes if change.setting == MODE), None)
     calls: dict[Hashable, Call] = {}
     for change in changes:

@@ -178,7 +178,7 @@ class Config(Section):
     def listed_profile(self, table: str) -> Profile | None:
         """The profile of the most specific `[tables]` entry; between equals, the one that does least."""
         entries = [(glob, self.all_profiles[name]) for glob, name in self.tables.items() if fnmatchcase(table, glob)]
-        entries.sort(key=lambda entry: (_specificity(entry[0]), -len(entry[1].remedies), entry[0]))
+        entries.sort(key=lambda entry: (_specificity(entry[0]), -len(entry[1].remedies), entry[1].is_off, entry[0]))
         return entries[-1][1] if entries else None
 
     def profile_for(self, table: str, tag: str | None) -> tuple[Profile, str | None]:

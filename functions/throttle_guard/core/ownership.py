@@ -164,6 +164,8 @@ def _forget_what_is_gone(state: TableState, table: Table) -> list[Event]:
     if is_new_table:
         state.table_id, state.switches = table.id, []
         state.index_maximums, state.histories, state.incidents = [], [], []
+    if state.switch_intent and (is_new_table or state.switch_intent.side not in table.sides):
+        state.switch_intent = None
     state.overrides = [override for override in state.overrides if override not in gone]
     state.index_maximums = [change for change in state.index_maximums if table.has(change.setting)]
     state.incidents = [incident for incident in state.incidents if incident.side in table.sides]

@@ -122,3 +122,10 @@ def test_a_profile_that_no_table_can_get_is_not_in_use_and_so_earns_no_permissio
     )
 
     assert config.profiles_in_use == {OFF, REVERSIBLE, OBSERVE}
+
+
+@pytest.mark.parametrize("globs", [("ord*", "*-eu"), ("*-eu", "ord*")])
+def test_between_equally_specific_entries_off_wins_over_observe(globs):
+    config = Config(tables=dict(zip(globs, ("observe", "off"), strict=True)))
+
+    assert config.listed_profile("orders-eu").is_off

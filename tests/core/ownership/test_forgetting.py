@@ -10,6 +10,7 @@ from tests.core.ownership import steps
 from tests.core.ownership.steps import EARLIER, MAXIMUM, OWNERS, RAISE, RAISED, RESTORE, SETTLED, with_maximum
 from throttle_guard.core import ownership
 from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.model.change import Motive, SwitchIntent
 from throttle_guard.core.model.events import ChangeNotInEffect, DeletedWhileRaised
 from throttle_guard.core.model.table import SettingKind, Table
 
@@ -149,3 +150,12 @@ def test_a_restored_fixed_capacity_is_forgotten_even_while_the_table_is_updating
     ownership.follow(state, table, NOW)
 
     assert state.overrides == []
+
+
+@pytest.mark.parametrize(("table_id", "side"), [("second", WRITES), ("first", INDEX_WRITES)])
+def test_a_decision_to_switch_goes_with_the_table_or_the_index_that_it_was_made_for(table_id, side):
+    intent = SwitchIntent(at=NOW, motive=Motive.THROTTLE, reason="Bursts.", side=side)
+    state = build.state(build.provisioned({INDEX_WRITES: {}}), switch_intent=intent)
+    ownership.follow(state, build.provisioned(id=table_id), NOW)
+
+    assert state.switch_intent is None
