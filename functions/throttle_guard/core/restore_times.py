@@ -24,7 +24,7 @@ def restorable(state: TableState) -> list[Override]:
 
 
 class RestoreTimes:
-    """It changes nothing."""
+    """Works out when each of one table's overrides is due to go back. It changes nothing."""
 
     def __init__(self, snapshot: Snapshot, state: TableState, views: TableViews) -> None:
         self._snapshot, self._state, self._table = snapshot, state, snapshot.table

@@ -33,6 +33,7 @@ def propose(
 def _following_its_minimum(
     snapshot: Snapshot, state: TableState, views: TableViews, override: Override
 ) -> Change | None:
+    """Trimming a scaling minimum leaves the capacity where it was, so the capacity may need a cut of its own."""
     if not scaled_capacity.is_minimum_raised(state, override.setting.side):
         return None
     change = scaled_capacity.cut(snapshot, state, override, Motive.TRIM)
@@ -44,6 +45,7 @@ def _following_its_minimum(
 def _to_the_demand(
     table: Table, state: TableState, usage: Usage, override: Override, window_seconds: float
 ) -> Change | None:
+    """The trim to the highest demand since the raise, with headroom, looking back `window_seconds` at most."""
     side = override.setting.side
     history, incident = state.history(side), state.incident(side)
     since = max(override.raised_at + MINUTE / 2, usage.visible_until - window_seconds)  # whole minutes after the raise

@@ -1,4 +1,7 @@
-"""Prices throughput. Extra cost is always measured against what the owner's settings would have cost."""
+"""Prices throughput. Extra cost is always measured against what the owner's settings would have cost.
+
+`guards` is the table with the guard's values, and `owners` is the same table with its owner's.
+"""
 
 from collections.abc import Mapping
 
@@ -74,7 +77,11 @@ def _is_unchanged(guards: Table, owners: Table, group: list[Side]) -> bool:
 
 
 def _more_admitted(guards: Table, owners: Table, group: list[Side]) -> int:
-    """The most by which any side's ceiling has risen. Unlike the group's lowest ceiling, it is known from step one."""
+    """The most by which any side's ceiling has risen.
+
+    What the group really admits is its lowest ceiling, but that may not move until the last side is raised. This figure
+    puts a price on the first step of a plan too.
+    """
     return max(guards.ceiling(side) - owners.ceiling(side) for side in group)
 
 

@@ -40,7 +40,8 @@ def enough_for(
                 changes.append(Change(setting=setting, old=present, new=value, motive=Motive.THROTTLE))
     if cause in (Cause.ACCOUNT_QUOTA, Cause.TABLE_QUOTA) or units > table.sides[side].quota:
         request = quota.increase_for(table, side, units, cause, Motive.THROTTLE)
-        is_open_already = state.must_wait(request, snapshot.now + HOUR)  # no other refusal waits that long
+        # Only the refusal of a second request for the same quota puts off the next attempt by over an hour.
+        is_open_already = state.must_wait(request, snapshot.now + HOUR)
         if not is_open_already:
             changes.append(request)
     return changes

@@ -33,9 +33,10 @@ class QuietPeriods:
         """The most that `seconds` can come to, however bad the present surge turns out."""
         return self._longest_within(history, math.inf)
 
-    def _longest_within(self, history: TrafficHistory, worth_usd: float) -> float:
+    def _longest_within(self, history: TrafficHistory, saved_usd: float) -> float:
+        """The longest wait whose idle capacity costs no more than `saved_usd`, nor than its share of the budget."""
         daily_usd = min(self._snapshot.profile.max_extra_usd_per_day, self._snapshot.config.daily_budget_usd)
-        allowed_usd = min(worth_usd, tuning.WAITING_BUDGET_SHARE * daily_usd)
+        allowed_usd = min(saved_usd, tuning.WAITING_BUDGET_SHARE * daily_usd)
 
         def is_affordable(seconds: float) -> bool:
             if self._idle_usd_per_hour and seconds > tuning.LONGEST_IDLE_SECONDS:

@@ -70,6 +70,7 @@ def propose(snapshot: Snapshot, state: TableState, demands: Sequence[Demand]) ->
 def _decide(
     snapshot: Snapshot, state: TableState, usage: Usage, costs: ModeCosts, demands: Sequence[Demand]
 ) -> SwitchIntent | None:
+    """The reason to switch, if there is one: bursts, a lag that the profile has no other remedy for, or the price."""
     for history in state.histories:
         if history.burstiness > 1 and history.surged_until >= usage.settled_until:
             reason = "On demand, bursts are served without paying for the gaps between them."
@@ -108,7 +109,7 @@ def _least_maximums(state: TableState, views: TableViews, usage: Usage) -> dict[
 
 
 def _switch(table: Table, intent: SwitchIntent, least_units: dict[Side, int], share: float) -> list[Change]:
-    """The switch, with maximums that are `share` of the quota above their least."""
+    """The switch, with each maximum above its least value by `share` of the quota, or by less for idle writes."""
     values: dict[Setting, Value] = {MODE: Mode.ON_DEMAND}
     for side, units in least_units.items():
         room = 1 if side.direction in (intent.side.direction, Direction.READ) else tuning.IDLE_WRITES_SHARE
