@@ -1,0 +1,175 @@
+"""The account of what a table's raises have cost."""
+
+import pytest
+
+from tests.core import builders as build
+from tests.core import plan_builders as given
+from tests.core.builders import NOW, READS, WRITES
+from tests.core.plan_builders import (
+    ON_DEMAND_READ_USD,
+    ON_DEMAND_WRITE_USD,
+    PROVISIONED_WRITE_USD,
+    SETTLED_UNTIL,
+    TARGET,
+    capacity,
+    maximum,
+    scaled,
+    scaling_min,
+)
+from throttle_guard.core import tuning
+from throttle_guard.core.cost import metering
+from throttle_guard.core.durations import DAY, HOUR, MINUTE
+from throttle_guard.core.model.state import ValueChange
+
+OWNERS, RAISED = 500, 2000
+FULL_USD_PER_HOUR = (RAISED - OWNERS) * ON_DEMAND_WRITE_USD
+
+
+def raised_maximum(at, metered_until):
+    table, state = given.raised(build.on_demand({WRITES: {"maximum": OWNERS}}), {maximum(WRITES): RAISED}, at)
+    state.metered_until = metered_until
+    return table, state
+
+
+def spent_usd(state):
+    return sum(state.spend_usd.values())
+
+
+def test_charges_add_up_by_the_hour_in_which_they_fall():
+    state = build.state(build.on_demand())
+
+    for usd, at in [(1, NOW - 1), (2, NOW), (3, NOW + HOUR - 1), (0, NOW + HOUR)]:
+        metering.charge(state, usd, at)
+
+    assert state.spend_usd == {NOW - HOUR: 1, NOW: 2 + 3}
+
+
+@pytest.mark.parametrize(("refund", "left"), [(2, 5 - 2), (9, 0)])
+def test_a_charge_can_be_taken_back_but_leaves_no_credit(refund, left):
+    state = build.state(build.on_demand(), spend_usd={NOW: 5})
+
+    metering.charge(state, -refund, NOW)
+
+    assert state.spend_usd == {NOW: left}
+
+
+def test_spend_counts_for_a_day_from_the_end_of_its_hour_and_an_extension_for_a_day_from_its_grant():
+    table = build.on_demand()
+    spend, extensions = {NOW - DAY - HOUR: 1, NOW - DAY: 2}, {NOW - DAY: 10, NOW - DAY + 1: 20}
+    state = build.state(table, spend_usd=spend, extensions_usd=extensions)
+
+    metering.meter(build.snapshot(table), state)
+
+    assert state.spend_usd == {NOW - DAY: 2}
+    assert state.extensions_usd == {NOW - DAY + 1: 20}
+
+
+def test_each_settled_minute_is_charged_at_its_own_use_and_the_newest_waits():
+    table, state = raised_maximum(NOW - HOUR, SETTLED_UNTIL - 3 * MINUTE)
+
+    metering.meter(build.snapshot(table, {WRITES: [1900, 1500, 1100, 800, 600]}), state)
+
+    extra_units = (1500 - OWNERS) + (1100 - OWNERS) + (800 - OWNERS)
+    assert state.spend_usd == {NOW - HOUR: pytest.approx(extra_units * ON_DEMAND_WRITE_USD * MINUTE / HOUR)}
+    assert state.burn_usd_per_hour == pytest.approx((800 - OWNERS) * ON_DEMAND_WRITE_USD)
+    assert state.metered_until == SETTLED_UNTIL
+
+
+def test_a_minute_is_never_charged_twice():
+    table, state = raised_maximum(NOW - HOUR, SETTLED_UNTIL - MINUTE)
+    snapshot = build.snapshot(table, {WRITES: [RAISED] * 5})
+
+    metering.meter(snapshot, state)
+    metering.meter(snapshot, state)
+
+    assert spent_usd(state) == pytest.approx(FULL_USD_PER_HOUR * MINUTE / HOUR)
+    assert state.burn_usd_per_hour == pytest.approx(FULL_USD_PER_HOUR)
+
+
+def test_a_raise_is_charged_from_the_second_that_it_was_made_to_the_second_that_it_went_back():
+    made_at, seconds = SETTLED_UNTIL - 4 * MINUTE + 15, 130
+    table, state = raised_maximum(made_at, NOW - HOUR)
+    state.overrides[0].values.append(ValueChange(at=made_at + seconds, value=OWNERS, owners_value=OWNERS))
+
+    metering.meter(build.snapshot(table.with_values({maximum(WRITES): OWNERS}), {WRITES: [RAISED] * 10}), state)
+
+    assert spent_usd(state) == pytest.approx(FULL_USD_PER_HOUR * seconds / HOUR)
+    assert state.burn_usd_per_hour == 0
+
+
+def test_a_table_with_no_overrides_burns_nothing():
+    table = build.on_demand()
+    state = build.state(table, burn_usd_per_hour=3)
+
+    metering.meter(build.snapshot(table, {WRITES: [RAISED] * 5}), state)
+
+    assert (state.burn_usd_per_hour, state.spend_usd) == (0, {})
+
+
+def test_unreadable_metrics_put_off_the_charge_while_they_could_still_be_read_later():
+    table, state = raised_maximum(NOW - HOUR, NOW - HOUR)
+
+    metering.meter(build.snapshot(table, usage=None), state)
+
+    assert (state.spend_usd, state.metered_until) == ({}, NOW - HOUR)
+
+
+def test_minutes_whose_metrics_are_lost_for_good_count_at_full_use():
+    lost_until = NOW - tuning.USAGE_WINDOW_SECONDS
+    table, state = raised_maximum(NOW - DAY, lost_until - HOUR)
+
+    metering.meter(build.snapshot(table, usage=None), state)
+
+    assert state.spend_usd == {lost_until - HOUR: pytest.approx(FULL_USD_PER_HOUR)}
+    assert state.metered_until == lost_until
+
+
+def test_after_a_long_silence_only_the_minutes_before_the_window_count_at_full_use():
+    window_start = build.usage(build.on_demand()).since
+    table, state = raised_maximum(NOW - DAY, window_start - 10 * MINUTE)
+
+    metering.meter(build.snapshot(table), state)
+
+    assert spent_usd(state) == pytest.approx(FULL_USD_PER_HOUR * 10 * MINUTE / HOUR)
+
+
+@pytest.mark.parametrize(
+    ("surge_minutes", "owners_units"),
+    [(tuning.SCALING_CLIMB_SECONDS // MINUTE, 100), (tuning.SCALING_CLIMB_SECONDS // MINUTE + 1, 700 / TARGET)],
+)
+def test_a_raised_minimum_costs_less_once_auto_scaling_would_have_caught_up(surge_minutes, owners_units):
+    table, state = given.raised(build.provisioned({WRITES: scaled(100, 3000)}), {scaling_min(WRITES): 2000}, NOW - HOUR)
+    state.metered_until = SETTLED_UNTIL - MINUTE
+    unsettled = [700]
+
+    metering.meter(build.snapshot(table, {WRITES: [0] + [700] * surge_minutes + unsettled}), state)
+
+    assert state.burn_usd_per_hour == pytest.approx((2000 - owners_units) * PROVISIONED_WRITE_USD)
+
+
+def test_capacity_that_outlasts_its_restored_minimum_is_still_charged():
+    table, state = given.raised(build.provisioned({WRITES: scaled(100, 3000)}), {capacity(WRITES): 2000})
+
+    usd = metering.unmetered_usd(build.snapshot(table), state)
+
+    assert usd == pytest.approx((2000 - 100) * PROVISIONED_WRITE_USD * (NOW - SETTLED_UNTIL) / HOUR)
+
+
+def test_capacity_that_the_owners_auto_scaling_chose_on_another_side_is_not_charged():
+    owners = build.provisioned({READS: scaled(100, 3000, capacity=2000)})
+    table, state = given.raised(owners, {capacity(WRITES): 105})
+
+    usd = metering.unmetered_usd(build.snapshot(table), state)
+
+    assert usd == pytest.approx((105 - 5) * PROVISIONED_WRITE_USD * (NOW - SETTLED_UNTIL) / HOUR)
+
+
+def test_minutes_that_are_not_visible_yet_count_at_full_use_each_raise_from_its_own_start():
+    table = build.on_demand({WRITES: {"maximum": RAISED}, READS: {"maximum": RAISED}})
+    earlier = build.override(maximum(WRITES), OWNERS, RAISED, NOW - HOUR)
+    later = build.override(maximum(READS), OWNERS, RAISED, NOW - MINUTE)
+
+    usd = metering.unmetered_usd(build.snapshot(table), build.state(table, overrides=[earlier, later]))
+
+    reads_usd = (RAISED - OWNERS) * ON_DEMAND_READ_USD * MINUTE / HOUR
+    assert usd == pytest.approx(FULL_USD_PER_HOUR * (NOW - SETTLED_UNTIL) / HOUR + reads_usd)
