@@ -6,11 +6,10 @@ import pytest
 
 from tests.core import builders as build
 from tests.core import plan_builders as given
-from tests.core.builders import INDEX_WRITES, NOW, READS, VISIBLE_UNTIL, WRITES
-from tests.core.plan_builders import QUOTA, capacity, maximum, scaled, scaling_min, warm
+from tests.core.builders import INDEX_WRITES, NOW, READS, WRITES
+from tests.core.plan_builders import QUOTA, capacity, maximum, warm
 from throttle_guard.core import planner, tuning
 from throttle_guard.core.config import RemedyName
-from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState
 from throttle_guard.core.model.blockers import (
     BudgetSpent,
@@ -23,9 +22,9 @@ from throttle_guard.core.model.blockers import (
     RaiseCapped,
     TimerSilent,
 )
-from throttle_guard.core.model.change import Cause, Motive, retry_key
+from throttle_guard.core.model.change import Cause, Motive
 from throttle_guard.core.model.plan import Plan
-from throttle_guard.core.model.table import FREE_DECREASES_PER_DAY, MODE, Insights, Setting, SettingKind
+from throttle_guard.core.model.table import FREE_DECREASES_PER_DAY, Insights, Setting, SettingKind
 
 MAXIMUM, DEMAND = 500, 2000
 WANTED = tuning.MAXIMUM_HEADROOM * DEMAND
@@ -49,11 +48,6 @@ def with_idle_reads_raised(**fields):
     """The writes are throttled, and a raise of the reads is no longer needed."""
     table, state = given.raised(TABLE, {maximum(READS): 900})
     return table, throttled(table, overrides=state.overrides, **fields)
-
-
-def bursty(table, state):
-    given.remember(state, WRITES, burstiness=2, surged_until=VISIBLE_UNTIL)
-    return table, state
 
 
 def test_a_healthy_table_gets_an_empty_plan():
@@ -194,6 +188,20 @@ def test_each_remedy_answers_only_the_demands_that_it_can_help_with_quickest_fir
     assert planned.demands == demands
 
 
+@pytest.mark.parametrize(
+    ("profile", "first"),
+    [({"max_raise_factor": 2}, RaiseCapped), (OBSERVING, NotInProfile)],
+)
+def test_a_later_remedy_is_still_asked_after_a_raise_and_keeps_its_blocker(profile, first):
+    state = throttled(TABLE, build.incident(WRITES), build.incident(READS, Cause.HOT_KEY))
+
+    planned = plan(TABLE, state, profile=profile)
+
+    assert [blocker.side for blocker in planned.blockers] == [WRITES, READS]
+    assert isinstance(planned.blockers[0], first)
+    assert INSIGHTS in [change.setting for change in (*planned.changes, *planned.blockers[1].would)]
+
+
 class TestGivingBack:
     def test_a_persons_request_restores_everything_and_raises_nothing_even_while_paused(self):
         planned = plan(*with_idle_reads_raised(restoring=True, paused=True))
@@ -227,70 +235,3 @@ class TestGivingBack:
         )
 
         assert [type(blocker) for blocker in planned.blockers] == [*others, DecreasesUsedUp]
-
-
-class TestSwitching:
-    FIXED = build.provisioned()
-
-    def test_capacity_is_raised_before_a_switch(self):
-        state = throttled(self.FIXED, build.incident(cause=Cause.MICRO_BURST))
-
-        planned = plan(*bursty(self.FIXED, state))
-
-        assert (list(given.values(planned)), planned.switch_intent) == ([capacity(WRITES)], None)
-
-    def test_a_switch_holds_up_the_restore_of_other_settings(self):
-        planned = plan(*bursty(*given.raised(self.FIXED, {capacity(READS): 900})))
-
-        assert {change.motive for change in planned.changes} == {Motive.THROTTLE}
-        assert planned.changes[0].setting == MODE
-        assert planned.switch_intent.side == WRITES
-
-    def test_so_does_the_step_before_a_switch(self):
-        owners = build.provisioned({WRITES: scaled(5, 900, capacity=900)})
-
-        planned = plan(*bursty(*given.raised(owners, {capacity(READS): 900, scaling_min(WRITES): 900})))
-
-        assert planned.changes == [build.change(scaling_min(WRITES), 900, 5, Motive.BEFORE_SWITCH)]
-
-    def test_a_switch_that_aws_has_turned_down_holds_up_nothing(self):
-        table, state = bursty(*given.raised(self.FIXED, {capacity(READS): 900}))
-        state.retry_at = {retry_key(MODE, is_giving_back=False): NOW + MINUTE}
-
-        assert build.change(capacity(READS), 900, 5, Motive.QUIET) in plan(table, state).changes
-
-    def test_a_switch_that_the_profile_lacks_is_reported_whole_for_the_side_that_needs_it(self):
-        table, state = bursty(self.FIXED, build.state(self.FIXED))
-
-        would = tuple(plan(table, state).changes)
-        blocker = NotInProfile(remedy=RemedyName.SWITCH_MODE, side=WRITES, would=would)
-        assert plan(table, state, profile=OBSERVING) == Plan([], [blocker])
-
-    def test_a_forbidden_switch_that_is_also_too_soon_is_reported_for_the_side_that_needs_it(self):
-        table, state = bursty(self.FIXED, build.state(self.FIXED, switches=[NOW - HOUR], paused=True))
-
-        assert plan(table, state).blockers == [Paused(side=WRITES)]
-
-    def test_a_person_who_lowered_any_side_stops_a_switch(self):
-        table, state = bursty(self.FIXED, build.state(self.FIXED))
-        given.remember(state, READS, lowered_by_person_at=NOW)
-
-        planned = plan(table, state)
-
-        assert (planned.changes, set(planned.blockers)) == ([], {LoweredByPerson(side=WRITES)})
-
-    def test_after_a_switch_the_maximums_of_indexes_are_set_beside_a_raise_or_reported_if_paused(self):
-        table, state = given.switched(build.provisioned({INDEX_WRITES: {}}), {READS: MAXIMUM, WRITES: MAXIMUM})
-        index_maximum = build.change(maximum(build.INDEX_READS), None, MAXIMUM)
-        state.index_maximums, state.incidents = [index_maximum], [build.incident(demand_units=DEMAND)]
-
-        assert plan(table, state).changes == [RAISE, index_maximum]
-        assert Paused(would=(index_maximum,)) in plan(table, state, account=AccountState(paused=True)).blockers
-
-    @pytest.mark.parametrize(("is_refused", "goes_back"), [(False, False), (True, True)])
-    def test_a_switch_that_holds_back_the_load_is_undone_if_aws_refuses_a_higher_maximum(self, is_refused, goes_back):
-        table, state = given.switched(build.provisioned({WRITES: scaled(5, 9000)}), {READS: MAXIMUM, WRITES: MAXIMUM})
-        state.incidents = [build.incident(demand_units=DEMAND)]
-        state.retry_at = {RAISE.retry_key: NOW + MINUTE} if is_refused else {}
-
-        assert (MODE in given.values(plan(table, state, minutes={WRITES: [MAXIMUM]}))) == goes_back

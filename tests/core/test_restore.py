@@ -105,6 +105,13 @@ class TestAsTheLoadAllows:
         back = build.change(maximum(WRITES), RAISED, OWNERS, Motive.QUIET)
         assert not_needed(table, state) == Proposal([back] if is_restored else [])
 
+    def test_both_scaling_bounds_go_back_together(self):
+        owners = build.provisioned({WRITES: scaled(5, 100)})
+
+        proposal = not_needed(*given.raised(owners, {scaling_min(WRITES): 900, scaling_max(WRITES): 900}))
+
+        assert given.values(proposal) == {scaling_min(WRITES): 5, scaling_max(WRITES): 100}
+
     def test_unreadable_metrics_never_count_as_quiet(self):
         assert not_needed(*given.raised(TABLE, {maximum(WRITES): RAISED}, NOW - 2 * HOUR), usage=None) == Proposal()
 
@@ -124,7 +131,7 @@ class TestAsTheLoadAllows:
         assert given.values(proposal) == expected
 
     @pytest.mark.parametrize(("anticipate", "expected"), [(True, {}), (False, {capacity(WRITES): OWNERS})])
-    def test_so_is_capacity_whose_burst_credit_would_run_out(self, anticipate, expected):
+    def test_capacity_is_kept_if_the_owners_burst_credit_would_run_out(self, anticipate, expected):
         table, state = given.raised(build.provisioned({WRITES: {"capacity": OWNERS}}), {capacity(WRITES): 3000})
 
         proposal = not_needed(table, state, {WRITES: [2000] * 5}, profile={"anticipate": anticipate})

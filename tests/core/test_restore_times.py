@@ -116,10 +116,11 @@ def test_leftover_capacity_is_given_time_to_scale_in_if_it_can_and_holds_up_no_b
         (given.allowing(), VISIBLE_UNTIL + PROOF_SECONDS),
     ],
 )
-def test_all_of_a_switch_stays_until_every_side_is_quiet_and_the_guard_could_switch_again(profile, expected):
+@pytest.mark.parametrize("surging", [READS, WRITES])
+def test_all_of_a_switch_stays_until_every_side_is_quiet_and_the_guard_could_switch_again(surging, profile, expected):
     table, state = given.switched(build.provisioned({WRITES: scaled(5, 100)}), {READS: 900, WRITES: 900}, NOW - HOUR)
     state.overrides.append(build.override(scaling_max(WRITES), 50, 100, NOW - HOUR))
-    given.remember(state, READS, surged_until=VISIBLE_UNTIL)
+    given.remember(state, surging, surged_until=VISIBLE_UNTIL)
 
     assert {due_at(table, state, each.setting, profile=profile) for each in state.overrides} == {expected}
 

@@ -173,3 +173,11 @@ def test_minutes_that_are_not_visible_yet_count_at_full_use_each_raise_from_its_
 
     reads_usd = (RAISED - OWNERS) * ON_DEMAND_READ_USD * MINUTE / HOUR
     assert usd == pytest.approx(FULL_USD_PER_HOUR * (NOW - SETTLED_UNTIL) / HOUR + reads_usd)
+
+
+def test_a_raise_that_is_made_within_a_minute_is_charged_at_that_minutes_use():
+    table, state = raised_maximum(SETTLED_UNTIL - MINUTE - 20, NOW - HOUR)
+
+    metering.meter(build.snapshot(table, {WRITES: [RAISED, 0, 0]}), state)
+
+    assert spent_usd(state) == pytest.approx(FULL_USD_PER_HOUR * 20 / HOUR)

@@ -79,6 +79,13 @@ class TestAtTheMeasuredUse:
 
         assert usd == pytest.approx(extra_units * ON_DEMAND_WRITE_USD)
 
+    def test_room_under_the_owners_maximum_for_reads_does_not_pay_for_extra_writes(self):
+        owners = build.on_demand({READS: {"maximum": 500}, WRITES: {"maximum": 500}})
+
+        usd = extra_at_use(owners, {maximum(READS): 2000, maximum(WRITES): 2000}, {READS: 100, WRITES: 800})
+
+        assert usd == pytest.approx((800 - 500) * ON_DEMAND_WRITE_USD)
+
     def test_writes_that_a_raised_index_lets_in_are_priced_on_the_table_too(self):
         owners = build.on_demand({INDEX_WRITES: {"maximum": 500}})
 
