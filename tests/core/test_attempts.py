@@ -154,7 +154,7 @@ def test_only_a_call_without_an_answer_stays_pending_and_stays_charged(fault):
         (Fault.REFUSED, 0, tuning.REFUSAL_RETRY_SECONDS),
         (Fault.LATER, 20 * MINUTE, tuning.RETRY_BACKOFF_SHARE * 20 * MINUTE),
         (Fault.LATER, DAY, tuning.ROUTINE_VISIT_SECONDS),
-        (Fault.PENDING, 0, DAY),
+        (Fault.ALREADY_REQUESTED, 0, DAY),
     ],
 )
 def test_the_wait_before_the_next_attempt_suits_the_error(fault, for_seconds, wait_seconds):
@@ -187,7 +187,7 @@ def test_a_used_up_allowance_pages_only_if_it_holds_a_restore_back_for_too_long(
 
 
 def test_a_quota_request_that_is_open_already_is_no_failure():
-    assert failed(Fault.PENDING, QUOTA_REQUEST)[1] == [QuotaRequestOpen(QUOTA_REQUEST)]
+    assert failed(Fault.ALREADY_REQUESTED, QUOTA_REQUEST)[1] == [QuotaRequestOpen(QUOTA_REQUEST)]
 
 
 def test_a_refused_call_for_several_indexes_is_tried_again_in_parts_before_anyone_is_paged():

@@ -182,7 +182,7 @@ def test_each_remedy_answers_only_the_demands_that_it_can_help_with_quickest_fir
         given.demand(READS, DEMAND, remedies=[RemedyName.RAISE_MAXIMUM]),
     ]
 
-    planned = planner.remedy(given.snapshot(table), build.state(table), demands)
+    planned = planner.plan_remedies(given.snapshot(table), build.state(table), demands)
 
     assert list(given.values(planned)) == [maximum(READS), warm(WRITES)]
     assert planned.demands == demands

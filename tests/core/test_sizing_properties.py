@@ -71,7 +71,7 @@ def plan(snapshot, demands, made=()):
     state = build.state(snapshot.table)
     for change in made:
         given.sent(state, change)
-    return planner.remedy(snapshot, state, demands)
+    return planner.plan_remedies(snapshot, state, demands)
 
 
 def after(table, changes):
@@ -132,7 +132,7 @@ def test_every_prefix_of_a_plan_fits_every_budget_in_whatever_order_it_is_made(c
         for changes in (planned.changes, random.Random(seed).sample(planned.changes, len(planned.changes))):
             for count in range(1, len(changes) + 1):
                 assert usd_per_hour(snapshot.table, changes[:count]) <= hourly_usd + ROUNDING_USD, seed
-                assert budgets.passed_by(changes[:count]) is None, seed
+                assert budgets.exceeded_by(changes[:count]) is None, seed
 
 
 def halfway(snapshot, demands):

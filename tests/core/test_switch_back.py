@@ -51,10 +51,10 @@ def test_an_auto_scaled_side_returns_with_what_its_policy_would_have_by_now(minu
     assert given.values(proposal)[capacity(WRITES)] == units
 
 
-def test_without_metrics_an_auto_scaled_side_returns_with_no_less_than_it_had():
+def test_without_metrics_an_auto_scaled_side_returns_with_what_it_had():
     proposal = propose(build.provisioned({WRITES: scaled(100, 3000, capacity=800)}), usage=None)
 
-    assert 800 <= given.values(proposal)[capacity(WRITES)] <= 3000
+    assert given.values(proposal)[capacity(WRITES)] == 800
 
 
 @pytest.mark.parametrize(

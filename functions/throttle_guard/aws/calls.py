@@ -50,7 +50,7 @@ class Request(NamedTuple):
 def request(table: Table, call: Call) -> Request:
     """`call` is one of the groups that `batching.into_calls` makes."""
     setting, new = call[0].setting, call[0].new
-    match settings.of(setting).api:
+    match settings.rules_for(setting).api:
         case Api.UPDATE_TABLE:
             return Request("dynamodb", "UpdateTable", _update_table(table, call))
         case Api.REGISTER_SCALABLE_TARGET:
@@ -88,7 +88,7 @@ def _update_table(table: Table, call: Call) -> dict[str, Any]:
         structure, member = _FIELDS[setting.kind]
         members = resource.setdefault(structure, {})
         # ProvisionedThroughput needs both directions, so the one that does not change goes with its live value.
-        for sent in settings.of(setting).sent_with(setting):
+        for sent in settings.rules_for(setting).sent_with(setting):
             members.setdefault(member.format(sent.side.direction.title()), settings.read(table, sent))
         members[member.format(setting.side.direction.title())] = NO_MAXIMUM if change.new is None else change.new
     if indexes:

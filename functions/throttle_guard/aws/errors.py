@@ -31,7 +31,7 @@ _BY_MESSAGE = {
 _BY_CODE = {
     "AccessDenied": Fault.DENIED,
     "AuthorizationError": Fault.DENIED,
-    "ResourceAlreadyExists": Fault.PENDING,
+    "ResourceAlreadyExists": Fault.ALREADY_REQUESTED,
     "Throttl": Fault.PASSING,
     "TooManyRequests": Fault.PASSING,
     "LimitExceeded": Fault.PASSING,

@@ -10,16 +10,16 @@ from throttle_guard.core.cost.modes import ModeCosts
 from throttle_guard.core.cost.pricing import HOURS_IN_A_MONTH
 from throttle_guard.core.durations import DAY, HOUR
 from throttle_guard.core.model.change import Cause
-from throttle_guard.core.model.events import ON_DEMAND_ADVICE, HotKeysFound, OnDemandCheaper, Quiet, hot_keys_found
+from throttle_guard.core.model.events import ON_DEMAND_ADVICE, Dedupe, HotKeysFound, OnDemandCheaper, hot_keys_found
 from throttle_guard.core.model.table import Insights
 from throttle_guard.core.model.usage import Usage
 from throttle_guard.core.views import TableViews
-from throttle_guard.notify.recorder import claim_quiet
+from throttle_guard.notify.recorder import claim_dedupe
 
 LEAST_HOURS_PRICED = 6  # a shorter history is mostly the incident itself
 LEAST_MONTHLY_SAVING_USD = 10
 # Pricing reads a week of metrics, so it is not repeated sooner than this.
-WEEK_WAS_PRICED = Quiet("priced", 6 * HOUR)
+WEEK_WAS_PRICED = Dedupe("priced", 6 * HOUR)
 
 
 def give(visit: Visit) -> None:
@@ -34,11 +34,7 @@ def _report_hot_keys(visit: Visit) -> None:
         return
     for incident in visit.state.incidents:
         is_on = table.insights.get(incident.side.index) in (Insights.THROTTLED_KEYS, Insights.ALL_KEYS)
-        if (
-            incident.cause != Cause.HOT_KEY
-            or not is_on
-            or visit.state.is_quiet_about(hot_keys_found(incident).key, now)
-        ):
+        if incident.cause != Cause.HOT_KEY or not is_on or visit.state.was_told(hot_keys_found(incident).key, now):
             continue
         if keys := insights.hot_keys(visit.context.aws, table.name, incident.side.index, now):
             visit.record([HotKeysFound(incident, tuple(key.share for key in keys))])
@@ -53,16 +49,17 @@ def _advise_on_demand(visit: Visit) -> None:
     views = TableViews(snapshot.table, state)
     if usage is None or not (state.incidents or state.outstanding) or views.owners.on_demand:
         return
-    if any(state.is_quiet_about(quiet.key, snapshot.now) for quiet in (ON_DEMAND_ADVICE, WEEK_WAS_PRICED)):
+    if any(state.was_told(dedupe.key, snapshot.now) for dedupe in (ON_DEMAND_ADVICE, WEEK_WAS_PRICED)):
         return
-    if not ModeCosts(snapshot, state, views, usage).for_good():
+    if not ModeCosts(snapshot, state, views, usage).prices_if_on_demand_is_cheaper():
         return
-    claim_quiet(state, WEEK_WAS_PRICED, snapshot.now)
+    claim_dedupe(state, WEEK_WAS_PRICED, snapshot.now)
     end = usage.visible_until // HOUR * HOUR
     sides = [(snapshot.table.name, side) for side in snapshot.table.sides]
     by_hour = metrics.consumption(visit.context.aws, sides, end - 7 * DAY, end, HOUR)
     week = Usage({side: points for (_, side), points in by_hour.items()}, end - 7 * DAY, end)
-    hours, usd_per_hour = max(map(len, by_hour.values())), ModeCosts(snapshot, state, views, week).for_good()
+    hours = max(map(len, by_hour.values()))
+    usd_per_hour = ModeCosts(snapshot, state, views, week).prices_if_on_demand_is_cheaper()
     if hours < LEAST_HOURS_PRICED or not usd_per_hour:
         return
     provisioned_usd, on_demand_usd = (HOURS_IN_A_MONTH * usd for usd in usd_per_hour)

@@ -126,7 +126,7 @@ def exact_total_if_needed(
 ) -> ProvisionedTotal | None:
     """Count every table if the snapshot has only an estimate, and `changes` bring that near the quota. Else None."""
     table, estimate = snapshot.table, snapshot.provisioned_total
-    if estimate is None or estimate.excluded_table:  # only an exact count excludes a table
+    if estimate is None or estimate.is_exact:  # only an exact count excludes a table
         return None
     for direction, units in account_quota.added_units(TableViews(table, state).intended, changes).items():
         quota_units = table.sides[Side(None, direction)].account_quota

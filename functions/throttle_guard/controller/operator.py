@@ -56,7 +56,7 @@ def _editing(context: Context, table: str, instruction: Instruction | None) -> I
     try:
         yield lease.state
         if instruction:
-            Recorder(context).record_unread(lease.state, instruction)
+            Recorder(context).record_without_snapshot(lease.state, instruction)
         lease.entry = lease.entry or AgendaEntry(table=table, due_at=now)
         lease.entry.due_at = now
     finally:
@@ -121,7 +121,7 @@ def extend(context: Context, table: str, usd: float) -> float:
         granted_at = int(context.clock.now())
         state.extensions_usd[granted_at] = state.extensions_usd.get(granted_at, 0) + usd
         state.budget_ended_at = None
-        state.quiet_until.pop(events.BUDGET_ENDING.key, None)
+        state.told_until.pop(events.BUDGET_ENDING.key, None)
         outages.note_answer(state, granted_at)
 
     def warn_again(account: AccountState) -> None:
@@ -149,7 +149,7 @@ def keep(context: Context, table: str) -> list[Override]:
 
 def unrestored(state: TableState) -> list[Override]:
     """The reversible overrides for which the table does not show the owner's value yet."""
-    return [override for override in state.outstanding if settings.of(override.setting).is_reversible]
+    return [override for override in state.outstanding if settings.rules_for(override.setting).is_reversible]
 
 
 def restore(context: Context, tables: Sequence[str], wait_seconds: float) -> Iterator[Restoration]:
@@ -185,12 +185,12 @@ def restore(context: Context, tables: Sequence[str], wait_seconds: float) -> Ite
 
 def _forget_failed_restores(state: TableState) -> None:
     """The caller may have rights that the guard lacks. So try again at once, and tell of a failure afresh."""
-    state.quiet_until.pop(events.TABLE_UNREADABLE.key, None)
+    state.told_until.pop(events.TABLE_UNREADABLE.key, None)
     for override in state.overrides:
         key = retry_key(override.setting, is_giving_back=True)
         state.retry_at.pop(key, None)
         for fault, severity in product(Fault, Severity):
-            state.quiet_until.pop(events.change_failed(key, fault, severity).key, None)
+            state.told_until.pop(events.change_failed(key, fault, severity).key, None)
 
 
 def _obstacles(context: Context, state: TableState, since: float) -> list[str]:

@@ -140,7 +140,7 @@ def _note_failed_visit(context: Context, lease: Lease, trigger: Trigger, error: 
     state, now, recorder = lease.state, context.clock.now(), Recorder(context)
     failing_seconds = now - state.failing_since.setdefault(VISIT_KEY, now)
     if error.fault == Fault.DENIED or failing_seconds >= tuning.FAILING_SECONDS:
-        recorder.record_unread(state, TableUnreadable(error.failure, tuple(state.outstanding)))
+        recorder.record_without_snapshot(state, TableUnreadable(error.failure, tuple(state.outstanding)))
     with suppress(AwsError):  # then the notices wait in the outbox
         recorder.flush(state)
 

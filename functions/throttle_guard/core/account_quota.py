@@ -16,7 +16,7 @@ def room(snapshot: Snapshot, intended: Table, direction: Direction) -> float | N
     own_units = intended.committed_units(direction)
     used_units = total.units_with_claims(snapshot.account, direction)
     # An exact count leaves this table out. An estimate includes it, but may be too old to show its present capacity.
-    used_units = used_units + own_units if total.excluded_table else max(used_units, own_units)
+    used_units = used_units + own_units if total.is_exact else max(used_units, own_units)
     return tuning.ACCOUNT_QUOTA_SHARE * intended.sides[Side(None, direction)].account_quota - used_units
 
 

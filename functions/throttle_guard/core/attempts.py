@@ -43,7 +43,8 @@ def note_acceptance(snapshot: Snapshot, state: TableState, call: Call, demands: 
     ownership.conclude(state, call, accepted=True)
     for change in call:
         state.failing_since.pop(change.retry_key, None)
-    if settings.of(first.setting).is_complete_when_accepted:  # the table will not show it, so it would be asked again
+    # The table will not show such a change, so it would be asked for again at the next visit.
+    if settings.rules_for(first.setting).is_complete_when_accepted:
         state.retry_at[first.retry_key] = snapshot.now + DAY
     if first.motive == Motive.QUIET and _was_unfounded_report(state, first.setting):
         state.reports_ignored_until = snapshot.now + tuning.UNFOUNDED_REPORT_SECONDS
@@ -70,7 +71,7 @@ def note_failure(snapshot: Snapshot, state: TableState, call: Call, failure: Fai
     for change in call:
         state.retry_at[change.retry_key] = now + _wait_seconds(failure.fault, failing_seconds)
 
-    if failure.fault == Fault.PENDING:
+    if failure.fault == Fault.ALREADY_REQUESTED:
         return [QuotaRequestOpen(first)]
     if failure.fault.passes_by_itself and failing_seconds < tuning.FAILING_SECONDS:
         return []
@@ -83,7 +84,7 @@ def note_failure(snapshot: Snapshot, state: TableState, call: Call, failure: Fai
 
 def _wait_seconds(fault: Fault, failing_seconds: float) -> float:
     match fault:
-        case Fault.PENDING:
+        case Fault.ALREADY_REQUESTED:
             return DAY
         case Fault.DENIED | Fault.REFUSED:
             return tuning.REFUSAL_RETRY_SECONDS

@@ -18,7 +18,7 @@ def into_calls(changes: Sequence[Change], failing: Collection[str] = ()) -> list
     switch = next((change for change in changes if change.setting == MODE), None)
     calls: dict[Hashable, Call] = {}
     for change in changes:
-        rules = settings.of(change.setting)
+        rules = settings.rules_for(change.setting)
         if not (switch and change.motive == switch.motive and rules.is_set_by_a_switch):
             calls.setdefault(rules.call_key(change, is_failing=change.retry_key in failing), []).append(change)
         # Whether DynamoDB takes an index's maximum together with a switch is unknown, so that is planned again after.
@@ -70,4 +70,4 @@ def _as_people_set_it(table: Table) -> object:
 
 
 def _written_by(call: Call) -> set[Setting]:
-    return {setting for change in call for setting in settings.of(change.setting).sent_with(change.setting)}
+    return {setting for change in call for setting in settings.rules_for(change.setting).sent_with(change.setting)}

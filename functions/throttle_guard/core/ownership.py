@@ -62,7 +62,7 @@ def conclude(state: TableState, changes: list[Change], *, accepted: bool) -> Non
     for change in changes:
         override = state.override(change.setting)
         assert override
-        if accepted and not settings.of(change.setting).is_complete_when_accepted:
+        if accepted and not settings.rules_for(change.setting).is_complete_when_accepted:
             override.unconfirmed[-1].accepted = True
         else:
             override.unconfirmed.pop()
@@ -159,7 +159,8 @@ def _forget_what_is_gone(state: TableState, table: Table) -> list[Event]:
     gone = [
         override
         for override in state.overrides
-        if not table.has(override.setting) or (is_new_table and not settings.of(override.setting).outlives_its_table)
+        if not table.has(override.setting)
+        or (is_new_table and not settings.rules_for(override.setting).outlives_its_table)
     ]
     if is_new_table:
         state.table_id, state.switches = table.id, []
@@ -191,7 +192,7 @@ def _end_switch(state: TableState, table: Table, now: float) -> list[Event]:
     """Going back to provisioned sets every capacity and erases every maximum, whoever does it."""
     events: list[Event] = []
     for override in state.overrides:
-        if override.setting == MODE or not settings.of(override.setting).is_set_by_a_switch:
+        if override.setting == MODE or not settings.rules_for(override.setting).is_set_by_a_switch:
             continue
         live = settings.read(table, override.setting)
         unanswered = [pending for pending in override.unconfirmed if not pending.accepted and _shows(live, pending)]
@@ -230,7 +231,7 @@ def _follow_override(state: TableState, override: Override, table: Table, now: f
 
 
 def _shows(live: Value, pending: PendingChange) -> bool:
-    return settings.of(pending.change.setting).shows(live, pending.change.new)
+    return settings.rules_for(pending.change.setting).shows(live, pending.change.new)
 
 
 def _confirm(override: Override, pending: PendingChange, live: Value, now: float) -> None:
@@ -240,7 +241,7 @@ def _confirm(override: Override, pending: PendingChange, live: Value, now: float
         override.was_trimmed = True
     # To be safe, a raise is paid for from when it was sent, and until its restore has been seen.
     costs_from = now if pending.change.is_giving_back else pending.at
-    owners_value = override.owners_value if settings.of(override.setting).is_reversible else live
+    owners_value = override.owners_value if settings.rules_for(override.setting).is_reversible else live
     _append_in_time_order(override, ValueChange(at=costs_from, value=live, owners_value=owners_value))
 
 

@@ -15,11 +15,11 @@ from throttle_guard.core.model.blockers import (
     Paused,
     TimerSilent,
 )
-from throttle_guard.core.model.change import Change, Demand, Motive
+from throttle_guard.core.model.change import Change, Demand, Motive, highest_for_each_setting
 from throttle_guard.core.model.plan import Plan, Proposal
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.model.table import MODE, Setting, SettingKind, Side, Table, is_lower
+from throttle_guard.core.model.table import MODE, Setting, SettingKind, Side, Table
 from throttle_guard.core.remedies.remedy import Remedy
 from throttle_guard.core.settings.rules import Api
 from throttle_guard.core.views import TableViews
@@ -31,7 +31,7 @@ def plan(snapshot: Snapshot, state: TableState) -> Plan:
         back = restore.everything(snapshot, state, Motive.REQUEST)
         return Plan(back.changes, back.blockers)
     views = TableViews(snapshot.table, state)
-    planned = remedy(snapshot, state, find_demands(snapshot, state, views))
+    planned = plan_remedies(snapshot, state, find_demands(snapshot, state, views))
     explained = {blocker.side for blocker in planned.blockers}
     for demand in planned.demands:
         if demand.motive == Motive.THROTTLE and demand.remedies <= remedies.FREE and demand.side not in explained:
@@ -41,7 +41,7 @@ def plan(snapshot: Snapshot, state: TableState) -> Plan:
 
     if state.budget_ended_at:
         back = restore.everything(snapshot, state, Motive.BUDGET)
-        planned.changes[:0] = [change for change in back.changes if not settings.of(change.setting).is_free]
+        planned.changes[:0] = [change for change in back.changes if not settings.rules_for(change.setting).is_free]
         planned.blockers += back.blockers
         return planned
     # Each setting goes back on its own. Only a switch, which concerns them all, holds up the others.
@@ -57,7 +57,7 @@ def is_paused(snapshot: Snapshot, state: TableState) -> bool:
     return state.paused or snapshot.account.paused
 
 
-def remedy(snapshot: Snapshot, state: TableState, demands: list[Demand]) -> Plan:
+def plan_remedies(snapshot: Snapshot, state: TableState, demands: list[Demand]) -> Plan:
     """Ask each remedy in turn what it would do for `demands`, and keep what the guard may do."""
     planned = Plan(demands=demands)
     for each in remedies.ALL.values():
@@ -78,17 +78,8 @@ def remedy(snapshot: Snapshot, state: TableState, demands: list[Demand]) -> Plan
                 planned.blockers.append(LoweredByPerson(side=side))
             elif not _is_made_already(state, change):
                 planned.changes.append(change)
-    planned.changes = _highest_for_each_setting(planned.changes)
+    planned.changes = highest_for_each_setting(planned.changes)  # two remedies may want the same one
     return planned
-
-
-def _highest_for_each_setting(changes: list[Change]) -> list[Change]:
-    """Two remedies may want the same setting, and one call can carry only one value for it."""
-    highest: dict[Setting, Change] = {}
-    for change in changes:
-        if change.setting not in highest or is_lower(highest[change.setting].new, change.new):
-            highest[change.setting] = change
-    return list(highest.values())
 
 
 def _forbidden(snapshot: Snapshot, state: TableState, remedy: Remedy) -> Blocker | None:
@@ -124,7 +115,7 @@ def _for_each_group(table: Table, blocker: Blocker, proposal: Proposal, demands:
 
 
 def _serves(setting: Setting, side: Side) -> bool:
-    is_for_every_index = settings.of(setting).api == Api.REQUEST_QUOTA_INCREASE
+    is_for_every_index = settings.rules_for(setting).api == Api.REQUEST_QUOTA_INCREASE
     return setting.direction in (None, side.direction) and (is_for_every_index or setting.index == side.index)
 
 

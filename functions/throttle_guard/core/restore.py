@@ -35,7 +35,9 @@ def what_is_not_needed(
     needed = {demand.side for demand in (*demands, *forecast(snapshot, state, views.owners, views.owners))}
     times, due, kept = RestoreTimes(snapshot, state, views), [], []
     for override in overrides:
-        is_needed = not settings.of(override.setting).is_free and not needed.isdisjoint(times.deciding_sides(override))
+        is_needed = not settings.rules_for(override.setting).is_free and not needed.isdisjoint(
+            times.deciding_sides(override)
+        )
         if not is_needed and times.due_at(override) <= usage.settled_until:
             due.append(override)
         else:
@@ -57,12 +59,12 @@ def _restore(
         if any(override.setting == MODE for override in overrides):
             proposal = switch_back.propose(snapshot, owners, motive)
         # The throughput settings go back with the mode, or after it.
-        overrides = [override for override in overrides if settings.of(override.setting).is_free]
+        overrides = [override for override in overrides if settings.rules_for(override.setting).is_free]
     for override in overrides:
         change = _change_back(snapshot, state, override, motive)
         if change is None:
             continue
-        if blocker := settings.of(change.setting).restore_blocker(change, snapshot.table, owners, snapshot.now):
+        if blocker := settings.rules_for(change.setting).restore_blocker(change, snapshot.table, owners, snapshot.now):
             proposal.blockers.append(blocker)
         else:
             proposal.changes.append(change)

@@ -19,7 +19,7 @@ def restorable(state: TableState) -> list[Override]:
     return [
         override
         for override in state.overrides
-        if settings.of(override.setting).is_reversible and override.intended != override.owners_value
+        if settings.rules_for(override.setting).is_reversible and override.intended != override.owners_value
     ]
 
 

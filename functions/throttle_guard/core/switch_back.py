@@ -34,7 +34,9 @@ def propose(snapshot: Snapshot, owners: Table, motive: Motive) -> Proposal:
 def _units(owners: Table, usage: Usage | None, side: Side) -> int:
     """The capacity that the owner's settings would have by now."""
     throughput = owners.sides[side]
-    units = usage.peak_demand(side, usage.visible_until - SCALE_IN_SECONDS) if usage else throughput.capacity
+    if usage is None and throughput.capacity:
+        return throughput.coming_capacity
+    units = usage.peak_demand(side, usage.visible_until - SCALE_IN_SECONDS) if usage else 0
     if throughput.is_scaled or throughput.capacity:
         return math.ceil(throughput.capacity_for(units))
     # This index was added while the table was on demand, so its owner never gave it a capacity.

@@ -43,7 +43,7 @@ def duration(seconds: float) -> str:
 
 
 def setting(named: Setting) -> str:
-    label = settings.of(named).label.format(named.direction)
+    label = settings.rules_for(named).label.format(named.direction)
     return f"{label} of index {named.index}" if named.index else label
 
 

@@ -37,7 +37,9 @@ def _following_its_minimum(
     if not scaled_capacity.is_minimum_raised(state, override.setting.side):
         return None
     change = scaled_capacity.cut(snapshot, state, override, Motive.TRIM)
-    if change and not settings.of(change.setting).restore_blocker(change, views.live, views.owners, snapshot.now):
+    if change and not settings.rules_for(change.setting).restore_blocker(
+        change, views.live, views.owners, snapshot.now
+    ):
         return change
     return None
 

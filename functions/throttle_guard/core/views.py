@@ -14,7 +14,7 @@ class TableViews:
     def __init__(self, live: Table, state: TableState) -> None:
         self.live = live
         # A quota that has been asked for is not in force, and must not count as room or as a cost.
-        outstanding = [override for override in state.outstanding if not settings.of(override.setting).is_free]
+        outstanding = [override for override in state.outstanding if not settings.rules_for(override.setting).is_free]
         self._owners_values = {override.setting: override.owners_value for override in outstanding}
         self._intended_values = new_values(state.index_maximums) | {each.setting: each.intended for each in outstanding}
 
@@ -30,7 +30,7 @@ class TableViews:
 
     @cached_property
     def _raised_sides(self) -> set[Side]:
-        return {setting.side for setting in self._owners_values if settings.of(setting).is_limit}
+        return {setting.side for setting in self._owners_values if settings.rules_for(setting).is_limit}
 
     def is_raised(self, side: Side) -> bool:
         return side in self._raised_sides

@@ -19,10 +19,10 @@ from throttle_guard.core.model.events import (
     Blocked,
     BudgetEnded,
     CauseChanged,
+    Dedupe,
     Event,
     EventName,
     IncidentOpened,
-    Quiet,
 )
 from throttle_guard.core.model.mail import DigestEntry
 from throttle_guard.core.model.plan import Plan
@@ -64,7 +64,7 @@ class Recorder:
                 for side in event.paged_sides:
                     outages.note_page(state, scene.views.owners, side, now)
 
-    def record_unread(self, state: TableState, event: Event) -> None:
+    def record_without_snapshot(self, state: TableState, event: Event) -> None:
         """Like `record`, for when there is no snapshot: a person's instruction, or a table that cannot be read."""
         now = self._context.clock.now()
         if _admit(state, event, now):
@@ -143,12 +143,12 @@ def message_due_at(state: TableState) -> float | None:
     return max(state.muted_until, state.messaged_at + MESSAGE_GAP_SECONDS)
 
 
-def claim_quiet(state: TableState, quiet: Quiet, now: float) -> bool:
-    """Start the quiet time of `quiet.key` in `state`. Returns False if one is running already."""
-    if state.is_quiet_about(quiet.key, now):
+def claim_dedupe(state: TableState, dedupe: Dedupe, now: float) -> bool:
+    """Note `dedupe.key` as told in `state`. Returns False if it counts as told already."""
+    if state.was_told(dedupe.key, now):
         return False
-    state.quiet_until = {key: until for key, until in state.quiet_until.items() if until > now}
-    state.quiet_until[quiet.key] = now + quiet.seconds
+    state.told_until = {key: until for key, until in state.told_until.items() if until > now}
+    state.told_until[dedupe.key] = now + dedupe.seconds
     return True
 
 
@@ -156,10 +156,10 @@ def _admit(state: TableState, event: Event, now: float) -> bool:
     """Note `event` as told, unless it is a repeat or has to wait. Returns whether to put it into words."""
     if event.waits_out_a_mute and state.is_muted(now):
         return False
-    if event.quiet and not claim_quiet(state, event.quiet, now):
+    if event.dedupe and not claim_dedupe(state, event.dedupe, now):
         return False
-    if event.implies:  # this event says what another would, so that one counts as told too
-        state.quiet_until[event.implies.key] = now + event.implies.seconds
+    if event.silences:  # this event says what another would, so that one counts as told too
+        state.told_until[event.silences.key] = now + event.silences.seconds
     return not (isinstance(event, Blocked) and event.is_in_page)
 
 

@@ -8,7 +8,7 @@ from tests.core import builders as build
 from tests.core.analysis.builders import config_with, peak_at
 from tests.core.builders import INDEX_READS, INDEX_WRITES, NOW, READS, WRITES
 from throttle_guard.core import text, tuning
-from throttle_guard.core.analysis.peaks import demands, upcoming, visit_times
+from throttle_guard.core.analysis.peaks import demands_by, upcoming, visit_times
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState
@@ -33,7 +33,7 @@ def next_start(now=NOW, **peak):
 
 def demands_at(at, peak=PEAK, **fields):
     snapshot = snapshot_with(peak, **fields)
-    return demands(snapshot, upcoming(snapshot)[0], at)
+    return demands_by(snapshot, upcoming(snapshot)[0], at)
 
 
 @pytest.mark.parametrize("now", [NOW - 30 * DAY, END - 1])

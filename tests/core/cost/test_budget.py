@@ -111,21 +111,21 @@ def test_a_change_claims_from_the_shared_budget_only_what_it_adds():
     ],
 )
 def test_a_raise_has_to_be_affordable_by_the_hour_and_for_a_useful_time_with_its_way_back(limits, passed):
-    assert unraised(**limits).passed_by(RAISE) == passed
+    assert unraised(**limits).exceeded_by(RAISE) == passed
 
 
 @pytest.mark.parametrize(("limit", "budget"), [("daily", Budget.DAILY), ("shared", Budget.SHARED)])
 def test_a_further_cost_counts_against_both_daily_budgets(limit, budget):
     budgets = unraised(**{limit: 10})
 
-    assert budgets.passed_by([], more_usd=10) is None
-    assert budgets.passed_by([], more_usd=10 + CENT) == budget
+    assert budgets.exceeded_by([], more_usd=10) is None
+    assert budgets.exceeded_by([], more_usd=10 + CENT) == budget
 
 
 def test_what_a_table_has_spent_is_not_taken_from_the_shared_budget_a_second_time():
     def passed(others_usd):
         account = AccountState(committed_usd=40 + others_usd)
-        return unraised({"spend_usd": {NOW: 40}}, shared=40 + USEFUL_USD + CENT, account=account).passed_by(RAISE)
+        return unraised({"spend_usd": {NOW: 40}}, shared=40 + USEFUL_USD + CENT, account=account).exceeded_by(RAISE)
 
     assert passed(others_usd=0) is None
     assert passed(others_usd=2 * CENT) == Budget.SHARED
@@ -134,7 +134,7 @@ def test_what_a_table_has_spent_is_not_taken_from_the_shared_budget_a_second_tim
 def test_an_extension_pays_for_a_raise_even_when_the_shared_budget_is_overdrawn():
     def passed(extension_usd):
         account = AccountState(committed_usd=300)
-        return unraised({"extensions_usd": {NOW: extension_usd}}, shared=200, account=account).passed_by(RAISE)
+        return unraised({"extensions_usd": {NOW: extension_usd}}, shared=200, account=account).exceeded_by(RAISE)
 
     assert passed(USEFUL_USD + CENT) is None
     assert passed(USEFUL_USD - CENT) == Budget.SHARED
@@ -156,8 +156,8 @@ def test_the_largest_share_is_the_last_that_the_tightest_budget_allows(affordabl
 
     assert stopped_by == Budget.DAILY
     assert share == pytest.approx(affordable, abs=2 / (RAISED - OWNERS))
-    assert budgets.passed_by(raise_by(share)) is None
-    assert budgets.passed_by(raise_by(share + 2**-BISECTIONS)) == Budget.DAILY
+    assert budgets.exceeded_by(raise_by(share)) is None
+    assert budgets.exceeded_by(raise_by(share + 2**-BISECTIONS)) == Budget.DAILY
 
 
 def test_nothing_is_affordable_when_the_day_is_already_overspent():

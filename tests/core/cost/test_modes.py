@@ -78,7 +78,9 @@ def test_on_demand_is_advised_for_good_only_when_it_is_clearly_cheaper(share, is
 
     advice = costs(build.provisioned({WRITES: {"capacity": 1000}}), {WRITES: [on_demand_usd / ON_DEMAND_WRITE_USD]})
 
-    assert advice.for_good() == (pytest.approx((provisioned_usd, on_demand_usd)) if is_advised else None)
+    assert advice.prices_if_on_demand_is_cheaper() == (
+        pytest.approx((provisioned_usd, on_demand_usd)) if is_advised else None
+    )
 
 
 @pytest.mark.parametrize(("gap", "units"), [(0, 1000), (HOUR, 3000)])
@@ -86,14 +88,18 @@ def test_the_advice_counts_the_guards_raise_only_if_the_surge_recurs(gap, units)
     table, state = given.raised(build.provisioned({WRITES: {"capacity": 1000}}), {capacity(WRITES): 3000})
     given.remember(state, WRITES, surge_gap_seconds=gap)
 
-    assert costs(table, state=state).for_good() == pytest.approx((units * PROVISIONED_WRITE_USD + IDLE_READS_USD, 0))
+    assert costs(table, state=state).prices_if_on_demand_is_cheaper() == pytest.approx(
+        (units * PROVISIONED_WRITE_USD + IDLE_READS_USD, 0)
+    )
 
 
 def test_the_advice_for_a_switched_table_compares_with_the_owners_capacity():
     table, state = given.switched(build.provisioned({WRITES: {"capacity": 1000}}), {WRITES: 6000})
     given.remember(state, WRITES, surge_gap_seconds=HOUR)
 
-    assert costs(table, state=state).for_good() == pytest.approx((1000 * PROVISIONED_WRITE_USD + IDLE_READS_USD, 0))
+    assert costs(table, state=state).prices_if_on_demand_is_cheaper() == pytest.approx(
+        (1000 * PROVISIONED_WRITE_USD + IDLE_READS_USD, 0)
+    )
 
 
 def decide(side, before, length, after, *, raised=None, **history):
@@ -103,7 +109,7 @@ def decide(side, before, length, after, *, raised=None, **history):
     ended_at = VISIBLE_UNTIL - len(after) * MINUTE
     times = {"surge_began_at": ended_at - length * MINUTE, "surged_until": ended_at}
     given.remember(state, WRITES, **times | {"surge_throttled_units": HEAVY_LOSS} | history)
-    return costs(table, {WRITES: before + [SURGE] * length + after}, state).cheaper_than_waiting()
+    return costs(table, {WRITES: before + [SURGE] * length + after}, state).switch_if_cheaper_than_waiting()
 
 
 RECURS = {"surge_gap_seconds": HOUR, "earlier_loss_units": HEAVY_LOSS}
@@ -165,7 +171,7 @@ def test_a_surge_of_reads_that_needed_no_help_does_not_hide_one_of_writes():
         times = {"surge_began_at": VISIBLE_UNTIL - MINUTE, "surged_until": VISIBLE_UNTIL}
         given.remember(state, side, surge_throttled_units=HEAVY_LOSS, **times, **RECURS)
 
-    assert costs(table, {WRITES: [0] * 19 + [SURGE]}, state).cheaper_than_waiting().side == WRITES
+    assert costs(table, {WRITES: [0] * 19 + [SURGE]}, state).switch_if_cheaper_than_waiting().side == WRITES
 
 
 SCALED, JOB_MINUTES = scaled(100, 9000), tuning.JOB_SECONDS // MINUTE

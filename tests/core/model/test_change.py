@@ -11,7 +11,7 @@ CAPACITY = WRITES.setting(SettingKind.CAPACITY)
 
 
 def test_only_a_hot_key_and_an_unknown_cause_are_beyond_a_higher_limit():
-    assert {cause for cause in Cause if cause.is_beyond_limits} == {Cause.HOT_KEY, Cause.UNKNOWN}
+    assert {cause for cause in Cause if cause.no_limit_is_known_to_help} == {Cause.HOT_KEY, Cause.UNKNOWN}
 
 
 def test_the_motive_says_whether_a_change_gives_back():

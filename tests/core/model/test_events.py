@@ -30,7 +30,7 @@ PEAK_UNMET = events.PeakUnmet(PEAK, NOW + HOUR, (), is_within_a_day=True, second
 BUDGET_ENDED = events.BudgetEnded(Budget.DAILY, (READS, WRITES))
 LOWERED = events.PersonLowered(CAPACITY, 300, 100, (WRITES,))
 LEFT_GLOBAL = events.NotRestored(blockers.GainedReplica(would=(RESTORE,)))
-LEFT_ON_DEMAND = events.NotRestored(blockers.BoundsOnDemand(would=(RESTORE,)))
+LEFT_ON_DEMAND = events.NotRestored(blockers.TableIsOnDemand(would=(RESTORE,)))
 
 
 def kind_of(value):
@@ -124,7 +124,7 @@ def test_a_page_that_explains_throttling_stands_in_for_that_sides_own_page(event
 def test_every_change_is_told_however_often_it_is_made():
     event = events.ChangeMade((RAISE,))
 
-    assert (event.quiet, event.implies) == (None, None)
+    assert (event.dedupe, event.silences) == (None, None)
 
 
 @pytest.mark.parametrize(
@@ -144,7 +144,7 @@ def test_every_change_is_told_however_often_it_is_made():
     ids=kind_of,
 )
 def test_the_same_news_is_not_repeated_for_a_day_or_for_longer_if_it_costs_nothing(event, seconds):
-    assert event.quiet.seconds == seconds
+    assert event.dedupe.seconds == seconds
 
 
 def test_news_that_differs_in_what_matters_is_never_taken_for_a_repeat():
@@ -173,7 +173,7 @@ def test_news_that_differs_in_what_matters_is_never_taken_for_a_repeat():
         events.HotKeysFound(OTHER_INCIDENT, (0.9,)),
     ]
 
-    assert len({event.quiet.key for event in news}) == len(news)
+    assert len({event.dedupe.key for event in news}) == len(news)
 
 
 @pytest.mark.parametrize(
@@ -187,20 +187,20 @@ def test_news_that_differs_in_what_matters_is_never_taken_for_a_repeat():
     ids=kind_of,
 )
 def test_new_figures_alone_do_not_make_news(event, again):
-    assert event.quiet.key == again.quiet.key
+    assert event.dedupe.key == again.dedupe.key
 
 
 def test_a_refusal_during_an_incident_is_not_told_again_once_the_incident_is_over():
-    assert events.Blocked(blockers.Paused(), INCIDENT).implies == events.Blocked(blockers.Paused(), None).quiet
+    assert events.Blocked(blockers.Paused(), INCIDENT).silences == events.Blocked(blockers.Paused(), None).dedupe
 
 
 def test_an_ended_budget_makes_the_reminder_of_a_paused_raise_needless():
-    assert BUDGET_ENDED.implies == events.RaiseKeptByPause(is_over_budget=True).quiet
+    assert BUDGET_ENDED.silences == events.RaiseKeptByPause(is_over_budget=True).dedupe
 
 
 def test_the_quiet_time_of_a_failure_can_be_found_from_its_retry_key():
     """That is how a person's command makes the guard tell of the failure again."""
     still_open = events.QuotaRequestOpen(QUOTA_REQUEST)
 
-    assert FAILED.quiet == events.change_failed(RAISE.retry_key, Fault.DENIED, Severity.PAGE)
-    assert still_open.quiet == events.change_failed(QUOTA_REQUEST.retry_key, Fault.PENDING, Severity.PAGE)
+    assert FAILED.dedupe == events.change_failed(RAISE.retry_key, Fault.DENIED, Severity.PAGE)
+    assert still_open.dedupe == events.change_failed(QUOTA_REQUEST.retry_key, Fault.ALREADY_REQUESTED, Severity.PAGE)

@@ -108,19 +108,19 @@ def test_a_switch_is_starting_until_it_lands_and_on_demand_until_the_return_land
 @pytest.mark.parametrize(("now", "is_running"), [(NOW - 1, True), (NOW, False)])
 def test_a_wait_a_mute_and_a_quiet_time_all_end_at_their_time(now, is_running):
     refused = build.change(MAXIMUM, OWNERS, RAISED)
-    state = state_with(retry_at={refused.retry_key: NOW}, muted_until=NOW, quiet_until={"paused": NOW})
+    state = state_with(retry_at={refused.retry_key: NOW}, muted_until=NOW, told_until={"paused": NOW})
 
     assert state.must_wait(refused, now) is is_running
     assert state.is_muted(now) is is_running
-    assert state.is_quiet_about("paused", now) is is_running
+    assert state.was_told("paused", now) is is_running
 
 
 def test_a_refused_raise_does_not_delay_the_restore_and_told_news_silences_no_other():
     refused = build.change(MAXIMUM, OWNERS, RAISED)
-    state = state_with(retry_at={refused.retry_key: NOW + 1}, quiet_until={"paused": NOW + 1})
+    state = state_with(retry_at={refused.retry_key: NOW + 1}, told_until={"paused": NOW + 1})
 
     assert not state.must_wait(build.change(MAXIMUM, RAISED, OWNERS, Motive.QUIET), NOW)
-    assert not state.is_quiet_about("global", NOW)
+    assert not state.was_told("global", NOW)
 
 
 def test_a_state_comes_back_from_the_ledger_as_it_was_stored():

@@ -6,7 +6,7 @@ from tests.core import builders as build
 from tests.core import plan_builders as given
 from tests.core.builders import INDEX_WRITES, READS, WRITES
 from throttle_guard.core import tuning
-from throttle_guard.core.model.change import Cause
+from throttle_guard.core.model.change import Cause, Demand, Motive
 from throttle_guard.core.model.table import SettingKind
 from throttle_guard.core.remedies import request_quota
 
@@ -42,3 +42,11 @@ def test_a_table_and_its_index_share_one_request_but_reads_and_writes_do_not():
     requested = [change.setting for change in changes(*demands)]
 
     assert requested == [WRITES.setting(SettingKind.TABLE_QUOTA), READS.setting(SettingKind.TABLE_QUOTA)]
+
+
+@pytest.mark.parametrize("order", [(WRITES, INDEX_WRITES), (INDEX_WRITES, WRITES)])
+def test_one_request_serves_the_neediest_side(order):
+    units = {WRITES: 100_000, INDEX_WRITES: 41_000}
+    demands = [Demand(side, units[side], Motive.THROTTLE, frozenset(), cause=Cause.TABLE_QUOTA) for side in order]
+
+    assert [change.new for change in changes(*demands)] == [tuning.CAPACITY_HEADROOM * units[WRITES]]

@@ -6,7 +6,7 @@ from tests.core import builders as build
 from tests.core.builders import NOW, WRITES
 from throttle_guard.core import settings
 from throttle_guard.core.durations import HOUR, MINUTE
-from throttle_guard.core.model.blockers import BoundsOnDemand, DecreasesUsedUp, MaximumBelowMinimum
+from throttle_guard.core.model.blockers import DecreasesUsedUp, MaximumBelowMinimum, TableIsOnDemand
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.table import FREE_DECREASES_PER_DAY, SCALING_BOUNDS, SettingKind
 
@@ -25,7 +25,7 @@ def restore(kind, new=100):
 
 
 def blocker(change, live, now=NOW):
-    return settings.of(change.setting).restore_blocker(change, live, OWNERS, now)
+    return settings.rules_for(change.setting).restore_blocker(change, live, OWNERS, now)
 
 
 @pytest.mark.parametrize("kind", [SettingKind.CAPACITY, *SCALING_BOUNDS])
@@ -33,7 +33,7 @@ def test_capacity_and_scaling_bounds_go_back_only_while_the_table_is_provisioned
     change = restore(kind)
 
     assert blocker(change, build.provisioned({WRITES: RAISED})) is None
-    assert blocker(change, build.on_demand()) == BoundsOnDemand(would=(change,))
+    assert blocker(change, build.on_demand()) == TableIsOnDemand(would=(change,))
 
 
 def test_nothing_keeps_an_on_demand_maximum_from_going_back():

@@ -16,7 +16,7 @@ PRICES = Prices(read_prewarm_unit=0.25, write_prewarm_unit=2)
 
 
 def test_every_kind_of_setting_has_rules():
-    assert [settings.of(Setting(kind)).kind for kind in SettingKind] == list(SettingKind)
+    assert [settings.rules_for(Setting(kind)).kind for kind in SettingKind] == list(SettingKind)
 
 
 def test_only_warm_throughput_and_quota_requests_cannot_be_undone():
@@ -71,7 +71,7 @@ def test_the_mode_is_busy_while_any_index_is_updating():
     ],
 )
 def test_only_the_exact_value_proves_a_change_except_that_warm_throughput_may_be_higher(setting, live, has_landed):
-    assert settings.of(setting).shows(live, 8000) is has_landed
+    assert settings.rules_for(setting).shows(live, 8000) is has_landed
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_only_the_exact_value_proves_a_change_except_that_warm_throughput_may_be
     [(READS.setting(SettingKind.WARM), PRICES.read_prewarm_unit), (WARM, PRICES.write_prewarm_unit), (CAPACITY, 0)],
 )
 def test_only_a_prewarm_has_a_one_off_charge_and_only_for_the_added_units(setting, unit_usd):
-    assert settings.of(setting).one_off_usd(PRICES, setting, 4000, 9000) == (9000 - 4000) * unit_usd
+    assert settings.rules_for(setting).one_off_usd(PRICES, setting, 4000, 9000) == (9000 - 4000) * unit_usd
 
 
 @pytest.mark.parametrize(

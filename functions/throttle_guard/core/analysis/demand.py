@@ -2,7 +2,7 @@
 
 from throttle_guard.core import remedies, tuning
 from throttle_guard.core.analysis import peaks
-from throttle_guard.core.analysis.diagnosis import cause_at_limit, configured_reason
+from throttle_guard.core.analysis.diagnosis import cause_at_limit, reason_at_limit
 from throttle_guard.core.analysis.forecast import forecast
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.model.change import Demand, Motive
@@ -24,7 +24,7 @@ def demands(snapshot: Snapshot, state: TableState, views: TableViews) -> list[De
     found += [demand for demand in forecasts if demand.side not in beyond_raising]
     found += _on_other_indexes(snapshot, found)
     for occurrence in peaks.upcoming(snapshot):
-        found += peaks.demands(snapshot, occurrence, snapshot.now)
+        found += peaks.demands_by(snapshot, occurrence, snapshot.now)
     return found
 
 
@@ -58,7 +58,7 @@ def _from_reports(snapshot: Snapshot, state: TableState, views: TableViews, side
     excess_units = sum(report.requests_per_second * max(least_size, report.units_per_request) for report in reports)
     if excess_units < max(1, tuning.REPORT_SHARE * served_units):
         return []
-    cause, why = cause_at_limit(snapshot, views.intended, side, configured_reason(snapshot.table, side))
+    cause, why = cause_at_limit(snapshot, views.intended, side, reason_at_limit(snapshot.table, side))
     reason = (
         f"{why} The client hook reports {excess_units:,.0f} units a second throttled in {len(reports)} process(es)."
     )
@@ -68,7 +68,7 @@ def _from_reports(snapshot: Snapshot, state: TableState, views: TableViews, side
 
 def _reports_of_the_limit(table: Table, reports: tuple[ClientReport, ...], side: Side) -> list[ClientReport]:
     """Each sender's latest report that `side` has met a limit which can be raised."""
-    reason = configured_reason(table, side)
+    reason = reason_at_limit(table, side)
     matching = [report for report in reports if report.side == side and report.reason in (reason, None)]
     latest = {(report.sender, report.reason): report for report in sorted(matching, key=lambda report: report.start)}
     # Unprocessed batch items come with no reason, so alone they count only where a hot key cannot be the cause.

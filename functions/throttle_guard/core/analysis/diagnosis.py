@@ -138,7 +138,7 @@ def _limit_met(table: Table, history: TrafficHistory, worst: Minute, pattern: li
     is_mostly_idle = all(minute.consumed <= partition_units / 2 for minute in pattern)
     if reason == ThrottleReason.KEY_RANGE and has_one_partition and is_mostly_idle:
         # Burst credit has carried short bursts past a small capacity, up to the limit of the only partition.
-        return _LimitMet(configured_reason(table, side), partition_units, only_by_bursts=len(pattern) > 1)
+        return _LimitMet(reason_at_limit(table, side), partition_units, only_by_bursts=len(pattern) > 1)
     # The first and last minute of any surge look uneven, so one full minute rules bursts out.
     is_uneven = all(each.consumed < tuning.BURST_SHARE * history.lowest_since(each.start).limit for each in pattern)
     return _LimitMet(reason, in_force.limit, only_by_bursts=reason in OWNERS_LIMITS and is_uneven)
@@ -148,14 +148,14 @@ def _inferred_reason(table: Table, side: Side, minute: Minute, limit_units: int)
     """Without the per-cause metrics, the limit that was met is the one that consumption reached."""
     partition_units = PARTITION_UNITS[side.direction]
     if minute.consumed >= tuning.SATURATED_SHARE * limit_units:
-        return configured_reason(table, side)
+        return reason_at_limit(table, side)
     if minute.consumed >= tuning.SATURATED_SHARE * partition_units:
         return ThrottleReason.KEY_RANGE
     # Less than one partition's worth of capacity cannot have a hot key.
-    return configured_reason(table, side) if limit_units <= partition_units else None
+    return reason_at_limit(table, side) if limit_units <= partition_units else None
 
 
-def configured_reason(table: Table, side: Side) -> ThrottleReason:
+def reason_at_limit(table: Table, side: Side) -> ThrottleReason:
     """The reason that DynamoDB gives when `side` reaches `table.limit`."""
     if not table.on_demand:
         return ThrottleReason.PROVISIONED
@@ -200,7 +200,7 @@ def cause_at_limit(
     """The cause behind throttling at a quota or at one of the owner's limits, and a sentence that says so."""
     table = snapshot.table
     throughput, units = table.sides[side], table.limit(side)
-    if reason == ThrottleReason.QUOTA or (units >= throughput.quota and reason == configured_reason(table, side)):
+    if reason == ThrottleReason.QUOTA or (units >= throughput.quota and reason == reason_at_limit(table, side)):
         return Cause.TABLE_QUOTA, f"It has reached the per-table quota of {throughput.quota:,} units a second."
     if reason == ThrottleReason.MAXIMUM:
         return Cause.ON_DEMAND_MAXIMUM, f"It has reached its on-demand maximum of {text.value(throughput.maximum)}."

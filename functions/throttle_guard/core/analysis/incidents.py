@@ -42,10 +42,10 @@ def note_call(snapshot: Snapshot, state: TableState, call: Sequence[Change], dem
     if first.motive in (Motive.QUIET, Motive.TRIM):
         for side in sides:
             state.history(side).restored_at = now
-    if first.is_giving_back or settings.of(first.setting).is_free:
+    if first.is_giving_back or settings.rules_for(first.setting).is_free:
         return []
     events: list[Event] = []
-    # A client report is only a hint, so it opens an incident only by leading to a call.
+    # A client report could be forged, so it opens an incident only by leading to a call.
     for demand in demands:
         if demand.motive == first.motive == Motive.CLIENT_REPORT and demand.cause and not state.incident(demand.side):
             events.append(IncidentOpened(_open(snapshot, state, demand.side, demand.cause, demand.reason, now)))

@@ -160,7 +160,7 @@ def _is_help_coming(
 
 def _could_relieve(setting: Setting, group: list[Side]) -> bool:
     """Whether a change of `setting` could relieve `group` within minutes."""
-    return setting == MODE or (not settings.of(setting).is_free and setting.side in group)
+    return setting == MODE or (not settings.rules_for(setting).is_free and setting.side in group)
 
 
 def _is_change_underway(snapshot: Snapshot, state: TableState, group: list[Side], planned: Sequence[Change]) -> bool:
@@ -190,7 +190,10 @@ def _keeps_failing(state: TableState, change: Change, now: float) -> bool:
 def _has_been_outgrown(snapshot: Snapshot, state: TableState, views: TableViews, incident: Incident) -> bool:
     """Whether the limits have risen past the demand since the minutes that show throttling."""
     table, side = snapshot.table, incident.side
-    if incident.cause.is_beyond_limits or min(table.limit(side), table.partition_limit(side)) < incident.demand_units:
+    if (
+        incident.cause.no_limit_is_known_to_help
+        or min(table.limit(side), table.partition_limit(side)) < incident.demand_units
+    ):
         return False
     return views.is_raised(side) or not state.history(side).is_unchanged_since(
         snapshot.now - tuning.LIMIT_HISTORY_SECONDS

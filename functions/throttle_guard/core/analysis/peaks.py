@@ -38,7 +38,7 @@ def _raise_lead_seconds(snapshot: Snapshot) -> float:
     return tuning.PEAK_RAISE_LEAD_SECONDS + snapshot.account.backlog_seconds
 
 
-def demands(snapshot: Snapshot, occurrence: Occurrence, at: float) -> list[Demand]:
+def demands_by(snapshot: Snapshot, occurrence: Occurrence, at: float) -> list[Demand]:
     """What has to be done by `at` for the table to be ready in time."""
     remedies = set()
     if at >= occurrence.start - tuning.PEAK_PREWARM_LEAD_SECONDS:

@@ -60,7 +60,7 @@ class Budgets:
         now = self._snapshot.now
         return max(0, self.exposure_after(changes).committed_usd(now) - self.exposure.committed_usd(now))
 
-    def passed_by(self, changes: Sequence[Change], more_usd: float = 0) -> Budget | None:
+    def exceeded_by(self, changes: Sequence[Change], more_usd: float = 0) -> Budget | None:
         """The budget that `changes` would pass, were they kept for a useful time and cost `more_usd` besides."""
         if self._passes_hourly_budget(changes):
             return Budget.HOURLY
@@ -75,13 +75,13 @@ class Budgets:
 
     def largest_share(self, changes_for: Callable[[float], list[Change]]) -> tuple[float, Budget | None]:
         """The greatest share, from 0 to 1, whose changes are affordable, and the budget that stops a greater one."""
-        stopped_by = self.passed_by(changes_for(1))
+        stopped_by = self.exceeded_by(changes_for(1))
         if stopped_by is None:
             return 1, None
         affordable, too_much = 0.0, 1.0
         for _ in range(BISECTIONS):
             share = (affordable + too_much) / 2
-            if budget := self.passed_by(changes_for(share)):
+            if budget := self.exceeded_by(changes_for(share)):
                 too_much, stopped_by = share, budget
             else:
                 affordable = share

@@ -37,7 +37,7 @@ class ModeCosts:
         """What on-demand would have cost above the owner's settings; negative if it is cheaper."""
         return self._usd_per_hour(self._on_demand, start, end) - self._usd_per_hour(self._views.owners, start, end)
 
-    def for_good(self) -> tuple[float, float] | None:
+    def prices_if_on_demand_is_cheaper(self) -> tuple[float, float] | None:
         """Dollars an hour as provisioned and on demand, if on-demand is clearly the cheaper."""
         views = self._views
         is_raise_needed_again = any(history.surge_gap_seconds for history in self._state.histories)
@@ -47,7 +47,7 @@ class ModeCosts:
             return provisioned_usd, on_demand_usd
         return None
 
-    def cheaper_than_waiting(self) -> SwitchIntent | None:
+    def switch_if_cheaper_than_waiting(self) -> SwitchIntent | None:
         """The decision to switch, if that costs less than keeping capacity ready for the next surge."""
         for side, throughput in self._snapshot.table.sides.items():
             history = self._state.history(side)

@@ -21,7 +21,7 @@ def enough_for(
     They ignore the guard's budgets, and still hold once its own raises have gone back. With a `cause`, `side` is
     throttled now.
     """
-    if cause and cause.is_beyond_limits:
+    if cause and cause.no_limit_is_known_to_help:
         return []
     table, views = snapshot.table, TableViews(snapshot.table, state)
     changes = []
@@ -97,7 +97,11 @@ def values_to_keep(state: TableState, views: TableViews) -> list[tuple[Setting, 
     values: list[tuple[Setting, Value]] = []
     for override in state.outstanding:
         setting, value = override.setting, override.value
-        if not value or settings.of(setting).is_free or scaled_capacity.is_scaled_capacity(views.live, state, override):
+        if (
+            not value
+            or settings.rules_for(setting).is_free
+            or scaled_capacity.is_scaled_capacity(views.live, state, override)
+        ):
             continue
         values.append((setting, round_value(views.intended, setting, value) if isinstance(value, int) else value))
     return values

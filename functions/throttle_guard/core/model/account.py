@@ -127,6 +127,10 @@ class ProvisionedTotal:
     measured_at: float
     excluded_table: str | None = None  # an exact count leaves out the table in hand; an estimate leaves out none
 
+    @property
+    def is_exact(self) -> bool:
+        return self.excluded_table is not None
+
     def units_with_claims(self, account: AccountState, direction: Direction) -> float:
         """The total, with the raises that are too recent to show in it."""
         since = self.measured_at - tuning.SPLIT_SECONDS

@@ -125,7 +125,7 @@ class CannotRestore(Blocker):
     """The changes in `would` cannot be made until a person does something."""
 
 
-class BoundsOnDemand(CannotRestore):
+class TableIsOnDemand(CannotRestore):
     name = "left-on-demand"
 
 

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.model.stored import Stored
-from throttle_guard.core.model.table import Setting, Side, Value
+from throttle_guard.core.model.table import Setting, Side, Value, is_lower
 
 
 class Cause(StrEnum):
@@ -25,7 +25,7 @@ class Cause(StrEnum):
     UNKNOWN = "unknown"
 
     @property
-    def is_beyond_limits(self) -> bool:
+    def no_limit_is_known_to_help(self) -> bool:
         """Whether no higher limit is known to help."""
         return self in (Cause.HOT_KEY, Cause.UNKNOWN)
 
@@ -88,6 +88,15 @@ def retry_key(setting: Setting, *, is_giving_back: bool) -> str:
 
 def new_values(changes: Iterable[Change]) -> dict[Setting, Value]:
     return {change.setting: change.new for change in changes}
+
+
+def highest_for_each_setting(changes: Iterable[Change]) -> list[Change]:
+    """A call can carry only one value for a setting."""
+    highest: dict[Setting, Change] = {}
+    for change in changes:
+        if change.setting not in highest or is_lower(highest[change.setting].new, change.new):
+            highest[change.setting] = change
+    return list(highest.values())
 
 
 class SwitchIntent(Stored, frozen=True):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from throttle_guard.core.config import Peak
 from throttle_guard.core.durations import DAY, HOUR
 from throttle_guard.core.model.account import AgendaEntry
-from throttle_guard.core.model.blockers import Blocker, BoundsOnDemand, Budget, CannotRestore
+from throttle_guard.core.model.blockers import Blocker, Budget, CannotRestore, TableIsOnDemand
 from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.failure import Failure, Fault
 from throttle_guard.core.model.state import Incident, Override, Severity, TableState
@@ -47,17 +47,17 @@ class EventName(StrEnum):
     REMOVED = "removed"
 
 
-class Quiet(NamedTuple):
+class Dedupe(NamedTuple):
     """Once an event with this `key` has been told, the next is not news for this many `seconds`."""
 
     key: str
     seconds: float
 
 
-BUDGET_ENDING = Quiet("budget-ending", 6 * HOUR)
-PAUSED_RAISE = Quiet("paused-raise", DAY)
-TABLE_UNREADABLE = Quiet("unreadable", DAY)
-ON_DEMAND_ADVICE = Quiet("on-demand", 7 * DAY)
+BUDGET_ENDING = Dedupe("budget-ending", 6 * HOUR)
+PAUSED_RAISE = Dedupe("paused-raise", DAY)
+TABLE_UNREADABLE = Dedupe("unreadable", DAY)
+ON_DEMAND_ADVICE = Dedupe("on-demand", 7 * DAY)
 
 
 class Event:
@@ -70,7 +70,7 @@ class Event:
         return Severity.INFO
 
     @property
-    def quiet(self) -> Quiet | None:
+    def dedupe(self) -> Dedupe | None:
         """How a repeat is known. Without this, the event is told every time."""
         return None
 
@@ -85,7 +85,7 @@ class Event:
         return self.name in (EventName.BUDGET_ENDED, EventName.LEFT, EventName.FAILED)
 
     @property
-    def implies(self) -> Quiet | None:
+    def silences(self) -> Dedupe | None:
         """Another event that this one makes needless."""
         return None
 
@@ -110,8 +110,8 @@ class CauseChanged(Event):
     incident: Incident
 
     @property
-    def quiet(self) -> Quiet:
-        return Quiet(f"{self.incident.id} {self.incident.cause}", DAY)
+    def dedupe(self) -> Dedupe:
+        return Dedupe(f"{self.incident.id} {self.incident.cause}", DAY)
 
 
 @dataclass(frozen=True)
@@ -179,7 +179,7 @@ class ChangeFailed(Event):
         return Severity.PAGE if self.needs_person else Severity.WARNING
 
     @property
-    def quiet(self) -> Quiet:
+    def dedupe(self) -> Dedupe:
         return change_failed(self.call[0].retry_key, self.failure.fault, self.severity)
 
     @property
@@ -187,8 +187,8 @@ class ChangeFailed(Event):
         return (self.unhelped.side,) if self.unhelped else ()
 
 
-def change_failed(retry_key: str, fault: Fault, severity: Severity) -> Quiet:
-    return Quiet(f"{retry_key} {fault.name} {severity}", DAY)
+def change_failed(retry_key: str, fault: Fault, severity: Severity) -> Dedupe:
+    return Dedupe(f"{retry_key} {fault.name} {severity}", DAY)
 
 
 @dataclass(frozen=True)
@@ -197,8 +197,8 @@ class QuotaRequestOpen(Event):
     change: Change
 
     @property
-    def quiet(self) -> Quiet:
-        return change_failed(self.change.retry_key, Fault.PENDING, Severity.PAGE)
+    def dedupe(self) -> Dedupe:
+        return change_failed(self.change.retry_key, Fault.ALREADY_REQUESTED, Severity.PAGE)
 
 
 class InsightsFailed(Event):
@@ -213,12 +213,12 @@ class Blocked(Event):
     is_in_page: bool = False  # a NeedsPerson tells of it
 
     @property
-    def quiet(self) -> Quiet:
-        return Quiet(f"{self.blocker.code} {self.incident.id}", DAY) if self.incident else self.implies
+    def dedupe(self) -> Dedupe:
+        return Dedupe(f"{self.blocker.code} {self.incident.id}", DAY) if self.incident else self.silences
 
     @property
-    def implies(self) -> Quiet:
-        return Quiet(self.blocker.code, DAY)
+    def silences(self) -> Dedupe:
+        return Dedupe(self.blocker.code, DAY)
 
 
 @dataclass(frozen=True)
@@ -228,16 +228,16 @@ class NotRestored(Event):
 
     @property
     def _costs_nothing(self) -> bool:
-        return isinstance(self.blocker, BoundsOnDemand)
+        return isinstance(self.blocker, TableIsOnDemand)
 
     @property
     def severity(self) -> Severity:
         return Severity.WARNING if self._costs_nothing else Severity.PAGE
 
     @property
-    def quiet(self) -> Quiet:
+    def dedupe(self) -> Dedupe:
         changes = " ".join(f"{change.retry_key} {change.old} {change.new}" for change in self.blocker.would)
-        return Quiet(f"{self.blocker.code} {changes}", 7 * DAY if self._costs_nothing else DAY)
+        return Dedupe(f"{self.blocker.code} {changes}", 7 * DAY if self._costs_nothing else DAY)
 
 
 # Other people's changes
@@ -309,14 +309,14 @@ class Instruction(Event):
 
 @dataclass(frozen=True)
 class BudgetEnding(Event):
-    name, severity, quiet = EventName.BUDGET_ENDING, Severity.PAGE, BUDGET_ENDING
+    name, severity, dedupe = EventName.BUDGET_ENDING, Severity.PAGE, BUDGET_ENDING
     waits_out_a_mute = True
     at: float
 
 
 @dataclass(frozen=True)
 class BudgetEnded(Event):
-    name, severity, implies = EventName.BUDGET_ENDED, Severity.PAGE, PAUSED_RAISE
+    name, severity, silences = EventName.BUDGET_ENDED, Severity.PAGE, PAUSED_RAISE
     budget: Budget
     raised_sides: tuple[Side, ...]  # the first of each group that has a raise in place
 
@@ -327,7 +327,7 @@ class BudgetEnded(Event):
 
 @dataclass(frozen=True)
 class RaiseKeptByPause(Event):
-    name, quiet = EventName.LEFT, PAUSED_RAISE
+    name, dedupe = EventName.LEFT, PAUSED_RAISE
     is_over_budget: bool
 
     @property
@@ -340,13 +340,13 @@ class RaiseKeptByPause(Event):
 
 @dataclass(frozen=True)
 class TableUnreadable(Event):
-    name, severity, quiet = EventName.FAILED, Severity.PAGE, TABLE_UNREADABLE
+    name, severity, dedupe = EventName.FAILED, Severity.PAGE, TABLE_UNREADABLE
     failure: Failure
     outstanding: tuple[Override, ...]
 
 
 class MetricsUnreadable(Event):
-    name, severity, quiet = EventName.FAILED, Severity.PAGE, Quiet("blind", DAY)
+    name, severity, dedupe = EventName.FAILED, Severity.PAGE, Dedupe("blind", DAY)
 
 
 @dataclass(frozen=True)
@@ -363,14 +363,14 @@ class PeakUnmet(Event):
         return Severity.PAGE if self.is_within_a_day else Severity.WARNING
 
     @property
-    def quiet(self) -> Quiet:
+    def dedupe(self) -> Dedupe:
         """It is told when it is first known, and once more if nothing has been done by the day before."""
-        return Quiet(f"peak {self.peak.model_dump_json()} {self.is_within_a_day}", max(7 * DAY, self.seconds_to_end))
+        return Dedupe(f"peak {self.peak.model_dump_json()} {self.is_within_a_day}", max(7 * DAY, self.seconds_to_end))
 
 
 @dataclass(frozen=True)
 class RaiseLooksPermanent(Event):
-    name, severity, quiet = EventName.ADVICE, Severity.WARNING, Quiet("keep", DAY)
+    name, severity, dedupe = EventName.ADVICE, Severity.WARNING, Dedupe("keep", DAY)
     since: float
     values: tuple[tuple[Setting, Value], ...]  # for the table's own code
 
@@ -382,17 +382,17 @@ class HotKeysFound(Event):
     shares: tuple[float, ...]  # of the throttled requests, worst key first
 
     @property
-    def quiet(self) -> Quiet:
+    def dedupe(self) -> Dedupe:
         return hot_keys_found(self.incident)
 
 
-def hot_keys_found(incident: Incident) -> Quiet:
-    return Quiet(f"{incident.id} keys", DAY)
+def hot_keys_found(incident: Incident) -> Dedupe:
+    return Dedupe(f"{incident.id} keys", DAY)
 
 
 @dataclass(frozen=True)
 class OnDemandCheaper(Event):
-    name, quiet = EventName.ADVICE, ON_DEMAND_ADVICE
+    name, dedupe = EventName.ADVICE, ON_DEMAND_ADVICE
     hours: int  # of load that were priced
     on_demand_usd_per_month: float
     provisioned_usd_per_month: float

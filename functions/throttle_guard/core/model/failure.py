@@ -8,7 +8,7 @@ class Fault(Enum):
     UNKNOWN = auto()  # no answer, or a server error: the call may have taken effect
     PASSING = auto()  # read again, and try again
     LATER = auto()  # a daily allowance is used up
-    PENDING = auto()  # a request for this quota is already open
+    ALREADY_REQUESTED = auto()  # a request for this quota is already open
     DENIED = auto()
     REFUSED = auto()
 

@@ -157,7 +157,7 @@ class TableState(Stored):
 
     # Messages
     outbox: list[Notice] = Field(default_factory=list)
-    quiet_until: dict[str, float] = Field(default_factory=dict, alias="said")  # what not to repeat, by its key
+    told_until: dict[str, float] = Field(default_factory=dict, alias="said")  # what not to repeat, by its key
     thread: str | None = None  # in chat
     messaged_at: float = 0
 
@@ -208,5 +208,5 @@ class TableState(Stored):
     def is_muted(self, now: float) -> bool:
         return now < self.muted_until
 
-    def is_quiet_about(self, key: str, now: float) -> bool:
-        return self.quiet_until.get(key, 0) > now
+    def was_told(self, key: str, now: float) -> bool:
+        return self.told_until.get(key, 0) > now

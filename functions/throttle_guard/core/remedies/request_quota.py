@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from throttle_guard.core.config import RemedyName
-from throttle_guard.core.model.change import Cause, Demand
+from throttle_guard.core.model.change import Cause, Demand, highest_for_each_setting
 from throttle_guard.core.model.plan import Proposal
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
@@ -14,8 +14,7 @@ from throttle_guard.core.settings import quota
 
 def propose(snapshot: Snapshot, state: TableState, demands: Sequence[Demand]) -> Proposal:
     requests = [quota.increase_for(snapshot.table, each.side, each.units, each.cause, each.motive) for each in demands]
-    one_for_each_quota = {request.setting: request for request in requests}
-    return Proposal(list(one_for_each_quota.values()))
+    return Proposal(highest_for_each_setting(requests))
 
 
 REMEDY = Remedy(

@@ -52,15 +52,15 @@ def greatest_by_side(demands: Sequence[Demand]) -> list[Demand]:
 def change_for(demand: Demand, kind: SettingKind, units: int, intended: Table, prices: Prices) -> Change:
     setting = demand.side.setting(kind)
     old = settings.read(intended, setting)
-    usd = settings.of(setting).one_off_usd(prices, setting, old, units)
+    usd = settings.rules_for(setting).one_off_usd(prices, setting, old, units)
     return Change(setting=setting, old=old, new=units, motive=demand.motive, reason=demand.reason, one_off_usd=usd)
 
 
 def fit(budgets: Budgets, raises: Sequence[Raise], changes_for: Callable[[Demand, int], list[Change]]) -> Proposal:
     """Scale all the raises down by the same share until the budgets allow them.
 
-    The share is of each new value, not of the step up to it. So planning again, after some of the raises have been
-    made, gives the others the same values as before.
+    The share is of each new value, not of the step up to it. So when the guard plans again after making some of the
+    raises, the others get the same share as before, unless what those sides want has changed.
     """
 
     def changes_at(share: float) -> list[Change]:

@@ -50,7 +50,7 @@ def propose(snapshot: Snapshot, state: TableState, demands: Sequence[Demand]) ->
 
     budgets = Budgets(snapshot, state, views)
     stay_usd = max(0, costs.premium_usd_per_hour()) * costs.stay_hours
-    if budget := budgets.passed_by(changes_at(0), stay_usd):
+    if budget := budgets.exceeded_by(changes_at(0), stay_usd):
         if intent.motive == Motive.PRICE and state.switch_phase == SwitchPhase.NONE:
             return Proposal()  # a saving that cannot be had is no news
         return Proposal(blockers=[SwitchOverBudget(side=intent.side, budget=budget)])
@@ -82,7 +82,7 @@ def _decide(
             if demand.cause == Cause.AUTO_SCALING_LAG:
                 reason = "On demand, there is no auto scaling to wait for."
                 return SwitchIntent(at=snapshot.now, motive=Motive.THROTTLE, reason=reason, side=demand.side)
-    return costs.cheaper_than_waiting()
+    return costs.switch_if_cheaper_than_waiting()
 
 
 def _least_maximums(state: TableState, views: TableViews, usage: Usage) -> dict[Side, int]:
@@ -115,7 +115,7 @@ def _switch(table: Table, intent: SwitchIntent, least_units: dict[Side, int], sh
         room = 1 if side.direction in (intent.side.direction, Direction.READ) else tuning.IDLE_WRITES_SHARE
         quota_units = table.sides[side].quota
         values[side.setting(SettingKind.ON_DEMAND_MAX)] = min(quota_units, int(units + share * room * quota_units))
-    # DynamoDB zeroes every capacity by itself. Listing them keeps the owner's values for the way back.
+    # DynamoDB zeroes every capacity by itself. Listing them keeps the owner's values for the restore.
     values |= {side.setting(SettingKind.CAPACITY): 0 for side in table.sides}
     return [
         Change(setting=setting, old=settings.read(table, setting), new=new, motive=intent.motive, reason=intent.reason)

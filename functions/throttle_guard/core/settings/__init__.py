@@ -20,13 +20,13 @@ RULES: dict[SettingKind, SettingRules] = {
 }
 
 
-def of(setting: Setting) -> SettingRules:
+def rules_for(setting: Setting) -> SettingRules:
     return RULES[setting.kind]
 
 
 def read(table: Table, setting: Setting) -> Value:
-    return of(setting).read(table, setting)
+    return rules_for(setting).read(table, setting)
 
 
 def is_busy(table: Table, setting: Setting) -> bool:
-    return of(setting).is_busy(table, setting)
+    return rules_for(setting).is_busy(table, setting)

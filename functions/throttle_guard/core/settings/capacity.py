@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from throttle_guard.core.model.blockers import Blocker, BoundsOnDemand, DecreasesUsedUp
+from throttle_guard.core.model.blockers import Blocker, DecreasesUsedUp, TableIsOnDemand
 from throttle_guard.core.model.change import Change
 from throttle_guard.core.model.table import Direction, Setting, SettingKind, Table, is_lower
 from throttle_guard.core.settings.rules import SettingRules
@@ -29,7 +29,7 @@ class Capacity(SettingRules):
 
     def restore_blocker(self, change: Change, live: Table, owners: Table, now: float) -> Blocker | None:
         if live.on_demand:
-            return BoundsOnDemand(would=(change,))
+            return TableIsOnDemand(would=(change,))
         return decrease_blocker(change, live, now)
 
 

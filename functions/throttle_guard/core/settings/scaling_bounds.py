@@ -7,7 +7,7 @@ https://docs.aws.amazon.com/amazondynamodb/latest/developerguide/AutoScaling.htm
 
 from collections.abc import Hashable
 
-from throttle_guard.core.model.blockers import Blocker, BoundsOnDemand, MaximumBelowMinimum
+from throttle_guard.core.model.blockers import Blocker, MaximumBelowMinimum, TableIsOnDemand
 from throttle_guard.core.model.change import Change
 from throttle_guard.core.model.table import SettingKind, Table, is_lower
 from throttle_guard.core.settings.capacity import decrease_blocker
@@ -30,7 +30,7 @@ class ScalingMin(_ScalingBound):
 
     def restore_blocker(self, change: Change, live: Table, owners: Table, now: float) -> Blocker | None:
         """A lower minimum leaves the capacity as it is, so it needs none of the day's decreases."""
-        return BoundsOnDemand(would=(change,)) if live.on_demand else None
+        return TableIsOnDemand(would=(change,)) if live.on_demand else None
 
 
 class ScalingMax(_ScalingBound):
@@ -40,7 +40,7 @@ class ScalingMax(_ScalingBound):
     def restore_blocker(self, change: Change, live: Table, owners: Table, now: float) -> Blocker | None:
         """A lower maximum cuts the capacity at once, and so counts as a decrease."""
         if live.on_demand:
-            return BoundsOnDemand(would=(change,))
+            return TableIsOnDemand(would=(change,))
         if is_lower(change.new, owners.sides[change.setting.side].min):
             return MaximumBelowMinimum(would=(change,))
         return decrease_blocker(change, live, now)

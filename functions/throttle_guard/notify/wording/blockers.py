@@ -48,7 +48,7 @@ def reason(blocker: blockers.Blocker, snapshot: Snapshot) -> str:
                 f"A switch to on-demand has to wait until {text.when(retry_at, now)}: the table has had "
                 f"{switches} in 24 hours, and switches_per_day is {snapshot.profile.switches_per_day}."
             )
-        case blockers.DecreasesUsedUp() | blockers.BoundsOnDemand() | blockers.MaximumBelowMinimum():
+        case blockers.DecreasesUsedUp() | blockers.TableIsOnDemand() | blockers.MaximumBelowMinimum():
             return _why_not_restored(blocker, now)
         case blockers.NoSuchIndex(index=index):
             return f"The table has no index {index}."

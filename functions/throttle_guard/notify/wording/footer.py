@@ -57,7 +57,7 @@ def _next(scene: Scene, plan: Plan) -> str:
         return f"The guard changes the {text.changes(ready)} as soon as the table and its turn allow."
     if about_the_switch := _next_of_a_switch(scene):
         return about_the_switch
-    if raises := [override for override in restorable(state) if not settings.of(override.setting).is_free]:
+    if raises := [override for override in restorable(state) if not settings.rules_for(override.setting).is_free]:
         return _next_of_raises(scene, raises)
     if state.budget_ended_at:
         return "The guard helps again when money is free, or when you extend the budget."

@@ -65,7 +65,7 @@ def _commands(event: events.NeedsPerson, scene: Scene, changes: list[Change]) ->
         commands.append("throttle-guard resume")
     if any(blocker.is_lifted_by_extend for blocker in event.blockers):
         commands.append(phrases.extend_command(scene))
-    if event.incident.cause.is_beyond_limits or not commands:
+    if event.incident.cause.no_limit_is_known_to_help or not commands:
         commands.append(phrases.diagnose_command(scene))
     return tuple(commands)
 
