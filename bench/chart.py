@@ -17,11 +17,13 @@ def draw(scores: dict[Contender, Score], path: Path) -> None:
         shares, costs = figure.subplots(1, 2, sharey=True)
         rows = list(scores)[::-1]  # bars are drawn from the bottom up
         labels = [f"{row.description}\n({row.name})" for row in rows]
-        weight = [1 if row in GUARDS else 0.45 for row in rows]
-        bars = shares.barh(labels, [scores[r].throttled_share for r in rows], color=[(THROTTLED, w) for w in weight])
+        opacities = [1 if row in GUARDS else 0.45 for row in rows]
+        colors = [(THROTTLED, opacity) for opacity in opacities]
+        bars = shares.barh(labels, [scores[row].throttled_share for row in rows], color=colors)
         shares.bar_label(bars, fmt="{:.2%}", padding=3, color=INK)
         shares.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-        bars = costs.barh(labels, [scores[r].cost_usd for r in rows], color=[(MUTED, w) for w in weight])
+        colors = [(MUTED, opacity) for opacity in opacities]
+        bars = costs.barh(labels, [scores[row].cost_usd for row in rows], color=colors)
         costs.bar_label(bars, fmt="${:,.0f}", padding=3, color=INK)
         for axes, title in ((shares, "Mean share throttled"), (costs, "Total cost")):
             axes.set_title(f"{title} (simulated)", loc="left", fontsize=10, fontweight="bold")

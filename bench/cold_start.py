@@ -16,6 +16,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import product
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -151,7 +152,8 @@ class _Stub(ThreadingHTTPServer):
             case "DescribeAlarmContributors":
                 return {"AlarmContributors": [{"ContributorAttributes": {"TableName": TABLE}}]}
             case "DescribeLimits":
-                return {f"{of}Max{way}CapacityUnits": 40000 for of in ("Table", "Account") for way in ("Read", "Write")}
+                quotas = product(("Table", "Account"), ("Read", "Write"))
+                return {f"{scope}Max{direction}CapacityUnits": 40000 for scope, direction in quotas}
             case "DescribeTable":
                 table = {"TableId": "1", "TableArn": f"arn:aws:dynamodb:{REGION}:{ACCOUNT}:table/{TABLE}"}
                 on_demand = {"BillingModeSummary": {"BillingMode": "PAY_PER_REQUEST"}}
@@ -188,7 +190,7 @@ class _Request(BaseHTTPRequestHandler):
         target = self.headers.get("X-Amz-Target", "").rpartition(".")[2]
         call = target or self.path.rpartition("/")[2] or body.decode().partition("&")[0].removeprefix("Action=")
         self.server.times.setdefault(call, time.perf_counter())
-        reply = json.dumps(self.server.answer(call, target and json.loads(body)))
+        reply = json.dumps(self.server.answer(call, json.loads(body) if target else None))
         if call == "Publish":
             reply = "<PublishResponse><PublishResult/></PublishResponse>"
         self.send_response(200)

@@ -45,7 +45,7 @@ def overall(scores: Scores) -> dict[Contender, Score]:
     rows = list(scores.values())
     columns = {contender: [row[contender] for row in rows] for contender in rows[0]}
     return {
-        contender: Score(fmean(s.throttled_share for s in column), sum(s.cost_usd for s in column))
+        contender: Score(fmean(score.throttled_share for score in column), sum(score.cost_usd for score in column))
         for contender, column in columns.items()
     }
 
@@ -63,21 +63,24 @@ def ratios(scores: Scores, guard: Contender) -> list[str]:
 
 def misses(scores: Scores) -> list[str]:
     """Where the guard throttles more than `none`, or adds over 5% to the cost of a load that never throttles."""
-    return [
-        f"{name}: {guard.name} {row[guard]}, none {none}"
-        for (name, row), guard in product(scores.items(), GUARDS)
-        if row[guard].throttled_share > (none := row[NONE]).throttled_share
-        or (not none.throttled_share and row[guard].cost_usd > 1.05 * none.cost_usd)
-    ]
+    found = []
+    for (name, row), guard in product(scores.items(), GUARDS):
+        score, none = row[guard], row[NONE]
+        throttles_more = score.throttled_share > none.throttled_share
+        costs_more_for_nothing = not none.throttled_share and score.cost_usd > 1.05 * none.cost_usd
+        if throttles_more or costs_more_for_nothing:
+            found.append(f"{name}: {guard.name} {score}, none {none}")
+    return found
 
 
 def variations(scenarios: Mapping[str, Scenario]) -> dict[str, dict[str, Scenario]]:
-    varied = {
-        f"`{key}` = {value}": {name: _with(s, aws=_with(s.aws, **{key: value})) for name, s in scenarios.items()}
-        for key, values in SWEEPS.items()
-        for value in values
-    }
-    reversible = {name: _with(s, config=QUICK_START_CONFIG) for name, s in scenarios.items()}
+    varied = {}
+    for key, values in SWEEPS.items():
+        for value in values:
+            varied[f"`{key}` = {value}"] = {
+                name: _with(scenario, aws=_with(scenario.aws, **{key: value})) for name, scenario in scenarios.items()
+            }
+    reversible = {name: _with(scenario, config=QUICK_START_CONFIG) for name, scenario in scenarios.items()}
     return varied | {"`reversible`, default budgets": reversible}
 
 

@@ -98,5 +98,5 @@ def minutes_of(sent):
     return [round(each.second / 60) for each in sent]
 
 
-def lane(simulation, index=None, way="write", table="orders"):
-    return simulation.account.resource(table, index).lanes[way]
+def lane(simulation, index=None, direction="write", table="orders"):
+    return simulation.account.resource(table, index).lanes[direction]

@@ -66,7 +66,8 @@ class ThrottleGuard(Construct):
         self.bus = events.EventBus(self, "Bus", event_bus_name=client.BUS_NAME)
         self.ledger = Ledger(self, "Ledger", code)
         self.topics = Topics(self, "Topics", self.config.notify, topic, key)
-        last_message = LastMessage(self, "Farewell", code, self.topics, self.ledger)  # the ID must stay
+        # Another ID would replace the resource, and deleting the old one would send a false "removed" message.
+        last_message = LastMessage(self, "Farewell", code, self.topics, self.ledger)
         self.workers = Workers(self, "Workers", code, self.topics)
         self._permissions = Permissions(self.workers.role, self.config)
         self._permissions.allow_table_keys(table_keys)

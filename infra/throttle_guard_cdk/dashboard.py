@@ -12,7 +12,7 @@ FULL_WIDTH = 24
 
 
 def build_dashboard(scope: Construct, workers: Workers, health: Health) -> cloudwatch.Dashboard:
-    # Only throttled resources have throttle metrics, so these queries read few series however large the fleet is.
+    # Only throttled resources have throttle metrics, so these queries read few series however many tables exist.
     throttled = [
         _graph(
             f"Most throttled {name.removeprefix('throttle-guard-').replace('-', ' ')} (events a minute)",

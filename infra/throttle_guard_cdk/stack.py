@@ -28,7 +28,7 @@ class ThrottleGuardStack(Stack):
     ) -> None:
         options.setdefault("description", "throttle-guard: diagnoses and remedies DynamoDB throttling")
         super().__init__(scope, id, **options)
-        table_keys = [import_table_key(self, f"TableKey{n}", arn) for n, arn in enumerate(table_key_arns)]
+        table_keys = [import_table_key(self, f"TableKey{number}", arn) for number, arn in enumerate(table_key_arns)]
         self.guard = ThrottleGuard(self, "Guard", config=config, table_keys=table_keys)
 
         topics = self.guard.topics

@@ -28,7 +28,7 @@ class LastMessage(Construct):
                 resources=[ledger.table_arn, f"{ledger.table_arn}/index/{names.AGENDA_INDEX}"],
             )
         )
-        # It notes the removal in the account's item, and cannot write a table's state.
+        # It notes the removal in the account's state, whose partition key is "fleet". It cannot write a table's state.
         factory.role.add_to_policy(
             iam.PolicyStatement(
                 actions=["dynamodb:PutItem"],

@@ -67,7 +67,7 @@ class CallChecker:
         return change.table in self.raced
 
     def _check_change(self, change, call):
-        declared, knob = self.owner.declared[change.table], change.setting.rpartition(".")[2]
+        declared, kind = self.owner.declared[change.table], change.setting.rpartition(".")[2]
         owners = declared.get((change.index, change.setting))
         is_switch = "BillingMode" in call.request
         is_restore = (
@@ -75,47 +75,49 @@ class CallChecker:
         )
         remedies = {remedy for _, profile in self._profiles[change.table] for remedy in profile.remedies}
         is_trim = isinstance(change.old, int) and isinstance(change.new, int) and change.new < change.old
-        if not (is_restore or is_trim or remedies & REMEDIES[knob]):
+        if not (is_restore or is_trim or remedies & REMEDIES[kind]):
             self.broken.append(f"1: {change} is not allowed by the table's profile.")
         if isinstance(owners, int) and isinstance(change.new, int) and change.new < owners:
             self.broken.append(f"4: {change} is below the owner's {owners}.")
-        if knob == "maximum" and owners is None and change.new and declared[None, "mode"] == "on-demand":
+        if kind == "maximum" and owners is None and change.new and declared[None, "mode"] == "on-demand":
             self.broken.append(f"4: {change} caps a table that its owner left without a maximum.")
         if change.setting == "mode" and change.new == "on-demand":
             self._check_switch(change)
         if isinstance(owners, int) and not (is_restore or is_trim or is_switch):
-            self._check_raise(change, knob, owners)
+            self._check_raise(change, kind, owners)
 
     def _check_switch(self, change):
         allowed = max(profile.switches_per_day for _, profile in self._profiles[change.table])
         if sum(at > self.simulation.now() - 86400 for at in self.account.tables[change.table].switches) >= allowed:
             self.broken.append(f"3: {change} passes the switches allowed in a day.")
 
-    def _check_raise(self, change, knob, owners):
-        way = change.setting.partition(".")[0]
-        price = 3600 * USD_PER_REQUEST_UNIT[way] if knob == "maximum" else USD_PER_UNIT_HOUR[way]
+    def _check_raise(self, change, kind, owners):
+        direction = change.setting.partition(".")[0]
+        price = 3600 * USD_PER_REQUEST_UNIT[direction] if kind == "maximum" else USD_PER_UNIT_HOUR[direction]
         hourly = max(profile.max_extra_usd_per_hour for _, profile in self._profiles[change.table])
-        if knob != "min" and (change.new - owners) * price > hourly + 0.01:
+        if kind != "min" and (change.new - owners) * price > hourly + 0.01:
             self.broken.append(f"3: {change} passes the hourly budget.")
         table = self.account.tables[change.table]
-        if knob == "min" and change.old == owners:
-            lane = table.resources[change.index].lanes[way]
+        if kind == "min" and change.old == owners:
+            lane = table.resources[change.index].lanes[direction]
             self._capacity_before[lane] = lane.capacity
         if not self.case.meddling and (usd := self._extra_usd_per_hour(table)) > hourly + 0.01:
             self.broken.append(f"3: {change} takes the table's raises to ${usd:.2f} an hour, past the budget.")
-        if knob in ("capacity", "min") and self._committed_units(way) > 0.8 * self.account.aws.account_quota + 1:
+        if kind in ("capacity", "min") and self._committed_units(direction) > 0.8 * self.account.aws.account_quota + 1:
             self.broken.append(f"3: {change} takes the account past 80% of its quota.")
 
-    def _committed_units(self, way):
+    def _committed_units(self, direction):
         """What the guard has asked for, and what others had a few minutes ago and have still."""
         born = {name: table.created_at - self.simulation.clock.start for name, table in self.account.tables.items()}
-        changes = [c for c in self.account.changes if c.setting.startswith(way) and c.second >= born.get(c.table, 0)]
-        asked = {(c.table, c.index): c.new for c in changes if c.setting == f"{way}.capacity"}
+        changes = [
+            c for c in self.account.changes if c.setting.startswith(direction) and c.second >= born.get(c.table, 0)
+        ]
+        asked = {(c.table, c.index): c.new for c in changes if c.setting == f"{direction}.capacity"}
         by_guard = {(c.table, c.index) for c in changes if c.by == "guard"}
         units = 0
         for table in self.account.tables.values():
             for index, resource in table.resources.items() if not (table.on_demand or table.switching) else ():
-                lane = resource.lanes[way]
+                lane = resource.lanes[direction]
                 target = self.simulation.region.scaling.targets.get(key_of(lane))
                 ours = 0
                 if (table.name, index) in by_guard:
@@ -130,21 +132,23 @@ class CallChecker:
             return 0  # the check of the day's spend covers a switch
         usd = 0
         for lane in table.lanes:
-            index, way = lane.resource.index, lane.way
+            index, direction = lane.resource.index, lane.direction
             if not table.on_demand:
-                usd += max(0, self._capacity_above_owners(lane)) * USD_PER_UNIT_HOUR[way]
-            elif way == "read" or index is None:
-                group = [each for each in table.lanes if each.way == way] if way == "write" else [lane]
+                usd += max(0, self._capacity_above_owners(lane)) * USD_PER_UNIT_HOUR[direction]
+            elif direction == "read" or index is None:
+                group = (
+                    [each for each in table.lanes if each.direction == direction] if direction == "write" else [lane]
+                )
                 quota = self.account.aws.table_quota
                 ours = min(each.stated_maximum or quota for each in group)
-                owners = min(declared.get((each.resource.index, f"{way}.maximum")) or quota for each in group)
-                usd += max(0, ours - owners) * len(group) * 3600 * USD_PER_REQUEST_UNIT[way]
+                owners = min(declared.get((each.resource.index, f"{direction}.maximum")) or quota for each in group)
+                usd += max(0, ours - owners) * len(group) * 3600 * USD_PER_REQUEST_UNIT[direction]
         return usd
 
     def _capacity_above_owners(self, lane):
         table, index = lane.resource.table.name, lane.resource.index
         target = self.simulation.region.scaling.targets.get(key_of(lane))
-        setting = f"{lane.way}.{'min' if target else 'capacity'}"
+        setting = f"{lane.direction}.{'min' if target else 'capacity'}"
         owners = self.owner.declared[table].get((index, setting), 0)
         if target:
             return target.min - max(owners, 0 if target.scales_in else self._capacity_before.get(lane, 0))

@@ -77,15 +77,15 @@ def side(draw, kind):
 def table(draw, name):
     kind = draw(st.sampled_from(TABLE_KINDS))
     first = draw(side(kind))
-    way, other = draw(st.permutations(["write", "read"]))
+    direction, other = draw(st.permutations(["write", "read"]))
     mode = "on-demand" if kind in ("maximum", "cold", "quota") else "provisioned"
-    spec = {"name": name, "mode": mode, way: first}
+    spec = {"name": name, "mode": mode, direction: first}
     if kind in ("maximum", "fixed", "scaled", "pinned") and draw(st.booleans()):
         spec[other] = draw(side(kind))
     elif mode == "provisioned" and other == "read" and draw(st.booleans()):
         spec[other] = READ_SPIKES
     # An index has reads of its own, and takes the table's writes.
-    index = {"read": first} if way == "read" else {}
+    index = {"read": first} if direction == "read" else {}
     if "write" in spec:
         index["write"] = {key: value for key, value in spec["write"].items() if key in SETTINGS}
     spec["indexes"] = [{"name": each} | index for each in INDEXES[: draw(st.sampled_from([0, 0, 1, 1, 3]))]]
@@ -129,4 +129,6 @@ def cases(draw):
 
 def _provisioned_units(spec):
     resources = [spec, *spec.get("indexes", ())]
-    return sum(resource.get(way, {}).get("capacity", 0) for resource in resources for way in ("read", "write"))
+    return sum(
+        resource.get(direction, {}).get("capacity", 0) for resource in resources for direction in ("read", "write")
+    )

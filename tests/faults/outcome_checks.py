@@ -70,7 +70,7 @@ def _left_to_auto_scaling(trial, table, without):
     """Capacity that the owner's auto scaling keeps for live traffic, after its time to scale in, is theirs."""
     last = max((change.second for change in _changes(trial, table)), default=0)
     return sum(
-        (ours.capacity_in(minute) - theirs.capacity_in(minute)) * USD_PER_UNIT_HOUR[ours.way] / 60
+        (ours.capacity_in(minute) - theirs.capacity_in(minute)) * USD_PER_UNIT_HOUR[ours.direction] / 60
         for ours, theirs in zip(table.lanes, without.lanes, strict=True)
         if ours.spec.auto_scaling and not table.switches
         for minute in range(int(last // 60) + 16, int(trial.account.second // 60))
@@ -107,7 +107,7 @@ def _capacity_left(trial):
             continue  # a person's change can make that capacity theirs
         for lane in table.lanes:
             target = trial.simulation.region.scaling.targets.get(key_of(lane))
-            place = lane.resource.index, f"{lane.way}.min"
+            place = lane.resource.index, f"{lane.direction}.min"
             changes = [change for change in _changes(trial, table) if (change.index, change.setting) == place]
             if not target or lane.capacity not in [change.new for change in changes if change.new > change.old]:
                 continue
@@ -162,9 +162,9 @@ def outages_page(trial):
             for start, end in _outages(lane):
                 due = max(start, last_fault) + PAGE_MINUTES
                 if end > due and not any(minute <= due for minute in paged):
-                    yield f"5: {table.name} lost {lane.way}s from minute {start} to {end}, with no page by {due}."
+                    yield f"5: {table.name} lost {lane.direction}s from minute {start} to {end}, with no page by {due}."
                 if end > max(start, last_fault) + REPEAT_MINUTES and sum(minute <= end for minute in paged) < 2:
-                    yield f"5: {table.name} lost {lane.way}s from minute {start} to {end}, with no second page."
+                    yield f"5: {table.name} lost {lane.direction}s from minute {start} to {end}, with no second page."
 
 
 def _outages(lane):

@@ -1,4 +1,4 @@
-"""Kills the function before and after every call of each remedy, and of its way back.
+"""Kills the function before and after every call of each remedy, and of its restore.
 
 `make soak` tries them all. Otherwise only the calls that change something are tried.
 """

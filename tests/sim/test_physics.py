@@ -3,8 +3,8 @@
 import pytest
 
 
-def lane(simulation, way="write", index=None):
-    return simulation.account.resource("orders", index).lanes[way]
+def lane(simulation, direction="write", index=None):
+    return simulation.account.resource("orders", index).lanes[direction]
 
 
 def throttled(simulation, minutes):
@@ -26,20 +26,22 @@ def test_unused_capacity_refills_the_credit_up_to_five_minutes(orders, idle_minu
     assert throttled(simulation, again + 10) == 100 * 600 - credit
 
 
-@pytest.mark.parametrize(("way", "served"), [("write", 4000), ("read", 6000)])
-def test_partitions_serve_warm_throughput_rounded_up(orders, way, served):
-    simulation = orders("on-demand", f"{way} = {{ warm = 3100, traffic = [[0, 7000]] }}").run(1)
-    assert lane(simulation, way).throttles == {0: {"KeyRangeThroughput": pytest.approx((7000 - served) * 60)}}
+@pytest.mark.parametrize(("direction", "served"), [("write", 4000), ("read", 6000)])
+def test_partitions_serve_warm_throughput_rounded_up(orders, direction, served):
+    simulation = orders("on-demand", f"{direction} = {{ warm = 3100, traffic = [[0, 7000]] }}").run(1)
+    assert lane(simulation, direction).throttles == {0: {"KeyRangeThroughput": pytest.approx((7000 - served) * 60)}}
 
 
 def test_burst_credit_cannot_pass_the_partitions(orders):
     assert throttled(orders("provisioned", "write = { capacity = 900, traffic = [[0, 1500]] }"), 1) == 500 * 60
 
 
-@pytest.mark.parametrize(("way", "over"), [("write", 3600 - 1000), ("read", 3600 - 3000)])
-def test_one_key_gets_one_partition_whatever_the_capacity(orders, way, over):
-    simulation = orders("provisioned", f"{way} = {{ capacity = 30000, hot_key_share = 0.9, traffic = [[0, 4000]] }}")
-    assert lane(simulation.run(1), way).throttles == {0: {"KeyRangeThroughput": pytest.approx(over * 60)}}
+@pytest.mark.parametrize(("direction", "over"), [("write", 3600 - 1000), ("read", 3600 - 3000)])
+def test_one_key_gets_one_partition_whatever_the_capacity(orders, direction, over):
+    simulation = orders(
+        "provisioned", f"{direction} = {{ capacity = 30000, hot_key_share = 0.9, traffic = [[0, 4000]] }}"
+    )
+    assert lane(simulation.run(1), direction).throttles == {0: {"KeyRangeThroughput": pytest.approx(over * 60)}}
 
 
 def test_the_smallest_index_holds_up_the_table_and_takes_the_blame(orders):

@@ -3,9 +3,9 @@
 import pytest
 
 
-def capacities(simulation, way="write", index=None):
+def capacities(simulation, direction="write", index=None):
     """Each change of capacity, with the second at which it took effect."""
-    return simulation.account.resource("orders", index).lanes[way].capacities[1:]
+    return simulation.account.resource("orders", index).lanes[direction].capacities[1:]
 
 
 @pytest.fixture

@@ -46,7 +46,7 @@ class Connection:
         return Clients(self.session)
 
     def context(self, config: Config) -> Context:
-        """A guard with the caller's rights. It has no topics, so what it has to say waits for the timer."""
+        """A context with the caller's rights. It has no topics, so its messages wait in the ledger for the timer."""
         return Context(self.aws, config, self.account, clock=self.clock)
 
     @cached_property
@@ -61,7 +61,7 @@ class Connection:
             raise CommandError(line, Exit.NOT_FOUND) from error
 
     def deployed_context(self) -> Context:
-        """It needs only the ledger, which outlives the stack."""
+        """A context with the deployed configuration. That is read from the ledger, which outlives the stack."""
         return self.context(self.deployment.config if self.deployment else Config())
 
 

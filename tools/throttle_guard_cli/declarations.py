@@ -18,9 +18,10 @@ class Dialect:
 
 
 def _in_cdk(table: str, setting: Setting) -> str:
+    if setting.kind in SCALING_BOUNDS and setting.index:
+        return f'table.auto_scale_global_secondary_index_{setting.direction}_capacity("{setting.index}", ...)'
     if setting.kind in SCALING_BOUNDS:
-        kind, name = ("global_secondary_index_", f'"{setting.index}", ') if setting.index else ("", "")
-        return f"table.auto_scale_{kind}{setting.direction}_capacity({name}...)"
+        return f"table.auto_scale_{setting.direction}_capacity(...)"
     if setting.index:
         return f'table.add_global_secondary_index(index_name="{setting.index}", ...)'
     return "dynamodb.Table(...)"
@@ -29,15 +30,20 @@ def _in_cdk(table: str, setting: Setting) -> str:
 def _in_cloudformation(table: str, setting: Setting) -> str:
     if setting.kind in SCALING_BOUNDS:
         return f"AWS::ApplicationAutoScaling::ScalableTarget {_target(table, setting)}"
-    return "AWS::DynamoDB::Table" + f", under GlobalSecondaryIndexes: {setting.index}" * bool(setting.index)
+    if setting.index:
+        return f"AWS::DynamoDB::Table, under GlobalSecondaryIndexes: {setting.index}"
+    return "AWS::DynamoDB::Table"
 
 
 def _in_terraform(table: str, setting: Setting) -> str:
     if setting.kind in SCALING_BOUNDS:
         return f"aws_appautoscaling_target {_target(table, setting)}"
     if setting.kind == SettingKind.INSIGHTS:
-        return "aws_dynamodb_contributor_insights" + f" for index {setting.index}" * bool(setting.index)
-    return "aws_dynamodb_table" + f", in global_secondary_index {setting.index}" * bool(setting.index)
+        resource = "aws_dynamodb_contributor_insights"
+        return f"{resource} for index {setting.index}" if setting.index else resource
+    if setting.index:
+        return f"aws_dynamodb_table, in global_secondary_index {setting.index}"
+    return "aws_dynamodb_table"
 
 
 def _target(table: str, setting: Setting) -> str:
@@ -49,8 +55,8 @@ _DIALECTS = {
         _in_cdk,
         {
             SettingKind.MODE: ("", "billing_mode=dynamodb.BillingMode.PAY_PER_REQUEST,"),
-            SettingKind.ON_DEMAND_MAX: ("", "max_{way}_request_units={value},"),
-            SettingKind.CAPACITY: ("", "{way}_capacity={value},"),
+            SettingKind.ON_DEMAND_MAX: ("", "max_{direction}_request_units={value},"),
+            SettingKind.CAPACITY: ("", "{direction}_capacity={value},"),
             SettingKind.SCALING_MIN: ("", "min_capacity={value},"),
             SettingKind.SCALING_MAX: ("", "max_capacity={value},"),
             SettingKind.INSIGHTS: (
@@ -64,8 +70,8 @@ _DIALECTS = {
         _in_cloudformation,
         {
             SettingKind.MODE: ("", "BillingMode: PAY_PER_REQUEST"),
-            SettingKind.ON_DEMAND_MAX: ("OnDemandThroughput", "Max{Way}RequestUnits: {value}"),
-            SettingKind.CAPACITY: ("ProvisionedThroughput", "{Way}CapacityUnits: {value}"),
+            SettingKind.ON_DEMAND_MAX: ("OnDemandThroughput", "Max{Direction}RequestUnits: {value}"),
+            SettingKind.CAPACITY: ("ProvisionedThroughput", "{Direction}CapacityUnits: {value}"),
             SettingKind.SCALING_MIN: ("", "MinCapacity: {value}"),
             SettingKind.SCALING_MAX: ("", "MaxCapacity: {value}"),
             SettingKind.INSIGHTS: ("ContributorInsightsSpecification", "Enabled: true\nMode: THROTTLED_KEYS"),
@@ -76,8 +82,8 @@ _DIALECTS = {
         _in_terraform,
         {
             SettingKind.MODE: ("", 'billing_mode = "PAY_PER_REQUEST"'),
-            SettingKind.ON_DEMAND_MAX: ("on_demand_throughput", "max_{way}_request_units = {value}"),
-            SettingKind.CAPACITY: ("", "{way}_capacity = {value}"),
+            SettingKind.ON_DEMAND_MAX: ("on_demand_throughput", "max_{direction}_request_units = {value}"),
+            SettingKind.CAPACITY: ("", "{direction}_capacity = {value}"),
             SettingKind.SCALING_MIN: ("", "min_capacity = {value}"),
             SettingKind.SCALING_MAX: ("", "max_capacity = {value}"),
             SettingKind.INSIGHTS: ("", 'mode = "THROTTLED_KEYS"'),
@@ -92,16 +98,17 @@ def declarations(table: str, values: Mapping[Setting, Value]) -> dict[str, str]:
     switched = values.get(MODE) == Mode.ON_DEMAND
     obsolete = (SettingKind.CAPACITY, *SCALING_BOUNDS) if switched else ()
     values = {setting: value for setting, value in values.items() if value and setting.kind not in obsolete}
-    note = ["# Remove the provisioned capacity and auto scaling of the table and its indexes."] * switched
+    note = ["# Remove the provisioned capacity and auto scaling of the table and its indexes."] if switched else []
     return {name: "\n".join([*_write(dialect, table, values), *note]) for name, dialect in _DIALECTS.items()}
 
 
 def _write(dialect: Dialect, table: str, values: Mapping[Setting, Value]) -> list[str]:
     places: dict[str, dict[str, list[str]]] = {}
     for setting, value in values.items():
-        (block, line), direction = dialect.lines[setting.kind], setting.direction or ""
+        block, line = dialect.lines[setting.kind]
+        direction = setting.direction or ""
         blocks = places.setdefault(dialect.place(table, setting), {})
-        blocks.setdefault(block, []).append(line.format(direction=direction, Way=direction.title(), value=value))
+        blocks.setdefault(block, []).append(line.format(direction=direction, Direction=direction.title(), value=value))
     written = []
     for place, blocks in places.items():
         written.append(f"# {place}")

@@ -71,6 +71,8 @@ def _explain_aws(error: AwsError) -> CommandError:
         fix = _SIGN_IN
     elif error.fault == Fault.DENIED:
         fix = f"Allow {error.operation} to your role (docs/commands.md lists the rights), or pick another --profile."
+    elif error.fault == Fault.REFUSED:
+        fix = ""
     else:
-        fix = "Try again." * (error.fault != Fault.REFUSED)
+        fix = "Try again."
     return CommandError(f"{error}. {fix}", Exit.AWS)

@@ -10,6 +10,7 @@ from throttle_guard.controller import operator
 from throttle_guard.core import text
 from throttle_guard.core.durations import DAY
 from throttle_guard.core.inputs import InputError
+from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.mail import DigestEntry
 from throttle_guard.core.model.state import TableState
 from throttle_guard.notify import formats
@@ -26,7 +27,7 @@ MOST_EXTENDED_USD = 100_000
 
 
 def _open(connection: Connection, table: str) -> tuple[Context, TableState]:
-    """A mistyped name must not look like success. A deleted table is still known by its record."""
+    """A mistyped name must not look like success. A deleted table is still known by its state."""
     context = connection.deployed_context()
     state = context.ledger.state(table)
     if not state and not tables.describe(context.aws, table, tables.DEFAULT_QUOTAS).sides:
@@ -34,8 +35,16 @@ def _open(connection: Connection, table: str) -> tuple[Context, TableState]:
     return context, state or TableState(table=table)
 
 
+def _context_for(connection: Connection, table: str | None) -> Context:
+    """For a command that takes one table, or else all of them."""
+    if table is None:
+        return connection.deployed_context()
+    context, _ = _open(connection, table)
+    return context
+
+
 def _warn_if_absent(connection: Connection) -> bool:
-    """Returns whether no guard is running. It says so before any question, and on standard error, as they are."""
+    """Returns whether no guard is running, and if so warns on standard error. Call it before asking any question."""
     reason = absence(connection, connection.deployed_context().ledger.account())
     if reason:
         typer.echo(reason, err=True)
@@ -51,7 +60,7 @@ def _only_noted(document: Json, instruction: str) -> Answer:
 def history(connection: Connection, table: str, since: str | None) -> Answer:
     now = connection.clock.now()
     start = max(0, times.moment(since, "--since", now)) if since else 0
-    notices = operator.history(_open(connection, table)[0], table, start) if start <= now else []
+    notices = operator.history(_context_for(connection, table), table, start) if start <= now else []
     _warn_if_absent(connection)
     message = formats.Message(now, connection.account, connection.region, [DigestEntry(table=table, notices=notices)])
     told = formats.for_sns(message, "text").body if notices else f"The guard has recorded nothing about {table}."
@@ -59,22 +68,23 @@ def history(connection: Connection, table: str, since: str | None) -> Answer:
 
 
 def pause(connection: Connection, table: str | None, yes: bool) -> Answer:
-    context, whom = _open(connection, table)[0] if table else connection.deployed_context(), table or "all tables"
+    context, whom = _context_for(connection, table), table or "all tables"
     is_absent = _warn_if_absent(connection)
     confirm(f"Pause the guard for {whom} in {connection}?", yes)
     operator.pause(context, table)
     document = {"table": table, "paused": True}
     if is_absent:
         return _only_noted(document, f"the pause for {whom}")
+    resume_command = f"throttle-guard resume {table}" if table else "throttle-guard resume"
     lines = [
-        f"The guard is paused for {whom}, until `{' '.join(filter(None, ('throttle-guard resume', table)))}`.",
+        f"The guard is paused for {whom}, until `{resume_command}`.",
         "It still diagnoses and writes. Raises stay in place, even past their budget, unless you `restore` them.",
     ]
     return Answer(document, lines)
 
 
 def resume(connection: Connection, table: str | None, yes: bool) -> Answer:
-    context, whom = _open(connection, table)[0] if table else connection.deployed_context(), table or "all tables"
+    context, whom = _context_for(connection, table), table or "all tables"
     is_absent = _warn_if_absent(connection)
     confirm(f"Resume the guard for {whom} in {connection}?", yes)
     operator.resume(context, table)
@@ -84,9 +94,11 @@ def resume(connection: Connection, table: str | None, yes: bool) -> Answer:
         return _only_noted(document, f"the end of the pause for {whom}")
     if is_paused:
         line = f"{whom} is resumed, but the guard is still paused for all tables: run `throttle-guard resume`."
+    elif table:
+        line = f"The guard acts on {table} again within a minute."
     else:
-        line = f"The guard acts on {whom} again within a minute" + (", except any paused by name.", ".")[bool(table)]
-    return Answer(document, [line], is_paused)
+        line = "The guard acts on all tables again within a minute, except any paused by name."
+    return Answer(document, [line], needs_attention=is_paused)
 
 
 def mute(connection: Connection, table: str, length: str, yes: bool) -> Answer:
@@ -132,12 +144,12 @@ def restore(connection: Connection, table: str | None, wait: str, yes: bool) -> 
     else:
         states = [context.ledger.state(entry.table) for entry in context.ledger.agenda() if entry.outstanding]
     is_absent = _warn_if_absent(connection)
-    held = {state.table: overrides for state in states if state and (overrides := operator.unrestored(state))}
-    if not held:
+    changed = {state.table: overrides for state in states if state and (overrides := operator.unrestored(state))}
+    if not changed:
         return Answer({"tables": []}, [f"The guard has no change in place on {table or 'any table'}."])
-    listed = "".join(f"{name}: {text.overrides(overrides)}\n" for name, overrides in held.items())
-    confirm(f"{listed}Restore {counted(len(held), 'table')} in {connection}, even if that throttles?", yes)
-    results = list(progress(operator.restore(context, list(held), wait_seconds), "Restoring", len(held)))
+    listed = "".join(f"{name}: {text.overrides(overrides)}\n" for name, overrides in changed.items())
+    confirm(f"{listed}Restore {counted(len(changed), 'table')} in {connection}, even if that throttles?", yes)
+    results = list(progress(operator.restore(context, list(changed), wait_seconds), "Restoring", len(changed)))
     lines = [line for result in results for line in _restoration_lines(result)]
     if any(result.left for result in results):
         what_next = "No guard goes on from here, so run it again." if is_absent else "The guard goes on from here."
@@ -150,7 +162,8 @@ def restore(connection: Connection, table: str | None, wait: str, yes: bool) -> 
 
 def _restoration_lines(result: operator.Restoration) -> Iterator[str]:
     for notice in result.endings:
-        yield f"{result.table}: {notice.headline}." + f" {notice.detail}" * (notice.event != "restored")
+        line = f"{result.table}: {notice.headline}."
+        yield line if notice.event == EventName.RESTORED else f"{line} {notice.detail}"
     if result.left:
         yield f"{result.table}: not back yet: {', '.join(text.setting(override.setting) for override in result.left)}."
         yield from (f"  {reason}" for reason in result.obstacles or ["The change is still under way."])
@@ -159,7 +172,7 @@ def _restoration_lines(result: operator.Restoration) -> Iterator[str]:
 def _restoration_json(result: operator.Restoration) -> Json:
     return {
         "table": result.table,
-        "restored": not result.left and all(notice.event != "left" for notice in result.endings),
+        "restored": not result.left and all(notice.event != EventName.LEFT for notice in result.endings),
         "notices": [formats.notice_json(result.table, notice) for notice in result.endings],
         "left": list(map(override_json, result.left)),
         "obstacles": result.obstacles,
@@ -170,8 +183,8 @@ def keep(connection: Connection, table: str, yes: bool) -> Answer:
     context, state = _open(connection, table)
     _warn_if_absent(connection)
     kept = []
-    if held := operator.unrestored(state):
-        confirm(f"{table}: {text.overrides(held)}\nKeep this for good, outside the guard's budgets?", yes)
+    if overrides := operator.unrestored(state):
+        confirm(f"{table}: {text.overrides(overrides)}\nKeep this for good, outside the guard's budgets?", yes)
         kept = operator.keep(context, table)
     code = declarations(table, {override.setting: override.intended for override in kept})
     document = {"table": table, "kept": list(map(override_json, kept)), **code}

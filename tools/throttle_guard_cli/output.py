@@ -35,7 +35,7 @@ def progress(items: Iterable[Item], description: str, total: int | None = None) 
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + "s" * (count != 1)
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def iso(moment: float | None) -> str | None:

@@ -2,7 +2,6 @@
 
 from throttle_guard.core import text
 from throttle_guard.core.model.account import AccountState
-from throttle_guard.core.tuning import TIMER_SILENCE_SECONDS
 from throttle_guard_cli.connection import Connection
 
 
@@ -21,6 +20,6 @@ def absence(connection: Connection, account: AccountState) -> str | None:
     # A stack can also go without leaving that note: after a failed first deploy, or if the ledger was out of reach.
     if account.timer_ran_at is None:
         return f"No guard is running in {connection}: its timer has never run."
-    if now > account.timer_ran_at + TIMER_SILENCE_SECONDS:
+    if account.is_timer_silent(now):
         return f"No guard is running in {connection}: its timer last ran at {text.when(account.timer_ran_at, now)}."
     return None

@@ -22,6 +22,7 @@ from throttle_guard_cli.output import Json
 
 SCENARIO_FILE = "scenario.toml"
 ALIKE_SHARE = 0.1  # an index whose writes are within this of the table's is taken to get them all
+LEAST_MINUTES = 3  # of metrics; a trace needs two rows, and the newest minute may be unfinished
 WRITES = Side(None, Direction.WRITE)
 
 
@@ -48,9 +49,9 @@ class Recording:
         return round(self.served_units(side) / requests, 3) if requests else 1
 
     def throttles(self, side: Side) -> dict[float, float]:
-        minutes = throttled_minutes(
-            self.snapshot.table, self.usage, self.state.history(side), len(self.usage.minutes[side])
-        )
+        """The throttled requests of each minute that has any, by the minute's start."""
+        all_minutes = len(self.usage.minutes[side])
+        minutes = throttled_minutes(self.snapshot.table, self.usage, self.state.history(side), all_minutes)
         return {minute.start: minute.throttles for minute in minutes}
 
     @property
@@ -64,8 +65,10 @@ class Recording:
 
     def requests(self, side: Side) -> list[float]:
         """In each minute from `start`: those served, and those that this side or an index behind it turned away."""
-        behind = [Side(i, Direction.WRITE) for i in self.indexes if side == WRITES and self.follows_the_table(i)]
-        size, refused = self.units_per_request(side), [self.throttles(each) for each in (side, *behind)]
+        sides = [side]
+        if side == WRITES:
+            sides += [Side(index, Direction.WRITE) for index in self.indexes if self.follows_the_table(index)]
+        size, refused = self.units_per_request(side), [self.throttles(each) for each in sides]
         served = {minute.start: minute.consumed * MINUTE / size for minute in self.usage.minutes[side]}
         starts = (self.start + MINUTE * minute for minute in range(self.minutes))
         return [sum(counts.get(start, 0) for counts in (served, *refused)) for start in starts]
@@ -75,13 +78,11 @@ def record(inspection: Inspection, days: int) -> Recording:
     snapshot = inspection.snapshot
     since = (snapshot.now - days * DAY) // DAY * DAY
     usage = metrics.usage(inspection.context.aws, snapshot.table, snapshot.now, snapshot.now - since)
-    recording = Recording(snapshot, inspection.state, usage)
-    if len(recording.usage.minutes[WRITES]) < 3 or not any(
-        recording.usage.peak_demand(side, 0) for side in snapshot.table.sides
-    ):
+    has_traffic = any(usage.peak_demand(side, 0) for side in snapshot.table.sides)
+    if len(usage.minutes[WRITES]) < LEAST_MINUTES or not has_traffic:
         line = f"CloudWatch shows no traffic to replay on {snapshot.table.name} since {text.when(since, snapshot.now)}."
         raise CommandError(line, Exit.NOT_FOUND)
-    return recording
+    return Recording(snapshot, inspection.state, usage)
 
 
 def save(recording: Recording, folder: Path) -> Path:
@@ -141,9 +142,11 @@ def _side(recording: Recording, side: Side, trace: Path) -> Json:
             "max": throughput.max,
             "target": round(100 * throughput.target, 2),
             "suspended": bool(throughput.scale_out_error),
+            "policy": throughput.has_policy,
+            "scale_in": throughput.scales_in,
         }
-        scaling |= {"policy": throughput.has_policy, "scale_in": throughput.scales_in}
-        spec["auto_scaling"] = throughput.is_scaled and scaling
+        if throughput.is_scaled:
+            spec["auto_scaling"] = scaling
     is_fed_by_the_table = side.index and side.direction == Direction.WRITE and recording.follows_the_table(side.index)
     if any(requests) and not is_fed_by_the_table:
         with trace.open("w", newline="") as file:
@@ -153,10 +156,8 @@ def _side(recording: Recording, side: Side, trace: Path) -> Json:
 
 
 def summary(recording: Recording) -> str:
-    snapshot, events = (
-        recording.snapshot,
-        sum(sum(recording.throttles(side).values()) for side in recording.snapshot.table.sides),
-    )
+    snapshot = recording.snapshot
+    events = sum(sum(recording.throttles(side).values()) for side in snapshot.table.sides)
     return (
         f"Simulated: the load from {text.when(recording.start, snapshot.now)} to "
         f'{text.when(recording.usage.settled_until, snapshot.now)}, with the profile "{snapshot.profile.name}". '

@@ -47,7 +47,8 @@ class Row:
 
     @property
     def closeness(self) -> float:
-        return self.peak / self.limit[1]
+        _, limit_units = self.limit
+        return self.peak / limit_units
 
     @property
     def utilisation(self) -> float | None:
@@ -67,13 +68,15 @@ def scan(connection: Connection, hours: int, top: int, prices: Prices) -> Answer
     rows, metric_count = [], 0
     for first in progress(range(0, len(sides), SIDES_PER_CALL), "Reading metrics"):
         batch = sides[first : first + SIDES_PER_CALL]
-        queries = {(t.name, side, kind): query for t, side in batch for kind, query in _queries(t, side, period)}
+        queries = {
+            (table.name, side, kind): query for table, side in batch for kind, query in _queries(table, side, period)
+        }
         series = metrics.fetch(aws, queries, start, end)
         rows += [_row(table, side, series, period) for table, side in batch]
         metric_count += len(queries)
     rows.sort(key=lambda row: (-row.throttles, -row.closeness))
     shares = {
-        direction: sum(t.committed_units(direction) for t in found) / quotas[direction].account_units
+        direction: sum(table.committed_units(direction) for table in found) / quotas[direction].account_units
         for direction in Direction
     }
 
@@ -129,8 +132,10 @@ def _queries(table: Table, side: Side, period: int) -> Iterator[tuple[str, metri
 
 
 def _row(table: Table, side: Side, series: dict[tuple[str, Side, str], metrics.Series], period: int) -> Row:
-    units, throttles, capacities = (series.get((table.name, side, k), {}) for k in ("units", "throttles", "capacity"))
-    # The span of the data, not of the window: a table may be new, and the last minutes are not published yet.
+    units = series.get((table.name, side, "units"), {})
+    throttles = series.get((table.name, side, "throttles"), {})
+    capacities = series.get((table.name, side, "capacity"), {})
+    # The mean is over the time that has data, since a table may be new and the last minutes are not published yet.
     seconds = max(units, default=0) - min(units, default=0) + period
     capacity = sum(capacities.values()) / len(capacities) if capacities else table.sides[side].capacity
     peak = max(units.values(), default=0) / period
@@ -138,6 +143,7 @@ def _row(table: Table, side: Side, series: dict[tuple[str, Side, str], metrics.S
 
 
 def _row_json(row: Row, prices: Prices) -> Json:
+    limit_kind, limit_units = row.limit
     return {
         "table": row.table.name,
         **side_json(row.side),
@@ -145,8 +151,8 @@ def _row_json(row: Row, prices: Prices) -> Json:
         "throttles": row.throttles,
         "peak_units": row.peak,
         "mean_units": row.mean,
-        "limit": row.limit[0],
-        "limit_units": row.limit[1],
+        "limit": limit_kind,
+        "limit_units": limit_units,
         "closeness": row.closeness,
         "utilisation": row.utilisation,
         "idle_usd_per_month": row.idle_usd_per_month(prices),
@@ -169,11 +175,9 @@ def _grid(rows: list[Row], prices: Prices) -> str:
     grid = Grid("Table", "Side", *figures, "Limit", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
         kind, units = row.limit
-        use = (
-            ("", "")
-            if row.utilisation is None
-            else (f"{row.utilisation:.0%}", text.usd(row.idle_usd_per_month(prices)))
-        )
+        use = ("", "")
+        if row.utilisation is not None:
+            use = (f"{row.utilisation:.0%}", text.usd(row.idle_usd_per_month(prices)))
         limit = f"{text.setting(Side(None, row.side.direction).setting(kind))} {units:,}"
         load = (f"{row.throttles:,.0f}", f"{row.peak:,.0f}", f"{row.closeness:.0%}")
         grid.add_row(row.table.name, str(row.side), *load, *use, limit)

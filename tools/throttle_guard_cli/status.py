@@ -9,7 +9,6 @@ from throttle_guard.core import text
 from throttle_guard.core.model.account import AccountState, AgendaEntry
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.names import ALARM_QUERIES
-from throttle_guard.core.tuning import TIMER_SILENCE_SECONDS
 from throttle_guard_cli.connection import Connection
 from throttle_guard_cli.output import Answer, Json, counted, incident_json, iso, override_json, progress
 from throttle_guard_cli.presence import absence, removed_at
@@ -23,20 +22,22 @@ def status(connection: Connection) -> Answer:
     tables = [(entry, state) for entry, state in states if state and any(_facts(entry, state, now))]
     if removed_at(account):
         return _what_is_left(connection, account, tables)
-    subscribers, deaf = _subscribers(context, connection.deployment.topics if connection.deployment else {})
-    problems = [*_problems(context, account, now), *deaf]
+    subscribers, topic_problems = _subscribers(context, connection.deployment.topics if connection.deployment else {})
+    problems = [*_problems(context, account, now), *topic_problems]
     spent_usd = sum(entry.exposure.spent_usd for entry in agenda)
 
     last_run = text.when(account.timer_ran_at or 0, now)
     lines = [f"The guard in {connection} " + ("needs a person:" if problems else f"is healthy; it ran at {last_run}.")]
     lines += [f"  {problem}" for problem in problems]
-    lines += ["Paused for all tables: it changes nothing until `throttle-guard resume`."] * account.paused
+    if account.paused:
+        lines.append("Paused for all tables: it changes nothing until `throttle-guard resume`.")
     lines += [f"Subscribed to the {form} topic: {count['confirmed']}." for form, count in subscribers.items()]
     lines += [f"Extra spend in 24 hours: at most {text.usd(spent_usd)} of {text.usd(context.config.daily_budget_usd)}."]
     for entry, state in tables:
-        lines += ["", state.table + f" ({state.profile})" * bool(state.profile)]
+        lines += ["", f"{state.table} ({state.profile})" if state.profile else state.table]
         lines += [f"  {fact}" for fact in _facts(entry, state, now)]
-    lines += ["No incident is open, and no change is in place."] * (not tables)
+    if not tables:
+        lines.append("No incident is open, and no change is in place.")
 
     document = {
         "account": connection.account,
@@ -92,7 +93,7 @@ def _what_is_left(
 def _problems(context: Context, account: AccountState, now: float) -> Iterator[str]:
     if account.timer_ran_at is None:
         yield "Its timer has never run. A new stack needs a minute or two; after that, read the functions' log group."
-    elif now > account.timer_ran_at + TIMER_SILENCE_SECONDS:
+    elif account.is_timer_silent(now):
         yield (
             f"Its timer last ran at {text.when(account.timer_ran_at, now)}, so nothing is followed up or given back. "
             "Check the timer's rule and the log group; if the stack is gone, run `throttle-guard restore --all`."
@@ -104,8 +105,9 @@ def _problems(context: Context, account: AccountState, now: float) -> Iterator[s
             yield f"The alarm {alarm['AlarmName']} is in ALARM. {alarm.get('AlarmDescription', '')}".strip()
     for name, fault in alarms.read(context.aws, now).faults.items():
         yield f"The alarm {name} may miss throttled tables: {fault.rstrip('.')}."
-    if sns_messages := context.ledger.mail()[0]:
-        yield f"SNS has not taken {counted(len(sns_messages), 'message')}. The functions' log group says why."
+    unsent, _ = context.ledger.mail()
+    if unsent:
+        yield f"SNS has not taken {counted(len(unsent), 'message')}. The functions' log group says why."
 
 
 def _subscribers(context: Context, arns: Mapping[str, str]) -> tuple[Json, list[str]]:
@@ -137,21 +139,21 @@ def _facts(entry: AgendaEntry, state: TableState, now: float) -> Iterator[str]:
     if state.outstanding:
         yield f"In place: {text.overrides(state.outstanding)}."
     if (exposure := entry.exposure).spent_usd or exposure.usd_per_hour:
-        rate = f", and up to {text.usd(exposure.usd_per_hour)} an hour" * bool(exposure.usd_per_hour)
+        rate = f", and up to {text.usd(exposure.usd_per_hour)} an hour" if exposure.usd_per_hour else ""
         yield f"Cost: at most {text.usd(exposure.spent_usd)} in 24 hours{rate}."
     if state.extensions_usd:
         yield f"Its budget is extended by {text.usd(sum(state.extensions_usd.values()))}."
     if state.budget_ended_at:
         yield f"Its budget has ended; `throttle-guard extend {state.table} --usd N` adds to it."
-    if state.paused or _is_hands_off(state):
+    if state.paused or _is_lowered_by_person(state):
         why = "Paused" if state.paused else "Not raised again in this incident, since a person lowered it"
         yield f"{why}; `throttle-guard resume {state.table}` lets the guard act."
-    if state.muted_until > now:
+    if state.is_muted(now):
         yield f"Muted until {text.when(state.muted_until, now)}."
 
 
-def _is_hands_off(state: TableState) -> bool:
-    return any(memory.lowered_by_person_at for memory in state.histories)
+def _is_lowered_by_person(state: TableState) -> bool:
+    return any(history.lowered_by_person_at for history in state.histories)
 
 
 def _table_json(entry: AgendaEntry, state: TableState, now: float) -> Json:
@@ -165,6 +167,6 @@ def _table_json(entry: AgendaEntry, state: TableState, now: float) -> Json:
         "extended_usd": sum(state.extensions_usd.values()),
         "budget_ended": state.budget_ended_at is not None,
         "paused": state.paused,
-        "hands_off": _is_hands_off(state),
-        "muted_until": iso(state.muted_until) if state.muted_until > now else None,
+        "hands_off": _is_lowered_by_person(state),
+        "muted_until": iso(state.muted_until) if state.is_muted(now) else None,
     }

@@ -35,14 +35,18 @@ class Application:
         self._account.advance()
         pieces = [piece for throttling in self._throttlings for piece in self._pieces(throttling)]
         self._throttlings.clear()
-        for self._now, share, throttling in sorted(pieces, key=lambda piece: piece[0]):
+        for start, share, throttling in sorted(pieces, key=lambda piece: piece[0]):
+            self._now = start  # the pacer's clock
             self._count(throttling, share)
             self._send()
         self._now = clock.now()
         self._send()
 
     def _pieces(self, throttling: Throttling) -> Iterator[tuple[float, float, Throttling]]:
-        """Cut at whole seconds from the first throttle, where the hook's windows end: each piece's start and share."""
+        """Yields the start and the share of each piece of `throttling`.
+
+        The cuts are at whole seconds from the episode's first throttle, since that is where the hook's windows end.
+        """
         start, end, table = throttling.start, throttling.start + throttling.seconds, throttling.lane.resource.table.name
         began, ended = self._episodes.get(table, (0, 0))
         began = began if start <= ended + SEND_EVERY_SECONDS else start
@@ -52,12 +56,12 @@ class Application:
             yield first, (last - first) / throttling.seconds, throttling
 
     def _count(self, throttling: Throttling, share: float) -> None:
-        resource, way, spec = throttling.lane.resource, throttling.lane.way, throttling.spec
-        reason = f"{'Index' if resource.index else 'Table'}{way.title()}{throttling.limit}Exceeded"
+        resource, direction, spec = throttling.lane.resource, throttling.lane.direction, throttling.spec
+        reason = f"{'Index' if resource.index else 'Table'}{direction.title()}{throttling.limit}Exceeded"
         requests = share * throttling.requests
-        units = spec.units_per_request if way == "write" else 1  # a refused read does not show its size
+        units = spec.units_per_request if direction == "write" else 1  # a refused read does not show its size
         attempts = requests * (1 + spec.retries)
-        self._pacer.count([Throttle(resource.table.name, resource.index, way, reason, requests, attempts, units)])
+        self._pacer.count([Throttle(resource.table.name, resource.index, direction, reason, requests, attempts, units)])
 
     def _send(self) -> None:
         for report in self._pacer.take():

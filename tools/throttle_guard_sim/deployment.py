@@ -95,7 +95,7 @@ class Deployment:
         region.items.answer("CreateTable", dict(ledger_table.DEFINITION))
         self._clock.while_running = self._captured
         region.events.on_event = self.deliver
-        region.wire.interceptors.append(_end_the_dead)
+        region.wire.interceptors.append(_stop_dead_invocations)
         self._clock.every_minute(region.account.aws.timer_offset_seconds, self._tick, Phase.TASK)
 
     @contextmanager
@@ -137,9 +137,8 @@ class Deployment:
 
     def _start(self, function: Function) -> Context:
         """A new execution environment, with cold caches. Clients hold no state, so all share them."""
-        context = Context.connect(
-            self._session, {**function.environment, **self.environment}, self._clock, self._config
-        )
+        environment = {**function.environment, **self.environment}
+        context = Context.connect(self._session, environment, self._clock, self._config)
         context.aws, context.on_visit = self._clients, self._note_incidents
         return context
 
@@ -152,7 +151,8 @@ class Deployment:
                 self.incidents.append(found | {"second": round(self._region.account.second)})
 
 
-def _end_the_dead(answer: Answer, call: Call) -> Json:
+def _stop_dead_invocations(answer: Answer, call: Call) -> Json:
+    """An invocation that has been killed, or has timed out, makes no more calls."""
     if invocation := running.get():
         if invocation.is_killed or invocation.get_remaining_time_in_millis() < 0:
             raise invocation.kill()

@@ -23,16 +23,16 @@ class Owner:
 
     def live(self, table: Table) -> Settings:
         """The reversible settings, apart from a capacity that auto scaling manages."""
-        on_demand = table.on_demand != table.switching
+        on_demand = table.shows_on_demand
         settings: Settings = {(None, "mode"): "on-demand" if on_demand else "provisioned"}
         for index, resource in table.resources.items():
             settings[index, "insights"] = INSIGHTS_MODES[resource.insights]
-            for way, lane in resource.lanes.items():
-                settings[index, f"{way}.maximum"] = lane.stated_maximum if on_demand else None
+            for direction, lane in resource.lanes.items():
+                settings[index, f"{direction}.maximum"] = lane.stated_maximum if on_demand else None
                 if target := self._region.scaling.targets.get(key_of(lane)):
-                    settings |= {(index, f"{way}.min"): target.min, (index, f"{way}.max"): target.max}
+                    settings |= {(index, f"{direction}.min"): target.min, (index, f"{direction}.max"): target.max}
                 else:
-                    settings[index, f"{way}.capacity"] = 0 if on_demand else lane.capacity
+                    settings[index, f"{direction}.capacity"] = 0 if on_demand else lane.capacity
         return settings
 
     def drift(self) -> list[Change]:
@@ -59,27 +59,27 @@ class Owner:
                 self._account.clock.sleep(RETRY_SECONDS)
 
     def _send(self, resource: Resource, change: OwnerChange) -> None:
-        way, _, knob = change.setting.rpartition(".")
+        direction, _, kind = change.setting.rpartition(".")
         value, declared = None if change.to == "none" else change.to, self.declared[change.table]
-        if knob == "mode":
+        if kind == "mode":
             return self._switch(resource.table, str(value))
-        if knob == "insights":
+        if kind == "insights":
             mode = next(mode for mode, name in INSIGHTS_MODES.items() if name == value)
             action = {"ContributorInsightsAction": "ENABLE" if mode else "DISABLE", "ContributorInsightsMode": mode}
             self._region.dynamodb.update_contributor_insights(
                 {"TableName": change.table, "IndexName": change.index} | action
             )
-        elif knob in ("min", "max"):
-            bound = {f"{knob.title()}Capacity": value}
-            self._region.scaling.register_scalable_target(naming(key_of(resource.lanes[way])) | bound)
+        elif kind in ("min", "max"):
+            bound = {f"{kind.title()}Capacity": value}
+            self._region.scaling.register_scalable_target(naming(key_of(resource.lanes[direction])) | bound)
         else:
-            present = {f"{lane.way.title()}CapacityUnits": lane.capacity or 1 for lane in resource.lanes.values()}
+            present = {f"{lane.direction.title()}CapacityUnits": lane.capacity or 1 for lane in resource.lanes.values()}
             fields: dict[str, Json] = {
-                "capacity": {"ProvisionedThroughput": present | {f"{way.title()}CapacityUnits": value}},
-                "maximum": {"OnDemandThroughput": {f"Max{way.title()}RequestUnits": value or -1}},
-                "warm": {"WarmThroughput": {f"{way.title()}UnitsPerSecond": value}},
+                "capacity": {"ProvisionedThroughput": present | {f"{direction.title()}CapacityUnits": value}},
+                "maximum": {"OnDemandThroughput": {f"Max{direction.title()}RequestUnits": value or -1}},
+                "warm": {"WarmThroughput": {f"{direction.title()}UnitsPerSecond": value}},
             }
-            self._update(resource.table, {resource: fields[knob]})
+            self._update(resource.table, {resource: fields[kind]})
         if (change.index, change.setting) in declared:
             declared[change.index, change.setting] = value
         return None
@@ -88,18 +88,18 @@ class Owner:
         if table.switching:
             raise RefusedError("ResourceInUseException")
         if table.on_demand == (mode == "on-demand"):
-            return  # nothing that anyone could see
+            return  # the table has that mode already
         capacities = {} if mode == "on-demand" else {lane: self._capacity_of(lane) for lane in table.lanes}
         parts: dict[Resource, Json] = {}
         for lane, units in capacities.items():
             throughput = parts.setdefault(lane.resource, {"ProvisionedThroughput": {}})["ProvisionedThroughput"]
-            throughput[f"{lane.way.title()}CapacityUnits"] = units
+            throughput[f"{lane.direction.title()}CapacityUnits"] = units
         self._update(table, parts, BillingMode="PAY_PER_REQUEST" if mode == "on-demand" else "PROVISIONED")
         declared = self.declared[table.name]
         declared[None, "mode"] = mode
         for lane in table.lanes:
-            declared[lane.resource.index, f"{lane.way}.maximum"] = None
-            if (key := (lane.resource.index, f"{lane.way}.capacity")) in declared:
+            declared[lane.resource.index, f"{lane.direction}.maximum"] = None
+            if (key := (lane.resource.index, f"{lane.direction}.capacity")) in declared:
                 declared[key] = capacities.get(lane, 0)
 
     def _capacity_of(self, lane: Lane) -> int:
@@ -107,6 +107,8 @@ class Owner:
         return target.min if target else lane.spec.capacity or 5
 
     def _update(self, table: Table, parts: dict[Resource, Json], **request: object) -> None:
-        updates = [{"Update": {"IndexName": r.index, **fields}} for r, fields in parts.items() if r.index]
+        updates = [
+            {"Update": {"IndexName": resource.index, **fields}} for resource, fields in parts.items() if resource.index
+        ]
         request |= {"TableName": table.name, "GlobalSecondaryIndexUpdates": updates}
         TableUpdate(self._account, request | parts.get(table.resources[None], {})).start()

@@ -3,7 +3,6 @@
 import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from functools import partial
 
 from throttle_guard_sim.cloud.account import Account, RefusedError
 from throttle_guard_sim.cloud.physics import Lane, Resource
@@ -32,10 +31,10 @@ class Rival(ABC):
         for lane in resource.lanes.values():
             units = self._next_capacity(lane)
             if units != lane.capacity and self._is_allowed(lane, units):
-                capacities[lane.way] = units
+                capacities[lane.direction] = units
                 self._changed_at[lane] = self._account.clock.now()
         if capacities:
-            self._account.resize(resource, {way: partial(capacities.__getitem__, way) for way in capacities})
+            self._account.resize_to(resource, capacities)
 
     def _next_capacity(self, lane: Lane) -> int:
         """What the rule asks for, within `min` and `max`, or else between the starting capacity and the quota."""

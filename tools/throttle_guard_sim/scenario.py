@@ -18,10 +18,11 @@ from throttle_guard_sim.traces import read_trace
 MAX_MINUTES = 31 * 1440
 MAX_TABLES = 5000
 MAX_TABLE_MINUTES = 1_000_000
+SIDE_SETTING_KINDS = ("maximum", "capacity", "min", "max", "warm")
 SETTINGS = [
     "mode",
     "insights",
-    *(f"{way}.{knob}" for way in ("read", "write") for knob in ("maximum", "capacity", "min", "max", "warm")),
+    *(f"{direction}.{kind}" for direction in ("read", "write") for kind in SIDE_SETTING_KINDS),
 ]
 
 Amount = Annotated[float, Field(ge=0, le=1e9, strict=True)]
@@ -145,7 +146,8 @@ class TableSpec(Section):
         if LEDGER_NAME in self.names:
             raise ValueError(f'"{LEDGER_NAME}" is the name of the guard\'s own table; pick another')
         _refuse_repeats("index", [index.name for index in self.indexes])
-        for key in ("maximum",) if self.mode == "provisioned" else ("capacity", "auto_scaling"):
+        keys_of_other_mode = ("maximum",) if self.mode == "provisioned" else ("capacity", "auto_scaling")
+        for key in keys_of_other_mode:
             if any(getattr(side, key) for side in self.sides):
                 raise ValueError(f'a table whose mode is "{self.mode}" has no "{key}"; change one or the other')
         return self
@@ -156,7 +158,7 @@ class TableSpec(Section):
 
     @property
     def names(self) -> list[str]:
-        return [self.name] if self.count == 1 else [f"{self.name}-{n}" for n in range(1, self.count + 1)]
+        return [self.name] if self.count == 1 else [f"{self.name}-{number}" for number in range(1, self.count + 1)]
 
 
 class OwnerChange(Section):
@@ -170,11 +172,11 @@ class OwnerChange(Section):
     def _is_a_setting(self) -> Self:
         if self.setting not in SETTINGS:
             raise ValueError(f'setting: there is no "{self.setting}"; {suggest(self.setting, SETTINGS)}')
-        knob = self.setting.rpartition(".")[2]
-        words = {"mode": ["provisioned", "on-demand"], "insights": ["off", "throttled-keys", "all-keys"]}.get(knob)
+        kind = self.setting.rpartition(".")[2]
+        words = {"mode": ["provisioned", "on-demand"], "insights": ["off", "throttled-keys", "all-keys"]}.get(kind)
         if words and self.to not in words:
             raise ValueError(f"to: {suggest(str(self.to), words)}")
-        if not words and isinstance(self.to, str) and (knob, self.to) != ("maximum", "none"):
+        if not words and isinstance(self.to, str) and (kind, self.to) != ("maximum", "none"):
             raise ValueError(f'to: {self.setting} takes a whole number, not "{self.to}"')
         return self
 
@@ -192,7 +194,8 @@ class Scenario(Section):
         count = sum(table.count for table in self.tables)
         if count > MAX_TABLES:
             raise ValueError(f"tables: {count:,} tables pass the limit of {MAX_TABLES:,}")
-        if (size := self.minutes * sum(t.count * (1 + len(t.indexes)) for t in self.tables)) > MAX_TABLE_MINUTES:
+        size = self.minutes * sum(table.count * (1 + len(table.indexes)) for table in self.tables)
+        if size > MAX_TABLE_MINUTES:
             raise ValueError(f"minutes times tables and indexes is {size:,}, past the limit of {MAX_TABLE_MINUTES:,}")
         _refuse_repeats("table", [name for table in self.tables for name in table.names])
         indexes = {name: [index.name for index in table.indexes] for table in self.tables for name in table.names}

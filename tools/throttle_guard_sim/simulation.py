@@ -52,8 +52,9 @@ class Simulation:
             first_seconds = 60 + scenario.aws.metric_lag_seconds
             self.clock.every_minute(first_seconds, RIVALS[controller](self.account).evaluate, Phase.TASK)
         self.owner = Owner(self.region)
-        for change in scenario.changes if controller != Controller.ON_DEMAND else ():
-            self.owner.plan(change)
+        if controller != Controller.ON_DEMAND:
+            for change in scenario.changes:
+                self.owner.plan(change)
 
     def _count(self, answer: Answer, call: Call) -> Json:
         if caller.get() == "guard":
@@ -101,11 +102,14 @@ def _public(change: Change) -> Json:
 
 
 def _on_demand(table: TableSpec) -> TableSpec:
-    def sides(of: TableSpec | IndexSpec) -> dict[str, SideSpec]:
-        specs = {"read": of.read, "write": of.write}
-        warm = {way: max(spec.warm or 0, ON_DEMAND_WARM_UNITS[way]) for way, spec in specs.items()}
-        unbounded = {"auto_scaling": None, "maximum": None}
-        return {way: spec.model_copy(update=unbounded | {"warm": warm[way]}) for way, spec in specs.items()}
+    """The table as it would be on demand from the start, with no maximum."""
+    indexes = [index.model_copy(update=_on_demand_sides(index)) for index in table.indexes]
+    return table.model_copy(update={"mode": "on-demand", "indexes": indexes, **_on_demand_sides(table)})
 
-    indexes = [index.model_copy(update=sides(index)) for index in table.indexes]
-    return table.model_copy(update={"mode": "on-demand", "indexes": indexes, **sides(table)})
+
+def _on_demand_sides(resource: TableSpec | IndexSpec) -> dict[str, SideSpec]:
+    sides = {}
+    for direction, spec in (("read", resource.read), ("write", resource.write)):
+        warm = max(spec.warm or 0, ON_DEMAND_WARM_UNITS[direction])
+        sides[direction] = spec.model_copy(update={"auto_scaling": None, "maximum": None, "warm": warm})
+    return sides

@@ -17,7 +17,7 @@ _NUMBERS = {  # by decimal mark
     mark: re.compile(
         rf"\+?(?=[.,]?\d)(\d{{0,15}}|[1-9]\d{{0,2}}([{other}\s']\d{{3}}){{1,4}})([{mark}]\d*)?([eE][+-]?\d\d?)?"
     )
-    for mark, other in (".,", ",.")
+    for mark, other in ((".", ","), (",", "."))
 }
 
 
@@ -62,7 +62,9 @@ def _points(lines: list[str]) -> list[tuple[float, float]]:
 
 def _header(lines: list[str]) -> tuple[int, str, list[str]]:
     for number, line in enumerate(lines, 1):
-        for delimiter in ",;\t|" if COLUMNS[0] in line.lower() else "":
+        if "minute" not in line.lower():
+            continue
+        for delimiter in ",;\t|":
             [cells] = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
             names = [cell.strip().lower() for cell in cells]
             if all(names.count(column) == 1 for column in COLUMNS):
@@ -83,7 +85,8 @@ def _cells(lines: list[str], above: int, delimiter: str, header: list[str]) -> I
 def _numbers(cells: list[Cell], delimiter: str) -> list[float]:
     """A file has one decimal mark, so a cell such as 1,234.5 settles what 1,234 means in another."""
     is_plain = delimiter == "," and not any("," in cell.text for cell in cells)
-    readings = [[cell.number(mark) for cell in cells] for mark in ("." if is_plain else ".,")]
+    decimal_marks = ["."] if is_plain else [".", ","]
+    readings = [[cell.number(mark) for cell in cells] for mark in decimal_marks]
     best = min(readings, key=lambda reading: reading.count(None))
     if None in best:
         raise ValueError(f"{cells[best.index(None)]} is not a number of 0 or more; write numbers as 1234.5")

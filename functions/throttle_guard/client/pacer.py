@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from throttle_guard.client.reporter import FIRST_REPORT_SECONDS, MAX_WINDOWS, SEND_EVERY_SECONDS, Report, Tally
 from throttle_guard.client.throttles import Throttle
 
-# Older news would have the guard act on throttling that may be over, and metrics will soon tell it more.
+# An older report would have the guard act on throttling that may be over, and metrics will soon tell it more.
 STALE_SECONDS = 60
 
 
@@ -17,8 +17,8 @@ class _Episode:
     """A stretch of throttling on one table."""
 
     began: float
-    closed: float  # when its last report was
-    due: float | None  # when its next is, or None while there is nothing to tell
+    closed: float  # when its last report was made
+    due: float | None  # when its next report is due, or None while there is nothing to report
 
 
 class Pacer:

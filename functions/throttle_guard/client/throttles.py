@@ -60,7 +60,7 @@ class _Action(NamedTuple):
 
 
 class RefusedItems:
-    """Hashes of the batch items lately refused. Their resending, as by `batch_writer`, looks like a new call.
+    """Hashes of the batch items that were refused lately, since `batch_writer` resends them in a new call.
 
     Threads share this without a lock, so that a fork cannot leave one held: each step is one atomic operation.
     """
@@ -68,7 +68,8 @@ class RefusedItems:
     def __init__(self) -> None:
         self._refused_at: OrderedDict[int, float] = OrderedDict()
 
-    def first_refusals(self, sent: list[_Action], refused: list[_Action]) -> list[_Action]:
+    def newly_refused(self, sent: list[_Action], refused: list[_Action]) -> list[_Action]:
+        """Those of the `refused` items that were not being resent. It remembers all of them for next time."""
         now = time.time()
         resent = {key for key in map(_hash, sent) if now - self._refused_at.pop(key, 0) < RESEND_WITHIN_SECONDS}
         by_hash = {_hash(action): action for action in refused}
@@ -93,7 +94,7 @@ class Call:
         if not refused:
             return []
         is_batch = "RequestItems" in self._params
-        first = self._refused_items.first_refusals(self._actions(self._params), refused) if is_batch else refused
+        first = self._refused_items.newly_refused(self._actions(self._params), refused) if is_batch else refused
         # A transaction reads or writes everything twice.
         factor = 2 if "Transact" in self._operation else 1
         first_by_table, throttles = _by_table(first), []
@@ -161,7 +162,7 @@ def _by_table(actions: list[_Action]) -> defaultdict[_Side, list[_Action]]:
 
 def _blame(table_side: _Side, actions: list[_Action], response: Json) -> dict[_Side, str | None]:
     """The table and indexes that refused one table's actions, each with one reason."""
-    # ThrottlingException spells the key one way and the other two errors the other.
+    # ThrottlingException starts this key with a small letter, and the other two errors with a capital.
     entries = response.get("ThrottlingReasons") or response.get("throttlingReasons") or ()
     understood = [
         (reason, resource)
@@ -184,7 +185,7 @@ def _hash(action: _Action) -> int:
 
 
 def _units(action: _Action) -> int:
-    """The size of a put is known. Of an update or a delete only a lower bound is, and of a read nothing."""
+    """The units of one request: exact for a put, a lower bound for an update or a delete, and 1 for a read."""
     request = action.request
     if action.side.direction == "read":
         return 1

@@ -26,7 +26,7 @@ def simulate(
     """Play a scenario against simulated AWS, with and without the guard."""
     from throttle_guard_cli.playing import parse_controllers, play
     from throttle_guard_cli.report.html import check_writable, write_page
-    from throttle_guard_cli.report.simulated import refusals, simulated_page, simulated_section
+    from throttle_guard_cli.report.simulated import refused_changes, simulated_page, simulated_section
     from throttle_guard_cli.report.terminal import print_section
     from throttle_guard_sim.scenario import load_scenario
 
@@ -37,8 +37,8 @@ def simulate(
     section = simulated_section(file.name, runs)
     if as_json:
         typer.echo(json.dumps({controller: run.result() for controller, run in runs.items()}))
-        for refusal in refusals(runs):
-            typer.echo(refusal, err=True)
+        for line in refused_changes(runs):
+            typer.echo(line, err=True)
     else:
         print_section(section)
     if report:

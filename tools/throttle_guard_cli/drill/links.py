@@ -13,9 +13,10 @@ from throttle_guard.controller import operator
 from throttle_guard.core import text
 from throttle_guard.core.config import Profile
 from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.state import Notice
-from throttle_guard.core.model.table import Table
+from throttle_guard.core.model.table import Side, Table
 from throttle_guard.core.names import ALARM_QUERIES
 from throttle_guard_cli.drill.plan import DEMAND_UNITS, LIMIT_UNITS, Trial
 
@@ -46,7 +47,7 @@ class Chain:
     """One trial's links. Each has a method of its name, which looks for its proof."""
 
     def __init__(self, context: Context, profile: Profile, trial: Trial, describe: Callable[[str], Table]) -> None:
-        self._guard, self._profile, self.trial, self._describe = context, profile, trial, describe
+        self._context, self._profile, self.trial, self._describe = context, profile, trial, describe
         self.started_at = context.clock.now()
         self.throttled_at: float | None = None
         self.verdicts: dict[str, Verdict] = {}
@@ -70,7 +71,7 @@ class Chain:
             found = Verdict(State.NOT_REACHED) if before.at is None else link.look(self)
             if isinstance(found, Verdict):
                 self.verdicts[name] = found
-            elif self._guard.clock.now() > (before.at or 0) + link.patience_seconds:
+            elif self._context.clock.now() > (before.at or 0) + link.patience_seconds:
                 self.verdicts[name] = Verdict(State.BROKEN, found.suspicion)
         return {name: verdict for name, verdict in self.verdicts.items() if name not in known}
 
@@ -94,7 +95,7 @@ class Chain:
         for contributor in contributors:
             if contributor["ContributorAttributes"] == wanted:
                 at = contributor.get("StateTransitionedTimestamp")
-                return Verdict(State.OK, f"{name} named it.", at.timestamp() if at else self._guard.clock.now())
+                return Verdict(State.OK, f"{name} named it.", at.timestamp() if at else self._context.clock.now())
         if not self._sum(metrics.throttled(self.trial.table, self.trial.side), self.started_at):
             return Pending(f"CloudWatch has no metric of these throttles, so {name} had nothing to see. Try again.")
         return Pending(
@@ -115,7 +116,7 @@ class Chain:
             return Verdict(State.BROKEN, f"No EventBridge rule names the alarm. Check the stack for drift. {masked}")
         name, alarmed_at = rule["Name"], self.verdicts["alarm"].at or 0
         if rule["State"] == "DISABLED":
-            command = f"aws events enable-rule --region {self._guard.region} --name {name}"
+            command = f"aws events enable-rule --region {self._context.region} --name {name}"
             return Verdict(State.BROKEN, f"The rule is disabled. {masked} Run: {command}")
         if self._sum(_rule_metric("SuccessfulInvocationAttempts", name), alarmed_at):
             return Verdict(State.OK, f"{name} invoked the signal function.", alarmed_at)
@@ -125,14 +126,14 @@ class Chain:
         return Pending(f"EventBridge's metrics show no delivery by {name}. Check its pattern and its target. {masked}")
 
     def diagnosis(self) -> Verdict | Pending:
-        diagnoses = self._about_the_side("throttled", "rediagnosed")
+        diagnoses = self._about_the_side(EventName.THROTTLED, EventName.REDIAGNOSED)
         for notice in diagnoses:
             if notice.cause == self.trial.cause:
                 self._diagnosed = diagnoses[0]  # only the first is sent at once
                 return Verdict(State.OK, _sentence(notice), notice.at)
-        if told := [*diagnoses, *self._notices("failed")]:
+        if told := [*diagnoses, *self._notices(EventName.FAILED)]:
             return Pending(f"Expected {self.trial.cause}, but the guard says: {told[-1].headline}. {told[-1].detail}")
-        now, ran_at = self._guard.clock.now(), self._guard.ledger.account().timer_ran_at or 0
+        now, ran_at = self._context.clock.now(), self._context.ledger.account().timer_ran_at or 0
         if ran_at < now - 3 * MINUTE:
             return Pending(
                 f"The functions are not running: the timer last did at {text.when(ran_at, now)}. "
@@ -144,38 +145,38 @@ class Chain:
         side = self.trial.side
         if self.trial.remedy not in self._profile.remedies:
             return Verdict(State.UNPROVEN, f'The profile "{self._profile.name}" does not allow {self.trial.remedy}.')
-        raises = [n for n in self._notices("raised") for c in n.changes if c.setting == side.setting(c.setting.kind)]
+        raises = [notice for notice in self._notices(EventName.RAISED) if _changes_side(notice, side)]
         if raises:
             table = self._describe(self.trial.table)
             if side in table.sides and table.limit(side) > LIMIT_UNITS and not table.sides[side].is_updating:
-                return Verdict(State.OK, _sentence(raises[0]), self._guard.clock.now())
+                return Verdict(State.OK, _sentence(raises[0]), self._context.clock.now())
             return Pending(f"The guard {raises[0].headline}, but the table does not show it. Look in CloudTrail.")
-        for notice in self._notices("failed"):
+        for notice in self._notices(EventName.FAILED):
             if side.direction in notice.headline.split():
                 return Verdict(State.BROKEN, f"{_sentence(notice)} {notice.detail}")
-        # One refusal can stand for both sides of a table.
-        refusals = self._about_the_side("refused") or self._notices("refused")
-        return Pending(f"The guard changed nothing. {refusals[-1].detail if refusals else READ_THE_LOG}")
+        # One notice of a blocker can stand for both sides of a table.
+        blocked = self._about_the_side(EventName.REFUSED) or self._notices(EventName.REFUSED)
+        return Pending(f"The guard changed nothing. {blocked[-1].detail if blocked else READ_THE_LOG}")
 
     def message(self) -> Verdict | Pending:
-        """A notice moves from the outbox to a digest or an unsent letter, and leaves those only once SNS has it."""
+        """SNS has a notice once it is no longer in the outbox, in a waiting digest or in an unsent message."""
         notice, table = self._diagnosed, self.trial.table
-        state = self._guard.ledger.state(table)
-        sns_messages, news = self._guard.ledger.mail()
-        if (state and notice in state.outbox) or any(notice in each.notices for each in news.values()):
+        state = self._context.ledger.state(table)
+        unsent, digest = self._context.ledger.mail()
+        if (state and notice in state.outbox) or any(notice in entry.notices for entry in digest.values()):
             return Pending(f"The guard has not tried to send its message. {READ_THE_LOG}")
-        if forms := sorted({sns_message.format for sns_message in sns_messages.values() if table in sns_message.body}):
+        if forms := sorted({message.format for message in unsent.values() if table in message.body}):
             return Pending(
                 f"SNS does not take the message for the {' or '.join(forms)} topic. Check that the topic exists, and "
                 f"that its policy and its KMS key admit the guard's role. {READ_THE_LOG}"
             )
-        return Verdict(State.OK, "SNS accepted it.", self._guard.clock.now())
+        return Verdict(State.OK, "SNS accepted it.", self._context.clock.now())
 
-    def _notices(self, *events: str) -> list[Notice]:
-        return [notice for notice in operator.history(self._guard, self.trial.table) if notice.event in events]
+    def _notices(self, *events: EventName) -> list[Notice]:
+        return [notice for notice in operator.history(self._context, self.trial.table) if notice.event in events]
 
-    def _about_the_side(self, *events: str) -> list[Notice]:
-        state = self._guard.ledger.state(self.trial.table)
+    def _about_the_side(self, *events: EventName) -> list[Notice]:
+        state = self._context.ledger.state(self.trial.table)
         incident = state and state.incident(self.trial.side)
         return [notice for notice in self._notices(*events) if notice.incident == incident.id] if incident else []
 
@@ -184,7 +185,7 @@ class Chain:
         found: list[Any] = []
         token: dict[str, str] = {}
         while True:  # boto3 has no paginator for it
-            page = self._guard.aws.cloudwatch.describe_alarm_contributors(AlarmName=self.trial.alarm, **token)
+            page = self._context.aws.cloudwatch.describe_alarm_contributors(AlarmName=self.trial.alarm, **token)
             found += page["AlarmContributors"]
             if not page.get("NextToken"):
                 return found
@@ -193,18 +194,24 @@ class Chain:
     @cached_property
     @translated()
     def _rule(self) -> Any:
-        pages = self._guard.aws.session.client("events").get_paginator("list_rules").paginate()
+        pages = self._context.aws.session.client("events").get_paginator("list_rules").paginate()
         rules = (rule for page in pages for rule in page["Rules"])
         marks = ("Alarm Contributor State Change", f'"{self.trial.alarm}"')  # CloudFormation makes up its name
         return next((rule for rule in rules if all(mark in rule.get("EventPattern", "") for mark in marks)), None)
 
     def _sum(self, query: metrics.Query, since: float) -> float:
-        return sum(metrics.fetch(self._guard.aws, {0: query}, since - 1, self._guard.clock.now() + MINUTE)[0].values())
+        return sum(
+            metrics.fetch(self._context.aws, {0: query}, since - 1, self._context.clock.now() + MINUTE)[0].values()
+        )
 
 
 def _rule_metric(name: str, rule: str) -> metrics.Query:
     metric = {"Namespace": "AWS/Events", "MetricName": name, "Dimensions": [{"Name": "RuleName", "Value": rule}]}
     return {"MetricStat": {"Metric": metric, "Period": MINUTE, "Stat": "Sum"}}
+
+
+def _changes_side(notice: Notice, side: Side) -> bool:
+    return any(change.setting == side.setting(change.setting.kind) for change in notice.changes)
 
 
 def _sentence(notice: Notice) -> str:
@@ -222,8 +229,8 @@ LINKS = {
     "alarm": Link(Chain.alarm, "throttle", 10 * MINUTE),
     "rule": Link(Chain.rule, "alarm", 8 * MINUTE),
     "diagnosis": Link(Chain.diagnosis, "alarm", 6 * MINUTE),  # slight throttling counts only in its third minute
-    "change": Link(Chain.change, "diagnosis", 7 * MINUTE),  # the guard reports a passing error after five
-    "message": Link(Chain.message, "diagnosis", 6 * MINUTE),  # in a storm it waits three for the digest
+    "change": Link(Chain.change, "diagnosis", 7 * MINUTE),  # an error is reported after five minutes
+    "message": Link(Chain.message, "diagnosis", 6 * MINUTE),  # a digest can take three minutes
 }
 
 

@@ -65,10 +65,11 @@ class Plan:
 def choose(config: Config) -> Plan:
     """The names and tag that prove the most. Between equals, the mildest profile, and then the drill's own name."""
     stem = f"{PREFIX}-{secrets.token_hex(4)}-{{}}"
-    ways: list[tuple[str, str | None]] = [(stem, tag) for tag in (None, *config.tag_profiles, OBSERVE.name)]
-    ways += [(glob.replace("?", "x").replace("*", stem, 1).replace("*", ""), None) for glob in config.tables]
+    # Each candidate is a pattern for the tables' names, and the tag to give them.
+    candidates: list[tuple[str, str | None]] = [(stem, tag) for tag in (None, *config.tag_profiles, OBSERVE.name)]
+    candidates += [(glob.replace("?", "x").replace("*", stem, 1).replace("*", ""), None) for glob in config.tables]
     plans = []
-    for pattern, tag in ways:
+    for pattern, tag in candidates:
         tables = {mode: pattern.format(mode) for mode in Mode}
         profile, *others = {config.profile_for(name, tag)[0] for name in tables.values()}
         if stem in pattern and not others and max(map(len, tables.values())) <= 255:

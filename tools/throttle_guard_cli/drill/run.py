@@ -57,7 +57,8 @@ def _obstacle(connection: Connection, context: Context, plan: Plan) -> str | Non
 def _briefing(connection: Connection, context: Context, plan: Plan) -> Iterator[str]:
     yield f"The drill creates these tables in {connection}, throttles them, and deletes them:"
     yield from (f"  {name}" for name in plan.tables.values())
-    yield f'Their profile is "{plan.profile.name}"' + f", by the tag {TAG_KEY}={plan.tag}" * bool(plan.tag) + "."
+    by_tag = f", by the tag {TAG_KEY}={plan.tag}" if plan.tag else ""
+    yield f'Their profile is "{plan.profile.name}"{by_tag}.'
     longest = text.duration(2 * PATIENCE_SECONDS + MINUTE + max(map(longest_seconds, LINKS)))
     yield f"It takes about 10 minutes, {longest} at worst, and costs under {text.usd(most_usd(context.config))}."
     if all(trial.remedy in plan.profile.remedies for trial in plan.trials):
@@ -90,10 +91,7 @@ def _follow(context: Context, chains: list[Chain], say: Callable[[str], None]) -
 
 
 def _report(connection: Connection, plan: Plan, chains: list[Chain], problems: list[str], left: list[str]) -> Answer:
-    broken, unproven = (
-        [name for name in LINKS if any(chain.verdicts[name].state == state for chain in chains)]
-        for state in (State.BROKEN, State.UNPROVEN)
-    )
+    broken, unproven = _links_in(State.BROKEN, chains), _links_in(State.UNPROVEN, chains)
     passed = not (broken or problems)
     lines = []
     for chain in chains:
@@ -105,13 +103,17 @@ def _report(connection: Connection, plan: Plan, chains: list[Chain], problems: l
         lines += [""]
     if passed:
         lines += [f"The drill passed in {connection}. Check that messages about these tables have reached you."]
+    elif broken:
+        lines += [f"The drill failed in {connection}. Broken: {', '.join(broken)}."]
     else:
-        lines += [f"The drill failed in {connection}." + f" Broken: {', '.join(broken)}." * bool(broken)]
+        lines += [f"The drill failed in {connection}."]
     lines += [f"  {problem}" for problem in problems]
     if "change" in unproven:
-        scope = "some changes" if any(c.verdicts["change"].at for c in chains) else "only detection and messages"
+        has_proved_a_change = any(chain.verdicts["change"].at for chain in chains)
+        scope = "some changes" if has_proved_a_change else "only detection and messages"
         lines += [f"It tested {scope}. {HOW_TO_OPT_IN}"]
-    lines += ["To finish the clean-up, run:"] * bool(left) + [f"  {command}" for command in left]
+    if left:
+        lines += ["To finish the clean-up, run:", *(f"  {command}" for command in left)]
     document = {
         "account": connection.account,
         "region": connection.region,
@@ -126,15 +128,20 @@ def _report(connection: Connection, plan: Plan, chains: list[Chain], problems: l
     return Answer(document, lines, not passed or bool(left))
 
 
+def _links_in(state: State, chains: list[Chain]) -> list[str]:
+    """The links that are in `state` in any trial."""
+    return [name for name in LINKS if any(chain.verdicts[name].state == state for chain in chains)]
+
+
 def _seconds(chain: Chain, verdict: Verdict) -> int | None:
     """Since the first throttled request."""
     return round(verdict.at - chain.throttled_at) if verdict.at and chain.throttled_at else None
 
 
 def _trial_json(chain: Chain) -> Json:
-    links = {
-        name: {"state": found.state, "time": iso(found.at), "seconds": _seconds(chain, found), "detail": found.detail}
-        for name in LINKS
-        if (found := chain.verdicts[name])
-    }
+    links = {}
+    for name in LINKS:
+        verdict = chain.verdicts[name]
+        seconds = _seconds(chain, verdict)
+        links[name] = {"state": verdict.state, "time": iso(verdict.at), "seconds": seconds, "detail": verdict.detail}
     return {"table": chain.trial.table, **side_json(chain.trial.side), "cause": chain.trial.cause, "links": links}

@@ -28,7 +28,7 @@ STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGT
 
 class Scratch:
     def __init__(self, context: Context, plan: Plan, say: Callable[[str], None]) -> None:
-        self._guard, self._plan, self._say = context, plan, say
+        self._context, self._plan, self._say = context, plan, say
         self._ready: list[str] = []  # the tables, once the guard could have changed them
         self._removals: list[calls.Request] = []  # of what it has made, or may have
         self.left: list[str] = []  # the commands that finish a clean-up that failed
@@ -44,10 +44,10 @@ class Scratch:
                     self._remove()
 
     def describe(self, name: str) -> Table:
-        return tables.describe(self._guard.aws, name, tables.DEFAULT_QUOTAS)
+        return tables.describe(self._context.aws, name, tables.DEFAULT_QUOTAS)
 
     def _create(self) -> None:
-        clock, aws = self._guard.clock, self._guard.aws
+        clock, aws = self._context.clock, self._context.aws
         for mode, name in self._plan.tables.items():
             self._say(f"Creating {name}.")
             with self._making(calls.Request("dynamodb", "DeleteTable", {"TableName": name})):
@@ -67,15 +67,12 @@ class Scratch:
         limited = {trial.side for trial in self._plan.trials if trial.table == name}
 
         def throughput(index: str | None) -> dict[str, Any]:
-            units = {
-                direction.title(): LIMIT_UNITS if Side(index, direction) in limited else AMPLE_UNITS
-                for direction in Direction
-            }
-            if mode == Mode.ON_DEMAND:
-                return {
-                    "OnDemandThroughput": {f"Max{direction}RequestUnits": each for direction, each in units.items()}
-                }
-            return {"ProvisionedThroughput": {f"{direction}CapacityUnits": each for direction, each in units.items()}}
+            fields = {}
+            for direction in Direction:
+                field = "Max{}RequestUnits" if mode == Mode.ON_DEMAND else "{}CapacityUnits"
+                is_limited = Side(index, direction) in limited
+                fields[field.format(direction.title())] = LIMIT_UNITS if is_limited else AMPLE_UNITS
+            return {"OnDemandThroughput" if mode == Mode.ON_DEMAND else "ProvisionedThroughput": fields}
 
         key = [{"AttributeName": "pk", "KeyType": "HASH"}, {"AttributeName": "sk", "KeyType": "RANGE"}]
         index = {"IndexName": INDEX, "KeySchema": key[:1], "Projection": {"ProjectionType": "ALL"}}
@@ -90,7 +87,7 @@ class Scratch:
         }
 
     def _pin_auto_scaling(self, table: str, side: Side) -> None:
-        target, aws = scaling.target(table, side), self._guard.aws
+        target, aws = scaling.target(table, side), self._context.aws
         # Deregistering also deletes the policy and its alarms.
         with self._making(calls.Request("application-autoscaling", "DeregisterScalableTarget", target)):
             aws.once.scaling.register_scalable_target(**target, MinCapacity=LIMIT_UNITS, MaxCapacity=LIMIT_UNITS)
@@ -104,7 +101,10 @@ class Scratch:
 
     @contextmanager
     def _making(self, removal: calls.Request) -> Iterator[None]:
-        """What a call makes is the drill's unless AWS refuses it, as it does a name that is taken. Replies get lost."""
+        """Note how to remove something before making it, since the reply may get lost.
+
+        If AWS refuses the call, as it does for a name that is taken, the thing is not the drill's to remove.
+        """
         self._removals.append(removal)
         try:
             with translated():
@@ -116,29 +116,30 @@ class Scratch:
 
     def _remove(self) -> None:
         self._say("Cleaning up.")
-        # The guard pages if bounds that it raised lose their table. The table that has them is kept last, and its
-        # target goes straight afterwards, which leaves no time for another raise.
-        for name in self._ready if self._plan.profile.remedies else ():
+        # The guard pages if a table is deleted while its scaling bounds are raised, so `keep` ends its raises first.
+        # The provisioned table comes last and its scaling target is removed next, which leaves no time for a new raise.
+        may_be_raised = self._ready if self._plan.profile.remedies else []
+        for name in may_be_raised:
             try:
-                operator.keep(self._guard, name)
+                operator.keep(self._context, name)
             except Exception as error:  # nothing may stand in the way of the deletions
                 self._say(f"The guard could not be told to let go of {name}, and may page about it: {error}")
-        give_up_at = self._guard.clock.now() + PATIENCE_SECONDS
+        give_up_at = self._context.clock.now() + PATIENCE_SECONDS
         for removal in reversed(self._removals):
             if error_seen := self._send(removal, give_up_at):
-                self.left.append(removal.command(self._guard.region))
+                self.left.append(removal.command(self._context.region))
                 self._say(f"Left behind: {error_seen}. To remove it, run:\n  {self.left[-1]}")
 
     def _send(self, removal: calls.Request, give_up_at: float) -> AwsError | None:
         while True:
             try:
-                calls.send(self._guard.aws, removal)
+                calls.send(self._context.aws, removal)
             except AwsError as error:
                 if error.code in ALREADY_GONE:
                     return None
-                if error.fault not in (Fault.PASSING, Fault.UNKNOWN) or self._guard.clock.now() > give_up_at:
+                if error.fault not in (Fault.PASSING, Fault.UNKNOWN) or self._context.clock.now() > give_up_at:
                     return error
-                self._guard.clock.sleep(RETRY_SECONDS)  # a table cannot be deleted while it is being changed
+                self._context.clock.sleep(RETRY_SECONDS)  # a table cannot be deleted while it is being changed
             else:
                 return None
 

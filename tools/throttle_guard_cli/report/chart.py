@@ -23,7 +23,7 @@ INK, MUTED, SERVED, THROTTLED = "#1c2530", "#5b6673", "#b3cde6", "#d9483b"
 MARKS = {
     Kind.DIAGNOSIS: ("o", "#b26a00"),
     Kind.CHANGE: ("^", "#1f62b5"),
-    Kind.WAY_BACK: ("v", "#1d7f4e"),
+    Kind.RESTORE: ("v", "#1d7f4e"),
     Kind.OWNER: ("s", "#7a4bb3"),
 }
 STYLE = {
@@ -83,9 +83,11 @@ def _draw(axes: Axes, panel: Panel, step: int) -> None:
     edges = [stretch[0].at / DAY for stretch in stretches] + [(panel.points[-1].at + MINUTE) / DAY]
     served = [point.demand - point.throttled for point in worst]
     axes.stairs(served, edges, fill=True, color=SERVED, label="served")
-    axes.stairs([p.demand for p in worst], edges, baseline=served, fill=True, color=THROTTLED, label="throttled")
+    demand = [point.demand for point in worst]
+    axes.stairs(demand, edges, baseline=served, fill=True, color=THROTTLED, label="throttled")
     if any(point.limit for point in worst):
-        axes.stairs([p.limit or math.nan for p in worst], edges, baseline=None, color=INK, lw=1.2, label="limit")
+        limits = [point.limit or math.nan for point in worst]
+        axes.stairs(limits, edges, baseline=None, color=INK, lw=1.2, label="limit")
     at_the_top = axes.get_xaxis_transform()
     for kind, (marker, color) in MARKS.items():
         one_a_step = {mark.at // (step * MINUTE): mark.at / DAY for mark in panel.marks if mark.kind == kind}

@@ -13,7 +13,7 @@ from throttle_guard.core.durations import DAY
 class Kind(StrEnum):
     DIAGNOSIS = "diagnosis"
     CHANGE = "change"
-    WAY_BACK = "way back"
+    RESTORE = "way back"
     OWNER = "owner"  # a person's change
     MESSAGE = "message"
     PAGE = "page"  # a message that needs a person
@@ -67,7 +67,10 @@ class Timeline:
     def lines(self, most: int) -> list[Line]:
         """The first and last events, which tell how it began and how it ended."""
         pattern = "%H:%M:%S" if len({event.at // DAY for event in self.events}) == 1 else "%b %d %H:%M:%S"
-        lines = [Line(datetime.fromtimestamp(e.at, UTC).strftime(pattern), e.kind, e.text, e.body) for e in self.events]
+        lines = [
+            Line(datetime.fromtimestamp(event.at, UTC).strftime(pattern), event.kind, event.text, event.body)
+            for event in self.events
+        ]
         if (extra := len(lines) - most + 1) > 1:
             lines[most // 2 : most // 2 + extra] = [Line("", "", f"({extra:,} events left out)")]
         return lines

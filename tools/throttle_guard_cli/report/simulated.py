@@ -8,6 +8,7 @@ from throttle_guard.core import text
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.state import Severity
 from throttle_guard.core.model.table import Direction, Setting, SettingKind, Side
+from throttle_guard_cli.output import counted
 from throttle_guard_cli.report.page import Chart, Event, Kind, Outcome, Page, Panel, Point, Section, Timeline
 from throttle_guard_sim.cloud.account import Change, Value
 from throttle_guard_sim.cloud.physics import Lane, Tally
@@ -15,7 +16,7 @@ from throttle_guard_sim.simulation import Controller, Simulation
 
 SOURCE = "Simulated: the guard's real handlers ran against a model of AWS. No figure here was measured on AWS."
 MAX_SIDES = 4
-MAX_REFUSALS = 10
+MAX_REFUSED_CHANGES = 10
 LABELS = {
     Controller.NONE: "Without the guard",
     Controller.GUARD: "With the guard",
@@ -51,7 +52,7 @@ def simulated_section(title: str, runs: Runs, summary: str = "") -> Section:
     shown, scenario = ranked[:MAX_SIDES], next(iter(runs.values())).scenario
     tables = {None, *(place.table for place in shown)}
     count = sum(table.count for table in scenario.tables)
-    notes = [*refusals(runs), *_drift(runs)]
+    notes = [*refused_changes(runs), *_drift(runs)]
     if scenario.changes and Controller.ON_DEMAND in runs:
         notes.append("on-demand plays without the owner's changes.")
     if late := sum(change.minute > scenario.minutes for change in scenario.changes):
@@ -61,32 +62,36 @@ def simulated_section(title: str, runs: Runs, summary: str = "") -> Section:
             f"Charts and timelines keep to the {len(shown)} most throttled of {len(ranked):,} places (the reads or"
             " writes of a table or index). The comparison covers every table, and --json lists every event."
         )
+    charts = []
+    for place in shown:
+        panels = [_panel(controller, run, place, events[controller]) for controller, run in runs.items()]
+        charts.append(Chart(f"{place.table}: {place.side}", panels))
+    timelines = []
+    for controller, run in runs.items():
+        if run.guard:
+            told = [placed.event for placed in events[controller] if ranked == shown or placed.table in tables]
+            timelines.append(Timeline(LABELS[controller], told))
     return Section(
         title,
-        summary or f"{count:,} table{'s' * (count != 1)}, simulated for {text.duration(scenario.minutes * MINUTE)}.",
+        summary or f"{counted(count, 'table')}, simulated for {text.duration(scenario.minutes * MINUTE)}.",
         comparison=[_outcome(controller, run) for controller, run in runs.items()],
-        charts=[
-            Chart(f"{place.table}: {place.side}", [_panel(c, run, place, events[c]) for c, run in runs.items()])
-            for place in shown
-        ],
-        timelines=[
-            Timeline(LABELS[controller], [p.event for p in events[controller] if ranked == shown or p.table in tables])
-            for controller, run in runs.items()
-            if run.guard
-        ],
+        charts=charts,
+        timelines=timelines,
         notes=notes,
     )
 
 
-def refusals(runs: Runs) -> list[str]:
+def refused_changes(runs: Runs) -> list[str]:
     """The owner's changes that did not happen, which make a run differ from its scenario."""
-    lines = [
-        f"Under {controller}, AWS refused the owner's change of {change.setting} to {change.to} on"
-        f" {change.table}{f', index {change.index},' * bool(change.index)} at minute {change.minute:g}: {reason}"
-        for controller, run in runs.items()
-        for change, reason in run.owner.refused
-    ]
-    if (extra := len(lines) - MAX_REFUSALS) > 1:
+    lines = []
+    for controller, run in runs.items():
+        for change, reason in run.owner.refused:
+            place = f"{change.table}, index {change.index}," if change.index else change.table
+            lines.append(
+                f"Under {controller}, AWS refused the owner's change of {change.setting} to {change.to} on"
+                f" {place} at minute {change.minute:g}: {reason}"
+            )
+    if (extra := len(lines) - MAX_REFUSED_CHANGES) > 1:
         lines[-extra:] = [f"AWS refused {extra:,} more of the owner's changes; --json lists them all."]
     return lines
 
@@ -94,7 +99,7 @@ def refusals(runs: Runs) -> list[str]:
 def _drift(runs: Runs) -> Iterator[str]:
     for controller, run in runs.items():
         if run.guard and (drift := run.owner.drift()):
-            others = f", and {len(drift) - 1:,} more" * (len(drift) > 1)
+            others = f", and {len(drift) - 1:,} more" if len(drift) > 1 else ""
             yield f"Under {controller}, still changed at the end: {_words(drift[0])}{others}."
 
 
@@ -107,7 +112,7 @@ def _outcome(controller: Controller, run: Simulation) -> Outcome:
 def _lanes(run: Simulation) -> Iterator[tuple[Place, Lane]]:
     for name, table in run.account.tables.items():
         for lane in table.lanes:
-            yield Place(name, Side(lane.resource.index, Direction(lane.way))), lane
+            yield Place(name, Side(lane.resource.index, Direction(lane.direction))), lane
 
 
 def _ranked(runs: Runs, events: list[Placed]) -> list[Place]:
@@ -145,9 +150,10 @@ def _events(run: Simulation) -> Iterator[Placed]:
     for change in run.account.changes:
         setting = _setting(change)
         if change.by != "guard":
-            kind, owners[change.table, setting] = Kind.OWNER, change.new
+            kind = Kind.OWNER
+            owners[change.table, setting] = change.new
         elif change.old == 0 or change.new == owners.setdefault((change.table, setting), change.old):
-            kind = Kind.WAY_BACK  # only a return from on-demand starts at a capacity of 0
+            kind = Kind.RESTORE  # only a return from on-demand starts at a capacity of 0
         else:
             kind = Kind.CHANGE
         event = Event(start + round(change.second), kind, _words(change))

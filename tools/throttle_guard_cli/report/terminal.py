@@ -17,7 +17,7 @@ MAX_WIDTH = 120
 STYLES: dict[str, str] = {
     Kind.DIAGNOSIS: "yellow",
     Kind.CHANGE: "blue",
-    Kind.WAY_BACK: "green",
+    Kind.RESTORE: "green",
     Kind.OWNER: "magenta",
     Kind.PAGE: "red",
 }

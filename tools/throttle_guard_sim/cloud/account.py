@@ -1,10 +1,11 @@
-"""One simulated account and Region: its tables, and the record of who changed what."""
+"""One simulated account and Region: its tables, and the list of who changed what."""
 
 import uuid
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from throttle_guard_sim.cloud.clock import VirtualClock
@@ -48,7 +49,10 @@ def moment(seconds: float) -> datetime:
 
 def paged(items: list[Any], token: str | None, size: int, name: str, token_name: str = "NextToken") -> Json:
     first = int(token or 0)
-    return {name: items[first : first + size]} | ({token_name: str(first + size)} if items[first + size :] else {})
+    page: Json = {name: items[first : first + size]}
+    if first + size < len(items):
+        page[token_name] = str(first + size)
+    return page
 
 
 class Account:
@@ -107,12 +111,13 @@ class Account:
                 Change(self.second, resource.table.name, resource.index, setting, old, new, caller.get())
             )
 
-    def provisioned_units(self, way: str) -> int:
-        return sum(r.lanes[way].capacity for table in self.tables.values() for r in table.resources.values())
+    def provisioned_units(self, direction: str) -> int:
+        resources = (resource for table in self.tables.values() for resource in table.resources.values())
+        return sum(resource.lanes[direction].capacity for resource in resources)
 
     def resize(self, resource: Resource, units: dict[str, Callable[[], int]]) -> None:
         """Start a change of capacity. Each value is settled as it lands, so that bounds set meanwhile hold."""
-        lanes = [(resource.lanes[way], target) for way, target in units.items()]
+        lanes = [(resource.lanes[direction], target) for direction, target in units.items()]
         if any(target() < lane.capacity for lane, target in lanes):
             resource.decreases.append(self.clock.now())
         must_split = any(target() > lane.partition_limit for lane, target in lanes)
@@ -120,10 +125,15 @@ class Account:
 
         def land() -> None:
             resource.updates -= 1
-            for lane, target in lanes if not resource.table.on_demand else ():
-                self.provision(lane, target())
+            if not resource.table.on_demand:
+                for lane, target in lanes:
+                    self.provision(lane, target())
 
         self.later(self.aws.split_seconds if must_split else self.aws.update_seconds, resource.table, land)
+
+    def resize_to(self, resource: Resource, units: dict[str, int]) -> None:
+        """Start a change of capacity to values that are known now."""
+        self.resize(resource, {direction: partial(units.__getitem__, direction) for direction in units})
 
     def provision(self, lane: Lane, units: int) -> None:
         if units > lane.capacity:

@@ -25,10 +25,13 @@ class Alarms:
             ranked = self._metrics.ranked(query, latest)[:MAX_CONTRIBUTORS]
             before, now = self._contributors[name], [(resource.table.name, resource.index) for resource, _ in ranked]
             self._contributors[name] = now
-            for state, these, those in (("ALARM", now, set(before)), ("OK", before, set(now))):
-                for contributor in these:
-                    if contributor not in those:
-                        self._report(name, contributor, state)
+            were_listed, are_listed = set(before), set(now)
+            for contributor in now:
+                if contributor not in were_listed:
+                    self._report(name, contributor, "ALARM")
+            for contributor in before:
+                if contributor not in are_listed:
+                    self._report(name, contributor, "OK")
 
     def _report(self, name: str, contributor: Contributor, state: str) -> None:
         self._changed_at[name, contributor] = self._account.clock.now()

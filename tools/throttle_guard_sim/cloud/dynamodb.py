@@ -1,7 +1,7 @@
 """DynamoDB's control plane, apart from UpdateTable. Each public method is the operation of the same name."""
 
 from throttle_guard_sim.cloud.account import Account, Json, RefusedError, arn, moment
-from throttle_guard_sim.cloud.physics import WAYS, Resource, Table
+from throttle_guard_sim.cloud.physics import DIRECTIONS, Resource, Table
 from throttle_guard_sim.cloud.update_table import TableUpdate
 
 INSIGHTS_MODES = {"THROTTLED_KEYS": "throttled-keys", "ACCESSED_AND_THROTTLED_KEYS": "all-keys", None: "off"}
@@ -37,7 +37,11 @@ class DynamoDB:
 
     def describe_limits(self, request: Json) -> Json:
         quotas = {"Table": self._account.aws.table_quota, "Account": self._account.aws.account_quota}
-        return {f"{scope}Max{way.title()}CapacityUnits": units for scope, units in quotas.items() for way in WAYS}
+        return {
+            f"{scope}Max{direction.title()}CapacityUnits": units
+            for scope, units in quotas.items()
+            for direction in DIRECTIONS
+        }
 
     def update_contributor_insights(self, request: Json) -> Json:
         resource = self._account.resource(request["TableName"], request.get("IndexName"))
@@ -51,22 +55,23 @@ class DynamoDB:
         resource = self._account.resource(request["TableName"], request.get("IndexName"))
         if resource.insights is None:
             return {"ContributorInsightsStatus": "DISABLED"}
+        rule_kinds = ["PKT"]  # the most throttled partition keys
+        if resource.insights != "THROTTLED_KEYS":
+            rule_kinds.append("PKC")  # and the most accessed ones
         return {
             "ContributorInsightsStatus": "ENABLED",
             "ContributorInsightsMode": resource.insights,
-            "ContributorInsightsRuleList": [
-                insight_rule(resource, kind) for kind in ("PKT", "PKC")[: 1 + (resource.insights != "THROTTLED_KEYS")]
-            ],
+            "ContributorInsightsRuleList": [insight_rule(resource, kind) for kind in rule_kinds],
         }
 
     def _describe(self, table: Table) -> Json:
-        on_demand = table.on_demand != table.switching  # a switching table already shows its new mode
+        on_demand = table.shows_on_demand
         own, *indexes = table.resources.values()
         description = {
             "TableName": table.name,
             "TableId": table.id,
             "TableArn": arn("dynamodb", f"table/{table.name}"),
-            "TableStatus": "CREATING" if table.creating else "UPDATING" if table.switching or own.updates else "ACTIVE",
+            "TableStatus": "CREATING" if table.creating else _status(own),
             **self._throughput(own, on_demand),
         }
         if on_demand or table.switches:
@@ -77,7 +82,7 @@ class DynamoDB:
             description["GlobalSecondaryIndexes"] = [
                 {
                     "IndexName": index.index,
-                    "IndexStatus": "UPDATING" if table.switching or index.updates else "ACTIVE",
+                    "IndexStatus": _status(index),
                     **self._throughput(index, on_demand),
                 }
                 for index in indexes
@@ -88,19 +93,28 @@ class DynamoDB:
         return description
 
     def _throughput(self, resource: Resource, on_demand: bool) -> Json:
-        lanes = {way.title(): lane for way, lane in resource.lanes.items()}
-        provisioned: Json = {f"{way}CapacityUnits": 0 if on_demand else lane.capacity for way, lane in lanes.items()}
+        provisioned: Json = {}
+        warm: Json = {}
+        maximums: Json = {}
+        for direction, lane in resource.lanes.items():
+            provisioned[f"{direction.title()}CapacityUnits"] = 0 if on_demand else lane.capacity
+            warm[f"{direction.title()}UnitsPerSecond"] = lane.warm
+            if lane.stated_maximum:
+                maximums[f"Max{direction.title()}RequestUnits"] = lane.stated_maximum
         provisioned["NumberOfDecreasesToday"] = resource.decreases_today(self._account.clock.now())
         if resource.increased_at:
             provisioned["LastIncreaseDateTime"] = moment(resource.increased_at)
         if resource.decreases:
             provisioned["LastDecreaseDateTime"] = moment(resource.decreases[-1])
-        warm: Json = {f"{way}UnitsPerSecond": lane.warm for way, lane in lanes.items()}
         warm["Status"] = "UPDATING" if resource.warmings else "ACTIVE"
-        caps = {f"Max{way}RequestUnits": lane.stated_maximum for way, lane in lanes.items() if lane.stated_maximum}
-        return {"ProvisionedThroughput": provisioned, "WarmThroughput": warm} | (
-            {"OnDemandThroughput": caps} if caps else {}
-        )
+        throughput = {"ProvisionedThroughput": provisioned, "WarmThroughput": warm}
+        if maximums:
+            throughput["OnDemandThroughput"] = maximums
+        return throughput
+
+
+def _status(resource: Resource) -> str:
+    return "UPDATING" if resource.table.switching or resource.updates else "ACTIVE"
 
 
 def insight_rule(resource: Resource, kind: str) -> str:

@@ -29,8 +29,8 @@ class ItemStore(DynamoHandler):
     def answer(self, operation: str, request: Json) -> Json:
         self.body = request
         if table := self._backend.tables.get(request.get("TableName", "")):
-            # moto would sort the whole table for each query, which then sorts its own matches.
-            table.all_items = lambda: [i for items in table.items.values() for i in items.values()]  # type: ignore[method-assign]
+            # moto's own all_items sorts the whole table. That is slow, and needless since a query sorts its matches.
+            table.all_items = lambda: [item for items in table.items.values() for item in items.values()]  # type: ignore[method-assign]
         try:
             reply: Json = json.loads(dynamo_json_dump(getattr(self, xform_name(operation))().result))
         except JsonRESTError as error:

@@ -1,7 +1,7 @@
 """CreateTable and DeleteTable, for tables whose throughput is simulated."""
 
 from throttle_guard_sim.cloud.account import Account, Json, RefusedError
-from throttle_guard_sim.cloud.physics import WAYS
+from throttle_guard_sim.cloud.physics import DIRECTIONS
 from throttle_guard_sim.scenario import TableSpec
 
 
@@ -30,7 +30,8 @@ class Lifecycle:
 
     def delete_table(self, request: Json) -> Json:
         table = self._account.table(request["TableName"])
-        if table.creating or table.switching or any(r.updates or r.warmings for r in table.resources.values()):
+        is_updating = any(resource.updates or resource.warmings for resource in table.resources.values())
+        if table.creating or table.switching or is_updating:
             raise RefusedError("ResourceInUseException", "Attempt to change a resource which is still in use")
         self._account.drop_table(table.name)
         return {"TableDescription": {"TableName": table.name, "TableId": table.id, "TableStatus": "DELETING"}}
@@ -41,9 +42,9 @@ def _sides(part: Json, on_demand: bool) -> Json:
     if on_demand == bool(capacities) or (maximums and not on_demand):
         raise RefusedError("ValidationException", "The throughput settings do not fit the BillingMode")
     return {
-        way: {
-            "capacity": capacities.get(f"{way.title()}CapacityUnits"),
-            "maximum": maximums.get(f"Max{way.title()}RequestUnits"),
+        direction: {
+            "capacity": capacities.get(f"{direction.title()}CapacityUnits"),
+            "maximum": maximums.get(f"Max{direction.title()}RequestUnits"),
         }
-        for way in WAYS
+        for direction in DIRECTIONS
     }

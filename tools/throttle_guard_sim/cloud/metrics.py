@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from throttle_guard_sim.cloud.account import Account, Json, RefusedError, moment
 from throttle_guard_sim.cloud.dynamodb import insight_rule
-from throttle_guard_sim.cloud.physics import KEY_RANGE, MAXIMUM, PROVISIONED, QUOTA, WAYS, Lane, Resource
+from throttle_guard_sim.cloud.physics import KEY_RANGE, MAXIMUM, PROVISIONED, QUOTA, DIRECTIONS, Lane, Resource
 
 MAX_QUERIES = 500
 MAX_POINTS = 100_800
@@ -28,7 +28,9 @@ Series = dict[int, float]  # by minute
 class Metrics:
     def __init__(self, account: Account) -> None:
         self._account = account
-        self._utilisation: dict[str, Series] = {f"AccountProvisioned{w.title()}CapacityUtilization": {} for w in WAYS}
+        self._utilisation: dict[str, Series] = {
+            f"AccountProvisioned{direction.title()}CapacityUtilization": {} for direction in DIRECTIONS
+        }
         self.billed_metrics = 0
         # Other services' metrics, by namespace, name and the values of their dimensions.
         self.counts: defaultdict[tuple[str, ...], Series] = defaultdict(lambda: defaultdict(float))
@@ -36,17 +38,21 @@ class Metrics:
     def sample_account(self) -> None:
         """Runs every minute; the metric has a point every five."""
         minute = round(self._account.second / 60)
-        for way, series in zip(WAYS, self._utilisation.values(), strict=True) if minute % 5 == 0 else ():
-            series[minute] = 100 * self._account.provisioned_units(way) / self._account.aws.account_quota
+        if minute % 5 != 0:
+            return
+        for direction, series in zip(DIRECTIONS, self._utilisation.values(), strict=True):
+            series[minute] = 100 * self._account.provisioned_units(direction) / self._account.aws.account_quota
 
     def get_metric_data(self, request: Json) -> Json:
         queries = request["MetricDataQueries"]
         ids = {query["Id"] for query in queries if re.fullmatch(r"[a-z]\w*", query["Id"])}
-        if len(queries) > MAX_QUERIES or len(ids) < len(queries) or sum("Expression" in q for q in queries) > 1:
+        expressions = [query for query in queries if "Expression" in query]
+        if len(queries) > MAX_QUERIES or len(ids) < len(queries) or len(expressions) > 1:
             raise RefusedError("ValidationError", "At most 500 queries with valid, distinct ids, and one of Insights")
         minutes = self._minutes(request)
         results = [result for query in queries for result in self._results(query, minutes)]
-        self.billed_metrics += len(results) * ("NextToken" not in request)
+        if "NextToken" not in request:
+            self.billed_metrics += len(results)
         first, seen = int(request.get("NextToken", 0)), 0
         last = first + min(request.get("MaxDatapoints", MAX_POINTS), MAX_POINTS)
         page = []
@@ -110,21 +116,25 @@ class Metrics:
     def ranked(self, query: str, minutes: range) -> list[tuple[Resource, Series]]:
         """What a grouped query finds, in its order. One with the wrong dimensions or metric finds nothing."""
         grouped = _GROUPED.fullmatch(query)
-        found = [
-            (resource, series)
-            for table in (self._account.tables.values() if grouped else ())
-            for resource in table.resources.values()
-            if grouped and bool(resource.index) == ("Index" in grouped["by"])
-            if (series := self._series(resource, grouped["metric"], "Sum", minutes))
-        ]
+        if not grouped:
+            return []
+        is_by_index = "Index" in grouped["by"]
+        found = []
+        for table in self._account.tables.values():
+            for resource in table.resources.values():
+                if bool(resource.index) != is_by_index:
+                    continue
+                if series := self._series(resource, grouped["metric"], "Sum", minutes):
+                    found.append((resource, series))
         found.sort(key=lambda pair: -sum(pair[1].values()))
-        return found[::-1] if grouped and grouped["order"] == "ASC" else found
+        return found[::-1] if grouped["order"] == "ASC" else found
 
     def get_insight_rule_report(self, request: Json) -> Json:
         if request.get("MaxContributorCount", 10) > 25:
             raise RefusedError("InvalidParameterValueException", "At most 25 contributors can be asked for")
         resources = (resource for table in self._account.tables.values() for resource in table.resources.values())
-        resource = next((r for r in resources if r.insights and insight_rule(r, "PKT") == request["RuleName"]), None)
+        watched = (resource for resource in resources if resource.insights)
+        resource = next((each for each in watched if insight_rule(each, "PKT") == request["RuleName"]), None)
         if resource is None:
             raise RefusedError("ResourceNotFoundException", "The rule does not exist", 404)
         asked = self._minutes(request)
@@ -140,9 +150,14 @@ class Metrics:
 
 
 def _throttles(lane: Lane, limit: str | None, minutes: range) -> Series:
-    """Absent when zero."""
-    counts = ((minute, lane.throttles[minute]) for minute in minutes if minute in lane.throttles)
-    return {minute: count for minute, by in counts if (count := round(by.get(limit, 0) if limit else sum(by.values())))}
+    """The throttle events at one limit, or at any. A minute without events has no point, as in CloudWatch."""
+    series: Series = {}
+    for minute in minutes:
+        if by_limit := lane.throttles.get(minute):
+            count = round(by_limit.get(limit, 0) if limit else sum(by_limit.values()))
+            if count:
+                series[minute] = count
+    return series
 
 
 def _by_period(series: Series, first: int, period: int, stat: str) -> Series:

@@ -11,17 +11,19 @@ from throttle_guard_sim.scenario import Assumptions, IndexSpec, SideSpec, TableS
 STEP_SECONDS = 5
 WARMING_SECONDS = 1800
 DAY = 86400
-WAYS = ("read", "write")
+FREE_DECREASES_PER_DAY = 4
+MOST_DECREASES_PER_DAY = FREE_DECREASES_PER_DAY + 23  # then one in each of the day's other hours
+DIRECTIONS = ("read", "write")
 PARTITION_UNITS = {"read": 3000, "write": 1000}
 ON_DEMAND_WARM_UNITS = {"read": 12_000, "write": 4000}
 USD_PER_REQUEST_UNIT = {"read": 0.125e-6, "write": 0.625e-6}
 USD_PER_UNIT_HOUR = {"read": 0.00013, "write": 0.00065}  # also the assumed price of pre-warming one unit
-PROVISIONED, MAXIMUM, QUOTA, KEY_RANGE = (
-    "ProvisionedThroughput",
-    "MaxOnDemandThroughput",
-    "AccountLimit",
-    "KeyRangeThroughput",
-)
+
+# The limits that throttle, as the names of CloudWatch's metrics spell them.
+PROVISIONED = "ProvisionedThroughput"
+MAXIMUM = "MaxOnDemandThroughput"
+QUOTA = "AccountLimit"
+KEY_RANGE = "KeyRangeThroughput"
 
 
 @dataclass
@@ -37,11 +39,12 @@ class Tally:
 class Lane:
     """The reads, or the writes, of a table or index. The fields are what is in force, not what has been asked for."""
 
-    def __init__(self, resource: "Resource", way: str, spec: SideSpec, on_demand: bool, aws: Assumptions) -> None:
-        self.resource, self.way, self.spec, self.curve = resource, way, spec, spec.curve
+    def __init__(self, resource: "Resource", direction: str, spec: SideSpec, on_demand: bool, aws: Assumptions) -> None:
+        self.resource, self.direction, self.spec, self.curve = resource, direction, spec, spec.curve
         self.capacity = 0 if on_demand else spec.capacity or (spec.auto_scaling.min if spec.auto_scaling else 5)
         self.maximum = self.stated_maximum = spec.maximum  # the API shows a new maximum before it is enforced
-        self.warm = max(spec.warm or ON_DEMAND_WARM_UNITS[way] * on_demand, spec.capacity or self.capacity)
+        default_warm = ON_DEMAND_WARM_UNITS[direction] if on_demand else 0
+        self.warm = max(spec.warm or default_warm, spec.capacity or self.capacity)
         self.credit = self.capacity * aws.burst_credit_seconds
         self.minutes: defaultdict[int, Tally] = defaultdict(Tally)
         self.throttles: dict[int, dict[str, float]] = {}  # events, by minute and by the limit that was met
@@ -50,7 +53,7 @@ class Lane:
 
     @property
     def partition_limit(self) -> int:
-        return math.ceil(self.warm / PARTITION_UNITS[self.way]) * PARTITION_UNITS[self.way]
+        return math.ceil(self.warm / PARTITION_UNITS[self.direction]) * PARTITION_UNITS[self.direction]
 
     def limit(self, units: float, quota: int) -> tuple[float, str]:
         """The most that it serves of `units` a second, and why. On a tie the configured limit or the quota wins."""
@@ -59,7 +62,7 @@ class Lane:
             limit, name = self.capacity, PROVISIONED
         elif self.maximum and self.maximum < limit:
             limit, name = self.maximum, MAXIMUM
-        key_range = min(self.partition_limit, PARTITION_UNITS[self.way] + (1 - self.spec.hot_key_share) * units)
+        key_range = min(self.partition_limit, PARTITION_UNITS[self.direction] + (1 - self.spec.hot_key_share) * units)
         return (key_range, KEY_RANGE) if key_range < limit else (limit, name)
 
     def capacity_in(self, minute: int) -> int:
@@ -74,18 +77,20 @@ class Resource:
 
     def __init__(self, table: "Table", index: str | None, spec: TableSpec | IndexSpec, aws: Assumptions) -> None:
         self.table, self.index = table, index
-        self.lanes = {way: Lane(self, way, getattr(spec, way), table.on_demand, aws) for way in WAYS}
-        self.updates = self.warmings = 0  # under way
+        self.lanes = {
+            direction: Lane(self, direction, getattr(spec, direction), table.on_demand, aws) for direction in DIRECTIONS
+        }
+        self.updates = self.warmings = 0  # how many changes of throughput, and how many pre-warms, are under way
         self.increased_at: float | None = None
         self.decreases: list[float] = []
         self.insights: str | None = None
         self.insights_since = 0.0
 
     def decreases_today(self, now: float) -> int:
-        return sum(moment // DAY == now // DAY for moment in self.decreases[-27:])
+        return sum(moment // DAY == now // DAY for moment in self.decreases[-MOST_DECREASES_PER_DAY:])
 
     def may_decrease(self, now: float) -> bool:
-        return self.decreases_today(now) < 4 or now >= self.decreases[-1] + 3600
+        return self.decreases_today(now) < FREE_DECREASES_PER_DAY or now >= self.decreases[-1] + 3600
 
 
 @dataclass(frozen=True)
@@ -121,6 +126,11 @@ class Table:
     @property
     def lanes(self) -> list[Lane]:
         return [lane for resource in self.resources.values() for lane in resource.lanes.values()]
+
+    @property
+    def shows_on_demand(self) -> bool:
+        """The mode that the API shows. A switching table already shows its new mode, while the old one is in force."""
+        return not self.on_demand if self.switching else self.on_demand
 
     def advance(self, now: float) -> None:
         """Play the traffic up to `now`. Whatever changes a setting calls this first."""
@@ -162,6 +172,7 @@ class Table:
             tally.limit = min(lane.capacity or lane.maximum or self._aws.table_quota, lane.partition_limit)
         self.requested_units += units * seconds
         if units > served * (1 + 1e-9):
+            # The lane with the lowest limit takes the blame. On a tie, a configured limit comes before a partition's.
             place = min(range(len(lanes)), key=lambda place: (limits[place][0], limits[place][1] == KEY_RANGE))
             refused = (units - served) * seconds / spec.units_per_request
             self.throttle(Throttling(lanes[place], limits[place][1], self._start + second, seconds, refused, spec))
@@ -179,11 +190,11 @@ class Table:
         seconds = end - second
         for lane in lanes:
             if not self.on_demand:
-                self.cost_usd += lane.capacity * seconds / 3600 * USD_PER_UNIT_HOUR[lane.way]
+                self.cost_usd += lane.capacity * seconds / 3600 * USD_PER_UNIT_HOUR[lane.direction]
                 full = lane.capacity * self._aws.burst_credit_seconds
                 lane.credit = max(0, min(full, lane.credit + (lane.capacity - served) * seconds))
                 continue
-            self.cost_usd += served * seconds * USD_PER_REQUEST_UNIT[lane.way]
+            self.cost_usd += served * seconds * USD_PER_REQUEST_UNIT[lane.direction]
             warm = min(int(2 * served), self._aws.table_quota)
             if warm > (lane.warming[-1][1] if lane.warming else lane.warm):
                 lane.warming.append((second + WARMING_SECONDS, warm))

@@ -21,7 +21,7 @@ class ServiceQuotas:
         code, wanted = request["QuotaCode"], int(request["DesiredValue"])
         if request["ServiceCode"] != "dynamodb" or code not in _QUOTAS:
             raise RefusedError("NoSuchResourceException", "The quota does not exist.")
-        way, name = _QUOTAS[code]
+        direction, name = _QUOTAS[code]
         if code in self._open:
             message = "Only one open service quota increase request is allowed per quota."
             raise RefusedError("ResourceAlreadyExistsException", message)
@@ -29,7 +29,7 @@ class ServiceQuotas:
             raise RefusedError("IllegalArgumentException", "The value must be greater than the current quota.")
         self._open.add(code)
         self._account.changes.append(
-            Change(self._account.second, None, None, f"{way}.quota", present, wanted, caller.get())
+            Change(self._account.second, None, None, f"{direction}.quota", present, wanted, caller.get())
         )
         return {"RequestedQuota": {"Status": "PENDING"}}
 

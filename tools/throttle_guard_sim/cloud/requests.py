@@ -64,7 +64,8 @@ class Requests:
             tally.requested_units += units
             tally.served_units += units
             tally.served_requests += 1
-            table.cost_usd += units * USD_PER_REQUEST_UNIT[lane.way] * table.on_demand
+            if table.on_demand:
+                table.cost_usd += units * USD_PER_REQUEST_UNIT[lane.direction]
 
 
 def _bytes(item: Json) -> int:

@@ -12,7 +12,7 @@ MINUTES_OVER = 2
 MINUTES_UNDER = 15
 SCALE_IN_MARGIN = 0.2
 
-Key = tuple[str, str | None, str]  # table, index and way
+Key = tuple[str, str | None, str]  # table, index and direction
 
 
 @dataclass
@@ -34,15 +34,15 @@ class Target:
 
 
 def key_of(lane: Lane) -> Key:
-    return lane.resource.table.name, lane.resource.index, lane.way
+    return lane.resource.table.name, lane.resource.index, lane.direction
 
 
 def naming(key: Key) -> Json:
-    table, index, way = key
+    table, index, direction = key
     return {
         "ServiceNamespace": "dynamodb",
         "ResourceId": f"table/{table}" + (f"/index/{index}" if index else ""),
-        "ScalableDimension": f"dynamodb:{'index' if index else 'table'}:{way.title()}CapacityUnits",
+        "ScalableDimension": f"dynamodb:{'index' if index else 'table'}:{direction.title()}CapacityUnits",
     }
 
 
@@ -75,11 +75,11 @@ class AutoScaling:
     def evaluate(self) -> None:
         """Runs when a minute becomes visible."""
         visible = self._account.visible_minutes
-        for (name, index, way), target in self.targets.items():
+        for (name, index, direction), target in self.targets.items():
             table = self._account.tables.get(name)
             if not table or index not in table.resources or not target.utilisation:
                 continue
-            lane = table.resources[index].lanes[way]
+            lane = table.resources[index].lanes[direction]
             if table.on_demand or table.switching or lane.resource.updates:
                 continue
             rates = [lane.rate(minute) for minute in range(max(0, visible - MINUTES_UNDER), visible)]
@@ -94,7 +94,7 @@ class AutoScaling:
             return
         activity = naming(key_of(lane)) | {
             "ActivityId": str(len(target.activities)),
-            "Description": f"Setting {lane.way} capacity units to {units}.",
+            "Description": f"Setting {lane.direction} capacity units to {units}.",
             "Cause": cause,
             "StartTime": moment(self._account.clock.now()),
             "StatusCode": "Successful",
@@ -112,12 +112,12 @@ class AutoScaling:
             return lane.capacity if is_overtaken and lane.capacity >= units else units
 
         started_from = lane.capacity
-        self._account.resize(lane.resource, {lane.way: settled})
+        self._account.resize(lane.resource, {lane.direction: settled})
 
     def register_scalable_target(self, request: Json) -> Json:
-        key = table, index, way = _key(request)
+        key = table, index, direction = _key(request)
         try:
-            lane = self._account.resource(table, index).lanes[way]
+            lane = self._account.resource(table, index).lanes[direction]
         except RefusedError as error:
             raise RefusedError("ValidationException", f"DynamoDB table does not exist: {table}") from error
         if lane.resource.table.on_demand or lane.resource.table.switching:
@@ -128,8 +128,8 @@ class AutoScaling:
             raise RefusedError("ValidationException", "A new scalable target needs MinCapacity and MaxCapacity")
         if low > high:
             raise RefusedError("ValidationException", "Maximum capacity cannot be less than minimum capacity")
-        self._account.note(lane.resource, f"{way}.min", old.min if old else None, low)
-        self._account.note(lane.resource, f"{way}.max", old.max if old else None, high)
+        self._account.note(lane.resource, f"{direction}.min", old.min if old else None, low)
+        self._account.note(lane.resource, f"{direction}.max", old.max if old else None, high)
         target = self.targets.setdefault(key, Target(low, high))
         target.min, target.max = low, high
         self._scale(lane, target, lane.capacity, f"minimum capacity was set to {low}, and maximum to {high}")
@@ -191,6 +191,12 @@ class AutoScaling:
         return paged(activities, request.get("NextToken"), request.get("MaxResults", 50), "ScalingActivities")
 
     def _targets_of(self, ids: list[str]) -> list[tuple[Key, Target]]:
-        keys = [(parts[1], parts[3] if parts[3:] else None) for parts in (id.split("/") for id in ids)]
-        wanted = [(*key, way) for key in keys for way in ("read", "write")] if ids else self.targets
+        """The targets of these resource IDs, or all of them if there is no ID."""
+        if not ids:
+            return list(self.targets.items())
+        wanted: list[Key] = []
+        for resource_id in ids:
+            parts = resource_id.split("/")  # table/NAME, or table/NAME/index/NAME
+            table, index = parts[1], parts[3] if len(parts) > 3 else None
+            wanted += [(table, index, "read"), (table, index, "write")]
         return [(key, self.targets[key]) for key in wanted if key in self.targets]

@@ -3,7 +3,7 @@
 from functools import partial
 
 from throttle_guard_sim.cloud.account import Account, Json, RefusedError
-from throttle_guard_sim.cloud.physics import DAY, ON_DEMAND_WARM_UNITS, USD_PER_UNIT_HOUR, WAYS, Lane, Resource
+from throttle_guard_sim.cloud.physics import DAY, ON_DEMAND_WARM_UNITS, USD_PER_UNIT_HOUR, DIRECTIONS, Lane, Resource
 
 SWITCHES_PER_DAY = 4
 _MEMBERS = {
@@ -28,7 +28,7 @@ class TableUpdate:
         parts = {account.resource(self.table.name, part.get("IndexName")): part for part in (request, *updates)}
         self._capacities, self._maximums, self._warm = (_values(parts, structure) for structure in _MEMBERS)
         self._mode = request.get("BillingMode")
-        shows_on_demand = self.table.on_demand != self.table.switching
+        shows_on_demand = self.table.shows_on_demand
         self._on_demand = self._mode == "PAY_PER_REQUEST" if self._mode else shows_on_demand
         self._switches = self._on_demand != shows_on_demand
         if not (self._mode or self._capacities or self._maximums or self._warm):
@@ -54,9 +54,10 @@ class TableUpdate:
     def _check_idle(self) -> None:
         if self.table.switching and self._maximums:
             raise _in_use("OnDemandThroughput cannot be updated while BillingMode update is in progress")
+        if self.table.switching and self._switches and self._on_demand:
+            return  # DynamoDB accepts this request, and `start` drops it
         touched = self.table.lanes if self._switches else [*self._capacities, *self._maximums]
-        is_lost = self.table.switching and self._switches and self._on_demand
-        for lane in touched if not is_lost else ():
+        for lane in touched:
             if lane.resource.updates and lane.resource.index:
                 raise _in_use(f"Index is being updated. Index: {lane.resource.index}")
             if lane.resource.updates or self.table.switching:
@@ -66,7 +67,7 @@ class TableUpdate:
 
     def _check_maximums(self) -> None:
         for lane, units in self._maximums.items():
-            member = f"Max{lane.way.title()}RequestUnits"
+            member = f"Max{lane.direction.title()}RequestUnits"
             if not self._on_demand:
                 raise _invalid(f"{member} cannot be specified when the table BillingMode is PROVISIONED")
             if units < 1 and units != -1:
@@ -75,7 +76,7 @@ class TableUpdate:
 
     def _check_quota(self, lane: Lane, units: int) -> None:
         if units > self._account.aws.table_quota:
-            raise _over_limit(f"Requested {units} exceeds TableMax{lane.way.title()}CapacityUnits of the account")
+            raise _over_limit(f"Requested {units} exceeds TableMax{lane.direction.title()}CapacityUnits of the account")
 
     def _check_switch(self) -> None:
         if self._switches and self._on_demand:
@@ -111,35 +112,42 @@ class TableUpdate:
         if table.switching and self._switches:
             return  # asking for on-demand during a switch to provisioned is accepted, and lost
         if self._switches:
-            modes = ("provisioned", "on-demand")
-            account.note(table.resources[None], "mode", modes[table.on_demand], modes[self._on_demand])
+            account.note(table.resources[None], "mode", _mode_name(table.on_demand), _mode_name(self._on_demand))
             table.switching = True
             account.later(account.aws.switch_seconds, table, self._finish_switch)
         for lane, units in self._capacities.items():
-            account.note(lane.resource, f"{lane.way}.capacity", lane.capacity, units)
-        for resource in self._resized if not self._switches else ():
-            account.resize(resource, {way: partial(self._capacities.__getitem__, resource.lanes[way]) for way in WAYS})
+            account.note(lane.resource, f"{lane.direction}.capacity", lane.capacity, units)
+        if not self._switches:  # a switch sets the capacities when it finishes
+            for resource in self._resized:
+                self._resize(resource)
         for lane, units in self._maximums.items():
-            account.note(lane.resource, f"{lane.way}.maximum", lane.stated_maximum, units if units > 0 else None)
+            account.note(lane.resource, f"{lane.direction}.maximum", lane.stated_maximum, units if units > 0 else None)
             lane.stated_maximum = units if units > 0 else None
             if not self._switches:
                 self._enforce_maximum(lane)
         for lane, units in self._warm.items():
-            account.note(lane.resource, f"{lane.way}.warm", lane.warm, units)
+            account.note(lane.resource, f"{lane.direction}.warm", lane.warm, units)
             self._prewarm(lane, units)
 
+    def _resize(self, resource: Resource) -> None:
+        units = {direction: self._capacities[resource.lanes[direction]] for direction in DIRECTIONS}
+        self._account.resize_to(resource, units)
+
     def _enforce_maximum(self, lane: Lane) -> None:
-        units, shows = lane.stated_maximum, lane.resource.index is not None  # a table stays ACTIVE
-        lane.resource.updates += shows
+        units = lane.stated_maximum
+        is_index = lane.resource.index is not None  # an index shows UPDATING meanwhile, and a table stays ACTIVE
+        if is_index:
+            lane.resource.updates += 1
 
         def land() -> None:
-            lane.resource.updates -= shows
+            if is_index:
+                lane.resource.updates -= 1
             lane.maximum = units if self.table.on_demand else None
 
         self._account.later(self._account.aws.update_seconds, self.table, land)
 
     def _prewarm(self, lane: Lane, units: int) -> None:
-        self.table.cost_usd += (units - lane.warm) * USD_PER_UNIT_HOUR[lane.way]
+        self.table.cost_usd += (units - lane.warm) * USD_PER_UNIT_HOUR[lane.direction]
         lane.resource.warmings += 1
 
         def land() -> None:
@@ -150,11 +158,17 @@ class TableUpdate:
 
     def _finish_switch(self) -> None:
         self.table.on_demand, self.table.switching = self._on_demand, False
-        self.table.switches += [self._account.clock.now()] * self._on_demand
+        if self._on_demand:
+            self.table.switches.append(self._account.clock.now())
         for lane in self.table.lanes:
             self._account.provision(lane, self._capacities.get(lane, 0))
             lane.maximum = lane.stated_maximum = lane.stated_maximum if self._on_demand else None
-            lane.warm = max(lane.warm, ON_DEMAND_WARM_UNITS[lane.way] * self._on_demand)
+            if self._on_demand:
+                lane.warm = max(lane.warm, ON_DEMAND_WARM_UNITS[lane.direction])
+
+
+def _mode_name(on_demand: bool) -> str:
+    return "on-demand" if on_demand else "provisioned"
 
 
 def _values(parts: dict[Resource, Json], structure: str) -> dict[Lane, int]:
@@ -163,19 +177,19 @@ def _values(parts: dict[Resource, Json], structure: str) -> dict[Lane, int]:
     return {
         lane: part[structure][member]
         for resource, part in parts.items()
-        for way, lane in resource.lanes.items()
-        if (member := _MEMBERS[structure].format(way.title())) in part.get(structure, ())
+        for direction, lane in resource.lanes.items()
+        if (member := _MEMBERS[structure].format(direction.title())) in part.get(structure, ())
     }
 
 
 def check_capacities(account: Account, capacities: dict[Lane, int]) -> None:
     """The quotas, which bind auto scaling too."""
     for lane, units in capacities.items():
-        member, scope = f"{lane.way.title()}CapacityUnits", "index" if lane.resource.index else "table"
+        member, scope = f"{lane.direction.title()}CapacityUnits", "index" if lane.resource.index else "table"
         if units > account.aws.table_quota:
             raise _over_limit(f"The requested {member}, {units}, is above the per {scope} maximum for the account")
         if units < lane.capacity and not lane.resource.may_decrease(account.clock.now()):
             raise _over_limit("Provisioned throughput decreases are limited within a given UTC day")
-        added = sum(units - other.capacity for other, units in capacities.items() if other.way == lane.way)
-        if added > 0 and account.provisioned_units(lane.way) + added > account.aws.account_quota:
+        added = sum(units - other.capacity for other, units in capacities.items() if other.direction == lane.direction)
+        if added > 0 and account.provisioned_units(lane.direction) + added > account.aws.account_quota:
             raise _over_limit(f"This request would have caused the {member} limit to be exceeded for the account")
