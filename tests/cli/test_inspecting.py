@@ -31,7 +31,7 @@ write = { capacity = 2000, traffic = [[0, 50], [10, 50], [10, 1000], [40, 1000],
 read = { capacity = 100, warm = 3000, auto_scaling = { min = 50, max = 400, target = 50 }, traffic = [[0, 50]] }
 indexes = [{ name = "by-user", write = { capacity = 100, warm = 4000 } }]
 """
-FLEET = (
+SEVERAL_TABLES = (
     ORDERS
     + """
 [[tables]]
@@ -58,7 +58,12 @@ def history(simulation):
 
 def watch(run):
     calls = Counter()
-    run.region.wire.interceptors.append(lambda answer, call: calls.update([call.operation]) or answer(call))
+
+    def count(answer, call):
+        calls[call.operation] += 1
+        return answer(call)
+
+    run.region.wire.interceptors.append(count)
     return calls
 
 
@@ -76,7 +81,7 @@ def test_it_only_reads(cli, history, command):
     calls = watch(run := history(ORDERS, 20))
     cli(run, command)
     assert "GetMetricData" in calls
-    assert all(operation.startswith(("Describe", "List", "GetMetric", "GetCaller")) for operation in calls)
+    assert all(operation.startswith(("Describe", "List", "Get")) for operation in calls)
 
 
 @pytest.mark.parametrize("command", ["diagnose orders", "scan", "replay orders"])
@@ -153,7 +158,7 @@ def test_unreadable_hot_keys_do_not_spoil_the_diagnosis(cli, history):
 
 
 def test_scan_ranks_by_throttling_then_by_nearness_to_a_limit(cli, history):
-    result = cli(history(FLEET, 25), "scan --json")
+    result = cli(history(SEVERAL_TABLES, 25), "scan --json")
     found = json.loads(result.stdout)
     ranked = [(row["table"], row["limit"], round(row["closeness"], 2)) for row in found["rows"][:4]]
     assert result.exit_code == 1
@@ -164,12 +169,26 @@ def test_scan_ranks_by_throttling_then_by_nearness_to_a_limit(cli, history):
         ("oversized", "capacity", 0.01),
     ]
     assert found["rows"][3]["utilisation"] == pytest.approx(0.01)
-    assert found["rows"][3]["idle_usd_per_month"] == pytest.approx(7920 * 0.00065 * 730)
-    assert found["account_quota_shares"]["write"] == pytest.approx(8005 / 80_000)
+    assert found["rows"][3]["idle_usd_per_month"] == pytest.approx((8000 - 80) * 0.00065 * 730)
+    assert found["account_quota_shares"]["write"] == pytest.approx((8000 + 5) / 80_000)
+
+
+@pytest.mark.parametrize(
+    ("mode", "write", "limit"),
+    [
+        ("on-demand", "warm = 4100", ["warm", 5 * 1000]),  # five partitions
+        ("provisioned", "capacity = 100, auto_scaling = { min = 5, max = 900 }", ["max", 900]),
+        ("provisioned", "auto_scaling = { min = 5, max = 90000 }", ["quota", 40_000]),
+    ],
+)
+def test_scan_names_the_limit_that_a_growing_load_would_meet_first(cli, history, mode, write, limit):
+    toml = f'minutes = 5\n[[tables]]\nname = "orders"\nmode = "{mode}"\nwrite = {{ {write}, traffic = [[0, 1]] }}'
+    first = json.loads(cli(history(toml, 5), "scan --json").stdout)["rows"][0]
+    assert [first["limit"], first["limit_units"]] == limit
 
 
 def test_scan_shows_waste_below_the_rows_that_it_leaves_out(cli, history):
-    ranking, waste = cli(history(FLEET, 25), "scan --top 1").stdout.split("Most unused capacity")
+    ranking, waste = cli(history(SEVERAL_TABLES, 25), "scan --top 1").stdout.split("Most unused capacity")
     assert ("orders" in ranking, "oversized" in ranking) == (True, False)
     assert "oversized" in waste
 
@@ -187,7 +206,7 @@ def test_scan_batches_its_calls_and_knows_their_cost(cli, history):
 
 
 def test_scan_goes_on_past_a_table_that_it_may_not_read(cli, history):
-    deny(run := history(FLEET, 25), "DescribeTable", "oversized")
+    deny(run := history(SEVERAL_TABLES, 25), "DescribeTable", "oversized")
     found = json.loads(cli(run, "scan --json").stdout)
     assert (list(found["unreadable"]), len(found["rows"])) == (["oversized"], 6)
     deny(run, "DescribeTable")

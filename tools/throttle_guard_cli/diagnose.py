@@ -1,6 +1,7 @@
 """`diagnose`: the guard's own `assess` and `plan` for one table, told instead of carried out."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from throttle_guard.aws import insights
 from throttle_guard.aws.errors import AwsError
@@ -10,15 +11,17 @@ from throttle_guard.core import planner, text, tuning
 from throttle_guard.core.analysis import diagnosis
 from throttle_guard.core.assess import assess
 from throttle_guard.core.config import OBSERVE
+from throttle_guard.core.cost.budget import Budgets
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.inputs import InputError
 from throttle_guard.core.model.account import AccountState
 from throttle_guard.core.model.change import Cause
+from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
-from throttle_guard.core.model.state import Incident, Notice, TableState
+from throttle_guard.core.model.state import Incident, Notice, Override, TableState
 from throttle_guard.core.model.table import Insights
-from throttle_guard.core.model.usage import Usage
+from throttle_guard.core.model.usage import Minute, Usage
 from throttle_guard.core.views import TableViews
 from throttle_guard.notify.wording.draft import Scene
 from throttle_guard_cli.failures import CommandError, Exit
@@ -34,30 +37,33 @@ class Findings:
     usage: Usage  # up to the moment that was asked about
     now: float
     incidents: list[Incident]
+    outstanding: list[Override]  # now, whichever moment is judged
     plan: Plan
-    recorded: list[Notice]  # what a deployed guard did, in place of a plan, if the moment is past
+    usd_per_hour: float  # at full use of the planned changes, and of the raises that they build on
+    recorded: list[Notice]  # what the deployed guard did, in place of a plan, if the moment is past
     hot_keys: HotKeys
     notes: list[str]
+    has_guard: bool
     is_as_deployed: bool
 
 
 def diagnose(inspection: Inspection, at: float | None) -> Findings:
     context, snapshot, state = inspection.context, inspection.snapshot, inspection.state
-    now, notes = snapshot.now, list(inspection.notes)
+    now, notes, is_as_deployed = snapshot.now, list(inspection.notes), inspection.is_as_deployed
     if at is not None and not now - RETENTION_SECONDS < at <= now:
         raise InputError("--at: give a time in the last 15 days, which is how long CloudWatch keeps single minutes")
     if snapshot.profile.is_off:
         notes.append('The table\'s profile is "off", so the guard would ignore it. This is what "observe" would say.')
-        snapshot = replace(snapshot, profile=OBSERVE)
+        snapshot, is_as_deployed = replace(snapshot, profile=OBSERVE), False
 
     snapshot, usage = _as_of(context, snapshot, state, now if at is None else min(now, at // MINUTE * MINUTE + MINUTE))
     if ended_at := _ended_at(usage):
         notes.append(f"The throttling ended at {text.when(ended_at, now)}, and this is how it stood then.")
         snapshot, _ = _as_of(context, snapshot, state, ended_at)
     is_past = snapshot.now < now
-    if is_past:  # the ledger knows only the present, so start from the owner's settings and an empty state
-        notes.append("The metrics are of that time, but the settings are today's. If they differ, so may the cause.")
-        snapshot = replace(snapshot, table=TableViews(snapshot.table, state).owners, account=AccountState())
+    if is_past:  # the states in the ledger describe only the present
+        snapshot = replace(snapshot, account=AccountState())
+        snapshot = _with_earlier_settings(snapshot, state, notes, is_as_deployed=is_as_deployed)
         state = TableState(table=state.table)
 
     snapshot = observe.with_provisioned_total(context, snapshot, state)
@@ -65,12 +71,43 @@ def diagnose(inspection: Inspection, at: float | None) -> Findings:
     incidents = [incident for incident in state.incidents if incident.throttles_per_minute]
     notes += _blips(snapshot, state)
     snapshot, hot_keys = _with_hot_keys(context, snapshot, incidents, notes)
-    if is_past and inspection.is_as_deployed:
-        plan, recorded = Plan(), _recorded(context, state.table, incidents)
+    if is_past and is_as_deployed:
+        plan, recorded = Plan(), _recorded(context, snapshot, incidents, notes)
+        exposure = Budgets(inspection.snapshot, inspection.state).exposure
     else:
         plan, recorded = planner.plan(snapshot, state), []
-    scene = Scene(snapshot, state, context.region)
-    return Findings(scene, usage, now, incidents, plan, recorded, hot_keys, notes, inspection.is_as_deployed)
+        exposure = Budgets(snapshot, state).exposure_after(plan.changes)
+    return Findings(
+        scene=Scene(snapshot, state, context.region),
+        usage=usage,
+        now=now,
+        incidents=incidents,
+        outstanding=inspection.state.outstanding,
+        plan=plan,
+        usd_per_hour=exposure.usd_per_hour,
+        recorded=recorded,
+        hot_keys=hot_keys,
+        notes=notes,
+        has_guard=inspection.has_guard,
+        is_as_deployed=is_as_deployed,
+    )
+
+
+def _with_earlier_settings(
+    snapshot: Snapshot, state: TableState, notes: list[str], *, is_as_deployed: bool
+) -> Snapshot:
+    """Takes out the raises that came too late to explain the throttling, and says so in `notes`.
+
+    A plan under another profile or configuration starts from the owner's settings, so then it takes them all out.
+    """
+    settled_by = snapshot.now - tuning.SETTLING_SECONDS
+    were_in_force = all(override.raised_at < settled_by for override in state.outstanding)
+    whose = "today's"
+    if state.outstanding and not (is_as_deployed and were_in_force):
+        snapshot = replace(snapshot, table=TableViews(snapshot.table, state).owners)
+        whose = "today's, without the guard's changes"
+    notes.append(f"The metrics are of that time, but the settings are {whose}. If they differ, so may the cause.")
+    return snapshot
 
 
 def _as_of(context: Context, snapshot: Snapshot, state: TableState, moment: float) -> tuple[Snapshot, Usage]:
@@ -82,7 +119,7 @@ def _as_of(context: Context, snapshot: Snapshot, state: TableState, moment: floa
 
 def _ended_at(usage: Usage) -> float | None:
     """When the window's latest throttling ended, if it is over. A passing blip does not hide an earlier incident."""
-    throttled = [minute for minutes in usage.minutes.values() for minute in minutes if minute.throttles]
+    throttled = _throttled_minutes(usage)
     serious = [minute for minute in throttled if not diagnosis.is_blip([minute])]
     ended_at = max((minute.end for minute in serious or throttled), default=usage.visible_until)
     return ended_at if ended_at <= usage.fresh_since else None
@@ -121,10 +158,34 @@ def _with_hot_keys(
     return replace(snapshot, table=replace(table, insights={**table.insights, **modes})), hot_keys
 
 
-def _recorded(context: Context, table: str, incidents: list[Incident]) -> list[Notice]:
-    """The guard's notices from the start of these incidents until it would have closed them."""
-    if not incidents:
+def _recorded(context: Context, snapshot: Snapshot, incidents: list[Incident], notes: list[str]) -> list[Notice]:
+    """The guard's notices from the start of this throttling until the next. Adds to `notes` why there are none."""
+    if not incidents or snapshot.usage is None:
         return []
-    until = max(incident.throttled_until for incident in incidents) + tuning.CLOSE_SECONDS
-    notices = operator.history(context, table, min(incident.opened_at for incident in incidents))
-    return [notice for notice in notices if notice.at <= until]
+    try:
+        notices = operator.history(context, snapshot.table.name, _began_at(snapshot.usage))
+    except AwsError as error:
+        notes.append(f"What the guard did cannot be read: {error.explanation}")
+        return []
+    closed_at = max(incident.throttled_until for incident in incidents) + tuning.CLOSE_SECONDS
+    recorded = []
+    for notice in notices:
+        if notice.event == EventName.THROTTLED and notice.at > closed_at:
+            break
+        recorded.append(notice)
+    if not recorded:
+        notes.append("The guard has recorded nothing about it. `--as PROFILE` shows what a profile would have done.")
+    return recorded
+
+
+def _began_at(usage: Usage) -> float:
+    """When the window's latest throttling began, across any gaps that are too short to close an incident."""
+    starts = sorted((minute.start for minute in _throttled_minutes(usage)), reverse=True)
+    for later, earlier in pairwise(starts):
+        if later - earlier > tuning.CLOSE_SECONDS:
+            return later
+    return min(starts, default=usage.visible_until)
+
+
+def _throttled_minutes(usage: Usage) -> list[Minute]:
+    return [minute for minutes in usage.minutes.values() for minute in minutes if minute.throttles]

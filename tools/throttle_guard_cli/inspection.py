@@ -6,6 +6,7 @@ from pathlib import Path
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Context
 from throttle_guard.controller import observe
+from throttle_guard.core import text
 from throttle_guard.core.assess import follow_table
 from throttle_guard.core.config import Config, Profile
 from throttle_guard.core.durations import DAY
@@ -14,9 +15,10 @@ from throttle_guard.core.model.account import AccountState
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.files import load_config
+from throttle_guard.ledger.store import NewerFormatError
 from throttle_guard_cli.connection import Connection
 from throttle_guard_cli.failures import CommandError, no_such_table
-from throttle_guard_cli.presence import removed_at
+from throttle_guard_cli.presence import absence, removed_at
 
 RETENTION_SECONDS = 15 * DAY  # of CloudWatch's one-minute points
 
@@ -28,32 +30,38 @@ class Inspection:
     context: Context
     snapshot: Snapshot
     state: TableState
-    is_as_deployed: bool = False  # whether the state, the configuration and the profile are all the running guard's
+    has_guard: bool = False  # whether a guard is deployed, and its ledger could be read
+    is_as_deployed: bool = False  # whether the configuration and the profile are also that guard's
     notes: list[str] = field(default_factory=list)
 
 
 def as_a_new_guard(connection: Connection, table: str, config_file: Path | None, profile: str | None) -> Inspection:
-    """With no ledger, under `profile` or else the one that the configuration gives the table."""
+    """Ignores the ledger. The table has `profile`, or else the one that the configuration gives it."""
     return _inspect(connection, load_config(config_file), TableState(table=table), AccountState(), profile)
 
 
 def as_the_deployed_guard(
     connection: Connection, table: str, config_file: Path | None, profile: str | None
 ) -> Inspection:
-    """With what the ledger knows, if there is one. `config_file` and `profile` ask what would happen under others."""
-    config = load_config(config_file) if config_file else None
+    """Uses what the ledger knows, if there is one. `config_file` and `profile` take the place of the deployed ones."""
     try:
         ledger = connection.deployed_context().ledger
         account, state = ledger.account(), ledger.state(table) or TableState(table=table)
-    except CommandError:  # no guard has been deployed here
+    except CommandError:  # there is no ledger
         return as_a_new_guard(connection, table, config_file, profile)
-    except AwsError as error:
-        note = f"The ledger cannot be read, so a deployed guard may decide otherwise: {error.explanation}"
+    except (AwsError, NewerFormatError) as error:
+        why = error.explanation if isinstance(error, AwsError) else str(error)
+        note = f"The ledger cannot be read, so a guard's raises look like yours, and it may decide otherwise: {why}"
         return replace(as_a_new_guard(connection, table, config_file, profile), notes=[note])
-    if removed_at(account) or connection.deployment is None:  # the next guard would take up the table's state
-        return _inspect(connection, config or load_config(), state, AccountState(), profile)
-    inspection = _inspect(connection, config or connection.deployment.config, state, account, profile)
-    return replace(inspection, is_as_deployed=config is None and profile is None)
+
+    if removed_at(account) or connection.deployment is None:
+        # The next guard takes up the pauses and the table's state, but brings its own timer and configuration.
+        inspection = _inspect(connection, load_config(config_file), state, AccountState(paused=account.paused), profile)
+        note = text.sentences(absence(connection, account), "This is what a new guard would do.")
+        return replace(inspection, notes=[note])
+    config = load_config(config_file) if config_file else connection.deployment.config
+    inspection = _inspect(connection, config, state, account, profile)
+    return replace(inspection, has_guard=True, is_as_deployed=config_file is None and profile is None)
 
 
 def _inspect(

@@ -24,6 +24,15 @@ ConfigFile = Annotated[
     Path | None,
     Option("--config", metavar="FILE", readable=False, help="The configuration. By default, throttle-guard.toml here."),
 ]
+OtherConfigFile = Annotated[
+    Path | None,
+    Option(
+        "--config",
+        metavar="FILE",
+        readable=False,
+        help="The configuration. By default, the deployed guard's, or else throttle-guard.toml here.",
+    ),
+]
 GuardProfile = Annotated[
     str | None, Option("--as", metavar="NAME", help="Give the table this guard profile, such as reversible or full.")
 ]

@@ -5,7 +5,16 @@ from typing import Annotated
 
 import typer
 
-from throttle_guard_cli.options import AsJson, AwsProfile, AwsRegion, ConfigFile, GuardProfile, ReportFile, TableName
+from throttle_guard_cli.options import (
+    AsJson,
+    AwsProfile,
+    AwsRegion,
+    ConfigFile,
+    GuardProfile,
+    OtherConfigFile,
+    ReportFile,
+    TableName,
+)
 
 app = typer.Typer()
 
@@ -18,13 +27,13 @@ def diagnose(
     table: TableName,
     at: Annotated[str | None, typer.Option(metavar="TIME", help='Such as 14:05, "2027-01-04 14:05" or 2h.')] = None,
     guard_profile: GuardProfile = None,
-    config: ConfigFile = None,
+    config: OtherConfigFile = None,
     report: ReportFile = None,
     profile: AwsProfile = None,
     region: AwsRegion = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say why a table is throttled, and what the guard would do."""
+    """Say why a table is throttled, and what the guard would do or did."""
     from throttle_guard_cli import diagnose, inspection, times
     from throttle_guard_cli.connection import connect
     from throttle_guard_cli.report import diagnosed

@@ -4,15 +4,14 @@ from collections.abc import Iterator
 
 from throttle_guard.aws import calls
 from throttle_guard.core import batching, text, tuning
-from throttle_guard.core.cost.budget import Budgets
-from throttle_guard.core.model.blockers import Blocker, CannotRestore
+from throttle_guard.core.model.blockers import Blocker, CannotRestore, LoweredByPerson, Paused
 from throttle_guard.core.model.change import Change
 from throttle_guard.core.model.events import Blocked, Event, IncidentOpened, NotRestored
 from throttle_guard.core.model.state import Incident
 from throttle_guard.core.model.table import Side
 from throttle_guard.notify import wording
 from throttle_guard.notify.formats import notice_json
-from throttle_guard.notify.wording import advice
+from throttle_guard.notify.wording import advice, phrases
 from throttle_guard.notify.wording.blockers import reason
 from throttle_guard_cli.diagnose import Findings
 from throttle_guard_cli.output import Answer, Json, incident_json, iso, override_json, setting_json
@@ -20,19 +19,20 @@ from throttle_guard_cli.report.page import Chart, Page, Panel, Point, Section
 
 
 def answer(findings: Findings) -> Answer:
-    snapshot, state, plan = findings.scene.snapshot, findings.scene.state, findings.plan
+    snapshot, plan = findings.scene.snapshot, findings.plan
     document = {
         "table": snapshot.table.name,
         "at": iso(snapshot.now),
         "profile": snapshot.profile.name,
+        "as_deployed": findings.is_as_deployed,
         "incidents": [_incident_json(findings, incident) for incident in findings.incidents],
-        "outstanding": [override_json(override) for override in state.outstanding],
+        "outstanding": [override_json(override) for override in findings.outstanding],
         "changes": [_change_json(change) for change in plan.changes],
         "commands": list(_commands(findings)),
-        "usd_per_hour": Budgets(snapshot, state).exposure_after(plan.changes).usd_per_hour,
+        "usd_per_hour": findings.usd_per_hour,
         "refusals": [
-            {"code": each.code, "reason": reason(each, snapshot), "would": list(map(_change_json, each.would))}
-            for each in plan.blockers
+            {"code": blocker.code, "reason": reason(blocker, snapshot), "would": list(map(_change_json, blocker.would))}
+            for blocker in plan.blockers
         ],
         "recorded": [notice_json(snapshot.table.name, notice) for notice in findings.recorded],
         "notes": findings.notes,
@@ -65,7 +65,7 @@ def _paragraphs(findings: Findings, *, with_keys: bool) -> Iterator[str]:
         headline = f"{name} at {text.when(scene.now, findings.now)}: {draft.headline}."
         yield f"{headline}\n{draft.detail}\nFor good: {advice.for_good(incident, scene)}"
     yield from _hot_keys(findings, with_keys=with_keys)
-    if in_place := text.overrides(scene.state.outstanding):
+    if in_place := text.overrides(findings.outstanding):
         yield f"The guard has in place: {in_place}."
     if steps := list(_steps(findings)):
         yield "\n".join([f'What the guard would do, with the profile "{scene.snapshot.profile.name}":', *steps])
@@ -91,11 +91,10 @@ def _steps(findings: Findings) -> Iterator[str]:
         if since := scene.state.failing_since.get(call[0].retry_key):
             yield f"AWS has refused the guard this since {text.when(since, findings.now)}."
         yield f"    {command}"
-    usd_per_hour = Budgets(scene.snapshot, scene.state).exposure_after(changes).usd_per_hour
     one_off_usd = sum(change.one_off_usd for change in changes)
-    if changes and (usd_per_hour or one_off_usd):
+    if changes and (findings.usd_per_hour or one_off_usd):
         once = f", and {text.usd(one_off_usd)} once" if one_off_usd else ""
-        yield f"That costs up to {text.usd(usd_per_hour)} an hour extra{once}."
+        yield f"That costs up to {text.usd(findings.usd_per_hour)} an hour extra{once}."
     yield from _blocked(findings)
 
 
@@ -107,8 +106,11 @@ def _blocked(findings: Findings) -> Iterator[str]:
             continue
         told.add(draft.detail)
         yield draft.detail
-        if findings.is_as_deployed or not blocker.is_lifted_by_extend:  # `extend` needs a guard
+        if findings.has_guard or not blocker.is_lifted_by_extend:  # `extend` needs a guard
             yield from (f"    {command}" for command in draft.commands)
+        is_paused_by_name = isinstance(blocker, Paused) and findings.scene.state.paused
+        if is_paused_by_name or isinstance(blocker, LoweredByPerson):
+            yield f"    {phrases.resume_command(findings.scene)}"
 
 
 def _event_of(blocker: Blocker) -> Event:
@@ -121,7 +123,8 @@ def page(findings: Findings, source: str) -> Page:
 
     def chart(side: Side) -> Chart:
         limit = table.limit(side)
-        points = [Point(each.start, each.demand, each.demand - each.consumed, limit) for each in usage.minutes[side]]
+        minutes = usage.minutes[side]
+        points = [Point(minute.start, minute.demand, minute.demand - minute.consumed, limit) for minute in minutes]
         return Chart(f"{table.name}: {side}", [Panel("Demand, and today's limit", points)])
 
     busy = [side for side in table.sides if usage.peak_demand(side, 0)]

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from throttle_guard_sim.cloud.account import Account, Json, RefusedError, moment
 from throttle_guard_sim.cloud.dynamodb import insight_rule
-from throttle_guard_sim.cloud.physics import KEY_RANGE, MAXIMUM, PROVISIONED, QUOTA, DIRECTIONS, Lane, Resource
+from throttle_guard_sim.cloud.physics import DIRECTIONS, KEY_RANGE, MAXIMUM, PROVISIONED, QUOTA, Lane, Resource
 
 MAX_QUERIES = 500
 MAX_POINTS = 100_800

@@ -3,7 +3,7 @@
 from functools import partial
 
 from throttle_guard_sim.cloud.account import Account, Json, RefusedError
-from throttle_guard_sim.cloud.physics import DAY, ON_DEMAND_WARM_UNITS, USD_PER_UNIT_HOUR, DIRECTIONS, Lane, Resource
+from throttle_guard_sim.cloud.physics import DAY, DIRECTIONS, ON_DEMAND_WARM_UNITS, USD_PER_UNIT_HOUR, Lane, Resource
 
 SWITCHES_PER_DAY = 4
 _MEMBERS = {
