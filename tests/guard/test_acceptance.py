@@ -1,36 +1,63 @@
-"""Each file in acceptance/ and promises/ states what must hold in its `# expect:` lines."""
+"""Each file in acceptance/ and promises/ states what must be true in its `# expect:` lines."""
 
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+from tests.guard.expectations import expectations_in, failure
 from throttle_guard_sim.scenario import load_scenario
 from throttle_guard_sim.simulation import Controller, Simulation
 
 FILES = sorted(Path(__file__).parent.glob("*/*.toml"))
 
 
-@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
-def test_the_expectations_hold(path):
-    scenario = load_scenario(path)
-    none, guard = (SimpleNamespace(**Simulation(scenario, Controller(c)).run().result()) for c in ("none", "guard"))
+def facts_of(scenario):
+    """The names that an expectation may use."""
+    none = SimpleNamespace(**Simulation(scenario, Controller.NONE).run().result())
+    guard = SimpleNamespace(**Simulation(scenario, Controller.GUARD).run().result())
 
-    def of(key):
-        return lambda setting: [change[key] for change in guard.changes if change["setting"] == setting]
+    def changes_to(setting):
+        return [change for change in guard.changes if change["setting"] == setting]
 
-    facts = {
+    return {
         "none": none,
         "guard": guard,
-        "causes": {(each["index"], each["direction"], each["cause"]) for each in guard.incidents},
+        "causes": {(incident["index"], incident["direction"], incident["cause"]) for incident in guard.incidents},
         "changed": {(change["index"], change["setting"]) for change in guard.changes},
-        "times": of("second"),
-        "values": of("to"),
+        "times": lambda setting: [change["second"] for change in changes_to(setting)],
+        "values": lambda setting: [change["to"] for change in changes_to(setting)],
         "fewer": none.throttled_units / max(1, guard.throttled_units),
         "pages": sum(sent["severity"] == "page" for sent in guard.notifications),
         "text": "\n".join(sent["subject"] + "\n" + sent["body"] for sent in guard.notifications),
     }
-    lines = path.read_text().splitlines()
-    expectations = [line.removeprefix("# expect: ") for line in lines if line.startswith("# expect: ")]
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
+def test_the_expectations_are_met(path):
+    expectations, facts = expectations_in(path), facts_of(load_scenario(path))
+    failures = [found for expectation in expectations if (found := failure(expectation, facts))]
+
     assert expectations
-    assert [expectation for expectation in expectations if not eval(expectation, facts)] == []
+    if failures:
+        pytest.fail("\n\n".join(failures), pytrace=False)
+
+
+@pytest.mark.parametrize(
+    ("expectation", "shown"),
+    [
+        ("fewer >= 4 * 2", ["fewer = 2.5"]),
+        ("1 <= len(sent) <= fewer - 2", ["len(sent) = 1", "sent = [{'at': 7}]", "fewer - 2 = 0.5", "fewer = 2.5"]),
+        ("not sent", ["sent = [{'at': 7}]"]),
+        (
+            "any(n['at'] < 5 for n in sent)",
+            ["any((n['at'] < 5 for n in sent)) = False", "[n['at'] for n in sent] = [7]"],
+        ),
+        ("times and times[0] > 1", ["times = []", "times[0] = (IndexError: list index out of range)"]),
+    ],
+)
+def test_a_failed_expectation_shows_the_values_that_it_compared(expectation, shown):
+    line, *values = failure(expectation, {"fewer": 2.5, "sent": [{"at": 7}], "times": []}).splitlines()
+
+    assert line == f"# expect: {expectation}"
+    assert [value.strip() for value in values] == shown
