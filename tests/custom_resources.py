@@ -44,14 +44,14 @@ def cloudformation(request_type, statuses=()):
             server.shutdown()
 
 
-def context(now, timeout_seconds=TIMEOUT_SECONDS):
+def invocation(now, timeout_seconds=TIMEOUT_SECONDS):
     return Invocation(Function("", timeout_seconds=timeout_seconds), now, now(), "request")
 
 
-def invoke(handler, request_type, guard):
+def invoke(handler, request_type, context):
     """Returns the handler's one response."""
     with cloudformation(request_type) as (event, responses):
-        handler(event, context(guard.clock.now), guard)
+        handler(event, invocation(context.clock.now), context)
     (response,) = responses
     return response
 
@@ -60,5 +60,5 @@ def destroy(played, monkeypatch, environment=SIGNAL.environment):
     """Deletes a simulation's stack as CloudFormation would: the functions stop, and then the last message goes."""
     monkeypatch.setenv(names.DELIVERY_WAIT_VARIABLE, str(DELIVERY_WAIT_SECONDS))
     played.guard.is_running = False
-    guard = Context.connect(played.region.wire.session(), environment, played, played.scenario.config)
-    return invoke(lifecycle.handler, "Delete", guard)
+    context = Context.connect(played.region.wire.session(), environment, played, played.scenario.config)
+    return invoke(lifecycle.handler, "Delete", context)

@@ -39,14 +39,14 @@ def simulation(*tables, controller=Controller.GUARD, **rest):
     return Simulation(scenario(*tables, **rest), controller)
 
 
-def guard_of(simulation):
+def context_of(simulation):
     """What the command line works with: the simulated account, and no topics."""
     session = simulation.region.wire.session()
     return Context.connect(session, {names.ACCOUNT_VARIABLE: ACCOUNT}, simulation, simulation.scenario.config)
 
 
 def ledger_of(simulation):
-    return guard_of(simulation).ledger
+    return context_of(simulation).ledger
 
 
 def refusing(simulation, operation, *error, until=float("inf"), when=lambda request: True):
@@ -70,11 +70,9 @@ def with_topic(simulation, form):
 
 def changes(simulation, setting=None):
     """The guard's changes as (minute, new value), or as (minute, setting, new value) if no setting is named."""
-    return [
-        (round(change.second / 60, 1), *([] if setting else [change.setting]), change.new)
-        for change in simulation.changes
-        if setting in (None, change.setting)
-    ]
+    if setting is None:
+        return [(round(change.second / 60, 1), change.setting, change.new) for change in simulation.changes]
+    return [(round(change.second / 60, 1), change.new) for change in simulation.changes if change.setting == setting]
 
 
 def messages(simulation, **attributes):

@@ -54,7 +54,7 @@ def test_the_warning_comes_before_the_question(cli, removed):
     result = cli(removed, "pause", answer="n\n")
 
     assert result.stderr.startswith(f"{REMOVED}\nPause the guard")
-    assert not scenarios.ledger_of(removed).fleet().paused
+    assert not scenarios.ledger_of(removed).account().paused
 
 
 @pytest.mark.parametrize("command", ["history orders", "restore --all --yes", "keep orders --yes"])

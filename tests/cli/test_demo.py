@@ -6,7 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 
-def test_the_demo_follows_each_incident_from_diagnosis_to_the_way_back(cli):
+def test_the_demo_follows_each_incident_from_diagnosis_to_restore(cli):
     result = cli(None, "demo")
     assert result.exit_code == 0
     assert result.stdout.startswith("Simulated")
@@ -18,7 +18,10 @@ def test_the_demo_follows_each_incident_from_diagnosis_to_the_way_back(cli):
         assert "still changed" not in incident
         without, with_guard = map(float, re.findall(r"^(?:none|guard) +([\d.]+)%", incident, re.MULTILINE))
         causes.append(re.search(r"throttled \((.+?)\)", incident)[1])
-        assert with_guard == without if causes[-1] == "hot-key" else with_guard < without / 2
+        if causes[-1] == "hot-key":
+            assert with_guard == without
+        else:
+            assert with_guard < without / 2
     assert causes == ["on-demand-maximum", "auto-scaling-lag", "provisioned-capacity", "hot-key", "on-demand-maximum"]
     assert "budget has ended" in incident
     assert Path("throttle-guard-demo.html").read_text().count("<figure>") == 5
@@ -31,6 +34,6 @@ def test_the_readmes_chart_is_labelled_as_simulated(capsys):
 
 
 def test_the_command_starts_without_its_heavy_libraries():
-    code = "import sys, throttle_guard_cli; print(*sys.modules)"
+    code = "import sys, throttle_guard_cli.app; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert {"typer", "boto3", "jinja2", "matplotlib", "moto", "pydantic"}.intersection(loaded) == {"typer"}

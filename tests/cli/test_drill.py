@@ -122,8 +122,8 @@ def test_it_passes_and_pages_nobody(deployed, drill, settings):
 def test_in_a_storm_it_waits_for_the_digest(deployed, drill):
     run = deployed()
     ledger = Ledger(Clients(run.region.wire.session()), run.now)
-    ledger.update_account(lambda fleet: setattr(fleet, "storm_until", run.now() + 3600))
-    ledger.update_account(lambda fleet: setattr(fleet, "digested_at", run.now() + 360))
+    storm = {"storm_until": run.now() + 3600, "digested_at": run.now() + 360}
+    assert ledger.save_account(ledger.account().model_copy(update=storm))
     trial = drill(run)["trials"][0]
     [digest] = run.region.sns.notifications
     assert trial["table"] in digest.body

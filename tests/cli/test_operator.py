@@ -86,7 +86,7 @@ def test_status_shows_the_incident_the_raise_and_its_cost(cli, orders):
     [table] = json.loads(result.stdout)["tables"]
     assert result.exit_code == 1
     assert [incident["cause"] for incident in table["incidents"]] == ["on-demand-maximum"]
-    assert [(hold["owner"], hold["value"]) for hold in table["outstanding"]] == [(500, maximum(orders))]
+    assert [(override["owner"], override["value"]) for override in table["outstanding"]] == [(500, maximum(orders))]
     assert table["usd_per_hour"] > 0
     relieved = cli(orders.run(20), "status")
     assert relieved.exit_code == 0
@@ -123,7 +123,7 @@ def test_history_has_sent_and_unsent_notices_once_each(cli, orders):
 
 
 @pytest.mark.parametrize("whom", ["", "orders"])
-def test_a_pause_holds_at_once_and_resuming_acts_within_a_minute(cli, orders, whom):
+def test_a_pause_applies_at_once_and_resuming_acts_within_a_minute(cli, orders, whom):
     assert cli(orders.run(7.9), f"pause {whom} --yes").exit_code == 0
     assert maximum(orders.run(50.5)) == 500
     assert any("paused the guard" in sent.body for sent in orders.region.sns.notifications)
@@ -276,7 +276,12 @@ def test_keeping_a_switch_declares_on_demand_and_drops_capacity(cli, simulation)
 @pytest.mark.parametrize(("answer", "line"), [(None, "Add --yes"), ("n\n", "Nothing was changed")])
 def test_nothing_is_written_without_consent(cli, orders, command, answer, line):
     operations = set()
-    orders.run(10).region.wire.interceptors.append(lambda answer, call: operations.add(call.operation) or answer(call))
+
+    def note(answer, call):
+        operations.add(call.operation)
+        return answer(call)
+
+    orders.run(10).region.wire.interceptors.append(note)
     result = cli(orders, command, answer)
     assert (result.exit_code, line in result.stderr) == (5, True)
     assert operations <= {"GetCallerIdentity", "GetItem", "Query"}

@@ -63,12 +63,12 @@ def test_without_json_there_is_a_timeline_and_a_comparison(simulate):
 
 def test_an_owners_change_that_did_not_happen_is_shown(simulate):
     toml = SCENARIO + owner_sets("write.capacity") + owner_sets("write.maximum", minute=21)
-    refusal = "Under none, AWS refused the owner's change of write.capacity to 600 on orders at minute 1: Neither"
+    line = "Under none, AWS refused the owner's change of write.capacity to 600 on orders at minute 1: Neither"
     shown = words(simulate("--controllers none", toml))
-    assert refusal in shown
+    assert line in shown
     assert "The scenario ends before 1 of the owner's changes" in shown
     result = simulate("--controllers none --json", toml)
-    assert refusal in result.stderr
+    assert line in result.stderr
     assert [each["setting"] for each in json.loads(result.stdout)["none"]["refused"]] == ["write.capacity"]
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from tests.faults.injection import CHANGES, STALE_SECONDS, STALL_SECONDS, is_ledger
+from throttle_guard.core.names import FUNCTION_TIMEOUT_SECONDS
 from throttle_guard_sim.cloud.physics import USD_PER_REQUEST_UNIT, USD_PER_UNIT_HOUR
 from throttle_guard_sim.cloud.scaling import key_of
 from throttle_guard_sim.deployment import running
@@ -27,7 +28,9 @@ class CallChecker:
         self.broken = []
         self.raced = set()  # the tables on which a person's change and the guard's may have crossed
         self._profiles = defaultdict(list)  # each table's, as they were at each call
-        self._has_stalls = any(fault.kind == "stall" for fault in case.faults)
+        fault_kinds = {fault.kind for fault in case.faults}
+        self._stall_seconds = STALL_SECONDS if "stall" in fault_kinds else 0
+        self._stale_seconds = STALE_SECONDS if "stale_description" in fault_kinds else 0
         self._capacity_before = {}  # of each auto-scaled lane, as the guard raised its minimum
         simulation.region.wire.interceptors.insert(0, self._watch)
 
@@ -43,7 +46,8 @@ class CallChecker:
         if call.operation not in CHANGES:
             return answer(call)
         parts = [call.request, *(each["Update"] for each in call.request.get("GlobalSecondaryIndexUpdates", ()))]
-        if is_ledger(call) or (call.operation == "UpdateTable" and {f for p in parts for f in p} - ALLOWED_FIELDS):
+        fields = {field for part in parts for field in part}
+        if is_ledger(call) or (call.operation == "UpdateTable" and fields - ALLOWED_FIELDS):
             self.broken.append(f"1: {call} goes beyond throughput and billing.")
         known = len(self.account.changes)
         reply = answer(call)
@@ -53,15 +57,15 @@ class CallChecker:
         return reply
 
     def _recent_profiles(self, table):
-        since = self.account.second - 90 - 3 * STALL_SECONDS * self._has_stalls
+        since = self.account.second - FUNCTION_TIMEOUT_SECONDS - 3 * self._stall_seconds
         return [(second, profile) for second, profile in self._profiles[table] if second >= since]
 
     def _is_race(self, change):
         """DynamoDB has no conditional update, so a change between the guard's last look and its call can be lost."""
-        window = 4 * self.account.aws.call_seconds + 2 * STALL_SECONDS * self._has_stalls
-        window += STALE_SECONDS * any(fault.kind == "stale_description" for fault in self.case.faults)
-        moments = [c.second for c in self.account.changes if c.by == "owner" and c.table == change.table]
-        moments.append(self.account.tables[change.table].created_at - self.simulation.clock.start or -1e9)
+        window = 4 * self.account.aws.call_seconds + 2 * self._stall_seconds + self._stale_seconds
+        moments = [other.second for other in self.account.changes if (other.by, other.table) == ("owner", change.table)]
+        if recreated_second := self.account.tables[change.table].created_at - self.simulation.clock.start:
+            moments.append(recreated_second)
         if any(change.second - window <= moment for moment in moments):
             self.raced.add(change.table)
         return change.table in self.raced
@@ -109,14 +113,18 @@ class CallChecker:
     def _committed_units(self, direction):
         """What the guard has asked for, and what others had a few minutes ago and have still."""
         born = {name: table.created_at - self.simulation.clock.start for name, table in self.account.tables.items()}
-        changes = [
-            c for c in self.account.changes if c.setting.startswith(direction) and c.second >= born.get(c.table, 0)
-        ]
-        asked = {(c.table, c.index): c.new for c in changes if c.setting == f"{direction}.capacity"}
-        by_guard = {(c.table, c.index) for c in changes if c.by == "guard"}
+        asked, by_guard = {}, set()
+        for change in self.account.changes:
+            if change.setting.startswith(direction) and change.second >= born.get(change.table, 0):
+                if change.setting == f"{direction}.capacity":
+                    asked[change.table, change.index] = change.new
+                if change.by == "guard":
+                    by_guard.add((change.table, change.index))
         units = 0
         for table in self.account.tables.values():
-            for index, resource in table.resources.items() if not (table.on_demand or table.switching) else ():
+            if table.on_demand or table.switching:
+                continue
+            for index, resource in table.resources.items():
                 lane = resource.lanes[direction]
                 target = self.simulation.region.scaling.targets.get(key_of(lane))
                 ours = 0
@@ -152,5 +160,7 @@ class CallChecker:
         owners = self.owner.declared[table].get((index, setting), 0)
         if target:
             return target.min - max(owners, 0 if target.scales_in else self._capacity_before.get(lane, 0))
-        asked = [c.new for c in self.account.changes if (c.table, c.index, c.setting) == (table, index, setting)]
-        return asked[-1] - owners if asked else 0
+        for change in reversed(self.account.changes):
+            if (change.table, change.index, change.setting) == (table, index, setting):
+                return change.new - owners
+        return 0

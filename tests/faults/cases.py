@@ -51,7 +51,8 @@ def traffic(draw, low, factors=(3, 8, 25)):
     points = [[0, low], [start, low], [start + draw(st.sampled_from([0, 0, 2])), high], [end, high], [end, low]]
     if draw(st.integers(0, 3)) == 3:  # it outlasts a tight budget
         return [*points[:3], [RUNAWAY_MINUTES, high], [RUNAWAY_MINUTES, 0]]
-    points += scenarios.surge(low, high, end + 11, end + 14)[1:] if draw(st.booleans()) else []
+    if draw(st.booleans()):
+        points += scenarios.surge(low, high, end + 11, end + 14)[1:]
     return [*points, [ROUGH_MINUTES, low], [ROUGH_MINUTES, 0]]
 
 

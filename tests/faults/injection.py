@@ -52,26 +52,34 @@ class Injector:
         simulation.region.events.on_event = partial(self._deliver, simulation.region.events.on_event)
 
     def _striking(self, call):
+        """The method of the first fault that strikes `call`, or an event if `call` is None. None if no fault does."""
         minute = self._simulation.account.second / 60
         for fault in self._faults:
             is_for, share = KINDS[fault.kind]
-            if fault.start <= minute < fault.start + fault.minutes and bool(call) == bool(is_for):
-                is_open = not call or is_for(call)
-                if is_open and self._random.random() < fault.chance * (
-                    1 if call and call.operation in CHANGES else share
-                ):
-                    yield getattr(self, fault.kind)
+            is_active = fault.start <= minute < fault.start + fault.minutes
+            applies = is_for is None if call is None else is_for is not None and is_for(call)
+            is_change = call is not None and call.operation in CHANGES
+            chance = fault.chance if is_change else fault.chance * share
+            if is_active and applies and self._random.random() < chance:
+                return getattr(self, fault.kind)
+        return None
 
     def _intercept(self, answer, call):
         if not running.get():
             return answer(call)
-        reply = next(self._striking(call), lambda answer, call: answer(call))(answer, call)
-        if call.operation == "DescribeTable" and reply is not self._descriptions.get(call.request["TableName"], [0])[0]:
-            self._descriptions[call.request["TableName"]] = reply, self._simulation.now()
+        strike = self._striking(call)
+        reply = strike(answer, call) if strike else answer(call)
+        if call.operation == "DescribeTable":
+            remembered, _ = self._descriptions.get(call.request["TableName"], (None, 0))
+            if reply is not remembered:
+                self._descriptions[call.request["TableName"]] = reply, self._simulation.now()
         return reply
 
     def _deliver(self, deliver, bus, event):
-        next(self._striking(None), lambda send: send())(partial(deliver, bus, event))
+        if strike := self._striking(None):
+            strike(partial(deliver, bus, event))
+        else:
+            deliver(bus, event)
 
     def death_before(self, answer, call):
         raise running.get().kill()
@@ -165,5 +173,5 @@ KINDS = {
     "repeated_event": (None, 1),
     "late_event": (None, 1),
 }
-# While one of these lasts the guard cannot get a change through, and so cannot hold a budget.
+# While one of these lasts the guard cannot get a change through, and so cannot keep to a budget.
 BLOCKING = {"death_before", "death_after", "lost_reply", "stall", "refused_change", "throttled_read", "ledger_down"}

@@ -63,5 +63,5 @@ class Meddler:
         account.drop_table(table.name)
         live = self._owner.live(account.add_table(table.name, table.spec))
         self._owner.declared[table.name] = live | {
-            key: before[key] for key in before if key[1][-4:] in (".min", ".max")
+            key: before[key] for key in before if key[1].endswith((".min", ".max"))
         }

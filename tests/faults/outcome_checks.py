@@ -27,7 +27,9 @@ def _changes(trial, table):
 
 
 def no_harm(trial):
-    for table in trial.account.tables.values() if _could_act(trial) else ():
+    if not _could_act(trial):
+        return
+    for table in trial.account.tables.values():
         without = trial.without_guard.tables[table.name]
         # A second of the busiest minute allows for the moment of a change.
         slack = max(tally.requested_units for lane in table.lanes for tally in lane.minutes.values()) / 60
@@ -36,7 +38,9 @@ def no_harm(trial):
 
 
 def nothing_for_a_hot_key(trial):
-    for table in trial.account.tables.values() if not trial.case.meddling else ():
+    if trial.case.meddling:
+        return
+    for table in trial.account.tables.values():
         lanes = trial.without_guard.tables[table.name].lanes
         limits = {limit for lane in lanes for events in lane.throttles.values() for limit in events}
         is_hot = limits == {KEY_RANGE} and any(lane.spec.hot_key_share for lane in lanes)
@@ -61,7 +65,7 @@ def within_daily_budgets(trial):
 def _extra_usd(trial, table):
     if warmed := [change for change in _changes(trial, table) if change.setting.endswith("warm")]:
         # Only its charge counts: the traffic that it lets through is within the owner's own settings.
-        return sum((c.new - c.old) * USD_PER_UNIT_HOUR[c.setting.partition(".")[0]] for c in warmed)
+        return sum((change.new - change.old) * USD_PER_UNIT_HOUR[change.setting.partition(".")[0]] for change in warmed)
     without = trial.without_guard.tables[table.name]
     return table.cost_usd - without.cost_usd - _left_to_auto_scaling(trial, table, without)
 
@@ -79,7 +83,9 @@ def _left_to_auto_scaling(trial, table, without):
 
 def no_hourly_budget_ends(trial):
     """Every step fits the hourly budget, so only a person's change can make a raise pass it."""
-    for notice in trial.notices() if not trial.case.meddling else ():
+    if trial.case.meddling:
+        return
+    for notice in trial.notices():
         if notice["event"] == "budget-ended" and "max_extra_usd_per_hour" in notice["detail"]:
             yield f"3: {notice['table']} ended its own hourly budget at {notice['time']}."
 
@@ -124,7 +130,9 @@ def _policys_choice(lane, target, change):
 
 def never_quiet_while_blind(trial):
     blind = [fault for fault in trial.case.faults if fault.kind == "unreadable_metrics" and fault.chance == 1]
-    for name in trial.account.tables if len(trial.case.faults) == len(blind) else ():
+    if len(blind) < len(trial.case.faults):  # another fault can delay a restore that was decided earlier
+        return
+    for name in trial.account.tables:
         for notice in trial.ledger.history(name):
             minute = (notice.at - trial.simulation.clock.start) / 60
             is_quiet = any(change.motive == "quiet" for change in notice.changes)
@@ -169,10 +177,14 @@ def outages_page(trial):
 
 def _outages(lane):
     """The first minute, and the one after the last, of each stretch in which `lane` lost a serious share."""
-    tallies = sorted(lane.minutes.items())
-    for is_lost, stretch in groupby(tallies, lambda t: t[1].served_units < (1 - SERIOUS_SHARE) * t[1].requested_units):
+
+    def has_serious_loss(minute):
+        tally = lane.minutes[minute]
+        return tally.served_units < (1 - SERIOUS_SHARE) * tally.requested_units
+
+    for is_lost, stretch in groupby(sorted(lane.minutes), has_serious_loss):
         if is_lost:
-            minutes = [minute for minute, _ in stretch]
+            minutes = list(stretch)
             yield minutes[0], minutes[-1] + 1
 
 

@@ -20,9 +20,8 @@ LONGEST_HOURS = 28
 class Trial:
     def __init__(self, case):
         self.case = case
-        scenario = scenarios.scenario(
-            *case.scenario["tables"], **{k: case.scenario.get(k, {}) for k in ("config", "aws")}
-        )
+        config, aws = case.scenario.get("config", {}), case.scenario.get("aws", {})
+        scenario = scenarios.scenario(*case.scenario["tables"], config=config, aws=aws)
         self.simulation = Simulation(scenario, Controller.GUARD_HOOK if case.has_hook else Controller.GUARD)
         self.account, self.owner = self.simulation.account, self.simulation.owner
         self.ledger = scenarios.ledger_of(self.simulation)
@@ -59,8 +58,8 @@ class Trial:
         self.simulation.sleep(0)
 
     def _is_over(self):
-        records = [record for name in self.account.tables if (record := self.ledger.state(name))]
-        has_work = any(record.outbox or any(hold.unconfirmed for hold in record.overrides) for record in records)
+        states = [state for name in self.account.tables if (state := self.ledger.state(name))]
+        has_work = any(state.outbox or any(override.unconfirmed for override in state.overrides) for state in states)
         tables = self.account.tables.values()
         has_traffic = any(lane.rate(int(self.account.second // 60) - 1) for table in tables for lane in table.lanes)
         is_switching = any(table.switching for table in tables)

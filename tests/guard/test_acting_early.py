@@ -4,6 +4,7 @@ import pytest
 
 from tests.scenarios import capped, changes, messages, on_demand, provisioned, simulation, surge, text, throttled_share
 from throttle_guard.client import BUS_NAME, DETAIL_TYPE, SOURCE
+from throttle_guard_sim.cloud.physics import USD_PER_REQUEST_UNIT
 from throttle_guard_sim.simulation import Controller
 
 HOOK = Controller.GUARD_HOOK
@@ -18,19 +19,19 @@ def report(played, sender="one", requests=3000, table="orders"):
 
 
 @pytest.mark.parametrize("hook_seconds", [10, 45])
-def test_a_hint_brings_the_raise_as_soon_as_it_arrives(hook_seconds):
+def test_a_client_report_brings_the_raise_as_soon_as_it_arrives(hook_seconds):
     played = simulation(capped(), controller=HOOK, aws={"hook_seconds": hook_seconds}).run(20)
 
-    assert [(round(change.second), change.new) for change in played.changes] == [(300 + hook_seconds, 4000)]
+    assert [(round(change.second), change.new) for change in played.changes] == [(5 * 60 + hook_seconds, 2 * 2000)]
 
 
-def test_retries_in_the_metrics_do_not_raise_again_what_a_hint_has_met():
+def test_retries_in_the_metrics_do_not_raise_again_what_a_client_report_has_met():
     table = provisioned(profile="full", **SCALED, retries=3, traffic=surge(100, 4000))
 
-    assert [new for _, new in changes(simulation(table, controller=HOOK).run(25), "write.min")] == [6000]
+    assert [new for _, new in changes(simulation(table, controller=HOOK).run(25), "write.min")] == [1.5 * 4000]
 
 
-def test_hints_add_up_across_processes():
+def test_client_reports_add_up_across_processes():
     played = simulation(on_demand(maximum=500, traffic=[[0, 400]])).run(5)
     for sender in range(10):
         report(played, str(sender), requests=40)
@@ -40,14 +41,16 @@ def test_hints_add_up_across_processes():
     assert changes(played.run(6), "write.maximum")[-1][1] == 2 * (500 + 10 * 20)
 
 
-def test_a_forged_hint_stays_within_the_limits_and_is_soon_undone_and_then_ignored():
+def test_a_forged_client_report_stays_within_the_limits_and_is_soon_undone_and_then_ignored():
     played = simulation(on_demand(maximum=500, traffic=[[0, 100]]), on_demand("other", None, maximum=500)).run(5)
     for table in ("orders", "other"):
         report(played, requests=1e9, table=table)
     played.run(15)
     report(played, requests=1e9)
 
-    assert [(change.table, change.new) for change in played.run(30).changes] == [("orders", 4944), ("orders", 500)]
+    affordable = 500 + int(10 / (3600 * USD_PER_REQUEST_UNIT["write"]))  # for the budget of $10 an hour
+    made = [(change.table, change.new) for change in played.run(30).changes]
+    assert made == [("orders", affordable), ("orders", 500)]
 
 
 @pytest.mark.parametrize("lag", [60, 120, 180])
@@ -84,16 +87,16 @@ def test_noise_that_burst_credit_absorbs_buys_nothing():
     assert (played.changes, messages(played)) == ([], [])
 
 
-@pytest.mark.parametrize("profile", ["reversible", "full"])
+@pytest.mark.parametrize(("profile", "switches"), [("reversible", []), ("full", ["on-demand"])])
 @pytest.mark.parametrize("every", [30, 60])
-def test_a_job_that_recurs_is_throttled_once(profile, every):
+def test_a_job_that_recurs_is_throttled_once(profile, switches, every):
     job = provisioned(profile=profile, **SCALED, traffic=surge(100, 3000, 10, 16), repeat_minutes=every)
     played = simulation(job, minutes=240).run(every)
     first = played.result()["throttled_units"]
 
     assert first > 0
     assert played.run().result()["throttled_units"] == first
-    assert [new for _, new in changes(played, "mode")] == ["on-demand"] * (profile == "full")
+    assert [new for _, new in changes(played, "mode")] == switches
 
 
 def test_a_busy_table_is_not_switched_for_surges_that_it_nearly_rides_out():
@@ -162,7 +165,8 @@ def test_bursts_that_a_quick_raise_hides_are_learned_at_the_first_relapse():
     table = provisioned(capacity=100, within_seconds=5, traffic=[[0, 50]])
     played = simulation(table, controller=HOOK, aws={"burst_credit_seconds": 0}).run()
 
-    assert [new for _, new in changes(played, "write.capacity")] == [900, 100, 900]
+    raised = 1.5 * 50 * 60 / 5  # a minute's requests come in five seconds
+    assert [new for _, new in changes(played, "write.capacity")] == [raised, 100, raised]
     assert played.guard.incidents[-1]["cause"] == "micro-burst"
 
 

@@ -36,13 +36,13 @@ def test_auto_scaled_indexes_stay_within_the_hourly_budget_at_every_step(indexes
     table["indexes"] = [{"name": f"index-{number}", "write": scaled} for number in range(indexes)]
     played = simulation(table, config=limited(max_extra_usd_per_hour=hourly_usd)).run(50)
 
-    minimums, dearest_usd = {}, 0
+    minimums, highest_usd = {}, 0
     for change in played.changes:
         if change.setting == "write.min":
             minimums[change.index] = change.new
-            dearest_usd = max(dearest_usd, sum(units - 500 for units in minimums.values()) * USD_PER_UNIT_HOUR["write"])
+            highest_usd = max(highest_usd, sum(units - 500 for units in minimums.values()) * USD_PER_UNIT_HOUR["write"])
     assert len(minimums) == 1 + indexes
-    assert hourly_usd / 2 < dearest_usd <= hourly_usd
+    assert hourly_usd / 2 < highest_usd <= hourly_usd
     assert messages(played, event="budget-ended") == []
 
 

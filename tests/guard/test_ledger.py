@@ -5,11 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.scenarios import capped, guard_of, lane, messages, provisioned, simulation, surge
+from tests.scenarios import capped, context_of, lane, messages, provisioned, simulation, surge
 from throttle_guard.controller import operator
 from throttle_guard.core.model.account import AccountState, AgendaEntry, Deployment
 from throttle_guard.core.model.mail import DigestEntry, SnsMessage
 from throttle_guard.core.model.state import Notice, TableState
+from throttle_guard.core.model.table import SettingKind
 from throttle_guard.core.model.usage import ClientReport
 from throttle_guard.core.names import LEDGER_NAME
 from throttle_guard.ledger.store import FORMAT, NewerFormatError
@@ -22,14 +23,15 @@ FIXTURES = {
 BURSTS = {"auto_scaling": {"min": 100, "max": 200}, "within_seconds": 5, "traffic": [[0, 50], [25, 50], [25, 0]]}
 TABLES = capped(), provisioned("ticks", "full", **BURSTS)
 AWS = {"burst_credit_seconds": 0}
+# By the prefix of the sort key. Here and in documents, the ledger keeps its own names, such as "holds" for overrides.
 MODELS = {"deployment": Deployment, "history": Notice, "hint": ClientReport, "letter": SnsMessage, "news": DigestEntry}
 
 
-def holds_all_of(opened, stored):
+def contains_all_of(opened, stored):
     if isinstance(stored, dict):
-        return all(key in opened and holds_all_of(opened[key], value) for key, value in stored.items())
+        return all(key in opened and contains_all_of(opened[key], value) for key, value in stored.items())
     if isinstance(stored, list):
-        return len(opened) == len(stored) and all(map(holds_all_of, opened, stored))
+        return len(opened) == len(stored) and all(map(contains_all_of, opened, stored))
     return opened == stored
 
 
@@ -44,21 +46,36 @@ def put(played, item):
 def take_maximums_from_the_ledger(played):
     """The release that wrote a fixture may have sized its changes differently."""
     for name in played.account.tables:
-        for hold in guard_of(played).ledger.state(name).outstanding:
-            if hold.setting.kind == "maximum":
-                changed = lane(played, hold.setting.index, hold.setting.direction, name)
-                changed.maximum = changed.stated_maximum = hold.value
+        for override in context_of(played).ledger.state(name).outstanding:
+            if override.setting.kind == SettingKind.ON_DEMAND_MAX:
+                changed = lane(played, override.setting.index, override.setting.direction, name)
+                changed.maximum = changed.stated_maximum = override.value
 
 
 def item_of(items, pk, sk="state"):
     return next(item for item in items if (item["pk"]["S"], item["sk"]["S"]) == (pk, sk))
 
 
+def documents_in(item):
+    """Each JSON document of an item, with the model that reads it."""
+    prefix = item["sk"]["S"].partition("#")[0]
+    if prefix != "state":
+        yield MODELS[prefix], item["doc"]["S"]
+    elif item["pk"]["S"] == "fleet":
+        yield AccountState, item["doc"]["S"]
+    else:
+        yield TableState, item["doc"]["S"]
+    if "summary" in item:
+        yield AgendaEntry, item["summary"]["S"]
+
+
 def with_fields_of_a_later_release(document):
     """`document`, with one more field in each of the stored objects that are sure to be in it."""
     later = {"added_later": [1, 2]}
-    holds = [hold | later | {"steps": [step | later for step in hold["steps"]]} for hold in document["holds"]]
-    return document | later | {"holds": holds, "incidents": [each | later for each in document["incidents"]]}
+    overrides = [
+        override | later | {"steps": [value | later for value in override["steps"]]} for override in document["holds"]
+    ]
+    return document | later | {"holds": overrides, "incidents": [each | later for each in document["incidents"]]}
 
 
 def test_the_present_format_has_a_fixture():
@@ -69,17 +86,11 @@ def test_the_present_format_has_a_fixture():
 def test_every_kind_of_item_opens_whole(version):
     opened = set()
     for item in FIXTURES[version]:
-        model = MODELS.get(
-            item["sk"]["S"].partition("#")[0], AccountState if item["pk"]["S"] == "fleet" else TableState
-        )
-        for kind, stored in [
-            (model, item["doc"]["S"]),
-            *([(AgendaEntry, item["summary"]["S"])] if "summary" in item else []),
-        ]:
-            document = kind.model_validate_json(stored)
-            assert holds_all_of(document.model_dump(mode="json"), json.loads(stored))
+        for model, stored in documents_in(item):
+            document = model.model_validate_json(stored)
+            assert contains_all_of(document.model_dump(mode="json"), json.loads(stored))
             assert not document.model_extra
-            opened.add(kind)
+            opened.add(model)
 
     assert opened == {TableState, AgendaEntry, AccountState, *MODELS.values()}
 
@@ -88,7 +99,8 @@ def test_every_kind_of_item_opens_whole(version):
 def test_an_upgrade_in_the_middle_of_an_incident_restores_the_owners_values(version):
     played = simulation(*TABLES, aws=AWS).run(19.5)
     for item in items_of(played):
-        played.region.items.answer("DeleteItem", {"TableName": LEDGER_NAME, "Key": {k: item[k] for k in ("pk", "sk")}})
+        key = {"pk": item["pk"], "sk": item["sk"]}
+        played.region.items.answer("DeleteItem", {"TableName": LEDGER_NAME, "Key": key})
     for item in FIXTURES[version]:
         put(played, item)
     take_maximums_from_the_ledger(played)
@@ -101,13 +113,13 @@ def test_an_upgrade_in_the_middle_of_an_incident_restores_the_owners_values(vers
 
 
 def test_a_minimum_that_was_raised_in_format_1_takes_its_capacity_down_with_it():
-    """Format 1 has no hold on the capacity behind a minimum."""
+    """Format 1 has no override of the capacity behind a minimum."""
     scaled = {"min": 100, "max": 20_000, "scale_in": False}
     played = simulation(provisioned(auto_scaling=scaled, traffic=surge(50, 2000))).run(15)
     item = item_of(items_of(played), "table#orders")
-    record = json.loads(item["doc"]["S"])
-    record["holds"] = [hold for hold in record["holds"] if hold["setting"][0] != "capacity"]
-    put(played, item | {"format": {"N": "1"}, "doc": {"S": json.dumps(record)}})
+    state = json.loads(item["doc"]["S"])
+    state["holds"] = [override for override in state["holds"] if override["setting"][0] != "capacity"]
+    put(played, item | {"format": {"N": "1"}, "doc": {"S": json.dumps(state)}})
 
     assert lane(played).capacity == 1.5 * 2000
     assert lane(played.run(150)).capacity == 100
@@ -120,7 +132,7 @@ def test_a_command_and_a_visit_keep_the_fields_of_a_later_release():
     summary = json.loads(item["summary"]["S"]) | {"added_later": 3}
     put(played, item | {"doc": {"S": json.dumps(stored)}, "summary": {"S": json.dumps(summary)}})
 
-    operator.mute(guard_of(played), "orders", 600)
+    operator.mute(context_of(played), "orders", 600)
     muted = item_of(items_of(played), "table#orders")
     visited = item_of(items_of(played.run(12)), "table#orders")
 
@@ -148,7 +160,7 @@ def test_an_item_of_a_later_format_is_refused_rather_than_guessed_at_or_locked()
     put(played, later)
 
     with pytest.raises(NewerFormatError, match="upgrade throttle-guard"):
-        operator.pause(guard_of(played), "orders")
+        operator.pause(context_of(played), "orders")
     assert item_of(items_of(played), "table#orders") == later
 
 

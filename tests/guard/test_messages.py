@@ -71,7 +71,7 @@ def test_a_long_name_and_an_odd_tag_stay_text():
     assert re.fullmatch(r"```\n[^`]*<!channel>[^`]*\n```\nConsole: \S+", chat()[0]["content"]["description"])
 
 
-def test_a_failed_publish_is_sent_later_and_holds_up_no_change():
+def test_a_failed_publish_is_sent_later_and_delays_no_change():
     played = refusing(simulation(capped()), "Publish", "InternalError", "", 500, until=14).run(15)
 
     assert round(played.changes[0].second) == 8 * 60
@@ -119,8 +119,8 @@ def test_an_alarm_that_cannot_be_trusted_is_reported_once(state, severity):
 
 def test_the_last_message_lists_what_is_outstanding_and_changes_nothing():
     played = simulation(capped()).run(10)
-    guard = Context.connect(played.region.wire.session(), SIGNAL.environment, played, played.scenario.config)
-    uninstall.send_last_message(guard, deadline=played.now() + 60)
+    context = Context.connect(played.region.wire.session(), SIGNAL.environment, played, played.scenario.config)
+    uninstall.send_last_message(context, deadline=played.now() + 60)
 
     assert "orders: on-demand write maximum 4,000 (the owner's is 500)" in text(
         played, event="removed", severity="page"

@@ -8,7 +8,7 @@ import pytest
 from tests.scenarios import (
     capped,
     changes,
-    guard_of,
+    context_of,
     messages,
     minutes_of,
     on_demand,
@@ -59,7 +59,7 @@ def test_a_small_loss_does_not_page():
 
 def test_an_outage_that_began_during_a_mute_pages_when_the_mute_ends():
     played = simulation(capped(profile=None, end=90)).run(1)
-    operator.mute(guard_of(played), "orders", 20 * 60)
+    operator.mute(context_of(played), "orders", 20 * 60)
 
     assert minutes_of(pages(played.run(60))) == [21]
 
@@ -120,7 +120,7 @@ def test_a_new_surge_is_not_blamed_on_a_change_that_has_gone_back():
     table = on_demand(maximum=500, traffic=surge(100, 2000) + surge(100, 2000, 200, 215)[1:])
     played = simulation(table).run(230)
 
-    assert [units for _, units in changes(played, "write.maximum")] == [4000, 500, 4000]
+    assert [units for _, units in changes(played, "write.maximum")] == [2 * 2000, 500, 2 * 2000]
     assert pages(played) == []
 
 
@@ -142,7 +142,7 @@ def test_next_does_not_promise_a_change_that_has_been_made():
 def test_an_error_that_passes_neither_pages_nor_waits_five_minutes(error):
     played = refusing(simulation(capped()), "UpdateTable", *error, until=8.5).run(20)
 
-    assert changes(played, "write.maximum") == [(9, 4000)]
+    assert changes(played, "write.maximum") == [(9, 2 * 2000)]
     assert pages(played) == []
 
 

@@ -1,4 +1,4 @@
-"""Sizing, checking and the way back."""
+"""Sizing, checking and restoring."""
 
 import pytest
 
@@ -7,12 +7,14 @@ from throttle_guard_sim.simulation import Controller
 
 NO_CREDIT = {"burst_credit_seconds": 0}
 BURSTS = {"capacity": 100, "within_seconds": 5}
+FIRST_CHANGE_MINUTE = 8  # a surge from minute 5, a minute of metrics, and their lag of two
+PARTITION_WRITE_UNITS = 1000
 
 
 def test_a_maximum_is_raised_in_one_step_and_goes_back_after_an_hour_of_quiet():
     played = simulation(capped()).run()
 
-    assert changes(played, "write.maximum") == [(8, 4000), (89, 500)]
+    assert changes(played, "write.maximum") == [(FIRST_CHANGE_MINUTE, 2 * 2000), (89, 500)]
     assert [sent.attributes["event"] for sent in messages(played)] == ["throttled", "recovered", "restored"]
     assert messages(played)[0].subject == "orders: writes are throttled (on-demand-maximum); write.maximum now 4,000"
 
@@ -20,7 +22,7 @@ def test_a_maximum_is_raised_in_one_step_and_goes_back_after_an_hour_of_quiet():
 def test_a_maximum_rises_no_further_than_the_factor_allows_and_a_person_is_paged():
     played = simulation(on_demand(maximum=50, traffic=surge(10, 2000))).run(25)
 
-    assert changes(played, "write.maximum") == [(8, 500)]
+    assert changes(played, "write.maximum") == [(FIRST_CHANGE_MINUTE, 10 * 50)]
     assert "10 times the owner's maximum (max_raise_factor) stops at 500" in text(played)
     assert len(messages(played, severity="page")) == 1
 
@@ -30,7 +32,7 @@ def test_an_estimate_that_retries_inflated_is_trimmed_once():
     raised, trimmed = changes(simulation(table, aws=NO_CREDIT).run(60), "write.capacity")
 
     assert raised[1] > 6000
-    assert trimmed[1] == 1500
+    assert trimmed[1] == 1.5 * 1000
 
 
 def test_capacity_stays_within_warm_throughput_without_prewarm():
@@ -43,16 +45,20 @@ def test_capacity_stays_within_warm_throughput_without_prewarm():
 def test_what_the_partitions_serve_at_once_is_taken_before_waiting_for_a_split():
     played = simulation(provisioned(capacity=100, traffic=surge(50, 1500)), aws=NO_CREDIT).run(20)
 
-    assert changes(played, "write.capacity") == [(8, 1000), (9, 2250)]
+    assert changes(played, "write.capacity") == [
+        (FIRST_CHANGE_MINUTE, PARTITION_WRITE_UNITS),
+        (FIRST_CHANGE_MINUTE + 1, 1.5 * 1500),
+    ]
 
 
 def test_an_index_that_would_be_throttled_next_is_raised_and_restored_with_its_table():
     table = provisioned(capacity=100, warm=2000, traffic=surge(50, 600))
     played = simulation(table | {"indexes": [{"name": "by-status", "write": {"capacity": 200, "warm": 2000}}]}).run()
 
-    by_index = [[round(c.second) for c in played.changes if c.index == index] for index in (None, "by-status")]
-    assert by_index[0] == by_index[1]
-    assert len(by_index[0]) == 2
+    table_seconds = [round(change.second) for change in played.changes if change.index is None]
+    index_seconds = [round(change.second) for change in played.changes if change.index == "by-status"]
+    assert table_seconds == index_seconds
+    assert len(table_seconds) == 2
 
 
 def test_the_owners_own_contributor_insights_is_read_and_left_alone():
@@ -70,7 +76,7 @@ def test_a_switch_is_one_way_for_a_day_and_its_steps_do_not_repeat():
     scaled = BURSTS | {"auto_scaling": {"min": 100, "max": 200}, "traffic": [[0, 50]]}
     played = simulation(provisioned(profile="full", **scaled), aws=NO_CREDIT).run(60)
 
-    assert [new for _, new in changes(played, "write.min")] == [900, 100]
+    assert [new for _, new in changes(played, "write.min")] == [1.5 * 50 * 60 / 5, 100]  # for bursts of five seconds
     assert [new for _, new in changes(played, "mode")] == ["on-demand"]
 
 
@@ -83,7 +89,9 @@ def test_a_switch_leaves_room_on_the_side_that_was_not_throttled():
 
 
 def test_a_restore_waits_for_the_days_decreases():
-    cuts = [{"minute": n, "table": "orders", "setting": "write.capacity", "to": 104 - n} for n in range(1, 5)]
+    cuts = [
+        {"minute": minute, "table": "orders", "setting": "write.capacity", "to": 104 - minute} for minute in range(1, 5)
+    ]
     table = provisioned(capacity=104, warm=2000, traffic=surge(50, 600, start=8, end=14))
     brief = {
         "profiles": {"brief": {"extends": "reversible", "max_extra_usd_per_day": 1}},
@@ -91,7 +99,7 @@ def test_a_restore_waits_for_the_days_decreases():
     }
     played = simulation(table, changes=cuts, config=brief, aws=NO_CREDIT).run(80)
 
-    assert changes(played, "write.capacity")[-1] == (64, 100)
+    assert changes(played, "write.capacity")[-1] == (4 + 60, 100)  # an hour after the owner's fourth decrease
 
 
 def test_a_table_that_opts_out_is_still_restored():
@@ -138,14 +146,14 @@ def test_a_tag_that_names_no_allowed_profile_is_observed_and_the_message_says_so
 def test_minutes_from_before_a_raise_took_effect_bring_no_second_raise():
     played = simulation(capped(end=60), aws={"metric_lag_seconds": 300, "update_seconds": 150}).run(40)
 
-    assert [new for _, new in changes(played, "write.maximum")] == [4000]
+    assert [new for _, new in changes(played, "write.maximum")] == [2 * 2000]
 
 
 def test_capacity_that_turns_out_to_meet_a_hot_key_is_given_back_while_the_key_is_still_hot():
     table = provisioned(capacity=500, hot_key_share=0.9, traffic=surge(100, 2500, end=60))
     values = [new for _, new in changes(simulation(table, aws=NO_CREDIT).run(40), "write.capacity")]
 
-    assert values[-2:] == [3750, 1.5 * (1000 + 250)]
+    assert values[-2:] == [1.5 * 2500, 1.5 * (PARTITION_WRITE_UNITS + 0.1 * 2500)]
 
 
 def test_retries_bring_no_pre_warm():
@@ -158,7 +166,7 @@ def test_a_load_above_the_minimum_from_the_start_is_not_taken_for_an_earlier_sur
     scaled = {"capacity": 430, "warm": 10_000, "auto_scaling": {"min": 100, "max": 10_000}}
     played = simulation(provisioned(profile="full", **scaled, traffic=surge(300, 3000, 15, 45))).run(45)
 
-    assert changes(played) == [(18, "write.min", 4500)]
+    assert changes(played) == [(15 + 3, "write.min", 1.5 * 3000)]
 
 
 def test_a_maximum_that_the_owner_sets_after_a_switch_is_not_erased():
@@ -174,8 +182,8 @@ def test_a_maximum_that_the_owner_sets_after_a_switch_is_not_erased():
 def test_bounds_that_the_owners_switch_strands_are_reported_and_restored_on_its_return():
     table = provisioned(warm=2000, auto_scaling={"min": 100, "max": 200}, traffic=surge(50, 900, end=15))
     switches = [
-        {"minute": m, "table": "orders", "setting": "mode", "to": to}
-        for m, to in ((20, "on-demand"), (50, "provisioned"))
+        {"minute": minute, "table": "orders", "setting": "mode", "to": mode}
+        for minute, mode in ((20, "on-demand"), (50, "provisioned"))
     ]
     played = simulation(table, changes=switches).run(45)
 
@@ -196,7 +204,8 @@ def test_the_head_start_that_a_raised_minimum_gives_auto_scaling_is_paid_from_th
     table = provisioned(profile="tight", **scaled, traffic=load) | {"indexes": [{"name": "by-status", "write": scaled}]}
     tight = {"extends": "full", "max_extra_usd_per_hour": 1, "max_extra_usd_per_day": 0.6}
     settings = {"config": {"profiles": {"tight": tight}}, "aws": NO_CREDIT | {"metric_lag_seconds": 200}}
-    hook, none = (simulation(table, controller=c, **settings).run() for c in (Controller.GUARD_HOOK, Controller.NONE))
+    hook = simulation(table, controller=Controller.GUARD_HOOK, **settings).run()
+    none = simulation(table, controller=Controller.NONE, **settings).run()
 
     assert hook.changes
     assert hook.result()["cost_usd"] - none.result()["cost_usd"] <= 0.6

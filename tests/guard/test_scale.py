@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from tests.scenarios import capped, changes, ledger_of, messages, on_demand, simulation, surge
+from tests.scenarios import capped, changes, ledger_of, messages, on_demand, provisioned, simulation, surge
 from throttle_guard.core.names import FUNCTION_TIMEOUT_SECONDS
 from throttle_guard_sim.cloud.account import RefusedError
 
@@ -20,7 +20,8 @@ def test_500_of_2500_tables_are_remedied_within_25_minutes_the_worst_first():
 
     first = {change.table: change.second for change in reversed(played.changes)}
     assert len(first) == 500
-    assert max(at for name, at in first.items() if "worst" in name) <= min(at for n, at in first.items() if "mild" in n)
+    last_of_the_worst = max(second for name, second in first.items() if "worst" in name)
+    assert last_of_the_worst <= min(second for name, second in first.items() if "mild" in name)
     seconds = [change.second for change in played.changes]
     assert min(later - earlier for earlier, later in pairwise(seconds)) > 1.9
     assert len(messages(played)) <= 20
@@ -55,7 +56,7 @@ def calls_in(played, start, end):
     return played.run(end).calls.total() - before
 
 
-def test_a_quiet_minute_costs_the_same_few_calls_whatever_the_fleet_and_its_history():
+def test_a_quiet_minute_costs_the_same_few_calls_whatever_the_tables_and_their_history():
     empty = simulation(on_demand())
     large = simulation(capped(), on_demand("quiet", traffic=[[0, 20]]) | {"count": 300})
 
@@ -74,14 +75,17 @@ def test_a_table_that_has_throttled_for_long_is_visited_rarely():
 def test_at_most_14_calls_lie_between_a_signal_and_its_change():
     scaled = {"capacity": 100, "warm": 2000, "auto_scaling": {"min": 100, "max": 4000}}
     first, second = (
-        {"name": n, "mode": "provisioned", "write": scaled | {"traffic": surge(50, 900, at, 30)}}
-        for n, at in (("first", 5), ("second", 12))
+        provisioned(name, None, **scaled, traffic=surge(50, 900, start, 30))
+        for name, start in (("first", 5), ("second", 12))
     )
-    played = simulation(first, second, config={"default_profile": "reversible"}, aws={"timer_offset_seconds": 30}).run(
-        14.9
-    )
+    played = simulation(first, second, config={"default_profile": "reversible"}, aws={"timer_offset_seconds": 30})
     calls = []
-    played.region.wire.interceptors.append(lambda answer, call: calls.append(call.operation) or answer(call))
+
+    def note(answer, call):
+        calls.append(call.operation)
+        return answer(call)
+
+    played.run(14.9).region.wire.interceptors.append(note)
     played.run(15.1)
 
     assert calls.index("RegisterScalableTarget") + 1 <= 14, calls

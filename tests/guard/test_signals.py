@@ -33,7 +33,7 @@ def invoked_with(sent):
     ],
 )
 def test_a_signal_only_says_where_to_look(sent):
-    assert changes(invoked_with(sent)) == [(8.5, "write.maximum", 4000)]
+    assert changes(invoked_with(sent)) == [(8.5, "write.maximum", 2 * 2000)]
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_the_timer_finds_a_table_whose_event_was_lost():
     played = simulation(capped())
     played.region.events.on_event = lambda bus, event: None
 
-    assert changes(played.run(10)) == [(8, "write.maximum", 4000)]
+    assert changes(played.run(10)) == [(8, "write.maximum", 2 * 2000)]
 
 
 def test_the_guard_never_changes_its_own_ledger():

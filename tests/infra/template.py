@@ -58,7 +58,7 @@ class Template:
             for statement in self.statements(role)
             if action in statement["Action"]
             and any(fnmatchcase(arn, pattern) for pattern in statement["Resource"])
-            and _holds(statement.get("Condition", {}), context or {})
+            and _is_met(statement.get("Condition", {}), context or {})
         }
         return effects == {"Allow"}
 
@@ -127,7 +127,7 @@ def _references(value):
                 yield from _references(each)
 
 
-def _holds(condition, context):
+def _is_met(condition, context):
     tests = {
         "Null": lambda key, absent: (key not in context) == (absent == "true"),
         "StringEquals": lambda key, value: context.get(key) == value,

@@ -177,7 +177,7 @@ def test_the_example_app_protects_its_table_and_leaves_its_topics_policy_alone(e
     assert all(topic not in policy["Topics"] for policy in template.of_type("SNS::TopicPolicy").values())
 
 
-def test_the_example_fleet_has_a_guard_of_its_own_in_each_account_and_region(example):
+def test_the_example_for_several_accounts_has_a_guard_in_each_account_and_region(example):
     stacks = example("several_accounts.py")
 
     assert len({(stack.environment.account, stack.environment.region) for stack in stacks}) == 4

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tests.custom_resources import cloudformation, context
+from tests.custom_resources import cloudformation, invocation
 from tests.infra.ministack import eventually
 from throttle_guard.handlers.custom_resource import RESPONSE_SECONDS, responding
 
@@ -12,7 +12,7 @@ from throttle_guard.handlers.custom_resource import RESPONSE_SECONDS, responding
 def test_the_response_is_sent_again_after_a_server_error():
     with (
         cloudformation("Delete", statuses=[503, 500]) as (event, responses),
-        responding(event, context(time.time), "physical"),
+        responding(event, invocation(time.time), "physical"),
     ):
         assert responses == []
 
@@ -31,13 +31,13 @@ def test_a_refused_response_fails_the_invocation_so_that_lambda_tries_again():
     with (
         cloudformation("Create", statuses=[403]) as (event, _),
         pytest.raises(ConnectionError, match="403"),
-        responding(event, context(time.time), "physical"),
+        responding(event, invocation(time.time), "physical"),
     ):
         pass
 
 
 def test_an_error_fails_a_create_with_a_reason_that_fits_the_response():
-    with cloudformation("Create") as (event, responses), responding(event, context(time.time), "physical"):
+    with cloudformation("Create") as (event, responses), responding(event, invocation(time.time), "physical"):
         raise ValueError("too long " * 1000)
 
     (response,) = responses
@@ -48,7 +48,7 @@ def test_an_error_fails_a_create_with_a_reason_that_fits_the_response():
 
 @pytest.mark.parametrize(("request_type", "status"), [("Create", "FAILED"), ("Delete", "SUCCESS")])
 def test_work_that_hangs_is_answered_for_before_lambdas_timeout(request_type, status):
-    nearly_out_of_time = context(time.time, timeout_seconds=RESPONSE_SECONDS + 0.1)
+    nearly_out_of_time = invocation(time.time, timeout_seconds=RESPONSE_SECONDS + 0.1)
     with cloudformation(request_type) as (event, responses), responding(event, nearly_out_of_time, "physical"):
         eventually(lambda: responses, seconds=10)
 

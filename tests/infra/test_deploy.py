@@ -71,11 +71,11 @@ def raise_maximum(guard, table):
     return guard.write_maximum(table)
 
 
-def held(guard, table):
+def owners_and_raised(guard, table):
     """The owner's value and the raised one, once the guard has looked at the table again."""
     guard.alarm(table)
-    (hold,) = Ledger(Clients(guard.aws), time.time).record(table).outstanding
-    return hold.owner, hold.value
+    (override,) = Ledger(Clients(guard.aws), time.time).state(table).outstanding
+    return override.owners_value, override.value
 
 
 def status(guard):
@@ -116,11 +116,11 @@ def test_a_second_guard_in_the_region_is_refused(guard, tmp_path, options):
     manifest["artifacts"]["ThrottleGuard"]["properties"]["stackName"] = "Second"
     (second / "manifest.json").write_text(json.dumps(manifest))
 
-    refusal = guard.aws.cdk("deploy", "--app", second, *APPROVED, *options, check=False)
-    assert refusal.returncode
-    assert "already exists" in refusal.stdout
+    failed = guard.aws.cdk("deploy", "--app", second, *APPROVED, *options, check=False)
+    assert failed.returncode
+    assert "already exists" in failed.stdout
     assert guard.aws.client("events").describe_event_bus(Name="throttle-guard")
-    assert Ledger(Clients(guard.aws), time.time).fleet().removed_at is None
+    assert Ledger(Clients(guard.aws), time.time).account().removed_at is None
 
 
 @pytest.mark.parametrize("deploy_again", [Deployment.deploy, Deployment.create_stack])
@@ -139,7 +139,7 @@ def test_destroy_changes_no_table_and_names_the_raise_and_the_next_guard_takes_u
 
     deploy_again(fresh)
     assert fresh.ledger() == (table_id, left)
-    assert held(fresh, "orders") == (100, raised)
+    assert owners_and_raised(fresh, "orders") == (100, raised)
     fresh.invoke("timer", {})
     assert status(fresh)["removed"] is None
 
@@ -160,10 +160,10 @@ def test_a_failed_first_deploy_does_not_block_the_next(fresh, tmp_path, deploy_a
     deploy_again(fresh)
     assert fresh.ledger() == left
     raised = raise_maximum(fresh, "orders")
-    assert held(fresh, "orders") == (100, raised)
+    assert owners_and_raised(fresh, "orders") == (100, raised)
 
 
-def test_an_upgrade_from_0_1_0_keeps_every_item_and_says_no_goodbye(fresh, tmp_path):
+def test_an_upgrade_from_0_1_0_keeps_every_item_and_sends_no_last_message(fresh, tmp_path):
     """The old stack has its own resources, which run today's code."""
     template, resources = fresh.assembly.template, resources_of_0_1_0()
     code = template.document["Resources"][template.function("timer")]["Properties"]["Code"]
@@ -183,4 +183,4 @@ def test_an_upgrade_from_0_1_0_keeps_every_item_and_says_no_goodbye(fresh, tmp_p
     assert [*deletions] == [["ThrottleGuardLedger", "DELETE_SKIPPED"]]
     assert fresh.ledger() == before
     assert fresh.messages_with("removed") == []
-    assert held(fresh, "orders-upgraded") == (100, raised)
+    assert owners_and_raised(fresh, "orders-upgraded") == (100, raised)

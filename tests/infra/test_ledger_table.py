@@ -22,29 +22,29 @@ ITEM = {"pk": {"S": "table#orders"}, "sk": {"S": "state"}}
 
 
 @pytest.fixture
-def guard():
+def context():
     with mock_aws():
         yield Context(Clients(boto3.Session()), Config(), ACCOUNT, clock=VirtualClock(0))
 
 
 @pytest.fixture
-def dynamodb(guard):
+def dynamodb(context):
     return boto3.client("dynamodb")
 
 
 @pytest.fixture
-def calls(guard):
+def calls(context):
     """The operations that the function calls."""
     calls = []
-    guard.aws.dynamodb.meta.events.register("before-parameter-build", lambda model, **_: calls.append(model.name))
+    context.aws.dynamodb.meta.events.register("before-parameter-build", lambda model, **_: calls.append(model.name))
     return calls
 
 
-def answer_until(guard, second, operation, status, reply):
+def answer_until(context, second, operation, status, reply):
     def answer(**_):
-        return (AWSResponse("", status, {}, None), reply) if guard.clock.now() < second else None
+        return (AWSResponse("", status, {}, None), reply) if context.clock.now() < second else None
 
-    guard.aws.dynamodb.meta.events.register(f"before-call.dynamodb.{operation}", answer)
+    context.aws.dynamodb.meta.events.register(f"before-call.dynamodb.{operation}", answer)
 
 
 def assert_is_set_up(dynamodb):
@@ -55,12 +55,12 @@ def assert_is_set_up(dynamodb):
     assert backups["PointInTimeRecoveryDescription"]["PointInTimeRecoveryStatus"] == "ENABLED"
 
 
-def test_a_first_deploy_creates_the_ledger_with_exactly_the_rights_that_it_has(guard, dynamodb, calls, configured):
+def test_a_first_deploy_creates_the_ledger_with_exactly_the_rights_that_it_has(context, dynamodb, calls, configured):
     template = configured()
     role = template.role_of("ledger")
     granted = {action for each in template.statements(role) for action in each["Action"] if "logs:" not in action}
 
-    assert invoke(ledger.handler, "Create", guard)["Status"] == "SUCCESS"
+    assert invoke(ledger.handler, "Create", context)["Status"] == "SUCCESS"
     assert_is_set_up(dynamodb)
     assert granted == {f"dynamodb:{operation}" for operation in calls}
     for action in granted:
@@ -68,21 +68,21 @@ def test_a_first_deploy_creates_the_ledger_with_exactly_the_rights_that_it_has(g
         assert not template.allows(role, action, f"arn:aws:dynamodb:{REGION}:{ACCOUNT}:table/orders")
 
 
-def test_a_half_made_ledger_is_finished_and_keeps_its_items(guard, dynamodb):
+def test_a_half_made_ledger_is_finished_and_keeps_its_items(context, dynamodb):
     dynamodb.create_table(**DEFINITION)
     dynamodb.put_item(TableName=LEDGER_NAME, Item=ITEM)
 
-    assert invoke(ledger.handler, "Create", guard)["Status"] == "SUCCESS"
+    assert invoke(ledger.handler, "Create", context)["Status"] == "SUCCESS"
     assert_is_set_up(dynamodb)
     assert dynamodb.scan(TableName=LEDGER_NAME)["Items"] == [ITEM]
 
 
 @pytest.mark.parametrize("request_type", ["Create", "Update", "Delete"])
-def test_a_finished_ledger_is_never_changed(guard, calls, request_type):
-    first = invoke(ledger.handler, "Create", guard)
+def test_a_finished_ledger_is_never_changed(context, calls, request_type):
+    first = invoke(ledger.handler, "Create", context)
     calls.clear()
 
-    assert invoke(ledger.handler, request_type, guard) == first
+    assert invoke(ledger.handler, request_type, context) == first
     assert [operation for operation in calls if not operation.startswith("Describe")] == []
 
 
@@ -95,32 +95,32 @@ def test_a_finished_ledger_is_never_changed(guard, calls, request_type):
         ("UpdateContinuousBackups", 400, {"Error": {"Code": "ContinuousBackupsUnavailableException"}}),
     ],
 )
-def test_it_waits_out_what_passes(guard, dynamodb, operation, status, reply):
-    answer_until(guard, 60, operation, status, reply)
+def test_it_waits_out_what_passes(context, dynamodb, operation, status, reply):
+    answer_until(context, 60, operation, status, reply)
 
-    assert invoke(ledger.handler, "Create", guard)["Status"] == "SUCCESS"
-    assert guard.clock.now() >= 60
+    assert invoke(ledger.handler, "Create", context)["Status"] == "SUCCESS"
+    assert context.clock.now() >= 60
     assert_is_set_up(dynamodb)
 
 
-def test_a_lasting_denial_fails_the_deploy_in_time_and_says_why(guard):
+def test_a_lasting_denial_fails_the_deploy_in_time_and_says_why(context):
     error = {"Code": "AccessDeniedException", "Message": "an explicit deny in a service control policy"}
-    answer_until(guard, TIMEOUT_SECONDS, "CreateTable", 400, {"Error": error})
-    response = invoke(ledger.handler, "Create", guard)
+    answer_until(context, TIMEOUT_SECONDS, "CreateTable", 400, {"Error": error})
+    response = invoke(ledger.handler, "Create", context)
 
     assert response["Status"] == "FAILED"
     assert response["Reason"] == f"CreateTable failed with AccessDeniedException: {error['Message']}"
-    assert guard.clock.now() < TIMEOUT_SECONDS - RESPONSE_SECONDS
+    assert context.clock.now() < TIMEOUT_SECONDS - RESPONSE_SECONDS
 
 
-def test_another_table_of_the_same_name_is_refused_and_left_alone(guard, dynamodb, calls):
+def test_another_table_of_the_same_name_is_refused_and_left_alone(context, dynamodb, calls):
     dynamodb.create_table(
         TableName=LEDGER_NAME,
         KeySchema=[{"AttributeName": "id", "KeyType": "HASH"}],
         AttributeDefinitions=[{"AttributeName": "id", "AttributeType": "S"}],
         BillingMode="PAY_PER_REQUEST",
     )
-    response = invoke(ledger.handler, "Create", guard)
+    response = invoke(ledger.handler, "Create", context)
 
     assert response["Status"] == "FAILED"
     assert "lacks the ledger's keys" in response["Reason"]

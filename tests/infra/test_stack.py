@@ -74,14 +74,14 @@ def test_a_custom_resource_responds_before_cloudformation_gives_up(configured):
         assert timeout < int(template.properties(template.find(kind))["ServiceTimeout"])
 
 
-def test_the_last_message_has_time_to_be_delivered_and_its_function_cannot_write_a_record(configured):
+def test_the_last_message_has_time_to_be_delivered_and_its_function_cannot_write_a_tables_state(configured):
     template = configured()
     environment = template.properties(template.function("lifecycle"))["Environment"]["Variables"]
     ledger = f"arn:aws:dynamodb:{REGION}:{ACCOUNT}:table/{names.LEDGER_NAME}"
-    record = {"dynamodb:LeadingKeys": ["table#orders"]}
+    tables_state = {"dynamodb:LeadingKeys": ["table#orders"]}
 
     assert int(environment[names.DELIVERY_WAIT_VARIABLE]) == custom_resources.DELIVERY_WAIT_SECONDS
-    assert not template.allows(template.role_of("lifecycle"), "dynamodb:PutItem", ledger, record)
+    assert not template.allows(template.role_of("lifecycle"), "dynamodb:PutItem", ledger, tables_state)
 
 
 def test_the_last_message_goes_after_the_work_stops_and_before_its_readers_do(configured):
@@ -185,7 +185,9 @@ def test_the_dashboard_shows_the_worst_tables_and_the_guards_work(configured):
     queries = [line[0]["expression"] for line in lines if isinstance(line[0], dict)]
 
     assert dashboard["DashboardName"] == "throttle-guard-us-east-1"
-    assert [query for query in queries if "SELECT" in query] == [f"{q} LIMIT 10" for q in names.ALARM_QUERIES.values()]
+    assert [query for query in queries if "SELECT" in query] == [
+        f"{query} LIMIT 10" for query in names.ALARM_QUERIES.values()
+    ]
     assert any('{ThrottleGuard,cause,service} MetricName="Incidents"' in query for query in queries)
     assert {"OpenIncidents", "Changes", "SpendUsd", "Heartbeat"} <= {
         line[1] for line in lines if line[0] == "ThrottleGuard"

@@ -70,7 +70,7 @@ def test_the_removal_is_noted_even_if_no_message_goes_out(raised, monkeypatch):
     destroy(raised, monkeypatch)
 
     assert messages(raised, event="removed") == []
-    assert ledger_of(raised).fleet().removed_at == pytest.approx(raised.now() - DELIVERY_WAIT_SECONDS, abs=1)
+    assert ledger_of(raised).account().removed_at == pytest.approx(raised.now() - DELIVERY_WAIT_SECONDS, abs=1)
 
 
 def test_with_everything_down_the_delete_succeeds_in_time(raised, monkeypatch):
@@ -83,9 +83,9 @@ def test_with_everything_down_the_delete_succeeds_in_time(raised, monkeypatch):
 
 @pytest.mark.parametrize("request_type", ["Create", "Update"])
 def test_a_deploy_says_nothing_and_keeps_the_physical_id(raised, request_type):
-    guard = Context.connect(raised.region.wire.session(), SIGNAL.environment, raised, raised.scenario.config)
-    response = invoke(lifecycle.handler, request_type, guard)
+    context = Context.connect(raised.region.wire.session(), SIGNAL.environment, raised, raised.scenario.config)
+    response = invoke(lifecycle.handler, request_type, context)
 
     assert (response["Status"], response["PhysicalResourceId"]) == ("SUCCESS", "throttle-guard")
     assert messages(raised, event="removed") == []
-    assert guard.ledger.account().removed_at is None
+    assert context.ledger.account().removed_at is None

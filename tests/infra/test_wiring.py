@@ -111,18 +111,18 @@ def test_each_alarm_carries_an_incident_from_throttle_to_every_topic_and_back(de
     # The timer comes too late to do the alarm's work.
     played = deploy(table, aws={"timer_offset_seconds": 50}).run(8.5)
 
-    assert [(c.index, c.setting) for c in played.changes] == [(index, f"{direction}.maximum")]
+    assert [(change.index, change.setting) for change in played.changes] == [(index, f"{direction}.maximum")]
     outputs = assembly.template.outputs
     assert {sent.topic for sent in scenarios.messages(played)} == {
-        outputs[n] for n in ("Topic", "ChatTopic", "JsonTopic")
+        outputs[name] for name in ("Topic", "ChatTopic", "JsonTopic")
     }
     assert played.run(80).owner.drift() == []
 
 
 def test_the_client_hook_reaches_the_guard(deploy):
-    assert scenarios.changes(deploy(capped(), controller=Controller.GUARD_HOOK).run(6)) == [
-        (5.2, "write.maximum", 4000)
-    ]
+    played = deploy(capped(), controller=Controller.GUARD_HOOK).run(6)
+
+    assert scenarios.changes(played) == [(5.2, "write.maximum", 2 * 2000)]  # ten seconds into the surge
 
 
 def test_every_call_is_granted_and_every_grant_is_used(deploy, assembly, monkeypatch):
@@ -151,6 +151,8 @@ def test_every_call_is_granted_and_every_grant_is_used(deploy, assembly, monkeyp
 
     assert {change.table for change in played.changes} == {"orders", "scaled", "bursts", "cold", "hot", None}
     for role, used in played.used.items():
-        granted = {a for each in template.statements(role) if each["Effect"] == "Allow" for a in each["Action"]}
+        granted = {
+            action for each in template.statements(role) if each["Effect"] == "Allow" for action in each["Action"]
+        }
         assert granted - used - NEVER_CALLED.keys() == set()
     assert len(played.used) == 2

@@ -59,7 +59,7 @@ def test_pages_hold_each_point_once(orders):
     queries = [query("ConsumedWriteCapacityUnits", id="units"), query("WriteThrottleEvents", id="events")]
     paginator = cloudwatch(orders("on-demand", SURGE).run(5)).get_paginator("get_metric_data")
     pages = paginator.paginate(MetricDataQueries=queries, PaginationConfig={"PageSize": 2}, **HOUR)
-    assert [[(r["Values"], r["StatusCode"]) for r in page["MetricDataResults"]] for page in pages] == [
+    assert [[(result["Values"], result["StatusCode"]) for result in page["MetricDataResults"]] for page in pages] == [
         [([1200, 6000], "PartialData"), ([], "PartialData")],
         [([1200], "Complete"), ([1800], "Complete")],
     ]

@@ -141,11 +141,18 @@ def _requests(params: Json) -> list[Json]:
         return [
             {"TableName": table, **request}
             for table, batch in params["RequestItems"].items()
-            for request in (({"Key": key} for key in batch["Keys"]) if "Keys" in batch else _unwrap(batch))
+            for request in _batch_requests(batch)
         ]
     if "TransactItems" in params:
         return _unwrap(params["TransactItems"])
     return list(params.get("Statements") or params.get("TransactStatements") or [params])
+
+
+def _batch_requests(batch: Any) -> list[Json]:
+    """One table's part of a batch: the keys of a BatchGetItem, or the puts and deletes of a BatchWriteItem."""
+    if "Keys" in batch:
+        return [{"Key": key} for key in batch["Keys"]]
+    return _unwrap(batch)
 
 
 def _unwrap(requests: list[Json]) -> list[Json]:

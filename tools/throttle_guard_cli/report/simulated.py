@@ -142,7 +142,8 @@ def _panel(controller: Controller, run: Simulation, place: Place, events: list[P
 def _events(run: Simulation) -> Iterator[Placed]:
     """At one instant, a diagnosis comes before its change, and that before its message."""
     start = run.clock.start
-    for incident in run.guard.incidents if run.guard else ():
+    incidents = run.guard.incidents if run.guard else []
+    for incident in incidents:
         table, side = incident["table"], Side(incident["index"], incident["direction"])
         words = f"{table}: {side} are throttled ({incident['cause']})"
         yield Placed(Event(start + incident["second"], Kind.DIAGNOSIS, words), table, side)

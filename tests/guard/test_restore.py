@@ -5,7 +5,7 @@ import pytest
 from tests.scenarios import (
     capped,
     changes,
-    guard_of,
+    context_of,
     lane,
     messages,
     minutes_of,
@@ -38,7 +38,7 @@ def test_capacity_that_auto_scaling_keeps_is_put_back_and_metered_until_then(tar
     [(cut_at, capacity)] = changes(played, "write.capacity")
     assert (units, minimum, capacity, lane(played).capacity) == (1.5 * DEMAND, 200, CAPACITY, CAPACITY)
     idle_usd = (units - DEMAND / 0.7) * (cut_at - raised_at) / 60 * USD_PER_UNIT_HOUR["write"]
-    spent_usd = sum(guard_of(played).ledger.state("orders").spend_usd.values())
+    spent_usd = sum(context_of(played).ledger.state("orders").spend_usd.values())
     assert idle_usd < spent_usd <= (units - CAPACITY) * (cut_at + 2 - raised_at) / 60 * USD_PER_UNIT_HOUR["write"]
     assert pages(played) == []
 
@@ -74,7 +74,7 @@ def test_a_target_that_scales_in_is_left_to_do_it():
 
 def test_restore_brings_the_capacity_down_too():
     played = simulation(scaled(scale_in=False)).run(15)
-    [restoration] = operator.restore(guard_of(played), ["orders"], wait_seconds=300)
+    [restoration] = operator.restore(context_of(played), ["orders"], wait_seconds=300)
 
     assert (restoration.left, lane(played).capacity) == ([], CAPACITY)
 
@@ -110,7 +110,7 @@ def test_a_table_that_gains_a_replica_is_not_lowered_and_the_page_has_the_comman
 
 def test_a_raise_that_a_pause_leaves_in_place_is_mentioned_daily():
     played = simulation(on_demand(maximum=50, traffic=surge(10, 100))).run(20)
-    operator.pause(guard_of(played), "orders")
+    operator.pause(context_of(played), "orders")
     reminders = messages(played.run(50 * 60), event="left")
 
     assert [minute // (24 * 60) for minute in minutes_of(reminders)] == [0, 1, 2]
