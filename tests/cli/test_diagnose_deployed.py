@@ -76,7 +76,7 @@ def test_it_promises_no_raise_during_a_pause(cli, diagnose, table):
 
 def test_it_promises_no_raise_of_what_a_person_has_lowered(cli, diagnose):
     played = deployed().run(15)
-    played.owner.make(OwnerChange(minute=0, table="orders", setting="write.maximum", to=600))
+    played.owner.make(OwnerChange(minute=15, table="orders", setting="write.maximum", to=600))
     found = diagnose(played.run(25))
 
     assert (found["changes"], blockers(found), in_place(found)) == ([], ["hands-off"], [])

@@ -49,7 +49,13 @@ class Owner:
 
     def make(self, change: OwnerChange) -> None:
         """As a deploy would, it waits for a table that is busy."""
-        caller.set("owner")
+        earlier_caller = caller.set("owner")
+        try:
+            self._send_when_idle(change)
+        finally:
+            caller.reset(earlier_caller)  # outside a task, every later call would count as the owner's
+
+    def _send_when_idle(self, change: OwnerChange) -> None:
         while True:
             try:
                 return self._send(self._account.resource(change.table, change.index), change)
