@@ -15,7 +15,6 @@ _FIXED_REASONS: dict[type[blockers.Blocker], str] = {
     blockers.GlobalTable: (
         "This is a global table, and a raise in one Region can be a cut in another, so the guard changes nothing."
     ),
-    blockers.Paused: "The guard is paused. `throttle-guard resume` lets it act again.",
     blockers.BudgetSpent: "The budget has ended. The guard helps again when money is free.",
     blockers.GainedReplica: (
         "The table has gained a replica, and the guard never changes a global table. "
@@ -35,6 +34,8 @@ def reason(blocker: blockers.Blocker, snapshot: Snapshot) -> str:
         case blockers.NotInProfile(remedy=remedy):
             allowing = next(profile.name for profile in BUILT_IN.values() if remedy in profile.remedies)
             return f'The profile "{snapshot.profile.name}" does not allow {remedy}; "{allowing}" does.'
+        case blockers.Paused():
+            return f"The guard is paused. `{phrases.unpause_command(snapshot)}` lets it act again."
         case blockers.TimerSilent():
             last_run = text.when(snapshot.account.timer_ran_at or 0, now)
             return f"The guard's timer last ran at {last_run}, so a raise might never be undone."

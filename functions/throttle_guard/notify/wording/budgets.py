@@ -50,5 +50,5 @@ def raise_kept_by_pause(event: events.RaiseKeptByPause, scene: Scene) -> Draft:
     return Draft(
         f"a raise is still in place after {text.duration(scene.now - min(each.since for each in overrides))}",
         f"The guard is paused, so it does not put back the {text.overrides(overrides)}.",
-        ("throttle-guard resume" if scene.snapshot.account.paused else phrases.resume_command(scene),),
+        (phrases.unpause_command(scene.snapshot),),
     )

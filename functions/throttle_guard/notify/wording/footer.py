@@ -10,7 +10,7 @@ from throttle_guard.core.model.state import Override, SwitchPhase
 from throttle_guard.core.model.table import MODE
 from throttle_guard.core.restore_times import restorable
 from throttle_guard.core.settings.mode import next_switch_at
-from throttle_guard.notify.wording import advice
+from throttle_guard.notify.wording import advice, phrases
 from throttle_guard.notify.wording.draft import Scene
 
 Footer = list[tuple[str, str]]  # each line's label and text
@@ -50,7 +50,7 @@ def _cost(scene: Scene) -> str:
 def _next(scene: Scene, plan: Plan) -> str:
     state = scene.state
     if planner.is_paused(scene.snapshot, state):
-        return "The guard is paused, and changes nothing until `throttle-guard resume`."
+        return f"The guard is paused, and changes nothing until `{phrases.unpause_command(scene.snapshot)}`."
     if any(isinstance(blocker, blockers.CannotRestore) for blocker in plan.blockers):
         return "What cannot go back stays until that changes, or until you keep it."
     if ready := [change for change in plan.changes if not state.must_wait(change, scene.now)]:

@@ -35,6 +35,11 @@ def resume_command(scene: Scene) -> str:
     return f"throttle-guard resume {scene.table_name}"
 
 
+def unpause_command(snapshot: Snapshot) -> str:
+    """A pause of all tables, and one of a table by name, are lifted separately."""
+    return "throttle-guard resume" if snapshot.account.paused else f"throttle-guard resume {snapshot.table.name}"
+
+
 def diagnose_command(scene: Scene) -> str:
     return f"throttle-guard diagnose {scene.table_name}"
 
