@@ -1,5 +1,6 @@
 """The processor time of one visit to a table, by the number of its indexes."""
 
+import gc
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -83,6 +84,8 @@ def measure(mode: str, indexes: int) -> Visits:
     ):
         simulation = Simulation(Scenario.model_validate(scenario)).run(HISTORY_MINUTES)
         before_the_incident = len(stopwatch.seconds)
+        gc.freeze()  # or a visit is charged for searching the garbage of the whole benchmark
         assert simulation.run().changes
+        gc.unfreeze()
     seconds = stopwatch.seconds[before_the_incident:]
     return Visits(fmean(seconds), max(seconds))
