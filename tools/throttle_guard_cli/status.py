@@ -118,7 +118,7 @@ def _subscribers(context: Context, arns: Mapping[str, str]) -> tuple[Json, list[
             confirmed, pending = topics.count_subscribers(context.aws, arn)
             counts[form] = {"topic": arn, "confirmed": confirmed, "pending": pending}
         except AwsError as error:
-            problems.append(f"The {form} topic cannot be read: {error}. {error.fix}".strip())
+            problems.append(f"The {form} topic cannot be read: {error.explanation}")
     if counts and not any(count["confirmed"] for count in counts.values()):
         is_pending = any(count["pending"] for count in counts.values())
         fix = (

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from botocore.exceptions import BotoCoreError, ClientError
 
+from throttle_guard.core import text
 from throttle_guard.core.model.failure import Failure, Fault
 
 # The LimitExceededExceptions that last. Others, such as too many simultaneous updates, pass by themselves.
@@ -54,7 +55,7 @@ class AwsError(Exception):
     @property
     def explanation(self) -> str:
         """What AWS said, and what a person can do about it."""
-        return f"{self}. {self.fix}".strip()
+        return text.failure(self.failure)
 
     @property
     def fix(self) -> str:

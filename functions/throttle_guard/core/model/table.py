@@ -140,7 +140,7 @@ class Throughput(NamedTuple):
         """The provisioned capacity that these settings pay for with no traffic at all."""
         if self.min is not None and self.scales_in:
             return self.min
-        return max(self.capacity, self.min or 0)
+        return self.coming_capacity
 
     @property
     def coming_capacity(self) -> int:
