@@ -244,7 +244,7 @@ def test_replay_plays_a_sparse_index_apart_from_its_table(cli, history):
     index = run.account.resource("carts", "by-user").lanes["write"]
     index.capacity = 150
     for tally in index.minutes.values():
-        tally.served_units, tally.served_requests = tally.served_units / 10, tally.served_requests / 10
+        tally.served_units, tally.samples = tally.served_units / 10, tally.samples / 10
     found = json.loads(cli(run, "replay carts --json").stdout)
     assert found["simulated"]["none"]["throttled_units"] == 0
     assert "by-user takes more or fewer write units" in found["caveats"][-1]

@@ -59,8 +59,7 @@ class Application:
         resource, direction, spec = throttling.lane.resource, throttling.lane.direction, throttling.spec
         reason = f"{'Index' if resource.index else 'Table'}{direction.title()}{throttling.limit}Exceeded"
         requests = share * throttling.requests
-        units = spec.units_per_request if direction == "write" else 1  # a refused read does not show its size
-        attempts = requests * (1 + spec.retries)
+        attempts, units = requests * (1 + spec.retries), spec.units_per_request
         self._pacer.count([Throttle(resource.table.name, resource.index, direction, reason, requests, attempts, units)])
 
     def _send(self) -> None:

@@ -6,7 +6,7 @@ from throttle_guard_sim.cloud.account import Change, Json, RefusedError, Value, 
 from throttle_guard_sim.cloud.dynamodb import INSIGHTS_MODES
 from throttle_guard_sim.cloud.physics import Lane, Resource, Table
 from throttle_guard_sim.cloud.region import Region
-from throttle_guard_sim.cloud.scaling import key_of, naming
+from throttle_guard_sim.cloud.scaling import Key, key_of, naming
 from throttle_guard_sim.cloud.update_table import TableUpdate
 from throttle_guard_sim.scenario import OwnerChange
 
@@ -20,6 +20,28 @@ class Owner:
         self._region, self._account = region, region.account
         self.declared: dict[str, Settings] = {name: self.live(table) for name, table in self._account.tables.items()}
         self.refused: list[tuple[OwnerChange, str]] = []
+        for key, target in region.scaling.targets.items():
+            for name, action in target.scheduled.items():
+                self._account.clock.spawn(partial(self._run_scheduled_action, key, name), 60 * action.minute)
+
+    def _run_scheduled_action(self, key: Key, name: str) -> None:
+        table, index, direction = key
+        target = self._region.scaling.targets.get(key)
+        if target is None or name not in target.scheduled:
+            return
+        caller.set("owner")
+        action = target.scheduled[name]
+        changes = [
+            OwnerChange(minute=action.minute, table=table, index=index, setting=f"{direction}.{bound}", to=units)
+            for bound, units in (("min", action.min), ("max", action.max))
+            if units
+        ]
+        try:
+            self._region.scaling.run_scheduled_action(key, name)
+        except RefusedError as error:
+            self.refused += [(change, error.message) for change in changes]
+        else:
+            self.declared[table] |= {(index, change.setting): change.to for change in changes}
 
     def live(self, table: Table) -> Settings:
         """The reversible settings, apart from a capacity that auto scaling manages."""

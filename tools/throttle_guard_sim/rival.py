@@ -20,6 +20,7 @@ class Rival(ABC):
 
     def evaluate(self) -> None:
         """Apply the rule to every provisioned table and index that is not being updated."""
+        self._account.advance()
         for table in self._account.tables.values():
             for resource in table.resources.values():
                 if not (table.on_demand or table.switching or resource.updates):
@@ -54,7 +55,7 @@ class Rival(ABC):
 
     @property
     def _latest_minute(self) -> int:
-        return self._account.visible_minutes - 1
+        return self._account.queryable_minutes - 1
 
     def _latest_throttle_events(self, lane: Lane) -> float:
         return sum(lane.throttles.get(self._latest_minute, {}).values())

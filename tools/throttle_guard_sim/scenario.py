@@ -18,6 +18,7 @@ from throttle_guard_sim.traces import read_trace
 MAX_MINUTES = 31 * 1440
 MAX_TABLES = 5000
 MAX_TABLE_MINUTES = 1_000_000
+MOST_BATCH_ITEMS = 25  # BatchWriteItem's limit
 SIDE_SETTING_KINDS = ("maximum", "capacity", "min", "max", "warm")
 SETTINGS = [
     "mode",
@@ -35,6 +36,8 @@ class Assumptions(Section):
     """Figures that AWS does not publish, and the account's quotas."""
 
     metric_lag_seconds: Seconds = 120
+    query_lag_seconds: Seconds | None = None
+    partial_minutes: bool = False
     update_seconds: Seconds = 30
     split_seconds: Seconds = 300
     prewarm_seconds: Seconds = 420
@@ -46,6 +49,24 @@ class Assumptions(Section):
     table_quota: Units = 40_000
     account_quota: Units = 80_000
 
+    @property
+    def seconds_until_queryable(self) -> float:
+        return self.metric_lag_seconds if self.query_lag_seconds is None else self.query_lag_seconds
+
+
+class ScheduledAction(Section):
+    minute: Amount
+    min: Units | None = None
+    max: Units | None = None
+
+    @model_validator(mode="after")
+    def _sets_a_bound(self) -> Self:
+        if not (self.min or self.max):
+            raise ValueError('give "min", "max" or both')
+        if self.min and self.max and self.min > self.max:
+            raise ValueError(f"min ({self.min}) is above max ({self.max})")
+        return self
+
 
 class Scaling(Section):
     min: Units
@@ -54,6 +75,7 @@ class Scaling(Section):
     suspended: bool = False
     scale_in: Annotated[Literal[True, False, "suspended"], ANY_CASE] = True
     policy: bool = True
+    scheduled: tuple[ScheduledAction, ...] = ()
 
     @model_validator(mode="after")
     def _is_ordered(self) -> Self:
@@ -72,6 +94,8 @@ class SideSpec(Section):
     trace: Path | None = None
     mean: Amount | None = None
     units_per_request: Annotated[Amount, Field(gt=0)] = 1
+    batch_size: Annotated[int, Field(ge=1, le=MOST_BATCH_ITEMS, strict=True)] = 1
+    share: Annotated[float, Field(ge=0, le=100, strict=True)] = 1
     retries: Annotated[int, Field(ge=0, le=100, strict=True)] = 0
     within_seconds: Annotated[float, Field(ge=0.1, le=60, strict=True)] = 60
     hot_key_share: Annotated[float, Field(ge=0, le=1, strict=True)] = 0
@@ -126,7 +150,7 @@ class IndexSpec(Section):
     @model_validator(mode="after")
     def _has_no_writes_of_its_own(self) -> Self:
         if self.write.traffic or self.write.trace:
-            raise ValueError("write: an index takes every write of its table, so give the traffic to the table")
+            raise ValueError("write: an index's writes come from its table, so give the traffic to the table")
         return self
 
 
@@ -150,6 +174,15 @@ class TableSpec(Section):
         for key in keys_of_other_mode:
             if any(getattr(side, key) for side in self.sides):
                 raise ValueError(f'a table whose mode is "{self.mode}" has no "{key}"; change one or the other')
+        return self
+
+    @model_validator(mode="after")
+    def _has_each_key_on_its_side(self) -> Self:
+        reads = [self.read, *(index.read for index in self.indexes)]
+        if any(side.batch_size != 1 for side in (*reads, *(index.write for index in self.indexes))):
+            raise ValueError('"batch_size" belongs to the table\'s own "write"')
+        if any(side.share != 1 for side in (*reads, self.write)):
+            raise ValueError('"share" belongs to an index\'s "write"')
         return self
 
     @property

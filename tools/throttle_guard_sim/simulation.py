@@ -49,7 +49,7 @@ class Simulation:
             Application(self.region)
         if controller in RIVALS:
             self.region.scaling.targets.clear()
-            first_seconds = 60 + scenario.aws.metric_lag_seconds
+            first_seconds = 60 + scenario.aws.seconds_until_queryable
             self.clock.every_minute(first_seconds, RIVALS[controller](self.account).evaluate, Phase.TASK)
         self.owner = Owner(self.region)
         if controller != Controller.ON_DEMAND:

@@ -68,8 +68,17 @@ class Account:
 
     @property
     def visible_minutes(self) -> int:
-        """How many minutes have been published as metrics."""
+        """How many minutes have reached alarms and auto scaling."""
         return max(0, int((self.second - self.aws.metric_lag_seconds + 1e-6) // 60))
+
+    @property
+    def queryable_second(self) -> float:
+        """Queries see the traffic up to this second: in whole minutes, unless `partial_minutes` is set."""
+        return self.second - self.aws.seconds_until_queryable
+
+    @property
+    def queryable_minutes(self) -> int:
+        return max(0, int((self.queryable_second + 1e-6) // 60))
 
     def add_table(self, name: str, spec: TableSpec) -> Table:
         id = str(uuid.UUID(int=len(self.every_table) + 1))

@@ -7,13 +7,14 @@ from functools import lru_cache
 
 from throttle_guard_sim.cloud.account import Account, Json, RefusedError, moment
 from throttle_guard_sim.cloud.dynamodb import insight_rule
-from throttle_guard_sim.cloud.physics import DIRECTIONS, KEY_RANGE, MAXIMUM, PROVISIONED, QUOTA, Lane, Resource
+from throttle_guard_sim.cloud.physics import DIRECTIONS, KEY_RANGE, MAXIMUM, PROVISIONED, QUOTA, Lane, Resource, Tally
 
 MAX_QUERIES = 500
 MAX_POINTS = 100_800
 MAX_SERIES = 500
 _METRIC = re.compile(
     rf"Consumed(?P<consumed>Read|Write)CapacityUnits|Provisioned(?P<provisioned>Read|Write)CapacityUnits"
+    rf"|OnDemandMax(?P<maximum>Read|Write)RequestUnits"
     rf"|(?P<throttled>Read|Write)(?P<limit>{PROVISIONED}|{MAXIMUM}|{QUOTA}|{KEY_RANGE})?ThrottleEvents"
 )
 _GROUPED = re.compile(
@@ -73,45 +74,75 @@ class Metrics:
 
     def _minutes(self, request: Json) -> range:
         first, last = ((request[key].timestamp() - self._account.clock.start) / 60 for key in ("StartTime", "EndTime"))
-        return range(math.floor(first), min(math.ceil(last), self._account.visible_minutes))
+        unfinished = 1 if self._account.aws.partial_minutes and self._account.queryable_second > 0 else 0
+        return range(math.floor(first), min(math.ceil(last), self._account.queryable_minutes + unfinished))
 
     def _results(self, query: Json, minutes: range) -> list[tuple[str, str, Series]]:
         if "Expression" in query:
             if not _GROUPED.fullmatch(query["Expression"]):
                 raise NotImplementedError(f"The expression {query['Expression']} is not simulated")
+            self._account.advance()
+            ranked = self.ranked(query["Expression"], self._finished(minutes))
             return [
                 (query["Id"], " ".join(filter(None, (f"{rank} -", resource.table.name, resource.index))), series)
-                for rank, (resource, series) in enumerate(self.ranked(query["Expression"], minutes)[:MAX_SERIES], 1)
+                for rank, (resource, series) in enumerate(ranked[:MAX_SERIES], 1)
             ]
         stat, metric = query["MetricStat"], query["MetricStat"]["Metric"]
         name, dimensions = metric["MetricName"], {each["Name"]: each["Value"] for each in metric.get("Dimensions", ())}
         table = self._account.tables.get(dimensions.pop("TableName", ""))
         resource = table and table.resources.get(dimensions.pop("GlobalSecondaryIndexName", None))
-        if metric["Namespace"] != "AWS/DynamoDB" or dimensions:
+        if resource and name == "SuccessfulRequestLatency" and list(dimensions) == ["Operation"]:
+            series = self._calls(resource, dimensions["Operation"], stat["Stat"], minutes)
+        elif metric["Namespace"] != "AWS/DynamoDB" or dimensions:
             counts = self.counts.get((metric["Namespace"], name, *dimensions.values()), {})
             series = {minute: count for minute, count in counts.items() if minute in minutes}
         elif resource:
-            series = self._series(resource, name, stat["Stat"], minutes)
+            series = self._queried(resource, name, stat["Stat"], minutes)
         else:
             series = {minute: value for minute, value in self._utilisation.get(name, {}).items() if minute in minutes}
         return [(query["Id"], name, _by_period(series, minutes.start, stat["Period"] // 60, stat["Stat"]))]
 
+    def _finished(self, minutes: range) -> range:
+        return range(minutes.start, min(minutes.stop, self._account.queryable_minutes))
+
+    def _calls(self, table: Resource, operation: str, stat: str, minutes: range) -> Series:
+        """SuccessfulRequestLatency has a sample for each call. The latency itself is not simulated."""
+        if stat != "SampleCount":
+            raise NotImplementedError(f"{stat} of SuccessfulRequestLatency is not simulated")
+        writes = "BatchWriteItem" if table.lanes["write"].spec.batch_size > 1 else "PutItem"
+        direction = {writes: "Write", "GetItem": "Read"}.get(operation)
+        samples = self._queried(table, f"Consumed{direction}CapacityUnits", stat, minutes) if direction else {}
+        return {minute: count for minute, count in samples.items() if count}
+
+    def _queried(self, resource: Resource, name: str, stat: str, minutes: range) -> Series:
+        """The finished minutes, and the unfinished one if `minutes` includes it."""
+        resource.table.advance(self._account.clock.now())
+        series = self._series(resource, name, stat, self._finished(minutes))
+        metric = _METRIC.fullmatch(name)
+        if not metric or not (direction := metric["consumed"] or metric["throttled"]):
+            return series
+        so_far = resource.lanes[direction.lower()].progress_at(self._account.queryable_second)
+        if so_far and so_far.minute in minutes:
+            value = _consumed(so_far.tally, stat) if metric["consumed"] else _events(so_far.throttles, metric["limit"])
+            if value:
+                series[so_far.minute] = value
+        return series
+
     def _series(self, resource: Resource, name: str, stat: str, minutes: range) -> Series:
         if not (metric := _METRIC.fullmatch(name)):
             return {}
-        lane = resource.lanes[(metric["consumed"] or metric["provisioned"] or metric["throttled"]).lower()]
+        direction = metric["consumed"] or metric["provisioned"] or metric["maximum"] or metric["throttled"]
+        lane = resource.lanes[direction.lower()]
         born = int((resource.table.created_at - self._account.clock.start) // 60)
         minutes = range(max(born, minutes.start), minutes.stop)
-        if metric["provisioned"]:
-            return {
-                minute: lane.capacity_in(minute) for minute in minutes if minute % 5 == 0 and lane.capacity_in(minute)
-            }
+        if metric["provisioned"] or metric["maximum"]:
+            setting_in = lane.capacity_in if metric["provisioned"] else lane.maximum_in
+            return {minute: units for minute in minutes if minute % 5 == 0 and (units := setting_in(minute))}
         if stat not in ("Sum", "SampleCount"):
             raise NotImplementedError(f"{stat} of {name} is not simulated")
         if metric["throttled"]:
             return _throttles(lane, metric["limit"], minutes)
-        field = "served_units" if stat == "Sum" else "served_requests"
-        return {minute: getattr(lane.minutes.get(minute), field, 0.0) for minute in minutes}
+        return {minute: _consumed(lane.minutes.get(minute), stat) for minute in minutes}
 
     def ranked(self, query: str, minutes: range) -> list[tuple[Resource, Series]]:
         """What a grouped query finds, in its order. One with the wrong dimensions or metric finds nothing."""
@@ -137,7 +168,7 @@ class Metrics:
         resource = next((each for each in watched if insight_rule(each, "PKT") == request["RuleName"]), None)
         if resource is None:
             raise RefusedError("ResourceNotFoundException", "The rule does not exist", 404)
-        asked = self._minutes(request)
+        asked = self._finished(self._minutes(request))
         minutes = range(max(asked.start, math.ceil(resource.insights_since / 60)), asked.stop)
         hot = [(lane.spec, sum(_throttles(lane, KEY_RANGE, minutes).values())) for lane in resource.lanes.values()]
         return {
@@ -149,15 +180,21 @@ class Metrics:
         }
 
 
+def _consumed(tally: Tally | None, stat: str) -> float:
+    if tally is None:
+        return 0.0
+    return tally.served_units if stat == "Sum" else tally.samples
+
+
+def _events(by_limit: dict[str, float], limit: str | None) -> int:
+    """The throttle events at one limit, or at any."""
+    return round(by_limit.get(limit, 0) if limit else sum(by_limit.values()))
+
+
 def _throttles(lane: Lane, limit: str | None, minutes: range) -> Series:
-    """The throttle events at one limit, or at any. A minute without events has no point, as in CloudWatch."""
-    series: Series = {}
-    for minute in minutes:
-        if by_limit := lane.throttles.get(minute):
-            count = round(by_limit.get(limit, 0) if limit else sum(by_limit.values()))
-            if count:
-                series[minute] = count
-    return series
+    """A minute without events has no point, as in CloudWatch."""
+    counts = {minute: _events(lane.throttles[minute], limit) for minute in minutes if minute in lane.throttles}
+    return {minute: count for minute, count in counts.items() if count}
 
 
 def _by_period(series: Series, first: int, period: int, stat: str) -> Series:

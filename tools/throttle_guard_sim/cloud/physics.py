@@ -4,7 +4,7 @@ import math
 from bisect import bisect_right
 from collections import defaultdict, deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from throttle_guard_sim.scenario import Assumptions, IndexSpec, SideSpec, TableSpec
 
@@ -32,8 +32,18 @@ class Tally:
 
     requested_units: float = 0
     served_units: float = 0
-    served_requests: float = 0
+    samples: float = 0  # the calls that consumed capacity
     limit: float = 0  # the lowest lasting limit in force
+
+
+@dataclass(frozen=True)
+class Progress:
+    """A lane's minute so far, as it stood at `second`."""
+
+    second: float
+    minute: int
+    tally: Tally
+    throttles: dict[str, float]
 
 
 class Lane:
@@ -48,7 +58,9 @@ class Lane:
         self.credit = self.capacity * aws.burst_credit_seconds
         self.minutes: defaultdict[int, Tally] = defaultdict(Tally)
         self.throttles: dict[int, dict[str, float]] = {}  # events, by minute and by the limit that was met
+        self.progress: deque[Progress] = deque()  # kept only if queries see unfinished minutes
         self.capacities = [(-math.inf, self.capacity)]  # each with the second from which it held
+        self.maximums = [(-math.inf, self.maximum or 0)]  # likewise, with 0 for none
         self.warming: deque[tuple[float, int]] = deque()  # when warm throughput rises by itself, and to what
 
     @property
@@ -65,8 +77,27 @@ class Lane:
         key_range = min(self.partition_limit, PARTITION_UNITS[self.direction] + (1 - self.spec.hot_key_share) * units)
         return (key_range, KEY_RANGE) if key_range < limit else (limit, name)
 
+    def note_progress(self, minute: int, second: float, keep_seconds: float) -> None:
+        self.progress.append(
+            Progress(second, minute, replace(self.minutes[minute]), {**self.throttles.get(minute, {})})
+        )
+        while self.progress[0].second < second - keep_seconds:
+            self.progress.popleft()
+
+    def progress_at(self, second: float) -> Progress | None:
+        """The minute that was under way at `second`; None if it had had no traffic yet."""
+        latest = next((each for each in reversed(self.progress) if each.second <= second + 1e-6), None)
+        return latest if latest and latest.minute == (second + 1e-6) // 60 else None
+
     def capacity_in(self, minute: int) -> int:
         return self.capacities[bisect_right(self.capacities, (60 * minute, math.inf)) - 1][1]
+
+    def maximum_in(self, minute: int) -> int:
+        return self.maximums[bisect_right(self.maximums, (60 * minute, math.inf)) - 1][1]
+
+    def enforce_maximum(self, maximum: int | None, second: float) -> None:
+        self.maximum = maximum
+        self.maximums.append((second, maximum or 0))
 
     def rate(self, minute: int) -> float:
         return self.minutes[minute].served_units / 60 if minute in self.minutes else 0
@@ -158,17 +189,19 @@ class Table:
         else:
             requests = 0
         units = requests * spec.units_per_request
-        limits = [lane.limit(units, self._aws.table_quota) for lane in lanes]
+        limits = [self._limit_in_tables_units(lane, units) for lane in lanes]
         served = min(units, *(limit for limit, _ in limits))
         for lane in lanes:
-            if lane.credit > 0 and served > lane.capacity:
-                end = min(end, second + lane.credit / (served - lane.capacity) + 1e-3)
+            if lane.credit > 0 and (excess := served * lane.spec.share - lane.capacity) > 1e-9:
+                end = min(end, second + lane.credit / excess + 1e-3)
         seconds = end - second
+        calls = served * seconds / spec.units_per_request / spec.batch_size
         for lane in lanes:
             tally = lane.minutes[minute]
-            tally.requested_units += units * seconds
-            tally.served_units += served * seconds
-            tally.served_requests += served * seconds / spec.units_per_request
+            tally.requested_units += units * seconds * lane.spec.share
+            tally.served_units += served * seconds * lane.spec.share
+            # A call that touches an index costs it a unit at least, so a sparse one has fewer samples.
+            tally.samples += calls if lane is lanes[0] else min(calls, served * seconds * lane.spec.share)
             tally.limit = min(lane.capacity or lane.maximum or self._aws.table_quota, lane.partition_limit)
         self.requested_units += units * seconds
         if units > served * (1 + 1e-9):
@@ -177,7 +210,19 @@ class Table:
             refused = (units - served) * seconds / spec.units_per_request
             self.throttle(Throttling(lanes[place], limits[place][1], self._start + second, seconds, refused, spec))
         self._pay(lanes, served, second, end)
+        for lane in lanes:
+            self.note_progress(lane, minute, end)
         return end
+
+    def _limit_in_tables_units(self, lane: Lane, units: float) -> tuple[float, str]:
+        """A full index refuses the table's writes whether or not they touch it."""
+        share = lane.spec.share
+        limit, name = lane.limit(units * share, self._aws.table_quota)
+        return limit / share if share else math.inf, name
+
+    def note_progress(self, lane: Lane, minute: int, second: float) -> None:
+        if self._aws.partial_minutes:
+            lane.note_progress(minute, second, keep_seconds=self._aws.seconds_until_queryable + 60)
 
     def throttle(self, throttling: Throttling) -> None:
         self.throttled_units += throttling.requests * throttling.spec.units_per_request
@@ -186,9 +231,10 @@ class Table:
         if self.on_throttling:
             self.on_throttling(throttling)
 
-    def _pay(self, lanes: list[Lane], served: float, second: float, end: float) -> None:
+    def _pay(self, lanes: list[Lane], tables_units: float, second: float, end: float) -> None:
         seconds = end - second
         for lane in lanes:
+            served = tables_units * lane.spec.share
             if not self.on_demand:
                 self.cost_usd += lane.capacity * seconds / 3600 * USD_PER_UNIT_HOUR[lane.direction]
                 full = lane.capacity * self._aws.burst_credit_seconds

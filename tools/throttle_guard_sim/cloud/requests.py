@@ -63,7 +63,7 @@ class Requests:
             tally = lane.minutes[int(self._account.second // 60)]
             tally.requested_units += units
             tally.served_units += units
-            tally.served_requests += 1
+            tally.samples += 1
             if table.on_demand:
                 table.cost_usd += units * USD_PER_REQUEST_UNIT[lane.direction]
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from throttle_guard_sim.cloud.account import Account, Json, RefusedError, arn, moment, paged
 from throttle_guard_sim.cloud.physics import Lane, Table
 from throttle_guard_sim.cloud.update_table import check_capacities
+from throttle_guard_sim.scenario import ScheduledAction
 
 MINUTES_OVER = 2
 MINUTES_UNDER = 15
@@ -23,6 +24,7 @@ class Target:
     suspended: bool = False  # scaling out
     scale_in_suspended: bool = False
     scale_in_disabled: bool = False  # by the policy
+    scheduled: dict[str, ScheduledAction] = field(default_factory=dict)  # by name
     activities: list[Json] = field(default_factory=list)
 
     @property
@@ -54,6 +56,11 @@ def _key(request: Json) -> Key:
     raise RefusedError("ValidationException", "Unsupported service namespace, resource type or scalable dimension")
 
 
+def _bounds(action: ScheduledAction) -> Json:
+    bounds = {"MinCapacity": action.min, "MaxCapacity": action.max}
+    return {name: units for name, units in bounds.items() if units}
+
+
 class AutoScaling:
     def __init__(self, account: Account) -> None:
         self._account = account
@@ -70,6 +77,7 @@ class AutoScaling:
                     suspended=spec.suspended,
                     scale_in_suspended=spec.scale_in == "suspended",
                     scale_in_disabled=spec.scale_in is False,
+                    scheduled={f"schedule-{number}": action for number, action in enumerate(spec.scheduled, 1)},
                 )
 
     def evaluate(self) -> None:
@@ -92,14 +100,7 @@ class AutoScaling:
     def _scale(self, lane: Lane, target: Target, wanted: float, cause: str) -> None:
         if (units := target.clamp(wanted)) == lane.capacity:
             return
-        activity = naming(key_of(lane)) | {
-            "ActivityId": str(len(target.activities)),
-            "Description": f"Setting {lane.direction} capacity units to {units}.",
-            "Cause": cause,
-            "StartTime": moment(self._account.clock.now()),
-            "StatusCode": "Successful",
-        }
-        target.activities.append(activity)
+        activity = self._start_activity(key_of(lane), f"Setting {lane.direction} capacity units to {units}.", cause)
         try:
             check_capacities(self._account, {lane: units})
         except RefusedError as error:
@@ -113,6 +114,29 @@ class AutoScaling:
 
         started_from = lane.capacity
         self._account.resize(lane.resource, {lane.direction: settled})
+
+    def _start_activity(self, key: Key, description: str, cause: str) -> Json:
+        activities = self.targets[key].activities
+        activity = naming(key) | {
+            "ActivityId": str(len(activities)),
+            "Description": description,
+            "Cause": cause,
+            "StartTime": moment(self._account.clock.now()),
+            "StatusCode": "Successful",
+        }
+        activities.append(activity)
+        return activity
+
+    def run_scheduled_action(self, key: Key, name: str) -> None:
+        """It sets the bounds that it names. If they cross the other bound it fails, and is not tried again."""
+        bounds = _bounds(self.targets[key].scheduled[name])
+        description = " and ".join(f"{bound[:3].lower()} capacity to {units}" for bound, units in bounds.items())
+        activity = self._start_activity(key, f"Setting {description}", f"scheduled action name {name} was triggered")
+        try:
+            self.register_scalable_target(naming(key) | bounds)
+        except RefusedError as error:
+            activity |= {"StatusCode": "Failed", "StatusMessage": error.message}
+            raise
 
     def register_scalable_target(self, request: Json) -> Json:
         key = table, index, direction = _key(request)
@@ -185,6 +209,22 @@ class AutoScaling:
             if target.utilisation
         ]
         return paged(found, request.get("NextToken"), request.get("MaxResults", 10), "ScalingPolicies")
+
+    def describe_scheduled_actions(self, request: Json) -> Json:
+        found = [
+            naming(key)
+            | {
+                "ScheduledActionName": name,
+                "ScheduledActionARN": arn("autoscaling", f"scheduledAction:0d26:scheduledActionName/{name}"),
+                "Schedule": f"at({moment(self._account.clock.start + 60 * action.minute):%Y-%m-%dT%H:%M:%S})",
+                "ScalableTargetAction": _bounds(action),
+                "CreationTime": moment(self._account.clock.start),
+            }
+            for key, target in self._targets_of([request["ResourceId"]] if "ResourceId" in request else [])
+            if request.get("ScalableDimension") in (None, naming(key)["ScalableDimension"])
+            for name, action in target.scheduled.items()
+        ]
+        return paged(found, request.get("NextToken"), request.get("MaxResults", 50), "ScheduledActions")
 
     def describe_scaling_activities(self, request: Json) -> Json:
         activities = target.activities[::-1] if (target := self.targets.get(_key(request))) else []

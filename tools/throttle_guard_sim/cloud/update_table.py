@@ -142,7 +142,7 @@ class TableUpdate:
         def land() -> None:
             if is_index:
                 lane.resource.updates -= 1
-            lane.maximum = units if self.table.on_demand else None
+            lane.enforce_maximum(units if self.table.on_demand else None, self._account.second)
 
         self._account.later(self._account.aws.update_seconds, self.table, land)
 
@@ -162,7 +162,8 @@ class TableUpdate:
             self.table.switches.append(self._account.clock.now())
         for lane in self.table.lanes:
             self._account.provision(lane, self._capacities.get(lane, 0))
-            lane.maximum = lane.stated_maximum = lane.stated_maximum if self._on_demand else None
+            lane.stated_maximum = lane.stated_maximum if self._on_demand else None
+            lane.enforce_maximum(lane.stated_maximum, self._account.second)
             if self._on_demand:
                 lane.warm = max(lane.warm, ON_DEMAND_WARM_UNITS[lane.direction])
 
