@@ -70,6 +70,7 @@ class Permissions:
                     "application-autoscaling:DescribeScalableTargets",
                     "application-autoscaling:DescribeScalingActivities",
                     "application-autoscaling:DescribeScalingPolicies",
+                    "application-autoscaling:DescribeScheduledActions",
                     "cloudwatch:GetMetricData",
                     "dynamodb:DescribeLimits",
                     "dynamodb:ListTables",

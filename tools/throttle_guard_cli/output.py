@@ -56,6 +56,6 @@ def override_json(override: Override) -> Json:
 
 
 def incident_json(incident: Incident) -> Json:
-    figures = {"cause", "evidence", "throttled_share", "throttles_per_minute", "demand_units"}
+    figures = {"cause", "evidence", "throttled_share", "throttles_per_minute", "demand_units", "least_demand_units"}
     times = {"opened": iso(incident.opened_at), "throttled_until": iso(incident.throttled_until)}
     return side_json(incident.side) | incident.model_dump(mode="json", include=figures) | times

@@ -6,9 +6,10 @@ from typing import Any, TypeVar
 
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import AwsError, translated
+from throttle_guard.core.analysis import estimate
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.failure import Fault
-from throttle_guard.core.model.table import Direction, Side, Table
+from throttle_guard.core.model.table import TABLE_WRITES, Direction, Side, Table
 from throttle_guard.core.model.usage import Minute, ThrottleReason, Usage
 from throttle_guard.core.tuning import USAGE_WINDOW_SECONDS
 
@@ -35,6 +36,12 @@ def consumed(table: str, side: Side, stat: str = "Sum", period: int = 60) -> Que
 
 def throttled(table: str, side: Side, reason: ThrottleReason | None = None, period: int = 60) -> Query:
     return query(f"{side.direction.title()}{reason or ''}ThrottleEvents", table, side.index, period=period)
+
+
+def batch_calls(table: str) -> Query:
+    described = query("SuccessfulRequestLatency", table, stat="SampleCount")
+    described["MetricStat"]["Metric"]["Dimensions"].append({"Name": "Operation", "Value": "BatchWriteItem"})
+    return described
 
 
 def results(aws: Clients, queries: list[Query], start: float, end: float) -> Iterator[tuple[str, str, Series]]:
@@ -66,7 +73,7 @@ def fetch(aws: Clients, queries: Mapping[Key, Query], start: float, end: float) 
 
 
 def usage(aws: Clients, table: Table, now: float, seconds: float = USAGE_WINDOW_SECONDS) -> Usage:
-    queries: dict[tuple[Side, str], Query] = {}
+    queries: dict[tuple[Side, str], Query] = {(TABLE_WRITES, "batches"): batch_calls(table.name)}
     for side in table.sides:
         queries[side, "units"] = consumed(table.name, side)
         queries[side, "requests"] = consumed(table.name, side, "SampleCount")
@@ -77,24 +84,35 @@ def usage(aws: Clients, table: Table, now: float, seconds: float = USAGE_WINDOW_
     starts = {start for points in series.values() for start in points}
     until = max(max(starts, default=0) + MINUTE, (now - LONGEST_LAG_SECONDS) // MINUTE * MINUTE)
     span = range(int(min(starts, default=until)), int(until), MINUTE)
-    return Usage({side: _minutes(series, side, span) for side in table.sides}, since, until)
+    minutes = {side: _minutes(series, side, span) for side in table.sides}
+    estimate.join_writes(minutes)
+    return Usage(minutes, since, until)
 
 
 def _minutes(series: Mapping[tuple[Side, str], Series], side: Side, span: range) -> list[Minute]:
     """One Minute for each start in `span`. A minute with no traffic keeps the request size of the one before."""
     units, requests, throttles = series[side, "units"], series[side, "requests"], series[side, "throttles"]
+    batches = series.get((side, "batches"), {})
     by_reason = {reason: series[side, reason] for reason in ThrottleReason}
     with_a_reason = {start for points in by_reason.values() for start, count in points.items() if count}
     minutes, units_per_request = [], 1.0
     for start in span:
         consumed_units, count, commonest = units.get(start, 0), throttles.get(start, 0), None
         if consumed_units and (request_count := requests.get(start)):
-            units_per_request = consumed_units / request_count
+            units_per_request = estimate.item_units(consumed_units, request_count, batches.get(start, 0))
         if start in with_a_reason:
             events = {reason: points.get(start, 0) for reason, points in by_reason.items()}
             count, commonest = max(count, sum(events.values())), max(events, key=events.__getitem__)
         minutes.append(Minute(start, consumed_units / MINUTE, units_per_request, count, commonest))
     return minutes
+
+
+def recorded_limits(aws: Clients, table: Table, sides: Sequence[Side], start: float, end: float) -> dict[Side, Series]:
+    """The capacities, or the on-demand maximums, that these sides have had. Times without one are left out."""
+    name = "OnDemandMax{}RequestUnits" if table.on_demand else "Provisioned{}CapacityUnits"
+    queries = {side: query(name.format(side.direction.title()), table.name, side.index, "Maximum") for side in sides}
+    series = fetch(aws, queries, start, end)
+    return {side: {at: units for at, units in points.items() if units > 0} for side, points in series.items()}
 
 
 def consumption(

@@ -1,15 +1,20 @@
 """Adds what Application Auto Scaling knows to a table."""
 
-from collections.abc import Mapping
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import QUOTA_MESSAGES, translated
 from throttle_guard.core.durations import MINUTE
-from throttle_guard.core.model.table import Side, Table
+from throttle_guard.core.model.table import ScheduledAction, Side, Table
 
 IDS_PER_CALL = 50
+RECENT_ACTIVITIES = 20
 SCALE_OUT_SUSPENDED = "scaling out is suspended (DynamicScalingOutSuspended)"
 # A failed activity quotes UpdateTable's error. Most of those pass by themselves, and these do not.
 LASTING_FAILURES = (*QUOTA_MESSAGES, "not authorized", "AccessDenied", "assume role", "KMS")
@@ -79,9 +84,55 @@ def with_policies(aws: Clients, table: Table) -> Table:
 
 
 @translated()
-def failure(aws: Clients, table: str, side: Side, now: float) -> str | None:
-    """Why the side's latest scaling activity failed, if it did so lately and for a reason that lasts."""
-    for activity in aws.scaling.describe_scaling_activities(**target(table, side), MaxResults=1)["ScalingActivities"]:
+def with_scheduled_actions(aws: Clients, table: Table, wanted: Iterable[Side]) -> Table:
+    sides, paginator = dict(table.sides), aws.scaling.get_paginator("describe_scheduled_actions")
+    for side in wanted:
+        actions = [
+            action for page in paginator.paginate(**target(table.name, side)) for action in page["ScheduledActions"]
+        ]
+        sides[side] = sides[side]._replace(scheduled=tuple(map(_scheduled_action, actions)))
+    return replace(table, sides=sides)
+
+
+def _scheduled_action(action: Mapping[str, Any]) -> ScheduledAction:
+    expires_at = action["EndTime"].timestamp() if "EndTime" in action else math.inf
+    if once := re.fullmatch(r"at\((.+)\)", action["Schedule"]):
+        expires_at = datetime.fromisoformat(once[1]).replace(tzinfo=ZoneInfo(action.get("Timezone", "UTC"))).timestamp()
+    bounds = action.get("ScalableTargetAction", {})
+    return ScheduledAction(
+        action["ScheduledActionName"], bounds.get("MinCapacity"), bounds.get("MaxCapacity"), expires_at
+    )
+
+
+@translated()
+def with_activities(aws: Clients, table: Table, wanted: Iterable[Side], now: float) -> Table:
+    """Add what each side's recent scaling activities show: a lasting failure, a scale-in, and scheduled actions' runs.
+
+    https://docs.aws.amazon.com/autoscaling/application/userguide/application-auto-scaling-scaling-activities.html
+    """
+    sides = dict(table.sides)
+    for side in wanted:
+        reply = aws.scaling.describe_scaling_activities(**target(table.name, side), MaxResults=RECENT_ACTIVITIES)
+        activities, throughput = reply["ScalingActivities"], sides[side]
+        sides[side] = throughput._replace(
+            scale_out_error=throughput.scale_out_error or _lasting_failure(activities, now),
+            scaled_in_at=_latest_run(activities, "AlarmLow"),
+            scheduled=tuple(
+                action._replace(ran_at=_latest_run(activities, f"scheduled action name {action.name} was triggered"))
+                for action in throughput.scheduled
+            ),
+        )
+    return replace(table, sides=sides)
+
+
+def _latest_run(activities: Sequence[Mapping[str, Any]], cause: str) -> float:
+    runs = [each for each in activities if cause in each["Cause"] and each["StatusCode"] != "Failed"]
+    return max((run["StartTime"].timestamp() for run in runs), default=0)
+
+
+def _lasting_failure(activities: Sequence[Mapping[str, Any]], now: float) -> str | None:
+    """Why the latest activity failed, if it did so lately and for a reason that lasts."""
+    for activity in activities[:1]:
         message = activity.get("StatusMessage", "")
         is_recent = activity["StartTime"].timestamp() > now - 30 * MINUTE
         is_lasting = any(fragment in message for fragment in LASTING_FAILURES)

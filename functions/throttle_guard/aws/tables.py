@@ -69,6 +69,7 @@ def _throughput(resource: Mapping[str, Any], direction: Direction, mode: Mode, q
         warm=warm.get(f"{word}UnitsPerSecond", INITIAL_WARM_UNITS[direction] if mode == Mode.ON_DEMAND else capacity),
         quota=quota.table_units,
         account_quota=quota.account_units,
+        is_building=resource.get("IndexStatus") == "CREATING",
         is_updating=resource.get("IndexStatus", resource.get("TableStatus")) == "UPDATING",
         is_warming=warm.get("Status") == "UPDATING",
         increased_at=_seconds(provisioned.get("LastIncreaseDateTime")),

@@ -1,6 +1,7 @@
 """Reads from AWS what a decision about one table rests on, and no more. Each `with_...` returns a fuller snapshot."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from throttle_guard.aws import insights, metrics, scaling, tables
@@ -43,6 +44,7 @@ def read_table(context: Context, state: TableState, earlier: Table | None = None
     if not table.on_demand or any(setting == MODE or setting.kind in SCALING_BOUNDS for setting in changed):
         [table] = scaling.with_bounds(context.aws, [table])
         table = _with_policies_of(earlier, table) if earlier else scaling.with_policies(context.aws, table)
+        table = _with_schedules(context, table, state, is_first_reading=earlier is None)
     modes = dict(earlier.insights) if earlier else {}
     for override in state.overrides:
         if override.setting.kind == SettingKind.INSIGHTS and table.has(override.setting):
@@ -57,9 +59,26 @@ def _with_policies_of(earlier: Table, table: Table) -> Table:
     for side in sides.keys() & earlier.sides.keys():
         known = earlier.sides[side]
         sides[side] = sides[side]._replace(
-            target=known.target, has_policy=known.has_policy, scale_in_disabled=known.scale_in_disabled
+            target=known.target,
+            has_policy=known.has_policy,
+            scale_in_disabled=known.scale_in_disabled,
+            scheduled=known.scheduled,
         )
     return replace(table, sides=sides)
+
+
+def _with_schedules(context: Context, table: Table, state: TableState, *, is_first_reading: bool) -> Table:
+    """Add the scheduled actions of each target that the guard has changed, and when they last ran."""
+    bounds = [each.setting for each in state.outstanding if each.setting.kind in SCALING_BOUNDS]
+    sides = [side for side in table.sides if any(bound.side == side for bound in bounds)]
+    try:
+        if is_first_reading:
+            table = scaling.with_scheduled_actions(context.aws, table, sides)
+    except AwsError as error:
+        if error.fault != Fault.DENIED:  # if so, a scheduled change counts as a person's, which is the safe side
+            raise
+    scheduled = [side for side in sides if table.sides[side].scheduled]
+    return scaling.with_activities(context.aws, table, scheduled, context.clock.now())
 
 
 def _changed_insights_mode(context: Context, table: Table, override: Override) -> Insights | None:
@@ -84,20 +103,19 @@ def with_usage(context: Context, snapshot: Snapshot, state: TableState) -> Snaps
         usage = metrics.usage(context.aws, table, snapshot.now)
     except AwsError as error:
         return replace(snapshot, usage_failure=error.failure)
-    if not table.on_demand:
-        table = _with_scaling_failures(context, table, usage, snapshot.now)
+    throttled = [side for side in table.sides if _is_at_the_owners_limit(usage, side)]
+    if not table.on_demand:  # ask why auto scaling is behind
+        behind = [side for side in throttled if table.sides[side].capacity < table.ceiling(side)]
+        table = scaling.with_activities(context.aws, table, behind, snapshot.now)
+    with suppress(AwsError):  # these only add to the evidence
+        limits = metrics.recorded_limits(context.aws, table, throttled, usage.since, snapshot.now)
+        usage = replace(usage, recorded_limits=limits)
     return replace(snapshot, table=table, usage=usage)
 
 
-def _with_scaling_failures(context: Context, table: Table, usage: Usage, now: float) -> Table:
-    """Ask why auto scaling is behind, for each side that is throttled while below its scaling maximum."""
-    sides = dict(table.sides)
-    for side, throughput in sides.items():
-        minutes = usage.last(side, tuning.FRESH_MINUTES)
-        is_short = any(minute.throttles and minute.reason in (ThrottleReason.PROVISIONED, None) for minute in minutes)
-        if is_short and throughput.capacity < table.ceiling(side) and not throughput.scale_out_error:
-            sides[side] = throughput._replace(scale_out_error=scaling.failure(context.aws, table.name, side, now))
-    return replace(table, sides=sides)
+def _is_at_the_owners_limit(usage: Usage, side: Side) -> bool:
+    reasons = (ThrottleReason.PROVISIONED, ThrottleReason.MAXIMUM, None)
+    return any(minute.throttles and minute.reason in reasons for minute in usage.last(side, tuning.FRESH_MINUTES))
 
 
 def with_reports(context: Context, snapshot: Snapshot) -> Snapshot:

@@ -1,7 +1,7 @@
 """The first half of every decision: bring a table's state up to date with what has just been read."""
 
 from throttle_guard.core import ownership, scaled_capacity, tuning
-from throttle_guard.core.analysis import incidents, limits, outages, recurrence
+from throttle_guard.core.analysis import estimate, incidents, limits, outages, recurrence
 from throttle_guard.core.cost import budget, metering
 from throttle_guard.core.model.events import Event
 from throttle_guard.core.model.snapshot import Snapshot
@@ -22,6 +22,7 @@ def assess(snapshot: Snapshot, state: TableState) -> tuple[TableState, list[Even
     views, usage = TableViews(snapshot.table, state), snapshot.usage
     if usage:
         recurrence.note_surges(snapshot, state, views, usage)
+        estimate.note_shares(state, views, usage)
     if snapshot.profile.is_off:
         state.incidents = []
     else:

@@ -21,10 +21,12 @@ from throttle_guard.core.model.events import (
     PeakUnmet,
     RaiseKeptByPause,
     RaiseLooksPermanent,
+    ScheduleAtRisk,
 )
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Incident, TableState
+from throttle_guard.core.model.table import SettingKind, is_lower
 from throttle_guard.core.restore_times import RestoreTimes, restorable
 from throttle_guard.core.views import TableViews
 
@@ -44,6 +46,7 @@ def concerns(snapshot: Snapshot, state: TableState, plan: Plan) -> list[Event]:
     if not state.budget_ended_at and (ends_at := Budgets(snapshot, state, views).ending_at()):
         events.append(BudgetEnding(ends_at))
     events += _unmet_peaks(snapshot, state)
+    events += _schedules_at_risk(snapshot, state)
     unreadable_since = state.metrics_unreadable_since
     if unreadable_since and snapshot.now >= unreadable_since + tuning.FAILING_SECONDS:
         events.append(MetricsUnreadable())
@@ -77,6 +80,15 @@ def _unmet_peaks(snapshot: Snapshot, state: TableState) -> Iterator[PeakUnmet]:
                 is_within_a_day=occurrence.start < snapshot.now + DAY,
                 seconds_to_end=occurrence.end - snapshot.now,
             )
+
+
+def _schedules_at_risk(snapshot: Snapshot, state: TableState) -> Iterator[ScheduleAtRisk]:
+    for minimum in restorable(state):
+        if minimum.setting.kind != SettingKind.SCALING_MIN:
+            continue
+        for action in snapshot.table.sides[minimum.setting.side].scheduled:
+            if action.expires_at > snapshot.now and action.min is None and is_lower(action.max, minimum.intended):
+                yield ScheduleAtRisk(action, minimum)
 
 
 def _has_overdue_raise(snapshot: Snapshot, state: TableState, views: TableViews) -> bool:

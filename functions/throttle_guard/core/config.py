@@ -127,7 +127,7 @@ class Peak(Section):
     date: Annotated[dt.date, Field(ge=dt.date(1970, 1, 1), le=dt.date(2999, 12, 31))] | None = None
     days: tuple[Annotated[str, BeforeValidator(_weekday)], ...] = ()
     reads: Units = 0
-    writes: Units = 0  # on the table, and so on every index
+    writes: Units = 0  # on the table; each index takes its measured share
     index_reads: dict[Name, Units] = Field(default_factory=dict)
 
     @model_validator(mode="after")

@@ -15,10 +15,23 @@ from throttle_guard.core.model.events import (
     InsightsFailed,
     PersonChanged,
     PersonLowered,
+    ScheduleRan,
 )
 from throttle_guard.core.model.history import TrafficHistory
 from throttle_guard.core.model.state import Override, PendingChange, TableState, ValueChange
-from throttle_guard.core.model.table import MODE, Insights, Mode, Setting, SettingKind, Table, Value, is_lower
+from throttle_guard.core.model.table import (
+    MODE,
+    SCALING_BOUNDS,
+    Insights,
+    Mode,
+    ScheduledAction,
+    Setting,
+    SettingKind,
+    Side,
+    Table,
+    Value,
+    is_lower,
+)
 
 # What the guard does
 
@@ -256,13 +269,33 @@ def _yield_to_person(state: TableState, override: Override, table: Table, now: f
         return []
     if live == Insights.FAILED:
         return [InsightsFailed()]
+    if action := _scheduled_action_behind(override, table):
+        return [ScheduleRan(action, setting, guards_value, live)]
     was_on_its_way_back = guards_value == owners_value
     if live == 0 or was_on_its_way_back or not is_lower(live, guards_value):
         return [PersonChanged(setting, guards_value, live)]
     sides = tuple(table.sides) if live == Mode.PROVISIONED else (setting.side,)
     for side in sides:
         state.history(side).lowered_by_person_at = now
+    if isinstance(live, int) and is_lower(owners_value, live) and live >= _needed_units(state, setting.side):
+        return [PersonChanged(setting, guards_value, live)]  # as the guard's own advice may have said
     return [PersonLowered(setting, guards_value, live, sides)]
+
+
+def _scheduled_action_behind(override: Override, table: Table) -> ScheduledAction | None:
+    """The owner's scheduled action that has set this scaling bound to its live value since the guard raised it."""
+    setting = override.setting
+    if setting.kind not in SCALING_BOUNDS:
+        return None
+    for action in table.sides[setting.side].scheduled:
+        if action.ran_at >= override.raised_at and getattr(action, setting.kind) == settings.read(table, setting):
+            return action
+    return None
+
+
+def _needed_units(state: TableState, side: Side) -> float:
+    incident = state.incident(side)
+    return max(state.history(side).surge_least_units, incident.demand_units if incident else 0)
 
 
 def _drop_finished(state: TableState, table: Table, now: float) -> None:

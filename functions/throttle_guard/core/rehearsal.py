@@ -18,7 +18,7 @@ def rehearse(snapshot: Snapshot, state: TableState, occurrence: peaks.Occurrence
     table = snapshot.table
     if not table.exists:
         return [NoSuchTable()]
-    plan = planner.plan_remedies(snapshot, state, peaks.demands_by(snapshot, occurrence, occurrence.start))
+    plan = planner.plan_remedies(snapshot, state, peaks.demands_by(snapshot, state, occurrence, occurrence.start))
     indexes = {side.index for side in table.sides}
     blockers = plan.blockers + [NoSuchIndex(index=name) for name in occurrence.peak.index_reads if name not in indexes]
     for demand in plan.demands:

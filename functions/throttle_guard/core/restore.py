@@ -32,7 +32,8 @@ def what_is_not_needed(
         return _restore(snapshot, state, views.owners, overrides, Motive.HARM)
 
     # A forecast says nothing once a raise has met it, so ask what the owner's settings would be about to need.
-    needed = {demand.side for demand in (*demands, *forecast(snapshot, state, views.owners, views.owners))}
+    could_be_served = [demand for demand in demands if demand.cause != Cause.HOT_KEY]
+    needed = {demand.side for demand in (*could_be_served, *forecast(snapshot, state, views.owners, views.owners))}
     times, due, kept = RestoreTimes(snapshot, state, views), [], []
     for override in overrides:
         is_needed = not settings.rules_for(override.setting).is_free and not needed.isdisjoint(
@@ -45,7 +46,7 @@ def what_is_not_needed(
     proposal = _restore(snapshot, state, views.owners, due, Motive.QUIET)
 
     if not is_switched and not table.is_global:
-        growing = {side for demand in demands if demand.cause != Cause.HOT_KEY for side in table.group_of(demand.side)}
+        growing = {side for demand in could_be_served for side in table.group_of(demand.side)}
         steady = [override for override in kept if growing.isdisjoint(times.deciding_sides(override))]
         proposal.changes += trim.propose(snapshot, state, views, usage, steady)
     return proposal

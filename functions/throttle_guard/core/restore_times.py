@@ -29,7 +29,7 @@ class RestoreTimes:
     def __init__(self, snapshot: Snapshot, state: TableState, views: TableViews) -> None:
         self._snapshot, self._state, self._table = snapshot, state, snapshot.table
         self._is_switched = state.switch_phase.is_on_demand
-        self._quiet_periods = QuietPeriods(snapshot, views)
+        self._quiet_periods = QuietPeriods(snapshot, state, views)
 
     def deciding_sides(self, override: Override) -> list[Side]:
         """The sides whose load decides when `override` can go. Those of a switch all go together."""

@@ -36,7 +36,7 @@ def _units(owners: Table, usage: Usage | None, side: Side) -> int:
     throughput = owners.sides[side]
     if usage is None and throughput.capacity:
         return throughput.coming_capacity
-    units = usage.peak_demand(side, usage.visible_until - SCALE_IN_SECONDS) if usage else 0
+    units = usage.peak_least_demand(side, usage.visible_until - SCALE_IN_SECONDS) if usage else 0
     if throughput.is_scaled or throughput.capacity:
         return math.ceil(throughput.capacity_for(units))
     # This index was added while the table was on demand, so its owner never gave it a capacity.
@@ -67,6 +67,9 @@ def _burst_credit_would_have_served(state: TableState, owners: Table, usage: Usa
     group = owners.group_of(side)
     if state.switched_for in (None, *group) and state.history(side).burstiness > 1:
         return False  # the switch was made because credit did not carry these bursts
-    capacity = min(owners.sides[member].least_capacity for member in group)
+    shares = state.shares
+    capacity = min(
+        owners.sides[member].least_capacity * shares[side] / shares[member] for member in group if shares[member]
+    )
     minutes = usage.last(side, tuning.PATTERN_MINUTES)
     return sum(max(0, minute.demand - capacity) * MINUTE for minute in minutes) <= BURST_CREDIT_SECONDS * capacity

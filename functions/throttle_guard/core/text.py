@@ -29,6 +29,11 @@ def percent(share: float) -> str:
     return f"{share:.0%}" if share >= 0.01 else "under 1%"
 
 
+def span(least: float, most: float) -> str:
+    """An estimate, as one figure if its two ends are within a tenth of each other."""
+    return f"about {most:,.0f}" if least >= 0.9 * most else f"between {least:,.0f} and {most:,.0f}"
+
+
 def when(moment: float, now: float) -> str:
     """The time, and the date too if it is not today's."""
     pattern = "%H:%M UTC" if moment // DAY == now // DAY else "%Y-%m-%d %H:%M UTC"

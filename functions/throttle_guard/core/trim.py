@@ -1,6 +1,7 @@
 """Lowers a raise that has proved too large. Retries inflate the first estimate of demand, until the true one shows."""
 
 import math
+from collections.abc import Sequence
 
 from throttle_guard.core import scaled_capacity, settings, tuning
 from throttle_guard.core.cost.tradeoffs import QuietPeriods
@@ -9,7 +10,7 @@ from throttle_guard.core.model.change import Cause, Change, Motive
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Override, TableState
 from throttle_guard.core.model.table import SettingKind, Table, is_lower
-from throttle_guard.core.model.usage import Usage
+from throttle_guard.core.model.usage import Minute, Usage
 from throttle_guard.core.views import TableViews
 
 
@@ -17,7 +18,7 @@ def propose(
     snapshot: Snapshot, state: TableState, views: TableViews, usage: Usage, overrides: list[Override]
 ) -> list[Change]:
     """Each of `overrides` is trimmed once at most: if it has to rise again, the minutes' averages hide something."""
-    table, quiet_periods, changes = snapshot.table, QuietPeriods(snapshot, views), []
+    table, quiet_periods, changes = snapshot.table, QuietPeriods(snapshot, state, views), []
     trimmable = [SettingKind.ON_DEMAND_MAX] if table.on_demand else [SettingKind.CAPACITY, SettingKind.SCALING_MIN]
     for override in overrides:
         if override.was_trimmed or override.setting.kind not in trimmable:
@@ -55,17 +56,30 @@ def _to_the_demand(
     if since + tuning.PROOF_SECONDS > usage.settled_until or (has_no_decrease_to_spare and not table.on_demand):
         return None
     headroom = tuning.MAXIMUM_HEADROOM if table.on_demand else tuning.CAPACITY_HEADROOM
+    minutes = usage.between(side, since)
     if incident and incident.cause == Cause.HOT_KEY:  # what a hot key turns away cannot be bought
-        peak_units = usage.peak_consumed(side, since)
+        peak_units = max(minute.consumed for minute in minutes)
         units = math.ceil(peak_units * headroom)
         if isinstance(override.owners_value, int):
             units = max(units, override.owners_value)
+        reason = f"A hot key holds the load to {peak_units:,.0f} units a second."
+    elif (
+        not all(minute.was_served for minute in minutes[-2:])
+        or history.surged_until <= since - tuning.SURGE_SEEN_SECONDS
+    ):
+        return None
+    elif (peak_units := _peak_served(minutes)) >= tuning.SATURATED_SHARE * history.surge_least_units:
+        units = math.ceil(peak_units * history.burstiness * headroom)
+        reason = f"Demand since the raise has peaked at {peak_units * history.burstiness:,.0f} units a second."
+    elif table.on_demand:
+        return None  # the surge's height is still unknown, and a maximum costs nothing until it is used
     else:
-        peak_units = usage.peak_demand(side, since) * history.burstiness
-        if peak_units <= history.surge_served_units or history.surged_until <= since - tuning.SURGE_SEEN_SECONDS:
-            return None  # the surge was over before the raise landed, so its real height is still unknown
-        units = math.ceil(peak_units * headroom)
+        units = math.ceil(tuning.UNPROVEN_FACTOR * history.surge_least_units * history.burstiness)
+        reason = "The surge ended before it was served, and retries may have made it look larger than it was."
     if is_lower(units, override.owners_value) or not is_lower(int(tuning.OVERSHOOT_FACTOR * units), override.intended):
         return None
-    reason = f"Demand since the raise has peaked at {peak_units:,.0f} units a second."
     return Change(setting=override.setting, old=override.intended, new=units, motive=Motive.TRIM, reason=reason)
+
+
+def _peak_served(minutes: Sequence[Minute]) -> float:
+    return max(minute.consumed for minute in minutes if minute.was_served)

@@ -10,8 +10,8 @@ from throttle_guard.core.durations import DAY, HOUR, MINUTE
 USAGE_WINDOW_SECONDS = 3 * HOUR  # long enough to see an hourly job twice
 FRESH_MINUTES = 3  # older throttling is history, and asks for no remedy
 PATTERN_MINUTES = 10  # enough to tell bursts from the edges of a surge
-# This many minutes of use show how a table's writes divide among its indexes.
-PROPORTION_MINUTES = 5
+ARRIVAL_SECONDS = 45  # recordings show all of a minute's series well within this time of its end
+SHARE_NOISE_SHARE = 0.1  # a smaller change in an index's share of the writes does not move the price of a raise
 LIMIT_HISTORY_SECONDS = 20 * MINUTE  # a throttled minute is diagnosed well within this time
 WATCHED_SECONDS = 3 * MINUTE  # with visits closer than this, the guard knows when a limit changed
 
@@ -31,6 +31,7 @@ COLD_SHARE = 0.8  # key-range throttling below this share of warm throughput is 
 # A table's write throttles that are within this factor of its indexes' may be the same ones, counted twice.
 ECHO_FACTOR = 1.1
 SETTLING_SECONDS = 6 * MINUTE  # so soon after a raise, a throttled minute may still be the old limit's
+RECENT_CUT_SECONDS = 30 * MINUTE  # a limit that was lowered this soon before the throttling is worth a mention
 NO_ROOM_SHARE = 0.1  # room in the account for less than this share of a side's capacity is no room
 
 
@@ -106,6 +107,9 @@ PEAK_HEADROOM = 1.2  # the owner's own figure needs less than an estimate does
 # A switch to on-demand sets maximums with at least this headroom. The budget decides how much more they get.
 SWITCH_HEADROOM = 1.2
 LEAST_HEADROOM = 1.1  # a limit that is closer than this to the demand would be the next to throttle
+# What cannot be undone is sized for at most this many times the least demand that the evidence allows.
+UNPROVEN_FACTOR = 3
+UNPROVEN_ROOM_SHARE = 0.25  # of the account's free room, which a raise may take beyond that; other tables may need it
 LEAST_RAISE_FACTOR = 1.05  # a smaller raise is not worth a call
 # A quick first raise, ahead of one that splits partitions, has to be at least this large to be worth a call.
 LEAST_FIRST_STEP_FACTOR = 1.2

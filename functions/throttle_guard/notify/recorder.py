@@ -23,6 +23,7 @@ from throttle_guard.core.model.events import (
     Event,
     EventName,
     IncidentOpened,
+    ThrottledAfterCut,
 )
 from throttle_guard.core.model.mail import DigestEntry
 from throttle_guard.core.model.plan import Plan
@@ -56,7 +57,7 @@ class Recorder:
                 continue
             scene = Scene(snapshot, state, self._context.region, frozenset(self._explained))
             state.outbox.append(notice(event, wording.in_scene(event, scene), now, self._severity(state, event, now)))
-            if isinstance(event, IncidentOpened | CauseChanged):
+            if isinstance(event, IncidentOpened | CauseChanged | ThrottledAfterCut):
                 self._explained.add(event.incident.id)
             if isinstance(event, IncidentOpened):
                 self._context.count("Incidents", event.incident.cause)

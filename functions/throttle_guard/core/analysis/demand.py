@@ -1,5 +1,7 @@
 """What each side has to serve, from throttles, client reports, forecasts and known peaks alike."""
 
+from dataclasses import replace
+
 from throttle_guard.core import remedies, tuning
 from throttle_guard.core.analysis import peaks
 from throttle_guard.core.analysis.diagnosis import cause_at_limit, reason_at_limit
@@ -15,7 +17,7 @@ from throttle_guard.core.views import TableViews
 
 def demands(snapshot: Snapshot, state: TableState, views: TableViews) -> list[Demand]:
     """The most pressing come first."""
-    found = _from_throttles(state) if snapshot.usage else []
+    found = _from_throttles(state, snapshot.usage, snapshot.now) if snapshot.usage else []
     for side in snapshot.table.sides:
         found += _from_reports(snapshot, state, views, side)
     # Where no higher limit would end the throttling, as with a hot key, a forecast must not buy one either.
@@ -24,16 +26,29 @@ def demands(snapshot: Snapshot, state: TableState, views: TableViews) -> list[De
     found += [demand for demand in forecasts if demand.side not in beyond_raising]
     found += _on_other_indexes(snapshot, found)
     for occurrence in peaks.upcoming(snapshot):
-        found += peaks.demands_by(snapshot, occurrence, snapshot.now)
+        found += peaks.demands_by(snapshot, state, occurrence, snapshot.now)
     return found
 
 
-def _from_throttles(state: TableState) -> list[Demand]:
-    return [
-        Demand(each.side, each.demand_units, Motive.THROTTLE, remedies.for_cause(each.cause), cause=each.cause)
-        for each in sorted(state.incidents, key=lambda incident: -incident.throttles_per_minute)
-        if each.throttles_per_minute and not _was_raised_on_a_report(state, each)
-    ]
+def of_incident(incident: Incident) -> Demand:
+    units, cause = incident.demand_units, incident.cause
+    proven_share = incident.least_demand_units / units if units else 1
+    return Demand(incident.side, units, Motive.THROTTLE, remedies.for_cause(cause), "", cause, proven_share)
+
+
+def _from_throttles(state: TableState, usage: Usage, now: float) -> list[Demand]:
+    found = []
+    for incident in sorted(state.incidents, key=lambda incident: -incident.throttles_per_minute):
+        if not incident.throttles_per_minute or _was_raised_on_a_report(state, incident):
+            continue
+        since = usage.between(incident.side, incident.throttled_until)
+        has_ended = since and since[0].end <= usage.finished_until(now) and all(each.was_served for each in since)
+        if has_ended and incident.acted_at:  # the load is served, or over; either way the estimate is out of date
+            units = max(minute.consumed for minute in since) * state.history(incident.side).burstiness
+            found.append(replace(of_incident(incident), units=units, proven_share=1))
+        else:
+            found.append(of_incident(incident))
+    return found
 
 
 def _was_raised_on_a_report(state: TableState, incident: Incident) -> bool:
@@ -54,8 +69,10 @@ def _from_reports(snapshot: Snapshot, state: TableState, views: TableViews, side
         return []
     # This is 0 if capacity has just risen from a level that nobody saw. The next report will be about the new one.
     served_units = state.history(side).lowest_since(min(report.start for report in reports)).limit
-    least_size = _units_per_request(snapshot.usage, side)
-    excess_units = sum(report.requests_per_second * max(least_size, report.units_per_request) for report in reports)
+    # The hook knows only a lower bound for the size of an update. It gives an index's writes in the table's units.
+    sized_on = snapshot.table.group_of(side)[0]
+    least_size, share = _units_per_request(snapshot.usage, sized_on), state.history(side).share
+    excess_units = share * sum(each.requests_per_second * max(least_size, each.units_per_request) for each in reports)
     if excess_units < max(1, tuning.REPORT_SHARE * served_units):
         return []
     cause, why = cause_at_limit(snapshot, views.intended, side, reason_at_limit(snapshot.table, side))
@@ -94,5 +111,6 @@ def _on_other_indexes(snapshot: Snapshot, found: list[Demand]) -> list[Demand]:
         group = snapshot.table.group_of(demand.side)
         for side, units in demand_in_group(snapshot.usage, group, demand.side, demand.units).items():
             if side != demand.side:
-                others.append(Demand(side, units, demand.motive, could_help, f"The {side} would be throttled next."))
+                reason = f"The {side} would be throttled next."
+                others.append(replace(demand, side=side, units=units, remedies=could_help, reason=reason, cause=None))
     return others

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from throttle_guard.core import account_quota, text, tuning
+from throttle_guard.core.analysis.recent_changes import Cut, index_builds, latest_cut
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.change import Cause
 from throttle_guard.core.model.history import TrafficHistory
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.model.table import PARTITION_UNITS, Direction, Side, Table
+from throttle_guard.core.model.table import PARTITION_UNITS, TABLE_WRITES, Side, Table
 from throttle_guard.core.model.usage import Minute, ThrottleReason, Usage
 
 # The limits that an owner sets, as opposed to those of a partition or a quota.
@@ -30,7 +31,9 @@ class Diagnosis:
     cause: Cause
     evidence: str
     worst: Minute
-    peak_units: float  # the rate that would have to be served for the throttling to stop
+    peak_units: float  # the rate that would likely have to be served for the throttling to stop
+    least_units: float  # that rate is at least this
+    cut: Cut | None
     bursty_minutes: int  # the recent minutes in which only bursts were throttled
     is_current: bool  # under limits that have since changed, a minute says little about the cause now
     is_tentative: bool  # the next minute will tell
@@ -45,7 +48,7 @@ class _LimitMet(NamedTuple):
 def throttled_minutes(table: Table, usage: Usage, history: TrafficHistory, count: int) -> list[Minute]:
     """Those of the last `count` minutes in which the side of `history` was itself throttled."""
     minutes = [minute for minute in usage.last(history.side, count) if minute.throttles]
-    if history.side != Side(None, Direction.WRITE):
+    if history.side != TABLE_WRITES:
         return minutes
     return [minute for minute in minutes if not _only_echoes_indexes(table, usage, history, minute)]
 
@@ -83,8 +86,12 @@ def diagnose(snapshot: Snapshot, state: TableState, intended: Table, side: Side)
     is_below_limit = worst.demand < met.units
     is_uneven = met.only_by_bursts or (met.reason in OWNERS_LIMITS and is_below_limit and _has_settled(state, worst))
     peak_units = max(minute.demand for minute in fresh)
+    least_units = min(peak_units, max(minute.least_demand for minute in usage.last(side, tuning.FRESH_MINUTES)))
     if is_uneven:
-        peak_units = max(peak_units, _burst_height(worst, met.units))
+        peak_units = max(peak_units, _burst_height(worst, worst.demand, met.units))
+        least_units = max(least_units, _burst_height(worst, worst.least_demand, met.units))
+    # An unfinished minute looks uneven too, so it can rule bursts out but does not count as one.
+    bursts = [minute for minute in pattern if met.only_by_bursts and minute.end <= usage.finished_until(snapshot.now)]
 
     if met.reason == ThrottleReason.KEY_RANGE:
         cause, why = _key_range_cause(snapshot, state, usage, side, worst, max(each.consumed for each in pattern))
@@ -94,23 +101,26 @@ def diagnose(snapshot: Snapshot, state: TableState, intended: Table, side: Side)
         then = f" of {met.units:,}" if 0 < met.units < table.limit(side) else ""
         cause, why = Cause.ON_DEMAND_MAXIMUM, f"It reached an on-demand maximum{then}, which has been changed since."
     else:
-        is_bursty = met.only_by_bursts and (len(pattern) > 1 or is_below_limit)
+        is_bursty = len(bursts) > 1 or (worst in bursts and is_below_limit)
         cause, why = cause_at_limit(snapshot, intended, side, met.reason, is_bursty=is_bursty)
     seen = (
         f"In the minute from {text.when(worst.start, snapshot.now)}, {worst.consumed:,.0f} units a second were served "
-        f"and {worst.throttles:,.0f} requests throttled, so demand was about {worst.demand:,.0f}"
+        f"and {worst.throttles:,.0f} attempts throttled, so demand was {text.span(worst.least_demand, worst.demand)}"
     )
-    seen += f" on average, and {peak_units:,.0f} at its height." if is_uneven else "."
+    seen += f" on average, and up to {peak_units:,.0f} at its height." if is_uneven else "."
+    cut = latest_cut(snapshot, usage, history, pattern[0].start) if met.reason in OWNERS_LIMITS else None
     was_before_a_switch = table.on_demand and met.reason == ThrottleReason.PROVISIONED
     return Diagnosis(
         cause=cause,
-        evidence=f"{why} {seen}",
+        evidence=text.sentences(why, cut and cut.evidence, index_builds(table, side), seen),
         worst=worst,
         peak_units=peak_units,
-        bursty_minutes=len(pattern) if met.only_by_bursts else 0,
+        least_units=least_units,
+        cut=cut,
+        bursty_minutes=len(bursts),
         is_current=history.is_unchanged_since(worst.start) and not was_before_a_switch,
-        # A launch that began late in the newest minute leaves the partitions as little used as a hot key does.
-        is_tentative=cause == Cause.HOT_KEY and pattern == list(usage.last(side, 1)),
+        # In its first minute, and in an unfinished one, a launch leaves the partitions as little used as a hot key.
+        is_tentative=cause == Cause.HOT_KEY and pattern[-1].end == usage.visible_until and not pattern[1:-1],
     )
 
 
@@ -125,9 +135,9 @@ def _has_settled(state: TableState, minute: Minute) -> bool:
     return all(override.raised_at + tuning.SETTLING_SECONDS < minute.start for override in state.outstanding)
 
 
-def _burst_height(minute: Minute, limit_units: int) -> float:
+def _burst_height(minute: Minute, demand_units: float, limit_units: int) -> float:
     """A burst is served at the limit while it lasts, which is a second at least. Demand above that is throttled."""
-    return limit_units * minute.demand / max(minute.consumed, minute.demand / MINUTE)
+    return limit_units * demand_units / max(minute.consumed, demand_units / MINUTE)
 
 
 def _limit_met(table: Table, history: TrafficHistory, worst: Minute, pattern: list[Minute]) -> _LimitMet:
@@ -183,6 +193,11 @@ def _key_range_cause(
             "More capacity cannot help."
         )
     return Cause.COLD_PARTITIONS, f"The partitions are warm for only {warm_units:,} units a second."
+
+
+def is_hot_key_minute(history: TrafficHistory, minute: Minute) -> bool:
+    warm_units = history.lowest_since(minute.start).warm
+    return minute.reason == ThrottleReason.KEY_RANGE and minute.consumed < tuning.COLD_SHARE * warm_units
 
 
 def _may_have_warmed_since(snapshot: Snapshot, usage: Usage, side: Side, minute: Minute, warm_units: int) -> bool:

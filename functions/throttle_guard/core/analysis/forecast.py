@@ -35,6 +35,11 @@ def forecast(snapshot: Snapshot, state: TableState, table: Table, owners: Table)
 
 
 def project(minutes: Sequence[Minute], until: float, rises: int = 1) -> float:
+    """Demand at `until`. The newest minute may be unfinished, so it can show a rise, and never a fall."""
+    return max(_extend(minutes, until, rises), _extend(minutes[:-1], until, rises))
+
+
+def _extend(minutes: Sequence[Minute], until: float, rises: int) -> float:
     """Demand at `until`, if it goes on rising by the least of its last `rises` rises from minute to minute."""
     if len(minutes) <= rises:
         return minutes[-1].demand if minutes else 0
@@ -63,13 +68,13 @@ def _nearing_maximum(table: Table, side: Side, minutes: Sequence[Minute], now: f
 
 def _nearing_warm_throughput(table: Table, side: Side, minutes: Sequence[Minute], now: float) -> list[Demand]:
     """A pre-warm cannot be undone, so it takes a steady climb, with no throttling, that has already come a long way."""
-    warm_units, latest_units = table.partition_limit(side), minutes[-1].demand
+    warm_units, latest_units = table.partition_limit(side), max(minute.demand for minute in minutes[-2:])
     units = min(project(minutes, now + tuning.PREWARM_SECONDS, tuning.RISES_FOR_A_PREWARM), table.limit(side))
     is_throttled = any(minute.throttles for minute in minutes[-tuning.RISES_FOR_A_PREWARM - 1 :])
     if is_throttled or latest_units <= tuning.PREWARM_FROM_SHARE * warm_units or units <= warm_units:
         return []
     reason = f"Use is at {latest_units:,.0f} units a second and climbing towards the warm throughput of {warm_units:,}."
-    return [Demand(side, units, Motive.FORECAST, frozenset({RemedyName.PREWARM}), reason)]
+    return [Demand(side, units, Motive.FORECAST, frozenset({RemedyName.PREWARM}), reason, None, latest_units / units)]
 
 
 def _nearing_capacity(
@@ -88,7 +93,9 @@ def _nearing_capacity(
         f"Use is at {minutes[-1].demand:,.0f} units a second and heading for {units:,.0f}, "
         f"which is more than the capacity of {capacity:,} and its burst credit can carry."
     )
-    return [Demand(side, min(units, throughput.quota), Motive.FORECAST, frozenset({RemedyName.RAISE_CAPACITY}), reason)]
+    units, could_help = min(units, throughput.quota), frozenset({RemedyName.RAISE_CAPACITY})
+    proven_share = min(1, usage.peak_least_demand(side, usage.fresh_since) / units)
+    return [Demand(side, units, Motive.FORECAST, could_help, reason, None, proven_share)]
 
 
 def _may_be_noise(snapshot: Snapshot, usage: Usage, history: TrafficHistory, capacity: int) -> bool:

@@ -5,8 +5,9 @@ from datetime import UTC, datetime
 
 from throttle_guard.core import settings, text, tuning
 from throttle_guard.core.analysis.diagnosis import Diagnosis, diagnose, is_blip, throttled_minutes
+from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.change import Cause, Change, Demand, Motive
-from throttle_guard.core.model.events import CauseChanged, Event, IncidentOpened, Recovered
+from throttle_guard.core.model.events import CauseChanged, Event, IncidentOpened, Recovered, ThrottledAfterCut
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Incident, TableState
 from throttle_guard.core.model.table import Side, Table
@@ -100,6 +101,10 @@ def _while_throttled(snapshot: Snapshot, state: TableState, usage: Usage, side: 
         incident.cause, incident.evidence = found.cause, found.evidence
         state.eventful_at = snapshot.now
         events.append(CauseChanged(incident))
+    elif found.cut and not found.cut.is_the_guards and found.cut.at > incident.throttled_until + MINUTE:
+        incident.cause, incident.evidence, incident.recovery_told = found.cause, found.evidence, False
+        state.eventful_at = snapshot.now
+        events.append(ThrottledAfterCut(incident))
     elif is_current:
         incident.evidence = found.evidence
 
@@ -110,7 +115,7 @@ def _while_throttled(snapshot: Snapshot, state: TableState, usage: Usage, side: 
     incident.throttled_until = max(incident.throttled_until, minutes[-1].end)
     incident.throttled_share = found.worst.throttled_share
     incident.throttles_per_minute = found.worst.throttles
-    incident.demand_units = found.peak_units
+    incident.demand_units, incident.least_demand_units = found.peak_units, found.least_units
     return events
 
 
@@ -120,7 +125,11 @@ def _while_quiet(table: Table, state: TableState, usage: Usage, incident: Incide
     if minutes := throttled_minutes(table, usage, history, len(usage.minutes[incident.side])):
         incident.throttled_until = max(incident.throttled_until, minutes[-1].end)
     incident.throttles_per_minute = 0
-    quiet_seconds = usage.settled_until - _group_throttled_until(table, state, usage, incident.side)
+    throttled_until = _group_throttled_until(table, state, usage, incident.side)
+    quiet_seconds = usage.settled_until - throttled_until
+    served_units = usage.peak_consumed(incident.side, throttled_until) * history.burstiness
+    if served_units >= tuning.SATURATED_SHARE * incident.least_demand_units > 0:  # the load has gone on
+        incident.demand_units = incident.least_demand_units = max(served_units, incident.least_demand_units)
 
     closes_after: float = tuning.CLOSE_SECONDS
     if history.surge_gap_seconds <= tuning.LONGEST_JOINED_GAP_SECONDS:  # an hourly job is one incident, not 24 a day

@@ -1,6 +1,7 @@
 """Known peaks: the configuration says when a table will need how much."""
 
 import datetime as dt
+import math
 from typing import NamedTuple
 
 from throttle_guard.core import text, tuning
@@ -8,6 +9,7 @@ from throttle_guard.core.config import WEEKDAYS, Peak, RemedyName
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.change import Demand, Motive
 from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import Direction, Side
 
 
@@ -38,7 +40,7 @@ def _raise_lead_seconds(snapshot: Snapshot) -> float:
     return tuning.PEAK_RAISE_LEAD_SECONDS + snapshot.account.backlog_seconds
 
 
-def demands_by(snapshot: Snapshot, occurrence: Occurrence, at: float) -> list[Demand]:
+def demands_by(snapshot: Snapshot, state: TableState, occurrence: Occurrence, at: float) -> list[Demand]:
     """What has to be done by `at` for the table to be ready in time."""
     remedies = set()
     if at >= occurrence.start - tuning.PEAK_PREWARM_LEAD_SECONDS:
@@ -49,7 +51,7 @@ def demands_by(snapshot: Snapshot, occurrence: Occurrence, at: float) -> list[De
         return []
     found = []
     for side in snapshot.table.sides:
-        if units := _units(occurrence.peak, side):
+        if units := math.ceil(_units(occurrence.peak, side) * state.history(side).share):
             reason = f"A peak of {units:,} {side} a second is due at {text.when(occurrence.start, snapshot.now)}."
             found.append(Demand(side, units, Motive.PEAK, frozenset(remedies), reason))
     return found

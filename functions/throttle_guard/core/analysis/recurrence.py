@@ -1,7 +1,7 @@
 """Remembers each side's latest surge: when the load outran the owner's settings, by how much, and if it recurs."""
 
 from throttle_guard.core import tuning
-from throttle_guard.core.analysis.diagnosis import is_blip, throttled_minutes
+from throttle_guard.core.analysis.diagnosis import is_blip, is_hot_key_minute, throttled_minutes
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.history import TrafficHistory
 from throttle_guard.core.model.snapshot import Snapshot
@@ -22,7 +22,9 @@ def note_surges(snapshot: Snapshot, state: TableState, views: TableViews, usage:
         if not (throttled or is_switched or views.is_raised(side)):
             continue
         since = max(history.surged_until, state.metered_until - tuning.ROUTINE_VISIT_SECONDS)
-        for minute in usage.between(side, since):
+        for seen in usage.between(side, since):
+            # What a hot key turns away cannot be bought, so it is no reason to keep a raise.
+            minute = Minute(seen.start, seen.consumed) if is_hot_key_minute(history, seen) else seen
             capacity = _owners_capacity(usage, owners, side, minute)
             reach = _owners_reach(owners, history, capacity, anticipates=snapshot.profile.anticipate)
             if minute in throttled or minute.demand * history.burstiness > reach:
@@ -38,9 +40,8 @@ def _note_surging_minute(history: TrafficHistory, minute: Minute, capacity: floa
         history.surge_gap_seconds = gap_seconds if recurs else 0
         history.earlier_loss_units = history.loss_units if recurs else 0
         history.surge_began_at, history.surge_credit_units = minute.start, credit_units
-        history.surge_served_units = history.surge_excess_units = history.surge_throttled_units = 0
-    if minute.throttles:
-        history.surge_served_units = max(history.surge_served_units, minute.consumed)
+        history.surge_least_units = history.surge_excess_units = history.surge_throttled_units = 0
+    history.surge_least_units = max(history.surge_least_units, minute.least_demand)
     history.surge_excess_units += max(0, minute.demand - capacity / history.burstiness) * MINUTE
     history.surge_throttled_units += (minute.demand - minute.consumed) * MINUTE
     history.surged_until = minute.end
@@ -53,7 +54,7 @@ def _owners_capacity(usage: Usage, owners: Table, side: Side, minute: Minute) ->
     # Auto scaling follows the highest rate of the last quarter of an hour that it has heard of.
     heard_until = minute.start - tuning.SCALING_DELAY_SECONDS
     heard = usage.between(side, heard_until - SCALE_IN_SECONDS, heard_until)
-    units = max(each.demand for each in heard) if heard else usage.minutes[side][0].consumed
+    units = max(each.least_demand for each in heard) if heard else usage.minutes[side][0].consumed
     return owners.sides[side].capacity_for(units)
 
 

@@ -25,6 +25,7 @@ class Budgets:
     def __init__(self, snapshot: Snapshot, state: TableState, views: TableViews | None = None) -> None:
         self._snapshot, self._state = snapshot, state
         self._views = views or TableViews(snapshot.table, state)
+        self._shares = state.shares
 
     @cached_property
     def exposure(self) -> Exposure:
@@ -37,7 +38,7 @@ class Budgets:
             as_of=snapshot.now,
             spent_usd=self._spent_usd + sum(change.one_off_usd for change in changes),
             extended_usd=sum(state.extensions_usd.values()),
-            usd_per_hour=pricing.extra_at_full_use(snapshot.config.prices, guards, owners),
+            usd_per_hour=pricing.extra_at_full_use(snapshot.config.prices, guards, owners, self._shares),
             burn_usd_per_hour=state.burn_usd_per_hour,
             undo_seconds=tuning.UNDO_SECONDS + snapshot.account.backlog_seconds + _decrease_seconds(guards, owners),
         )
@@ -89,7 +90,7 @@ class Budgets:
 
     def _passes_hourly_budget(self, changes: Sequence[Change]) -> bool:
         guards = self._views.intended.with_values(self._without_scaled_out_capacity | new_values(changes))
-        usd_per_hour = pricing.extra_at_full_use(self._snapshot.config.prices, guards, self._views.owners)
+        usd_per_hour = pricing.extra_at_full_use(self._snapshot.config.prices, guards, self._views.owners, self._shares)
         return usd_per_hour > self._snapshot.profile.max_extra_usd_per_hour + ROUNDING_USD
 
     @cached_property

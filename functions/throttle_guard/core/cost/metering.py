@@ -51,7 +51,7 @@ def meter(snapshot: Snapshot, state: TableState) -> None:
                 lowest_use = _lowest_use(usage, guards, minute - tuning.SCALING_CLIMB_SECONDS, minute)
                 usd_per_hour = pricing.extra_at_use(prices, guards, owners, use, lowest_use)
             else:
-                usd_per_hour = pricing.extra_at_full_use(prices, guards, owners)
+                usd_per_hour = pricing.extra_at_full_use(prices, guards, owners, state.shares)
             seconds = min(end, minute + MINUTE) - max(start, minute)
             charge(state, usd_per_hour * seconds / HOUR, minute)
             state.burn_usd_per_hour = usd_per_hour
@@ -61,7 +61,7 @@ def meter(snapshot: Snapshot, state: TableState) -> None:
 def unmetered_usd(snapshot: Snapshot, state: TableState) -> float:
     """The most that the minutes which are not visible yet can have cost."""
     return sum(
-        pricing.extra_at_full_use(snapshot.config.prices, guards, owners) * (end - start) / HOUR
+        pricing.extra_at_full_use(snapshot.config.prices, guards, owners, state.shares) * (end - start) / HOUR
         for start, end, guards, owners in _unmetered_periods(snapshot.table, state, snapshot.now)
     )
 

@@ -38,11 +38,8 @@ class ModeCosts:
         return self._usd_per_hour(self._on_demand, start, end) - self._usd_per_hour(self._views.owners, start, end)
 
     def prices_if_on_demand_is_cheaper(self) -> tuple[float, float] | None:
-        """Dollars an hour as provisioned and on demand, if on-demand is clearly the cheaper."""
-        views = self._views
-        is_raise_needed_again = any(history.surge_gap_seconds for history in self._state.histories)
-        provisioned = views.intended if is_raise_needed_again and not views.intended.on_demand else views.owners
-        provisioned_usd, on_demand_usd = self._usd_per_hour(provisioned), self._usd_per_hour(self._on_demand)
+        """Dollars an hour with the owner's settings and on demand, if on-demand is clearly the cheaper."""
+        provisioned_usd, on_demand_usd = self._usd_per_hour(self._views.owners), self._usd_per_hour(self._on_demand)
         if on_demand_usd < tuning.CLEARLY_CHEAPER_SHARE * provisioned_usd:
             return provisioned_usd, on_demand_usd
         return None
@@ -72,7 +69,9 @@ class ModeCosts:
             return None
         # A switch lasts a day, so the smaller of the last two surges has to make it worth while.
         period_hours = (history.surge_gap_seconds + history.surged_until - history.surge_began_at) / HOUR
-        saved_usd = worth_usd(self._snapshot, history.side, min(history.loss_units, history.earlier_loss_units))
+        saved_usd = worth_usd(
+            self._snapshot, self._state, history.side, min(history.loss_units, history.earlier_loss_units)
+        )
         if self.premium_usd_per_hour() * period_hours > saved_usd:
             return None
         return (
@@ -90,7 +89,7 @@ class ModeCosts:
         stay_usd = premium_usd * self.stay_hours
         idle_usd = self._usd_per_hour(self._ready_for(history), latest) - self._usd_per_hour(self._views.owners, latest)
         waiting_usd = idle_usd * tuning.USUAL_QUIET_SECONDS / HOUR
-        if stay_usd >= min(waiting_usd, worth_usd(self._snapshot, side, history.loss_units)):
+        if stay_usd >= min(waiting_usd, worth_usd(self._snapshot, self._state, side, history.loss_units)):
             return None
         return (
             f"Holding capacity for an hour in case the surge returns would cost {text.usd(waiting_usd)}; "

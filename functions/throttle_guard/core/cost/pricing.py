@@ -12,6 +12,7 @@ from throttle_guard.core.model.table import Direction, Mode, Side, Table
 HOURS_IN_A_MONTH = 730
 
 Use = Mapping[Side, float]  # units a second
+Shares = Mapping[Side, float]  # an index's write units for each of the table's; 1 for every other side
 
 
 def unit_hour_usd(prices: Prices, table: Table, direction: Direction, mode: Mode) -> float:
@@ -52,20 +53,21 @@ def extra_at_use(prices: Prices, guards: Table, owners: Table, use: Use, lowest_
     return max(0, extra_usd)
 
 
-def extra_at_full_use(prices: Prices, guards: Table, owners: Table) -> float:
-    """Extra dollars an hour, were all that the guard's settings admit used. A write is priced on every index too."""
+def extra_at_full_use(prices: Prices, guards: Table, owners: Table, shares: Shares) -> float:
+    """Extra dollars an hour, were all that the guard's settings admit used. Each index takes its share of a write."""
     extra_usd = 0.0
     for group in guards.groups:
         if _is_unchanged(guards, owners, group):
             continue
         unit_usd = unit_hour_usd(prices, guards, group[0].direction, guards.mode)
+        in_group = {side: shares.get(side, 1) for side in group}
         if guards.mode != owners.mode:
             owners_idle_usd = usd_per_hour(prices, owners, dict.fromkeys(group, 0))
-            extra_usd += guards.ceiling(group[0]) * len(group) * unit_usd - owners_idle_usd
+            extra_usd += guards.ceiling(group[0]) * sum(in_group.values()) * unit_usd - owners_idle_usd
         elif guards.on_demand:
-            extra_usd += _more_admitted(guards, owners, group) * len(group) * unit_usd
+            extra_usd += _more_admitted(guards, owners, in_group) * sum(in_group.values()) * unit_usd
         else:
-            extra_usd += _extra_capacity(guards, owners, group) * unit_usd
+            extra_usd += _extra_capacity(guards, owners, in_group) * unit_usd
     return max(0, extra_usd)
 
 
@@ -76,25 +78,26 @@ def _is_unchanged(guards: Table, owners: Table, group: list[Side]) -> bool:
     return all(guards.sides[side] == owners.sides[side] for side in group)
 
 
-def _more_admitted(guards: Table, owners: Table, group: list[Side]) -> int:
-    """The most by which any side's ceiling has risen.
+def _more_admitted(guards: Table, owners: Table, group: Shares) -> float:
+    """The most by which any side's ceiling has risen, in the units of the group's first side.
 
     What the group really admits is its lowest ceiling, but that may not move until the last side is raised. This figure
     puts a price on the first step of a plan too.
     """
-    return max(guards.ceiling(side) - owners.ceiling(side) for side in group)
+    risen = max((guards.ceiling(side) - owners.ceiling(side)) / share for side, share in group.items() if share)
+    return min(risen, guards.ceiling(next(iter(group))))
 
 
-def _extra_capacity(guards: Table, owners: Table, group: list[Side]) -> float:
+def _extra_capacity(guards: Table, owners: Table, group: Shares) -> float:
     """The most capacity that the guard's settings come to, above the owner's.
 
     No raise lowers this figure. So if a whole plan fits a budget, every step of it does.
     """
     admitted_units = _more_admitted(guards, owners, group)
     extra_units = 0.0
-    for side in group:
+    for side, share in group.items():
         throughput, owners_least = guards.sides[side], owners.sides[side].least_capacity
         # Writes that the owner's settings would never have admitted make every auto-scaled side scale out.
-        scaled_out_units = min(admitted_units / throughput.target, throughput.most_capacity - owners_least)
+        scaled_out_units = min(share * admitted_units / throughput.target, throughput.most_capacity - owners_least)
         extra_units += max(throughput.least_capacity - owners_least, scaled_out_units)
     return extra_units

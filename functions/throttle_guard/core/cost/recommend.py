@@ -1,10 +1,11 @@
 """The values that an owner should set, so that a load is served without the guard."""
 
 import math
+from dataclasses import replace
 
 from throttle_guard.core import scaled_capacity, settings, tuning
 from throttle_guard.core.durations import HOUR
-from throttle_guard.core.model.change import Cause, Change, Motive
+from throttle_guard.core.model.change import Cause, Change, Demand, Motive
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import Setting, SettingKind, Side, Table, Value, is_lower
@@ -13,33 +14,30 @@ from throttle_guard.core.settings import quota
 from throttle_guard.core.views import TableViews
 
 
-def enough_for(
-    snapshot: Snapshot, state: TableState, side: Side, units: float, cause: Cause | None = None
-) -> list[Change]:
-    """The changes with which a person lets `side` serve `units`, and every other side that those requests pass.
+def enough_for(snapshot: Snapshot, state: TableState, demand: Demand) -> list[Change]:
+    """The changes with which a person lets a side serve `demand`, and every other side that those requests pass.
 
-    They ignore the guard's budgets, and still hold once its own raises have gone back. With a `cause`, `side` is
-    throttled now.
+    They ignore the guard's budgets and its raises, so they still hold once those have gone back. A demand with a cause
+    is throttled now.
     """
+    side, cause = demand.side, demand.cause
     if cause and cause.no_limit_is_known_to_help:
         return []
     table, views = snapshot.table, TableViews(snapshot.table, state)
     changes = []
-    for member, member_units in demand_in_group(snapshot.usage, table.group_of(side), side, units).items():
+    for member, units in demand_in_group(snapshot.usage, table.group_of(side), side, demand.units).items():
         if table.on_demand:
-            wanted = _wanted_on_demand(state, views, member, member_units)
+            wanted = _wanted_on_demand(state, views, replace(demand, side=member, units=units))
         else:
-            is_throttled = member == side and cause is not None
-            wanted = _wanted_provisioned(views, member, member_units, is_throttled=is_throttled)
+            wanted = _wanted_provisioned(views, member, units, is_throttled=member == side and cause is not None)
         for kind, wanted_units in wanted.items():
             setting = member.setting(kind)
-            present = settings.read(views.intended, setting)
-            at_least = max(wanted_units, present) if isinstance(present, int) else wanted_units
-            value = round_value(views.intended, setting, at_least)
-            if is_lower(present, value):
-                changes.append(Change(setting=setting, old=present, new=value, motive=Motive.THROTTLE))
-    if cause in (Cause.ACCOUNT_QUOTA, Cause.TABLE_QUOTA) or units > table.sides[side].quota:
-        request = quota.increase_for(table, side, units, cause, Motive.THROTTLE)
+            value = round_value(views.intended, setting, wanted_units)
+            if is_lower(_owners_value(state, views, setting), value):
+                old = settings.read(views.intended, setting)
+                changes.append(Change(setting=setting, old=old, new=value, motive=Motive.THROTTLE))
+    if cause in (Cause.ACCOUNT_QUOTA, Cause.TABLE_QUOTA) or demand.units > table.sides[side].quota:
+        request = quota.increase_for(table, side, demand.units, cause, Motive.THROTTLE)
         # Only the refusal of a second request for the same quota puts off the next attempt by over an hour.
         is_open_already = state.must_wait(request, snapshot.now + HOUR)
         if not is_open_already:
@@ -47,14 +45,19 @@ def enough_for(
     return changes
 
 
-def _wanted_on_demand(state: TableState, views: TableViews, side: Side, units: float) -> dict[SettingKind, float]:
-    """The settings of `side` that are too low for `units`, each with the value that leaves headroom."""
-    maximum = (views.intended if state.switch_phase.is_on_demand else views.owners).sides[side].maximum
-    wanted = {}
-    if maximum and maximum < tuning.LEAST_HEADROOM * units:
-        wanted[SettingKind.ON_DEMAND_MAX] = tuning.MAXIMUM_HEADROOM * units
-    if views.intended.partition_limit(side) < units:
-        wanted[SettingKind.WARM] = tuning.CAPACITY_HEADROOM * units
+def _owners_value(state: TableState, views: TableViews, setting: Setting) -> Value:
+    """After the guard's switch there is no owner's maximum to go back to, and a pre-warm is never taken back."""
+    stays = state.switch_phase.is_on_demand or setting.kind == SettingKind.WARM
+    return settings.read(views.intended if stays else views.owners, setting)
+
+
+def _wanted_on_demand(state: TableState, views: TableViews, demand: Demand) -> dict[SettingKind, float]:
+    """The side's settings that are too low for `demand`, each with the value that leaves headroom."""
+    maximum, wanted = _owners_value(state, views, demand.side.setting(SettingKind.ON_DEMAND_MAX)), {}
+    if is_lower(maximum, math.ceil(tuning.LEAST_HEADROOM * demand.units)):
+        wanted[SettingKind.ON_DEMAND_MAX] = tuning.MAXIMUM_HEADROOM * demand.units
+    if views.intended.partition_limit(demand.side) < min(demand.units, demand.most_for_good):
+        wanted[SettingKind.WARM] = min(tuning.CAPACITY_HEADROOM * demand.units, demand.most_for_good)
     return wanted
 
 
@@ -66,10 +69,10 @@ def _wanted_provisioned(views: TableViews, side: Side, units: float, *, is_throt
         return {}
     if throughput.max is None:
         return {SettingKind.CAPACITY: tuning.CAPACITY_HEADROOM * units}
-    minimum = max(tuning.CAPACITY_HEADROOM * units, views.intended.sides[side].min or 0)
-    wanted = {SettingKind.SCALING_MIN: minimum}
-    if round_value(views.intended, side.setting(SettingKind.SCALING_MIN), minimum) > throughput.max:
-        wanted[SettingKind.SCALING_MAX] = minimum * tuning.MAXIMUM_HEADROOM / tuning.CAPACITY_HEADROOM
+    wanted = {SettingKind.SCALING_MIN: tuning.CAPACITY_HEADROOM * units}
+    minimum = round_value(views.intended, side.setting(SettingKind.SCALING_MIN), wanted[SettingKind.SCALING_MIN])
+    if minimum > throughput.max:
+        wanted[SettingKind.SCALING_MAX] = tuning.MAXIMUM_HEADROOM * units
     return wanted
 
 

@@ -8,26 +8,28 @@ from throttle_guard.core.cost import pricing
 from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model.history import TrafficHistory
 from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import Mode, Side
 from throttle_guard.core.views import TableViews
 
 
-def worth_usd(snapshot: Snapshot, side: Side, units: float) -> float:
+def worth_usd(snapshot: Snapshot, state: TableState, side: Side, units: float) -> float:
     """The most that it is worth paying to save `units` from being throttled."""
     usd_per_unit = pricing.unit_hour_usd(snapshot.config.prices, snapshot.table, side.direction, Mode.ON_DEMAND) / HOUR
-    return tuning.THROTTLE_WORTH_FACTOR * units * usd_per_unit * len(snapshot.table.group_of(side))
+    shares = {member: state.history(member).share for member in snapshot.table.group_of(side)}
+    return tuning.THROTTLE_WORTH_FACTOR * units * usd_per_unit * sum(shares.values()) / (shares[side] or 1)
 
 
 class QuietPeriods:
     """The time for which the load has to fit the owner's settings before a side's raise goes back."""
 
-    def __init__(self, snapshot: Snapshot, views: TableViews) -> None:
-        self._snapshot, self._views = snapshot, views
+    def __init__(self, snapshot: Snapshot, state: TableState, views: TableViews) -> None:
+        self._snapshot, self._state, self._views = snapshot, state, views
 
     def seconds(self, history: TrafficHistory) -> float:
         """Until the next surge is overdue, if waiting costs less than the throttling that it would save."""
         loss_units = max(history.loss_units, history.earlier_loss_units)
-        return self._longest_within(history, worth_usd(self._snapshot, history.side, loss_units))
+        return self._longest_within(history, worth_usd(self._snapshot, self._state, history.side, loss_units))
 
     def longest_seconds(self, history: TrafficHistory) -> float:
         """The most that `seconds` can come to, however bad the present surge turns out."""

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
+from throttle_guard.core import tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.model.stored import Stored
 from throttle_guard.core.model.table import Setting, Side, Value, is_lower
@@ -61,6 +62,12 @@ class Demand:
     remedies: frozenset[RemedyName]  # those that could help, whether or not the profile allows them
     reason: str = ""  # for people; it goes into the ledger with the change
     cause: Cause | None = None
+    proven_share: float = 1  # of `units`; the rest may be retries, or a forecast that does not come true
+
+    @property
+    def most_for_good(self) -> float:
+        """The most that may be bought for it of what cannot be undone."""
+        return tuning.UNPROVEN_FACTOR * self.proven_share * self.units
 
 
 class Change(Stored, frozen=True):

@@ -15,7 +15,16 @@ from throttle_guard.core.model.blockers import Blocker, Budget, CannotRestore, T
 from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.failure import Failure, Fault
 from throttle_guard.core.model.state import Incident, Override, Severity, TableState
-from throttle_guard.core.model.table import MODE, SCALING_BOUNDS, Mode, Setting, SettingKind, Side, Value
+from throttle_guard.core.model.table import (
+    MODE,
+    SCALING_BOUNDS,
+    Mode,
+    ScheduledAction,
+    Setting,
+    SettingKind,
+    Side,
+    Value,
+)
 
 
 class EventName(StrEnum):
@@ -112,6 +121,14 @@ class CauseChanged(Event):
     @property
     def dedupe(self) -> Dedupe:
         return Dedupe(f"{self.incident.id} {self.incident.cause}", DAY)
+
+
+@dataclass(frozen=True)
+class ThrottledAfterCut(Event):
+    """Throttling that had ended is back, because a limit was lowered."""
+
+    name, severity = EventName.THROTTLED, Severity.WARNING
+    incident: Incident
 
 
 @dataclass(frozen=True)
@@ -249,6 +266,28 @@ class PersonChanged(Event):
     setting: Setting
     guards_value: Value
     new_value: Value
+
+
+@dataclass(frozen=True)
+class ScheduleRan(Event):
+    name = EventName.OVERRIDDEN
+    action: ScheduledAction
+    setting: Setting
+    guards_value: Value
+    new_value: Value
+
+
+@dataclass(frozen=True)
+class ScheduleAtRisk(Event):
+    """The action would set a maximum below the minimum that the guard has raised, and so fail."""
+
+    name, severity = EventName.ADVICE, Severity.WARNING
+    action: ScheduledAction
+    minimum: Override
+
+    @property
+    def dedupe(self) -> Dedupe:
+        return Dedupe(f"schedule {self.minimum.setting.side} {self.action.name}", DAY)
 
 
 @dataclass(frozen=True)

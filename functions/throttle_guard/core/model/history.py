@@ -41,6 +41,7 @@ class TrafficHistory(Stored):
     side: Side
     limits: list[PastLimit] = Field(default_factory=list, alias="levels")  # the last is the present one
     burstiness: float = 1  # the peak within a minute, over the minute's average
+    share: float = 1  # an index's write units for each of the table's
     restored_at: float = 0
     lowered_by_person_at: float | None = Field(None, alias="hands_off_since")  # while set, nothing is raised
 
@@ -48,7 +49,7 @@ class TrafficHistory(Stored):
     surge_began_at: float = 0
     surged_until: float = 0
     surge_gap_seconds: float = 0  # since the surge before; 0 if surges do not recur
-    surge_served_units: float = Field(0, alias="surge_units")  # the most a second, in a throttled minute
+    surge_least_units: float = Field(0, alias="surge_units")  # its height was at least this
     surge_excess_units: float = 0  # above the owner's settings, in all
     surge_throttled_units: float = 0  # in all
     surge_credit_units: float = 0  # the owner's burst credit as it began

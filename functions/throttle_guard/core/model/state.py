@@ -21,9 +21,15 @@ class Incident(Stored):
     throttled_until: float
     throttled_share: float = 0  # in the worst of the latest throttled minutes
     throttles_per_minute: float = 0  # 0 once the side is quiet
-    demand_units: float = 0
+    demand_units: float = 0  # the likely demand
+    least_demand_units: float = 0
     acted_at: float | None = None
     recovery_told: bool = Field(False, alias="relieved")
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether the load has been served without throttling, so that its demand is no estimate any more."""
+        return 0 < self.demand_units == self.least_demand_units
 
 
 class PendingChange(Stored):
@@ -179,6 +185,10 @@ class TableState(Stored):
             if history.side == side:
                 return history
         return TrafficHistory(side=side)
+
+    @property
+    def shares(self) -> dict[Side, float]:
+        return {history.side: history.share for history in self.histories}
 
     @property
     def outstanding(self) -> list[Override]:

@@ -100,6 +100,17 @@ class Setting(NamedTuple):
 
 
 MODE = Setting(SettingKind.MODE)
+TABLE_WRITES = Side(None, Direction.WRITE)
+
+
+class ScheduledAction(NamedTuple):
+    """One of the owner's scheduled changes to a scaling target. Its two bounds are named as their SettingKind is."""
+
+    name: str
+    min: int | None
+    max: int | None
+    expires_at: float = math.inf  # it will not run after this
+    ran_at: float = 0  # its latest successful run, if that was recent
 
 
 class Throughput(NamedTuple):
@@ -117,6 +128,9 @@ class Throughput(NamedTuple):
     scale_in_disabled: bool = False  # by the policy
     scale_in_suspended: bool = False  # on the target
     scale_out_error: str | None = None  # why auto scaling cannot scale out
+    scaled_in_at: float = 0  # by the policy; read only while the side is throttled
+    scheduled: tuple[ScheduledAction, ...] = ()  # read only while the guard has changed a bound
+    is_building: bool = False  # a new index
     is_updating: bool = False
     is_warming: bool = False
     increased_at: float = 0
@@ -134,6 +148,12 @@ class Throughput(NamedTuple):
     @property
     def scales_in(self) -> bool:
         return self.scales_out and not (self.scale_in_disabled or self.scale_in_suspended)
+
+    @property
+    def is_below_its_minimum(self) -> bool:
+        """UpdateTable ignores a scaling target, which then does nothing until it is registered again or scales."""
+        was_cut = self.decreased_at > self.increased_at and not self.is_updating
+        return was_cut and 0 < self.capacity < (self.min or 0)
 
     @property
     def least_capacity(self) -> int:

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple
 
 from pydantic import Field
@@ -12,6 +13,10 @@ from throttle_guard.core import tuning
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.stored import Stored
 from throttle_guard.core.model.table import Side
+
+# By default, an SDK retries a throttled request up to ten times, and each attempt is a throttle event.
+# https://docs.aws.amazon.com/sdkref/latest/guide/feature-retry-behavior.html
+MOST_ATTEMPTS = 11
 
 
 class ThrottleReason(StrEnum):
@@ -27,13 +32,14 @@ class ThrottleReason(StrEnum):
 
 
 class Minute(NamedTuple):
-    """One side's metrics for one minute."""
+    """One side's metrics for one minute. `analysis/estimate.py` says how they bound its demand."""
 
     start: float
     consumed: float = 0  # units a second
-    units_per_request: float = 1
+    units_per_request: float = 1  # what this side would have been charged for a request that was refused
     throttles: float = 0  # events in the minute, retries included
     reason: ThrottleReason | None = None  # the one with most events, if the per-cause metrics say
+    throttles_elsewhere: float = 0  # for writes: the group's events, less this side's own
 
     @property
     def end(self) -> float:
@@ -41,8 +47,18 @@ class Minute(NamedTuple):
 
     @property
     def demand(self) -> float:
-        """The units a second that were asked for: those served, and those throttled."""
-        return self.consumed + self.throttles * self.units_per_request / MINUTE
+        """The units a second that were likely asked for: those served, and a request for each throttle event."""
+        return self.consumed + (self.throttles + self.throttles_elsewhere) * self.units_per_request / MINUTE
+
+    @property
+    def least_demand(self) -> float:
+        """The demand if each refused request was retried as often as an SDK would."""
+        return self.consumed + (self.demand - self.consumed) / MOST_ATTEMPTS
+
+    @property
+    def was_served(self) -> bool:
+        """Whether nothing was refused, so that consumption shows the true demand."""
+        return not (self.throttles or self.throttles_elsewhere)
 
     @property
     def throttled_share(self) -> float:
@@ -56,11 +72,26 @@ class Usage:
     minutes: Mapping[Side, Sequence[Minute]]
     since: float  # the start of the window
     visible_until: float  # the end of the newest minute
+    # The capacity or the maximum that CloudWatch recorded, by time. It is read only for a side that is throttled.
+    recorded_limits: Mapping[Side, Mapping[float, float]] = field(default_factory=dict)
 
     @property
     def settled_until(self) -> float:
         """The end of the minutes that are complete. The newest may still grow, so it never proves a recovery."""
         return self.visible_until - MINUTE
+
+    @cached_property
+    def settled(self) -> "Usage":
+        """Without the newest minute."""
+        minutes = {side: series[:-1] for side, series in self.minutes.items()}
+        return replace(self, minutes=minutes, visible_until=self.settled_until)
+
+    def finished_until(self, now: float) -> float:
+        """Like `settled_until`, but with a newest minute that has had its time to arrive.
+
+        It is for decisions that the next visit can put right.
+        """
+        return self.visible_until if self.visible_until + tuning.ARRIVAL_SECONDS <= now else self.settled_until
 
     def last(self, side: Side, count: int) -> Sequence[Minute]:
         return self.minutes.get(side, ())[-count:]
@@ -79,6 +110,9 @@ class Usage:
     def peak_demand(self, side: Side, start: float, end: float = math.inf) -> float:
         return max((minute.demand for minute in self.between(side, start, end)), default=0)
 
+    def peak_least_demand(self, side: Side, start: float) -> float:
+        return max((minute.least_demand for minute in self.between(side, start)), default=0)
+
     def peak_consumed(self, side: Side, start: float) -> float:
         return max((minute.consumed for minute in self.between(side, start)), default=0)
 
@@ -89,10 +123,10 @@ class Usage:
 
 
 def demand_in_group(usage: Usage | None, group: Sequence[Side], side: Side, units: float) -> dict[Side, float]:
-    """What each side of `group` has to serve when `side` serves `units`, in the proportions of their recent use."""
+    """What each side of `group` has to serve when `side` serves `units`, in the proportions of their present load."""
     if usage is None:
         return dict.fromkeys(group, units)
-    used = {each: sum(minute.consumed for minute in usage.last(each, tuning.PROPORTION_MINUTES)) for each in group}
+    used = {each: sum(minute.demand for minute in usage.last(each, tuning.FRESH_MINUTES)) for each in group}
     if not used[side]:
         return dict.fromkeys(group, units)
     return {each: units * (used[each] / used[side]) for each in group}

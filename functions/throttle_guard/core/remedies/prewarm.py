@@ -26,8 +26,8 @@ def propose(snapshot: Snapshot, state: TableState, demands: Sequence[Demand]) ->
         throughput, warm_units = table.sides[demand.side], table.partition_limit(demand.side)
         # Warmth above a maximum is wasted, but a peak's maximum is raised later than its warm throughput.
         could_be_used = demand.motive == Motive.PEAK or table.limit(demand.side) > warm_units
-        if demand.units > warm_units and could_be_used and not throughput.is_warming:
-            wanted_units = with_headroom(demand, tuning.CAPACITY_HEADROOM)
+        wanted_units = min(with_headroom(demand, tuning.CAPACITY_HEADROOM), demand.most_for_good)
+        if min(demand.units, wanted_units) > warm_units and could_be_used and not throughput.is_warming:
             raises.append(Raise(demand, throughput.warm, wanted_units, {Cap.TABLE_QUOTA: throughput.quota}))
 
     def changes_for(demand: Demand, units: int) -> list[Change]:

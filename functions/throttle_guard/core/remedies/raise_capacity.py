@@ -1,5 +1,6 @@
 """`raise-capacity`: lifts fixed capacity, or auto scaling's bounds."""
 
+import math
 from collections.abc import Sequence
 
 from throttle_guard.core import account_quota, tuning
@@ -10,7 +11,7 @@ from throttle_guard.core.model.change import Cause, Change, Demand, Motive
 from throttle_guard.core.model.plan import Proposal
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.model.table import INITIAL_WARM_UNITS, SettingKind, Side, Table
+from throttle_guard.core.model.table import INITIAL_WARM_UNITS, PARTITION_UNITS, Direction, SettingKind, Side, Table
 from throttle_guard.core.remedies.remedy import Remedy
 from throttle_guard.core.remedies.sizing import Raise, change_for, fit, greatest_by_side, with_headroom
 from throttle_guard.core.views import TableViews
@@ -21,17 +22,23 @@ def propose(snapshot: Snapshot, state: TableState, demands: Sequence[Demand]) ->
     table = views.intended
     if table.on_demand:
         return Proposal()
-    unmet = greatest_by_side([demand for demand in demands if demand.units > _assured_units(state, table, demand)])
-    account_caps: dict[Side, dict[Cap, float]] = {}
-    for direction in {demand.side.direction for demand in unmet}:
-        sharing = [demand for demand in unmet if demand.side.direction == direction]
-        account_caps |= _account_caps(table, sharing, account_quota.room(snapshot, table, direction))
+    unmet = greatest_by_side([demand for demand in demands if _is_unmet(state, table, demand)])
     raises = []
-    for demand in unmet:
-        present_units = _assured_units(state, table, demand)
-        caps = {Cap.TABLE_QUOTA: table.sides[demand.side].quota, **account_caps[demand.side]}
-        caps |= _warm_cap(snapshot, views, demand)
-        raises.append(Raise(demand, present_units, _wanted_units(views, demand, present_units), caps))
+    for direction in Direction:
+        sharing = [demand for demand in unmet if demand.side.direction == direction]
+        if not sharing:
+            continue
+        room = account_quota.room(snapshot, table, direction)
+        account_caps = _account_caps(table, sharing, room)
+        unproven_room = tuning.UNPROVEN_ROOM_SHARE * _room_without_raises(views, direction, room or 0)
+        all_units = sum(demand.units for demand in sharing)
+        for demand in sharing:
+            present_units = _assured_units(state, table, demand)
+            caps = {Cap.TABLE_QUOTA: table.sides[demand.side].quota, **account_caps[demand.side]}
+            caps |= _warm_cap(snapshot, views, demand)
+            most_units = _most_in_one_step(views, demand, unproven_room * demand.units / all_units)
+            raises.append(Raise(demand, present_units, _wanted_units(views, demand, present_units, most_units), caps))
+    raises.sort(key=lambda each: unmet.index(each.demand))  # the most pressing first
 
     def changes_for(demand: Demand, units: int) -> list[Change]:
         # A higher minimum scales out at once, and auto scaling cannot take it back as it would a plain UpdateTable.
@@ -53,16 +60,37 @@ def _assured_units(state: TableState, intended: Table, demand: Demand) -> int:
     return throughput.coming_capacity
 
 
-def _wanted_units(views: TableViews, demand: Demand, present_units: int) -> int:
+def _is_unmet(state: TableState, intended: Table, demand: Demand) -> bool:
+    throughput = intended.sides[demand.side]
+    if throughput.is_below_its_minimum and demand.motive == Motive.THROTTLE:
+        return demand.units > throughput.capacity  # any change of the minimum brings the capacity back up
+    return demand.units > _assured_units(state, intended, demand)
+
+
+def _room_without_raises(views: TableViews, direction: Direction, room: float) -> float:
+    """The account's room, and what this table has above its owner's least, so that each step sees the same figure."""
+    least_units = sum(each.least_capacity for side, each in views.owners.sides.items() if side.direction == direction)
+    return room + views.intended.committed_units(direction) - least_units
+
+
+def _most_in_one_step(views: TableViews, demand: Demand, room_units: float) -> float:
+    """Demand that is not proven lifts no warm throughput, which is for ever, and takes only `room_units` more."""
+    side = demand.side
+    warm_units = max(views.live.sides[side].warm, PARTITION_UNITS[side.direction])
+    return max(demand.most_for_good, min(warm_units, views.owners.sides[side].least_capacity + room_units))
+
+
+def _wanted_units(views: TableViews, demand: Demand, present_units: int, most_units: float) -> float:
     # Capacity up to what the partitions serve arrives at once. Past that, none of it arrives until they have split.
     instant_units = views.live.partition_limit(demand.side)
-    if demand.motive != Motive.PEAK and _is_worth_a_first_step(present_units, instant_units, demand.units):
+    is_in_two_steps = _is_worth_a_first_step(present_units, instant_units, min(demand.units, most_units))
+    if is_in_two_steps and demand.motive != Motive.PEAK:
         return instant_units
     headroom = tuning.FORECAST_HEADROOM if demand.motive == Motive.FORECAST else tuning.CAPACITY_HEADROOM
     # Full headroom is not worth passing the owner's scaling maximum for, nor waiting for a split.
     least_units = tuning.LEAST_HEADROOM * max(demand.units, present_units)
     stops = [units for units in (views.owners.sides[demand.side].max or 0, instant_units) if units >= least_units]
-    return min([with_headroom(demand, headroom), *stops])
+    return min([max(with_headroom(demand, headroom), math.ceil(least_units)), most_units, *stops])
 
 
 def _is_worth_a_first_step(present_units: int, instant_units: int, demand_units: float) -> bool:

@@ -96,8 +96,7 @@ def _least_maximums(state: TableState, views: TableViews, usage: Usage) -> dict[
         histories = [state.history(member) for member in group]
         surge_began_at = max(usage.visible_until - HOUR, *(history.surge_began_at for history in histories))
         since = min(surge_began_at, usage.visible_until - tuning.PATTERN_MINUTES * MINUTE)
-        # While an index throttles, the table's own metrics do not show the demand.
-        demand_units = max(usage.peak_consumed(side, 0), *(usage.peak_demand(member, since) for member in group))
+        demand_units = max(usage.peak_consumed(side, 0), usage.peak_demand(side, since))
         burstiness = max(history.burstiness for history in histories)
         for_the_demand = math.ceil(tuning.SWITCH_HEADROOM * burstiness * demand_units)
 

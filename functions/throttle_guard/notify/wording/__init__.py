@@ -11,6 +11,7 @@ from throttle_guard.notify.wording.draft import Draft, Scene
 _IN_SCENE: dict[type[events.Event], Callable[[Any, Scene], Draft]] = {
     events.IncidentOpened: incidents.opened,
     events.CauseChanged: incidents.cause_changed,
+    events.ThrottledAfterCut: incidents.throttled_after_cut,
     events.Recovered: incidents.recovered,
     events.NeedsPerson: incidents.needs_person,
     events.MetricsUnreadable: incidents.metrics_unreadable,
@@ -20,6 +21,8 @@ _IN_SCENE: dict[type[events.Event], Callable[[Any, Scene], Draft]] = {
     events.QuotaRequestOpen: changes.quota_request_open,
     events.InsightsFailed: changes.insights_failed,
     events.PersonChanged: changes.person_changed,
+    events.ScheduleRan: changes.schedule_ran,
+    events.ScheduleAtRisk: changes.schedule_at_risk,
     events.PersonLowered: changes.person_lowered,
     events.DeletedWhileRaised: changes.deleted_while_raised,
     events.Blocked: blockers.blocked,

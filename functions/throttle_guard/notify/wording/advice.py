@@ -11,10 +11,7 @@ from throttle_guard.notify.wording.draft import Draft, Scene
 
 MOST_KEYS_RANKED = 5
 _FOR_GOOD = {
-    Cause.ON_DEMAND_MAXIMUM: "If this load is expected, set the maximum to {maximum:,} in the table's own code.",
     Cause.PROVISIONED_CAPACITY: "Turn on auto scaling with a target of 70%, or make the table on-demand.",
-    Cause.AUTO_SCALING_LAG: "Set auto scaling's minimum to {scaling_min:,} before such surges, or go on-demand.",
-    Cause.AUTO_SCALING_MAXIMUM: "If this load is expected, set auto scaling's maximum to {scaling_max:,}.",
     Cause.AUTO_SCALING_BLOCKED: "Remove what blocks auto scaling; its activity history has the details.",
     Cause.MICRO_BURST: "Spread the requests out: use backoff with jitter, and the SDK's adaptive retry mode.",
     Cause.COLD_PARTITIONS: (
@@ -32,22 +29,44 @@ _FOR_GOOD = {
 
 def for_good(incident: Incident, scene: Scene) -> str:
     """The lasting fix for the incident's cause, with values that suit its demand."""
-    side, cause, owners = incident.side, incident.cause, scene.views.owners
-    if cause == Cause.ON_DEMAND_MAXIMUM and scene.state.switch_phase.is_on_demand:
+    if incident.cause == Cause.ON_DEMAND_MAXIMUM and scene.state.switch_phase.is_on_demand:
         return "The maximum is the guard's own, and holds the budget. Raise max_extra_usd_per_hour to admit more."
-    units, scaling_max = max(incident.demand_units, owners.limit(side)), owners.sides[side].max
+    if values := _values_for_good(incident, scene):
+        return text.sentences(values, phrases.estimate_note(incident))
+    return _FOR_GOOD[incident.cause]
 
-    def value(kind: SettingKind, headroom: float) -> int:
-        return recommend.round_value(scene.views.intended, side.setting(kind), headroom * units)
 
-    wording = _FOR_GOOD[cause]
-    if cause == Cause.AUTO_SCALING_LAG and scaling_max and tuning.CAPACITY_HEADROOM * units > scaling_max:
-        wording += " Its maximum is too low for this load too: set {scaling_max:,}."
-    return wording.format(
-        maximum=value(SettingKind.ON_DEMAND_MAX, tuning.MAXIMUM_HEADROOM),
-        scaling_min=value(SettingKind.SCALING_MIN, tuning.CAPACITY_HEADROOM),
-        scaling_max=value(SettingKind.SCALING_MAX, tuning.MAXIMUM_HEADROOM),
-    )
+def corrected(incident: Incident, scene: Scene) -> str:
+    """The true demand, and the values that suit it, once the load has been served."""
+    if not incident.is_measured or incident.cause.no_limit_is_known_to_help:
+        return ""
+    measured = f"Served in full, the load is {incident.demand_units:,.0f} units a second."
+    return text.sentences(measured, "" if scene.state.switch_phase.is_on_demand else _values_for_good(incident, scene))
+
+
+def _values_for_good(incident: Incident, scene: Scene) -> str:
+    """Empty for a cause whose fix is no value. The guard's own raise has no part in the figures."""
+    side, cause, owners = incident.side, incident.cause, scene.views.owners.sides[incident.side]
+    units = max(incident.demand_units, owners.maximum or owners.min or 0)
+
+    def value(kind: SettingKind, headroom: float) -> str:
+        return f"{recommend.round_value(scene.views.intended, side.setting(kind), headroom * units):,}"
+
+    if cause == Cause.ON_DEMAND_MAXIMUM:
+        maximum = value(SettingKind.ON_DEMAND_MAX, tuning.MAXIMUM_HEADROOM)
+        return f"If this load is expected, set the maximum to {maximum} in the table's own code."
+    if cause == Cause.AUTO_SCALING_MAXIMUM:
+        units = max(units, owners.max or 0)
+        maximum = value(SettingKind.SCALING_MAX, tuning.MAXIMUM_HEADROOM)
+        return f"If this load is expected, set auto scaling's maximum to {maximum}."
+    if cause != Cause.AUTO_SCALING_LAG:
+        return ""
+    minimum = value(SettingKind.SCALING_MIN, tuning.CAPACITY_HEADROOM)
+    advice = f"Set auto scaling's minimum to {minimum} before such surges, or go on-demand."
+    if owners.max and tuning.CAPACITY_HEADROOM * units > owners.max:
+        maximum = value(SettingKind.SCALING_MAX, tuning.MAXIMUM_HEADROOM)
+        advice += f" Its maximum is too low for this load too: set {maximum}."
+    return advice
 
 
 def raise_looks_permanent(event: events.RaiseLooksPermanent, scene: Scene) -> Draft:

@@ -41,7 +41,7 @@ def reason(blocker: blockers.Blocker, snapshot: Snapshot) -> str:
             return f"The guard's timer last ran at {last_run}, so a raise might never be undone."
         case blockers.RaiseCapped(side=side, cap=cap, demand_units=demand_units, most_units=most_units):
             stop = f"{_cap_name(cap, snapshot)} stops at {most_units:,.0f}"
-            return f"The {side} need about {demand_units:,.0f} units a second, but {stop}."
+            return f"The {side} need up to {demand_units:,.0f} units a second, but {stop}."
         case blockers.SwitchOverBudget(budget=budget):
             return f"A switch to on-demand that covers the load would pass {phrases.budget_name(budget, snapshot)}."
         case blockers.SwitchTooSoon(retry_at=retry_at, switches=switches):

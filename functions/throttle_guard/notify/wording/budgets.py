@@ -4,7 +4,7 @@ from throttle_guard.core import planner, text
 from throttle_guard.core.cost import recommend
 from throttle_guard.core.model import events
 from throttle_guard.core.model.blockers import Budget
-from throttle_guard.core.model.change import Change
+from throttle_guard.core.model.change import Change, Demand, Motive
 from throttle_guard.core.model.table import Side
 from throttle_guard.core.restore_times import restorable
 from throttle_guard.notify.wording import phrases
@@ -42,7 +42,7 @@ def ended(event: events.BudgetEnded, scene: Scene) -> Draft:
 def _enough_for_the_present_load(scene: Scene, side: Side) -> list[Change]:
     usage = scene.snapshot.usage
     units = usage.peak_demand(side, usage.fresh_since) if usage else 0
-    return recommend.enough_for(scene.snapshot, scene.state, side, units)
+    return recommend.enough_for(scene.snapshot, scene.state, Demand(side, units, Motive.THROTTLE, frozenset()))
 
 
 def raise_kept_by_pause(event: events.RaiseKeptByPause, scene: Scene) -> Draft:

@@ -56,7 +56,7 @@ def failed(event: events.ChangeFailed, scene: Scene) -> Draft:
     if incident is None:
         return Draft(headline, detail, phrases.aws_commands(scene, call), _incident_of(call[0], scene))
     changes = phrases.enough_for(scene, incident) or call
-    detail = text.sentences(phrases.loss(scene, incident), detail, phrases.what_to_set(changes))
+    detail = text.sentences(phrases.loss(scene, incident), detail, phrases.what_to_set(changes, incident))
     return Draft(headline, detail, phrases.aws_commands(scene, changes), incident)
 
 
@@ -73,6 +73,24 @@ def person_changed(event: events.PersonChanged, scene: Scene) -> Draft:
     return Draft(
         f"someone set the {text.setting(event.setting)} to {text.value(event.new_value)}",
         f"It replaces the guard's {text.value(event.guards_value)}, and counts as the owner's value from now on.",
+    )
+
+
+def schedule_ran(event: events.ScheduleRan, scene: Scene) -> Draft:
+    return Draft(
+        f"your schedule set the {text.setting(event.setting)} to {text.value(event.new_value)}",
+        f"The scheduled action {event.action.name} replaces the guard's {text.value(event.guards_value)}, and its "
+        "value is the one to go back to. The guard raises again if the load needs it.",
+    )
+
+
+def schedule_at_risk(event: events.ScheduleAtRisk, scene: Scene) -> Draft:
+    action, minimum = event.action, event.minimum
+    return Draft(
+        "a scheduled action will fail if it runs during this raise",
+        f"{action.name} sets only a maximum, {action.max:,}, and the guard has raised the "
+        f"{text.setting(minimum.setting)} to {text.value(minimum.intended)}. Auto scaling refuses a maximum below the "
+        "minimum, and does not try again. Give the action a minimum too, and it will always succeed.",
     )
 
 

@@ -84,6 +84,6 @@ def _next_of_raises(scene: Scene, raises: list[Override]) -> str:
         for override in raises
     ):
         return "Auto scaling lowers the capacity by itself. If it has not in 20 minutes, the guard does."
-    periods = QuietPeriods(scene.snapshot, scene.views)
+    periods = QuietPeriods(scene.snapshot, state, scene.views)
     seconds = max(periods.longest_seconds(history) for history in state.histories)
     return f"The owner's settings go back once the load has fitted them for {text.duration(seconds)} at most."

@@ -5,7 +5,7 @@ from throttle_guard.core.model import events
 from throttle_guard.core.model.change import Change
 from throttle_guard.core.model.state import Incident
 from throttle_guard.core.model.table import Direction
-from throttle_guard.notify.wording import phrases
+from throttle_guard.notify.wording import advice, phrases
 from throttle_guard.notify.wording.blockers import reason, tag_note
 from throttle_guard.notify.wording.draft import Draft, Scene
 
@@ -21,11 +21,16 @@ def cause_changed(event: events.CauseChanged, scene: Scene) -> Draft:
     return Draft(headline, _how_bad(incident), incident=incident)
 
 
+def throttled_after_cut(event: events.ThrottledAfterCut, scene: Scene) -> Draft:
+    incident = event.incident
+    return Draft(f"{incident.side} are throttled again ({incident.cause})", _how_bad(incident), incident=incident)
+
+
 def _how_bad(incident: Incident) -> str:
     index, direction = incident.side
     parts = [incident.evidence]
     if incident.throttled_share:
-        parts.insert(0, f"{text.percent(incident.throttled_share).capitalize()} of demand is turned away.")
+        parts.insert(0, f"{text.percent(incident.throttled_share).capitalize()} of attempts are turned away.")
     if index and direction == Direction.WRITE:
         parts.append(
             f"Every write to the table also goes to {index}, so the table's writes fail while the index is full."
@@ -37,6 +42,7 @@ def recovered(event: events.Recovered, scene: Scene) -> Draft:
     incident = event.incident
     length = text.duration(incident.throttled_until - incident.opened_at)
     detail = f"Throttling ended at {text.when(incident.throttled_until, scene.now)}, after {length}."
+    detail = text.sentences(detail, advice.corrected(incident, scene))
     return Draft(f"{incident.side} are no longer throttled", detail, incident=incident)
 
 
@@ -50,7 +56,7 @@ def needs_person(event: events.NeedsPerson, scene: Scene) -> Draft:
     changes = phrases.enough_for(scene, incident)
     return Draft(
         f"{incident.side} need a person: {text.percent(incident.throttled_share)} throttled ({incident.cause})",
-        text.sentences(phrases.loss(scene, incident), *dict.fromkeys(reasons), phrases.what_to_set(changes)),
+        text.sentences(phrases.loss(scene, incident), *dict.fromkeys(reasons), phrases.what_to_set(changes, incident)),
         _commands(event, scene, changes),
         incident,
     )

@@ -2,6 +2,7 @@
 
 from throttle_guard.aws import calls
 from throttle_guard.core import text
+from throttle_guard.core.analysis import demand
 from throttle_guard.core.cost import recommend
 from throttle_guard.core.model.blockers import Budget
 from throttle_guard.core.model.change import Change
@@ -50,14 +51,24 @@ def aws_commands(scene: Scene, changes: list[Change] | tuple[Change, ...]) -> tu
 
 def enough_for(scene: Scene, incident: Incident) -> list[Change]:
     """The changes with which a person could serve the incident's demand, whatever the guard's budgets."""
-    return recommend.enough_for(scene.snapshot, scene.state, incident.side, incident.demand_units, incident.cause)
+    return recommend.enough_for(scene.snapshot, scene.state, demand.of_incident(incident))
 
 
-def what_to_set(changes: list[Change]) -> str:
+def what_to_set(changes: list[Change], incident: Incident) -> str:
     if not changes:
         return ""
     has_prewarm = any(change.setting.kind == SettingKind.WARM for change in changes)
-    return text.sentences(f"To serve this load, set the {text.changes(changes)}.", WARM_WARNING if has_prewarm else "")
+    return text.sentences(
+        f"To serve this load, set the {text.changes(changes)}.",
+        estimate_note(incident),
+        WARM_WARNING if has_prewarm else "",
+    )
+
+
+def estimate_note(incident: Incident) -> str:
+    if incident.is_measured:
+        return ""
+    return "That is an estimate, which retries inflate. The guard corrects it once the load is served."
 
 
 def loss(scene: Scene, incident: Incident) -> str:
