@@ -19,6 +19,10 @@ mode = "on-demand"
 [tables.write]
 maximum = 500
 """
+INDEX = '[[tables.indexes]]\nname = "by-day"\n'
+SCHEDULED = SCENARIO.replace("on-demand", "provisioned").replace(
+    "maximum = 500", "auto_scaling = { min = 1, max = 9, scheduled = [{ ACTION }] }"
+)
 PEAK = """[[peaks]]
 table = "orders"
 date = 2027-12-31
@@ -119,6 +123,16 @@ SCENARIO_FAULTS = {
     'mode is "provisioned" has no "maximum"': SCENARIO.replace("on-demand", "provisioned"),
     "minute 2 follows 5": SCENARIO + "traffic = [[5, 1], [2, 1]]",
     '"mean" scales a trace, and there is none': SCENARIO + "mean = 5",
+    "write.batch_size: Input should be less than or equal to 25": SCENARIO + "batch_size = 26",
+    "write.batch_size: Input should be greater than or equal to 1": SCENARIO + "batch_size = 0",
+    '"batch_size" belongs to the table\'s own "write"': SCENARIO + INDEX + "write.batch_size = 25",
+    '"share" belongs to an index\'s "write"': SCENARIO + "share = 0.5",
+    "write.share: Input should be greater than or equal to 0": SCENARIO + INDEX + "write.share = -1",
+    'scheduled[0]: give "min", "max" or both': SCHEDULED.replace("ACTION", "minute = 1"),
+    "scheduled[0]: min (8) is above max (2)": SCHEDULED.replace("ACTION", "minute = 1, min = 8, max = 2"),
+    "scheduled[0].minute: this key is missing": SCHEDULED.replace("ACTION", "min = 8"),
+    "aws.query_lag_seconds: Input should be greater than or equal to 0": SCENARIO + "[aws]\nquery_lag_seconds = -1",
+    "aws.partial_minutes: Input should be a valid boolean": SCENARIO + '[aws]\npartial_minutes = "some"',
     'more than one table named "orders"': SCENARIO + '[[tables]]\nname = "orders"\nmode = "on-demand"',
     'no table "order"; did you mean "orders"?': SCENARIO + CHANGE.replace("orders", "order"),
     'did you mean "write.maximum"?': SCENARIO + CHANGE.replace("maximum", "maximun"),

@@ -1,33 +1,13 @@
 """CloudWatch's metrics and alarms, through real boto3 calls."""
 
-from datetime import UTC, datetime, timedelta
-
 import pytest
 from botocore.exceptions import ClientError
 
+from tests.sim.cloudwatch import GROUPED, HOUR, by_minute, cloudwatch, query
 from throttle_guard_sim.cloud.alarms import Alarms
 from throttle_guard_sim.scenario import TableSpec
 
-START = datetime(2027, 1, 4, tzinfo=UTC)
-HOUR = {"StartTime": START, "EndTime": START + timedelta(hours=1), "ScanBy": "TimestampAscending"}
 SURGE = "write = { maximum = 100, units_per_request = 2, traffic = [[0, 10], [1, 10], [1, 80], [2, 80], [2, 10]] }"
-GROUPED = (
-    'SELECT SUM(WriteThrottleEvents) FROM SCHEMA("AWS/DynamoDB", TableName) GROUP BY TableName ORDER BY SUM() DESC'
-)
-
-
-def query(name, stat="Sum", period=60, id="only"):
-    metric = {"Namespace": "AWS/DynamoDB", "MetricName": name, "Dimensions": [{"Name": "TableName", "Value": "orders"}]}
-    return {"Id": id, "MetricStat": {"Metric": metric, "Period": period, "Stat": stat}}
-
-
-def cloudwatch(simulation):
-    return simulation.region.wire.session().client("cloudwatch")
-
-
-def by_minute(simulation, *asked):
-    [result] = cloudwatch(simulation).get_metric_data(MetricDataQueries=[query(*asked)], **HOUR)["MetricDataResults"]
-    return {(at - START).seconds // 60: value for at, value in zip(result["Timestamps"], result["Values"], strict=True)}
 
 
 @pytest.mark.parametrize("lag", [120, 45])
@@ -53,6 +33,15 @@ def test_a_minute_shows_once_it_has_ended_and_the_lag_has_passed(orders, lag):
 )
 def test_metrics_count_the_load_and_throttles_are_absent_when_zero(orders, asked, points):
     assert by_minute(orders("on-demand", SURGE).run(5), *asked) == points
+
+
+def test_the_on_demand_maximum_in_force_has_a_point_every_five_minutes(orders):
+    change = '[[changes]]\ntable = "orders"\nsetting = "write.maximum"\n'
+    # The raise is asked for before minute 5, and is in force 30 seconds later, which is after it.
+    toml = f'{SURGE}\n{change}minute = 4.75\nto = 300\n{change}minute = 12\nto = "none"'
+    simulation = orders("on-demand", toml).run(25)
+    assert by_minute(simulation, "OnDemandMaxWriteRequestUnits", "Maximum") == {0: 100, 5: 100, 10: 300}
+    assert by_minute(simulation, "OnDemandMaxReadRequestUnits", "Maximum") == {}
 
 
 def test_pages_hold_each_point_once(orders):

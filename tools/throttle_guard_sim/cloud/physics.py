@@ -206,7 +206,8 @@ class Table:
         self.requested_units += units * seconds
         if units > served * (1 + 1e-9):
             # The lane with the lowest limit takes the blame. On a tie, a configured limit comes before a partition's.
-            place = min(range(len(lanes)), key=lambda place: (limits[place][0], limits[place][1] == KEY_RANGE))
+            lowest = [place for place, (limit, _) in enumerate(limits) if math.isclose(limit, served)]
+            place = min(lowest, key=lambda place: limits[place][1] == KEY_RANGE)
             refused = (units - served) * seconds / spec.units_per_request
             self.throttle(Throttling(lanes[place], limits[place][1], self._start + second, seconds, refused, spec))
         self._pay(lanes, served, second, end)
@@ -238,7 +239,9 @@ class Table:
             if not self.on_demand:
                 self.cost_usd += lane.capacity * seconds / 3600 * USD_PER_UNIT_HOUR[lane.direction]
                 full = lane.capacity * self._aws.burst_credit_seconds
-                lane.credit = max(0, min(full, lane.credit + (lane.capacity - served) * seconds))
+                # A share's rounding error must not give a full index a crumb of credit, and so a burst at every step.
+                unused = 0 if math.isclose(served, lane.capacity) else lane.capacity - served
+                lane.credit = max(0, min(full, lane.credit + unused * seconds))
                 continue
             self.cost_usd += served * seconds * USD_PER_REQUEST_UNIT[lane.direction]
             warm = min(int(2 * served), self._aws.table_quota)

@@ -223,6 +223,7 @@ class AutoScaling:
             for key, target in self._targets_of([request["ResourceId"]] if "ResourceId" in request else [])
             if request.get("ScalableDimension") in (None, naming(key)["ScalableDimension"])
             for name, action in target.scheduled.items()
+            if name in request.get("ScheduledActionNames", target.scheduled)
         ]
         return paged(found, request.get("NextToken"), request.get("MaxResults", 50), "ScheduledActions")
 
