@@ -28,8 +28,9 @@ demo: .venv/.installed ## Play several incidents through the real handlers, with
 test: setup lint ## Lint, types, import rules, tests and synthesis
 	$(BIN)/pytest -n auto --dist loadgroup
 
-soak: .venv/.installed ## Thousands of seeded runs with faults, and a death at every call
+soak: .venv/.installed ## Thousands of seeded runs with faults, a death at every call, and the survey
 	RUNS=$(or $(RUNS),2000) $(BIN)/pytest -n auto --quiet tests/faults
+	RUNS=$(or $(RUNS),2000) $(BIN)/pytest --quiet -rP tests/survey
 
 bench: setup ## Compare the guard with the alternatives, on the project's scenarios or on SCENARIOS=folder
 	$(BIN)/python -m bench $(if $(SCENARIOS),"$(SCENARIOS)")
