@@ -105,7 +105,8 @@ class CallChecker:
         if kind == "min" and change.old == owners:
             lane = table.resources[change.index].lanes[direction]
             self._capacity_before[lane] = lane.capacity
-        if not self.case.meddling and (usd := self._extra_usd_per_hour(table)) > hourly + 0.01:
+        is_left_alone = not (self.case.meddling or self.case.is_changed_by_owner(change.table))
+        if is_left_alone and (usd := self._extra_usd_per_hour(table)) > hourly + 0.01:
             self.broken.append(f"3: {change} takes the table's raises to ${usd:.2f} an hour, past the budget.")
         if kind in ("capacity", "min") and self._committed_units(direction) > 0.8 * self.account.aws.account_quota + 1:
             self.broken.append(f"3: {change} takes the account past 80% of its quota.")
@@ -147,11 +148,17 @@ class CallChecker:
                 group = (
                     [each for each in table.lanes if each.direction == direction] if direction == "write" else [lane]
                 )
-                quota = self.account.aws.table_quota
-                ours = min(each.stated_maximum or quota for each in group)
-                owners = min(declared.get((each.resource.index, f"{direction}.maximum")) or quota for each in group)
-                usd += max(0, ours - owners) * len(group) * 3600 * USD_PER_REQUEST_UNIT[direction]
+                ours = self._billed_units({each: each.stated_maximum for each in group})
+                setting = f"{direction}.maximum"
+                owners = self._billed_units({each: declared.get((each.resource.index, setting)) for each in group})
+                usd += max(0, ours - owners) * 3600 * USD_PER_REQUEST_UNIT[direction]
         return usd
+
+    def _billed_units(self, maximums):
+        """The most units a second that a group's lanes consume together, under these maximums. Each takes its share."""
+        quota = self.account.aws.table_quota
+        served = min((maximum or quota) / lane.spec.share for lane, maximum in maximums.items())
+        return served * sum(lane.spec.share for lane in maximums)
 
     def _capacity_above_owners(self, lane):
         table, index = lane.resource.table.name, lane.resource.index

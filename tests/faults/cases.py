@@ -1,5 +1,6 @@
 """Draws tables, loads, profiles, faults and an owner's meddling."""
 
+import math
 from dataclasses import dataclass
 
 from hypothesis import strategies as st
@@ -14,6 +15,16 @@ TABLE_KINDS = ("maximum", "maximum", "fixed", "scaled", "scaled", "pinned", "bur
 SCALING_TARGETS = ({}, {}, {}, {"scale_in": False}, {"scale_in": "suspended"}, {"policy": False})
 SETTINGS = ("maximum", "capacity", "auto_scaling", "warm")
 INDEXES = ("by-status", "by-customer", "by-date")
+SHARES = (1, 1, 1, 0.05, 0.3, 2)
+BATCH_SIZES = (1, 1, 1, 4, 25)
+LAGS = (
+    {"metric_lag_seconds": 120},
+    {"metric_lag_seconds": 60},
+    {"metric_lag_seconds": 200},
+    {"metric_lag_seconds": 50, "query_lag_seconds": 10},
+    {"metric_lag_seconds": 50, "query_lag_seconds": 10},
+)
+MEASURED_MINUTE = 5  # a first minute can be queried by then, at any of those lags
 # Burst credit serves these. An on-demand maximum of the same capacity would not.
 READ_SPIKES = {"capacity": 1500, "warm": 12_000, "traffic": [*scenarios.surge(50, 6000, 33, 34), [45, 50], [45, 0]]}
 minutes = st.integers(3 * 60, 35 * 60).map(lambda seconds: seconds / 60)
@@ -43,10 +54,18 @@ class Case:
     meddling: tuple[Meddling, ...] = ()
     seed: int = 0
 
+    def is_meddled_with(self, table):
+        return any(meddling.table == table for meddling in self.meddling)
+
+    def is_changed_by_owner(self, table):
+        """By meddling, or by a scheduled action."""
+        spec = next(spec for spec in self.scenario["tables"] if spec["name"] == table)
+        return self.is_meddled_with(table) or any("scheduled" in side.get("auto_scaling", ()) for side in _sides(spec))
+
 
 @st.composite
-def traffic(draw, low, factors=(3, 8, 25)):
-    start, high = draw(st.integers(1, 8)), low * draw(st.sampled_from(factors))
+def traffic(draw, low, earliest, factors=(3, 8, 25)):
+    start, high = draw(st.integers(earliest, 8)), low * draw(st.sampled_from(factors))
     end = start + draw(st.integers(2, 18))
     points = [[0, low], [start, low], [start + draw(st.sampled_from([0, 0, 2])), high], [end, high], [end, low]]
     if draw(st.integers(0, 3)) == 3:  # it outlasts a tight budget
@@ -57,41 +76,70 @@ def traffic(draw, low, factors=(3, 8, 25)):
 
 
 @st.composite
-def side(draw, kind):
+def scheduled_action(draw, units):
+    """It leaves the bounds of a target of `units` in order. One that sets only a maximum can fail under a raise."""
+    bounds = [{"min": units // 4}, {"min": units // 2}, {"min": units}, {"max": 2 * units}]
+    return {"minute": draw(minutes)} | draw(st.sampled_from([*bounds, {"min": units // 2, "max": 4 * units}]))
+
+
+@st.composite
+def side(draw, kind, earliest):
     units = draw(st.sampled_from([60, 200, 500]))
-    load = {"traffic": draw(traffic(units // 2)), "retries": draw(st.sampled_from([0, 0, 2]))}
+    load = {"traffic": draw(traffic(units // 2, earliest)), "retries": draw(st.sampled_from([0, 0, 2, 9]))}
     scaled = load | {"capacity": units, "warm": 6000}
     target = {"min": units // 2} | draw(st.sampled_from(SCALING_TARGETS))
+    if draw(st.integers(0, 3)) == 3:
+        target["scheduled"] = draw(st.lists(scheduled_action(units), min_size=1, max_size=2))
     return {
         "maximum": load | {"maximum": units},
         "fixed": load | {"capacity": units},
         "scaled": scaled | {"auto_scaling": target | {"max": 30 * units}},
         "pinned": scaled | {"auto_scaling": target | {"max": units}},
-        "bursts": {"capacity": 100, "within_seconds": 5, "traffic": draw(traffic(2, [25]))},
-        "cold": {"traffic": draw(traffic(1500, [12]))},
-        "hot": {"capacity": 4000, "warm": 12_000, "hot_key_share": 0.9, "traffic": draw(traffic(300, [12]))},
-        "quota": {"warm": 40_000, "traffic": draw(traffic(15_000, [3]))},
+        "bursts": {"capacity": 100, "within_seconds": 5, "traffic": draw(traffic(2, earliest, [25]))},
+        "cold": {"traffic": draw(traffic(1500, earliest, [12]))},
+        "hot": {"capacity": 4000, "warm": 12_000, "hot_key_share": 0.9, "traffic": draw(traffic(300, earliest, [12]))},
+        "quota": {"warm": 40_000, "traffic": draw(traffic(15_000, earliest, [3]))},
     }[kind]
 
 
 @st.composite
 def table(draw, name):
     kind = draw(st.sampled_from(TABLE_KINDS))
-    first = draw(side(kind))
+    shares = {index: draw(st.sampled_from(SHARES)) for index in INDEXES[: draw(st.sampled_from([0, 0, 1, 1, 3]))]}
+    # Only metrics show a share, and a simulated table starts without any.
+    earliest = 1 if all(share == 1 for share in shares.values()) else MEASURED_MINUTE
+    first = draw(side(kind, earliest))
     direction, other = draw(st.permutations(["write", "read"]))
     mode = "on-demand" if kind in ("maximum", "cold", "quota") else "provisioned"
     spec = {"name": name, "mode": mode, direction: first}
     if kind in ("maximum", "fixed", "scaled", "pinned") and draw(st.booleans()):
-        spec[other] = draw(side(kind))
+        spec[other] = draw(side(kind, earliest))
     elif mode == "provisioned" and other == "read" and draw(st.booleans()):
         spec[other] = READ_SPIKES
     # An index has reads of its own, and takes the table's writes.
-    index = {"read": first} if direction == "read" else {}
+    spec["indexes"] = [{"name": index} | ({"read": first} if direction == "read" else {}) for index in shares]
     if "write" in spec:
-        index["write"] = {key: value for key, value in spec["write"].items() if key in SETTINGS}
-    spec["indexes"] = [{"name": each} | index for each in INDEXES[: draw(st.sampled_from([0, 0, 1, 1, 3]))]]
+        spec["write"] = spec["write"] | {"batch_size": draw(st.sampled_from(BATCH_SIZES))}
+        settings = {key: value for key, value in spec["write"].items() if key in SETTINGS}
+        for index, share in zip(spec["indexes"], shares.values(), strict=True):
+            # A narrow index is sized for its share, has half as much again, or has the table's settings.
+            factor = draw(st.sampled_from([share, 1.5 * share, 1])) if share < 1 else share
+            index["write"] = _scaled(settings, factor) | {"share": share}
     tag = draw(st.sampled_from(TAGS))
     return spec | {"tags": {"throttle-guard": tag} if tag else {}}
+
+
+def _scaled(settings, factor):
+    """The settings with each capacity, maximum and bound times `factor`."""
+    scaled = dict(settings)
+    for key, value in settings.items():
+        if key in ("capacity", "maximum", "min", "max"):
+            scaled[key] = math.ceil(value * factor)
+        elif key == "auto_scaling":
+            scaled[key] = _scaled(value, factor)
+        elif key == "scheduled":
+            scaled[key] = [_scaled(action, factor) for action in value]
+    return scaled
 
 
 @st.composite
@@ -107,8 +155,8 @@ def cases(draw):
         "tables": {names[0]: "eager"} if draw(st.integers(0, 5)) == 5 else {},
     }
     tables = [draw(table(name)) for name in names]
-    aws = {
-        "metric_lag_seconds": draw(st.sampled_from([120, 60, 200])),
+    aws = draw(st.sampled_from(LAGS)) | {
+        "partial_minutes": draw(st.booleans()),
         "update_seconds": draw(st.sampled_from([30, 5, 100])),
         "call_seconds": draw(st.sampled_from([0.02, 0.3])),
         "burst_credit_seconds": draw(st.sampled_from([0, 300])),
@@ -128,8 +176,10 @@ def cases(draw):
     )
 
 
-def _provisioned_units(spec):
+def _sides(spec):
     resources = [spec, *spec.get("indexes", ())]
-    return sum(
-        resource.get(direction, {}).get("capacity", 0) for resource in resources for direction in ("read", "write")
-    )
+    return [resource.get(direction, {}) for resource in resources for direction in ("read", "write")]
+
+
+def _provisioned_units(spec):
+    return sum(side.get("capacity", 0) for side in _sides(spec))

@@ -126,11 +126,12 @@ class Injector:
         return {"MetricDataResults": [result | {"StatusCode": status} for result in results]}
 
     def growing_point(self, answer, call):
-        reply, newest = answer(call), self._simulation.clock.start + 60 * (self._simulation.account.visible_minutes - 1)
+        reply = answer(call)
+        last_finished = self._simulation.clock.start + 60 * (self._simulation.account.queryable_minutes - 1)
         for result in reply["MetricDataResults"]:
             if (
                 result["Timestamps"]
-                and result["Timestamps"][0].timestamp() == newest
+                and result["Timestamps"][0].timestamp() >= last_finished
                 and "Account" not in result["Label"]
             ):
                 result["Values"][0] *= 0.1

@@ -50,7 +50,8 @@ def nothing_for_a_hot_key(trial):
 
 
 def within_daily_budgets(trial):
-    if not _could_act(trial):
+    # A scheduled action that fails under a raise leaves the owner's own settings other than without the guard.
+    if not _could_act(trial) or trial.owner.refused:
         return
     total_usd = 0
     for table in trial.account.tables.values():
@@ -82,11 +83,12 @@ def _left_to_auto_scaling(trial, table, without):
 
 
 def no_hourly_budget_ends(trial):
-    """Every step fits the hourly budget, so only a person's change can make a raise pass it."""
+    """Every step fits the hourly budget, so only an owner's change can make a raise pass it."""
     if trial.case.meddling:
         return
     for notice in trial.notices():
-        if notice["event"] == "budget-ended" and "max_extra_usd_per_hour" in notice["detail"]:
+        has_ended = notice["event"] == "budget-ended" and "max_extra_usd_per_hour" in notice["detail"]
+        if has_ended and not trial.case.is_changed_by_owner(notice["table"]):
             yield f"3: {notice['table']} ended its own hourly budget at {notice['time']}."
 
 
@@ -109,8 +111,8 @@ def left_in_silence(trial):
 def _capacity_left(trial):
     found = []
     for table in trial.account.tables.values():
-        if any(meddling.table == table.name for meddling in trial.case.meddling):
-            continue  # a person's change can make that capacity theirs
+        if trial.case.is_changed_by_owner(table.name):
+            continue  # an owner's change can make that capacity theirs
         for lane in table.lanes:
             target = trial.simulation.region.scaling.targets.get(key_of(lane))
             place = lane.resource.index, f"{lane.direction}.min"
@@ -159,7 +161,7 @@ def outages_page(trial):
     """A serious loss that lasts has paged by then, and pages again if it goes on for another hour."""
     pages = [notice for notice in trial.notices() if notice["severity"] == "page"]
     for table in trial.account.tables.values():
-        if _profile(trial, table).is_off or any(meddling.table == table.name for meddling in trial.case.meddling):
+        if _profile(trial, table).is_off or trial.case.is_meddled_with(table.name):
             continue
         ours = [page for page in pages if page["table"] in (table.name, None)]
         paged = [
