@@ -2,12 +2,22 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import lru_cache
 
 from throttle_guard_sim.cloud.account import Account, Json, RefusedError, moment
 from throttle_guard_sim.cloud.dynamodb import insight_rule
-from throttle_guard_sim.cloud.physics import DIRECTIONS, KEY_RANGE, MAXIMUM, PROVISIONED, QUOTA, Lane, Resource, Tally
+from throttle_guard_sim.cloud.physics import (
+    DIRECTIONS,
+    KEY_RANGE,
+    MAXIMUM,
+    PROVISIONED,
+    QUOTA,
+    Lane,
+    Resource,
+    Table,
+    Tally,
+)
 
 MAX_QUERIES = 500
 MAX_POINTS = 100_800
@@ -35,6 +45,8 @@ class Metrics:
         self.billed_metrics = 0
         # Other services' metrics, by namespace, name and the values of their dimensions.
         self.counts: defaultdict[tuple[str, ...], Series] = defaultdict(lambda: defaultdict(float))
+        # The second of each single request that succeeded, by table and operation.
+        self.calls: defaultdict[tuple[Table, str], list[float]] = defaultdict(list)
 
     def sample_account(self) -> None:
         """Runs every minute; the metric has a point every five."""
@@ -109,6 +121,11 @@ class Metrics:
         """SuccessfulRequestLatency has a sample for each call. The latency itself is not simulated."""
         if stat != "SampleCount":
             raise NotImplementedError(f"{stat} of SuccessfulRequestLatency is not simulated")
+        if seconds := self.calls.get((table.table, operation)):
+            shown = (int(second // 60) for second in seconds if second <= self._account.queryable_second)
+            return {minute: count for minute, count in Counter(shown).items() if minute in minutes}
+        if table.table.key:  # CreateTable made it, so it has no traffic but single requests
+            return {}
         writes = "BatchWriteItem" if table.lanes["write"].spec.batch_size > 1 else "PutItem"
         direction = {writes: "Write", "GetItem": "Read"}.get(operation)
         samples = self._queried(table, f"Consumed{direction}CapacityUnits", stat, minutes) if direction else {}

@@ -32,7 +32,7 @@ class Region:
         self._services: dict[str, tuple[object, ...]] = {
             "application-autoscaling": (self.scaling,),
             "cloudwatch": (self.metrics, self.alarms),
-            "dynamodb": (self.dynamodb, Lifecycle(account), Requests(account)),
+            "dynamodb": (self.dynamodb, Lifecycle(account), Requests(account, self.metrics)),
             "events": (self.events, self.rule),
             "resourcegroupstaggingapi": (Tagging(account),),
             "service-quotas": (ServiceQuotas(account),),
