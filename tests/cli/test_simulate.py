@@ -1,4 +1,5 @@
 import json
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -44,6 +45,45 @@ def test_json_is_all_that_goes_to_standard_output(simulate):
     assert results["guard"]["changes"][0].items() > change.items()
     assert results["guard"]["notifications"][0].keys() >= {"second", "subject", "body"}
     assert "With the guard" in Path("surge.html").read_text()
+
+
+def test_an_aws_file_overrides_the_keys_that_it_gives_and_no_others(simulate):
+    Path("aws.toml").write_text("\ufeff[AWS]\r\nMetric_Lag_Seconds = 50  # measured\r\n")
+    overridden = simulate(
+        "--json --aws aws.toml", f"aws = {{ metric_lag_seconds = 300, update_seconds = 5 }}{SCENARIO}"
+    )
+    written_in = simulate("--json", f"aws = {{ metric_lag_seconds = 50, update_seconds = 5 }}{SCENARIO}")
+    assert json.loads(overridden.stdout) == json.loads(written_in.stdout)
+    assert json.loads(overridden.stdout)["guard"]["changes"][0]["second"] == 410
+
+
+def test_replay_plays_and_saves_an_aws_file(simulation, cli):
+    run = simulation(SCENARIO, "none").run()
+    Path("aws.toml").write_text("[aws]\nmetric_lag_seconds = 50\npartial_minutes = true")
+    replayed = json.loads(cli(run, "replay orders --aws aws.toml --save kept --json").stdout)["simulated"]
+    saved = tomllib.loads(Path("kept/scenario.toml").read_text())["aws"]
+    assert saved == {"table_quota": 40_000, "account_quota": 80_000, "metric_lag_seconds": 50, "partial_minutes": True}
+    assert replayed == json.loads(cli(None, "simulate kept/scenario.toml --json").stdout)
+    assert replayed != json.loads(cli(run, "replay orders --json").stdout)["simulated"]
+
+
+@pytest.mark.parametrize("command", ["simulate surge.toml", "replay orders"])
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [
+        ("", "aws.toml: aws: this key is missing"),
+        ("update_seconds = 2", "aws.toml: put the keys under a line that says [aws]"),
+        ("[aws]\nupdate_second = 2", 'aws.toml: aws: unknown key "update_second"; did you mean "update_seconds"?'),
+        ("[aws]\nupdate_seconds = -2", "aws.toml: aws.update_seconds: Input should be greater than or equal to 0"),
+        ("The drill passed.\n[aws]", "aws.toml: not valid TOML"),
+    ],
+)
+def test_a_bad_aws_file_gets_one_line(simulation, cli, command, content, line):
+    Path("surge.toml").write_text(SCENARIO)
+    Path("aws.toml").write_text(content)
+    result = cli(simulation(SCENARIO, "none"), f"{command} --aws aws.toml")
+    assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (2, "", 1)
+    assert result.stderr.startswith(line)
 
 
 def test_controllers_play_once_each_in_the_order_given(simulate):

@@ -20,6 +20,10 @@ AwsRegion = Annotated[str | None, Option("--region", help="The AWS Region to use
 AsJson = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask before a change.")]
 ReportFile = Annotated[Path | None, Option("--report", metavar="FILE.html", help="Also write a page with charts.")]
+AwsFile = Annotated[
+    Path | None,
+    Option("--aws", metavar="FILE", readable=False, help="Simulate AWS with these figures, as the drill prints them."),
+]
 ConfigFile = Annotated[
     Path | None,
     Option("--config", metavar="FILE", readable=False, help="The configuration. By default, throttle-guard.toml here."),

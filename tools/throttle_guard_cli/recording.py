@@ -85,7 +85,7 @@ def record(inspection: Inspection, days: int) -> Recording:
     return Recording(snapshot, inspection.state, usage)
 
 
-def save(recording: Recording, folder: Path) -> Path:
+def save(recording: Recording, folder: Path, aws: Json) -> Path:
     """Returns the scenario's file. Its traces are beside it."""
     snapshot, path = recording.snapshot, folder / SCENARIO_FILE
     config = snapshot.config.model_dump(
@@ -100,6 +100,7 @@ def save(recording: Recording, folder: Path) -> Path:
         "aws": {
             "table_quota": max(throughput.quota for throughput in snapshot.table.sides.values()),
             "account_quota": max(throughput.account_quota for throughput in snapshot.table.sides.values()),
+            **aws,
         },
         "tables": _tables(recording, folder),
     }

@@ -26,14 +26,16 @@ def opted_in(inspection: Inspection) -> Inspection:
     return replace(inspection, snapshot=replace(inspection.snapshot, profile=REVERSIBLE))
 
 
-def replay(inspection: Inspection, days: int, folder: Path | None, report: Path | None, as_json: bool) -> None:
+def replay(
+    inspection: Inspection, days: int, aws: Json, folder: Path | None, report: Path | None, as_json: bool
+) -> None:
     snapshot = inspection.snapshot
     if report:
         check_writable(report)
     recorded = recording.record(inspection, days)
     # What is played is read back from the files, so a saved scenario gives the same result.
     with TemporaryDirectory() as temporary:
-        path = _save(recorded, folder or Path(temporary))
+        path = _save(recorded, aws, folder or Path(temporary))
         scenario = load_scenario(path)
     if folder:
         typer.echo(f"Wrote {path}", err=True)
@@ -52,11 +54,11 @@ def replay(inspection: Inspection, days: int, folder: Path | None, report: Path 
         typer.echo(f"Wrote {report}", err=True)
 
 
-def _save(recorded: recording.Recording, folder: Path) -> Path:
+def _save(recorded: recording.Recording, aws: Json, folder: Path) -> Path:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()):
             raise CommandError(f"{folder}: it is not empty; give --save a new folder", Exit.BAD_INPUT)
-        return recording.save(recorded, folder)
+        return recording.save(recorded, folder, aws)
     except OSError as error:
         raise CommandError(f"{folder}: cannot save there: {error.strerror}", Exit.BAD_INPUT) from error

@@ -7,6 +7,7 @@ import typer
 
 from throttle_guard_cli.options import (
     AsJson,
+    AwsFile,
     AwsProfile,
     AwsRegion,
     ConfigFile,
@@ -77,6 +78,7 @@ def replay(
         int, typer.Option(min=1, max=MOST_DAYS, metavar="N", help="Start at midnight UTC, this many days ago.")
     ] = 1,
     save: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Keep the scenario in this new folder.")] = None,
+    aws: AwsFile = None,
     guard_profile: GuardProfile = None,
     config: ConfigFile = None,
     report: ReportFile = None,
@@ -86,7 +88,9 @@ def replay(
 ) -> None:
     """Simulate a table's own history with and without the guard."""
     from throttle_guard_cli import inspection, replay
+    from throttle_guard_cli.assumptions import read_overrides
     from throttle_guard_cli.connection import connect
 
+    overrides = read_overrides(aws)
     inspected = inspection.as_a_new_guard(connect(ctx, profile, region), table, config, guard_profile)
-    replay.replay(inspected if guard_profile else replay.opted_in(inspected), days, save, report, as_json)
+    replay.replay(inspected if guard_profile else replay.opted_in(inspected), days, overrides, save, report, as_json)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from throttle_guard_cli.options import AsJson, ReportFile
+from throttle_guard_cli.options import AsJson, AwsFile, ReportFile
 
 DEMO_PAGE = Path("throttle-guard-demo.html")
 
@@ -20,17 +20,19 @@ def simulate(
         str,
         typer.Option(help="Any of none, guard, guard-hook, proportional, stepwise and on-demand, with commas between."),
     ] = "none,guard",
+    aws: AwsFile = None,
     as_json: AsJson = False,
     report: ReportFile = None,
 ) -> None:
     """Play a scenario against simulated AWS, with and without the guard."""
+    from throttle_guard_cli.assumptions import overridden, read_overrides
     from throttle_guard_cli.playing import parse_controllers, play
     from throttle_guard_cli.report.html import check_writable, write_page
     from throttle_guard_cli.report.simulated import refused_changes, simulated_page, simulated_section
     from throttle_guard_cli.report.terminal import print_section
     from throttle_guard_sim.scenario import load_scenario
 
-    chosen, scenario = parse_controllers(controllers), load_scenario(file)
+    chosen, scenario = parse_controllers(controllers), overridden(load_scenario(file), read_overrides(aws))
     if report:
         check_writable(report)
     runs = play(scenario, chosen)
