@@ -1,5 +1,7 @@
 """The links from a throttled request to a message: what proves each, and what to suspect when nothing does."""
 
+import math
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
@@ -18,15 +20,17 @@ from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.state import Notice
 from throttle_guard.core.model.table import Side, Table
 from throttle_guard.core.names import ALARM_QUERIES
-from throttle_guard_cli.drill.plan import DEMAND_UNITS, LIMIT_UNITS, Trial
+from throttle_guard.core.tuning import BLIP_MINUTES, BLIP_THROTTLES_PER_MINUTE
+from throttle_guard_cli.drill.plan import LIMIT_UNITS, MOST_DEMAND_UNITS, Trial
 
 READ_THE_LOG = "Read the functions' log group."
+TRY_AGAIN = "That says nothing about the guard. Try again, from a faster link if this one is slow."
 
 
 class State(StrEnum):
     OK = "ok"
     BROKEN = "broken"
-    UNPROVEN = "unproven"  # the configuration, or the caller's rights, leave it untested
+    UNPROVEN = "unproven"  # the configuration, the caller's rights or DynamoDB's burst credit leave it untested
     NOT_REACHED = "not-reached"
 
 
@@ -38,9 +42,10 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True)
 class Pending:
-    """No proof yet. `suspicion` is the verdict's detail if none comes in time."""
+    """No proof yet. If none comes in time, the verdict is `state`, and `suspicion` is its detail."""
 
     suspicion: str
+    state: State = State.BROKEN
 
 
 class Chain:
@@ -50,6 +55,8 @@ class Chain:
         self._context, self._profile, self.trial, self._describe = context, profile, trial, describe
         self.started_at = context.clock.now()
         self.throttled_at: float | None = None
+        self.alarmed_at: float | None = None  # by CloudWatch's clock
+        self._throttles: Counter[float] = Counter()  # by minute
         self.verdicts: dict[str, Verdict] = {}
         self._diagnosed: Notice | None = None
 
@@ -60,6 +67,11 @@ class Chain:
     @property
     def is_settled(self) -> bool:
         return len(self.verdicts) == len(LINKS)
+
+    def note_throttle(self) -> None:
+        now = self._context.clock.now()
+        self.throttled_at = self.throttled_at or now
+        self._throttles[now // MINUTE] += 1
 
     def advance(self) -> dict[str, Verdict]:
         """Returns the verdicts that are new."""
@@ -72,15 +84,16 @@ class Chain:
             if isinstance(found, Verdict):
                 self.verdicts[name] = found
             elif self._context.clock.now() > (before.at or 0) + link.patience_seconds:
-                self.verdicts[name] = Verdict(State.BROKEN, found.suspicion)
+                self.verdicts[name] = Verdict(found.state, found.suspicion)
         return {name: verdict for name, verdict in self.verdicts.items() if name not in known}
 
     def throttle(self) -> Verdict | Pending:
         if self.throttled_at:
             return Verdict(State.OK, f"DynamoDB turned a request away at a limit of {LIMIT_UNITS}.", self.throttled_at)
-        return Pending(
-            f"DynamoDB throttled nothing, at up to {DEMAND_UNITS} units a second against a limit of {LIMIT_UNITS}. "
-            "That says nothing about the guard. Try again, from a faster link if this one is slow."
+        return self._anticipated() or Pending(
+            f"DynamoDB throttled nothing, at up to {MOST_DEMAND_UNITS} units a second against a limit of "
+            f"{LIMIT_UNITS}. {TRY_AGAIN}",
+            State.UNPROVEN,
         )
 
     def alarm(self) -> Verdict | Pending:
@@ -95,7 +108,8 @@ class Chain:
         for contributor in contributors:
             if contributor["ContributorAttributes"] == wanted:
                 at = contributor.get("StateTransitionedTimestamp")
-                return Verdict(State.OK, f"{name} named it.", at.timestamp() if at else self._context.clock.now())
+                self.alarmed_at = at.timestamp() if at else None
+                return Verdict(State.OK, f"{name} named it.", self.alarmed_at or self._context.clock.now())
         if not self._sum(metrics.throttled(self.trial.table, self.trial.side), self.started_at):
             return Pending(f"CloudWatch has no metric of these throttles, so {name} had nothing to see. Try again.")
         return Pending(
@@ -131,6 +145,8 @@ class Chain:
             if notice.cause == self.trial.cause:
                 self._diagnosed = diagnoses[0]  # only the first is sent at once
                 return Verdict(State.OK, _sentence(notice), notice.at)
+        if anticipated := self._anticipated(before=diagnoses[0].at if diagnoses else math.inf):
+            return anticipated
         if told := [*diagnoses, *self._notices(EventName.FAILED)]:
             return Pending(f"Expected {self.trial.cause}, but the guard says: {told[-1].headline}. {told[-1].detail}")
         now, ran_at = self._context.clock.now(), self._context.ledger.account().timer_ran_at or 0
@@ -139,14 +155,15 @@ class Chain:
                 f"The functions are not running: the timer last did at {text.when(ran_at, now)}. "
                 f"Check their concurrency, and the timer's rule. {READ_THE_LOG}"
             )
+        if len(self._throttles) < BLIP_MINUTES and max(self._throttles.values()) < BLIP_THROTTLES_PER_MINUTE:
+            return Pending(f"DynamoDB throttled too little to make an incident. {TRY_AGAIN}", State.UNPROVEN)
         return Pending(f"The guard's timer runs, but no incident was opened. {READ_THE_LOG}")
 
     def change(self) -> Verdict | Pending:
         side = self.trial.side
         if self.trial.remedy not in self._profile.remedies:
             return Verdict(State.UNPROVEN, f'The profile "{self._profile.name}" does not allow {self.trial.remedy}.')
-        raises = [notice for notice in self._notices(EventName.RAISED) if _changes_side(notice, side)]
-        if raises:
+        if raises := self._raises():
             table = self._describe(self.trial.table)
             if side in table.sides and table.limit(side) > LIMIT_UNITS and not table.sides[side].is_updating:
                 return Verdict(State.OK, _sentence(raises[0]), self._context.clock.now())
@@ -171,6 +188,15 @@ class Chain:
                 f"that its policy and its KMS key admit the guard's role. {READ_THE_LOG}"
             )
         return Verdict(State.OK, "SNS accepted it.", self._context.clock.now())
+
+    def _anticipated(self, before: float = math.inf) -> Pending | None:
+        """While burst credit lasts, a profile that anticipates may lift the limit that the trial is to run into."""
+        if early := [notice for notice in self._raises() if notice.at < before]:
+            return Pending(f"The guard acted ahead of the throttling: it {early[0].headline}.", State.UNPROVEN)
+        return None
+
+    def _raises(self) -> list[Notice]:
+        return [notice for notice in self._notices(EventName.RAISED) if _changes_side(notice, self.trial.side)]
 
     def _notices(self, *events: EventName) -> list[Notice]:
         return [notice for notice in operator.history(self._context, self.trial.table) if notice.event in events]

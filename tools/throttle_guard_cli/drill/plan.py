@@ -4,19 +4,26 @@ import secrets
 from dataclasses import dataclass
 
 from throttle_guard.core.config import OBSERVE, OFF, Config, Profile, RemedyName
-from throttle_guard.core.cost.pricing import unit_hour_usd
+from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.change import Cause
-from throttle_guard.core.model.table import Direction, Mode, Side, Table
+from throttle_guard.core.model.table import Direction, Mode, Side
 from throttle_guard.core.names import ALARM_QUERIES
 from throttle_guard.core.remedies import RAISES, for_cause
 
 PREFIX = "throttle-guard-drill"
 INDEX = "drill-index"
+PROBE = "probe"
 # Units a second. This demand spends 300 seconds of burst credit in 100, then has 90 requests a minute throttled, which
 # is more than a blip. Twice the demand, which the guard will ask for, is within the default max_raise_factor.
 LIMIT_UNITS = 5
 DEMAND_UNITS = 20
-AMPLE_UNITS = 2 * DEMAND_UNITS
+MOST_DEMAND_UNITS = 8 * DEMAND_UNITS  # what the load rises to while nothing is throttled
+AMPLE_UNITS = 10 * DEMAND_UNITS  # for the sides that are not on trial
+ALLOWANCE_UNITS = MOST_DEMAND_UNITS * 10 * MINUTE  # a trial's load stops once it has been served this much in all
+# The capacity of the table that the measurements are taken on. Its writes are raised once.
+PROBE_READ_UNITS = 1
+PROBE_WRITE_UNITS = 10
+PROBE_RAISED_UNITS = 20
 
 
 @dataclass(frozen=True)
@@ -47,8 +54,13 @@ class Trial:
 @dataclass(frozen=True)
 class Plan:
     tables: dict[Mode, str]
+    probe_table: str  # never throttled, so that its metrics are easy to read
     tag: str | None
     profile: Profile
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.tables.values(), self.probe_table]
 
     @property
     def trials(self) -> list[Trial]:
@@ -73,16 +85,12 @@ def choose(config: Config) -> Plan:
         tables = {mode: pattern.format(mode) for mode in Mode}
         profile, *others = {config.profile_for(name, tag)[0] for name in tables.values()}
         if stem in pattern and not others and max(map(len, tables.values())) <= 255:
-            plans.append(Plan(tables, tag, profile))
+            plans.append(Plan(tables, pattern.format(PROBE), tag, profile))
 
     def merit(plan: Plan) -> tuple[bool, int, int, bool]:
         remedies = plan.profile.remedies
         return plan.profile != OFF, len(remedies.intersection(RAISES)), -len(remedies), not plan.profile.anticipate
 
-    return max(plans, key=merit, default=Plan({mode: stem.format(mode) for mode in Mode}, None, OFF))
-
-
-def most_usd(config: Config) -> float:
-    """Both tables and both indexes, used to the full for an hour. That leaves room for CloudWatch's few cents."""
-    prices = (unit_hour_usd(config.prices, Table(""), direction, mode) for direction in Direction for mode in Mode)
-    return 2 * AMPLE_UNITS * sum(prices)
+    return max(
+        plans, key=merit, default=Plan({mode: stem.format(mode) for mode in Mode}, stem.format(PROBE), None, OFF)
+    )

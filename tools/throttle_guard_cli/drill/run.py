@@ -13,9 +13,12 @@ from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.names import TAG_KEY
 from throttle_guard_cli.confirmation import confirm
 from throttle_guard_cli.connection import Connection
+from throttle_guard_cli.drill.cost import most_usd
 from throttle_guard_cli.drill.links import LINKS, Chain, State, Verdict, longest_seconds
-from throttle_guard_cli.drill.load import REQUESTS_PER_SECOND, Load
-from throttle_guard_cli.drill.plan import PREFIX, Plan, choose, most_usd
+from throttle_guard_cli.drill.load import ROUNDS_PER_SECOND, Load
+from throttle_guard_cli.drill.measurements import Measurements, measure
+from throttle_guard_cli.drill.plan import PREFIX, Plan, choose
+from throttle_guard_cli.drill.probe import Probe
 from throttle_guard_cli.drill.scratch import PATIENCE_SECONDS, Scratch
 from throttle_guard_cli.output import Answer, Json, iso, side_json
 from throttle_guard_cli.presence import absence
@@ -29,7 +32,7 @@ def drill(connection: Connection, yes: bool) -> Answer:
     context = connection.deployed_context()
     plan, problems = choose(context.config), status(connection).document["problems"]
     if obstacle := _obstacle(connection, context, plan):
-        return _report(connection, plan, [], [*problems, f"Nothing was created: {obstacle}"], [])
+        return _report(connection, plan, [], [*problems, f"Nothing was created: {obstacle}"], [], Measurements())
     typer.echo("\n".join([*_briefing(connection, context, plan), *problems]), err=True)
     confirm("Start the drill?", yes)
 
@@ -38,9 +41,10 @@ def drill(connection: Connection, yes: bool) -> Answer:
     with scratch.standing():
         context.clock.sleep(-context.clock.now() % MINUTE)  # a part of a minute would look like a micro-burst
         chains = [Chain(context, plan.profile, trial, scratch.describe) for trial in plan.trials]
-        _follow(context, chains, say)
+        probe = Probe(context, plan)
+        _follow(context, chains, probe, say)
         problems = status(connection).document["problems"]
-    return _report(connection, plan, chains, problems, scratch.left)
+    return _report(connection, plan, chains, problems, scratch.left, measure(probe, chains))
 
 
 def _obstacle(connection: Connection, context: Context, plan: Plan) -> str | None:
@@ -55,10 +59,10 @@ def _obstacle(connection: Connection, context: Context, plan: Plan) -> str | Non
 
 
 def _briefing(connection: Connection, context: Context, plan: Plan) -> Iterator[str]:
-    yield f"The drill creates these tables in {connection}, throttles them, and deletes them:"
-    yield from (f"  {name}" for name in plan.tables.values())
+    yield f"The drill creates these tables in {connection}, loads them, and deletes them:"
+    yield from (f"  {name}" for name in plan.names)
     by_tag = f", by the tag {TAG_KEY}={plan.tag}" if plan.tag else ""
-    yield f'Their profile is "{plan.profile.name}"{by_tag}.'
+    yield f'It throttles the first two. Their profile is "{plan.profile.name}"{by_tag}.'
     longest = text.duration(2 * PATIENCE_SECONDS + MINUTE + max(map(longest_seconds, LINKS)))
     yield f"It takes about 10 minutes, {longest} at worst, and costs under {text.usd(most_usd(context.config))}."
     if all(trial.remedy in plan.profile.remedies for trial in plan.trials):
@@ -73,15 +77,22 @@ def _say(context: Context, line: str) -> None:
         typer.echo(f"{text.when(context.clock.now(), context.clock.now())}  {line}", err=True)
 
 
-def _follow(context: Context, chains: list[Chain], say: Callable[[str], None]) -> None:
-    clock, load = context.clock, Load(context.aws)
-    say("Sending requests. Burst credit lasts about two minutes, and the metrics take a few more.")
+def _follow(context: Context, chains: list[Chain], probe: Probe, say: Callable[[str], None]) -> None:
+    clock = context.clock
+
+    def note_throttle(chain: Chain) -> None:
+        chain.note_throttle()
+        probe.throttles[chain.trial].expect(1, clock.now())
+
+    loads = {chain: Load(context, chain.trial, partial(note_throttle, chain)) for chain in chains}
+    say("Sending requests. Burst credit should last about two minutes, and the metrics take a few more.")
     look_at = clock.now() + LOOK_SECONDS
-    while not all(chain.is_settled for chain in chains):
-        next_round_at = clock.now() + 1 / REQUESTS_PER_SECOND
-        for chain in chains:
-            if chain.needs_load and load.is_throttled(chain.trial):
-                chain.throttled_at = chain.throttled_at or clock.now()
+    while not (all(chain.is_settled for chain in chains) and probe.is_done):
+        next_round_at = clock.now() + 1 / ROUNDS_PER_SECOND
+        probe.advance()
+        for chain, load in loads.items():
+            if chain.needs_load:
+                load.send_round()
         if clock.now() >= look_at:
             for chain in chains:
                 for name, verdict in chain.advance().items():
@@ -90,7 +101,14 @@ def _follow(context: Context, chains: list[Chain], say: Callable[[str], None]) -
         clock.sleep(max(0, next_round_at - clock.now()))
 
 
-def _report(connection: Connection, plan: Plan, chains: list[Chain], problems: list[str], left: list[str]) -> Answer:
+def _report(
+    connection: Connection,
+    plan: Plan,
+    chains: list[Chain],
+    problems: list[str],
+    left: list[str],
+    measured: Measurements,
+) -> Answer:
     broken, unproven = _links_in(State.BROKEN, chains), _links_in(State.UNPROVEN, chains)
     passed = not (broken or problems)
     lines = []
@@ -101,7 +119,17 @@ def _report(connection: Connection, plan: Plan, chains: list[Chain], problems: l
             time = "" if seconds is None else f"+{seconds // MINUTE}:{seconds % MINUTE:02}"
             lines += [f"  {name:<10}{verdict.state:<12}{time:>6}  {verdict.detail}".rstrip()]
         lines += [""]
-    if passed:
+    block = measured.block() if chains else []
+    if block:
+        lines += ["What it measured of AWS. Save this block as a file, for `simulate --aws` and `replay --aws`:", ""]
+        lines += [*block, ""]
+    diagnosed = sum(chain.verdicts["diagnosis"].state == State.OK for chain in chains)
+    if passed and diagnosed < len(chains):
+        lines += [
+            f"The drill found nothing broken in {connection}, but DynamoDB throttled too little to prove "
+            f"{len(chains) - diagnosed} of its {len(chains)} trials."
+        ]
+    elif passed:
         lines += [f"The drill passed in {connection}. Check that messages about these tables have reached you."]
     elif broken:
         lines += [f"The drill failed in {connection}. Broken: {', '.join(broken)}."]
@@ -124,6 +152,9 @@ def _report(connection: Connection, plan: Plan, chains: list[Chain], problems: l
         "problems": problems,
         "clean_up_commands": left,
         "trials": [_trial_json(chain) for chain in chains],
+        "measured": measured.figures,
+        "unmeasured": measured.unmeasured,
+        "aws_block": "\n".join(block) or None,
     }
     return Answer(document, lines, not passed or bool(left))
 

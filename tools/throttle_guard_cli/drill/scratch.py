@@ -17,7 +17,15 @@ from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.table import Direction, Mode, Side, Table
 from throttle_guard.core.names import TAG_KEY
 from throttle_guard.core.tuning import SECONDS_BETWEEN_CHANGES
-from throttle_guard_cli.drill.plan import AMPLE_UNITS, INDEX, LIMIT_UNITS, PREFIX, Plan
+from throttle_guard_cli.drill.plan import (
+    AMPLE_UNITS,
+    INDEX,
+    LIMIT_UNITS,
+    PREFIX,
+    PROBE_READ_UNITS,
+    PROBE_WRITE_UNITS,
+    Plan,
+)
 from throttle_guard_cli.failures import CommandError, Exit
 
 PATIENCE_SECONDS = 5 * MINUTE  # for the tables to come, and again for them to go
@@ -48,13 +56,15 @@ class Scratch:
 
     def _create(self) -> None:
         clock, aws = self._context.clock, self._context.aws
-        for mode, name in self._plan.tables.items():
+        definitions = [self._definition(mode, name) for mode, name in self._plan.tables.items()]
+        for definition in (self._probe_definition(), *definitions):
+            name = definition["TableName"]
             self._say(f"Creating {name}.")
             with self._making(calls.Request("dynamodb", "DeleteTable", {"TableName": name})):
-                aws.once.dynamodb.create_table(**self._definition(mode, name))
+                aws.once.dynamodb.create_table(**definition)
             clock.sleep(SECONDS_BETWEEN_CHANGES)
         give_up_at = clock.now() + PATIENCE_SECONDS
-        while any(self.describe(name).status != "ACTIVE" for name in self._plan.tables.values()):
+        while any(self.describe(name).status != "ACTIVE" for name in self._plan.names):
             if clock.now() > give_up_at:
                 raise CommandError(f"The tables are not ready after {text.duration(PATIENCE_SECONDS)}.", Exit.AWS)
             clock.sleep(RETRY_SECONDS)
@@ -84,6 +94,15 @@ class Scratch:
             "GlobalSecondaryIndexes": [index | throughput(INDEX)],
             **throughput(None),
             **({"Tags": [{"Key": TAG_KEY, "Value": self._plan.tag}]} if self._plan.tag else {}),
+        }
+
+    def _probe_definition(self) -> dict[str, Any]:
+        return {
+            "TableName": self._plan.probe_table,
+            "BillingMode": "PROVISIONED",
+            "AttributeDefinitions": [{"AttributeName": "pk", "AttributeType": "S"}],
+            "KeySchema": [{"AttributeName": "pk", "KeyType": "HASH"}],
+            "ProvisionedThroughput": {"ReadCapacityUnits": PROBE_READ_UNITS, "WriteCapacityUnits": PROBE_WRITE_UNITS},
         }
 
     def _pin_auto_scaling(self, table: str, side: Side) -> None:
