@@ -1,5 +1,6 @@
 """Measures the time that the client hook adds to a call that is not throttled."""
 
+import json
 import statistics
 import time
 from types import SimpleNamespace
@@ -11,10 +12,16 @@ from botocore.awsrequest import AWSResponse
 from throttle_guard.client import attach
 
 ITEM = {"pk": {"S": "order-1"}, "note": {"S": "x" * 500}}
+REQUESTS: dict[str, dict[str, Any]] = {
+    "put_item": {"TableName": "orders", "Item": ITEM},
+    "get_item": {"TableName": "orders", "Key": {"pk": ITEM["pk"]}},
+    "scan": {"TableName": "orders"},
+}
+REPLIES = {"GetItem": {"Item": ITEM}, "Scan": {"Items": [ITEM] * 20, "Count": 20, "ScannedCount": 50}}
 
 
-def measure(pairs: int = 5000) -> float:
-    """Microseconds added to a whole boto3 PutItem, which is answered in process.
+def measure(method: str = "put_item", pairs: int = 5000) -> float:
+    """Microseconds added to a whole boto3 call, which is answered in process.
 
     The hook is a small part of a call, so the two clients take turns and the median difference is kept: a busy
     machine then slows both alike.
@@ -24,7 +31,7 @@ def measure(pairs: int = 5000) -> float:
     differences_ns = []
     for pair in range(pairs):
         order = (plain, hooked) if pair % 2 else (hooked, plain)
-        took_ns = {client: _call_ns(client) for client in order}
+        took_ns = {client: _call_ns(client, method) for client in order}
         differences_ns.append(took_ns[hooked] - took_ns[plain])
     return statistics.median(differences_ns) / 1000
 
@@ -35,12 +42,18 @@ def _client(session: boto3.Session) -> Any:
     return client
 
 
-def _answer(**_: Any) -> AWSResponse:
+def _answer(event_name: str, **_: Any) -> AWSResponse:
+    body = json.dumps(REPLIES.get(event_name.rpartition(".")[2], {}), separators=(",", ":")).encode()
     headers: Any = {}
-    return AWSResponse("", 200, headers, SimpleNamespace(stream=lambda: [b"{}"]))
+    return AWSResponse("", 200, headers, SimpleNamespace(stream=lambda: [body]))
 
 
-def _call_ns(client: Any) -> int:
+def _call_ns(client: Any, method: str) -> int:
     started = time.perf_counter_ns()
-    client.put_item(TableName="orders", Item=ITEM)
+    getattr(client, method)(**REQUESTS[method])
     return time.perf_counter_ns() - started
+
+
+if __name__ == "__main__":
+    for name in REQUESTS:
+        print(f"{name}: {measure(name):.1f} microseconds")

@@ -12,6 +12,7 @@ import pytest
 from botocore.config import Config
 
 from throttle_guard.client import attach, hook, log
+from throttle_guard.client.sizes import ReadSizes
 from throttle_guard.client.throttles import RefusedItems
 
 ACCOUNT = "111122223333"
@@ -71,7 +72,7 @@ class Handler(BaseHTTPRequestHandler):
             body = f"<R><GetCallerIdentityResult><Account>{ACCOUNT}</Account></GetCallerIdentityResult></R>"
         if status is None:
             return  # hang up
-        payload = (body if isinstance(body, str) else json.dumps(body)).encode()
+        payload = (body if isinstance(body, str) else json.dumps(body, separators=(",", ":"))).encode()
         self.send_response(status)
         self.send_header("Content-Length", str(len(payload)))
         self.end_headers()
@@ -101,6 +102,7 @@ def aws(monkeypatch, flush):
         monkeypatch.setattr(log, "_warned", set())
         monkeypatch.setattr(hook, "_senders", type(hook._senders)())
         monkeypatch.setattr(hook, "_refused_items", RefusedItems())
+        monkeypatch.setattr(hook, "_read_sizes", ReadSizes())
         monkeypatch.setattr("throttle_guard.client.sender.EXIT_WAIT_SECONDS", PATIENCE_SECONDS)
         monkeypatch.setattr("botocore.endpoint.time.sleep", lambda _: None)  # no backoff between retries
         yield server

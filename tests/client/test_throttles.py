@@ -154,7 +154,10 @@ def test_a_wholly_throttled_batch_counts_the_items_of_the_tables_named(aws, dyna
     assert reported() == {ORDERS: (3, 6, 1)}
 
 
-@pytest.mark.parametrize(("items", "expected"), [(1, {("orders", None, "read", None): (1, 1, 1)}), (3, {})])
+# The key that was served cost 37 units, and the estimate comes within a tenth of that.
+@pytest.mark.parametrize(
+    ("items", "expected"), [(1, {("orders", None, "read", None): (1, 1, pytest.approx(37, rel=0.1))}), (3, {})]
+)
 def test_unprocessed_keys_count_unless_the_response_may_have_been_full(aws, dynamodb, reported, items, expected):
     aws.succeed(
         Responses={"orders": [{"v": {"S": "x" * 300_000}}] * items}, UnprocessedKeys={"orders": {"Keys": [KEY]}}

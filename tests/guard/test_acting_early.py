@@ -31,6 +31,13 @@ def test_retries_in_the_metrics_do_not_raise_again_what_a_client_report_has_met(
     assert [new for _, new in changes(simulation(table, controller=HOOK).run(25), "write.min")] == [1.5 * 4000]
 
 
+def test_the_hook_sizes_refused_scans_by_those_that_were_served():
+    scans = {"maximum": 500, "units_per_request": 100, "traffic": surge(0, 20)}
+    played = simulation(on_demand() | {"read": scans}, controller=HOOK).run(6)
+
+    assert changes(played) == [(5.2, "read.maximum", 2 * 2000)]
+
+
 def test_client_reports_add_up_across_processes():
     played = simulation(on_demand(maximum=500, traffic=[[0, 400]])).run(5)
     for sender in range(10):

@@ -6,13 +6,17 @@ from functools import partial
 from itertools import pairwise
 
 from throttle_guard.client import FIRST_REPORT_SECONDS, SEND_EVERY_SECONDS
+from throttle_guard.client.actions import Side
 from throttle_guard.client.pacer import Pacer
 from throttle_guard.client.reporter import Report, put_reports
+from throttle_guard.client.sizes import ReadSizes
 from throttle_guard.client.throttles import Throttle
 from throttle_guard_sim.cloud.account import caller
 from throttle_guard_sim.cloud.clock import Phase
 from throttle_guard_sim.cloud.physics import STEP_SECONDS, Throttling
 from throttle_guard_sim.cloud.region import Region
+
+READ_OPERATION = "Query"  # a scenario does not say, and any one will do
 
 
 class Application:
@@ -23,6 +27,7 @@ class Application:
         self._transit_seconds = max(0, self._account.aws.hook_seconds - FIRST_REPORT_SECONDS)
         self._now = self._account.clock.now()
         self._pacer = Pacer(opening_report=False, now=lambda: self._now)
+        self._read_sizes = ReadSizes()
         self._throttlings: list[Throttling] = []
         self._episodes: dict[str, tuple[float, float]] = {}
         for table in self._account.tables.values():
@@ -60,7 +65,12 @@ class Application:
         reason = f"{'Index' if resource.index else 'Table'}{direction.title()}{throttling.limit}Exceeded"
         requests = share * throttling.requests
         attempts, units = requests * (1 + spec.retries), spec.units_per_request
-        self._pacer.count([Throttle(resource.table.name, resource.index, direction, reason, requests, attempts, units)])
+        side = Side(resource.table.name, resource.index, direction)
+        if direction == "read":  # the hook knows a read's size only from those that have succeeded
+            if any(tally.served_units for tally in reversed(throttling.lane.minutes.values())):
+                self._read_sizes.note(side, READ_OPERATION, units)
+            units = self._read_sizes.units(side, READ_OPERATION)
+        self._pacer.count([Throttle(*side, reason, requests, attempts, units)])
 
     def _send(self) -> None:
         for report in self._pacer.take():

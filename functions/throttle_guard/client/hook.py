@@ -6,10 +6,12 @@ import os
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
+from throttle_guard.client.actions import OPERATIONS, Json
 from throttle_guard.client.bus import Bus
 from throttle_guard.client.log import warn_once
 from throttle_guard.client.sender import Sender
-from throttle_guard.client.throttles import OPERATIONS, Call, Json, RefusedItems, Throttle
+from throttle_guard.client.sizes import ReadSizes
+from throttle_guard.client.throttles import Call, RefusedItems, Throttle
 
 if TYPE_CHECKING:
     from mypy_boto3_events import EventBridgeClient
@@ -19,6 +21,7 @@ _CONTEXT_KEY = "throttle_guard"
 # Clients with one identity share a sender, or an application that makes a client per request would have no rate limit.
 _senders: WeakValueDictionary[tuple[object, ...], Sender] = WeakValueDictionary()
 _refused_items = RefusedItems()
+_read_sizes = ReadSizes()
 
 
 class Hook:
@@ -40,11 +43,11 @@ class Hook:
 
     def _on_call(self, params: Json, model: Any, context: Json, **_: Any) -> None:
         # A resource converts `params` in place, so they are in DynamoDB's own format by the time they are read.
-        context[_CONTEXT_KEY] = Call(model.name, params, _refused_items)
+        context[_CONTEXT_KEY] = Call(model.name, params, _refused_items, _read_sizes)
 
-    def _on_attempt(self, **event: Any) -> None:
+    def _on_attempt(self, parsed_response: Json | None, response_dict: Json, context: Json, **_: Any) -> None:
         try:
-            if throttles := self._throttles(**event):
+            if throttles := self._throttles(parsed_response, response_dict, context):
                 sender = self._sender_for(self._credentials())
                 if sender.count(throttles):
                     sender.wait_for_report()
@@ -56,6 +59,7 @@ class Hook:
         if parsed_response is None or _CONTEXT_KEY not in context:
             return []
         call: Call = context[_CONTEXT_KEY]
+        call.note_read_sizes(parsed_response, response_dict["body"])
         return call.throttles(parsed_response, len(response_dict["body"]))
 
     def _credentials(self) -> Any:
