@@ -1,139 +1,176 @@
-"""`anticipate`: sees from consumption alone that a side is about to be throttled."""
+"""Sees that a side is about to be throttled: from its consumption with `anticipate`, and from reports of load."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 from throttle_guard.core import tuning
+from throttle_guard.core.analysis.credit import BurstCredit, replay
 from throttle_guard.core.analysis.diagnosis import throttled_minutes
+from throttle_guard.core.analysis.outlook import Outlook, outlooks
 from throttle_guard.core.config import RemedyName
-from throttle_guard.core.durations import DAY, MINUTE
+from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.change import Demand, Motive
 from throttle_guard.core.model.history import TrafficHistory
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.model.table import BURST_CREDIT_SECONDS, Side, Table, Throughput
+from throttle_guard.core.model.table import Side, Table
 from throttle_guard.core.model.usage import Minute, ThrottleReason, Usage
+from throttle_guard.core.views import TableViews
+
+STEP_SECONDS = 5  # of a load that is played forward
+
+Rate = Callable[[float], float]  # units a second, by time
 
 
-def forecast(snapshot: Snapshot, state: TableState, table: Table, owners: Table) -> list[Demand]:
-    """What `table`, which may have other settings than the live one, is about to need."""
-    usage, demands = snapshot.usage, []
-    if usage is None or not snapshot.profile.anticipate:
-        return []
-    for side in table.sides:
-        history, minutes = state.history(side), usage.last(side, tuning.FORECAST_MINUTES)
-        throttled = throttled_minutes(snapshot.table, usage, history, tuning.FORECAST_MINUTES)
-        if not minutes or any(minute.reason == ThrottleReason.KEY_RANGE for minute in throttled):
-            continue  # what a partition turns away says nothing of the limits that can be raised
+def forecast(snapshot: Snapshot, state: TableState, views: TableViews) -> list[Demand]:
+    """What the table is about to need, once the changes under way have landed."""
+    table, now, demands = views.intended, snapshot.now, []
+    for history, outlook in _outlooks(snapshot, state, table):
         if table.on_demand:
-            demands += _nearing_maximum(table, side, minutes, snapshot.now)
-            demands += _nearing_warm_throughput(table, side, minutes, snapshot.now)
+            demands += _nearing_maximum(table, history.side, outlook, now)
+            demands += _nearing_warm_throughput(table, history.side, outlook, now)
         else:
-            demands += _nearing_capacity(snapshot, state, usage, side, table.sides[side], owners.sides[side])
+            demands += _nearing_capacity(views, history, outlook, now)
     return demands
 
 
-def project(minutes: Sequence[Minute], until: float, rises: int = 1) -> float:
-    """Demand at `until`. The newest minute may be unfinished, so it can show a rise, and never a fall."""
-    return max(_extend(minutes, until, rises), _extend(minutes[:-1], until, rises))
+def outgrowing_the_owners(snapshot: Snapshot, state: TableState, views: TableViews) -> set[Side]:
+    """The sides that the owner's settings would not carry through the minutes that the metrics have yet to show."""
+    owners, now, sides = views.owners, snapshot.now, set()
+    for history, outlook in _outlooks(snapshot, state, owners):
+        side = history.side
+        if not (views.is_raised(side) or state.switch_phase.is_on_demand):
+            continue
+        if owners.on_demand:
+            is_outgrown = bool(_nearing_maximum(owners, side, outlook, now))
+        else:
+            latest = replay(owners, side, outlook.minutes, history.burstiness)[-1]
+            credit, until = BurstCredit(latest.credit_units), now + tuning.REACTION_SECONDS
+            steps = _steps(outlook.minutes[-1].end, until)
+            is_outgrown = any(credit.serve(outlook.climbing(at), latest.capacity, STEP_SECONDS) for at in steps)
+        if is_outgrown:
+            sides.add(side)
+    return sides
 
 
-def _extend(minutes: Sequence[Minute], until: float, rises: int) -> float:
-    """Demand at `until`, if it goes on rising by the least of its last `rises` rises from minute to minute."""
-    if len(minutes) <= rises:
-        return minutes[-1].demand if minutes else 0
-    first, *later = (after.demand - before.demand for before, after in pairwise(minutes[-rises - 1 :]))
-    slope = min(2 * first, *later) if later else first  # a climb's first minute shows half its slope at most
-    middle_of_latest = minutes[-1].start + MINUTE / 2
-    return minutes[-1].demand + max(0, slope) * (until - middle_of_latest) / MINUTE
+def next_look_at(snapshot: Snapshot, state: TableState, views: TableViews) -> float | None:
+    """The last moment to raise capacity for a reported load, if that comes before the timer does."""
+    if not snapshot.load_changes or views.intended.on_demand:
+        return None
+    now, moments = snapshot.now, []
+    for history, outlook in _outlooks(snapshot, state, views.intended):
+        if runs_out_at := _credit_runs_out_at(views, history, outlook, outlook.steady, now):
+            moments.append(runs_out_at - tuning.LAST_MOMENT_SECONDS)
+    return min((moment for moment in moments if moment > now), default=None)
 
 
-def _demand_at_next_look(minutes: Sequence[Minute], now: float, rises: int) -> float:
-    """0 if the side is throttled and not in a long climb, since retries inflate a throttled minute."""
-    if not any(minute.throttles for minute in minutes[-2:]):
-        return project(minutes, now + tuning.REACTION_SECONDS, rises)
-    units = project(minutes, now + tuning.REACTION_SECONDS, tuning.RISES_WHILE_THROTTLED)
-    return units if units > minutes[-1].demand else 0
+def _outlooks(snapshot: Snapshot, state: TableState, table: Table) -> Iterator[tuple[TrafficHistory, Outlook]]:
+    """Capacity is paid for whether it is used or not, so its outlook is wary. A higher maximum costs nothing."""
+    usage = snapshot.usage
+    if usage is None or not (snapshot.profile.anticipate or snapshot.load_changes):
+        return
+    for side in table.sides:
+        history = state.history(side)
+        throttled = throttled_minutes(snapshot.table, usage, history, tuning.PATTERN_MINUTES)
+        if any(minute.reason == ThrottleReason.KEY_RANGE for minute in throttled):
+            continue  # what a partition turns away says nothing of the limits that can be raised
+        for outlook in outlooks(snapshot, usage, history, is_wary=not table.on_demand):
+            if snapshot.profile.anticipate or outlook.changes:
+                yield history, outlook
 
 
-def _nearing_maximum(table: Table, side: Side, minutes: Sequence[Minute], now: float) -> list[Demand]:
-    throughput, units = table.sides[side], _demand_at_next_look(minutes, now, tuning.RISES_FOR_A_MAXIMUM)
+def _demand(side: Side, outlook: Outlook, units: float, remedy: RemedyName, reason: str, now: float) -> Demand:
+    """A report could be forged, so a demand that rests on one says so."""
+    motive = Motive.CLIENT_REPORT if outlook.reported(now) > 0 else Motive.FORECAST
+    proven_units = max(outlook.steady(now), *(minute.least_demand for minute in outlook.minutes[-2:]))
+    return Demand(side, units, motive, frozenset({remedy}), reason, proven_share=min(1, proven_units / units))
+
+
+def _present(outlook: Outlook, now: float) -> str:
+    if outlook.reported(now) > 0:
+        return f"By the client hook's reports, the load is at {outlook.steady(now):,.0f} units a second"
+    return f"Use is at {outlook.minutes[-1].demand:,.0f} units a second"
+
+
+def _nearing_maximum(table: Table, side: Side, outlook: Outlook, now: float) -> list[Demand]:
+    # Retries make a jump of the first throttled minutes, which is no climb.
+    is_a_jump = len(outlook.rises) < tuning.LONG_CLIMB_MINUTES and not all(m.was_served for m in outlook.minutes[-2:])
+    throughput, at = table.sides[side], now + tuning.REACTION_SECONDS
+    units = outlook.steady(at) if is_a_jump else outlook.climbing(at)
     if not throughput.maximum or units <= tuning.NEAR_SHARE * throughput.maximum:
         return []
-    reason = f"Use is at {minutes[-1].demand:,.0f} units a second and nearing the maximum of {throughput.maximum:,}."
+    reason = f"{_present(outlook, now)} and nearing the maximum of {throughput.maximum:,}."
     units = min(units / tuning.NEAR_SHARE, throughput.quota)
-    return [Demand(side, units, Motive.FORECAST, frozenset({RemedyName.RAISE_MAXIMUM}), reason)]
+    return [_demand(side, outlook, units, RemedyName.RAISE_MAXIMUM, reason, now)]
 
 
-def _nearing_warm_throughput(table: Table, side: Side, minutes: Sequence[Minute], now: float) -> list[Demand]:
-    """A pre-warm cannot be undone, so it takes a steady climb, with no throttling, that has already come a long way."""
-    warm_units, latest_units = table.partition_limit(side), max(minute.demand for minute in minutes[-2:])
-    units = min(project(minutes, now + tuning.PREWARM_SECONDS, tuning.RISES_FOR_A_PREWARM), table.limit(side))
-    is_throttled = any(minute.throttles for minute in minutes[-tuning.RISES_FOR_A_PREWARM - 1 :])
-    if is_throttled or latest_units <= tuning.PREWARM_FROM_SHARE * warm_units or units <= warm_units:
+def _nearing_warm_throughput(table: Table, side: Side, outlook: Outlook, now: float) -> list[Demand]:
+    """A pre-warm cannot be undone, so it takes a steady climb in the metrics that has already come a long way."""
+    minutes, warm_units = outlook.minutes[-tuning.LONG_CLIMB_MINUTES - 1 :], table.partition_limit(side)
+    if len(minutes) <= tuning.LONG_CLIMB_MINUTES or not all(minute.was_served for minute in minutes):
+        return []
+    latest_units = minutes[-1].demand
+    units = min(project(minutes, now + tuning.PREWARM_SECONDS), table.limit(side))
+    if latest_units <= tuning.PREWARM_FROM_SHARE * warm_units or units <= warm_units:
         return []
     reason = f"Use is at {latest_units:,.0f} units a second and climbing towards the warm throughput of {warm_units:,}."
     return [Demand(side, units, Motive.FORECAST, frozenset({RemedyName.PREWARM}), reason, None, latest_units / units)]
 
 
-def _nearing_capacity(
-    snapshot: Snapshot, state: TableState, usage: Usage, side: Side, throughput: Throughput, owners: Throughput
-) -> list[Demand]:
-    """Capacity is paid for whether it is used or not, so none is bought for noise that burst credit absorbs."""
-    minutes, capacity = usage.last(side, tuning.FORECAST_MINUTES), throughput.coming_capacity
-    units = _demand_at_next_look(minutes, snapshot.now, tuning.RISES_FOR_CAPACITY)
-    if units <= capacity:
+def _nearing_capacity(views: TableViews, history: TrafficHistory, outlook: Outlook, now: float) -> list[Demand]:
+    side, throughput = history.side, views.intended.sides[history.side]
+    at, capacity = now + tuning.REACTION_SECONDS, throughput.coming_capacity
+    units = max(outlook.steady(at), min(outlook.climbing(at), _largest_guess(views, side, outlook, now)))
+    if units <= capacity or not (runs_out_at := _credit_runs_out_at(views, history, outlook, outlook.climbing, now)):
         return []
-    if not state.incident(side) and _may_be_noise(snapshot, usage, state.history(side), capacity):
-        return []
-    if not _drains_burst_credit(snapshot, usage, side, owners, capacity, units):
-        return []
+    if outlook.changes and not outlook.rises and runs_out_at > now + tuning.LAST_MOMENT_SECONDS:
+        return []  # the hook will say if the load falls first
+    heading = f" and heading for {units:,.0f}" if units > outlook.steady(at) else ""
     reason = (
-        f"Use is at {minutes[-1].demand:,.0f} units a second and heading for {units:,.0f}, "
+        f"{_present(outlook, now)}{heading}, "
         f"which is more than the capacity of {capacity:,} and its burst credit can carry."
     )
-    units, could_help = min(units, throughput.quota), frozenset({RemedyName.RAISE_CAPACITY})
-    proven_share = min(1, usage.peak_least_demand(side, usage.fresh_since) / units)
-    return [Demand(side, units, Motive.FORECAST, could_help, reason, None, proven_share)]
+    return [_demand(side, outlook, min(units, throughput.quota), RemedyName.RAISE_CAPACITY, reason, now)]
 
 
-def _may_be_noise(snapshot: Snapshot, usage: Usage, history: TrafficHistory, capacity: int) -> bool:
-    """Whether this is, so far, only a spike, on a table that has had no recent surge to make it suspect."""
-    side, live = history.side, snapshot.table.sides[history.side]
-    recent = usage.last(side, tuning.SUSTAINED_MINUTES)
-    if all(minute.demand > capacity for minute in recent):
-        return False
-    same_capacity_since = max(history.surged_until, live.decreased_at)
-    if recent[-1].demand <= tuning.USUAL_FACTOR * usage.peak_demand(side, same_capacity_since, recent[0].start):
-        return True  # others as high have passed
-    if history.surged_until > snapshot.now - DAY and max(history.loss_units, history.earlier_loss_units) > 0:
-        return False
-    # Auto scaling itself acts on two minutes above its target, so from then on a false alarm adds little.
-    return len([minute for minute in recent[-2:] if minute.demand > live.target * capacity]) < 2
+def _largest_guess(views: TableViews, side: Side, outlook: Outlook, now: float) -> float:
+    """A wrong guess is paid for until it shows, and then until DynamoDB allows a decrease."""
+    before_units = outlook.minutes[-2:][0].least_demand
+    usual_units = max(before_units, views.owners.sides[side].capacity_for(before_units))
+    seconds = tuning.REACTION_SECONDS + views.live.sides[side].next_decrease_at(now) - now
+    return usual_units * (1 + tuning.GUESS_SECONDS / seconds) / tuning.FORECAST_HEADROOM
 
 
-def _drains_burst_credit(
-    snapshot: Snapshot, usage: Usage, side: Side, owners: Throughput, capacity: int, units: float
-) -> bool:
-    """Whether burst credit runs out before the next look, if demand climbs steadily to `units` by then."""
-    live, [latest] = snapshot.table.sides[side], usage.last(side, 1)
-    # New capacity brings no credit with it. Before it came, the owner's settings were following the load.
-    raised_at = snapshot.now if live.capacity < capacity else live.increased_at
-    since = min(max(raised_at - tuning.FORECAST_MINUTES * MINUTE, live.decreased_at), latest.start)
-    seen = usage.between(side, since)
-    earlier_capacity = min(capacity, owners.capacity_for(seen[0].demand))
+def _credit_runs_out_at(
+    views: TableViews, history: TrafficHistory, outlook: Outlook, load: Rate, now: float
+) -> float | None:
+    """When `load` would first be throttled from now on; None if not before the next look's raise could land."""
+    side, credit = history.side, BurstCredit()
+    seen = [minute for minute in outlook.minutes[-30:] if minute.start > now - tuning.LIMIT_HISTORY_SECONDS]
+    unseen_capacity = min(views.live.limit(side), views.owners.sides[side].capacity_for(outlook.minutes[-1].consumed))
 
-    # Play the credit forward, through the visible minutes and then through those up to the next look.
-    unseen_starts = range(int(latest.end), int(snapshot.now + tuning.REACTION_SECONDS), MINUTE)
-    rise = (units - latest.demand) / len(unseen_starts)
-    use = [(minute.start, minute.consumed) for minute in seen]
-    use += [(start, latest.demand + rise * (number + 0.5)) for number, start in enumerate(unseen_starts)]
-    credit = math.inf  # full
-    for start, consumed in use:
-        capacity_then = earlier_capacity if start < raised_at else capacity
-        credit = max(0, min(credit, BURST_CREDIT_SECONDS * capacity_then) + (capacity_then - consumed) * MINUTE)
-    return credit == 0
+    def capacity(at: float) -> float:
+        if at >= now:
+            return views.intended.sides[side].coming_capacity
+        return history.lowest_since(at).limit or unseen_capacity
+
+    for minute in seen:
+        credit.serve(minute.demand, capacity(minute.start))
+    for at in _steps(outlook.minutes[-1].end, now + tuning.REACTION_SECONDS):
+        if credit.serve(load(at), capacity(at), STEP_SECONDS) and at >= now:
+            return at
+    return None
+
+
+def _steps(start: float, end: float) -> range:
+    return range(int(start), int(end), STEP_SECONDS)
+
+
+def project(minutes: Sequence[Minute], until: float) -> float:
+    """Demand at `until`, if it goes on rising by the least of its rises from minute to minute."""
+    rises = [after.demand - before.demand for before, after in pairwise(minutes)]
+    minutes_ahead = (until - minutes[-1].start) / MINUTE - 0.5
+    return minutes[-1].demand + max(0, min(rises, default=0)) * minutes_ahead
 
 
 def thresholds(table: Table, usage: Usage | None) -> list[tuple[Side, float]]:
@@ -151,4 +188,6 @@ def thresholds(table: Table, usage: Usage | None) -> list[tuple[Side, float]]:
 
 
 def passes_threshold(minutes: Sequence[Minute], units: float, now: float) -> bool:
-    return project(minutes, now + tuning.REACTION_SECONDS) > units
+    """By the newest minute, or by the one before, since the newest may be unfinished."""
+    pairs = [pair for pair in (minutes[-2:], minutes[-3:-1]) if pair]
+    return any(project(pair, now + tuning.REACTION_SECONDS) > units for pair in pairs)

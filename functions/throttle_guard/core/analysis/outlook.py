@@ -1,0 +1,101 @@
+"""What a side's load will be in the next few minutes, from the metrics and the client hook's reports of load."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from throttle_guard.core import tuning
+from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.model.history import Surge, TrafficHistory
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.usage import LoadChange, Minute, Usage
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """The load from the end of `minutes` on. Its rates leave out `changes`, which are added at their own times."""
+
+    minutes: Sequence[Minute]
+    changes: Sequence[LoadChange]
+    steady_units: float  # what has lasted for two minutes
+    latest_units: float
+    rises: Sequence[float]  # from minute to minute, in the climb that led to the latest
+
+    def reported(self, at: float) -> float:
+        return _reported(self.changes, at)
+
+    def steady(self, at: float) -> float:
+        return max(0, self.steady_units + self.reported(at))
+
+    def climbing(self, at: float) -> float:
+        """The load if the climb goes on. It speeds up only if it has done so twice running."""
+        if not self.rises:
+            return self.steady(at)
+        minutes_ahead = (at - self.minutes[-1].start) / MINUTE - 0.5
+        speedups = [after / before for before, after in pairwise(self.rises[-3:])]
+        growth = min(*speedups, 2) if len(speedups) > 1 else 1
+        if growth > 1:
+            minutes_ahead = growth * (growth**minutes_ahead - 1) / (growth - 1)
+        return max(0, self.latest_units + self.rises[-1] * minutes_ahead + self.reported(at))
+
+
+def outlooks(snapshot: Snapshot, usage: Usage, history: TrafficHistory, *, is_wary: bool = False) -> list[Outlook]:
+    """With the newest minute and without it, since it may be unfinished: it can show a rise, and never a fall.
+
+    A wary outlook believes a climb only if it is unlike those that this side has had, and that came to nothing.
+    """
+    side = history.side
+    reported_on = snapshot.table.group_of(side)[0]
+    changes = [
+        change._replace(units_per_second=change.units_per_second * history.share)
+        for change in snapshot.load_changes
+        if change.side == reported_on
+    ]
+    all_minutes = usage.minutes.get(side) or [Minute(usage.settled_until)]
+    rates = _unreported(all_minutes, changes) if changes else [minute.demand for minute in all_minutes]
+    found = []
+    for count in {max(1, len(rates) - 1), len(rates)}:
+        minutes, climbs = all_minutes[:count], _climbs(rates[:count])
+        rises = climbs.pop(count - 1, [])
+        if not snapshot.profile.anticipate or (is_wary and not _is_unusual(rises, climbs, minutes, history.surges)):
+            rises = []
+        steady = rates[:count][-2:] if changes else [minute.least_demand for minute in minutes[-2:]]
+        found.append(Outlook(minutes, changes, min(steady), rates[count - 1], rises))
+    return found
+
+
+def _reported(changes: Sequence[LoadChange], at: float) -> float:
+    return sum(change.units_per_second for change in changes if change.at <= at)
+
+
+def _unreported(minutes: Sequence[Minute], changes: Sequence[LoadChange]) -> list[float]:
+    """Each minute's load without the reported changes. A throttled minute hides it, so the one before stands in."""
+    rates: list[float] = []
+    for minute in minutes:
+        reported = 0.0
+        if minute.end > changes[0].at:
+            reported = sum(each.units_per_second * min(1, max(0, (minute.end - each.at) / MINUTE)) for each in changes)
+        rates.append(minute.consumed - reported if minute.was_served or not rates else rates[-1])
+    return rates
+
+
+def _climbs(rates: Sequence[float]) -> dict[int, list[float]]:
+    """The rises of each unbroken climb, by the place of its last minute."""
+    climbs: dict[int, list[float]] = {}
+    for place, (before, after) in enumerate(pairwise(rates), 1):
+        if after > before + 1e-6:
+            climbs[place] = [*climbs.pop(place - 1, []), after - before]
+    return climbs
+
+
+def _is_unusual(
+    rises: Sequence[float], earlier: dict[int, list[float]], minutes: Sequence[Minute], surges: Sequence[Surge]
+) -> bool:
+    if not rises or len(minutes) < tuning.PATTERN_MINUTES:
+        return False
+    harmless = [
+        sum(climb)
+        for place, climb in earlier.items()
+        if not any(surge.start <= minutes[place].start < surge.end for surge in surges)
+    ]
+    return sum(rises) > tuning.UNUSUAL_FACTOR * max(harmless, default=0)

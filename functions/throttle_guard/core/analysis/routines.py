@@ -1,0 +1,114 @@
+"""Learns which surges recur: every so many minutes, daily or weekly, with some jitter in time and height."""
+
+import math
+from collections.abc import Iterator, Sequence
+from statistics import fmean, linear_regression
+
+from throttle_guard.core import tuning
+from throttle_guard.core.durations import DAY, HOUR, MINUTE, WEEK
+from throttle_guard.core.model.history import Routine, Surge
+
+MOST_RUNS = 8  # a routine is worked out from its latest runs, so that it follows a job that changes
+MOST_OTHER_SURGES = 16  # that are kept for a routine yet to be found
+MOST_ROUTINES = 4
+ROUND_PERIODS = (WEEK, DAY, HOUR, 5 * MINUTE, MINUTE)  # schedules are written in these
+
+Runs = dict[int, Surge]  # by the number of periods from the latest, which is 0; the others are negative
+
+
+def learn(surges: Sequence[Surge]) -> tuple[list[Routine], list[Surge]]:
+    """Returns the routines, and the surges that are worth remembering. `surges` are in order of time."""
+    since = surges[-1].start - tuning.LEARNING_SECONDS
+    others = [surge for surge in surges if surge.start >= since]
+    routines: list[Routine] = []
+    kept: list[Surge] = []
+    while len(routines) < MOST_ROUTINES and (found := _least_likely_by_chance(others)):
+        period, runs = found
+        latest = dict(sorted(runs.items())[-MOST_RUNS:])
+        routines.append(_routine(period, latest))
+        kept += latest.values()
+        others = [surge for surge in others if surge not in runs.values()]
+    return routines, sorted(kept + others[-MOST_OTHER_SURGES:])
+
+
+def _least_likely_by_chance(surges: list[Surge]) -> tuple[float, Runs] | None:
+    candidates = [(_chance(surges, *candidate), candidate) for candidate in _candidates(surges)]
+    chance, best = min(candidates, key=lambda pair: pair[0], default=(1, None))
+    return best if chance <= tuning.COINCIDENCE_SHARE else None
+
+
+def _candidates(surges: list[Surge]) -> Iterator[tuple[float, Runs]]:
+    """Series that end in one of the latest surges, and whose period is the gap to one before it."""
+    for place in range(max(1, len(surges) - MOST_RUNS), len(surges)):
+        last, earlier = surges[place], surges[:place]
+        for period in {DAY, WEEK, *(last.start - surge.start for surge in earlier[-MOST_RUNS:])}:
+            if len(runs := _runs(earlier, last, period)) > 1:
+                yield _fitted_period(runs), runs
+
+
+def _runs(earlier: list[Surge], last: Surge, period: float) -> Runs:
+    """Walks back from `last`, until as many runs in a row are missing as would make the guard give up."""
+    runs, number = {0: last}, 0
+    jitter_seconds = min(tuning.JITTER_SHARE * period, tuning.LONGEST_JITTER_SECONDS)
+    for surge in reversed(earlier):
+        gap_seconds = runs[number].start - surge.start
+        periods = round(gap_seconds / period)
+        if periods > tuning.MOST_MISSED_RUNS:
+            break
+        if periods and abs(gap_seconds - periods * period) <= jitter_seconds:
+            number -= periods
+            runs[number] = surge
+            period = (last.start - surge.start) / -number
+    return runs
+
+
+def _fitted_period(runs: Runs) -> float:
+    """The best straight line through the runs' starts, or a round period if the jitter allows for that one."""
+    period = linear_regression(list(runs), [surge.start for surge in runs.values()]).slope
+    doubt_seconds = max(MINUTE, _jitter_seconds(runs, period)) / -min(runs)
+    for unit in ROUND_PERIODS:
+        rounded = round(period / unit) * unit
+        # Two runs cannot show their jitter, and a day or a week is far likelier than a period close to it.
+        if abs(period - rounded) <= (tuning.LONGEST_JITTER_SECONDS / -min(runs) if unit >= DAY else doubt_seconds):
+            return rounded or period
+    return period
+
+
+def _offsets(runs: Runs, period: float) -> list[float]:
+    """Each run's start, moved to the time of the latest run."""
+    return [surge.start - number * period for number, surge in runs.items()]
+
+
+def _jitter_seconds(runs: Runs, period: float) -> float:
+    offsets = _offsets(runs, period)
+    return max(offsets) - min(offsets)
+
+
+def _chance(surges: list[Surge], period: float, runs: Runs) -> float:
+    """Roughly, how many series as regular as this one there would be among as many surges at random times."""
+    first = runs[min(runs)]
+    span_seconds = max(surges[-1].start - first.start, period)
+    count = sum(surge.start >= first.start for surge in surges)
+    on_time = min(1, (_jitter_seconds(runs, period) + 2 * MINUTE) * count / span_seconds)
+    predicted = len(runs) - (1 if period in (DAY, WEEK) else 2)  # any two surges give a start and a period
+    missed = 1 - min(runs) - len(runs)
+    return (count - len(runs) + 1) ** 2 * math.comb(missed + len(runs) - 1, missed) * on_time**predicted
+
+
+def _routine(period: float, runs: Runs) -> Routine:
+    offsets, surges = _offsets(runs, period), list(runs.values())
+    # The next run may fall outside the few that have been seen.
+    margin_seconds = _jitter_seconds(runs, period) / len(runs)
+    start = min(offsets) - margin_seconds
+    end = max(offset + surge.end - surge.start for offset, surge in zip(offsets, surges, strict=True)) + margin_seconds
+    # Once a run has been served in full, the estimates for the runs before it are out of date.
+    last_measured = max((surge.start for surge in surges if surge.is_measured), default=0)
+    return Routine(
+        period_seconds=period,
+        start=start,
+        seconds=end - start,
+        units=max(surge.least_units if surge.start < last_measured else surge.units for surge in surges),
+        least_units=max(surge.least_units for surge in surges),
+        loss_units=fmean(surge.loss_units for surge in surges),
+        runs=len(surges),
+    )
