@@ -15,19 +15,23 @@ ITEM = {"pk": {"S": "order-1"}, "note": {"S": "x" * 500}}
 REQUESTS: dict[str, dict[str, Any]] = {
     "put_item": {"TableName": "orders", "Item": ITEM},
     "get_item": {"TableName": "orders", "Key": {"pk": ITEM["pk"]}},
+    "batch_write_item": {"RequestItems": {"orders": [{"PutRequest": {"Item": ITEM}}] * 25}},
     "scan": {"TableName": "orders"},
 }
 REPLIES = {"GetItem": {"Item": ITEM}, "Scan": {"Items": [ITEM] * 20, "Count": 20, "ScannedCount": 50}}
 
 
-def measure(method: str = "put_item", pairs: int = 5000) -> float:
+def measure(method: str = "put_item", *, report_load: bool = False, pairs: int = 5000) -> float:
     """Microseconds added to a whole boto3 call, which is answered in process.
 
     The hook is a small part of a call, so the two clients take turns and the median difference is kept: a busy
     machine then slows both alike.
     """
     session = boto3.Session(aws_access_key_id="bench", aws_secret_access_key="bench", region_name="us-east-1")
-    plain, hooked = _client(session), attach(_client(session))
+    plain, hooked = (
+        _client(session),
+        attach(_client(session), report_load=report_load, events_client=_client(session, "events")),
+    )
     differences_ns = []
     for pair in range(pairs):
         order = (plain, hooked) if pair % 2 else (hooked, plain)
@@ -36,8 +40,8 @@ def measure(method: str = "put_item", pairs: int = 5000) -> float:
     return statistics.median(differences_ns) / 1000
 
 
-def _client(session: boto3.Session) -> Any:
-    client: Any = session.client("dynamodb", endpoint_url="http://127.0.0.1")
+def _client(session: boto3.Session, service: Any = "dynamodb") -> Any:
+    client: Any = session.client(service, endpoint_url="http://127.0.0.1")
     client.meta.events.register("before-send", _answer)
     return client
 
@@ -56,4 +60,4 @@ def _call_ns(client: Any, method: str) -> int:
 
 if __name__ == "__main__":
     for name in REQUESTS:
-        print(f"{name}: {measure(name):.1f} microseconds")
+        print(f"{name}: {measure(name):.1f} microseconds, or {measure(name, report_load=True):.1f} with report_load")

@@ -45,6 +45,9 @@ class Context:
     topics: Mapping[str, str] = field(default_factory=dict)
     clock: Clock = field(default_factory=SystemClock)
     counts: Counter[tuple[str, str | None]] = field(default_factory=Counter)  # by metric and cause, until emitted
+    # What this execution environment remembers about client reports. controller/intake.py fills and empties both.
+    usable_reports: dict[str, tuple[float, bool]] = field(default_factory=dict)  # by table: until when, and whether
+    stored_load_changes: dict[str, None] = field(default_factory=dict)  # their IDs, oldest first
     # Called with a table's state once a visit has saved it, so that the simulator can follow what the guard knows.
     on_visit: Callable[[TableState], None] = field(default=lambda state: None)
 

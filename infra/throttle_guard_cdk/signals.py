@@ -4,14 +4,18 @@ from aws_cdk import Duration, Stack
 from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_events as events
 from aws_cdk import aws_events_targets as targets
+from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
 from throttle_guard import client
 from throttle_guard.core import names
 from throttle_guard_cdk.functions import SIGNAL_MAX_AGE, Workers, build_dead_letter_queue
+from throttle_guard_cdk.nag import acknowledge
 
 MINUTE = Duration.minutes(1)
+REPORT_MAX_AGE = Duration.minutes(2)  # after that, the metrics are about to say more
 
 
 class Signals(Construct):
@@ -40,13 +44,14 @@ class Signals(Construct):
             ),
             targets=[self._target(workers.signal, SIGNAL_MAX_AGE)],
         )
+        reports = self._build_report_queue(workers)
         events.Rule(
             self,
             "ClientHook",
-            description="An application has reported throttles through throttle-guard's client hook",
+            description="An application has reported throttles or load through throttle-guard's client hook",
             event_bus=bus,
             event_pattern=events.EventPattern(source=[client.SOURCE], detail_type=[client.DETAIL_TYPE]),
-            targets=[self._target(workers.signal, SIGNAL_MAX_AGE)],
+            targets=[targets.SqsQueue(reports, dead_letter_queue=self.undelivered, max_event_age=REPORT_MAX_AGE)],
         )
         events.Rule(
             self,
@@ -55,6 +60,27 @@ class Signals(Construct):
             schedule=events.Schedule.rate(MINUTE),
             targets=[self._target(workers.timer, MINUTE)],
         )
+
+    def _build_report_queue(self, workers: Workers) -> sqs.Queue:
+        """Lambda takes client reports from this queue in batches, so that a surge's are added up."""
+        queue = sqs.Queue(
+            self,
+            "Reports",
+            retention_period=REPORT_MAX_AGE,
+            # A batch that fails has expired before it could come back, when part of it would be counted twice.
+            visibility_timeout=REPORT_MAX_AGE.plus(MINUTE),
+            encryption=sqs.QueueEncryption.SQS_MANAGED,
+            enforce_ssl=True,
+        )
+        acknowledge(queue, "SQS3", "A report is a hint that is worthless after two minutes, so none is kept.")
+        actions = ["sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:ReceiveMessage"]
+        workers.role.add_to_principal_policy(iam.PolicyStatement(actions=actions, resources=[queue.queue_arn]))
+        # Ten is the most without a batching window, and with one Lambda may wait 20 seconds on a quiet queue.
+        # https://docs.aws.amazon.com/lambda/latest/dg/services-sqs-configure.html
+        lambda_.EventSourceMapping(
+            self, "ReportBatches", target=workers.signal, event_source_arn=queue.queue_arn, batch_size=10
+        )
+        return queue
 
     def _build_grouped_alarm(self, name: str, query: str) -> None:
         cloudwatch.Alarm(

@@ -12,6 +12,7 @@ import pytest
 from botocore.config import Config
 
 from throttle_guard.client import attach, hook, log
+from throttle_guard.client.load import Leftovers
 from throttle_guard.client.sizes import ReadSizes
 from throttle_guard.client.throttles import RefusedItems
 
@@ -103,6 +104,7 @@ def aws(monkeypatch, flush):
         monkeypatch.setattr(hook, "_senders", type(hook._senders)())
         monkeypatch.setattr(hook, "_refused_items", RefusedItems())
         monkeypatch.setattr(hook, "_read_sizes", ReadSizes())
+        monkeypatch.setattr(hook, "_leftovers", Leftovers())
         monkeypatch.setattr("throttle_guard.client.sender.EXIT_WAIT_SECONDS", PATIENCE_SECONDS)
         monkeypatch.setattr("botocore.endpoint.time.sleep", lambda _: None)  # no backoff between retries
         yield server

@@ -95,7 +95,7 @@ def test_a_response_that_makes_no_sense_does_not_fail_the_call(aws, dynamodb, ca
     aws.succeed(Responses=[{}, {"Error": {"Code": "ThrottlingError"}}])
     response = dynamodb.batch_execute_statement(Statements=[{"Statement": "SELECT * FROM orders"}])
     assert len(response["Responses"]) == 2
-    assert "could not count a throttle" in caplog.text
+    assert "could not count a call" in caplog.text
 
 
 def test_a_wrong_argument_is_named(session):

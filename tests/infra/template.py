@@ -4,6 +4,7 @@ from fnmatch import fnmatchcase
 
 ACCOUNT = "123456789012"
 REGION = "us-east-1"
+POLLING_ACTIONS = ("sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes")
 
 
 class Template:
@@ -69,13 +70,33 @@ class Template:
         return direct.union(*map(self.needs, direct))
 
     def targets(self, event, bus="default"):
-        """The functions that an event on a bus is delivered to."""
+        """The functions that an event on a bus is delivered to, directly or through a queue."""
+        return [function for function, _ in self.deliveries(event, bus)]
+
+    def deliveries(self, event, bus):
+        """Each of those functions, with the size of its batches if there is a queue."""
         return [
-            function
+            delivery
             for id, rule in self.of_type("Events::Rule").items()
             if rule.get("EventBusName", "default") == bus and matches(rule.get("EventPattern", {"never": []}), event)
-            for function in self.invoked_by(id)
+            for delivery in [*((function, None) for function in self.invoked_by(id)), *self._queued_by(id)]
         ]
+
+    def _queued_by(self, rule):
+        permitted = [
+            statement["Resource"]
+            for policy in self.of_type("SQS::QueuePolicy").values()
+            for statement in policy["PolicyDocument"]["Statement"]
+            if statement["Principal"] == {"Service": "events.amazonaws.com"}
+            and "sqs:SendMessage" in statement["Action"]
+            and statement["Condition"] == {"ArnEquals": {"aws:SourceArn": self.arn(rule)}}
+        ]
+        queues = [target["Arn"] for target in self.properties(rule)["Targets"] if target["Arn"] in permitted]
+        for mapping in self.of_type("Lambda::EventSourceMapping").values():
+            function, queue = mapping["FunctionName"], mapping["EventSourceArn"]
+            role = self.id_of(self.properties(function)["Role"])
+            if queue in queues and all(self.allows(role, action, queue) for action in POLLING_ACTIONS):
+                yield function, mapping["BatchSize"]
 
     def invoked_by(self, rule):
         permitted = [

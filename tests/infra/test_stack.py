@@ -174,7 +174,21 @@ def test_lost_events_end_in_a_queue_that_has_an_alarm(configured):
     alarm = template.properties(template.find("CloudWatch::Alarm", AlarmName="throttle-guard-dead-letters"))
     watched = {each["MetricStat"]["Metric"]["Dimensions"][0]["Value"] for each in alarm["Metrics"][1:]}
 
-    assert watched == {*map(template.id_of, queues)} == template.of_type("SQS::Queue").keys()
+    dead_letter_queues = template.of_type("SQS::Queue").keys() - {
+        template.find("SQS::Queue", MessageRetentionPeriod=120)
+    }
+    assert watched == {*map(template.id_of, queues)} == dead_letter_queues
+
+
+def test_client_reports_come_in_batches_without_a_wait_and_a_failed_batch_does_not_come_back(configured):
+    template = configured()
+    [mapping] = template.of_type("Lambda::EventSourceMapping").values()
+    queue = template.properties(template.id_of(mapping["EventSourceArn"]))
+    timeout = template.properties(template.function("signal"))["Timeout"]
+
+    assert (mapping["FunctionName"], mapping["BatchSize"]) == (template.function("signal"), 10)
+    assert "MaximumBatchingWindowInSeconds" not in mapping
+    assert queue["VisibilityTimeout"] > max(queue["MessageRetentionPeriod"], timeout)
 
 
 def test_the_dashboard_shows_the_worst_tables_and_the_guards_work(configured):

@@ -24,15 +24,17 @@ NEVER_CALLED = {
     "kms:GenerateDataKey": "SNS uses the topics' key on the publisher's behalf",
     "logs:CreateLogStream": "Lambda writes the log",
     "logs:PutLogEvents": "Lambda writes the log",
+    "sqs:DeleteMessage": "Lambda polls the queue of client reports",
+    "sqs:ReceiveMessage": "Lambda polls the queue of client reports",
     "sqs:GetQueueAttributes": "Lambda sends failed events to the dead-letter queue",
     "sqs:GetQueueUrl": "Lambda sends failed events to the dead-letter queue",
     "sqs:SendMessage": "Lambda sends failed events to the dead-letter queue",
 }
 
 
-def function_of(template, id):
+def function_of(template, id, batch_size=None):
     found = template.properties(id)
-    return Function(found["Handler"], found["Environment"]["Variables"], found["Timeout"])
+    return Function(found["Handler"], found["Environment"]["Variables"], found["Timeout"], batch_size)
 
 
 def wiring_of(template):
@@ -46,7 +48,7 @@ def wiring_of(template):
     [timer] = template.invoked_by(template.find("Events::Rule", ScheduleExpression="rate(1 minute)"))
     return Wiring(
         alarms={alarm["AlarmName"]: alarm["Metrics"][0]["Expression"] for alarm in alarms},
-        targets=lambda bus, event: [function_of(template, id) for id in template.targets(event, bus)],
+        targets=lambda bus, event: [function_of(template, *each) for each in template.deliveries(event, bus)],
         timer=function_of(template, timer),
     )
 

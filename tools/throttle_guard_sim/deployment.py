@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pkgutil import resolve_name
 from unittest.mock import patch
@@ -19,6 +19,7 @@ from throttle_guard.handlers.runtime import logger
 from throttle_guard.ledger import table as ledger_table
 from throttle_guard_sim.cloud.account import ACCOUNT, Json, arn, caller
 from throttle_guard_sim.cloud.clock import Phase
+from throttle_guard_sim.cloud.messaging import Queue
 from throttle_guard_sim.cloud.region import Region
 from throttle_guard_sim.cloud.wire import Answer, Call
 
@@ -33,6 +34,7 @@ class Function:
         default_factory=lambda: {names.ACCOUNT_VARIABLE: ACCOUNT, names.TOPIC_VARIABLES["text"]: TOPIC}
     )
     timeout_seconds: float = names.FUNCTION_TIMEOUT_SECONDS
+    batch_size: int | None = None  # if events reach it through a queue
 
 
 SIGNAL = Function("throttle_guard.handlers.signal.handler")
@@ -40,7 +42,9 @@ TIMER = Function("throttle_guard.handlers.timer.handler")
 
 
 def _signal_targets(bus: str, event: Json) -> list[Function]:
-    return [SIGNAL] if bus == client.BUS_NAME or event["detail"]["state"]["value"] == "ALARM" else []
+    if bus == client.BUS_NAME:
+        return [replace(SIGNAL, batch_size=10)]
+    return [SIGNAL] if event["detail"]["state"]["value"] == "ALARM" else []
 
 
 @dataclass(frozen=True)
@@ -85,6 +89,7 @@ class Deployment:
         self._config, self._session = config, region.wire.session()
         self._warm: dict[str, list[Context]] = {}
         self._clients = Context.connect(self._session, SIGNAL.environment, config=Config()).aws
+        self._queues: dict[str, Queue] = {}
         self._causes: dict[str, str] = {}
         self.incidents: list[Json] = []
         self.invocations: list[tuple[str, float]] = []  # each handler that ran, and for how many seconds
@@ -109,7 +114,10 @@ class Deployment:
 
     def deliver(self, bus: str, event: Json) -> None:
         for function in self._wiring.targets(bus, event):
-            if self._region.rule.delivers(event):
+            if function.batch_size:  # a batch that fails is not tried again, since it expires first
+                queue = Queue(self._clock, function.batch_size, partial(self.invoke, function))
+                self._queues.setdefault(function.handler, queue).send(event)
+            elif self._region.rule.delivers(event):
                 self._clock.spawn(partial(self.invoke, function, event, RETRY_SECONDS))
 
     def _tick(self) -> None:

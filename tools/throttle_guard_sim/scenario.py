@@ -97,6 +97,7 @@ class SideSpec(Section):
     batch_size: Annotated[int, Field(ge=1, le=MOST_BATCH_ITEMS, strict=True)] = 1
     share: Annotated[float, Field(ge=0, le=100, strict=True)] = 1
     retries: Annotated[int, Field(ge=0, le=100, strict=True)] = 0
+    processes: Annotated[int, Field(ge=1, le=10_000, strict=True)] = 1
     within_seconds: Annotated[float, Field(ge=0.1, le=60, strict=True)] = 60
     hot_key_share: Annotated[float, Field(ge=0, le=1, strict=True)] = 0
     hot_key: str = "hot-key"

@@ -1,4 +1,4 @@
-"""The client hook: reports an application's DynamoDB throttles to the guard within seconds. It needs only boto3."""
+"""The client hook: reports an application's throttles and load to the guard within seconds. It needs only boto3."""
 
 from throttle_guard.client.attachment import attach
 from throttle_guard.client.reporter import (

@@ -6,7 +6,8 @@ from typing import Any
 
 from botocore.credentials import Credentials
 
-from throttle_guard.client.hook import Hook, warn_of_failure
+from throttle_guard.client.actions import Json
+from throttle_guard.client.hook import Hook, read_attempt, warn_of_failure
 from throttle_guard.client.sender import LAMBDA_WAIT_SECONDS, Sender
 
 
@@ -16,11 +17,14 @@ class AsyncHook(Hook):
     def _attempt_handler(self) -> Any:
         return self._on_async_attempt
 
-    async def _on_async_attempt(self, **event: Any) -> None:
+    async def _on_async_attempt(
+        self, parsed_response: Json | None, response_dict: Json, context: Json, **_: Any
+    ) -> None:
         try:
-            if throttles := self._throttles(**event):
+            throttles, load = read_attempt(parsed_response, response_dict, context)
+            if throttles or load:
                 sender = self._sender_for(await self._copy_of_credentials())
-                if sender.count(throttles):
+                if sender.count(throttles, load):
                     await _wait_for_report(sender)
         except Exception as error:
             warn_of_failure(error)

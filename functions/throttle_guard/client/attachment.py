@@ -13,12 +13,16 @@ if TYPE_CHECKING:
 _DynamoDB = TypeVar("_DynamoDB")
 
 
-def attach(dynamodb: _DynamoDB, *, events_client: EventBridgeClient | None = None) -> _DynamoDB:
+def attach(
+    dynamodb: _DynamoDB, *, report_load: bool = False, events_client: EventBridgeClient | None = None
+) -> _DynamoDB:
     """Report the throttles of a DynamoDB client, resource or Table to the guard, and return it.
 
+    With `report_load`, changes in its load are reported too, so that the guard can act before anything is throttled.
+
     It may come from boto3, aioboto3 or aiobotocore. Reports are sent with its own credentials and Region, or through
-    `events_client`, a boto3 client, if that is given. Attaching again changes nothing. The only error raised is a
-    TypeError, here, for a wrong argument.
+    `events_client`, a boto3 client, if that is given. Attaching again can turn `report_load` on, and changes nothing
+    else. The only error raised is a TypeError, here, for a wrong argument.
     """
     client = getattr(getattr(dynamodb, "meta", None), "client", dynamodb)
     _check_dynamodb_client(client)
@@ -28,9 +32,9 @@ def attach(dynamodb: _DynamoDB, *, events_client: EventBridgeClient | None = Non
         # This is imported late so that an application that does not use asyncio need not load it.
         from throttle_guard.client.async_hook import AsyncHook
 
-        AsyncHook(client, events_client).register()
+        AsyncHook(client, events_client).register(report_load)
     else:
-        Hook(client, events_client).register()
+        Hook(client, events_client).register(report_load)
     return dynamodb
 
 

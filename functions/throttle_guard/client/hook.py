@@ -8,6 +8,7 @@ from weakref import WeakValueDictionary
 
 from throttle_guard.client.actions import OPERATIONS, Json
 from throttle_guard.client.bus import Bus
+from throttle_guard.client.load import Leftovers, Load, load_of
 from throttle_guard.client.log import warn_once
 from throttle_guard.client.sender import Sender
 from throttle_guard.client.sizes import ReadSizes
@@ -16,12 +17,15 @@ from throttle_guard.client.throttles import Call, RefusedItems, Throttle
 if TYPE_CHECKING:
     from mypy_boto3_events import EventBridgeClient
 
-_CONTEXT_KEY = "throttle_guard"
+# Where the hook keeps its notes in the context that botocore gives each call.
+_CALL_KEY = "throttle_guard"
+_BODY_KEY = "throttle_guard_body"  # of the request, until the call has been counted as load
 
 # Clients with one identity share a sender, or an application that makes a client per request would have no rate limit.
 _senders: WeakValueDictionary[tuple[object, ...], Sender] = WeakValueDictionary()
 _refused_items = RefusedItems()
 _read_sizes = ReadSizes()
+_leftovers = Leftovers()
 
 
 class Hook:
@@ -30,8 +34,10 @@ class Hook:
         self._events_client = events_client
         self._sender: Sender | None = None
 
-    def register(self) -> None:
+    def register(self, report_load: bool) -> None:
         handlers = {"before-parameter-build": self._on_call, "response-received": self._attempt_handler()}
+        if report_load:
+            handlers["before-call"] = _on_request
         # Only calls on items: DescribeTable and its like can be throttled too, but not for want of capacity.
         for operation in OPERATIONS:
             for event, handler in handlers.items():
@@ -43,24 +49,19 @@ class Hook:
 
     def _on_call(self, params: Json, model: Any, context: Json, **_: Any) -> None:
         # A resource converts `params` in place, so they are in DynamoDB's own format by the time they are read.
-        context[_CONTEXT_KEY] = Call(model.name, params, _refused_items, _read_sizes)
+        context[_CALL_KEY] = Call(model.name, params, _refused_items, _read_sizes)
 
     def _on_attempt(self, parsed_response: Json | None, response_dict: Json, context: Json, **_: Any) -> None:
         try:
-            if throttles := self._throttles(parsed_response, response_dict, context):
-                sender = self._sender_for(self._credentials())
-                if sender.count(throttles):
+            throttles, load = read_attempt(parsed_response, response_dict, context)
+            if throttles or load:
+                sender = self._sender
+                if throttles or sender is None or sender.pid != os.getpid():
+                    sender = self._sender_for(self._credentials())
+                if sender.count(throttles, load):
                     sender.wait_for_report()
         except Exception as error:
             warn_of_failure(error)
-
-    def _throttles(self, parsed_response: Json | None, response_dict: Json, context: Json, **_: Any) -> list[Throttle]:
-        # A call has no entry if it was already under way when the hook was attached.
-        if parsed_response is None or _CONTEXT_KEY not in context:
-            return []
-        call: Call = context[_CONTEXT_KEY]
-        call.note_read_sizes(parsed_response, response_dict["body"])
-        return call.throttles(parsed_response, len(response_dict["body"]))
 
     def _credentials(self) -> Any:
         return self._client._get_credentials()  # botocore has no public way to ask a client
@@ -78,6 +79,25 @@ class Hook:
         return self._sender
 
 
+def _on_request(params: Json, context: Json, **_: Any) -> None:
+    context[_BODY_KEY] = params.get("body", b"")  # `params` is the HTTP request here
+
+
+def read_attempt(response: Json | None, http_response: Json, context: Json) -> tuple[list[Throttle], Load]:
+    # A call has no entry if it was already under way when the hook was attached.
+    if response is None or _CALL_KEY not in context:
+        return [], {}
+    call: Call = context[_CALL_KEY]
+    served = call.note_read_sizes(response, http_response["body"])
+    load: Load = {}
+    if _BODY_KEY in context:
+        load = load_of(call, context.pop(_BODY_KEY), served, _read_sizes, _leftovers)
+    if "TableName" in call.params and "Error" not in response:  # a single request that was served
+        return [], load
+    _leftovers.note(call.operation, response)
+    return call.throttles(response, len(http_response["body"])), load
+
+
 def warn_of_failure(error: Exception) -> None:
     # The error's text is left out, because it could quote an item.
-    warn_once(f"could not count a throttle ({type(error).__name__})")
+    warn_once(f"could not count a call ({type(error).__name__})")

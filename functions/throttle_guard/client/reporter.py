@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -27,10 +27,16 @@ MAX_ENTRIES_PER_CALL = 10  # PutEvents' limit
 
 
 class Report(NamedTuple):
-    """The closed windows of one table, which make one event."""
+    """One event: the closed windows of a table's throttles, or the changes in its load."""
 
     table: str
     throttles: list[dict[str, Any]]
+    load: Sequence[dict[str, Any]] = ()
+
+    def detail(self, sender_id: str) -> str:
+        """As contract/report.schema.json describes it. A guard that knows nothing of `load` ignores it."""
+        detail = {"version": 1, "sender": sender_id, "table": self.table, "throttles": self.throttles}
+        return json.dumps(detail | {"load": self.load} if self.load else detail)
 
 
 class _Subject(NamedTuple):
@@ -124,7 +130,10 @@ class Reporter(Tally):
 
 def put_reports(events_client: EventBridgeClient, sender_id: str, reports: list[Report]) -> None:
     """Send one event for each report. One that fails is not kept: the next has fresher counts."""
-    details = [json.dumps({"version": 1, "sender": sender_id, **report._asdict()}) for report in reports]
+    put_details(events_client, [report.detail(sender_id) for report in reports])
+
+
+def put_details(events_client: EventBridgeClient, details: list[str]) -> None:
     for first in range(0, len(details), MAX_ENTRIES_PER_CALL):
         try:
             response = events_client.put_events(
@@ -134,7 +143,7 @@ def put_reports(events_client: EventBridgeClient, sender_id: str, reports: list[
                 ]
             )
         except Exception as error:
-            warn_once(f"could not report throttles to the bus {BUS_NAME} ({type(error).__name__})", error)
+            warn_once(f"could not report to the bus {BUS_NAME} ({type(error).__name__})", error)
             continue
         for entry in response.get("Entries", []):
             if code := entry.get("ErrorCode"):

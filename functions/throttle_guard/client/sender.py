@@ -1,11 +1,13 @@
-"""Takes reports off the request path, with a thread that lives only while there is throttling."""
+"""Takes reports off the request path, with a thread that lives only while there is something to count."""
 
 import os
 import threading
 from multiprocessing.util import Finalize
 
 from throttle_guard.client.bus import Bus
+from throttle_guard.client.load import Load
 from throttle_guard.client.log import warn_once
+from throttle_guard.client.meter import Meter
 from throttle_guard.client.pacer import Pacer
 from throttle_guard.client.throttles import Throttle
 
@@ -23,19 +25,23 @@ class Sender:
         self.pid = os.getpid()
         self.bus = bus
         # Lambda freezes every thread when the handler returns, perhaps for good. So the first throttle is reported
-        # at once, and a throttled attempt that makes a report ready gives it a moment to leave.
+        # at once, and an attempt that makes a report ready gives it a moment to leave.
         self._may_freeze = "AWS_LAMBDA_FUNCTION_NAME" in os.environ
         self._pacer = Pacer(opening_report=self._may_freeze)
-        self._changed = threading.Condition()
+        self._meter = Meter()
+        self._lock = threading.Lock()
+        self._changed = threading.Condition(self._lock)
         self._running = False
         self._exiting = False
         self._rounds_begun = 0
         self._rounds_done = 0
 
-    def count(self, throttles: list[Throttle]) -> bool:
-        """Count one attempt's throttles, and say whether the caller should now `wait_for_report`."""
-        with self._changed:
-            is_ready = self._pacer.count(throttles)
+    def count(self, throttles: list[Throttle], load: Load) -> bool:
+        """Count one attempt, and say whether the caller should now `wait_for_report`."""
+        with self._lock:  # the condition's own, which is quicker to take directly
+            is_ready = bool(throttles) and self._pacer.count(throttles)
+            for side, units in load.items():
+                is_ready |= self._meter.count(side, units)
             if not self._running:
                 self._start()
         return is_ready and self._may_freeze
@@ -65,7 +71,7 @@ class Sender:
         while True:
             with self._changed:
                 self._rounds_begun += 1
-                reports = self._pacer.take(everything=self._exiting)
+                reports = self._pacer.take(everything=self._exiting) + self._meter.take(ending=self._exiting)
             try:
                 self.bus.send(reports)
             except Exception as error:
@@ -73,7 +79,7 @@ class Sender:
             with self._changed:
                 self._rounds_done += 1
                 self._changed.notify_all()
-                if self._pacer.is_idle:
+                if self._pacer.is_idle and self._meter.is_idle:
                     self._running = False
                     self._at_exit.cancel()
                     return

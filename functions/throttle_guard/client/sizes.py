@@ -12,6 +12,7 @@ READ_UNIT_BYTES = 4096
 PAGE_BYTES = 1024 * 1024  # a Query or a Scan stops once it has read this much
 SMALL_ITEM_BYTES = 100  # assumed for items that were read, if none of them was returned
 WRAPPING_BYTES = len('"":{"S":""},')  # what JSON adds to each value, and DynamoDB does not bill
+ESCAPE_BYTES = 3  # and to an escaped character, roughly
 SAMPLE_BYTES = 512
 RECENT_READS = 8  # the latest read weighs one part in this many
 MAX_REMEMBERED_SIZES = 1000
@@ -96,9 +97,18 @@ def _bytes_read(params: Json, response: Json, body: bytes) -> float:
 
 
 def _billed_bytes(body: bytes) -> float:
-    """The size of the items in a response. Its start stands for the rest, so a large one takes no longer."""
+    """The size of the items in a JSON body. Its start stands for the rest, so a large one takes no longer."""
     sample = body[:SAMPLE_BYTES]
-    return len(body) * max(0.1, 1 - sample.count(b'":{"') * WRAPPING_BYTES / len(sample)) if body else 0
+    # Searching for one byte is several times quicker than for two.
+    unbilled = sample.count(b"{") * WRAPPING_BYTES + sample.count(b"\\") * ESCAPE_BYTES
+    return len(body) * max(0.1, 1 - unbilled / len(sample)) if body else 0
+
+
+def mean_write_units(operation: str, body: bytes, writes: int) -> int:
+    """The units of each write in a request, from its size. This is rougher than `write_units`, and much quicker."""
+    is_small = len(body) <= writes * WRITE_UNIT_BYTES
+    blocks = 1 if is_small else math.ceil(_billed_bytes(body) / writes / WRITE_UNIT_BYTES)
+    return transaction_factor(operation) * blocks
 
 
 def write_units(operation: str, request: Json) -> int:

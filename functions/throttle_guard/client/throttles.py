@@ -56,27 +56,29 @@ class Call:
     """One call of the application, across the attempts that botocore makes for it."""
 
     def __init__(self, operation: str, params: Json, refused_items: RefusedItems, read_sizes: ReadSizes) -> None:
-        self._operation = operation
-        self._params = params
+        self.operation = operation
+        self.params = params
         self._refused_items = refused_items
         self._read_sizes = read_sizes
         self._counted: set[Side] = set()
 
-    def note_read_sizes(self, response: Json, body: bytes) -> None:
-        if self._operation not in WRITES and "Error" not in response:
-            for side, units in served_read_units(self._operation, self._params, response, body).items():
-                self._read_sizes.note(side, self._operation, units)
+    def note_read_sizes(self, response: Json, body: bytes) -> dict[Side, float]:
+        """Remember what each read cost, if the attempt succeeded, and return that."""
+        if self.operation in WRITES or "Error" in response:
+            return {}
+        served = served_read_units(self.operation, self.params, response, body)
+        for side, units in served.items():
+            self._read_sizes.note(side, self.operation, units)
+        return served
 
     def throttles(self, response: Json, response_bytes: int) -> list[Throttle]:
         """What one attempt's response says was throttled, once for each table or index."""
         refused = self._refused(response, response_bytes)
         if not refused:
             return []
-        is_batch = "RequestItems" in self._params
+        is_batch = "RequestItems" in self.params
         first = (
-            self._refused_items.newly_refused(actions_of(self._operation, self._params), refused)
-            if is_batch
-            else refused
+            self._refused_items.newly_refused(actions_of(self.operation, self.params), refused) if is_batch else refused
         )
         first_by_table, throttles = _by_table(first), []
         for table_side, actions in _by_table(refused).items():
@@ -89,25 +91,23 @@ class Call:
 
     def _units(self, action: Action) -> float:
         if action.side.direction == "read":
-            return self._read_sizes.units(action.side, self._operation)
-        return write_units(self._operation, action.request)
+            return self._read_sizes.units(action.side, self.operation)
+        return write_units(self.operation, action.request)
 
     def _refused(self, response: Json, response_bytes: int) -> list[Action]:
         if "Error" in response and response["Error"].get("Code") in _REQUEST_CODES:
-            return actions_of(self._operation, self._params)
-        if "TableName" in self._params:  # a single request is refused whole or not at all
-            return []
+            return actions_of(self.operation, self.params)
         if items := response.get("UnprocessedItems"):
-            return actions_of(self._operation, {"RequestItems": items})
+            return actions_of(self.operation, {"RequestItems": items})
         if (keys := response.get("UnprocessedKeys")) and response_bytes < MAYBE_FULL_RESPONSE_BYTES:
-            return actions_of(self._operation, {"RequestItems": keys})
-        if self._operation == "BatchExecuteStatement":
+            return actions_of(self.operation, {"RequestItems": keys})
+        if self.operation == "BatchExecuteStatement":
             outcomes = [result.get("Error", {}) for result in response.get("Responses", ())]
         else:
             outcomes = response.get("CancellationReasons", ())
         if places := [place for place, outcome in enumerate(outcomes) if outcome.get("Code") in _ITEM_CODES]:
-            requests = single_requests(self._params)
-            return locate(self._operation, (requests[place] for place in places))
+            requests = single_requests(self.params)
+            return locate(self.operation, (requests[place] for place in places))
         return []
 
 

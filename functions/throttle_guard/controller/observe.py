@@ -6,7 +6,7 @@ from dataclasses import replace
 from throttle_guard.aws import insights, metrics, scaling, tables
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Context
-from throttle_guard.core import account_quota, tuning
+from throttle_guard.core import account_quota, remedies, tuning
 from throttle_guard.core.config import OBSERVE, RemedyName
 from throttle_guard.core.model.account import AccountState, ProvisionedTotal
 from throttle_guard.core.model.change import Cause, Change
@@ -14,7 +14,7 @@ from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Override, TableState
 from throttle_guard.core.model.table import MODE, SCALING_BOUNDS, Insights, Setting, SettingKind, Side, Table
-from throttle_guard.core.model.usage import ThrottleReason, Usage
+from throttle_guard.core.model.usage import LOAD_CHANGE_SECONDS, ThrottleReason, Usage
 from throttle_guard.core.names import LEDGER_NAME
 from throttle_guard.core.views import TableViews
 
@@ -100,6 +100,19 @@ def _with_scaling_failures(context: Context, table: Table, usage: Usage, now: fl
     return replace(table, sides=sides)
 
 
+def can_use_reports(snapshot: Snapshot) -> bool:
+    return snapshot.table.exists and not snapshot.table.is_global and bool(snapshot.profile.remedies & remedies.RAISES)
+
+
+def with_load_changes(context: Context, snapshot: Snapshot, state: TableState, has_reports: bool) -> Snapshot:
+    """Add the reported changes in load, if there may be any and the table's reports are believed."""
+    table, since = snapshot.table, snapshot.now - LOAD_CHANGE_SECONDS
+    if snapshot.now < state.reports_ignored_until or not (has_reports or state.load_changed_at >= since):
+        return snapshot
+    changes = context.ledger.load_changes(table.name, since)
+    return replace(snapshot, load_changes=tuple(change for change in changes if change.side in table.sides))
+
+
 def with_reports(context: Context, snapshot: Snapshot) -> Snapshot:
     reports = context.ledger.reports(snapshot.table.name, snapshot.now - tuning.REPORT_SECONDS)
     return replace(snapshot, reports=tuple(reports))
@@ -112,7 +125,7 @@ def with_provisioned_total(context: Context, snapshot: Snapshot, state: TableSta
         return snapshot
     is_throttled = any(minute.throttles for side in table.sides for minute in usage.last(side, tuning.FRESH_MINUTES))
     has_peaks = any(peak.table == table.name for peak in snapshot.config.peaks)
-    if not (is_throttled or snapshot.reports or snapshot.profile.anticipate or has_peaks):
+    if not (is_throttled or snapshot.reports or snapshot.load_changes or snapshot.profile.anticipate or has_peaks):
         return snapshot
     estimate = context.account_reader.estimate(snapshot.now)
     if estimate is None:

@@ -13,7 +13,7 @@ from throttle_guard.context import Context, log
 from throttle_guard.controller import advice, observe
 from throttle_guard.controller.execute import Result, execute
 from throttle_guard.controller.visit import Visit
-from throttle_guard.core import attempts, batching, planner, remedies, requeue, tuning
+from throttle_guard.core import attempts, batching, planner, requeue, tuning
 from throttle_guard.core.assess import assess
 from throttle_guard.core.concerns import concerns
 from throttle_guard.core.durations import HOUR, MINUTE
@@ -27,10 +27,8 @@ from throttle_guard.notify.recorder import Recorder
 
 # One visit attempts at most this many changing calls, and leaves the rest to the timer.
 MOST_CALLS = 8
-# Many processes report the same surge, so client reports lead to a visit only this often.
-SECONDS_BETWEEN_REPORTED_VISITS = 4
-# When the guard cannot act on a table's client reports, it ignores them for this long.
-USELESS_REPORT_SECONDS = MINUTE
+# Once a table's changes are blocked, reports of its throttles bring no visit for this long.
+BLOCKED_REPORT_SECONDS = MINUTE
 # TableState.failing_since has this key for as long as visits to the table fail.
 VISIT_KEY = "visit"
 
@@ -42,7 +40,7 @@ class Trigger:
     table: str
     start_by: float  # no change is started after this time
     alarmed: frozenset[Side] = frozenset()  # the sides that an alarm says are throttled
-    has_reports: bool = False  # the client hook has just reported throttling
+    has_reports: bool = False  # the client hook has just reported throttling, or a change in load
     is_over_shared_budget: bool = False  # the table must give back its raises, to keep within the shared budget
     # If many tables are being changed, this visit leaves its changes to the timer, which takes the worst table first.
     defers_to_the_timer: bool = False
@@ -79,15 +77,15 @@ def _visit(context: Context, lease: Lease, trigger: Trigger) -> Outcome:
     if trigger.has_reports and context.clock.now() < lease.state.reports_ignored_until:
         return Outcome.DONE
     snapshot = observe.read_settings(context, lease.state, context.ledger.account())
-    if trigger.has_reports:
-        if snapshot.table.is_global or not snapshot.profile.remedies & remedies.RAISES:
-            lease.state.reports_ignored_until = snapshot.now + USELESS_REPORT_SECONDS
-            return Outcome.DONE
-        lease.state.reports_ignored_until = snapshot.now + SECONDS_BETWEEN_REPORTED_VISITS
+    if trigger.has_reports and not observe.can_use_reports(snapshot):
+        return Outcome.DONE
     snapshot = replace(snapshot, alarmed=trigger.alarmed, is_over_shared_budget=trigger.is_over_shared_budget)
     snapshot = observe.with_usage(context, snapshot, lease.state)
     if trigger.has_reports:
         snapshot = observe.with_reports(context, snapshot)
+    snapshot = observe.with_load_changes(context, snapshot, lease.state, trigger.has_reports)
+    if snapshot.load_changes:
+        lease.state.load_changed_at = snapshot.load_changes[-1].at
     snapshot = observe.with_provisioned_total(context, snapshot, lease.state)
     lease.state.failing_since.pop(VISIT_KEY, None)
 
@@ -101,8 +99,7 @@ def _visit(context: Context, lease: Lease, trigger: Trigger) -> Outcome:
     plan, outcome = _act(visit, trigger)
     attempts.finish_visit(visit.state, plan, visit.snapshot.now)
     if trigger.has_reports and plan.blockers and not plan.changes:  # the next report would be blocked too
-        until = visit.snapshot.now + USELESS_REPORT_SECONDS
-        visit.state.reports_ignored_until = max(visit.state.reports_ignored_until, until)
+        visit.state.reports_blocked_until = visit.snapshot.now + BLOCKED_REPORT_SECONDS
 
     # Tell people, and say when to come back
     visit.record(concerns(visit.snapshot, visit.state, plan))

@@ -1,5 +1,6 @@
 """Reads an EventBridge event for the tables that it points at. Anything else in it is ignored."""
 
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
@@ -11,7 +12,7 @@ from throttle_guard.aws.alarms import direction_of
 from throttle_guard.client import DETAIL_TYPE, SOURCE
 from throttle_guard.core.config import Name
 from throttle_guard.core.model.table import Direction, Side
-from throttle_guard.core.model.usage import ClientReport, ThrottleReason
+from throttle_guard.core.model.usage import LOAD_CHANGE_SECONDS, ClientReport, LoadChange, ThrottleReason
 from throttle_guard.core.names import ALARM_QUERIES
 
 OLDEST_REPORT_SECONDS = 90  # an older report is dropped, since the metrics are about to say more
@@ -25,10 +26,16 @@ class ForeignEventError(Exception):
 
 @dataclass
 class Signal:
-    """What one event says about one table."""
+    """What one or more events say about one table."""
 
     alarmed: set[Side] = field(default_factory=set)
     reports: list[ClientReport] = field(default_factory=list)
+    load: dict[str, LoadChange] = field(default_factory=dict)  # by an ID that a second delivery shares
+
+    def add(self, other: "Signal") -> None:
+        self.alarmed |= other.alarmed
+        self.reports += other.reports
+        self.load |= other.load
 
 
 class _Throttles(BaseModel):
@@ -41,11 +48,35 @@ class _Throttles(BaseModel):
     units: Count
 
 
+class _Load(BaseModel):
+    index: Name | None
+    direction: Direction
+    since: Count
+    units_per_second: Count
+    previous_units_per_second: Count
+
+
 class _Report(BaseModel):
+    """contract/report.schema.json is the public form of this."""
+
     version: Literal[1]
     sender: Annotated[str, Field(max_length=64)]
     table: Name
     throttles: Annotated[list[_Throttles], Field(max_length=200)]
+    load: Annotated[list[_Load], Field(max_length=200)] = []
+
+
+def unbatched(raw: Any) -> list[Any]:
+    """The events of an invocation: those in a batch from the queue of client reports, or else the one that it is."""
+    records = raw.get("Records") if isinstance(raw, dict) else None
+    return [_body(record) for record in records] if isinstance(records, list) else [raw]
+
+
+def _body(record: Any) -> Any:
+    try:
+        return json.loads(record["body"])
+    except (KeyError, TypeError, ValueError, RecursionError):
+        return None  # which `parse` refuses
 
 
 def parse(raw: Any, account: str, region: str, now: float) -> dict[str, Signal]:
@@ -56,8 +87,8 @@ def parse(raw: Any, account: str, region: str, now: float) -> dict[str, Signal]:
             raise ForeignEventError("it comes from another account or Region")
         if (event.source, event.detail_type) == (SOURCE, DETAIL_TYPE):
             report = _Report.model_validate(event.detail)
-            reports = list(_client_reports(report, now))
-            return {report.table: Signal(reports=reports)} if reports else {}
+            signal = Signal(reports=list(_client_reports(report, now)), load=dict(_load_changes(report, now)))
+            return {report.table: signal} if signal.reports or signal.load else {}
         if event.source != "aws.cloudwatch" or event.detail["state"]["value"] != "ALARM":
             raise ForeignEventError("it is not an alarm going off")
         signals: dict[str, Signal] = {}
@@ -103,3 +134,12 @@ def _client_reports(report: _Report, now: float) -> Iterator[ClientReport]:
                 requests_per_second=counted.requests / counted.seconds,
                 units_per_request=counted.units,
             )
+
+
+def _load_changes(report: _Report, now: float) -> Iterator[tuple[str, LoadChange]]:
+    for load in report.load:
+        is_index_write = load.index and load.direction == Direction.WRITE  # the guard works these out from the table's
+        if load.since > now - LOAD_CHANGE_SECONDS and not is_index_write:
+            units = load.units_per_second - load.previous_units_per_second
+            id = f"{report.sender}/{report.table}/{load.index or ''}/{load.direction}/{load.since}"
+            yield id, LoadChange(Side(load.index, load.direction), min(load.since, now), units)

@@ -1,33 +1,56 @@
-"""Runs when an alarm or the client hook says that a table is throttled."""
+"""Runs when an alarm says that a table is throttled, and on each batch of client reports."""
 
+import heapq
+from collections import defaultdict
 from typing import Any
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from throttle_guard.context import Context
-from throttle_guard.controller.reconcile import Trigger, reconcile
+from throttle_guard.controller import intake
+from throttle_guard.controller.reconcile import Outcome, Trigger, reconcile
+from throttle_guard.core.model.table import Side
 from throttle_guard.handlers import events
 from throttle_guard.handlers.runtime import invocation, logger
 
 # A signal waits this long for a turn to make a change. After that, the change is left to the timer.
 TURN_WAIT_SECONDS = 8
+SPARE_SECONDS = 30  # no booked visit starts this close to Lambda's timeout
 
 
 def handler(event: Any, lambda_context: LambdaContext, context: Context | None = None) -> None:
     with invocation(lambda_context, context) as context:
+        deadline = context.clock.now() + lambda_context.get_remaining_time_in_millis() / 1000 - SPARE_SECONDS
+        booked = []
+        for table, signal in _signals(context, event).items():
+            if not (signal.reports or signal.load):
+                _visit(context, table, alarmed=frozenset(signal.alarmed))
+            elif at := intake.take_in(context, table, signal.reports, signal.load):
+                booked.append((at, table))
+        _make_booked_visits(context, booked, deadline)
+
+
+def _signals(context: Context, event: Any) -> dict[str, events.Signal]:
+    signals: defaultdict[str, events.Signal] = defaultdict(events.Signal)
+    for each in events.unbatched(event):
         try:
-            found = events.parse(event, context.account_id, context.region, context.clock.now())
+            for table, signal in events.parse(each, context.account_id, context.region, context.clock.now()).items():
+                signals[table].add(signal)
         except events.ForeignEventError as error:
             logger.warning("Dropped an event", extra={"reason": str(error)})
-            return
-        for table, signal in found.items():
-            for report in signal.reports:
-                context.ledger.add_report(table, report)
-            trigger = Trigger(
-                table,
-                start_by=context.clock.now() + TURN_WAIT_SECONDS,
-                alarmed=frozenset(signal.alarmed),
-                has_reports=bool(signal.reports),
-                defers_to_the_timer=True,
-            )
-            reconcile(context, trigger)
+    return signals
+
+
+def _make_booked_visits(context: Context, booked: list[tuple[float, str]], deadline: float) -> None:
+    heapq.heapify(booked)
+    while booked and max(booked[0][0], context.clock.now()) < deadline:
+        at, table = heapq.heappop(booked)
+        context.clock.sleep(max(0, at - context.clock.now()))
+        # Whoever has the lease may have read the ledger before the reports were in it.
+        if _visit(context, table, has_reports=True) == Outcome.BUSY and (again := intake.book_visit(context, table)):
+            heapq.heappush(booked, (again, table))
+
+
+def _visit(context: Context, table: str, alarmed: frozenset[Side] = frozenset(), has_reports: bool = False) -> Outcome:
+    start_by = context.clock.now() + TURN_WAIT_SECONDS
+    return reconcile(context, Trigger(table, start_by, alarmed, has_reports, defers_to_the_timer=True))

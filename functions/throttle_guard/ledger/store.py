@@ -4,7 +4,9 @@
 |--------------|-----------------------|-----------------------------------------------------------|
 | table#<name> | state                 | TableState; beside it the lease, and the AgendaEntry      |
 | table#<name> | history#<time>#<hash> | Notice                                                    |
-| table#<name> | hint#<time>#<hash>    | ClientReport                                              |
+| table#<name> | hints#<time>#<hash>   | the ClientReports of one batch                            |
+| table#<name> | load#<time>#<hash>    | the LoadChanges of one batch, added up                    |
+| table#<name> | visit                 | none; beside it the time of the visit that reports booked |
 | fleet        | state, deployment     | AccountState, Deployment                                  |
 | post         | letter#..., news#...  | SnsMessage, DigestEntry                                   |
 
@@ -13,7 +15,7 @@ The keys differ from the code's names, and have to stay as they are, because dep
 
 import hashlib
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -26,13 +28,15 @@ from throttle_guard.core.model.account import AccountState, AgendaEntry, Deploym
 from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.mail import DigestEntry, SnsMessage
 from throttle_guard.core.model.state import Notice, TableState
-from throttle_guard.core.model.usage import ClientReport
+from throttle_guard.core.model.stored import Stored
+from throttle_guard.core.model.usage import ClientReport, LoadChange, added_up
 from throttle_guard.core.names import AGENDA_INDEX, FUNCTION_TIMEOUT_SECONDS, LEDGER_NAME
 
 FORMAT = 2  # Release 0.1.0 drops the fields that it does not know, and format 2 makes it refuse instead.
 HISTORY_SECONDS = 90 * DAY
 LEASE_SECONDS = FUNCTION_TIMEOUT_SECONDS + 10
 ACCOUNT_ATTEMPTS = 8
+MOST_IN_A_BATCH = 400  # of reports or changes, which keeps an item under DynamoDB's 400 KB whatever is sent
 MESSAGE_PREFIX, DIGEST_PREFIX = "letter", "news"  # the sort keys of mail start with these
 
 Item = Mapping[str, Any]
@@ -46,6 +50,11 @@ class LeaseLostError(Exception):
 
 class NewerFormatError(Exception):
     """A later release wrote this item. Guessing at it could lose the owner's values."""
+
+
+class _Batch(Stored):
+    reports: Sequence[ClientReport] = ()
+    load_changes: Sequence[LoadChange] = ()
 
 
 @dataclass
@@ -158,13 +167,42 @@ class Ledger:
         items = self._query(f"table#{table}", _stamp("history", since), "history#~")
         return [_document(item, Notice) for item in items]
 
-    def add_report(self, table: str, report: ClientReport) -> None:
-        self._append(f"table#{table}", "hint", report.received_at, report, HOUR)
+    def add_reports(self, table: str, reports: Sequence[ClientReport]) -> None:
+        """One write for all of them. They keep their senders, since a sender's report replaces its last one."""
+        batch = _Batch(reports=reports[:MOST_IN_A_BATCH])
+        self._append(f"table#{table}", "hints", reports[0].received_at, batch, HOUR)
 
     @translated()
     def reports(self, table: str, since: float) -> list[ClientReport]:
-        items = self._query(f"table#{table}", _stamp("hint", since), "hint#~")
-        return [_document(item, ClientReport) for item in items]
+        items = self._query(f"table#{table}", _stamp("hints", since), "hints#~")
+        return [report for item in items for report in _document(item, _Batch).reports]
+
+    def add_load_changes(self, table: str, changes: Mapping[str, LoadChange]) -> None:
+        """One write for all of them. Its key follows from their IDs, so a batch that comes twice counts once."""
+        at = max(change.at for change in changes.values())
+        key = f"{_stamp('load', at)}#{_digest(' '.join(sorted(changes)))}"
+        batch = _Batch(load_changes=added_up(changes.values())[-MOST_IN_A_BATCH:])
+        self._put(_item(f"table#{table}", key, batch, expires_at=int(at + HOUR)))
+
+    @translated()
+    def load_changes(self, table: str, since: float) -> tuple[LoadChange, ...]:
+        batches = (_document(item, _Batch) for item in self._query(f"table#{table}", _stamp("load", since), "load#~"))
+        return added_up(change for batch in batches for change in batch.load_changes if change.at >= since)
+
+    @translated()
+    def booked_visit(self, table: str) -> float:
+        """When the latest visit that reports booked is, or was, to begin; 0 if there is none."""
+        key = _key(f"table#{table}", "visit")
+        item = self._aws.dynamodb.get_item(TableName=LEDGER_NAME, Key=key, ConsistentRead=True).get("Item")
+        return float(item["visit_at"]["N"]) if item else 0
+
+    def book_visit(self, table: str, at: float) -> bool:
+        """Returns False if someone else has booked a visit that is still to come."""
+        booking: dict[str, str | float] = {"format": FORMAT, "visit_at": at, "expires_at": int(at + HOUR)}
+        # The last clause lets the SDK repeat a call whose reply was lost.
+        is_free = "attribute_not_exists(visit_at) OR visit_at <= :value OR booked_by = :holder"
+        booking["booked_by"] = holder = uuid.uuid4().hex
+        return self._put_if(_key(f"table#{table}", "visit") | _typed(booking), is_free, self._now(), holder=holder)
 
     def add_mail(self, mail: SnsMessage | DigestEntry, at: float) -> None:
         self._append(
@@ -189,8 +227,8 @@ class Ledger:
 
     def _append(self, pk: str, kind: str, at: float, doc: BaseModel, keep_seconds: float) -> None:
         """The key follows from the content, so writing it twice leaves one item."""
-        digest = hashlib.sha256(doc.model_dump_json().encode()).hexdigest()[:12]
-        self._put(_item(pk, f"{_stamp(kind, at)}#{digest}", doc, expires_at=int(at + keep_seconds)))
+        key = f"{_stamp(kind, at)}#{_digest(doc.model_dump_json())}"
+        self._put(_item(pk, key, doc, expires_at=int(at + keep_seconds)))
 
     @translated()
     def _get(self, pk: str, sk: str, model: type[Doc]) -> Doc | None:
@@ -202,9 +240,10 @@ class Ledger:
     def _put(self, item: Item, **condition: Any) -> None:
         self._aws.dynamodb.put_item(TableName=LEDGER_NAME, Item=item, **condition)
 
-    def _put_if(self, item: Item, condition: str, value: str | float) -> bool:
+    def _put_if(self, item: Item, condition: str, value: str | float, **more: str) -> bool:
+        values = _typed({":value": value} | {f":{name}": each for name, each in more.items()})
         try:
-            self._put(item, ConditionExpression=condition, ExpressionAttributeValues=_typed({":value": value}))
+            self._put(item, ConditionExpression=condition, ExpressionAttributeValues=values)
         except AwsError as error:
             if error.code != "ConditionalCheckFailedException":
                 raise
@@ -232,6 +271,10 @@ def _key(pk: str, sk: str) -> dict[str, Any]:
 def _stamp(kind: str, at: float) -> str:
     """The start of a sort key. The time is padded with zeros, so that keys sort by it."""
     return f"{kind}#{at:015.3f}"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
 def _item(pk: str, sk: str, doc: BaseModel, **attributes: str | float) -> Item:

@@ -1,11 +1,13 @@
-"""EventBridge and SNS."""
+"""EventBridge, SQS and SNS."""
 
 import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from throttle_guard_sim.cloud.account import ACCOUNT, REGION, Account, Json, RefusedError, moment
+from throttle_guard_sim.cloud.clock import Phase, VirtualClock
 
 MAX_MESSAGE_BYTES = 256 * 1024
 
@@ -24,6 +26,24 @@ class EventBridge:
         for entry in request["Entries"]:
             self.emit(entry["EventBusName"], entry["Source"], entry["DetailType"], json.loads(entry["Detail"]))
         return {"FailedEntryCount": 0, "Entries": [{"EventId": "0"} for _ in request["Entries"]]}
+
+
+class Queue:
+    """An SQS queue that Lambda polls with no batching window: only what arrives together shares a batch."""
+
+    def __init__(self, clock: VirtualClock, batch_size: int, invoke: Callable[[Json], None]) -> None:
+        self._clock, self._batch_size, self._invoke = clock, batch_size, invoke
+        self._records: list[Json] = []
+
+    def send(self, event: Json) -> None:
+        if not self._records:
+            self._clock.after(0, self._poll, Phase.TASK)
+        self._records.append({"eventSource": "aws:sqs", "body": json.dumps(event)})
+
+    def _poll(self) -> None:
+        records, self._records = self._records, []
+        for first in range(0, len(records), self._batch_size):
+            self._clock.spawn(partial(self._invoke, {"Records": records[first : first + self._batch_size]}))
 
 
 @dataclass(frozen=True)

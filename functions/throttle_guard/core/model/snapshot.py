@@ -6,7 +6,7 @@ from throttle_guard.core.config import Config, Profile
 from throttle_guard.core.model.account import AccountState, ProvisionedTotal
 from throttle_guard.core.model.failure import Failure
 from throttle_guard.core.model.table import Side, Table
-from throttle_guard.core.model.usage import ClientReport, Usage
+from throttle_guard.core.model.usage import ClientReport, LoadChange, Usage
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Snapshot:
     usage_failure: Failure | None = None
     provisioned_total: ProvisionedTotal | None = None  # None when it is unknown, or not needed
     reports: tuple[ClientReport, ...] = ()
+    load_changes: tuple[LoadChange, ...] = ()  # those of the last ten minutes, oldest first
     alarmed: frozenset[Side] = frozenset()  # the sides that an alarm says are throttled
     is_over_shared_budget: bool = False  # the timer needs this table's raises back
     tag_note: str | None = None  # for the owner, if the table's tag names no profile that it may use

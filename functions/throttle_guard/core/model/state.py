@@ -154,6 +154,8 @@ class TableState(Stored):
     failing_since: dict[str, float] = Field(default_factory=dict)  # by Change.retry_key
     retry_at: dict[str, float] = Field(default_factory=dict, alias="waits")  # likewise
     reports_ignored_until: float = Field(0, alias="hints_ignored_until")
+    reports_blocked_until: float = 0  # until then, reports of throttles alone bring no visit
+    load_changed_at: float = 0  # the latest LoadChange that a visit has seen
 
     # Messages
     outbox: list[Notice] = Field(default_factory=list)

@@ -1,7 +1,7 @@
 """What CloudWatch, and the client hook, say about a table's traffic."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
@@ -108,3 +108,25 @@ class ClientReport(Stored):
     received_at: float
     requests_per_second: float
     units_per_request: float
+
+
+LOAD_CHANGE_SECONDS = 10 * MINUTE  # how long a change is remembered; by then the metrics show it
+
+
+class LoadChange(NamedTuple):
+    """From `at` on, the processes that report their load ask `side` for this many more units a second, or fewer.
+
+    A table's writes are reported on the table alone. Like a ClientReport, this is only a hint.
+    """
+
+    side: Side
+    at: float
+    units_per_second: float
+
+
+def added_up(changes: Iterable[LoadChange]) -> tuple[LoadChange, ...]:
+    """One change for each side and whole second, oldest first."""
+    sums: dict[tuple[Side, float], float] = {}
+    for side, at, units in sorted(changes, key=lambda change: change.at):
+        sums[side, at // 1] = sums.get((side, at // 1), 0) + units
+    return tuple(LoadChange(side, at, round(units, 3)) for (side, at), units in sums.items() if round(units, 3))
