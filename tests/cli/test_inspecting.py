@@ -1,5 +1,6 @@
 import json
 import shlex
+import tomllib
 from collections import Counter
 from pathlib import Path
 
@@ -239,15 +240,31 @@ def test_a_saved_replay_simulates_to_the_same_result(cli, history):
     assert json.loads(cli(None, f"simulate '{replayed['scenario']}' --json").stdout) == replayed["simulated"]
 
 
-def test_replay_plays_a_sparse_index_apart_from_its_table(cli, history):
-    run = history(INDEXED.replace("capacity = 100, warm = 4000", "capacity = 1500"), 63)
-    index = run.account.resource("carts", "by-user").lanes["write"]
-    index.capacity = 150
-    for tally in index.minutes.values():
-        tally.served_units, tally.samples = tally.served_units / 10, tally.samples / 10
-    found = json.loads(cli(run, "replay carts --json").stdout)
-    assert found["simulated"]["none"]["throttled_units"] == 0
-    assert "by-user takes more or fewer write units" in found["caveats"][-1]
+def test_replay_plays_a_narrow_index_by_its_share_with_its_back_pressure(cli, history):
+    toml = INDEXED.replace("capacity = 100, warm = 4000", "capacity = 10, share = 0.05")
+    found = json.loads(cli(history(toml, 63), "replay carts --save saved --json").stdout)
+    [table] = tomllib.loads(Path(found["scenario"]).read_text())["tables"]
+    assert table["indexes"][0]["write"]["share"] == 0.05
+    happened = history(toml, 60).result()["throttled_units"]
+    assert found["simulated"]["none"]["throttled_units"] == pytest.approx(happened, rel=0.01)
+    assert found["caveats"][-1].endswith("by-user 0.05.")
+
+
+def test_replay_plays_batches_and_says_which_end_of_the_range_of_demand(cli, history):
+    toml = ORDERS.replace("units_per_request = 2", "units_per_request = 2, batch_size = 25")
+    found = json.loads(cli(history(toml, 23), "replay orders --save saved --json").stdout)
+    [table] = tomllib.loads(Path(found["scenario"]).read_text())["tables"]
+    assert (table["write"]["batch_size"], table["write"]["units_per_request"]) == (25, 2)
+    refused = (2 * 1000 - 500) * 10 * 60
+    assert f"between {refused / 11:,.0f} and {refused:,} units. The replay plays the high end" in found["caveats"][2]
+
+
+def test_diagnose_gives_demand_as_a_range(cli, history):
+    run, least = history(ORDERS, 20), 500 + (2000 - 500) / 11
+    [incident] = json.loads(cli(run, "diagnose orders --json").stdout)["incidents"]
+    assert (incident["least_demand_units"], incident["demand_units"]) == pytest.approx((least, 2000))
+    assert f"between {least:,.0f} and 2,000" in cli(run, "diagnose orders --report page.html").stdout
+    assert "The least demand" in Path("page.html").read_text()
 
 
 def test_replay_says_that_it_is_simulated_and_cannot_see_keys(cli, history):

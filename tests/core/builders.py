@@ -93,6 +93,7 @@ def incident(side=WRITES, cause=Cause.ON_DEMAND_MAXIMUM, demand_units=2000, **fi
         "opened_at": NOW - 5 * MINUTE,
         "throttled_until": VISIBLE_UNTIL,
         "throttled_share": 0.5,
+        "least_demand_units": demand_units / 2,
         "throttles_per_minute": demand_units / 2 * MINUTE,
     }
     return Incident(side=side, cause=cause, demand_units=demand_units, **defaults | fields)

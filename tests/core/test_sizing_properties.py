@@ -9,7 +9,7 @@ import pytest
 
 from tests.core import builders as build
 from tests.core import plan_builders as given
-from tests.core.builders import NOW
+from tests.core.builders import NOW, WRITES
 from tests.core.plan_builders import PRICES
 from throttle_guard.core import account_quota, planner, remedies, settings, tuning
 from throttle_guard.core.config import RemedyName
@@ -18,7 +18,7 @@ from throttle_guard.core.cost.budget import ROUNDING_USD, Budgets
 from throttle_guard.core.model.account import ProvisionedTotal
 from throttle_guard.core.model.blockers import Budget, Cap
 from throttle_guard.core.model.change import Motive, new_values
-from throttle_guard.core.model.table import INITIAL_WARM_UNITS, Direction, SettingKind, Side, is_lower
+from throttle_guard.core.model.table import INITIAL_WARM_UNITS, PARTITION_UNITS, Direction, SettingKind, Side, is_lower
 
 SEEDS = range(150)
 MOTIVES = [Motive.THROTTLE, Motive.THROTTLE, Motive.CLIENT_REPORT, Motive.FORECAST, Motive.PEAK]
@@ -47,12 +47,14 @@ def draw_case(seed):
     is_on_demand = draw.random() < 0.5
     indexes = [None, *(f"index-{number}" for number in range(draw.randint(0, 5)))]
     sides = {Side(index, direction): draw_side(draw, is_on_demand) for index in indexes for direction in Direction}
-    table = (build.on_demand if is_on_demand else build.provisioned)(sides)
+    table = (build.on_demand if is_on_demand else build.provisioned)(sides, id=str(seed))
     motive = draw.choice(MOTIVES)
     demands = [
         given.demand(side, min(table.limit(side), 8000) * between(draw, 0.8, 30), motive, remedies=remedies.RAISES)
         for side in draw.sample(list(sides), draw.randint(1, len(sides)))
     ]
+    if motive != Motive.PEAK:
+        demands = [replace(demand, proven_share=draw.choice([1, 1, 0.5, 0.1])) for demand in demands]
     others = {direction: draw.choice([0, 0, 40_000, 60_000]) for direction in Direction}
     allowed = draw.choice([remedies.RAISES, remedies.RAISES | {RemedyName.PREWARM}])
     snapshot = given.snapshot(
@@ -66,9 +68,22 @@ def draw_case(seed):
     return snapshot, demands
 
 
+def shares_of(table):
+    """Each index's share of the writes: none, a sliver, all or double. The table's `id` is the seed."""
+    draw = random.Random(table.id)
+    return {side: draw.choice([0, 0.02, 0.3, 1, 1, 2]) for side in table.group_of(WRITES)[1:]}
+
+
+def state_of(table):
+    state = build.state(table)
+    for side, share in shares_of(table).items():
+        given.remember(state, side, share=share)
+    return state
+
+
 def plan(snapshot, demands, made=()):
     """The plan for `demands`, once the changes in `made` have been sent."""
-    state = build.state(snapshot.table)
+    state = state_of(snapshot.table)
     for change in made:
         given.sent(state, change)
     return planner.plan_remedies(snapshot, state, demands)
@@ -79,7 +94,7 @@ def after(table, changes):
 
 
 def usd_per_hour(table, changes):
-    return pricing.extra_at_full_use(PRICES, after(table, changes), table)
+    return pricing.extra_at_full_use(PRICES, after(table, changes), table, shares_of(table))
 
 
 def served_units(table, side):
@@ -128,7 +143,7 @@ def test_no_raise_passes_a_cap(cases):
 
 def test_every_prefix_of_a_plan_fits_every_budget_in_whatever_order_it_is_made(cases):
     for seed, snapshot, _, planned in cases:
-        budgets, hourly_usd = Budgets(snapshot, build.state(snapshot.table)), snapshot.profile.max_extra_usd_per_hour
+        budgets, hourly_usd = Budgets(snapshot, state_of(snapshot.table)), snapshot.profile.max_extra_usd_per_hour
         for changes in (planned.changes, random.Random(seed).sample(planned.changes, len(planned.changes))):
             for count in range(1, len(changes) + 1):
                 assert usd_per_hour(snapshot.table, changes[:count]) <= hourly_usd + ROUNDING_USD, seed
@@ -197,7 +212,7 @@ def test_the_price_of_a_raise_never_falls_as_it_grows(cases):
             if setting.kind == SettingKind.SCALING_MIN and units > guards.sides[setting.side].max:
                 guards = guards.with_values({given.scaling_max(setting.side): units})
             guards = guards.with_values({setting: units})
-            prices.append(pricing.extra_at_full_use(PRICES, guards, table))
+            prices.append(pricing.extra_at_full_use(PRICES, guards, table, shares_of(table)))
 
         assert all(later >= earlier - ROUNDING_USD for earlier, later in pairwise(prices)), seed
 
@@ -218,4 +233,14 @@ def test_a_demand_that_is_left_unmet_comes_with_a_blocker(cases):
                 continue
             is_first_step = not table.on_demand and units == table.partition_limit(demand.side)
             is_too_small_a_step = demand.units < max(units + 1, tuning.LEAST_RAISE_FACTOR * units)
-            assert demand.side in explained or is_first_step or is_too_small_a_step, seed
+            waits_for_proof = not table.on_demand and demand.most_for_good < tuning.LEAST_RAISE_FACTOR * units + 1
+            assert demand.side in explained or is_first_step or is_too_small_a_step or waits_for_proof, seed
+
+
+def test_capacity_that_lifts_warm_throughput_for_ever_stays_within_what_is_proven(cases):
+    for seed, snapshot, demands, planned in cases:
+        raised = after(snapshot.table, planned.changes)
+        for demand in demands:
+            before = snapshot.table.sides[demand.side]
+            lasting_units = max(before.warm, PARTITION_UNITS[demand.side.direction], demand.most_for_good)
+            assert raised.sides[demand.side].least_capacity <= math.ceil(lasting_units), seed

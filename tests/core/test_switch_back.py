@@ -14,7 +14,7 @@ from throttle_guard.core.model.blockers import GainedVectorIndex, OwnerSetMaximu
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.plan import Proposal
 from throttle_guard.core.model.table import BURST_CREDIT_SECONDS, MODE, SCALE_IN_SECONDS, Mode
-from throttle_guard.core.model.usage import ThrottleReason
+from throttle_guard.core.model.usage import MOST_ATTEMPTS, ThrottleReason
 
 
 def propose(owners, minutes=None, motive=Motive.QUIET, **fields):
@@ -42,7 +42,8 @@ def test_fixed_capacity_returns_with_the_mode_on_every_side_whatever_the_load(fi
         ([0], 100),
         ([500] + [0] * (SCALE_IN_SECONDS // MINUTE - 1), math.ceil(500 / TARGET)),
         ([500] + [0] * (SCALE_IN_SECONDS // MINUTE), 100),
-        ([build.throttled(100, 5000)], 3000),
+        ([5000], 3000),
+        ([build.throttled(100, 5000)], math.ceil((100 + (5000 - 100) / MOST_ATTEMPTS) / TARGET)),
     ],
 )
 def test_an_auto_scaled_side_returns_with_what_its_policy_would_have_by_now(minutes, units):

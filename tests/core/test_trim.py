@@ -1,5 +1,7 @@
 """Lowering a raise that has proved too large."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.core import builders as build
@@ -22,7 +24,7 @@ TRIMMED = {capacity(WRITES): CAPACITY_HEADROOM * LOAD}
 
 def surging(owners=FIXED, values=None, at=RAISED_AT, **history):
     table, state = given.raised(owners, values or {capacity(WRITES): RAISED}, at)
-    given.remember(state, WRITES, **{"surged_until": VISIBLE_UNTIL, "surge_served_units": OWNERS} | history)
+    given.remember(state, WRITES, **{"surged_until": VISIBLE_UNTIL, "surge_least_units": OWNERS} | history)
     return table, state
 
 
@@ -110,8 +112,6 @@ def test_an_on_demand_maximum_needs_no_decrease():
 @pytest.mark.parametrize(
     ("history", "expected"),
     [
-        ({"surge_served_units": LOAD}, {}),
-        ({"surge_served_units": LOAD - 1}, TRIMMED),
         ({"surged_until": FIRST_MINUTE - tuning.SURGE_SEEN_SECONDS}, {}),
         ({"surged_until": FIRST_MINUTE - tuning.SURGE_SEEN_SECONDS + 1}, TRIMMED),
     ],
@@ -163,3 +163,28 @@ def test_capacity_whose_minimum_is_back_is_left_to_the_restore():
 
 def test_each_side_is_judged_by_its_own_load():
     assert new_values(trims(*surging(values={capacity(READS): RAISED, capacity(WRITES): RAISED}))) == TRIMMED
+
+
+def test_a_raise_that_took_minutes_to_arrive_is_trimmed_by_the_minutes_that_it_served():
+    minutes = [build.throttled(OWNERS, RAISED)] * 8 + [LOAD] * 2
+
+    assert new_values(trims(*surging(), minutes)) == TRIMMED
+    assert trims(*surging(), minutes[:-1]) == []  # the newest minute alone may be unfinished
+
+
+def test_capacity_for_a_surge_that_was_never_served_is_trimmed_to_what_is_proven():
+    changes = trims(*surging(surge_least_units=LOAD), [OWNERS] * 10)
+
+    assert new_values(changes) == {capacity(WRITES): tuning.UNPROVEN_FACTOR * LOAD}
+
+
+def test_a_maximum_for_a_surge_that_was_never_served_stays_since_it_is_free_until_used():
+    assert trims(*surging(ON_DEMAND, {maximum(WRITES): RAISED}, surge_least_units=LOAD), [OWNERS] * 10) == []
+
+
+def test_a_table_with_no_points_at_all_is_not_trimmed():
+    table, state = surging(ON_DEMAND, {maximum(WRITES): RAISED})
+    snapshot = given.snapshot(table)
+    usage = replace(snapshot.usage, minutes=dict.fromkeys(table.sides, ()))
+
+    assert trim.propose(snapshot, state, given.views(snapshot, state), usage, state.overrides) == []

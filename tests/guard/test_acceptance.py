@@ -1,5 +1,6 @@
-"""Each file in acceptance/ and promises/ states what must be true in its `# expect:` lines."""
+"""Each file in acceptance/, promises/ and traffic/ states what must be true in its `# expect:` lines."""
 
+import re
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,10 +13,15 @@ from throttle_guard_sim.simulation import Controller, Simulation
 FILES = sorted(Path(__file__).parent.glob("*/*.toml"))
 
 
-def facts_of(scenario):
+def controller_of(path):
+    named = re.search(r"^# controller: (.+)$", path.read_text(), re.MULTILINE)
+    return Controller(named[1]) if named else Controller.GUARD
+
+
+def facts_of(scenario, controller):
     """The names that an expectation may use."""
     none = SimpleNamespace(**Simulation(scenario, Controller.NONE).run().result())
-    guard = SimpleNamespace(**Simulation(scenario, Controller.GUARD).run().result())
+    guard = SimpleNamespace(**Simulation(scenario, controller).run().result())
 
     def changes_to(setting):
         return [change for change in guard.changes if change["setting"] == setting]
@@ -35,7 +41,7 @@ def facts_of(scenario):
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 def test_the_expectations_are_met(path):
-    expectations, facts = expectations_in(path), facts_of(load_scenario(path))
+    expectations, facts = expectations_in(path), facts_of(load_scenario(path), controller_of(path))
     failures = [found for expectation in expectations if (found := failure(expectation, facts))]
 
     assert expectations

@@ -14,16 +14,15 @@ from throttle_guard.core.analysis.diagnosis import throttled_minutes
 from throttle_guard.core.durations import DAY, MINUTE
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.model.table import Direction, Side
+from throttle_guard.core.model.table import TABLE_WRITES, Direction, Side
 from throttle_guard.core.model.usage import ThrottleReason, Usage
 from throttle_guard_cli.failures import CommandError, Exit
 from throttle_guard_cli.inspection import Inspection
 from throttle_guard_cli.output import Json
+from throttle_guard_sim.scenario import MOST_BATCH_ITEMS, MOST_SHARE
 
 SCENARIO_FILE = "scenario.toml"
-ALIKE_SHARE = 0.1  # an index whose writes are within this of the table's is taken to get them all
 LEAST_MINUTES = 3  # of metrics; a trace needs two rows, and the newest minute may be unfinished
-WRITES = Side(None, Direction.WRITE)
 
 
 @dataclass(frozen=True)
@@ -31,11 +30,12 @@ class Recording:
     snapshot: Snapshot
     state: TableState
     usage: Usage
+    write_calls: float  # those that were served; a batch is one
 
     @property
     def start(self) -> float:
         """Scenarios start at midnight, so that simulated times are the real ones."""
-        return self.usage.minutes[WRITES][0].start // DAY * DAY
+        return self.usage.minutes[TABLE_WRITES][0].start // DAY * DAY
 
     @property
     def minutes(self) -> int:
@@ -49,7 +49,7 @@ class Recording:
         return round(self.served_units(side) / requests, 3) if requests else 1
 
     def throttles(self, side: Side) -> dict[float, float]:
-        """The throttled requests of each minute that has any, by the minute's start."""
+        """The throttle events of each minute that has any, by the minute's start."""
         all_minutes = len(self.usage.minutes[side])
         minutes = throttled_minutes(self.snapshot.table, self.usage, self.state.history(side), all_minutes)
         return {minute.start: minute.throttles for minute in minutes}
@@ -58,20 +58,27 @@ class Recording:
     def indexes(self) -> list[str]:
         return list(dict.fromkeys(side.index for side in self.snapshot.table.sides if side.index))
 
-    def follows_the_table(self, index: str) -> bool:
-        """A simulated index takes every write unit of its table. A sparse or narrow one is played as a table."""
-        own, tables = self.served_units(Side(index, Direction.WRITE)), self.served_units(WRITES)
-        return abs(own - tables) <= ALIKE_SHARE * tables
+    def share(self, index: str) -> float:
+        """The index's write units for each of the table's, over the whole recording."""
+        own_units, tables_units = self.served_units(Side(index, Direction.WRITE)), self.served_units(TABLE_WRITES)
+        return min(MOST_SHARE, round(own_units / tables_units, 6)) if tables_units else 1
 
-    def requests(self, side: Side) -> list[float]:
-        """In each minute from `start`: those served, and those that this side or an index behind it turned away."""
-        sides = [side]
-        if side == WRITES:
-            sides += [Side(index, Direction.WRITE) for index in self.indexes if self.follows_the_table(index)]
-        size, refused = self.units_per_request(side), [self.throttles(each) for each in sides]
-        served = {minute.start: minute.consumed * MINUTE / size for minute in self.usage.minutes[side]}
-        starts = (self.start + MINUTE * minute for minute in range(self.minutes))
-        return [sum(counts.get(start, 0) for counts in (served, *refused)) for start in starts]
+    @property
+    def batch_size(self) -> int:
+        """The items in the table's average write call."""
+        items = self.served_units(TABLE_WRITES) / self.units_per_request(TABLE_WRITES)
+        return max(1, min(MOST_BATCH_ITEMS, round(items / self.write_calls))) if self.write_calls else 1
+
+    def demand(self, side: Side) -> list[float]:
+        """The likely units a second, in each minute from `start`. A table's includes what its indexes refused."""
+        by_start = {minute.start: minute.demand for minute in self.usage.minutes[side]}
+        return [by_start.get(self.start + MINUTE * minute, 0) for minute in range(self.minutes)]
+
+    def refused_units(self) -> tuple[float, float]:
+        """The least and the likely total. A write counts once, in the table's units."""
+        minutes = [minute for group in self.snapshot.table.groups for minute in self.usage.settled.minutes[group[0]]]
+        least_units = MINUTE * sum(minute.least_demand - minute.consumed for minute in minutes)
+        return least_units, MINUTE * sum(minute.demand - minute.consumed for minute in minutes)
 
 
 def record(inspection: Inspection, days: int) -> Recording:
@@ -79,10 +86,13 @@ def record(inspection: Inspection, days: int) -> Recording:
     since = (snapshot.now - days * DAY) // DAY * DAY
     usage = metrics.usage(inspection.context.aws, snapshot.table, snapshot.now, snapshot.now - since)
     has_traffic = any(usage.peak_demand(side, 0) for side in snapshot.table.sides)
-    if len(usage.minutes[WRITES]) < LEAST_MINUTES or not has_traffic:
+    if len(usage.minutes[TABLE_WRITES]) < LEAST_MINUTES or not has_traffic:
         line = f"CloudWatch shows no traffic to replay on {snapshot.table.name} since {text.when(since, snapshot.now)}."
         raise CommandError(line, Exit.NOT_FOUND)
-    return Recording(snapshot, inspection.state, usage)
+    query = metrics.consumed(snapshot.table.name, TABLE_WRITES, "SampleCount")
+    calls = metrics.fetch(inspection.context.aws, {TABLE_WRITES: query}, since, usage.visible_until)[TABLE_WRITES]
+    busy_minutes = (minute for minute in usage.minutes[TABLE_WRITES] if minute.consumed)  # a late zero is a sample too
+    return Recording(snapshot, inspection.state, usage, sum(calls.get(minute.start, 0) for minute in busy_minutes))
 
 
 def save(recording: Recording, folder: Path, aws: Json) -> Path:
@@ -102,15 +112,14 @@ def save(recording: Recording, folder: Path, aws: Json) -> Path:
             "account_quota": max(throughput.account_quota for throughput in snapshot.table.sides.values()),
             **aws,
         },
-        "tables": _tables(recording, folder),
+        "tables": [_table(recording, folder)],
     }
     path.write_text(tomli_w.dumps(scenario), encoding="utf-8")
     return path
 
 
-def _tables(recording: Recording, folder: Path) -> list[Json]:
+def _table(recording: Recording, folder: Path) -> Json:
     table = recording.snapshot.table
-    alike: Json = {"mode": table.mode.value} | ({"replicas": ["another-region"]} if table.is_global else {})
 
     def sides(index: str | None, stem: str) -> Json:
         return {
@@ -118,26 +127,21 @@ def _tables(recording: Recording, folder: Path) -> list[Json]:
             for direction in Direction
         }
 
-    own = {"name": table.name, **alike, **sides(None, "table")}
-    tables = [own]
+    spec: Json = {"name": table.name, "mode": table.mode.value, **sides(None, "table")}
+    if table.is_global:
+        spec["replicas"] = ["another-region"]
     for number, index in enumerate(recording.indexes, 1):  # a name can be too long for a file
-        if recording.follows_the_table(index):
-            own.setdefault("indexes", []).append({"name": index, **sides(index, f"index-{number}")})
-        else:
-            tables.append(
-                {"name": f"{table.name[:120]}.{number}.{index[:120]}", **alike, **sides(index, f"index-{number}")}
-            )
-    return tables
+        spec.setdefault("indexes", []).append({"name": index, **sides(index, f"index-{number}")})
+    return spec
 
 
 def _side(recording: Recording, side: Side, trace: Path) -> Json:
-    throughput, size = recording.snapshot.table.sides[side], recording.units_per_request(side)
-    requests = recording.requests(side)
+    throughput, demand = recording.snapshot.table.sides[side], recording.demand(side)
     spec: Json = {"warm": throughput.warm}
     if recording.snapshot.table.on_demand:
         spec["maximum"] = throughput.maximum
     else:
-        spec["capacity"] = round(throughput.capacity_for(requests[0] * size / MINUTE))
+        spec["capacity"] = round(throughput.capacity_for(demand[0]))
         scaling = {
             "min": throughput.min,
             "max": throughput.max,
@@ -148,12 +152,18 @@ def _side(recording: Recording, side: Side, trace: Path) -> Json:
         }
         if throughput.is_scaled:
             spec["auto_scaling"] = scaling
-    is_fed_by_the_table = side.index and side.direction == Direction.WRITE and recording.follows_the_table(side.index)
-    if any(requests) and not is_fed_by_the_table:
+    spec = {key: value for key, value in spec.items() if value}
+    if side.index and side.direction == Direction.WRITE:
+        spec["share"] = recording.share(side.index)
+    elif any(demand):
+        size = recording.units_per_request(side)
+        requests = (f"{units * MINUTE / size:.1f}" for units in demand)
         with trace.open("w", newline="") as file:
-            csv.writer(file).writerows([("minute", "requests"), *enumerate(f"{count:.1f}" for count in requests)])
+            csv.writer(file).writerows([("minute", "requests"), *enumerate(requests)])
         spec |= {"trace": trace.name, "units_per_request": size}
-    return {key: value for key, value in spec.items() if value}
+        if side == TABLE_WRITES and recording.batch_size > 1:
+            spec["batch_size"] = recording.batch_size
+    return spec
 
 
 def summary(recording: Recording) -> str:
@@ -162,14 +172,19 @@ def summary(recording: Recording) -> str:
     return (
         f"Simulated: the load from {text.when(recording.start, snapshot.now)} to "
         f'{text.when(recording.usage.settled_until, snapshot.now)}, with the profile "{snapshot.profile.name}". '
-        f"In that time CloudWatch recorded {events:,.0f} throttled requests."
+        f"In that time CloudWatch recorded {events:,.0f} throttle events."
     )
 
 
 def caveats(recording: Recording) -> Iterator[str]:
-    table = recording.snapshot.table
     yield "History cannot show bursts within a minute, so the throttling that they cause is missing from both runs."
     yield "It cannot tell retries from requests, or show those never sent, so demand under throttling is an estimate."
+    least_units, likely_units = recording.refused_units()
+    if likely_units:
+        yield (
+            f"The throttled requests came to {text.span(least_units, likely_units)} units. The replay plays the high "
+            "end, in which no throttle was a retry, so with retries it overstates the throttling and the cost."
+        )
     yield "The settings, warm throughput included, are today's all along. Scheduled scaling is not played."
     yield "Costs are for throughput at us-east-1 Standard list prices, without reserved capacity or other Regions."
     minutes = (minute for each in recording.usage.minutes.values() for minute in each)
@@ -178,9 +193,7 @@ def caveats(recording: Recording) -> Iterator[str]:
             f"{events:,.0f} throttles came from a partition's limit. History does not show keys, so the replay "
             "spreads them evenly and may serve them, which a hot key would not allow. Try `throttle-guard diagnose`."
         )
-    for index in recording.indexes:
-        if not recording.follows_the_table(index):
-            yield (
-                f"The index {index} takes more or fewer write units than {table.name}, so it is played as a table of "
-                "its own, with its own budget and no back-pressure."
-            )
+    if recording.batch_size > 1:
+        yield f"The writes are played in batches of {recording.batch_size}, which is estimated from the calls."
+    if shares := [f"{index} {recording.share(index):.3g}" for index in recording.indexes]:
+        yield f"Each index takes its average share of the table's write units all along: {', '.join(shares)}."

@@ -19,6 +19,7 @@ MAX_MINUTES = 31 * 1440
 MAX_TABLES = 5000
 MAX_TABLE_MINUTES = 1_000_000
 MOST_BATCH_ITEMS = 25  # BatchWriteItem's limit
+MOST_SHARE = 100
 SIDE_SETTING_KINDS = ("maximum", "capacity", "min", "max", "warm")
 SETTINGS = [
     "mode",
@@ -95,7 +96,7 @@ class SideSpec(Section):
     mean: Amount | None = None
     units_per_request: Annotated[Amount, Field(gt=0)] = 1
     batch_size: Annotated[int, Field(ge=1, le=MOST_BATCH_ITEMS, strict=True)] = 1
-    share: Annotated[float, Field(ge=0, le=100, strict=True)] = 1
+    share: Annotated[float, Field(ge=0, le=MOST_SHARE, strict=True)] = 1
     retries: Annotated[int, Field(ge=0, le=100, strict=True)] = 0
     within_seconds: Annotated[float, Field(ge=0.1, le=60, strict=True)] = 60
     hot_key_share: Annotated[float, Field(ge=0, le=1, strict=True)] = 0

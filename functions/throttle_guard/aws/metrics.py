@@ -95,11 +95,14 @@ def _minutes(series: Mapping[tuple[Side, str], Series], side: Side, span: range)
     batches = series.get((side, "batches"), {})
     by_reason = {reason: series[side, reason] for reason in ThrottleReason}
     with_a_reason = {start for points in by_reason.values() for start, count in points.items() if count}
-    minutes, units_per_request = [], 1.0
+    minutes, units_per_request, batch_share = [], 1.0, 0.0
     for start in span:
         consumed_units, count, commonest = units.get(start, 0), throttles.get(start, 0), None
         if consumed_units and (request_count := requests.get(start)):
-            units_per_request = estimate.item_units(consumed_units, request_count, batches.get(start, 0))
+            # Series arrive separately, so the newest minute may show its consumption before its batches.
+            least_share = batch_share if start == span[-1] else 0
+            batch_share = max(least_share, min(1, batches.get(start, 0) / request_count))
+            units_per_request = estimate.item_units(consumed_units, request_count, batch_share)
         if start in with_a_reason:
             events = {reason: points.get(start, 0) for reason, points in by_reason.items()}
             count, commonest = max(count, sum(events.values())), max(events, key=events.__getitem__)

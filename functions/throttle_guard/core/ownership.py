@@ -27,7 +27,6 @@ from throttle_guard.core.model.table import (
     ScheduledAction,
     Setting,
     SettingKind,
-    Side,
     Table,
     Value,
     is_lower,
@@ -277,7 +276,7 @@ def _yield_to_person(state: TableState, override: Override, table: Table, now: f
     sides = tuple(table.sides) if live == Mode.PROVISIONED else (setting.side,)
     for side in sides:
         state.history(side).lowered_by_person_at = now
-    if isinstance(live, int) and is_lower(owners_value, live) and live >= _needed_units(state, setting.side):
+    if isinstance(live, int) and is_lower(owners_value, live) and _covers_the_load(state, override, live):
         return [PersonChanged(setting, guards_value, live)]  # as the guard's own advice may have said
     return [PersonLowered(setting, guards_value, live, sides)]
 
@@ -293,9 +292,13 @@ def _scheduled_action_behind(override: Override, table: Table) -> ScheduledActio
     return None
 
 
-def _needed_units(state: TableState, side: Side) -> float:
-    incident = state.incident(side)
-    return max(state.history(side).surge_least_units, incident.demand_units if incident else 0)
+def _covers_the_load(state: TableState, override: Override, units: int) -> bool:
+    """Whether `units` are known to be enough. A load that has not come yet, such as a peak's, has shown nothing."""
+    side = override.setting.side
+    history, incident = state.history(side), state.incident(side)
+    was_seen = history.surged_until > override.since - tuning.SURGE_SEEN_SECONDS
+    needed_units = max(history.surge_least_units if was_seen else 0, incident.demand_units if incident else 0)
+    return override.motive != Motive.PEAK and 0 < needed_units <= units
 
 
 def _drop_finished(state: TableState, table: Table, now: float) -> None:

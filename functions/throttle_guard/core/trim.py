@@ -58,7 +58,7 @@ def _to_the_demand(
     headroom = tuning.MAXIMUM_HEADROOM if table.on_demand else tuning.CAPACITY_HEADROOM
     minutes = usage.between(side, since)
     if incident and incident.cause == Cause.HOT_KEY:  # what a hot key turns away cannot be bought
-        peak_units = max(minute.consumed for minute in minutes)
+        peak_units = usage.peak_consumed(side, since)
         units = math.ceil(peak_units * headroom)
         if isinstance(override.owners_value, int):
             units = max(units, override.owners_value)
@@ -82,4 +82,4 @@ def _to_the_demand(
 
 
 def _peak_served(minutes: Sequence[Minute]) -> float:
-    return max(minute.consumed for minute in minutes if minute.was_served)
+    return max((minute.consumed for minute in minutes if minute.was_served), default=0)

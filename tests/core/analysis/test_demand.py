@@ -3,7 +3,16 @@
 import pytest
 
 from tests.core import builders as build
-from tests.core.analysis.builders import WRITE_MAXIMUM, capped, config_with, fixed, peak_at, scaled, with_past_limit
+from tests.core.analysis.builders import (
+    WRITE_MAXIMUM,
+    capped,
+    config_with,
+    fixed,
+    peak_at,
+    scaled,
+    with_history,
+    with_past_limit,
+)
 from tests.core.builders import INDEX_WRITES, NOW, READS, VISIBLE_UNTIL, WRITES
 from throttle_guard.core import remedies, tuning
 from throttle_guard.core.analysis.demand import demands
@@ -11,7 +20,7 @@ from throttle_guard.core.config import FULL, REVERSIBLE, RemedyName
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.change import Cause, Demand, Motive
 from throttle_guard.core.model.table import PARTITION_UNITS, SettingKind
-from throttle_guard.core.model.usage import ClientReport, ThrottleReason
+from throttle_guard.core.model.usage import MOST_ATTEMPTS, ClientReport, ThrottleReason
 from throttle_guard.core.views import TableViews
 
 LIMIT, DEMAND, EXCESS = 500, 2000, 300
@@ -46,9 +55,32 @@ def test_throttled_sides_ask_for_the_remedies_of_their_causes_with_the_most_thro
     state = state_with(build.incident(READS, Cause.HOT_KEY, DEMAND), build.incident(WRITES, demand_units=2 * DEMAND))
 
     assert found(state=state) == [
-        Demand(WRITES, 2 * DEMAND, Motive.THROTTLE, {RemedyName.RAISE_MAXIMUM}, cause=Cause.ON_DEMAND_MAXIMUM),
-        Demand(READS, DEMAND, Motive.THROTTLE, {RemedyName.FIND_HOT_KEYS}, cause=Cause.HOT_KEY),
+        Demand(WRITES, 2 * DEMAND, Motive.THROTTLE, {RemedyName.RAISE_MAXIMUM}, "", Cause.ON_DEMAND_MAXIMUM, 1 / 2),
+        Demand(READS, DEMAND, Motive.THROTTLE, {RemedyName.FIND_HOT_KEYS}, "", Cause.HOT_KEY, 1 / 2),
     ]
+
+
+def test_an_incident_that_was_stored_with_no_least_demand_proves_what_retries_cannot_explain():
+    [demand] = found(state=state_with(build.incident(least_demand_units=0)))
+
+    assert demand.proven_share == 1 / MOST_ATTEMPTS
+
+
+@pytest.mark.parametrize(("acted_at", "units"), [(NOW - MINUTE, 50), (None, DEMAND)])
+def test_once_the_guard_has_acted_a_served_minute_replaces_the_estimate(acted_at, units):
+    incident = build.incident(demand_units=DEMAND, throttled_until=VISIBLE_UNTIL - MINUTE, acted_at=acted_at)
+
+    [demand] = found(state=state_with(incident), minutes={WRITES: [build.throttled(LIMIT, DEMAND), 50]})
+
+    assert demand.units == units
+
+
+@pytest.mark.parametrize(("share", "excess"), [(0.5, EXCESS / 2), (0, EXCESS)])
+def test_a_report_of_a_full_index_is_sized_by_its_share_unless_it_had_none(share, excess):
+    table = build.on_demand({INDEX_WRITES: {"maximum": LIMIT}})
+    state = with_history(build.state(table), INDEX_WRITES, share=share)
+
+    assert reported_units(report(side=INDEX_WRITES), table=table, state=state)[0] == LIMIT + excess
 
 
 def test_an_incident_that_has_gone_quiet_asks_for_nothing():

@@ -125,9 +125,9 @@ def test_the_evidence_gives_the_figures_of_the_fresh_minute_with_most_demand():
     found = diagnosed(capped(LIMIT), [throttled(LIMIT, units) for units in (DEMAND - 1, DEMAND, DEMAND - 1)])
 
     assert found.worst.start == minute_start(2)
-    for figure in (text.when(minute_start(2), NOW), f"{LIMIT} units", f"{found.worst.throttles:,} requests"):
+    for figure in (text.when(minute_start(2), NOW), f"{LIMIT} units", f"{found.worst.throttles:,} attempts"):
         assert figure in found.evidence
-    assert found.evidence.endswith(f"{DEMAND:,}.")
+    assert found.evidence.endswith(f"between {found.worst.least_demand:,.0f} and {DEMAND:,}.")
 
 
 def test_a_minute_from_before_a_raise_is_judged_by_the_old_limit_and_is_not_current():

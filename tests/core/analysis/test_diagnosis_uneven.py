@@ -39,7 +39,7 @@ def test_throttling_in_minutes_that_are_far_from_full_is_bursts_and_is_sized_by_
     assert (found.cause, found.bursty_minutes) == (Cause.MICRO_BURST, 3)
     assert found.peak_units == CAPACITY * DEMAND / SERVED
     assert f"capacity of {CAPACITY}" in found.evidence
-    assert f"{DEMAND} on average, and {found.peak_units:,.0f} at its height" in found.evidence
+    assert f"{DEMAND} on average, and up to {found.peak_units:,.0f} at its height" in found.evidence
 
 
 def test_a_burst_is_taken_to_last_a_second_at_least():
@@ -151,12 +151,13 @@ def test_the_evidence_for_a_hot_key_says_how_little_is_in_use_and_that_capacity_
     ("minutes", "is_tentative"),
     [
         ([0, key_range(PARTITION)], True),
-        ([key_range(PARTITION)] * 2, False),
+        ([key_range(PARTITION)] * 2, True),
+        ([key_range(PARTITION)] * 3, False),
         ([key_range(PARTITION), 0], False),
         ([0, key_range(WARM)], False),
     ],
 )
-def test_a_hot_key_in_only_the_newest_minute_may_yet_be_a_launch(minutes, is_tentative):
+def test_a_hot_key_in_only_its_first_minute_and_the_newest_may_yet_be_a_launch(minutes, is_tentative):
     assert diagnosed(build.on_demand(), minutes).is_tentative == is_tentative
 
 

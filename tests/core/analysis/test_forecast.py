@@ -3,7 +3,7 @@
 import pytest
 
 from tests.core import builders as build
-from tests.core.analysis.builders import capped, fixed, minute_start, scaled
+from tests.core.analysis.builders import PROJECTS_THE_MINUTE_BEFORE, capped, fixed, minute_start, scaled
 from tests.core.builders import NOW, READS, WRITES, throttled
 from throttle_guard.core import tuning
 from throttle_guard.core.analysis.forecast import forecast, passes_threshold, project, thresholds
@@ -40,9 +40,9 @@ def foreseen_units(table, rates):
 @pytest.mark.parametrize(
     ("rates", "rises", "slope"),
     [
-        pytest.param([0, 100, 130], 1, 30, id="the last rise"),
+        pytest.param([90, 100, 130], 1, 30, id="the last rise"),
         pytest.param([100, 100, 130], 1, 30, id="earlier minutes do not count"),
-        pytest.param([130, 100], 1, 0, id="a fall is not projected"),
+        pytest.param([130, 100, 100], 1, 0, id="a fall is not projected"),
         pytest.param([100, 150, 170, 210], 3, 20, id="the least rise"),
         pytest.param([100, 100, 500], 2, 0, id="a step is no climb"),
         pytest.param([100, 110, 160], 2, 2 * 10, id="a climb's first minute shows only half its slope"),
@@ -83,7 +83,9 @@ def test_a_forecast_asks_for_no_maximum_above_the_quota():
     assert foreseen_units(capped(MAXIMUM, quota=MAXIMUM + 1), [MAXIMUM]) == [MAXIMUM + 1]
 
 
-@pytest.mark.parametrize(("minutes_since", "is_raised"), [(0, False), (1, False), (2, True)])
+@pytest.mark.parametrize(
+    ("minutes_since", "is_raised"), [(0, False), pytest.param(1, False, marks=PROJECTS_THE_MINUTE_BEFORE), (2, True)]
+)
 def test_the_jump_that_retries_make_in_a_throttled_minute_is_not_projected(minutes_since, is_raised):
     rates = [0, 0, 0, throttled(MAXIMUM, 3 * MAXIMUM), *[MAXIMUM] * minutes_since]
 

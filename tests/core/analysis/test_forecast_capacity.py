@@ -3,7 +3,7 @@
 import pytest
 
 from tests.core import builders as build
-from tests.core.analysis.builders import fixed, minute_start, scaled, with_history
+from tests.core.analysis.builders import PROJECTS_THE_MINUTE_BEFORE, fixed, minute_start, scaled, with_history
 from tests.core.builders import NOW, READS, VISIBLE_UNTIL, WRITES
 from throttle_guard.core import tuning
 from throttle_guard.core.analysis.forecast import forecast
@@ -62,7 +62,9 @@ def test_a_forecast_asks_for_no_capacity_above_the_quota():
     assert demand.units == SPIKE - 1
 
 
-@pytest.mark.parametrize(("rate", "is_bought"), [(CAPACITY, False), (CAPACITY + 1, True)])
+@pytest.mark.parametrize(
+    ("rate", "is_bought"), [pytest.param(CAPACITY, False, marks=PROJECTS_THE_MINUTE_BEFORE), (CAPACITY + 1, True)]
+)
 def test_with_no_credit_left_anything_above_capacity_asks_for_more(rate, is_bought):
     assert bool(foreseen([SPIKE, rate], state=suspect())) == is_bought
 
@@ -148,7 +150,14 @@ def test_a_climb_spends_credit_ever_faster(more_units, is_bought):
     assert bool(foreseen(rates, state=suspect())) == is_bought
 
 
-@pytest.mark.parametrize(("decreased_at", "is_bought"), [(NOW - HOUR, True), (minute_start(1), False), (NOW, False)])
+@pytest.mark.parametrize(
+    ("decreased_at", "is_bought"),
+    [
+        (NOW - HOUR, True),
+        pytest.param(minute_start(1), False, marks=PROJECTS_THE_MINUTE_BEFORE),
+        pytest.param(NOW, False, marks=PROJECTS_THE_MINUTE_BEFORE),
+    ],
+)
 def test_what_was_served_before_capacity_was_lowered_took_none_of_its_credit(decreased_at, is_bought):
     table = fixed(CAPACITY, decreased_at=decreased_at)
 

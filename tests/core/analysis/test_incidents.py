@@ -75,8 +75,8 @@ def test_slight_throttling_opens_an_incident_only_if_it_keeps_coming(count, inci
     assert len(events) == len(state.incidents) == incidents
 
 
-@pytest.mark.parametrize(("count", "causes"), [(1, []), (2, [Cause.HOT_KEY])])
-def test_a_hot_key_is_named_from_its_second_minute(count, causes):
+@pytest.mark.parametrize(("count", "causes"), [(2, []), (3, [Cause.HOT_KEY])])
+def test_a_hot_key_is_named_from_its_third_minute(count, causes):
     events = reviewed(build.state(TABLE), {WRITES: [throttled(LIMIT, DEMAND, ThrottleReason.KEY_RANGE)] * count})
 
     assert [event.incident.cause for event in events] == causes

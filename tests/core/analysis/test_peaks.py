@@ -33,7 +33,7 @@ def next_start(now=NOW, **peak):
 
 def demands_at(at, peak=PEAK, **fields):
     snapshot = snapshot_with(peak, **fields)
-    return demands_by(snapshot, upcoming(snapshot)[0], at)
+    return demands_by(snapshot, build.state(snapshot.table), upcoming(snapshot)[0], at)
 
 
 @pytest.mark.parametrize("now", [NOW - 30 * DAY, END - 1])

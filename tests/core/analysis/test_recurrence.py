@@ -19,6 +19,7 @@ from throttle_guard.core.analysis.recurrence import note_surges
 from throttle_guard.core.config import FULL, REVERSIBLE
 from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.model.table import BURST_CREDIT_SECONDS, MODE, SCALE_IN_SECONDS, Mode, Throughput
+from throttle_guard.core.model.usage import MOST_ATTEMPTS
 from throttle_guard.core.views import TableViews
 
 OWNERS, RAISED, DEMAND = 100, 2000, 400
@@ -45,7 +46,7 @@ def test_throttled_minutes_make_a_surge_with_its_span_its_height_and_its_loss():
     history = noted(fixed(OWNERS), [OWNERS, throttled(on_credit, DEMAND), throttled(OWNERS, DEMAND), OWNERS])
 
     assert (history.surge_began_at, history.surged_until) == (minute_start(3), minute_start(1))
-    assert history.surge_served_units == on_credit
+    assert history.surge_least_units == on_credit + (DEMAND - on_credit) / MOST_ATTEMPTS
     assert history.surge_excess_units == 2 * (DEMAND - OWNERS) * MINUTE
     assert history.surge_throttled_units == (DEMAND - on_credit + DEMAND - OWNERS) * MINUTE
     assert history.surge_credit_units == BURST_CREDIT_SECONDS * OWNERS
@@ -84,7 +85,7 @@ def test_a_second_visit_counts_no_minute_twice():
 def test_a_load_that_only_the_raise_serves_is_a_surge_with_the_loss_that_it_would_have_had():
     history = noted_under(RAISED_MAXIMUM, [DEMAND, DEMAND])
 
-    assert (history.surge_served_units, history.surge_throttled_units, history.surge_credit_units) == (0, 0, 0)
+    assert (history.surge_least_units, history.surge_throttled_units, history.surge_credit_units) == (DEMAND, 0, 0)
     assert history.loss_units == 2 * (DEMAND - OWNERS) * MINUTE
 
 
@@ -149,7 +150,7 @@ EARLIER_LOSS = 7000
 
 def noted_after(gap_seconds):
     until = minute_start(1) - gap_seconds
-    earlier = {"surge_throttled_units": EARLIER_LOSS, "surge_excess_units": EARLIER_LOSS, "surge_served_units": OWNERS}
+    earlier = {"surge_throttled_units": EARLIER_LOSS, "surge_excess_units": EARLIER_LOSS, "surge_least_units": OWNERS}
     earlier |= {"surge_began_at": until - MINUTE, "surged_until": until, "surge_gap_seconds": HOUR}
     return noted_under(RAISED_MAXIMUM, [DEMAND], **earlier)
 
@@ -175,5 +176,5 @@ def test_a_new_surge_is_counted_afresh_and_recurs_if_the_last_was_within_about_a
     assert (history.surge_gap_seconds, history.earlier_loss_units) == (
         (gap_seconds, EARLIER_LOSS) if recurs else (0, 0)
     )
-    assert (history.surge_began_at, history.surge_served_units) == (minute_start(1), 0)
+    assert (history.surge_began_at, history.surge_least_units) == (minute_start(1), DEMAND)
     assert history.loss_units == (DEMAND - OWNERS) * MINUTE

@@ -83,13 +83,13 @@ def test_on_demand_is_advised_for_good_only_when_it_is_clearly_cheaper(share, is
     )
 
 
-@pytest.mark.parametrize(("gap", "units"), [(0, 1000), (HOUR, 3000)])
-def test_the_advice_counts_the_guards_raise_only_if_the_surge_recurs(gap, units):
+@pytest.mark.parametrize("gap", [0, HOUR])
+def test_the_advice_never_prices_the_guards_raise_as_permanent(gap):
     table, state = given.raised(build.provisioned({WRITES: {"capacity": 1000}}), {capacity(WRITES): 3000})
     given.remember(state, WRITES, surge_gap_seconds=gap)
 
     assert costs(table, state=state).prices_if_on_demand_is_cheaper() == pytest.approx(
-        (units * PROVISIONED_WRITE_USD + IDLE_READS_USD, 0)
+        (1000 * PROVISIONED_WRITE_USD + IDLE_READS_USD, 0)
     )
 
 

@@ -26,8 +26,8 @@ def extra_at_use(owners, values, use, lowest_use=None):
     return pricing.extra_at_use(PRICES, owners.with_values(values), owners, idle | use, idle | (lowest_use or use))
 
 
-def extra_at_full_use(owners, values):
-    return pricing.extra_at_full_use(PRICES, owners.with_values(values), owners)
+def extra_at_full_use(owners, values, shares=None):
+    return pricing.extra_at_full_use(PRICES, owners.with_values(values), owners, shares or {})
 
 
 @pytest.mark.parametrize(
@@ -188,3 +188,12 @@ class TestAtFullUse:
         owners = build.provisioned({WRITES: {"capacity": 1000}})
 
         assert extra_at_full_use(owners, {MODE: Mode.ON_DEMAND, maximum(READS): 10, maximum(WRITES): 10}) == 0
+
+
+@pytest.mark.parametrize("share", [0, 0.05, 2])
+def test_an_index_is_priced_by_its_share_of_the_writes(share):
+    owners = build.on_demand({WRITES: {"maximum": 500}, INDEX_WRITES: {}})
+
+    usd = extra_at_full_use(owners, {maximum(WRITES): 2000}, {INDEX_WRITES: share})
+
+    assert usd == pytest.approx((2000 - 500) * (1 + share) * ON_DEMAND_WRITE_USD)

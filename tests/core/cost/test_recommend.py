@@ -19,8 +19,9 @@ DEMAND = 1000
 JUST_ENOUGH = round(LEAST_HEADROOM * DEMAND)
 
 
-def advice(table, units=DEMAND, cause=None, state=None, minutes=None):
-    return recommend.enough_for(build.snapshot(table, minutes), state or build.state(table), WRITES, units, cause)
+def advice(table, units=DEMAND, cause=None, state=None, minutes=None, proven_share=1):
+    demand = given.demand(WRITES, units, cause=cause, proven_share=proven_share)
+    return recommend.enough_for(build.snapshot(table, minutes), state or build.state(table), demand)
 
 
 def test_a_maximum_that_is_too_low_is_advised_with_headroom_whatever_the_guards_own_caps():
@@ -79,20 +80,23 @@ def test_the_capacity_that_auto_scaling_has_reached_counts_except_on_the_side_th
     assert [change.setting for change in changes] == advised
 
 
-def test_advice_for_a_raised_minimum_is_just_above_the_guards_value_with_a_maximum_to_hold_it():
+def test_advice_for_a_raised_minimum_follows_the_demand_and_not_the_raise():
     owners = build.provisioned({WRITES: scaled(5, 3000, capacity=3000)})
     table, state = given.raised(owners, {scaling_min(WRITES): 3000})
 
-    assert new_values(advice(table, state=state)) == {
-        scaling_min(WRITES): 3000 + 100,
-        scaling_max(WRITES): 3000 * MAXIMUM_HEADROOM / CAPACITY_HEADROOM,
-    }
+    assert new_values(advice(table, state=state)) == {scaling_min(WRITES): CAPACITY_HEADROOM * DEMAND}
 
 
-def test_advice_for_a_raised_maximum_outlasts_the_raise_and_never_lowers_it():
+def test_advice_for_a_raised_maximum_outlasts_the_raise_and_may_be_below_it():
     table, state = given.raised(build.on_demand({WRITES: {"maximum": 500}}), {maximum(WRITES): 3456})
 
-    assert advice(table, state=state) == [build.change(maximum(WRITES), 3456, 3500)]
+    assert advice(table, state=state) == [build.change(maximum(WRITES), 3456, MAXIMUM_HEADROOM * DEMAND)]
+
+
+def test_warm_throughput_is_advised_only_as_far_as_the_demand_is_proven():
+    changes = advice(build.on_demand({WRITES: {"warm": 4000}}), 24_000, proven_share=1 / 4)
+
+    assert new_values(changes) == {warm(WRITES): tuning.UNPROVEN_FACTOR * 24_000 / 4}
 
 
 def test_after_a_switch_the_advice_is_about_the_maximum_that_the_guard_set():

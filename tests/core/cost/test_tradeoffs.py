@@ -21,7 +21,7 @@ LONGEST_GAP_SECONDS = tuning.LONGEST_IDLE_SECONDS / OVERDUE_FACTOR
 def with_raised_capacity(**limits):
     table, state = given.raised(build.provisioned({WRITES: {"capacity": OWNERS}}), {given.capacity(WRITES): RAISED})
     snapshot = given.snapshot(table, **limits)
-    return QuietPeriods(snapshot, given.views(snapshot, state))
+    return QuietPeriods(snapshot, state, given.views(snapshot, state))
 
 
 def surge(loss_units=100 * BREAK_EVEN_UNITS, **fields):
@@ -32,7 +32,9 @@ def surge(loss_units=100 * BREAK_EVEN_UNITS, **fields):
 def test_a_saved_request_is_worth_a_multiple_of_its_on_demand_price_on_every_side_it_passes(side, unit_hour_usd):
     snapshot = build.snapshot(build.provisioned({INDEX_WRITES: {}}))
 
-    assert worth_usd(snapshot, side, 900) == pytest.approx(tuning.THROTTLE_WORTH_FACTOR * 900 * unit_hour_usd / HOUR)
+    usd = worth_usd(snapshot, build.state(snapshot.table), side, 900)
+
+    assert usd == pytest.approx(tuning.THROTTLE_WORTH_FACTOR * 900 * unit_hour_usd / HOUR)
 
 
 @pytest.mark.parametrize(("share", "seconds"), [(0.99, SHORT_QUIET_SECONDS), (1.01, USUAL_QUIET_SECONDS)])
@@ -68,7 +70,7 @@ def test_a_raised_maximum_is_free_to_keep_so_it_waits_even_for_a_nightly_job():
     table, state = given.raised(build.on_demand({WRITES: {"maximum": OWNERS}}), {given.maximum(WRITES): RAISED})
     snapshot = given.snapshot(table, daily=0)
 
-    seconds = QuietPeriods(snapshot, given.views(snapshot, state)).seconds(surge(0, surge_gap_seconds=DAY))
+    seconds = QuietPeriods(snapshot, state, given.views(snapshot, state)).seconds(surge(0, surge_gap_seconds=DAY))
 
     assert seconds == OVERDUE_FACTOR * DAY
 

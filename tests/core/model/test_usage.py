@@ -75,7 +75,7 @@ def test_peak_demand_counts_throttled_requests_and_peak_consumption_does_not():
 
 
 def test_an_index_needs_the_share_of_the_writes_that_it_has_taken_lately():
-    recent = tuning.PROPORTION_MINUTES
+    recent = tuning.FRESH_MINUTES
     usage = build.usage(INDEXED, {WRITES: [100] * (recent + 1), INDEX_WRITES: [9000] + [25] * recent})
 
     assert demand_in_group(usage, GROUP, WRITES, 1000) == {WRITES: 1000, INDEX_WRITES: 1000 * 25 / 100}

@@ -7,6 +7,8 @@ from tests.core.builders import INDEX_WRITES, NOW, WRITES
 from tests.core.ownership import steps
 from tests.core.ownership.steps import EARLIER, MAXIMUM, OWNERS, RAISE, RAISED, RESTORE, SETTLED, with_maximum
 from throttle_guard.core import ownership, tuning
+from throttle_guard.core.durations import HOUR
+from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.events import ChangeNotInEffect, InsightsFailed, PersonChanged, PersonLowered
 from throttle_guard.core.model.state import ValueChange
 from throttle_guard.core.model.table import Insights, Setting, SettingKind
@@ -139,3 +141,27 @@ def test_a_stale_description_just_after_keep_does_not_undo_it():
 
     assert ownership.follow(state, with_maximum(OWNERS), SETTLED - 1) == []
     assert steps.values(state) == (RAISED, RAISED)
+
+
+@pytest.mark.parametrize(
+    ("needed", "motive", "event"),
+    [
+        (RAISED / 2, Motive.THROTTLE, PersonChanged),
+        (RAISED / 2 + 1, Motive.THROTTLE, PersonLowered),
+        (RAISED / 2, Motive.PEAK, PersonLowered),
+    ],
+)
+def test_a_new_lower_value_does_not_page_if_it_is_known_to_cover_the_load(needed, motive, event):
+    state = steps.raised()
+    state.incidents.append(build.incident(demand_units=needed))
+    state.override(MAXIMUM).motive = motive
+
+    assert list(map(type, ownership.follow(state, with_maximum(RAISED // 2), NOW))) == [event]
+
+
+@pytest.mark.parametrize(("surged_until", "event"), [(NOW, PersonChanged), (EARLIER - HOUR, PersonLowered)])
+def test_a_surge_from_before_the_raise_does_not_show_that_a_lower_value_is_enough(surged_until, event):
+    state = steps.raised()
+    state.history(WRITES).surged_until, state.history(WRITES).surge_least_units = surged_until, OWNERS + 1
+
+    assert list(map(type, ownership.follow(state, with_maximum(RAISED // 2), NOW))) == [event]

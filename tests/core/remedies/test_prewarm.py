@@ -71,3 +71,13 @@ def test_warming_stops_at_what_the_daily_budget_pays_for_and_says_so():
 
     assert given.values(proposal) == {warm(WRITES): pytest.approx(WARM + 1000, abs=1)}
     assert [blocker.cap for blocker in proposal.blockers] == [Budget.DAILY]
+
+
+@pytest.mark.parametrize(("least", "expected"), [(DEMAND, tuning.UNPROVEN_FACTOR * DEMAND), (WARM / 4, None)])
+def test_a_prewarm_stays_within_a_multiple_of_the_least_demand(least, expected):
+    table, likely = build.on_demand({WRITES: {"warm": WARM}}), 4 * DEMAND
+    demands = [given.demand(WRITES, likely, proven_share=least / likely)]
+
+    proposal = prewarm.propose(given.snapshot(table), build.state(table), demands)
+
+    assert given.values(proposal).get(warm(WRITES)) == expected

@@ -8,7 +8,7 @@ from tests.core import builders as build
 from tests.core import plan_builders as given
 from tests.core.builders import INDEX_WRITES, NOW, READS, WRITES
 from tests.core.plan_builders import PROVISIONED_WRITE_USD, QUOTA, capacity, scaled, scaling_max, scaling_min
-from throttle_guard.core import tuning
+from throttle_guard.core import account_quota, tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model.account import ProvisionedTotal
@@ -205,3 +205,35 @@ def test_nothing_is_added_while_the_accounts_total_is_unknown():
     blocker = RaiseCapped(side=WRITES, cap=Cap.ACCOUNT_TOTAL_UNKNOWN, demand_units=DEMAND, most_units=100)
 
     assert for_writes({"capacity": 100}, provisioned_total=None) == Proposal([], [blocker])
+
+
+def unproven(side, likely, least, **fields):
+    table = build.provisioned({WRITES: side})
+    demands = [given.demand(WRITES, likely, proven_share=least / likely)]
+    return given.values(raise_capacity.propose(given.snapshot(table, **fields), build.state(table), demands))
+
+
+def test_unproven_demand_lifts_warm_throughput_only_to_a_multiple_of_the_least_demand():
+    values = unproven({"capacity": WARM}, likely=8 * WARM, least=WARM)
+
+    assert values == {capacity(WRITES): tuning.UNPROVEN_FACTOR * WARM}
+
+
+def test_unproven_demand_is_met_in_full_below_warm_throughput_in_a_roomy_account():
+    assert unproven({"capacity": 100}, likely=DEMAND, least=DEMAND / 8) == {capacity(WRITES): WANTED}
+
+
+def test_unproven_demand_takes_only_a_share_of_the_accounts_room():
+    side = {"capacity": 1000, "warm": QUOTA}
+    table = build.provisioned({WRITES: side})
+    room = account_quota.room(given.snapshot(table), table, Direction.WRITE)
+
+    values = unproven(side, likely=16_000, least=2000)
+
+    assert values == {capacity(WRITES): int(1000 + tuning.UNPROVEN_ROOM_SHARE * room)}
+
+
+def test_capacity_that_was_reset_below_a_minimum_as_high_as_warm_throughput_gets_the_least_step():
+    reset = scaled(2000, 9000, capacity=10, warm=2000, decreased_at=NOW - HOUR)
+
+    assert unproven(reset, likely=500, least=50) == {scaling_min(WRITES): tuning.LEAST_RAISE_FACTOR * 2000}

@@ -160,7 +160,7 @@ class TestTheSteps:
     def test_half_of_a_tight_budget_is_kept_back_if_a_maximum_can_be_raised_later(self, profile, spent_share):
         guards = TABLE.with_values(given.values(propose(hourly=LEAST_USD + 10, profile=profile)))
 
-        usd_per_hour = pricing.extra_at_full_use(given.PRICES, guards, TABLE)
+        usd_per_hour = pricing.extra_at_full_use(given.PRICES, guards, TABLE, {})
 
         assert usd_per_hour == pytest.approx(LEAST_USD + spent_share * 10, abs=0.02)
 
@@ -178,7 +178,7 @@ def assert_least_write_maximum(units, table, state, minutes=None):
         maximum(WRITES): round(units)
     }
     owners = given.views(given.snapshot(table), state).owners
-    usd = pricing.extra_at_full_use(given.PRICES, table.with_values(values | least), owners)
+    usd = pricing.extra_at_full_use(given.PRICES, table.with_values(values | least), owners, {})
 
     assert given.values(propose(table, state, minutes, hourly=usd))[maximum(WRITES)] == round(units)
     assert propose(table, state, minutes, hourly=usd - ON_DEMAND_READ_USD).changes == []
@@ -210,7 +210,10 @@ class TestTheLeastMaximum:
         table = build.provisioned({INDEX_WRITES: {}})
         state = bursty(build.state(table), INDEX_WRITES, burstiness=3)
 
-        assert_least_write_maximum(SWITCH_HEADROOM * 3 * 500, table, state, {INDEX_WRITES: [build.throttled(5, 500)]})
+        on_index = build.throttled(5, 500)
+        minutes = {INDEX_WRITES: [on_index], WRITES: [{"consumed": 5, "throttles_elsewhere": on_index["throttles"]}]}
+
+        assert_least_write_maximum(SWITCH_HEADROOM * 3 * 500, table, state, minutes)
 
     @pytest.mark.parametrize(
         ("began_minutes_ago", "counted_minutes"), [(1, tuning.PATTERN_MINUTES), (30, 30), (120, HOUR // MINUTE)]

@@ -124,8 +124,12 @@ def page(findings: Findings, source: str) -> Page:
     def chart(side: Side) -> Chart:
         limit = table.limit(side)
         minutes = usage.minutes[side]
-        points = [Point(minute.start, minute.demand, minute.demand - minute.consumed, limit) for minute in minutes]
-        return Chart(f"{table.name}: {side}", [Panel("Demand, and today's limit", points)])
+        likely = [Point(each.start, each.demand, each.demand - each.consumed, limit) for each in minutes]
+        if all(minute.was_served for minute in minutes):
+            return Chart(f"{table.name}: {side}", [Panel("Demand, and today's limit", likely)])
+        least = [Point(each.start, each.least_demand, each.least_demand - each.consumed, limit) for each in minutes]
+        panels = [Panel("Demand if nothing was retried, and today's limit", likely), Panel("The least demand", least)]
+        return Chart(f"{table.name}: {side}", panels)
 
     busy = [side for side in table.sides if usage.peak_demand(side, 0)]
     busy.sort(key=lambda side: -sum(minute.throttles for minute in usage.minutes[side]))

@@ -185,6 +185,7 @@ class Metrics:
         resource = next((each for each in watched if insight_rule(each, "PKT") == request["RuleName"]), None)
         if resource is None:
             raise RefusedError("ResourceNotFoundException", "The rule does not exist", 404)
+        resource.table.advance(self._account.clock.now())
         asked = self._finished(self._minutes(request))
         minutes = range(max(asked.start, math.ceil(resource.insights_since / 60)), asked.stop)
         hot = [(lane.spec, sum(_throttles(lane, KEY_RANGE, minutes).values())) for lane in resource.lanes.values()]

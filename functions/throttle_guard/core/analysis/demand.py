@@ -11,7 +11,7 @@ from throttle_guard.core.model.change import Demand, Motive
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Incident, TableState
 from throttle_guard.core.model.table import PARTITION_UNITS, Side, Table
-from throttle_guard.core.model.usage import ClientReport, ThrottleReason, Usage, demand_in_group
+from throttle_guard.core.model.usage import MOST_ATTEMPTS, ClientReport, ThrottleReason, Usage, demand_in_group
 from throttle_guard.core.views import TableViews
 
 
@@ -32,7 +32,8 @@ def demands(snapshot: Snapshot, state: TableState, views: TableViews) -> list[De
 
 def of_incident(incident: Incident) -> Demand:
     units, cause = incident.demand_units, incident.cause
-    proven_share = incident.least_demand_units / units if units else 1
+    # An incident that an earlier release stored has no least demand, and retries can explain only so much.
+    proven_share = max(incident.least_demand_units / units, 1 / MOST_ATTEMPTS) if units else 1
     return Demand(incident.side, units, Motive.THROTTLE, remedies.for_cause(cause), "", cause, proven_share)
 
 
@@ -71,7 +72,8 @@ def _from_reports(snapshot: Snapshot, state: TableState, views: TableViews, side
     served_units = state.history(side).lowest_since(min(report.start for report in reports)).limit
     # The hook knows only a lower bound for the size of an update. It gives an index's writes in the table's units.
     sized_on = snapshot.table.group_of(side)[0]
-    least_size, share = _units_per_request(snapshot.usage, sized_on), state.history(side).share
+    least_size = _units_per_request(snapshot.usage, sized_on)
+    share = state.history(side).share or 1  # a full index takes some writes, so a share of 0 is out of date
     excess_units = share * sum(each.requests_per_second * max(least_size, each.units_per_request) for each in reports)
     if excess_units < max(1, tuning.REPORT_SHARE * served_units):
         return []

@@ -108,7 +108,7 @@ def diagnose(snapshot: Snapshot, state: TableState, intended: Table, side: Side)
         f"and {worst.throttles:,.0f} attempts throttled, so demand was {text.span(worst.least_demand, worst.demand)}"
     )
     seen += f" on average, and up to {peak_units:,.0f} at its height." if is_uneven else "."
-    cut = latest_cut(snapshot, usage, history, pattern[0].start) if met.reason in OWNERS_LIMITS else None
+    cut = latest_cut(snapshot, usage, history, pattern) if met.reason in OWNERS_LIMITS else None
     was_before_a_switch = table.on_demand and met.reason == ThrottleReason.PROVISIONED
     return Diagnosis(
         cause=cause,

@@ -18,11 +18,11 @@ from throttle_guard.core.views import TableViews
 BATCH_ITEMS = 25  # the most that BatchWriteItem takes, and what the SDKs' batch writers send
 
 
-def item_units(units: float, calls: float, batch_calls: float) -> float:
+def item_units(units: float, calls: float, batch_share: float) -> float:
     """The size of what one throttle event refused. Batches are taken to be full, and an item costs a unit at least."""
-    if not batch_calls:
+    if not batch_share:
         return units / calls
-    return max(1, units / (calls + (BATCH_ITEMS - 1) * min(calls, batch_calls)))
+    return max(1, units / (calls * (1 + (BATCH_ITEMS - 1) * batch_share)))
 
 
 def join_writes(minutes: Mapping[Side, list[Minute]]) -> None:
@@ -44,8 +44,11 @@ def join_writes(minutes: Mapping[Side, list[Minute]]) -> None:
 
 
 def _refused_writes(on_table: float, on_indexes: list[float]) -> float:
-    """Each full index counts the same refused write. AWS's documents disagree on whether the table does too."""
-    is_echo = math.isclose(on_table, sum(on_indexes), rel_tol=tuning.ECHO_FACTOR - 1)
+    """Each full index counts the same refused write. AWS's documents disagree on whether the table does too.
+
+    If it does, it may count the write once, or once for each index.
+    """
+    is_echo = max(on_indexes) / tuning.ECHO_FACTOR <= on_table <= tuning.ECHO_FACTOR * sum(on_indexes)
     return max(on_indexes) if is_echo else on_table + max(on_indexes)
 
 

@@ -101,7 +101,7 @@ def _while_throttled(snapshot: Snapshot, state: TableState, usage: Usage, side: 
         incident.cause, incident.evidence = found.cause, found.evidence
         state.eventful_at = snapshot.now
         events.append(CauseChanged(incident))
-    elif found.cut and not found.cut.is_the_guards and found.cut.at > incident.throttled_until + MINUTE:
+    elif _is_back_after_a_cut(usage, incident, found):
         incident.cause, incident.evidence, incident.recovery_told = found.cause, found.evidence, False
         state.eventful_at = snapshot.now
         events.append(ThrottledAfterCut(incident))
@@ -117,6 +117,13 @@ def _while_throttled(snapshot: Snapshot, state: TableState, usage: Usage, side: 
     incident.throttles_per_minute = found.worst.throttles
     incident.demand_units, incident.least_demand_units = found.peak_units, found.least_units
     return events
+
+
+def _is_back_after_a_cut(usage: Usage, incident: Incident, found: Diagnosis) -> bool:
+    if not found.cut or found.cut.is_the_guards or found.cut.at <= incident.throttled_until + MINUTE:
+        return False
+    since = usage.between(incident.side, incident.throttled_until)
+    return bool(since) and since[0].was_served and any(minute.throttles for minute in since)
 
 
 def _while_quiet(table: Table, state: TableState, usage: Usage, incident: Incident) -> list[Event]:

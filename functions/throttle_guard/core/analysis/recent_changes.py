@@ -1,5 +1,6 @@
 """What changed just before the throttling: the evidence that a person most wants."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from throttle_guard.core import text, tuning
@@ -7,7 +8,7 @@ from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.history import TrafficHistory
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.table import Direction, Side, Table
-from throttle_guard.core.model.usage import Usage
+from throttle_guard.core.model.usage import Minute, Usage
 
 # CloudWatch records capacities and maximums every five minutes, so two such periods always hold a point.
 RECORDING_SECONDS = 10 * MINUTE
@@ -21,15 +22,20 @@ class Cut(NamedTuple):
     is_the_guards: bool
 
 
-def latest_cut(snapshot: Snapshot, usage: Usage, history: TrafficHistory, began_at: float) -> Cut | None:
-    """The cut of the side's limit that came shortly before `began_at`, or since."""
+def latest_cut(snapshot: Snapshot, usage: Usage, history: TrafficHistory, throttled: Sequence[Minute]) -> Cut | None:
+    """The cut of the side's limit that came shortly before the `throttled` minutes, or among them."""
+    side, earliest = history.side, throttled[0].start - tuning.RECENT_CUT_SECONDS
     find = _lowered_maximum if snapshot.table.on_demand else _lowered_capacity
-    found = _switch_to_provisioned(snapshot, usage, history.side) or find(snapshot, usage, history.side)
-    if found is None or found[0] < began_at - tuning.RECENT_CUT_SECONDS:
+    switch, lowering = _switch_to_provisioned(snapshot, usage, side), find(snapshot, usage, side)
+    if switch and switch[0] >= earliest:
+        at, evidence = switch
+    elif lowering and earliest <= lowering[0] < throttled[-1].end:
+        at, evidence = lowering
+    else:
         return None
-    at, evidence = found
-    if abs(history.restored_at - at) < RECORDING_SECONDS:
-        return Cut(at, f"{evidence} That was the guard, giving back a raise.", is_the_guards=True)
+    could_be_the_guards = not snapshot.table.sides[side].is_below_its_minimum
+    if could_be_the_guards and abs(history.restored_at - at) < RECORDING_SECONDS:
+        return Cut(at, f"{evidence} That came of the guard giving back a raise.", is_the_guards=True)
     return Cut(at, evidence, is_the_guards=False)
 
 
@@ -39,7 +45,9 @@ def _switch_to_provisioned(snapshot: Snapshot, usage: Usage, side: Side) -> tupl
     if table.on_demand or not table.switched_at or recorded is None:
         return None
     first_at = min(recorded, default=usage.visible_until)
-    if not usage.between(side, 0, first_at - RECORDING_SECONDS):
+    earlier = usage.between(side, 0, first_at - RECORDING_SECONDS)
+    may_be_a_new_index = side.index and not any(minute.consumed for minute in earlier)
+    if not earlier or may_be_a_new_index:
         return None
     when = text.when(first_at, snapshot.now)
     return first_at, f"The table was switched from on-demand to provisioned at about {when}."
@@ -63,13 +71,20 @@ def _lowered_capacity(snapshot: Snapshot, usage: Usage, side: Side) -> tuple[flo
     if throughput.is_below_its_minimum:
         values = f"to {throughput.capacity:,} at {when}, below its minimum of {throughput.min:,}"
         return at, f"Its capacity was lowered {values}. A deploy may have reset it."
-    was_scaled_in = throughput.scaled_in_at and abs(throughput.scaled_in_at - at) < RECORDING_SECONDS
+    was_scaled_in = throughput.scaled_in_at and abs(throughput.scaled_in_at - at) < tuning.WATCHED_SECONDS
     lowered = "Auto scaling lowered its capacity" if was_scaled_in else "Its capacity was lowered"
-    if throughput.increased_at > at > 0:
-        return at, f"{lowered} at {when}, and it has risen again since."
-    if before > throughput.capacity:
-        return at, f"{lowered} from {before:,.0f} to {throughput.capacity:,} at {when}."
-    return (at, f"{lowered} to {throughput.capacity:,} at {when}.") if was_scaled_in else None
+    lowest = min([throughput.capacity, *(units for moment, units in recorded.items() if moment >= at)])
+    since = ", and it has risen again since" if lowest < throughput.capacity else ""
+    if before > lowest:
+        return at, f"{lowered} from {before:,.0f} to {lowest:,.0f} at {when}{since}."
+    if was_scaled_in:
+        return at, f"{lowered} at {when}."
+    if throughput.scaled_in_at > at - tuning.RECENT_CUT_SECONDS > 0:  # the later decrease was in the other direction
+        scaled_in = text.when(throughput.scaled_in_at, snapshot.now)
+        return throughput.scaled_in_at, f"Auto scaling lowered its capacity at {scaled_in}."
+    if throughput.increased_at > at > 0:  # it may have come back between two of CloudWatch's points
+        return at, f"Its read or write capacity was lowered at {when}, and one has been raised since."
+    return None
 
 
 def index_builds(table: Table, side: Side) -> str:

@@ -77,7 +77,11 @@ def _most_in_one_step(views: TableViews, demand: Demand, room_units: float) -> f
     """Demand that is not proven lifts no warm throughput, which is for ever, and takes only `room_units` more."""
     side = demand.side
     warm_units = max(views.live.sides[side].warm, PARTITION_UNITS[side.direction])
-    return max(demand.most_for_good, min(warm_units, views.owners.sides[side].least_capacity + room_units))
+    units = max(demand.most_for_good, min(warm_units, views.owners.sides[side].least_capacity + room_units))
+    throughput = views.intended.sides[side]
+    if throughput.is_below_its_minimum:  # only a higher minimum brings the capacity back, so the least step is allowed
+        return max(units, math.ceil(tuning.LEAST_RAISE_FACTOR * throughput.coming_capacity))
+    return units
 
 
 def _wanted_units(views: TableViews, demand: Demand, present_units: int, most_units: float) -> float:

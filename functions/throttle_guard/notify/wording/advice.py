@@ -37,9 +37,12 @@ def for_good(incident: Incident, scene: Scene) -> str:
 
 
 def corrected(incident: Incident, scene: Scene) -> str:
-    """The true demand, and the values that suit it, once the load has been served."""
-    if not incident.is_measured or incident.cause.no_limit_is_known_to_help:
+    """The true demand, and the values that suit it, if the load was served; otherwise, that it is still unknown."""
+    if not incident.demand_units or incident.cause.no_limit_is_known_to_help:
         return ""
+    if not incident.is_measured:
+        height = phrases.demand_range(incident)
+        return f"The load fell before it was served in full, so its height remains an estimate: {height}."
     measured = f"Served in full, the load is {incident.demand_units:,.0f} units a second."
     return text.sentences(measured, "" if scene.state.switch_phase.is_on_demand else _values_for_good(incident, scene))
 

@@ -54,7 +54,8 @@ def _next(scene: Scene, plan: Plan) -> str:
     if any(isinstance(blocker, blockers.CannotRestore) for blocker in plan.blockers):
         return "What cannot go back stays until that changes, or until you keep it."
     if ready := [change for change in plan.changes if not state.must_wait(change, scene.now)]:
-        return f"The guard changes the {text.changes(ready)} as soon as the table and its turn allow."
+        unless = "" if all(change.is_giving_back for change in ready) else ", if the load still needs it"
+        return f"The guard changes the {text.changes(ready)} as soon as the table and its turn allow{unless}."
     if about_the_switch := _next_of_a_switch(scene):
         return about_the_switch
     if raises := [override for override in restorable(state) if not settings.rules_for(override.setting).is_free]:

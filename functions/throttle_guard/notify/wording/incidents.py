@@ -32,9 +32,7 @@ def _how_bad(incident: Incident) -> str:
     if incident.throttled_share:
         parts.insert(0, f"{text.percent(incident.throttled_share).capitalize()} of attempts are turned away.")
     if index and direction == Direction.WRITE:
-        parts.append(
-            f"Every write to the table also goes to {index}, so the table's writes fail while the index is full."
-        )
+        parts.append(f"While {index} is full the table's writes fail, even those that do not touch the index.")
     return text.sentences(*parts)
 
 

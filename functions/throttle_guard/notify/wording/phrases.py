@@ -8,12 +8,15 @@ from throttle_guard.core.model.blockers import Budget
 from throttle_guard.core.model.change import Change
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Incident
-from throttle_guard.core.model.table import SettingKind
+from throttle_guard.core.model.table import SettingKind, is_lower
 from throttle_guard.notify.wording.draft import Scene
 
 WARM_WARNING = (
     "Warm throughput never falls again. If Terraform declares warm_throughput for this table, raise that value before "
     "the next apply: some provider versions replace a table whose live value is higher."
+)
+_REPLACES_A_RAISE = (
+    "Where that is a cut, the present value is the guard's temporary raise, and more than the load needs."
 )
 
 
@@ -60,22 +63,29 @@ def what_to_set(changes: list[Change], incident: Incident) -> str:
     has_prewarm = any(change.setting.kind == SettingKind.WARM for change in changes)
     return text.sentences(
         f"To serve this load, set the {text.changes(changes)}.",
+        _REPLACES_A_RAISE if any(is_lower(change.new, change.old) for change in changes) else "",
         estimate_note(incident),
         WARM_WARNING if has_prewarm else "",
     )
 
 
 def estimate_note(incident: Incident) -> str:
-    if incident.is_measured:
+    if incident.is_measured or not incident.demand_units:
         return ""
-    return "That is an estimate, which retries inflate. The guard corrects it once the load is served."
+    return f"That is an estimate, since retries count as throttles: demand is {demand_range(incident)}."
+
+
+def demand_range(incident: Incident) -> str:
+    likely = demand.of_incident(incident)
+    return f"{text.span(likely.proven_share * likely.units, likely.units)} units a second"
 
 
 def loss(scene: Scene, incident: Incident) -> str:
     """Say how much is lost and since when. Say why too, unless this visit has already given the evidence."""
     outage = scene.state.history(scene.snapshot.table.group_of(incident.side)[0]).outage
     since = text.when(outage.began_at if outage else incident.opened_at, scene.now)
-    sentence = f"{text.percent(incident.throttled_share).capitalize()} of the {incident.side} fail, since {since}."
+    share = text.percent(incident.throttled_share).capitalize()
+    sentence = f"{share} of the {incident.side} fail, retries included, since {since}."
     return sentence if incident.id in scene.explained else f"{sentence} {incident.evidence}"
 
 

@@ -1,0 +1,142 @@
+"""Recent cuts, scheduled actions, and advice that is an estimate, through the real handlers."""
+
+import pytest
+
+from tests.core import builders as build
+from tests.scenarios import (
+    changes,
+    context_of,
+    lane,
+    messages,
+    on_demand,
+    pages,
+    provisioned,
+    refusing,
+    simulation,
+    surge,
+    text,
+)
+from throttle_guard.aws import metrics
+from throttle_guard.core.model.table import TABLE_WRITES
+from throttle_guard.core.tuning import CAPACITY_HEADROOM, MAXIMUM_HEADROOM
+
+LOAD = 500
+
+
+def owner(minute, setting, to):
+    return {"minute": minute, "table": "orders", "setting": setting, "to": to}
+
+
+def test_a_scale_in_just_before_the_throttling_is_in_the_evidence():
+    table = provisioned(capacity=900, auto_scaling={"min": 10, "max": 900}, traffic=surge(10, LOAD, start=25, end=40))
+
+    assert "Auto scaling lowered its capacity from 900" in text(simulation(table).run(30), event="throttled")
+
+
+@pytest.mark.parametrize("has_policy", [True, False])
+def test_a_deploy_that_resets_capacity_below_the_minimum_is_named_and_the_capacity_comes_back(has_policy):
+    table = provisioned(auto_scaling={"min": 2000, "max": 4000, "policy": has_policy}, traffic=[[0, LOAD]])
+
+    run = simulation(table, changes=[owner(12, "write.capacity", 10)]).run(25)
+
+    assert "lowered" in text(run, event="throttled")
+    assert "micro-burst" not in text(run)
+    assert lane(run).capacity >= 2000
+    assert not pages(run)
+
+
+def test_a_switch_to_provisioned_is_in_the_evidence():
+    run = simulation(on_demand(traffic=surge(1, LOAD, start=30, end=50)), changes=[owner(20, "mode", "provisioned")])
+
+    assert "switched from on-demand to provisioned" in text(run.run(40), event="throttled")
+
+
+def test_a_lowered_maximum_is_in_the_evidence():
+    run = simulation(on_demand(maximum=900, traffic=[[0, LOAD]]), changes=[owner(12, "write.maximum", 100)])
+
+    assert "Its maximum was lowered from 900 to 100" in text(run.run(20), event="throttled")
+
+
+def scheduled(*actions, **rest):
+    """The guard raises the minimum above 500 by minute 10. No policy moves the capacity."""
+    scaling = {"min": 20, "max": 2000, "policy": False, "scheduled": actions}
+    return simulation(provisioned(warm=4000, auto_scaling=scaling, traffic=surge(10, LOAD, end=40)), **rest)
+
+
+def test_a_scheduled_minimum_is_adopted_without_a_page():
+    run = scheduled({"minute": 15, "min": 100}).run(130)
+
+    assert "our schedule set the auto scaling write minimum to 100" in text(run)
+    assert not pages(run)
+    assert run.result()["drift"] == []
+
+
+def test_the_same_change_by_a_person_is_still_a_persons():
+    run = scheduled({"minute": 100, "min": 100}, changes=[owner(15, "write.min", 100)]).run(20)
+
+    assert [page.attributes["event"] for page in pages(run)] == ["lowered"]
+
+
+def test_without_the_right_to_read_schedules_their_changes_count_as_a_persons():
+    run = refusing(scheduled({"minute": 15, "min": 100}), "DescribeScheduledActions", "AccessDeniedException", "No")
+
+    assert [page.attributes["event"] for page in pages(run.run(20))] == ["lowered"]
+
+
+@pytest.mark.parametrize(
+    ("action", "warnings"),
+    [
+        ({"minute": 60, "max": 100}, 1),
+        ({"minute": 60, "min": 20, "max": 100}, 0),
+        ({"minute": 60, "max": 1900}, 0),
+        ({"minute": 1, "max": 700}, 0),  # it has run already
+    ],
+)
+def test_a_raise_that_would_make_a_scheduled_action_fail_is_told_once(action, warnings):
+    run = scheduled(action).run(35)
+
+    assert changes(run, "write.min")[0][1] >= LOAD
+    assert sum("will fail if it runs" in sent.body for sent in messages(run)) == warnings
+
+
+def test_inflated_advice_is_called_an_estimate_and_corrected_once_the_load_is_served():
+    run = simulation(on_demand(maximum=100, retries=9, traffic=surge(10, LOAD, end=40))).run(30)
+
+    least, likely = 100 + 10 * (LOAD - 100) / 11, 100 + 10 * (LOAD - 100)
+    assert f"demand is between {least:,.0f} and {likely:,} units a second" in text(run, event="throttled")
+    assert f"the load is {LOAD} units a second" in text(run, event="recovered")
+    assert f"set the maximum to {MAXIMUM_HEADROOM * LOAD + 100:,.0f}" in text(run, event="recovered")  # not the guard's
+
+
+def test_a_load_that_was_never_served_is_said_to_remain_an_estimate():
+    run = simulation(on_demand(maximum=100, retries=9, traffic=surge(10, LOAD, end=6))).run(30)
+
+    assert "its height remains an estimate" in text(run, event="recovered")
+
+
+def test_a_page_that_advises_a_value_below_the_guards_raise_says_why():
+    table = provisioned(capacity=100, warm=4000, traffic=[[0, 10], [5, 10], [5, 2000], [7, 2000], [7, LOAD]])
+    table["indexes"] = [{"name": "by-status", "write": {"capacity": 3000}}]
+    reset = owner(10, "write.capacity", 10) | {"index": "by-status"}
+    run = simulation(table, changes=[reset])
+    refusing(run, "UpdateTable", "AccessDeniedException", "No", when=lambda _: run.account.second > 11 * 60).run(20)
+
+    assert f"write capacity from {CAPACITY_HEADROOM * 2000:,.0f} to " in text(run, severity="page")
+    assert "the present value is the guard's temporary raise" in text(run, severity="page")
+
+
+def test_a_newest_minute_whose_batches_have_not_arrived_is_still_sized_by_the_item():
+    run = simulation(on_demand(profile=None, batch_size=25, units_per_request=2, traffic=[[0, LOAD]])).run(10)
+
+    def without_the_newest_batches(answer, call):
+        reply = answer(call)
+        for result in reply.get("MetricDataResults", ()):
+            if result["Label"] == "SuccessfulRequestLatency":
+                newest = result["Timestamps"].index(max(result["Timestamps"]))
+                del result["Timestamps"][newest], result["Values"][newest]
+        return reply
+
+    run.region.wire.interceptors.append(without_the_newest_batches)
+    usage = metrics.usage(context_of(run).aws, build.on_demand(), run.now())
+
+    assert usage.minutes[TABLE_WRITES][-1].units_per_request == pytest.approx(2)
