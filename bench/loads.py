@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from itertools import accumulate
 from random import Random
 
 from throttle_guard_sim.scenario import Scenario
@@ -52,7 +53,37 @@ def irregular_batches(random: Random) -> Shape:
     return _bumps([(start, random.randint(8, 50), random.uniform(4, 12)) for start in starts])
 
 
-FAMILIES = (daily_cycle, jittery, short_spikes, flash_crowds, recurring_job, irregular_batches)
+def noisy_web(random: Random) -> Shape:
+    """A daily cycle, with noise that lingers for a few minutes."""
+    cycle, spread, memory = daily_cycle(random), random.uniform(0.08, 0.2), random.uniform(0.5, 0.9)
+    noise = list(accumulate((random.gauss(0, spread) for _ in range(MINUTES)), lambda old, new: memory * old + new))
+    return lambda minute: cycle(minute) * math.exp(noise[minute] * math.sqrt(1 - memory**2) * 1.5)
+
+
+def second_waves(random: Random) -> Shape:
+    start, length, gap = random.randint(60, 300), random.randint(10, 40), random.randint(30, 150)
+    height = random.uniform(4, 10)
+    second = start + length + gap, random.randint(10, 40), height * random.uniform(1, 2.2)
+    return _bumps([(start, length, height), second])
+
+
+def doubling(random: Random) -> Shape:
+    start, every, height = random.randint(60, 400), random.uniform(2, 6), random.uniform(8, 24)
+    end = start + every * math.log2(height) + random.randint(15, 60)
+    return lambda minute: max(
+        1, height ** min(1, (minute - start) / every / math.log2(height), 1 - (minute - end) / 30)
+    )
+
+
+def irregular_bursts(random: Random) -> Shape:
+    starts = accumulate(random.randint(60, 180) for _ in range(MINUTES // 60))
+    return _bumps([(start, random.randint(2, 8), random.uniform(4, 12)) for start in starts])
+
+
+FAMILIES = (
+    *(daily_cycle, noisy_web, jittery, short_spikes),
+    *(flash_crowds, second_waves, doubling, recurring_job, irregular_bursts, irregular_batches),
+)
 
 
 def generate(seed: int) -> dict[str, Scenario]:

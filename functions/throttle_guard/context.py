@@ -12,8 +12,10 @@ from typing import Protocol, Self
 
 import boto3
 
+from throttle_guard.aws import reminders
 from throttle_guard.aws.account import AccountReader
 from throttle_guard.aws.clients import Clients
+from throttle_guard.aws.errors import AwsError
 from throttle_guard.core import names
 from throttle_guard.core.config import Config
 from throttle_guard.core.model.state import TableState
@@ -44,6 +46,7 @@ class Context:
     # Topic ARNs by message format. With none, a table's notices wait in its outbox for the timer to send them.
     topics: Mapping[str, str] = field(default_factory=dict)
     clock: Clock = field(default_factory=SystemClock)
+    queue_url: str | None = None  # the signal function's; the command line has none
     counts: Counter[tuple[str, str | None]] = field(default_factory=Counter)  # by metric and cause, until emitted
     # What this execution environment remembers about client reports. controller/intake.py fills and empties both.
     usable_reports: dict[str, tuple[float, bool]] = field(default_factory=dict)  # by table: until when, and whether
@@ -67,7 +70,8 @@ class Context:
         topics = {
             topic_format: environ[name] for topic_format, name in names.TOPIC_VARIABLES.items() if name in environ
         }
-        return cls(Clients(session), config, environ[names.ACCOUNT_VARIABLE], topics, clock or SystemClock())
+        account_id, queue_url = environ[names.ACCOUNT_VARIABLE], environ.get(names.QUEUE_VARIABLE)
+        return cls(Clients(session), config, account_id, topics, clock or SystemClock(), queue_url)
 
     @property
     def region(self) -> str:
@@ -80,6 +84,16 @@ class Context:
     @cached_property
     def account_reader(self) -> AccountReader:
         return AccountReader(self.aws)
+
+    def remind(self, table: str | None, at: float) -> None:
+        """Have `table` looked at again, or with None every table that anticipates. The timer is the fallback."""
+        if self.queue_url is None:
+            return
+        try:
+            reminders.send(self.aws, self.queue_url, table, at - self.clock.now())
+        except AwsError as error:
+            log.warning("A reminder was not sent", extra={"error": error.explanation})
+            self.count("Failures")
 
     def count(self, metric: str, cause: str | None = None) -> None:
         """Add one to a CloudWatch metric, which the handler emits when the invocation ends."""

@@ -73,8 +73,10 @@ class Signals(Construct):
             enforce_ssl=True,
         )
         acknowledge(queue, "SQS3", "A report is a hint that is worthless after two minutes, so none is kept.")
-        actions = ["sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:ReceiveMessage"]
+        actions = ["sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:ReceiveMessage", "sqs:SendMessage"]
         workers.role.add_to_principal_policy(iam.PolicyStatement(actions=actions, resources=[queue.queue_arn]))
+        for function in (workers.signal, workers.timer):  # both send reminders
+            function.add_environment(names.QUEUE_VARIABLE, queue.queue_url)
         # Ten is the most without a batching window, and with one Lambda may wait 20 seconds on a quiet queue.
         # https://docs.aws.amazon.com/lambda/latest/dg/services-sqs-configure.html
         lambda_.EventSourceMapping(

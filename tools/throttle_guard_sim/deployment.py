@@ -17,7 +17,7 @@ from throttle_guard.core.config import Config
 from throttle_guard.core.model.state import TableState
 from throttle_guard.handlers.runtime import logger
 from throttle_guard.ledger import table as ledger_table
-from throttle_guard_sim.cloud.account import ACCOUNT, Json, arn, caller
+from throttle_guard_sim.cloud.account import ACCOUNT, REGION, Json, arn, caller
 from throttle_guard_sim.cloud.clock import Phase
 from throttle_guard_sim.cloud.messaging import Queue
 from throttle_guard_sim.cloud.region import Region
@@ -25,13 +25,18 @@ from throttle_guard_sim.cloud.wire import Answer, Call
 
 RETRY_SECONDS = (60, 120)  # Lambda's, after a failed event
 TOPIC = arn("sns", "throttle-guard")
+QUEUE_URL = f"https://sqs.{REGION}.amazonaws.com/{ACCOUNT}/throttle-guard"
 
 
 @dataclass(frozen=True)
 class Function:
     handler: str
     environment: Mapping[str, str] = field(
-        default_factory=lambda: {names.ACCOUNT_VARIABLE: ACCOUNT, names.TOPIC_VARIABLES["text"]: TOPIC}
+        default_factory=lambda: {
+            names.ACCOUNT_VARIABLE: ACCOUNT,
+            names.TOPIC_VARIABLES["text"]: TOPIC,
+            names.QUEUE_VARIABLE: QUEUE_URL,
+        }
     )
     timeout_seconds: float = names.FUNCTION_TIMEOUT_SECONDS
     batch_size: int | None = None  # if events reach it through a queue
@@ -100,6 +105,7 @@ class Deployment:
         region.items.answer("CreateTable", dict(ledger_table.DEFINITION))
         self._clock.while_running = self._captured
         region.events.on_event = self.deliver
+        region.sqs.on_message = self._deliver_reminder
         region.wire.interceptors.append(_stop_dead_invocations)
         self._clock.every_minute(region.account.aws.timer_offset_seconds, self._tick, Phase.TASK)
 
@@ -114,11 +120,22 @@ class Deployment:
 
     def deliver(self, bus: str, event: Json) -> None:
         for function in self._wiring.targets(bus, event):
-            if function.batch_size:  # a batch that fails is not tried again, since it expires first
-                queue = Queue(self._clock, function.batch_size, partial(self.invoke, function))
-                self._queues.setdefault(function.handler, queue).send(event)
+            if function.batch_size:
+                self._enqueue(function, event)
             elif self._region.rule.delivers(event):
                 self._clock.spawn(partial(self.invoke, function, event, RETRY_SECONDS))
+
+    def _deliver_reminder(self, body: Json) -> None:
+        """It goes to the queue that client reports go to."""
+        for function in self._wiring.targets(
+            client.BUS_NAME, {"source": client.SOURCE, "detail-type": client.DETAIL_TYPE}
+        ):
+            self._enqueue(function, body)
+
+    def _enqueue(self, function: Function, body: Json) -> None:
+        """A batch that fails is not tried again, since it expires first."""
+        queue = Queue(self._clock, function.batch_size or 1, partial(self.invoke, function))
+        self._queues.setdefault(function.handler, queue).send(body)
 
     def _tick(self) -> None:
         self._clock.spawn(partial(self.invoke, self._wiring.timer, {}))

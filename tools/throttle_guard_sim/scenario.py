@@ -218,6 +218,7 @@ class OwnerChange(Section):
 
 class Scenario(Section):
     minutes: Annotated[int, Field(ge=1, le=MAX_MINUTES, strict=True)]
+    history_minutes: Annotated[int, Field(ge=0, strict=True)] = 0
     date: Annotated[dt.date, Field(ge=dt.date(2000, 1, 1), le=dt.date(2200, 1, 1))] = dt.date(2027, 1, 4)
     config: Config = Config()
     aws: Assumptions = Assumptions()
@@ -226,6 +227,8 @@ class Scenario(Section):
 
     @model_validator(mode="after")
     def _is_playable(self) -> Self:
+        if self.history_minutes >= self.minutes:
+            raise ValueError(f"history_minutes: it is part of minutes, so it has to be less than {self.minutes:,}")
         count = sum(table.count for table in self.tables)
         if count > MAX_TABLES:
             raise ValueError(f"tables: {count:,} tables pass the limit of {MAX_TABLES:,}")

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from enum import StrEnum
+from functools import partial
+from typing import NamedTuple
 
 from throttle_guard_sim.application import Application
 from throttle_guard_sim.cloud.account import Change, Json, caller
@@ -26,35 +28,50 @@ class Controller(StrEnum):
     ON_DEMAND = "on-demand"
 
 
+GUARDS = (Controller.GUARD, Controller.GUARD_HOOK)
 RIVALS: dict[Controller, type[Rival]] = {Controller.PROPORTIONAL: Proportional, Controller.STEPWISE: Stepwise}
+
+
+class Totals(NamedTuple):
+    requested_units: float
+    throttled_units: float
+    cost_usd: float
 
 
 class Simulation:
     """Stop it at any moment to look, to change something, or to call it through `region.wire.session()`."""
 
     def __init__(self, scenario: Scenario, controller: Controller = Controller.GUARD, wiring: Wiring | None = None):
-        has_guard = controller in (Controller.GUARD, Controller.GUARD_HOOK)
         self.scenario, self.clock = scenario, VirtualClock(scenario.start)
-        self.region = Region(self.clock, scenario.aws, (wiring or Wiring()).alarms if has_guard else {})
+        self.region = Region(self.clock, scenario.aws, (wiring or Wiring()).alarms if controller in GUARDS else {})
         self.account = self.region.account
         for spec in scenario.tables:
             for name in spec.names:
                 self.region.add_table(name, _on_demand(spec) if controller == Controller.ON_DEMAND else spec)
         self.calls: Counter[str] = Counter()  # the guard's
         self.region.wire.interceptors.append(self._count)
-        self.guard = (
-            Deployment(self.region, None if wiring else scenario.config, wiring or Wiring()) if has_guard else None
-        )
-        if controller == Controller.GUARD_HOOK:
-            Application(self.region)
-        if controller in RIVALS:
-            self.region.scaling.targets.clear()
-            first_seconds = 60 + scenario.aws.seconds_until_queryable
-            self.clock.every_minute(first_seconds, RIVALS[controller](self.account).evaluate, Phase.TASK)
         self.owner = Owner(self.region)
         if controller != Controller.ON_DEMAND:
             for change in scenario.changes:
                 self.owner.plan(change)
+        if scenario.history_minutes:
+            self.run(scenario.history_minutes)
+        self._before = self._totals  # the history counts in no result
+        self.guard: Deployment | None = None
+        if controller in GUARDS:
+            self.guard = Deployment(self.region, None if wiring else scenario.config, wiring or Wiring())
+        if controller == Controller.GUARD_HOOK:
+            Application(self.region)
+        if controller in RIVALS:
+            self.region.scaling.targets.clear()
+            lag_seconds = scenario.aws.seconds_until_queryable
+            first_seconds = lag_seconds % 60 if scenario.history_minutes else 60 + lag_seconds
+            self.clock.every_minute(first_seconds, RIVALS[controller](self.account).evaluate, Phase.TASK)
+
+    @property
+    def _totals(self) -> Totals:
+        tables = self.account.every_table
+        return Totals(*(sum(getattr(table, name) for table in tables) for name in Totals._fields))
 
     def _count(self, answer: Answer, call: Call) -> Json:
         if caller.get() == "guard":
@@ -80,11 +97,11 @@ class Simulation:
 
     def result(self) -> Json:
         """The public form. All but the incidents is measured here, not reported by the guard."""
-        tables = self.account.every_table
+        totals = Totals(*(total - before for total, before in zip(self._totals, self._before, strict=True)))
         return {
-            "requested_units": round(sum(table.requested_units for table in tables)),
-            "throttled_units": round(sum(table.throttled_units for table in tables)),
-            "cost_usd": round(sum(table.cost_usd for table in tables), 6),
+            "requested_units": round(totals.requested_units),
+            "throttled_units": round(totals.throttled_units),
+            "cost_usd": round(totals.cost_usd, 6),
             "incidents": self.guard.incidents if self.guard else [],
             "changes": [_public(change) for change in self.changes],
             "notifications": [

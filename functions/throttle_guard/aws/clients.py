@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from mypy_boto3_resourcegroupstaggingapi import ResourceGroupsTaggingAPIClient
     from mypy_boto3_service_quotas import ServiceQuotasClient
     from mypy_boto3_sns import SNSClient
+    from mypy_boto3_sqs import SQSClient
 
 
 class Clients:
@@ -52,3 +53,7 @@ class Clients:
     @cached_property
     def sns(self) -> SNSClient:
         return self.session.client("sns", config=self._config)
+
+    @cached_property
+    def sqs(self) -> SQSClient:
+        return self.session.client("sqs", config=self._config)

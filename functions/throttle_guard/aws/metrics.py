@@ -1,13 +1,14 @@
 """Reads traffic from CloudWatch. Silent minutes are absent, and a failed query arrives inside a successful reply."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import AwsError, translated
 from throttle_guard.core.analysis import estimate
-from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.table import TABLE_WRITES, Direction, Side, Table
 from throttle_guard.core.model.usage import Minute, ThrottleReason, Usage
@@ -87,6 +88,17 @@ def usage(aws: Clients, table: Table, now: float, seconds: float = USAGE_WINDOW_
     minutes = {side: _minutes(series, side, span) for side in table.sides}
     estimate.join_writes(minutes)
     return Usage(minutes, since, until)
+
+
+def throttled_usage(aws: Clients, table: Table, now: float, seconds: float) -> Usage:
+    """Like `usage`, for a long time and so only for the sides that were throttled in it."""
+    since = (now - seconds) // HOUR * HOUR
+    events = fetch(aws, {side: throttled(table.name, side, period=HOUR) for side in table.sides}, since, now)
+    wanted = {side for side, points in events.items() if any(points.values())}
+    if not wanted:
+        return Usage({}, since, now)
+    sides = {side: each for side, each in table.sides.items() if side in wanted or side == TABLE_WRITES}
+    return usage(aws, replace(table, sides=sides), now, seconds)
 
 
 def _minutes(series: Mapping[tuple[Side, str], Series], side: Side, span: range) -> list[Minute]:

@@ -6,7 +6,7 @@ from throttle_guard.aws import insights, metrics
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.controller.visit import Visit
 from throttle_guard.core.config import RemedyName
-from throttle_guard.core.cost.modes import ModeCosts
+from throttle_guard.core.cost import modes
 from throttle_guard.core.cost.pricing import HOURS_IN_A_MONTH
 from throttle_guard.core.durations import DAY, HOUR
 from throttle_guard.core.model.change import Cause
@@ -51,7 +51,8 @@ def _advise_on_demand(visit: Visit) -> None:
         return
     if any(state.was_told(dedupe.key, snapshot.now) for dedupe in (ON_DEMAND_ADVICE, WEEK_WAS_PRICED)):
         return
-    if not ModeCosts(snapshot, state, views, usage).prices_if_on_demand_is_cheaper():
+    prices = snapshot.config.prices
+    if not modes.is_on_demand_cheaper(prices, views.owners, usage):
         return
     claim_dedupe(state, WEEK_WAS_PRICED, snapshot.now)
     end = usage.visible_until // HOUR * HOUR
@@ -59,9 +60,8 @@ def _advise_on_demand(visit: Visit) -> None:
     by_hour = metrics.consumption(visit.context.aws, sides, end - 7 * DAY, end, HOUR)
     week = Usage({side: points for (_, side), points in by_hour.items()}, end - 7 * DAY, end)
     hours = max(map(len, by_hour.values()))
-    usd_per_hour = ModeCosts(snapshot, state, views, week).prices_if_on_demand_is_cheaper()
-    if hours < LEAST_HOURS_PRICED or not usd_per_hour:
+    if hours < LEAST_HOURS_PRICED or not modes.is_on_demand_cheaper(prices, views.owners, week):
         return
-    provisioned_usd, on_demand_usd = (HOURS_IN_A_MONTH * usd for usd in usd_per_hour)
+    provisioned_usd, on_demand_usd = (HOURS_IN_A_MONTH * usd for usd in modes.in_both_modes(prices, views.owners, week))
     if provisioned_usd - on_demand_usd >= LEAST_MONTHLY_SAVING_USD:
         visit.record([OnDemandCheaper(hours, on_demand_usd, provisioned_usd)])

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from throttle_guard.aws import metrics, tables
 from throttle_guard.aws.errors import AwsError
@@ -65,15 +66,22 @@ def _config_digest(context: Context) -> str:
     return hashlib.sha256(_deployment(context).model_dump_json().encode()).hexdigest()[:16]
 
 
-def nearing_a_limit(context: Context, entries: list[AgendaEntry]) -> list[str]:
-    """The anticipating tables whose consumption is worth a visit. One call to CloudWatch covers 500 sides."""
+class Poll(NamedTuple):
+    nearing: list[str]  # the tables whose consumption is worth a visit
+    are_metrics_late: bool  # so that no new minute is to be expected just after the next one begins
+
+
+def poll(context: Context, entries: list[AgendaEntry]) -> Poll:
+    """Read the consumption of the anticipating tables. One call to CloudWatch covers 500 sides."""
     thresholds = {(entry.table, side): units for entry in entries for side, units in entry.thresholds}
     now = context.clock.now()
     try:
-        use = metrics.consumption(context.aws, list(thresholds), now - tuning.FORECAST_MINUTES * MINUTE, now)
+        use = metrics.consumption(context.aws, list(thresholds), now - tuning.PATTERN_MINUTES * MINUTE, now)
     except AwsError as error:
         log.warning("Consumption could not be read", extra={"error": error.explanation})
         context.count("Failures")
-        return []
+        return Poll([], are_metrics_late=False)
     nearing = [table for (table, side), units in thresholds.items() if passes_threshold(use[table, side], units, now)]
-    return list(dict.fromkeys(nearing))
+    # Zeros arrive minutes late, so only a minute with traffic says how prompt the metrics are.
+    newest = max((minute.end for minutes in use.values() for minute in minutes if minute.consumed), default=now)
+    return Poll(list(dict.fromkeys(nearing)), are_metrics_late=newest < now - MINUTE - tuning.ARRIVAL_SECONDS)

@@ -118,6 +118,18 @@ def _is_at_the_owners_limit(usage: Usage, side: Side) -> bool:
     return any(minute.throttles and minute.reason in reasons for minute in usage.last(side, tuning.FRESH_MINUTES))
 
 
+def with_past_usage(context: Context, snapshot: Snapshot, state: TableState) -> Snapshot:
+    """Add the weeks that CloudWatch holds, at the first visit with `anticipate`. Later surges are seen as they come."""
+    table, now = snapshot.table, snapshot.now
+    has_read = state.has_read_the_past and state.table_id == table.id
+    if has_read or not snapshot.profile.anticipate or snapshot.usage is None:
+        return snapshot
+    try:
+        return replace(snapshot, past_usage=metrics.throttled_usage(context.aws, table, now, tuning.LEARNING_SECONDS))
+    except AwsError:  # the next visit tries again
+        return snapshot
+
+
 def can_use_reports(snapshot: Snapshot) -> bool:
     return snapshot.table.exists and not snapshot.table.is_global and bool(snapshot.profile.remedies & remedies.RAISES)
 
@@ -143,6 +155,7 @@ def with_provisioned_total(context: Context, snapshot: Snapshot, state: TableSta
         return snapshot
     is_throttled = any(minute.throttles for side in table.sides for minute in usage.last(side, tuning.FRESH_MINUTES))
     has_peaks = any(peak.table == table.name for peak in snapshot.config.peaks)
+    has_peaks |= any(history.routines for history in state.histories)
     if not (is_throttled or snapshot.reports or snapshot.load_changes or snapshot.profile.anticipate or has_peaks):
         return snapshot
     estimate = context.account_reader.estimate(snapshot.now)

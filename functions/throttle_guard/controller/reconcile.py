@@ -14,6 +14,7 @@ from throttle_guard.controller import advice, observe
 from throttle_guard.controller.execute import Result, execute
 from throttle_guard.controller.visit import Visit
 from throttle_guard.core import attempts, batching, planner, requeue, tuning
+from throttle_guard.core.analysis import forecast
 from throttle_guard.core.assess import assess
 from throttle_guard.core.concerns import concerns
 from throttle_guard.core.durations import HOUR, MINUTE
@@ -22,6 +23,7 @@ from throttle_guard.core.model.events import TableUnreadable
 from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.table import Side
+from throttle_guard.core.views import TableViews
 from throttle_guard.ledger.store import Lease, LeaseLostError
 from throttle_guard.notify.recorder import Recorder
 
@@ -81,6 +83,7 @@ def _visit(context: Context, lease: Lease, trigger: Trigger) -> Outcome:
         return Outcome.DONE
     snapshot = replace(snapshot, alarmed=trigger.alarmed, is_over_shared_budget=trigger.is_over_shared_budget)
     snapshot = observe.with_usage(context, snapshot, lease.state)
+    snapshot = observe.with_past_usage(context, snapshot, lease.state)
     if trigger.has_reports:
         snapshot = observe.with_reports(context, snapshot)
     snapshot = observe.with_load_changes(context, snapshot, lease.state, trigger.has_reports)
@@ -106,6 +109,8 @@ def _visit(context: Context, lease: Lease, trigger: Trigger) -> Outcome:
     advice.give(visit)
     visit.recorder.flush(visit.state, visit.snapshot, plan)
     visit.requeue(plan, is_waiting=outcome == Outcome.WAITING)
+    if at := forecast.next_look_at(visit.snapshot, visit.state, TableViews(visit.snapshot.table, visit.state)):
+        context.remind(trigger.table, at)
     return outcome
 
 

@@ -18,6 +18,7 @@ from throttle_guard.notify import publisher
 ROUND_SECONDS = 55
 MAIL_SECONDS = 10  # this much time after the visits is for the messages that wait in the ledger
 EARLY_SECONDS = 30  # rounds are a minute apart, so a visit that falls due sooner than this belongs to this one
+QUERYABLE_SECONDS = 10  # recordings show a minute's consumption within this time of its end
 
 Throttled = Mapping[str, Mapping[Side, float]]  # throttle events a minute, by table and side
 
@@ -40,7 +41,10 @@ def run_round(context: Context, deadline: float) -> list[AgendaEntry]:
     discovered = discovery.tables_to_add(context, account, agenda)
     pressing = _pressing(agenda, alarm_states.throttled, over_budget, now)
     not_pressing = [entry for entry in entries if entry.table not in pressing]
-    pressing |= dict.fromkeys(discovery.nearing_a_limit(context, not_pressing))
+    poll = discovery.poll(context, not_pressing)
+    pressing |= dict.fromkeys(poll.nearing)
+    if any(entry.thresholds for entry in entries) and not poll.are_metrics_late:
+        _remind_at_the_new_minute(context, now)
     routine = [table for table in dict.fromkeys([*_due(entries, now), *(discovered or ())]) if table not in pressing]
 
     visits = _Visits(context, deadline, alarm_states.throttled, over_budget)
@@ -51,6 +55,22 @@ def run_round(context: Context, deadline: float) -> list[AgendaEntry]:
     if visits.errors:
         raise visits.errors[0]
     return entries
+
+
+def _remind_at_the_new_minute(context: Context, now: float) -> None:
+    """The timer fires at any second of the minute. Unless that is just after the metrics arrive, look then too."""
+    seconds_since = (now - QUERYABLE_SECONDS) % MINUTE
+    if seconds_since > QUERYABLE_SECONDS:
+        context.remind(None, now - seconds_since + MINUTE)
+
+
+def look_at_the_new_minute(context: Context, deadline: float) -> None:
+    """Visit the anticipating tables that are nearing a limit, between two rounds."""
+    nearing = discovery.poll(context, context.ledger.agenda()).nearing
+    visits = _Visits(context, min(deadline, context.clock.now() + ROUND_SECONDS), {}, set())
+    visits.run(deque(nearing), deque())
+    if visits.errors:
+        raise visits.errors[0]
 
 
 def _pressing(

@@ -1,11 +1,12 @@
 """The first half of every decision: bring a table's state up to date with what has just been read."""
 
 from throttle_guard.core import ownership, scaled_capacity, tuning
-from throttle_guard.core.analysis import estimate, incidents, limits, outages, recurrence
+from throttle_guard.core.analysis import estimate, incidents, limits, outages, surges
 from throttle_guard.core.cost import budget, metering
 from throttle_guard.core.model.events import Event
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
+from throttle_guard.core.model.usage import Usage
 from throttle_guard.core.views import TableViews
 
 
@@ -21,7 +22,9 @@ def assess(snapshot: Snapshot, state: TableState) -> tuple[TableState, list[Even
 
     views, usage = TableViews(snapshot.table, state), snapshot.usage
     if usage:
-        recurrence.note_surges(snapshot, state, views, usage)
+        surges.note_surges(snapshot, state, views, usage)
+        state.has_read_the_past |= snapshot.past_usage is not None
+        _believe_reports_again(snapshot, state, usage)
         estimate.note_shares(state, views, usage)
     if snapshot.profile.is_off:
         state.incidents = []
@@ -36,6 +39,16 @@ def assess(snapshot: Snapshot, state: TableState) -> tuple[TableState, list[Even
     else:
         state.metrics_unreadable_since = None
     return state, events
+
+
+def _believe_reports_again(snapshot: Snapshot, state: TableState, usage: Usage) -> None:
+    """Reports are ignored after a needless raise, unless the metrics then show the load that they told of."""
+    since = state.reports_ignored_until - tuning.UNFOUNDED_REPORT_SECONDS - tuning.DISTINCT_SURGE_SECONDS
+    if snapshot.now < state.reports_ignored_until and any(
+        usage.peak_demand(side, since) > tuning.SATURATED_SHARE * snapshot.table.limit(side)
+        for side in snapshot.table.sides
+    ):
+        state.reports_ignored_until = 0
 
 
 def follow_table(snapshot: Snapshot, state: TableState) -> list[Event]:

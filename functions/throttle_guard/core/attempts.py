@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from throttle_guard.core import batching, ownership, scaled_capacity, settings, tuning
-from throttle_guard.core.analysis import incidents, outages
+from throttle_guard.core.analysis import incidents, outages, peaks
 from throttle_guard.core.batching import Call
 from throttle_guard.core.cost import metering
 from throttle_guard.core.durations import DAY, MINUTE
@@ -48,7 +48,21 @@ def note_acceptance(snapshot: Snapshot, state: TableState, call: Call, demands: 
         state.retry_at[first.retry_key] = snapshot.now + DAY
     if first.motive == Motive.QUIET and _was_unfounded_report(state, first.setting):
         state.reports_ignored_until = snapshot.now + tuning.UNFOUNDED_REPORT_SECONDS
-    return [*incidents.note_call(snapshot, state, call, demands), ChangeMade(tuple(call))]
+    return [
+        *incidents.note_call(snapshot, state, call, demands),
+        ChangeMade(tuple(call), _is_routine(snapshot, state, first)),
+    ]
+
+
+def _is_routine(snapshot: Snapshot, state: TableState, change: Change) -> bool:
+    """Whether this prepares for a run of a routine, or gives that back."""
+    override = state.override(change.setting)
+    if not (override and change.setting.direction and {change.motive, override.motive} <= {Motive.PEAK, Motive.QUIET}):
+        return False
+    has_routine = any(state.history(side).routines for side in snapshot.table.group_of(change.setting.side))
+    return has_routine and not any(
+        peaks.demands_by(snapshot, state, each, snapshot.now) for each in peaks.upcoming(snapshot)
+    )
 
 
 def _was_unfounded_report(state: TableState, setting: Setting) -> bool:

@@ -9,6 +9,7 @@ from throttle_guard.core import planner, rehearsal, tuning
 from throttle_guard.core.analysis import outages, peaks
 from throttle_guard.core.cost import recommend
 from throttle_guard.core.cost.budget import Budgets
+from throttle_guard.core.cost.tradeoffs import Tradeoffs
 from throttle_guard.core.durations import DAY
 from throttle_guard.core.model.blockers import CannotRestore
 from throttle_guard.core.model.events import (
@@ -21,6 +22,7 @@ from throttle_guard.core.model.events import (
     PeakUnmet,
     RaiseKeptByPause,
     RaiseLooksPermanent,
+    RoutineLearned,
     ScheduleAtRisk,
 )
 from throttle_guard.core.model.plan import Plan
@@ -47,6 +49,7 @@ def concerns(snapshot: Snapshot, state: TableState, plan: Plan) -> list[Event]:
         events.append(BudgetEnding(ends_at))
     events += _unmet_peaks(snapshot, state)
     events += _schedules_at_risk(snapshot, state)
+    events += _learned_routines(snapshot, state, views)
     unreadable_since = state.metrics_unreadable_since
     if unreadable_since and snapshot.now >= unreadable_since + tuning.FAILING_SECONDS:
         events.append(MetricsUnreadable())
@@ -80,6 +83,14 @@ def _unmet_peaks(snapshot: Snapshot, state: TableState) -> Iterator[PeakUnmet]:
                 is_within_a_day=occurrence.start < snapshot.now + DAY,
                 seconds_to_end=occurrence.end - snapshot.now,
             )
+
+
+def _learned_routines(snapshot: Snapshot, state: TableState, views: TableViews) -> Iterator[RoutineLearned]:
+    tradeoffs = Tradeoffs(snapshot, state, views)
+    for history in state.histories if not state.switch_phase.is_on_demand else ():
+        for routine in tradeoffs.routines(history):
+            if next_at := routine.next_run(max(snapshot.now, routine.start + routine.seconds)):
+                yield RoutineLearned(history.side, routine, next_at)
 
 
 def _schedules_at_risk(snapshot: Snapshot, state: TableState) -> Iterator[ScheduleAtRisk]:

@@ -46,14 +46,16 @@ class Profile:
     max_raise_factor: float = 10
     switches_per_day: int = 1
     anticipate: bool = False
+    saved_request_factor: float = 50  # a request that is saved from throttling is worth this many on-demand ones
     is_off: bool = False  # the table is not even diagnosed
 
 
 OFF = Profile("off", is_off=True)
 OBSERVE = Profile("observe")
 REVERSIBLE = Profile("reversible", frozenset({RemedyName.RAISE_MAXIMUM, RemedyName.RAISE_CAPACITY}))
+ANTICIPATING = Profile("anticipating", REVERSIBLE.remedies | {RemedyName.SWITCH_MODE}, anticipate=True)
 FULL = Profile("full", frozenset(RemedyName), anticipate=True)
-BUILT_IN = {profile.name: profile for profile in (OFF, OBSERVE, REVERSIBLE, FULL)}
+BUILT_IN = {profile.name: profile for profile in (OFF, OBSERVE, REVERSIBLE, ANTICIPATING, FULL)}
 
 
 def _matching(pattern: str, expected: str) -> AfterValidator:
@@ -90,6 +92,7 @@ class ProfileSection(Section):
     max_raise_factor: Annotated[float, Field(ge=1, strict=True)] | None = None
     switches_per_day: Annotated[int, Field(ge=1, le=4, strict=True)] | None = None
     anticipate: bool | None = None
+    saved_request_factor: Annotated[float, Field(ge=0, le=1e6, strict=True)] | None = None
 
     def on_top_of(self, base: Profile, name: str) -> Profile:
         overrides = {key: value for key, value in self if value is not None and key != "extends"}

@@ -9,6 +9,7 @@ METRICS_NAMESPACE = "ThrottleGuard"
 CONFIG_FILE_VARIABLE = "THROTTLE_GUARD_CONFIG_FILE"  # the validated configuration, as JSON
 TABLES_VARIABLE = "THROTTLE_GUARD_TABLES"  # JSON [[table, profile], ...] for names known only at deployment
 ACCOUNT_VARIABLE = "THROTTLE_GUARD_ACCOUNT"
+QUEUE_VARIABLE = "THROTTLE_GUARD_QUEUE"  # the URL of the queue of client reports and reminders
 DELIVERY_WAIT_VARIABLE = "THROTTLE_GUARD_DELIVERY_WAIT_SECONDS"  # how long the topics outlast the last message
 TOPIC_VARIABLES = {
     "text": "THROTTLE_GUARD_TOPIC",

@@ -175,7 +175,7 @@ def _forget_what_is_gone(state: TableState, table: Table) -> list[Event]:
         or (is_new_table and not settings.rules_for(override.setting).outlives_its_table)
     ]
     if is_new_table:
-        state.table_id, state.switches = table.id, []
+        state.table_id, state.switches, state.has_read_the_past = table.id, [], False
         state.index_maximums, state.histories, state.incidents = [], [], []
     if state.switch_intent and (is_new_table or state.switch_intent.side not in table.sides):
         state.switch_intent = None
@@ -296,7 +296,7 @@ def _covers_the_load(state: TableState, override: Override, units: int) -> bool:
     """Whether `units` are known to be enough. A load that has not come yet, such as a peak's, has shown nothing."""
     side = override.setting.side
     history, incident = state.history(side), state.incident(side)
-    was_seen = history.surged_until > override.since - tuning.SURGE_SEEN_SECONDS
+    was_seen = history.surged_until > override.since - tuning.DISTINCT_SURGE_SECONDS
     needed_units = max(history.surge_least_units if was_seen else 0, incident.demand_units if incident else 0)
     return override.motive != Motive.PEAK and 0 < needed_units <= units
 

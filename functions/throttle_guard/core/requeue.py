@@ -6,6 +6,7 @@ from throttle_guard.core import tuning
 from throttle_guard.core.analysis import forecast, outages, peaks
 from throttle_guard.core.cost import metering
 from throttle_guard.core.cost.budget import Budgets
+from throttle_guard.core.cost.tradeoffs import Tradeoffs
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.account import AgendaEntry
 from throttle_guard.core.model.plan import Plan
@@ -28,6 +29,7 @@ def agenda_entry(
         *_to_follow_throttling(snapshot, state),
         *_to_follow_raises(snapshot, state, views),
         *_to_look_ahead(snapshot),
+        *_to_prepare_for_routines(snapshot, state, views),
     ]
     if message_due_at is not None:
         moments.append(message_due_at)
@@ -103,3 +105,13 @@ def _to_look_ahead(snapshot: Snapshot) -> Iterator[float]:
         yield snapshot.now + tuning.ROUTINE_VISIT_SECONDS
     elif peaks.upcoming(snapshot):
         yield snapshot.now + HOUR
+
+
+def _to_prepare_for_routines(snapshot: Snapshot, state: TableState, views: TableViews) -> Iterator[float]:
+    """Ahead of each run, and at every round while it may be going on."""
+    tradeoffs, now = Tradeoffs(snapshot, state, views), snapshot.now
+    for history in state.histories:
+        for routine in tradeoffs.routines(history):
+            if start := routine.next_run(now):
+                raise_at = start - tradeoffs.lead_seconds(history.side, routine)
+                yield raise_at if raise_at > now else max(start, now + MINUTE)

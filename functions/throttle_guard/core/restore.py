@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from throttle_guard.core import scaled_capacity, settings, switch_back, trim
-from throttle_guard.core.analysis.forecast import forecast
+from throttle_guard.core import scaled_capacity, settings, switch_back, trim, tuning
+from throttle_guard.core.analysis.demand import for_routines
+from throttle_guard.core.analysis.forecast import outgrowing_the_owners
 from throttle_guard.core.model.blockers import GainedReplica
 from throttle_guard.core.model.change import Cause, Change, Demand, Motive
 from throttle_guard.core.model.plan import Proposal
@@ -31,9 +32,12 @@ def what_is_not_needed(
     if is_switched and not is_maximum_rising and switch_back.does_harm(state, views, usage, demands, snapshot.now):
         return _restore(snapshot, state, views.owners, overrides, Motive.HARM)
 
-    # A forecast says nothing once a raise has met it, so ask what the owner's settings would be about to need.
     could_be_served = [demand for demand in demands if demand.cause != Cause.HOT_KEY]
-    needed = {demand.side for demand in (*could_be_served, *forecast(snapshot, state, views.owners, views.owners))}
+    soon = for_routines(snapshot, state, views, snapshot.now + tuning.DISTINCT_SURGE_SECONDS)
+    # A forecast says nothing once a raise has met it, so ask what the owner's settings would be about to need.
+    outgrown = outgrowing_the_owners(snapshot, state, views)
+    needed = {demand.side for demand in could_be_served}
+    needed |= {member for side in (*outgrown, *(demand.side for demand in soon)) for member in table.group_of(side)}
     times, due, kept = RestoreTimes(snapshot, state, views), [], []
     for override in overrides:
         is_needed = not settings.rules_for(override.setting).is_free and not needed.isdisjoint(

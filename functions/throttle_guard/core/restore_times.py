@@ -5,12 +5,12 @@ from collections import defaultdict
 from functools import cached_property
 
 from throttle_guard.core import scaled_capacity, settings, tuning
-from throttle_guard.core.cost.tradeoffs import QuietPeriods
+from throttle_guard.core.cost.tradeoffs import Tradeoffs
+from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Override, TableState
 from throttle_guard.core.model.table import MODE, SCALE_IN_SECONDS, SCALING_BOUNDS, SettingKind, Side
-from throttle_guard.core.settings.mode import next_switch_at
 from throttle_guard.core.views import TableViews
 
 
@@ -29,7 +29,7 @@ class RestoreTimes:
     def __init__(self, snapshot: Snapshot, state: TableState, views: TableViews) -> None:
         self._snapshot, self._state, self._table = snapshot, state, snapshot.table
         self._is_switched = state.switch_phase.is_on_demand
-        self._quiet_periods = QuietPeriods(snapshot, state, views)
+        self._tradeoffs = Tradeoffs(snapshot, state, views)
 
     def deciding_sides(self, override: Override) -> list[Side]:
         """The sides whose load decides when `override` can go. Those of a switch all go together."""
@@ -46,19 +46,28 @@ class RestoreTimes:
         if override.setting.kind in SCALING_BOUNDS and table.on_demand and not self._is_switched:
             return 0  # it cannot go back, and waiting would only put off saying so
         if self._is_scaled_capacity(override) and table.sides[override.setting.side].scales_in:
-            return override.raised_at + SCALE_IN_SECONDS
+            is_left_to_scale_in = scaled_capacity.is_left_to_auto_scaling(self._snapshot, self._state, override)
+            return override.raised_at + SCALE_IN_SECONDS if is_left_to_scale_in else 0
 
         # A side that was raised for the sake of another in its group is kept as long as that one.
         members = sides if len(sides) > 1 else table.group_of(sides[0])
-        moments = [max(override.raised_at, *(self._last_raised_at[side] for side in members)) + tuning.PROOF_SECONDS]
+        raised_at = max(override.raised_at, *(self._last_raised_at[side] for side in members))
+        moments = [raised_at + self._seconds_to_prove(override)]
         waits_for_another_surge = override.motive != Motive.PEAK and bool(profile.remedies)
         for side in members:
-            surged_until, quiet_seconds = self._surges[side]
-            if surged_until > override.since - tuning.DISTINCT_SURGE_SECONDS:  # this raise has served that surge
-                moments.append(surged_until + (quiet_seconds if waits_for_another_surge else tuning.PROOF_SECONDS))
-        if self._is_switched and profile.remedies:  # a table stays on demand until it could be switched again
-            moments.append(next_switch_at(self._state.switches, profile.switches_per_day))
+            history = self._state.history(side)
+            if self._is_switched or history.surged_until > override.since - tuning.DISTINCT_SURGE_SECONDS:
+                moments.append(self._waits_until[side] if waits_for_another_surge else history.surged_until + MINUTE)
         return max(moments)
+
+    def _seconds_to_prove(self, override: Override) -> float:
+        """A raise waits for the metrics of its own time. A forecast's goes as soon as the outlook changes."""
+        snapshot = self._snapshot
+        is_reported = override.motive == Motive.CLIENT_REPORT and snapshot.load_changes
+        is_paid_for = not snapshot.table.on_demand
+        if snapshot.usage and is_paid_for and (is_reported or override.motive == Motive.FORECAST):
+            return tuning.SETTLE_SECONDS - (snapshot.now - snapshot.usage.settled_until)
+        return tuning.PROOF_SECONDS
 
     def _is_scaled_capacity(self, override: Override) -> bool:
         return scaled_capacity.is_scaled_capacity(self._table, self._state, override)
@@ -73,7 +82,5 @@ class RestoreTimes:
         return raised_at
 
     @cached_property
-    def _surges(self) -> dict[Side, tuple[float, float]]:
-        """When each side last surged, and for how long after that a raise is worth keeping."""
-        histories = [self._state.history(side) for side in self._table.sides]
-        return {history.side: (history.surged_until, self._quiet_periods.seconds(history)) for history in histories}
+    def _waits_until(self) -> dict[Side, float]:
+        return {side: self._tradeoffs.waits_until(self._state.history(side)) for side in self._table.sides}

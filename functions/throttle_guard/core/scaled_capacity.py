@@ -8,6 +8,7 @@ https://docs.aws.amazon.com/autoscaling/application/APIReference/API_RegisterSca
 import math
 
 from throttle_guard.core import ownership, tuning
+from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Override, TableState, ValueChange
@@ -30,6 +31,12 @@ def is_minimum_raised(state: TableState, side: Side) -> bool:
     return state.is_outstanding(side.setting(SettingKind.SCALING_MIN))
 
 
+def is_left_to_auto_scaling(snapshot: Snapshot, state: TableState, override: Override) -> bool:
+    """Whether the policy gets its time to scale in. With `anticipate`, a raise made ahead of need is cut at once."""
+    minimum = state.override(override.setting.side.setting(SettingKind.SCALING_MIN))
+    return not (snapshot.profile.anticipate and minimum and minimum.motive != Motive.THROTTLE)
+
+
 def note_intent(snapshot: Snapshot, state: TableState, call: list[Change]) -> None:
     """Take charge of the capacity behind each minimum that `call` moves. Call this after `ownership.intend`."""
     for change in call:
@@ -40,14 +47,17 @@ def note_intent(snapshot: Snapshot, state: TableState, call: list[Change]) -> No
         override, minimum = state.override(setting), state.override(change.setting)
         assert minimum
         if not change.is_giving_back:
+            if minimum.since == snapshot.now:
+                minimum.capacity_before = throughput.capacity
             if throughput.scales_in:  # until the minimum goes back, it alone decides what is paid
                 continue
             owners_value = override.owners_value if override else throughput.capacity
         elif throughput.scales_in or override is None:
-            # What the side had before the raise is out of date by now, or was never noted.
             assert isinstance(minimum.owners_value, int)
             for_the_load = math.ceil(_recent_use(snapshot.usage, side) / throughput.target)
-            owners_value = min(max(minimum.owners_value, for_the_load), throughput.capacity)
+            is_out_of_date = snapshot.now > minimum.since + SCALE_IN_SECONDS
+            before = 0 if is_out_of_date else minimum.capacity_before
+            owners_value = min(max(minimum.owners_value, for_the_load, before), throughput.capacity)
         else:
             continue
         present = ValueChange(at=snapshot.now, value=throughput.capacity, owners_value=owners_value)
@@ -121,7 +131,7 @@ def _units_to_keep(snapshot: Snapshot, state: TableState, override: Override, ma
 
 
 def _recent_use(usage: Usage | None, side: Side) -> float:
-    return usage.peak_consumed(side, usage.fresh_since) if usage else 0
+    return usage.peak_consumed(side, usage.settled_until - MINUTE) if usage else 0
 
 
 def _intended_units(override: Override) -> int:
@@ -139,11 +149,11 @@ def cut(snapshot: Snapshot, state: TableState, override: Override, motive: Motiv
     if minimum and minimum.is_outstanding and (minimum.pending or not minimum.was_trimmed):
         return None
     if snapshot.table.sides[side].scales_in:
-        has_had_its_time = motive == Motive.REQUEST or snapshot.now >= override.raised_at + SCALE_IN_PATIENCE_SECONDS
-        if snapshot.usage is None or not has_had_its_time:
+        may_wait = motive != Motive.REQUEST and is_left_to_auto_scaling(snapshot, state, override)
+        if snapshot.usage is None or (may_wait and snapshot.now < override.raised_at + SCALE_IN_PATIENCE_SECONDS):
             return None
     units = _units_to_keep(snapshot, state, override)
     if units >= _intended_units(override):
         return None
-    reason = "Auto scaling did not bring the capacity down with its minimum."
+    reason = "Lowering a minimum does not bring the capacity down."
     return Change(setting=override.setting, old=override.intended, new=units, motive=motive, reason=reason)

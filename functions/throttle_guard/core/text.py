@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from throttle_guard.core import settings
-from throttle_guard.core.durations import DAY, HOUR, MINUTE
+from throttle_guard.core.durations import DAY, HOUR, MINUTE, WEEK
 from throttle_guard.core.model.change import Change
 from throttle_guard.core.model.failure import Failure
 from throttle_guard.core.model.state import Override
@@ -45,6 +45,13 @@ def duration(seconds: float) -> str:
         return f"{seconds / HOUR:.0f} hours"
     minutes = round(seconds / MINUTE)
     return f"{minutes} minutes" if minutes > 1 else "1 minute"
+
+
+def period(seconds: float) -> str:
+    for unit, name in ((WEEK, "week"), (DAY, "day"), (HOUR, "hour")):
+        if seconds % unit == 0:
+            return f"every {name}" if seconds == unit else f"every {seconds // unit:.0f} {name}s"
+    return f"every {seconds / MINUTE:.0f} minutes"
 
 
 def setting(named: Setting) -> str:

@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 
 from throttle_guard.core import scaled_capacity, settings, tuning
-from throttle_guard.core.cost.tradeoffs import QuietPeriods
-from throttle_guard.core.durations import HOUR, MINUTE
+from throttle_guard.core.cost.tradeoffs import Tradeoffs
+from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.change import Cause, Change, Motive
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Override, TableState
-from throttle_guard.core.model.table import SettingKind, Table, is_lower
+from throttle_guard.core.model.table import FREE_DECREASES_PER_DAY, SettingKind, Table, is_lower
 from throttle_guard.core.model.usage import Minute, Usage
 from throttle_guard.core.views import TableViews
 
@@ -18,7 +18,7 @@ def propose(
     snapshot: Snapshot, state: TableState, views: TableViews, usage: Usage, overrides: list[Override]
 ) -> list[Change]:
     """Each of `overrides` is trimmed once at most: if it has to rise again, the minutes' averages hide something."""
-    table, quiet_periods, changes = snapshot.table, QuietPeriods(snapshot, state, views), []
+    table, tradeoffs, changes = snapshot.table, Tradeoffs(snapshot, state, views), []
     trimmable = [SettingKind.ON_DEMAND_MAX] if table.on_demand else [SettingKind.CAPACITY, SettingKind.SCALING_MIN]
     for override in overrides:
         if override.was_trimmed or override.setting.kind not in trimmable:
@@ -26,8 +26,8 @@ def propose(
         if scaled_capacity.is_scaled_capacity(table, state, override):
             changes.append(_following_its_minimum(snapshot, state, views, override))
         else:
-            quiet_seconds = quiet_periods.seconds(state.history(override.setting.side))
-            changes.append(_to_the_demand(table, state, usage, override, max(HOUR, quiet_seconds)))
+            wait_seconds = tradeoffs.longest_wait_seconds(state.history(override.setting.side))
+            changes.append(_to_the_demand(table, state, usage, override, wait_seconds))
     return [change for change in changes if change]
 
 
@@ -52,8 +52,10 @@ def _to_the_demand(
     side = override.setting.side
     history, incident = state.history(side), state.incident(side)
     since = max(override.raised_at + MINUTE / 2, usage.visible_until - window_seconds)  # whole minutes after the raise
-    has_no_decrease_to_spare = table.sides[side].decreases_today > tuning.MOST_DECREASES_BEFORE_TRIM
-    if since + tuning.PROOF_SECONDS > usage.settled_until or (has_no_decrease_to_spare and not table.on_demand):
+    # The restore needs a decrease too. A lower minimum takes none by itself, and nor does a maximum.
+    has_none_to_spare = table.sides[side].decreases_today + 2 > FREE_DECREASES_PER_DAY
+    takes_a_decrease = override.setting.kind == SettingKind.CAPACITY
+    if since + tuning.PROOF_SECONDS > usage.settled_until or (takes_a_decrease and has_none_to_spare):
         return None
     headroom = tuning.MAXIMUM_HEADROOM if table.on_demand else tuning.CAPACITY_HEADROOM
     minutes = usage.between(side, since)
@@ -65,7 +67,7 @@ def _to_the_demand(
         reason = f"A hot key holds the load to {peak_units:,.0f} units a second."
     elif (
         not all(minute.was_served for minute in minutes[-2:])
-        or history.surged_until <= since - tuning.SURGE_SEEN_SECONDS
+        or history.surged_until <= since - tuning.DISTINCT_SURGE_SECONDS
     ):
         return None
     elif (peak_units := _peak_served(minutes)) >= tuning.SATURATED_SHARE * history.surge_least_units:

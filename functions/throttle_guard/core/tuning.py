@@ -50,35 +50,34 @@ LONGEST_JOINED_GAP_SECONDS = 2 * HOUR  # the runs of a job that are closer than 
 DISTINCT_SURGE_SECONDS = 10 * MINUTE  # surges, or outages, that are closer than this are one
 LONGEST_RECURRENCE_SECONDS = DAY + 2 * HOUR  # so that a nightly job counts as recurring, even when it is late
 OVERDUE_FACTOR = 1.25  # a recurring surge that is this much later than usual is not coming
-SCALING_REACH_FACTOR = 1.5  # auto scaling, helped by burst credit, rides out a rise of this much
-# Auto scaling learns of a minute's use this much later.
+# Auto scaling learns of a minute's use this much later. The guard's help comes about as late.
 SCALING_DELAY_SECONDS = 3 * MINUTE
-JOB_SECONDS = 15 * MINUTE  # a surge this short is likely to be a job, and to come back
-SURGE_OVER_SHARE = 0.25  # demand below this share of a surge's peak means that the surge is over
 
 
-# Forecasts, for a profile that anticipates
+# Routines
 
-# A forecast is projected from this many minutes of use.
-FORECAST_MINUTES = 10
+LEARNING_SECONDS = 15 * DAY  # as long as CloudWatch keeps single minutes, and enough to see a weekly job twice
+JITTER_SHARE = 0.15  # of its period, by which a run may be early or late
+LONGEST_JITTER_SECONDS = 30 * MINUTE
+COINCIDENCE_SHARE = 0.05  # surges are a routine if chance would line them up less often than this
+MOST_MISSED_RUNS = 3  # so that a job that rests at weekends is still expected on Monday
+ROUTINE_LEAD_SECONDS = 4 * MINUTE  # for the timer to come round, and for a raise that needs no split
+
+
+# Forecasts
+
 # A forecast looks this far ahead: until the next visit, and until its change takes effect.
 REACTION_SECONDS = 2 * MINUTE
+LAST_MOMENT_SECONDS = MINUTE  # a reported load gets its raise when burst credit would last no longer than this
 # Use above this share of a maximum is near it. A higher maximum costs nothing unused, so a false alarm is cheap.
 NEAR_SHARE = 0.9
-USUAL_FACTOR = 1.2  # a spike within this of earlier ones that passed will pass too
-# Demand that stays above capacity for this many minutes is more than noise.
-SUSTAINED_MINUTES = 3
-# Each RISES_ figure is the number of minutes of rising demand that count as a climb.
-RISES_FOR_A_MAXIMUM = 1  # a false alarm is cheap
-RISES_FOR_CAPACITY = 2  # one rise does not tell a climb from a step
-RISES_WHILE_THROTTLED = 3  # retries inflate the first throttled minutes
-RISES_FOR_A_PREWARM = 4  # a pre-warm cannot be undone
+UNUSUAL_FACTOR = 1.5  # a climb buys capacity only if it is this much higher than any recent one that came to nothing
+GUESS_SECONDS = 10 * MINUTE  # a forecast that proves wrong wastes at most this long of the side's usual capacity
+LONG_CLIMB_MINUTES = 4  # a rise that lasts this long is neither a step nor the retries of one
 # A pre-warm takes about this long, so its forecast looks this far ahead.
 PREWARM_SECONDS = 8 * MINUTE
 # Below this share of warm throughput no pre-warm is needed, since DynamoDB's own doubling keeps up.
 PREWARM_FROM_SHARE = 0.5
-# From this share of warm throughput on, the timer visits the table every minute.
-PREWARM_WATCH_SHARE = 0.75
 
 
 # Reports from the client hook
@@ -135,10 +134,7 @@ ACCOUNT_QUOTA_SHARE = 0.8
 
 # Choosing by price
 
-THROTTLE_WORTH_FACTOR = 50  # a request that is saved from throttling is worth this many times its on-demand price
-USUAL_QUIET_SECONDS = 61 * MINUTE  # a raise that is kept this long meets an hourly job's second run
-# A raise is kept only this long when waiting for another surge is not worth its price.
-SHORT_QUIET_SECONDS = 10 * MINUTE
+USUAL_WAIT_SECONDS = 80 * MINUTE  # a raise that is kept this long meets an hourly job's next run, and most second waves
 LONGEST_IDLE_SECONDS = 4 * HOUR  # a large budget is no reason to pay all day for capacity that is used once a day
 # Idle capacity may take this share of a daily budget. The rest is for the surges themselves.
 WAITING_BUDGET_SHARE = 0.5
@@ -152,9 +148,6 @@ DOUBT_SECONDS = HOUR  # a stalled invocation might still send a change that it h
 # It takes this much of the metrics after a raise to bear it out, or to show that it was too large.
 PROOF_SECONDS = 3 * MINUTE
 OVERSHOOT_FACTOR = 1.5  # a raise that proves this much too large is worth a decrease
-SURGE_SEEN_SECONDS = 5 * MINUTE  # a surge that ended this long before a raise took effect never showed its height
-# A side that has had more decreases than this today is not trimmed, since the restore needs the others.
-MOST_DECREASES_BEFORE_TRIM = 1
 SCALING_ROUNDING_FACTOR = 1.1  # auto scaling's own figure for a load may be this much above the guard's
 SWITCH_INTENT_SECONDS = 10 * MINUTE  # a switch that has not happened by now is decided afresh
 # A changed maximum takes this long to show in the metrics.

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from aws_lambda_powertools.utilities.data_classes import EventBridgeEvent
 from pydantic import BaseModel, Field, TypeAdapter
 
+from throttle_guard.aws import reminders
 from throttle_guard.aws.alarms import direction_of
 from throttle_guard.client import DETAIL_TYPE, SOURCE
 from throttle_guard.core.config import Name
@@ -77,6 +78,12 @@ def _body(record: Any) -> Any:
         return json.loads(record["body"])
     except (KeyError, TypeError, ValueError, RecursionError):
         return None  # which `parse` refuses
+
+
+def reminded_of(raw: Any) -> tuple[str | None] | tuple[()]:
+    """What a reminder from the guard itself names; empty for any other event."""
+    is_reminder = isinstance(raw, dict) and list(raw) == [reminders.KEY] and isinstance(raw[reminders.KEY], str | None)
+    return (raw[reminders.KEY],) if is_reminder else ()
 
 
 def parse(raw: Any, account: str, region: str, now: float) -> dict[str, Signal]:

@@ -1,4 +1,4 @@
-"""Runs when an alarm says that a table is throttled, and on each batch of client reports."""
+"""Runs when an alarm says that a table is throttled, and on each batch of client reports and reminders."""
 
 import heapq
 from collections import defaultdict
@@ -7,7 +7,7 @@ from typing import Any
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from throttle_guard.context import Context
-from throttle_guard.controller import intake
+from throttle_guard.controller import intake, scheduler
 from throttle_guard.controller.reconcile import Outcome, Trigger, reconcile
 from throttle_guard.core.model.table import Side
 from throttle_guard.handlers import events
@@ -21,18 +21,22 @@ SPARE_SECONDS = 30  # no booked visit starts this close to Lambda's timeout
 def handler(event: Any, lambda_context: LambdaContext, context: Context | None = None) -> None:
     with invocation(lambda_context, context) as context:
         deadline = context.clock.now() + lambda_context.get_remaining_time_in_millis() / 1000 - SPARE_SECONDS
-        booked = []
-        for table, signal in _signals(context, event).items():
+        batch = events.unbatched(event)
+        reminded = {table for each in batch for table in events.reminded_of(each)}
+        booked = [(context.clock.now(), table) for table in reminded if table]
+        for table, signal in _signals(context, [each for each in batch if not events.reminded_of(each)]).items():
             if not (signal.reports or signal.load):
                 _visit(context, table, alarmed=frozenset(signal.alarmed))
             elif at := intake.take_in(context, table, signal.reports, signal.load):
                 booked.append((at, table))
         _make_booked_visits(context, booked, deadline)
+        if None in reminded:
+            scheduler.look_at_the_new_minute(context, deadline)
 
 
-def _signals(context: Context, event: Any) -> dict[str, events.Signal]:
+def _signals(context: Context, batch: list[Any]) -> dict[str, events.Signal]:
     signals: defaultdict[str, events.Signal] = defaultdict(events.Signal)
-    for each in events.unbatched(event):
+    for each in batch:
         try:
             for table, signal in events.parse(each, context.account_id, context.region, context.clock.now()).items():
                 signals[table].add(signal)

@@ -12,7 +12,7 @@ from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Context
 from throttle_guard.core import tuning
 from throttle_guard.core.analysis import outages
-from throttle_guard.core.durations import HOUR, MINUTE
+from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState
 from throttle_guard.core.model.blockers import Budget
 from throttle_guard.core.model.events import (
@@ -130,6 +130,7 @@ def notice(event: Event, draft: Draft, now: float, severity: Severity) -> Notice
         incident=draft.incident.id if draft.incident else None,
         changes=draft.changes,
         commands=draft.commands,
+        is_routine=event.is_routine,
     )
 
 
@@ -141,6 +142,8 @@ def message_due_at(state: TableState) -> float | None:
         return 0
     if any(each.event == EventName.THROTTLED for each in state.outbox):
         return state.muted_until
+    if all(each.is_routine for each in state.outbox):
+        return max(state.muted_until, state.outbox[0].at + DAY)
     return max(state.muted_until, state.messaged_at + MESSAGE_GAP_SECONDS)
 
 

@@ -1,6 +1,7 @@
 """What the guard remembers of a side's latest surge."""
 
 import pytest
+from throttle_guard.core.analysis.recurrence import note_surges
 
 from tests.core import builders as build
 from tests.core.analysis.builders import (
@@ -15,7 +16,6 @@ from tests.core.analysis.builders import (
 )
 from tests.core.builders import READS, VISIBLE_UNTIL, WRITES, throttled
 from throttle_guard.core import tuning
-from throttle_guard.core.analysis.recurrence import note_surges
 from throttle_guard.core.config import FULL, REVERSIBLE
 from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.model.table import BURST_CREDIT_SECONDS, MODE, SCALE_IN_SECONDS, Mode, Throughput

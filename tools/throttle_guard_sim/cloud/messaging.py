@@ -28,6 +28,18 @@ class EventBridge:
         return {"FailedEntryCount": 0, "Entries": [{"EventId": "0"} for _ in request["Entries"]]}
 
 
+class Sqs:
+    """The queue that the guard sends its reminders to."""
+
+    def __init__(self, clock: VirtualClock) -> None:
+        self._clock = clock
+        self.on_message: Callable[[Json], None] = lambda body: None
+
+    def send_message(self, request: Json) -> Json:
+        self._clock.after(request.get("DelaySeconds", 0), partial(self.on_message, json.loads(request["MessageBody"])))
+        return {"MessageId": "0"}
+
+
 class Queue:
     """An SQS queue that Lambda polls with no batching window: only what arrives together shares a batch."""
 

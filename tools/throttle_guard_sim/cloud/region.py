@@ -10,7 +10,7 @@ from throttle_guard_sim.cloud.clock import Phase, VirtualClock
 from throttle_guard_sim.cloud.dynamodb import DynamoDB
 from throttle_guard_sim.cloud.items import ItemStore
 from throttle_guard_sim.cloud.lifecycle import Lifecycle
-from throttle_guard_sim.cloud.messaging import EventBridge, Sns
+from throttle_guard_sim.cloud.messaging import EventBridge, Sns, Sqs
 from throttle_guard_sim.cloud.metrics import Metrics
 from throttle_guard_sim.cloud.physics import Table
 from throttle_guard_sim.cloud.registry import ServiceQuotas, Sts, Tagging
@@ -26,6 +26,7 @@ class Region:
         self.account = account = Account(clock, aws)
         self.dynamodb, self.items, self.scaling = DynamoDB(account), ItemStore(), AutoScaling(account)
         self.metrics, self.events, self.sns = Metrics(account), EventBridge(account), Sns(account)
+        self.sqs = Sqs(clock)
         self.alarms = Alarms(account, self.metrics, self.events, alarm_queries)
         self.rule = AlarmRule(account, self.metrics, alarm_queries)
         self.wire = Wire(clock, self._answer)
@@ -37,6 +38,7 @@ class Region:
             "resourcegroupstaggingapi": (Tagging(account),),
             "service-quotas": (ServiceQuotas(account),),
             "sns": (self.sns,),
+            "sqs": (self.sqs,),
             "sts": (Sts(),),
         }
         clock.every_minute(0, self.metrics.sample_account, Phase.METRICS)

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
-from throttle_guard.core import remedies, tuning
+from throttle_guard.core import remedies, text, tuning
 from throttle_guard.core.analysis import peaks
 from throttle_guard.core.analysis.diagnosis import cause_at_limit, reason_at_limit
 from throttle_guard.core.analysis.forecast import forecast
 from throttle_guard.core.config import RemedyName
+from throttle_guard.core.cost.tradeoffs import Tradeoffs
 from throttle_guard.core.model.change import Demand, Motive
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Incident, TableState
@@ -22,11 +23,27 @@ def demands(snapshot: Snapshot, state: TableState, views: TableViews) -> list[De
         found += _from_reports(snapshot, state, views, side)
     # Where no higher limit would end the throttling, as with a hot key, a forecast must not buy one either.
     beyond_raising = {demand.side for demand in found if not demand.remedies & remedies.RAISES}
-    forecasts = forecast(snapshot, state, views.intended, views.owners)
+    forecasts = forecast(snapshot, state, views)
     found += [demand for demand in forecasts if demand.side not in beyond_raising]
+    found += for_routines(snapshot, state, views, snapshot.now)
     found += _on_other_indexes(snapshot, found)
     for occurrence in peaks.upcoming(snapshot):
         found += peaks.demands_by(snapshot, state, occurrence, snapshot.now)
+    return found
+
+
+def for_routines(snapshot: Snapshot, state: TableState, views: TableViews, at: float) -> list[Demand]:
+    """The runs that have to be prepared for by `at`."""
+    tradeoffs, found = Tradeoffs(snapshot, state, views), []
+    for history in state.histories:
+        for routine in tradeoffs.routines(history):
+            start = routine.next_run(snapshot.now)
+            if start and at >= start - tradeoffs.lead_seconds(history.side, routine):
+                reason = f"A surge that comes {text.period(routine.period_seconds)} is due at {text.when(start, at)}."
+                proven_share = routine.least_units / routine.units
+                found.append(
+                    Demand(history.side, routine.units, Motive.PEAK, remedies.RAISES, reason, None, proven_share)
+                )
     return found
 
 

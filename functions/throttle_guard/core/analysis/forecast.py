@@ -178,7 +178,7 @@ def thresholds(table: Table, usage: Usage | None) -> list[tuple[Side, float]]:
     found = []
     for side, throughput in table.sides.items():
         if table.on_demand:
-            units = min(tuning.NEAR_SHARE * table.limit(side), tuning.PREWARM_WATCH_SHARE * table.partition_limit(side))
+            units = min(tuning.NEAR_SHARE * table.limit(side), tuning.PREWARM_FROM_SHARE * table.partition_limit(side))
         else:  # auto scaling may scale in before the next visit
             recent = usage.last(side, tuning.FRESH_MINUTES) if usage else ()
             lowest_units = min((minute.demand for minute in recent), default=0)

@@ -75,7 +75,7 @@ def _surge(stretch: Sequence[Replayed], burstiness: float) -> Surge:
     losses = [
         max(0, min(units, each.minute.demand) - min(each.minute.consumed, _served(each))) * MINUTE for each in stretch
     ]
-    until_help_comes = [loss for loss in losses if loss][: tuning.UNHELPED_MINUTES]
+    until_help_comes = [loss for loss in losses if loss][: tuning.SCALING_DELAY_SECONDS // MINUTE + 1]
     figures = units * burstiness, least_units * burstiness, sum(until_help_comes)
     return Surge(minutes[0].start, minutes[-1].end, *map(math.ceil, figures))
 

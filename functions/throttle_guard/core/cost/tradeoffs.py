@@ -111,7 +111,7 @@ class Tradeoffs:
         return max(ended_at + tuning.DISTINCT_SURGE_SECONDS, min(until, self._affordable_until))
 
     def _is_prepared_for(self, history: TrafficHistory) -> bool:
-        return any(routine.explains(history.surges[-1]) for routine in self.routines(history))
+        return any(routine.explains(surge) for routine in self.routines(history) for surge in history.surges[-1:])
 
     def longest_wait_seconds(self, history: TrafficHistory) -> float:
         """Until the next surge is overdue. Idle capacity is not held all day, whatever the budget."""
@@ -147,7 +147,9 @@ class Tradeoffs:
             ready_usd = usd_per_hour(self._prices, self._ready_for(surged), usage, since) - owners_usd
             if self._is_prepared_for(history):
                 routines = self.routines(history)
-                ready_usd = sum(self.preparing_usd(history.side, each) * HOUR / each.period_seconds for each in routines)
+                ready_usd = sum(
+                    self.preparing_usd(history.side, each) * HOUR / each.period_seconds for each in routines
+                )
             is_worth_it = premium_usd * tuning.USUAL_WAIT_SECONDS / HOUR <= max(0, self.left_usd)
             if premium_usd >= tuning.CLEARLY_CHEAPER_SHARE * ready_usd or not is_worth_it:
                 return None

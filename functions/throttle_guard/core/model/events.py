@@ -4,6 +4,7 @@ Each event says what it is called, how grave it is and how often it may be repea
 that, and `notify/wording` puts the event into words.
 """
 
+import math
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from throttle_guard.core.model.account import AgendaEntry
 from throttle_guard.core.model.blockers import Blocker, Budget, CannotRestore, TableIsOnDemand
 from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.failure import Failure, Fault
+from throttle_guard.core.model.history import Routine
 from throttle_guard.core.model.state import Incident, Override, Severity, TableState
 from throttle_guard.core.model.table import (
     MODE,
@@ -86,6 +88,11 @@ class Event:
     @property
     def waits_out_a_mute(self) -> bool:
         """Whether it is left for after a mute, if it is still true then, instead of being told as a warning."""
+        return False
+
+    @property
+    def is_routine(self) -> bool:
+        """Whether it can wait for a day's summary."""
         return False
 
     @property
@@ -162,6 +169,7 @@ class NeedsPerson(Event):
 @dataclass(frozen=True)
 class ChangeMade(Event):
     call: tuple[Change, ...]
+    is_routine: bool = False
 
     @property
     def name(self) -> EventName:
@@ -412,6 +420,18 @@ class RaiseLooksPermanent(Event):
     name, severity, dedupe = EventName.ADVICE, Severity.WARNING, Dedupe("keep", DAY)
     since: float
     values: tuple[tuple[Setting, Value], ...]  # for the table's own code
+
+
+@dataclass(frozen=True)
+class RoutineLearned(Event):
+    name = EventName.ADVICE
+    side: Side
+    routine: Routine
+    next_at: float
+
+    @property
+    def dedupe(self) -> Dedupe:
+        return Dedupe(f"routine {self.side.direction} {round(math.log2(self.routine.period_seconds))}", 30 * DAY)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,12 @@
-"""What the ledger remembers about the traffic of one side: its recent limits, surges, outages and pages."""
+"""What the ledger remembers about the traffic of one side: its recent limits, surges, routines, outages and pages."""
+
+import math
+from typing import NamedTuple
 
 from pydantic import Field
 
+from throttle_guard.core import tuning
+from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.stored import Stored
 from throttle_guard.core.model.table import Side
 
@@ -12,6 +17,40 @@ class PastLimit(Stored):
     limit: int  # 0 if the guard never saw it
     warm: int
     until: float
+
+
+class Surge(NamedTuple):
+    """A stretch in which the load outran the owner's settings. The ledger keeps it as a list, to stay small."""
+
+    start: float
+    end: float
+    units: float  # its likely height
+    least_units: float
+    loss_units: float  # what the owner's settings lose before the guard can react to the metrics
+
+    @property
+    def is_measured(self) -> bool:
+        return self.units == self.least_units
+
+
+class Routine(Stored):
+    """A surge that recurs."""
+
+    period_seconds: float
+    start: float  # of the latest run, had it been the earliest
+    seconds: float  # from then until the latest that a run ends
+    units: float
+    least_units: float
+    loss_units: float  # of a run that is not prepared for
+    runs: int  # that it was worked out from
+
+    def next_run(self, now: float) -> float | None:
+        """The start of the present or next run; None once too many in a row have not come."""
+        periods = max(0, math.floor((now - self.start - self.seconds) / self.period_seconds) + 1)
+        return self.start + periods * self.period_seconds if periods <= tuning.MOST_MISSED_RUNS else None
+
+    def explains(self, surge: Surge) -> bool:
+        return (surge.start - self.start + MINUTE) % self.period_seconds < self.seconds + MINUTE
 
 
 class Outage(Stored):
@@ -45,24 +84,26 @@ class TrafficHistory(Stored):
     restored_at: float = 0
     lowered_by_person_at: float | None = Field(None, alias="hands_off_since")  # while set, nothing is raised
 
-    # The latest surge: a stretch in which the load outran the owner's settings.
-    surge_began_at: float = 0
-    surged_until: float = 0
-    surge_gap_seconds: float = 0  # since the surge before; 0 if surges do not recur
-    surge_least_units: float = Field(0, alias="surge_units")  # its height was at least this
-    surge_excess_units: float = 0  # above the owner's settings, in all
-    surge_throttled_units: float = 0  # in all
-    surge_credit_units: float = 0  # the owner's burst credit as it began
-    earlier_loss_units: float = 0  # of the surge before
+    surges: list[Surge] = Field(default_factory=list)  # oldest first
+    routines: list[Routine] = Field(default_factory=list)
 
     # These two are kept on the first side of each group.
     outage: Outage | None = None  # the latest
     last_page: LastPage | None = Field(None, alias="paging")
 
     @property
-    def loss_units(self) -> float:
-        """What the owner's settings throttled in the latest surge, or would have without the guard."""
-        return max(self.surge_throttled_units, self.surge_excess_units - self.surge_credit_units)
+    def surged_until(self) -> float:
+        return self.surges[-1].end if self.surges else 0
+
+    @property
+    def surge_least_units(self) -> float:
+        return self.surges[-1].least_units if self.surges else 0
+
+    @property
+    def surge_gap_seconds(self) -> float:
+        """Between the last two surges; 0 if surges do not recur."""
+        gap_seconds = self.surges[-1].start - self.surges[-2].end if len(self.surges) > 1 else 0
+        return gap_seconds if gap_seconds < tuning.LONGEST_RECURRENCE_SECONDS else 0
 
     def lowest_since(self, moment: float) -> PastLimit:
         """The lowest limit, and the lowest warm throughput, that may have been in force at `moment` or later."""

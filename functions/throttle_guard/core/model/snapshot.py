@@ -17,6 +17,7 @@ class Snapshot:
     profile: Profile
     account: AccountState = field(default_factory=AccountState)
     usage: Usage | None = None  # None when the metrics were not read, which never counts as quiet
+    past_usage: Usage | None = None  # the last two weeks, of the sides that were throttled; it is read once
     usage_failure: Failure | None = None
     provisioned_total: ProvisionedTotal | None = None  # None when it is unknown, or not needed
     reports: tuple[ClientReport, ...] = ()

@@ -60,6 +60,7 @@ class Override(Stored):
     raised_at: float
     touched_at: float  # when it last changed, or was asked to
     was_trimmed: bool = False
+    capacity_before: int = 0  # for a scaling minimum: what the side had when it was first raised
 
     @property
     def owners_value(self) -> Value:
@@ -125,6 +126,7 @@ class Notice(Stored):
     incident: str | None = None
     changes: tuple[Change, ...] = ()
     commands: tuple[str, ...] = ()  # for a person to run
+    is_routine: bool = False  # it can wait for a day's summary
 
 
 class TableState(Stored):
@@ -134,6 +136,7 @@ class TableState(Stored):
     incidents: list[Incident] = Field(default_factory=list)
     overrides: list[Override] = Field(default_factory=list, alias="holds")
     histories: list[TrafficHistory] = Field(default_factory=list, alias="sides")
+    has_read_the_past: bool = False  # the weeks of metrics from before the guard began to anticipate
     eventful_at: float = 0  # the last news or change; visits grow rarer from there
 
     # The switch to on-demand

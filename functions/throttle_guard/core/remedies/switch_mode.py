@@ -9,13 +9,14 @@ from collections.abc import Sequence
 from throttle_guard.core import settings, tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost.budget import Budgets
-from throttle_guard.core.cost.modes import ModeCosts
+from throttle_guard.core.cost.modes import in_both_modes
+from throttle_guard.core.cost.tradeoffs import Tradeoffs
 from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.model.blockers import SwitchOverBudget, SwitchTooSoon
 from throttle_guard.core.model.change import Cause, Change, Demand, Motive, SwitchIntent
 from throttle_guard.core.model.plan import Proposal
 from throttle_guard.core.model.snapshot import Snapshot
-from throttle_guard.core.model.state import SwitchPhase, TableState
+from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import (
     BURST_CREDIT_SECONDS,
     MODE,
@@ -39,8 +40,8 @@ def propose(snapshot: Snapshot, state: TableState, demands: Sequence[Demand]) ->
     views, usage = TableViews(snapshot.table, state), snapshot.usage
     if views.intended.on_demand or usage is None:
         return Proposal()
-    costs = ModeCosts(snapshot, state, views, usage)
-    intent = state.switch_intent or _decide(snapshot, state, usage, costs, demands)
+    tradeoffs = Tradeoffs(snapshot, state, views)
+    intent = state.switch_intent or _decide(snapshot, state, usage, tradeoffs, demands)
     if intent is None:
         return Proposal()
     least_units = _least_maximums(state, views, usage)
@@ -49,12 +50,13 @@ def propose(snapshot: Snapshot, state: TableState, demands: Sequence[Demand]) ->
         return _switch(snapshot.table, intent, least_units, share)
 
     budgets = Budgets(snapshot, state, views)
-    stay_usd = max(0, costs.premium_usd_per_hour()) * costs.stay_hours
-    if budget := budgets.exceeded_by(changes_at(0), stay_usd):
-        if intent.motive == Motive.PRICE and state.switch_phase == SwitchPhase.NONE:
-            return Proposal()  # a saving that cannot be had is no news
-        return Proposal(blockers=[SwitchOverBudget(side=intent.side, budget=budget)])
+    stay_usd = tradeoffs.left_usd if intent.motive == Motive.PRICE else _stay_usd(snapshot, state, views, usage)
+    budget = budgets.exceeded_by(changes_at(0), max(0, stay_usd))
     allowed_at = next_switch_at(state.switches, snapshot.profile.switches_per_day)
+    if (budget or allowed_at > snapshot.now) and intent.motive == Motive.PRICE and not state.switch_intent:
+        return Proposal()  # a saving that cannot be had is no news
+    if budget:
+        return Proposal(blockers=[SwitchOverBudget(side=intent.side, budget=budget)])
     if allowed_at > snapshot.now:
         return Proposal(blockers=[SwitchTooSoon(side=intent.side, retry_at=allowed_at, switches=len(state.switches))])
     if not _is_ready(snapshot.table, state):
@@ -67,8 +69,15 @@ def propose(snapshot: Snapshot, state: TableState, demands: Sequence[Demand]) ->
     return Proposal(changes_at(share), switch_intent=intent)
 
 
+def _stay_usd(snapshot: Snapshot, state: TableState, views: TableViews, usage: Usage) -> float:
+    """What on-demand adds at the recent load, until the table could switch again and so may return."""
+    provisioned_usd, on_demand_usd = in_both_modes(snapshot.config.prices, views.owners, usage)
+    could_switch_at = next_switch_at([*state.switches, snapshot.now], snapshot.profile.switches_per_day)
+    return (on_demand_usd - provisioned_usd) * max(tuning.USUAL_WAIT_SECONDS, could_switch_at - snapshot.now) / HOUR
+
+
 def _decide(
-    snapshot: Snapshot, state: TableState, usage: Usage, costs: ModeCosts, demands: Sequence[Demand]
+    snapshot: Snapshot, state: TableState, usage: Usage, tradeoffs: Tradeoffs, demands: Sequence[Demand]
 ) -> SwitchIntent | None:
     """The reason to switch, if there is one: bursts, a lag that the profile has no other remedy for, or the price."""
     for history in state.histories:
@@ -82,7 +91,7 @@ def _decide(
             if demand.cause == Cause.AUTO_SCALING_LAG:
                 reason = "On demand, there is no auto scaling to wait for."
                 return SwitchIntent(at=snapshot.now, motive=Motive.THROTTLE, reason=reason, side=demand.side)
-    return costs.switch_if_cheaper_than_waiting()
+    return tradeoffs.switch_if_cheaper(usage)
 
 
 def _least_maximums(state: TableState, views: TableViews, usage: Usage) -> dict[Side, int]:
@@ -94,7 +103,9 @@ def _least_maximums(state: TableState, views: TableViews, usage: Usage) -> dict[
     for group in views.live.groups:
         side, owners = group[0], views.owners.sides[group[0]]
         histories = [state.history(member) for member in group]
-        surge_began_at = max(usage.visible_until - HOUR, *(history.surge_began_at for history in histories))
+        surge_began_at = max(
+            [usage.visible_until - HOUR, *(surge.start for each in histories for surge in each.surges[-1:])]
+        )
         since = min(surge_began_at, usage.visible_until - tuning.PATTERN_MINUTES * MINUTE)
         demand_units = max(usage.peak_consumed(side, 0), usage.peak_demand(side, since))
         burstiness = max(history.burstiness for history in histories)

@@ -32,6 +32,7 @@ _IN_SCENE: dict[type[events.Event], Callable[[Any, Scene], Draft]] = {
     events.BudgetEnded: budgets.ended,
     events.RaiseKeptByPause: budgets.raise_kept_by_pause,
     events.RaiseLooksPermanent: advice.raise_looks_permanent,
+    events.RoutineLearned: advice.routine_learned,
     events.HotKeysFound: advice.hot_keys_found,
     events.OnDemandCheaper: advice.on_demand_cheaper,
 }

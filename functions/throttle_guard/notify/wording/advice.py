@@ -80,6 +80,17 @@ def raise_looks_permanent(event: events.RaiseLooksPermanent, scene: Scene) -> Dr
     )
 
 
+def routine_learned(event: events.RoutineLearned, scene: Scene) -> Draft:
+    routine = event.routine
+    detail = (
+        f"They reach {text.span(routine.least_units, routine.units)} units a second, for up to "
+        f"{text.duration(routine.seconds)}, and are next due at {text.when(event.next_at, scene.now)}. "
+        "The guard raises the table just before each run and puts it back after, and lists those changes once a day. "
+        f"It stops if {tuning.MOST_MISSED_RUNS} runs in a row do not come."
+    )
+    return Draft(f"the {event.side} surge {text.period(routine.period_seconds)}", detail)
+
+
 def hot_keys_found(event: events.HotKeysFound, scene: Scene) -> Draft:
     shares = event.shares[:MOST_KEYS_RANKED]
     ranks = ", ".join(f"key {rank} has {text.percent(share)}" for rank, share in enumerate(shares, 1))

@@ -2,8 +2,9 @@
 
 from throttle_guard.core import planner, scaled_capacity, settings, text
 from throttle_guard.core.cost.budget import Budgets
-from throttle_guard.core.cost.tradeoffs import QuietPeriods
+from throttle_guard.core.cost.tradeoffs import Tradeoffs
 from throttle_guard.core.model import blockers
+from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.state import Override, SwitchPhase
@@ -72,6 +73,8 @@ def _next_of_a_switch(scene: Scene) -> str | None:
     if state.switch_phase == SwitchPhase.ON_DEMAND:
         earliest = next_switch_at(state.switches, scene.snapshot.profile.switches_per_day)
         wait = f", and not before {text.when(earliest, scene.now)}" if earliest > scene.now else ""
+        if (mode := state.override(MODE)) and mode.motive == Motive.PRICE:
+            wait = ", and waiting for another surge is no longer worth its price"
         return f"The table goes back to provisioned once the load fits the old settings{wait}."
     if state.switch_phase != SwitchPhase.NONE or (state.override(MODE) and settings.is_busy(table, MODE)):
         return "The table is changing its capacity mode, which takes a few minutes."
@@ -85,6 +88,6 @@ def _next_of_raises(scene: Scene, raises: list[Override]) -> str:
         for override in raises
     ):
         return "Auto scaling lowers the capacity by itself. If it has not in 20 minutes, the guard does."
-    periods = QuietPeriods(scene.snapshot, state, scene.views)
-    seconds = max(periods.longest_seconds(history) for history in state.histories)
+    tradeoffs = Tradeoffs(scene.snapshot, state, scene.views)
+    seconds = max(tradeoffs.longest_wait_seconds(history) for history in state.histories)
     return f"The owner's settings go back once the load has fitted them for {text.duration(seconds)} at most."
