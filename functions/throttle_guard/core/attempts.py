@@ -46,8 +46,8 @@ def note_acceptance(snapshot: Snapshot, state: TableState, call: Call, demands: 
     # The table will not show such a change, so it would be asked for again at the next visit.
     if settings.rules_for(first.setting).is_complete_when_accepted:
         state.retry_at[first.retry_key] = snapshot.now + DAY
-    if first.motive == Motive.QUIET and _was_unfounded_report(state, first.setting):
-        state.reports_ignored_until = snapshot.now + tuning.UNFOUNDED_REPORT_SECONDS
+    if first.motive == Motive.QUIET:
+        _note_false_alarm(state, first.setting, snapshot.now)
     return [
         *incidents.note_call(snapshot, state, call, demands),
         ChangeMade(tuple(call), _is_routine(snapshot, state, first)),
@@ -65,12 +65,16 @@ def _is_routine(snapshot: Snapshot, state: TableState, change: Change) -> bool:
     )
 
 
-def _was_unfounded_report(state: TableState, setting: Setting) -> bool:
-    """Whether the client hook asked for this raise, and the metrics never bore it out."""
+def _note_false_alarm(state: TableState, setting: Setting, now: float) -> None:
+    """If a report or a forecast asked for the raise that now goes back, and no surge bore it out, trust them less."""
     override = state.override(setting)
-    if override is None or override.motive != Motive.CLIENT_REPORT:
-        return False
-    return all(history.surged_until < override.since - MINUTE for history in state.histories)
+    if override is None or any(history.surged_until >= override.since - MINUTE for history in state.histories):
+        return
+    if override.motive == Motive.CLIENT_REPORT:
+        state.reports_ignored_until = now + tuning.UNFOUNDED_REPORT_SECONDS
+    elif override.motive == Motive.FORECAST:
+        history = state.history(setting.side)
+        history.false_alarms = [*(at for at in history.false_alarms if now - DAY < at < override.since), now]
 
 
 def note_failure(snapshot: Snapshot, state: TableState, call: Call, failure: Failure) -> list[Event]:

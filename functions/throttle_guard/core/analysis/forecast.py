@@ -120,6 +120,8 @@ def _nearing_warm_throughput(table: Table, side: Side, outlook: Outlook, now: fl
 def _nearing_capacity(views: TableViews, history: TrafficHistory, outlook: Outlook, now: float) -> list[Demand]:
     side, throughput = history.side, views.intended.sides[history.side]
     at, capacity = now + tuning.REACTION_SECONDS, throughput.coming_capacity
+    if outlook.climbing(at) <= capacity:
+        return []
     units = max(outlook.steady(at), min(outlook.climbing(at), _largest_guess(views, side, outlook, now)))
     if units <= capacity or not (runs_out_at := _credit_runs_out_at(views, history, outlook, outlook.climbing, now)):
         return []
@@ -136,7 +138,9 @@ def _nearing_capacity(views: TableViews, history: TrafficHistory, outlook: Outlo
 def _largest_guess(views: TableViews, side: Side, outlook: Outlook, now: float) -> float:
     """A wrong guess is paid for until it shows, and then until DynamoDB allows a decrease."""
     before_units = outlook.minutes[-2:][0].least_demand
-    usual_units = max(before_units, views.owners.sides[side].capacity_for(before_units))
+    usual_units = max(
+        before_units / views.live.sides[side].target, replay(views.owners, side, outlook.minutes)[-1].capacity
+    )
     seconds = tuning.REACTION_SECONDS + views.live.sides[side].next_decrease_at(now) - now
     return usual_units * (1 + tuning.GUESS_SECONDS / seconds) / tuning.FORECAST_HEADROOM
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from throttle_guard.core import tuning
-from throttle_guard.core.durations import MINUTE
-from throttle_guard.core.model.history import Surge, TrafficHistory
+from throttle_guard.core.durations import DAY, MINUTE
+from throttle_guard.core.model.history import TrafficHistory
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.usage import LoadChange, Minute, Usage
 
@@ -57,7 +57,7 @@ def outlooks(snapshot: Snapshot, usage: Usage, history: TrafficHistory, *, is_wa
     for count in {max(1, len(rates) - 1), len(rates)}:
         minutes, climbs = all_minutes[:count], _climbs(rates[:count])
         rises = climbs.pop(count - 1, [])
-        if not snapshot.profile.anticipate or (is_wary and not _is_unusual(rises, climbs, minutes, history.surges)):
+        if not snapshot.profile.anticipate or (is_wary and not _is_unusual(rises, climbs, minutes, history)):
             rises = []
         steady = rates[:count][-2:] if changes else [minute.least_demand for minute in minutes[-2:]]
         found.append(Outlook(minutes, changes, min(steady), rates[count - 1], rises))
@@ -89,13 +89,14 @@ def _climbs(rates: Sequence[float]) -> dict[int, list[float]]:
 
 
 def _is_unusual(
-    rises: Sequence[float], earlier: dict[int, list[float]], minutes: Sequence[Minute], surges: Sequence[Surge]
+    rises: Sequence[float], earlier: dict[int, list[float]], minutes: Sequence[Minute], history: TrafficHistory
 ) -> bool:
     if not rises or len(minutes) < tuning.PATTERN_MINUTES:
         return False
     harmless = [
         sum(climb)
         for place, climb in earlier.items()
-        if not any(surge.start <= minutes[place].start < surge.end for surge in surges)
+        if not any(surge.start <= minutes[place].start < surge.end for surge in history.surges)
     ]
-    return sum(rises) > tuning.UNUSUAL_FACTOR * max(harmless, default=0)
+    false_alarms = sum(at > minutes[-1].start - DAY for at in history.false_alarms)  # each makes it warier
+    return sum(rises) > tuning.UNUSUAL_FACTOR ** (1 + false_alarms) * max(harmless, default=0)

@@ -86,6 +86,7 @@ class TrafficHistory(Stored):
 
     surges: list[Surge] = Field(default_factory=list)  # oldest first
     routines: list[Routine] = Field(default_factory=list)
+    false_alarms: list[float] = Field(default_factory=list)  # when, in the last day, a forecast's raise proved needless
 
     # These two are kept on the first side of each group.
     outage: Outage | None = None  # the latest
