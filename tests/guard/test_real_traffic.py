@@ -119,7 +119,7 @@ def test_a_page_that_advises_a_value_below_the_guards_raise_says_why():
     table["indexes"] = [{"name": "by-status", "write": {"capacity": 3000}}]
     reset = owner(10, "write.capacity", 10) | {"index": "by-status"}
     run = simulation(table, changes=[reset])
-    refusing(run, "UpdateTable", "AccessDeniedException", "No", when=lambda _: run.account.second > 11 * 60).run(20)
+    refusing(run, "UpdateTable", "AccessDeniedException", "No", when=lambda _: run.account.second > 9 * 60).run(20)
 
     assert f"write capacity from {CAPACITY_HEADROOM * 2000:,.0f} to " in text(run, severity="page")
     assert "the present value is the guard's temporary raise" in text(run, severity="page")

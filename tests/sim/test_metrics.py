@@ -5,6 +5,7 @@ from botocore.exceptions import ClientError
 
 from tests.sim.cloudwatch import GROUPED, HOUR, by_minute, cloudwatch, query
 from throttle_guard_sim.cloud.alarms import Alarms
+from throttle_guard_sim.cloud.dynamodb import insight_rule
 from throttle_guard_sim.scenario import TableSpec
 
 SURGE = "write = { maximum = 100, units_per_request = 2, traffic = [[0, 10], [1, 10], [1, 80], [2, 80], [2, 10]] }"
@@ -79,3 +80,15 @@ def test_an_alarm_holds_the_100_highest_contributors_and_reports_only_transition
     assert len({each["ContributorId"] for page in (first, second) for each in page["AlarmContributors"]}) == 100
     simulation.run(10)
     assert reported()[100:] == [(f"table-{rank}", "OK") for rank in range(1, 101)]
+
+
+def test_an_insight_report_plays_the_traffic_up_to_the_present(orders):
+    insights = '[[changes]]\nminute = 0\ntable = "orders"\nsetting = "insights"\nto = "throttled-keys"'
+    simulation = orders("on-demand", f"write = {{ hot_key_share = 1, traffic = [[0, 1500]] }}\n{insights}").run(1)
+    request = {"RuleName": insight_rule(simulation.account.resource("orders", None), "PKT")}
+    request |= {key: HOUR[key] for key in ("StartTime", "EndTime")}
+    simulation.clock.run_until(simulation.now() + 5 * 60)
+
+    [key] = cloudwatch(simulation).get_insight_rule_report(Period=60, **request)["Contributors"]
+
+    assert key["ApproximateAggregateValue"] == (1500 - 1000) * 60 * (6 - 2)  # two minutes are not visible yet

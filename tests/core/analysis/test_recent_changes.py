@@ -121,3 +121,11 @@ def test_throttling_that_a_cut_brings_back_is_told_once_and_only_if_it_had_ended
     state = build.state(table, incidents=[incident])
 
     assert list(map(type, review(snapshot, state, table) + review(snapshot, state, table))) == told
+
+
+def test_capacity_that_has_come_back_since_a_cut_is_not_said_to_be_used_up():
+    table = fixed(900, decreased_at=CUT_AT, increased_at=NOW - MINUTE)
+
+    [opened] = review(observed(table, BEFORE), build.state(table), table)
+
+    assert opened.incident.evidence.startswith("It ran out of capacity while it had less than its present 900.")

@@ -109,6 +109,8 @@ def diagnose(snapshot: Snapshot, state: TableState, intended: Table, side: Side)
     )
     seen += f" on average, and up to {peak_units:,.0f} at its height." if is_uneven else "."
     cut = latest_cut(snapshot, usage, history, pattern) if met.reason in OWNERS_LIMITS else None
+    if cut and cause in (Cause.PROVISIONED_CAPACITY, Cause.AUTO_SCALING_LAG) and met.units < table.limit(side):
+        why = f"It ran out of capacity while it had less than its present {table.limit(side):,}."
     was_before_a_switch = table.on_demand and met.reason == ThrottleReason.PROVISIONED
     return Diagnosis(
         cause=cause,
