@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.core.analysis.builders import PROJECTS_THE_MINUTE_BEFORE
 from tests.scenarios import capped, changes, messages, on_demand, provisioned, simulation, surge, text, throttled_share
 from throttle_guard.client import BUS_NAME, DETAIL_TYPE, SOURCE
 from throttle_guard_sim.cloud.physics import USD_PER_REQUEST_UNIT
@@ -25,6 +26,7 @@ def test_a_client_report_brings_the_raise_as_soon_as_it_arrives(hook_seconds):
     assert [(round(change.second), change.new) for change in played.changes] == [(5 * 60 + hook_seconds, 2 * 2000)]
 
 
+@PROJECTS_THE_MINUTE_BEFORE
 def test_retries_in_the_metrics_do_not_raise_again_what_a_client_report_has_met():
     table = provisioned(profile="full", **SCALED, retries=3, traffic=surge(100, 4000))
 
@@ -114,7 +116,7 @@ def test_a_busy_table_is_not_switched_for_surges_that_it_nearly_rides_out():
 
 
 def test_the_owner_is_told_once_when_on_demand_would_be_cheaper_for_good():
-    job = provisioned(**SCALED, traffic=surge(20, 3000, 10, 14), repeat_minutes=60)
+    job = provisioned(capacity=1200, traffic=surge(20, 4000, 10, 13), repeat_minutes=60)
     played = simulation(job, minutes=14 * 60).run()
 
     assert text(played).count("On-demand would be cheaper for good") == 1

@@ -115,7 +115,7 @@ def test_an_upgrade_in_the_middle_of_an_incident_restores_the_owners_values(vers
 def test_a_minimum_that_was_raised_in_format_1_takes_its_capacity_down_with_it():
     """Format 1 has no override of the capacity behind a minimum."""
     scaled = {"min": 100, "max": 20_000, "scale_in": False}
-    played = simulation(provisioned(auto_scaling=scaled, traffic=surge(50, 2000))).run(15)
+    played = simulation(provisioned(auto_scaling=scaled, warm=4000, traffic=surge(50, 2000))).run(15)
     item = item_of(items_of(played), "table#orders")
     state = json.loads(item["doc"]["S"])
     state["holds"] = [override for override in state["holds"] if override["setting"][0] != "capacity"]

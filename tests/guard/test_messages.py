@@ -22,7 +22,7 @@ def test_the_first_message_has_all_that_a_tired_person_needs():
     }
     for line in (
         "Account 123456789012, us-east-1, table orders",
-        "75% of demand is turned away. It has reached its on-demand maximum of 500.",
+        "75% of attempts are turned away. It has reached its on-demand maximum of 500.",
         "00:08 UTC  Raised the on-demand write maximum from 500 to 4,000.",
         "Cost: Up to $7.87 an hour extra.",
         "Next: The owner's settings go back once the load has fitted them for 61 minutes at most.",

@@ -19,6 +19,7 @@ from tests.scenarios import (
 from throttle_guard.aws import metrics
 from throttle_guard.core.model.table import TABLE_WRITES
 from throttle_guard.core.tuning import CAPACITY_HEADROOM, MAXIMUM_HEADROOM
+from throttle_guard_sim.simulation import Controller
 
 LOAD = 500
 
@@ -108,6 +109,12 @@ def test_inflated_advice_is_called_an_estimate_and_corrected_once_the_load_is_se
     assert f"set the maximum to {MAXIMUM_HEADROOM * LOAD + 100:,.0f}" in text(run, event="recovered")  # not the guard's
 
 
+def test_advice_has_no_figure_while_only_the_client_hook_has_seen_the_load():
+    run = simulation(on_demand(maximum=100, traffic=surge(10, LOAD)), controller=Controller.GUARD_HOOK).run(7)
+
+    assert "The metrics do not show how far yet" in text(run, event="throttled")
+
+
 def test_a_load_that_was_never_served_is_said_to_remain_an_estimate():
     run = simulation(on_demand(maximum=100, retries=9, traffic=surge(10, LOAD, end=6))).run(30)
 
@@ -117,9 +124,9 @@ def test_a_load_that_was_never_served_is_said_to_remain_an_estimate():
 def test_a_page_that_advises_a_value_below_the_guards_raise_says_why():
     table = provisioned(capacity=100, warm=4000, traffic=[[0, 10], [5, 10], [5, 2000], [7, 2000], [7, LOAD]])
     table["indexes"] = [{"name": "by-status", "write": {"capacity": 3000}}]
-    reset = owner(10, "write.capacity", 10) | {"index": "by-status"}
+    reset = owner(16, "write.capacity", 10) | {"index": "by-status"}
     run = simulation(table, changes=[reset])
-    refusing(run, "UpdateTable", "AccessDeniedException", "No", when=lambda _: run.account.second > 9 * 60).run(20)
+    refusing(run, "UpdateTable", "AccessDeniedException", "No", when=lambda _: run.account.second > 9 * 60).run(24)
 
     assert f"write capacity from {CAPACITY_HEADROOM * 2000:,.0f} to " in text(run, severity="page")
     assert "the present value is the guard's temporary raise" in text(run, severity="page")

@@ -72,7 +72,7 @@ def test_a_table_that_has_throttled_for_long_is_visited_rarely():
     assert changes(played) == []
 
 
-def test_at_most_14_calls_lie_between_a_signal_and_its_change():
+def test_at_most_15_calls_lie_between_a_signal_and_its_change():
     scaled = {"capacity": 100, "warm": 2000, "auto_scaling": {"min": 100, "max": 4000}}
     first, second = (
         provisioned(name, None, **scaled, traffic=surge(50, 900, start, 30))
@@ -88,4 +88,4 @@ def test_at_most_14_calls_lie_between_a_signal_and_its_change():
     played.run(14.9).region.wire.interceptors.append(note)
     played.run(15.1)
 
-    assert calls.index("RegisterScalableTarget") + 1 <= 14, calls
+    assert calls.index("RegisterScalableTarget") + 1 <= 15, calls

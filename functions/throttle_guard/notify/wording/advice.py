@@ -31,9 +31,11 @@ def for_good(incident: Incident, scene: Scene) -> str:
     """The lasting fix for the incident's cause, with values that suit its demand."""
     if incident.cause == Cause.ON_DEMAND_MAXIMUM and scene.state.switch_phase.is_on_demand:
         return "The maximum is the guard's own, and holds the budget. Raise max_extra_usd_per_hour to admit more."
-    if values := _values_for_good(incident, scene):
-        return text.sentences(values, phrases.estimate_note(incident))
-    return _FOR_GOOD[incident.cause]
+    if not (values := _values_for_good(incident, scene)):
+        return _FOR_GOOD[incident.cause]
+    if not incident.demand_units:  # a client report opened it
+        return "If this load is expected, raise the limit in the table's own code. The metrics do not show how far yet."
+    return text.sentences(values, phrases.estimate_note(incident))
 
 
 def corrected(incident: Incident, scene: Scene) -> str:
