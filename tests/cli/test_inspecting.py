@@ -97,7 +97,7 @@ def test_diagnose_names_the_cause_and_the_profile_that_would_act(cli, history):
     result = cli(history(ORDERS, 20), "diagnose orders")
     assert result.exit_code == 1
     assert "writes are throttled (on-demand-maximum)" in result.stdout
-    assert "demand was about 2,000" in result.stdout
+    assert f"demand was between {500 + (2000 - 500) / 11:,.0f} and 2,000" in result.stdout
     assert '"reversible" does' in result.stdout
 
 
