@@ -1,5 +1,6 @@
 .PHONY: setup lock synth demo test soak bench lint format
 BIN := .venv/bin
+JS := clients/javascript
 UV := $(or $(shell command -v uv),.uv/bin/uv)
 
 setup: .venv/.installed node_modules/.package-lock.json ## Build .venv with the throttle-guard command, and fetch the CDK
@@ -14,6 +15,9 @@ setup: .venv/.installed node_modules/.package-lock.json ## Build .venv with the 
 node_modules/.package-lock.json: package.json package-lock.json
 	npm ci --no-audit --no-fund --loglevel=error
 
+$(JS)/node_modules/.package-lock.json: $(JS)/package.json $(JS)/package-lock.json
+	cd $(JS) && npm ci --no-audit --no-fund --loglevel=error
+
 lock: | $(UV) ## After a change of dependencies: update uv.lock, and the pins that go into the functions' bundle
 	$(UV) lock --python python3
 	$(UV) export --quiet --frozen --no-dev --extra functions --no-emit-project --no-header --no-annotate \
@@ -26,6 +30,7 @@ demo: .venv/.installed ## Play several incidents through the real handlers, with
 	$(BIN)/throttle-guard demo
 
 test: setup lint ## Lint, types, import rules, tests and synthesis
+	cd $(JS) && npm test --silent
 	$(BIN)/pytest -n auto --dist loadgroup
 
 soak: .venv/.installed ## Thousands of seeded runs with faults, a death at every call, and the survey
@@ -35,12 +40,14 @@ soak: .venv/.installed ## Thousands of seeded runs with faults, a death at every
 bench: setup ## Compare the guard with the alternatives, on the project's scenarios or on SCENARIOS=folder
 	$(BIN)/python -m bench $(if $(SCENARIOS),"$(SCENARIOS)")
 
-lint: .venv/.installed
+lint: .venv/.installed $(JS)/node_modules/.package-lock.json
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	cd $(JS) && npm run --silent lint
 
-format: .venv/.installed
+format: .venv/.installed $(JS)/node_modules/.package-lock.json
 	$(BIN)/ruff check --fix --quiet .
 	$(BIN)/ruff format .
+	cd $(JS) && npm run --silent format

@@ -1,6 +1,7 @@
-"""Measures the time that the client hook adds to a call that is not throttled."""
+"""Measures the time that the client hook adds to a call that is not throttled, and its reports of a steady load."""
 
 import json
+import random
 import statistics
 import time
 from types import SimpleNamespace
@@ -10,6 +11,8 @@ import boto3
 from botocore.awsrequest import AWSResponse
 
 from throttle_guard.client import attach
+from throttle_guard.client.actions import Side
+from throttle_guard.client.meter import Meter
 
 ITEM = {"pk": {"S": "order-1"}, "note": {"S": "x" * 500}}
 REQUESTS: dict[str, dict[str, Any]] = {
@@ -40,6 +43,16 @@ def measure(method: str = "put_item", *, report_load: bool = False, pairs: int =
     return statistics.median(differences_ns) / 1000
 
 
+def steady_reports(arrivals_per_second: float, calls_each: int) -> int:
+    """The reports that one process makes in 30 simulated days, its first included, when work arrives at random."""
+    draw, now, reports = random.Random(0), 0.0, 0
+    meter, side = Meter(lambda: now), Side("orders", None, "write")
+    while (now := now + draw.expovariate(arrivals_per_second)) < 30 * 86400:
+        if meter.count(side, 1, calls_each):
+            reports += len(meter.take())
+    return reports
+
+
 def _client(session: boto3.Session, service: Any = "dynamodb") -> Any:
     client: Any = session.client(service, endpoint_url="http://127.0.0.1")
     client.meta.events.register("before-send", _answer)
@@ -61,3 +74,5 @@ def _call_ns(client: Any, method: str) -> int:
 if __name__ == "__main__":
     for name in REQUESTS:
         print(f"{name}: {measure(name):.1f} microseconds, or {measure(name, report_load=True):.1f} with report_load")
+    for rate, calls in ((0.1, 1), (1, 1), (10, 1), (1, 5), (0.1, 20)):
+        print(f"{rate} arrivals a second, of {calls} calls each: {steady_reports(rate, calls)} reports in 30 days")

@@ -135,7 +135,7 @@ async def test_a_failed_refresh_does_not_replace_dynamodbs_answer(aws, caplog):
     async with role.session().create_client("dynamodb", config=NO_RETRIES) as dynamodb:
         dynamodb.meta.events.register("before-send", lose_the_role)
         await throttled_put(aws, attach(dynamodb))
-    assert "could not count a throttle (ConnectionError)" in caplog.text
+    assert "could not count a call (ConnectionError)" in caplog.text
 
 
 async def test_an_unsigned_client_does_not_borrow_the_environments_credentials(aws, reported, caplog):
