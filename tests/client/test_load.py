@@ -42,6 +42,11 @@ def clock(monkeypatch):
         ("get_item", {"TableName": "orders", "Key": KEY}, {READS: 0.5}),
         ("query", {"TableName": "orders", "IndexName": "by-day"}, {("orders", "by-day", "read"): 0.5}),
         ("batch_write_item", {"RequestItems": {"orders": puts(9, size=1500)}}, {WRITES: 18}),
+        (
+            "batch_write_item",
+            {"RequestItems": {"orders": puts(3), "users": puts(2)}},
+            {WRITES: 3, ("users", None, "write"): 2},
+        ),
         ("batch_get_item", {"RequestItems": {"orders": {"Keys": [KEY] * 6}}}, {READS: 3}),
         (
             "transact_write_items",

@@ -60,7 +60,11 @@ def test_an_upgrade_from_0_1_0_drops_no_resource_but_the_retained_table(configur
     # would lose its subscribers, and one for an alarm, the bus or the dashboard would fail on the fixed name.
     old = resources_of_0_1_0()
 
-    assert old.keys() - configured(NOTIFYING).resources.keys() == {"ThrottleGuardLedger"}
+    dropped = old.keys() - configured(NOTIFYING).resources.keys()
+    # The client hook's rule now sends to a queue, and no longer needs its permission to invoke the function.
+    assert {id for id in dropped if not id.startswith("GuardSignalsClientHookAllowEventRule")} == {
+        "ThrottleGuardLedger"
+    }
     assert old["ThrottleGuardLedger"]["DeletionPolicy"] == "Retain"
     assert DEFINITION.items() <= old["ThrottleGuardLedger"]["Properties"].items()
 

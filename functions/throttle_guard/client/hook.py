@@ -92,9 +92,10 @@ def read_attempt(response: Json | None, http_response: Json, context: Json) -> t
     load: Load = {}
     if _BODY_KEY in context:
         load = load_of(call, context.pop(_BODY_KEY), served, _read_sizes, _leftovers)
-    if "TableName" in call.params and "Error" not in response:  # a single request that was served
+    if unprocessed := response.get("UnprocessedItems") or response.get("UnprocessedKeys"):
+        _leftovers.note(call.operation, unprocessed)
+    elif "Error" not in response and call.operation != "BatchExecuteStatement":  # all of it was served
         return [], load
-    _leftovers.note(call.operation, response)
     return call.throttles(response, len(http_response["body"])), load
 
 

@@ -19,10 +19,9 @@ class Leftovers:
     def __init__(self) -> None:
         self._left: dict[Side, tuple[int, float]] = {}  # with the time of the latest
 
-    def note(self, operation: str, response: Json) -> None:
-        if unprocessed := response.get("UnprocessedItems") or response.get("UnprocessedKeys"):
-            for side, items in count_by_side(operation, {"RequestItems": unprocessed}).items():
-                self._add(side, items)
+    def note(self, operation: str, unprocessed: Json) -> None:
+        for side, items in count_by_side(operation, {"RequestItems": unprocessed}).items():
+            self._add(side, items)
 
     def _add(self, side: Side, items: int) -> None:
         if len(self._left) >= MAX_REMEMBERED_SIDES:
@@ -30,7 +29,9 @@ class Leftovers:
         self._left[side] = self._take(side) + items, time.time()
 
     def new_among(self, side: Side, items: int) -> int:
-        left = self._take(side) if self._left else 0
+        if not self._left:
+            return items
+        left = self._take(side)
         if left > items:
             self._add(side, left - items)
         return max(0, items - left)
@@ -45,11 +46,17 @@ def load_of(
 ) -> Load:
     """The load of a call, at the first of its attempts that is answered. `body` is that of its request."""
     operation, params = call.operation, call.params
-    if "TableName" in params:  # the usual cases, which are kept short
+    # The usual cases come first, and are kept short.
+    if "TableName" in params:
         if served_read_units:
             return served_read_units
         if operation in WRITES:
             return {Side(params["TableName"], None, "write"): mean_write_units(operation, body, 1)}
+    if operation == "BatchWriteItem" and len(params["RequestItems"]) == 1:
+        [(table, writes)] = params["RequestItems"].items()
+        side = Side(table, None, "write")
+        new = leftovers.new_among(side, len(writes))
+        return {side: new * mean_write_units(operation, body, len(writes))} if new else {}
     counts, load = count_by_side(operation, params), {}
     for side, count in counts.items():
         if side.direction == "write":

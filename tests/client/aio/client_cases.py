@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
@@ -13,6 +14,7 @@ from botocore import UNSIGNED
 from botocore.exceptions import ClientError
 
 from throttle_guard.client import attach
+from throttle_guard.client.meter import Meter
 
 ORDERS = ("orders", None, "write", "TableWriteProvisionedThroughputExceeded")
 NO_RETRIES = AioConfig(retries={"total_max_attempts": 1})
@@ -151,6 +153,18 @@ async def test_a_table_given_by_arn_is_reported_by_name(aws, reported):
     async with Role("ROLE").session().create_client("dynamodb") as dynamodb:
         await put(attach(dynamodb), aws.arn())
     assert reported() == {ORDERS: (1, 1, 1)}
+
+
+async def test_load_is_reported_after_the_client_has_closed(aws, flush, monkeypatch):
+    now = time.time()
+    monkeypatch.setattr("throttle_guard.client.sender.Meter", lambda: Meter(lambda: now))
+    async with Role("ROLE").session().create_client("dynamodb") as dynamodb:
+        attach(dynamodb, report_load=True)
+        for _ in range(10):
+            await put(dynamodb)
+    now += 2
+    flush()
+    assert [change["units_per_second"] for detail in aws.details() for change in detail["load"]] == [5, 0]
 
 
 async def test_in_lambda_the_call_waits_for_its_report_while_other_tasks_run(
