@@ -36,7 +36,7 @@ export function meanWriteUnits(operation: string, body: string | Uint8Array, wri
   // The SDK logs a warning if its bytes are used as a string, even by Buffer.from.
   const sample =
     typeof body === "string" ? body.slice(0, SAMPLE_BYTES) : new TextDecoder().decode(body.subarray(0, SAMPLE_BYTES));
-  const values = sample.split("{").length - 1;
+  const values = sample.split("}").length - 1;
   const billed = bytes * Math.max(0.1, 1 - (values * WRAPPING_BYTES) / sample.length);
   return transactionFactor(operation) * Math.ceil(billed / writes / WRITE_UNIT_BYTES);
 }

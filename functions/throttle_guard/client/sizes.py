@@ -99,8 +99,8 @@ def _bytes_read(params: Json, response: Json, body: bytes) -> float:
 def _billed_bytes(body: bytes) -> float:
     """The size of the items in a JSON body. Its start stands for the rest, so a large one takes no longer."""
     sample = body[:SAMPLE_BYTES]
-    # Searching for one byte is several times quicker than for two.
-    unbilled = sample.count(b"{") * WRAPPING_BYTES + sample.count(b"\\") * ESCAPE_BYTES
+    # A brace closes each value. Searching for one byte is much quicker than for two.
+    unbilled = sample.count(b"}") * WRAPPING_BYTES + sample.count(b"\\") * ESCAPE_BYTES
     return len(body) * max(0.1, 1 - unbilled / len(sample)) if body else 0
 
 
