@@ -121,7 +121,7 @@ class Prices(Section):
 
 
 class Peak(Section):
-    """A known peak: once on `date`, or else on each of `days`, which is every day by default."""
+    """A known peak: on `date`, and then `every_minutes` if given; or else on each of `days`, by default every day."""
 
     table: Name
     time: dt.time
@@ -129,6 +129,7 @@ class Peak(Section):
     minutes: Annotated[int, Field(ge=1, le=1440, strict=True)]
     date: Annotated[dt.date, Field(ge=dt.date(1970, 1, 1), le=dt.date(2999, 12, 31))] | None = None
     days: tuple[Annotated[str, BeforeValidator(_weekday)], ...] = ()
+    every_minutes: Annotated[int, Field(ge=5, le=31 * 1440, strict=True)] | None = None
     reads: Units = 0
     writes: Units = 0  # on the table; each index takes its measured share
     index_reads: dict[Name, Units] = Field(default_factory=dict)
@@ -137,6 +138,8 @@ class Peak(Section):
     def _is_complete(self) -> Self:
         if self.date and self.days:
             raise ValueError('give "date" for a one-off peak or "days" for a recurring one, not both')
+        if self.every_minutes and not self.date:
+            raise ValueError('"every_minutes" counts from the first peak, so give its "date"')
         if self.time.tzinfo:
             raise ValueError('write "time" without an offset; "timezone" gives its zone')
         if not (self.reads or self.writes or any(self.index_reads.values())):

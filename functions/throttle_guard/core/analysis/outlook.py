@@ -98,5 +98,7 @@ def _is_unusual(
         for place, climb in earlier.items()
         if not any(surge.start <= minutes[place].start < surge.end for surge in history.surges)
     ]
-    false_alarms = sum(at > minutes[-1].start - DAY for at in history.false_alarms)  # from the second on, it grows warier
+    false_alarms = sum(
+        at > minutes[-1].start - DAY for at in history.false_alarms
+    )  # from the second on, it grows warier
     return sum(rises) > tuning.UNUSUAL_FACTOR ** max(1, false_alarms) * max(harmless, default=0)

@@ -26,6 +26,13 @@ def upcoming(snapshot: Snapshot) -> list[Occurrence]:
 
 
 def _next(peak: Peak, now: float) -> Occurrence | None:
+    if peak.date and peak.every_minutes:
+        first, period = (
+            dt.datetime.combine(peak.date, peak.time, peak.timezone).timestamp(),
+            peak.every_minutes * MINUTE,
+        )
+        start = first + period * max(0, (now - first - peak.minutes * MINUTE) // period + 1)
+        return Occurrence(start, start + peak.minutes * MINUTE, peak)
     today = dt.datetime.fromtimestamp(now, peak.timezone).date()
     from_yesterday_to_next_week = [today + dt.timedelta(days) for days in range(-1, 8)]
     for date in [peak.date] if peak.date else from_yesterday_to_next_week:
