@@ -101,7 +101,7 @@ def save(recording: Recording, folder: Path, aws: Json) -> Path:
     config = snapshot.config.model_dump(
         mode="json", include={"daily_budget_usd", "profiles", "prices"}, exclude_defaults=True
     )
-    if peaks := [peak for peak in snapshot.config.peaks if peak.table == snapshot.table.name]:
+    if peaks := snapshot.config.peaks_of(snapshot.table.name):
         config["peaks"] = [peak.model_dump(mode="json", exclude_defaults=True) for peak in peaks]
     scenario = {
         "date": datetime.fromtimestamp(recording.start, UTC).date(),

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import AwsError, translated
 from throttle_guard.core.analysis import estimate
-from throttle_guard.core.durations import HOUR, MINUTE
+from throttle_guard.core.durations import HOUR, MINUTE, WEEK
 from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.table import TABLE_WRITES, Direction, Side, Table
 from throttle_guard.core.model.usage import Minute, ThrottleReason, Usage
@@ -138,6 +138,13 @@ def consumption(
     return {
         side: [Minute(at, units / period) for at, units in sorted(points.items())] for side, points in series.items()
     }
+
+
+def last_week(aws: Clients, table: Table, latest: Usage) -> Usage:
+    """Consumption by the hour, up to the end of `latest`. Each `Minute` stands for an hour."""
+    end = latest.visible_until // MINUTE * MINUTE
+    by_hour = consumption(aws, [(table.name, side) for side in table.sides], end - WEEK, end, HOUR)
+    return Usage({side: hours for (_, side), hours in by_hour.items()}, end - WEEK, end)
 
 
 def account_utilisation(aws: Clients, now: float) -> tuple[dict[Direction, float], float] | None:

@@ -8,11 +8,10 @@ from throttle_guard.controller.visit import Visit
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost import modes
 from throttle_guard.core.cost.pricing import HOURS_IN_A_MONTH
-from throttle_guard.core.durations import DAY, HOUR
+from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model.change import Cause
 from throttle_guard.core.model.events import ON_DEMAND_ADVICE, Dedupe, HotKeysFound, OnDemandCheaper, hot_keys_found
 from throttle_guard.core.model.table import Insights
-from throttle_guard.core.model.usage import Usage
 from throttle_guard.core.views import TableViews
 from throttle_guard.notify.recorder import claim_dedupe
 
@@ -55,11 +54,8 @@ def _advise_on_demand(visit: Visit) -> None:
     if not modes.is_on_demand_cheaper(prices, views.owners, usage):
         return
     claim_dedupe(state, WEEK_WAS_PRICED, snapshot.now)
-    end = usage.visible_until // HOUR * HOUR
-    sides = [(snapshot.table.name, side) for side in snapshot.table.sides]
-    by_hour = metrics.consumption(visit.context.aws, sides, end - 7 * DAY, end, HOUR)
-    week = Usage({side: points for (_, side), points in by_hour.items()}, end - 7 * DAY, end)
-    hours = max(map(len, by_hour.values()))
+    week = metrics.last_week(visit.context.aws, snapshot.table, usage)
+    hours = max(map(len, week.minutes.values()))
     if hours < LEAST_HOURS_PRICED or not modes.is_on_demand_cheaper(prices, views.owners, week):
         return
     provisioned_usd, on_demand_usd = (HOURS_IN_A_MONTH * usd for usd in modes.in_both_modes(prices, views.owners, week))

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from throttle_guard.aws import metrics, tables
@@ -9,6 +10,7 @@ from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Context, log
 from throttle_guard.core import tuning
 from throttle_guard.core.analysis.forecast import passes_threshold
+from throttle_guard.core.analysis.peaks import next_occurrence
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.account import AccountState, AgendaEntry, Deployment
 from throttle_guard.core.names import LEDGER_NAME
@@ -23,14 +25,22 @@ def tables_to_add(context: Context, account: AccountState, agenda: Mapping[str, 
         return None
     try:
         unwatched = [name for name in _anticipating(context) if name not in agenda or not agenda[name].thresholds]
+        with_peaks = [name for name in _with_peaks(context) if is_new_config or name not in agenda]
     except AwsError as error:
         log.warning("Tables could not be listed", extra={"error": error.explanation})
         context.count("Failures")
         return None
-    with_peaks = [peak.table for peak in context.config.peaks if is_new_config or peak.table not in agenda]
     # A new configuration may have a smaller budget.
     raised = [entry.table for entry in agenda.values() if is_new_config and entry.exposure.usd_per_hour]
     return [*raised, *with_peaks, *unwatched]
+
+
+def _with_peaks(context: Context) -> list[str]:
+    """The tables that have a peak to come. All tables are listed only for a glob."""
+    coming = [peak for peak in context.config.peaks if next_occurrence(peak, context.clock.now())]
+    names = tables.names(context.aws) if any(peak.is_glob for peak in coming) else []
+    matched = [name for name in names if name != LEDGER_NAME and any(fnmatchcase(name, peak.table) for peak in coming)]
+    return [*(peak.table for peak in coming if not peak.is_glob), *matched]
 
 
 def _anticipating(context: Context) -> list[str]:

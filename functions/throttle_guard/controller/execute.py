@@ -85,6 +85,7 @@ def _claim_turn(visit: Visit, call: Call) -> bool:
         table=snapshot.table.name,
         at=max(context.clock.now(), snapshot.account.next_change_at),
         usd=Budgets(snapshot, visit.state, views).claim_usd(call),
+        peak=peak.key if (peak := visit.state.paying_peak) else None,
         units={direction: units for direction, units in added_units.items() if units},
     )
     saved = context.ledger.save_account(

@@ -8,6 +8,7 @@ from throttle_guard.aws import insights, metrics, scaling, tables
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Context
 from throttle_guard.core import account_quota, remedies, tuning
+from throttle_guard.core.analysis import peaks
 from throttle_guard.core.config import OBSERVE, RemedyName
 from throttle_guard.core.model.account import AccountState, ProvisionedTotal
 from throttle_guard.core.model.change import Cause, Change
@@ -130,6 +131,16 @@ def with_past_usage(context: Context, snapshot: Snapshot, state: TableState) -> 
         return snapshot
 
 
+def with_hourly_usage(context: Context, snapshot: Snapshot, state: TableState) -> Snapshot:
+    """Add the last week by the hour, if a peak is given as a factor over the usual load."""
+    if snapshot.usage is None or not peaks.needs_usual_load(snapshot, state):
+        return snapshot
+    try:
+        return replace(snapshot, hourly_usage=metrics.last_week(context.aws, snapshot.table, snapshot.usage))
+    except AwsError:  # the last figures stay, and the next visit tries again
+        return snapshot
+
+
 def can_use_reports(snapshot: Snapshot) -> bool:
     return snapshot.table.exists and not snapshot.table.is_global and bool(snapshot.profile.remedies & remedies.RAISES)
 
@@ -154,8 +165,7 @@ def with_provisioned_total(context: Context, snapshot: Snapshot, state: TableSta
     if table.on_demand or usage is None:
         return snapshot
     is_throttled = any(minute.throttles for side in table.sides for minute in usage.last(side, tuning.FRESH_MINUTES))
-    has_peaks = any(peak.table == table.name for peak in snapshot.config.peaks)
-    has_peaks |= any(history.routines for history in state.histories)
+    has_peaks = snapshot.config.peaks_of(table.name) or any(history.routines for history in state.histories)
     if not (is_throttled or snapshot.reports or snapshot.load_changes or snapshot.profile.anticipate or has_peaks):
         return snapshot
     estimate = context.account_reader.estimate(snapshot.now)

@@ -14,13 +14,13 @@ from throttle_guard.core import ownership, scaled_capacity, settings
 from throttle_guard.core import restore as restoring
 from throttle_guard.core.analysis import outages
 from throttle_guard.core.assess import follow_table
-from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.model import events
 from throttle_guard.core.model.account import AccountState, AgendaEntry
 from throttle_guard.core.model.change import Motive, retry_key
 from throttle_guard.core.model.events import EventName, Instruction, InstructionKind
 from throttle_guard.core.model.failure import Fault
-from throttle_guard.core.model.state import Notice, Override, Severity, TableState
+from throttle_guard.core.model.state import HourlyExtension, Notice, Override, Severity, TableState
 from throttle_guard.core.restore_times import restorable
 from throttle_guard.notify.recorder import Recorder, record_for_the_account
 from throttle_guard.notify.wording.blockers import reason
@@ -115,12 +115,21 @@ def mute(context: Context, table: str, seconds: float) -> float:
     return until
 
 
-def extend(context: Context, table: str, usd: float) -> float:
-    """Add to the table's daily budget, and to the shared one on its behalf, for 24 hours. Returns the total added."""
-    with _editing(context, table, Instruction(InstructionKind.EXTEND, usd=usd)) as state:
-        granted_at = int(context.clock.now())
+def extend(context: Context, table: str, usd: float, usd_per_hour: float = 0, seconds: float = 0) -> float:
+    """Add to the table's daily budget, and to the shared one on its behalf, for 24 hours. Returns the total added.
+
+    `usd_per_hour` takes the place of the hourly budget for `seconds`, and is added to the others for as long.
+    """
+    granted_at = int(context.clock.now())
+    usd, until = usd + usd_per_hour * seconds / HOUR, granted_at + seconds
+    instruction = Instruction(InstructionKind.EXTEND, until, usd, usd_per_hour)
+    with _editing(context, table, instruction) as state:
+        if usd_per_hour:
+            state.hourly_extension = HourlyExtension(usd_per_hour=usd_per_hour, until=until)
+        if state.peak_budget:
+            state.peak_budget.has_ended = False
         state.extensions_usd[granted_at] = state.extensions_usd.get(granted_at, 0) + usd
-        state.budget_ended_at = None
+        state.budget_ended_at, state.is_holding = None, False
         state.told_until.pop(events.BUDGET_ENDING.key, None)
         outages.note_answer(state, granted_at)
 

@@ -84,6 +84,7 @@ def _visit(context: Context, lease: Lease, trigger: Trigger) -> Outcome:
     snapshot = replace(snapshot, alarmed=trigger.alarmed, is_over_shared_budget=trigger.is_over_shared_budget)
     snapshot = observe.with_usage(context, snapshot, lease.state)
     snapshot = observe.with_past_usage(context, snapshot, lease.state)
+    snapshot = observe.with_hourly_usage(context, snapshot, lease.state)
     if trigger.has_reports:
         snapshot = observe.with_reports(context, snapshot)
     snapshot = observe.with_load_changes(context, snapshot, lease.state, trigger.has_reports)

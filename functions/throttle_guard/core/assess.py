@@ -1,7 +1,7 @@
 """The first half of every decision: bring a table's state up to date with what has just been read."""
 
 from throttle_guard.core import ownership, scaled_capacity, tuning
-from throttle_guard.core.analysis import estimate, incidents, limits, outages, surges
+from throttle_guard.core.analysis import estimate, incidents, limits, outages, peaks, surges
 from throttle_guard.core.cost import budget, metering
 from throttle_guard.core.model.events import Event
 from throttle_guard.core.model.snapshot import Snapshot
@@ -19,6 +19,9 @@ def assess(snapshot: Snapshot, state: TableState) -> tuple[TableState, list[Even
     if intent and (snapshot.table.on_demand or snapshot.now > intent.at + tuning.SWITCH_INTENT_SECONDS):
         state.switch_intent = None
     metering.meter(snapshot, state)
+    peaks.note_budget(snapshot, state)
+    if snapshot.hourly_usage:
+        peaks.note_usual_load(snapshot, state, snapshot.hourly_usage)
 
     views, usage = TableViews(snapshot.table, state), snapshot.usage
     if usage:
@@ -31,7 +34,7 @@ def assess(snapshot: Snapshot, state: TableState) -> tuple[TableState, list[Even
     else:
         events += incidents.review(snapshot, state, views.intended)
     if usage:
-        outages.note_outages(state, views.owners, usage, snapshot.now)
+        outages.note_outages(state, views.owners, usage, snapshot.now, snapshot.profile.page_at_percent / 100)
     events += budget.enforce(snapshot, state, views)
 
     if usage is None and snapshot.table.exists and (state.incidents or state.outstanding):

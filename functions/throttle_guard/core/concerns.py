@@ -14,7 +14,6 @@ from throttle_guard.core.durations import DAY
 from throttle_guard.core.model.blockers import CannotRestore
 from throttle_guard.core.model.events import (
     Blocked,
-    BudgetEnding,
     Event,
     MetricsUnreadable,
     NeedsPerson,
@@ -45,8 +44,8 @@ def concerns(snapshot: Snapshot, state: TableState, plan: Plan) -> list[Event]:
         else:
             events.append(Blocked(blocker, state.incident(blocker.side), is_in_page=blocker.side in paged))
     events += [_needs_person(state, views, plan, incident) for incident in unhelped]
-    if not state.budget_ended_at and (ends_at := Budgets(snapshot, state, views).ending_at()):
-        events.append(BudgetEnding(ends_at))
+    if not state.budget_ended_at and (ending := Budgets(snapshot, state, views).ending()):
+        events.append(ending)
     events += _unmet_peaks(snapshot, state)
     events += _schedules_at_risk(snapshot, state)
     events += _learned_routines(snapshot, state, views)
@@ -75,7 +74,7 @@ def _unmet_peaks(snapshot: Snapshot, state: TableState) -> Iterator[PeakUnmet]:
     if snapshot.profile.is_off:
         return
     for occurrence in peaks.upcoming(snapshot):
-        if blockers := rehearsal.rehearse(snapshot, state, occurrence):
+        if blockers := rehearsal.rehearse(snapshot, state, occurrence).blockers:
             yield PeakUnmet(
                 occurrence.peak,
                 occurrence.start,

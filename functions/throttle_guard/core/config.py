@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -10,9 +10,9 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, Self
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, WrapValidator, model_validator
 
 from throttle_guard.core.inputs import (
     ANY_CASE,
@@ -37,6 +37,11 @@ class RemedyName(StrEnum):
     FIND_HOT_KEYS = "find-hot-keys"
 
 
+class WhenBudgetEnds(StrEnum):
+    RESTORE = "restore"  # the owner's settings go back, needed or not
+    HOLD = "hold"  # what is in place stays until the load falls, or the shared budget ends
+
+
 @dataclass(frozen=True)
 class Profile:
     name: str
@@ -47,6 +52,9 @@ class Profile:
     switches_per_day: int = 1
     anticipate: bool = False
     saved_request_factor: float = 50  # a request that is saved from throttling is worth this many on-demand ones
+    when_budget_ends: WhenBudgetEnds = WhenBudgetEnds.RESTORE
+    page_at_percent: float = 5  # of demand that is lost; retries absorb a smaller loss
+    page: bool = True  # if not, what would page is a warning
     is_off: bool = False  # the table is not even diagnosed
 
 
@@ -74,6 +82,7 @@ Name = Annotated[str, _matching(r"[A-Za-z0-9_.-]{3,255}", "a DynamoDB name: 3 to
 Glob = Annotated[str, _matching(r"[A-Za-z0-9_.*?-]{1,255}", "a table name, or a glob with * and ?")]
 Email = Annotated[str, _matching(r"[^@\s,;]+@[^@\s,;]+\.[^@\s,;]+", "one e-mail address")]
 ProfileName = Annotated[Word, _matching(r"[a-z0-9_.-]{1,64}", "a profile name: letters, digits and _ . -")]
+Label = Annotated[str, _matching(r"[A-Za-z0-9][A-Za-z0-9 _./-]{0,23}", "a label: up to 24 letters, digits and _ . / -")]
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
@@ -82,6 +91,29 @@ def _weekday(text: object) -> str:
         if fold_case(text) in (day, day[:3]):
             return day
     raise ValueError(f"{text!r} is not a day of the week; {suggest(str(text), WEEKDAYS)}")
+
+
+def _with_two_digit_hour(text: object) -> object:
+    return re.sub(r"^\s*(\d):", r"0\1:", text) if isinstance(text, str) else text
+
+
+def _zone_in_any_case(text: object, as_zone: Callable[[object], ZoneInfo]) -> ZoneInfo:
+    try:
+        return as_zone(text)
+    except ValidationError:  # listing the zones is slow, so it is left for this case
+        return as_zone(next((zone for zone in available_timezones() if zone.lower() == fold_case(text)), text))
+
+
+def _refuse_unquoted_dots(tables: object) -> object:
+    """TOML reads `prod.orders = ...` as a section called prod."""
+    for name, value in tables.items() if isinstance(tables, dict) else ():
+        parts = [name]
+        while isinstance(value, dict) and value:
+            part, value = next(iter(value.items()))
+            parts.append(part)
+        if len(parts) > 1:
+            raise ValueError(f'{".".join(parts)} has a dot, so put it in quotes: "{".".join(parts)}" = ...')
+    return tables
 
 
 class ProfileSection(Section):
@@ -93,6 +125,9 @@ class ProfileSection(Section):
     switches_per_day: Annotated[int, Field(ge=1, le=4, strict=True)] | None = None
     anticipate: bool | None = None
     saved_request_factor: Annotated[float, Field(ge=0, le=1e6, strict=True)] | None = None
+    when_budget_ends: Annotated[WhenBudgetEnds, ANY_CASE] | None = None
+    page_at_percent: Annotated[float, Field(gt=0, le=100, strict=True)] | None = None
+    page: bool | None = None
 
     def on_top_of(self, base: Profile, name: str) -> Profile:
         overrides = {key: value for key, value in self if value is not None and key != "extends"}
@@ -106,6 +141,8 @@ class Notify(Section):
     page_email: tuple[Email, ...] = ()  # only what needs a person
     chat: bool = False  # a topic in Amazon Q Developer's format, for Slack and Teams
     json_topic: bool = Field(False, alias="json")  # a topic for machines
+    pager: bool = False  # a topic in the form of CloudWatch alarms, for PagerDuty and Jira Service Management
+    label: Label | None = None  # names the account in subjects
 
 
 class Prices(Section):
@@ -123,16 +160,22 @@ class Prices(Section):
 class Peak(Section):
     """A known peak: on `date`, and then `every_minutes` if given; or else on each of `days`, by default every day."""
 
-    table: Name
-    time: dt.time
-    timezone: ZoneInfo
-    minutes: Annotated[int, Field(ge=1, le=1440, strict=True)]
+    table: Glob
+    time: Annotated[dt.time, BeforeValidator(_with_two_digit_hour)]
+    timezone: Annotated[ZoneInfo, WrapValidator(_zone_in_any_case)]
+    minutes: Annotated[int, Field(ge=1, le=31 * 1440, strict=True)]
     date: Annotated[dt.date, Field(ge=dt.date(1970, 1, 1), le=dt.date(2999, 12, 31))] | None = None
     days: tuple[Annotated[str, BeforeValidator(_weekday)], ...] = ()
     every_minutes: Annotated[int, Field(ge=5, le=31 * 1440, strict=True)] | None = None
     reads: Units = 0
     writes: Units = 0  # on the table; each index takes its measured share
     index_reads: dict[Name, Units] = Field(default_factory=dict)
+    factor: Annotated[float, Field(gt=1, le=10_000, strict=True)] | None = None  # times the usual load, on every side
+    budget_usd: Usd | None = None  # for all its tables together, each time it comes
+
+    @property
+    def is_glob(self) -> bool:
+        return "*" in self.table or "?" in self.table
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -142,8 +185,11 @@ class Peak(Section):
             raise ValueError('"every_minutes" counts from the first peak, so give its "date"')
         if self.time.tzinfo:
             raise ValueError('write "time" without an offset; "timezone" gives its zone')
-        if not (self.reads or self.writes or any(self.index_reads.values())):
-            raise ValueError('give "reads", "writes" or "index_reads", in units a second')
+        has_units = bool(self.reads or self.writes or any(self.index_reads.values()))
+        if not (has_units or self.factor):
+            raise ValueError('give "reads", "writes" or "index_reads", in units a second, or a "factor"')
+        if has_units and self.factor:
+            raise ValueError('give a "factor" over the usual load, or units a second, not both')
         return self
 
 
@@ -152,7 +198,7 @@ class Config(Section):
     tag_profiles: tuple[Word, ...] = ()
     daily_budget_usd: Usd = 200
     notify: Notify = Notify()
-    tables: dict[Glob, Word] = Field(default_factory=dict)
+    tables: Annotated[dict[Glob, Word], BeforeValidator(_refuse_unquoted_dots)] = Field(default_factory=dict)
     profiles: Annotated[dict[ProfileName, ProfileSection], BeforeValidator(fold_keys)] = Field(default_factory=dict)
     prices: Prices = Prices()
     peaks: tuple[Peak, ...] = ()
@@ -180,6 +226,9 @@ class Config(Section):
     @property
     def profiles_in_use(self) -> set[Profile]:
         return {self.all_profiles[name] for name in (self.default_profile, *self.tag_profiles, *self.tables.values())}
+
+    def peaks_of(self, table: str) -> list[Peak]:
+        return [peak for peak in self.peaks if fnmatchcase(table, peak.table)]
 
     def listed_profile(self, table: str) -> Profile | None:
         """The profile of the most specific `[tables]` entry; between equals, the one that does least."""

@@ -39,7 +39,7 @@ def plan(snapshot: Snapshot, state: TableState) -> Plan:
     if is_paused(snapshot, state):
         return planned
 
-    if state.budget_ended_at:
+    if state.budget_ended_at and not state.is_holding:
         back = restore.everything(snapshot, state, Motive.BUDGET)
         planned.changes[:0] = [change for change in back.changes if not settings.rules_for(change.setting).is_free]
         planned.blockers += back.blockers

@@ -37,10 +37,16 @@ def agenda_entry(
         moments.append(snapshot.now + DAY)
 
     budget_ends_at = None
-    if budgets.exposure.usd_per_hour and not state.budget_ended_at:
+    if state.hourly_extension:
+        moments.append(state.hourly_extension.until)
+    if state.peak_budget:
+        moments.append(state.peak_budget.until)
+    if budgets.exposure.usd_per_hour and not (state.budget_ended_at or state.paying_peak):
         budget_ends_at = snapshot.now + budgets.daily_left_usd / budgets.exposure.usd_per_hour * HOUR
         moments.append(budget_ends_at - MINUTE)
-    elif budgets.exposure.usd_per_hour and plan.changes:  # its restore is overdue, which puts it first in line
+    elif (
+        budgets.exposure.usd_per_hour and state.budget_ended_at and plan.changes
+    ):  # its restore is overdue, which puts it first in line
         budget_ends_at = state.budget_ended_at
     if not moments:
         return None

@@ -93,6 +93,7 @@ UNFOUNDED_REPORT_SECONDS = HOUR
 
 # Known peaks
 
+BUSY_HOUR_SHARE = 0.9  # a side's usual load, which a peak's factor multiplies, passes this share of a week's hours
 PEAK_PREWARM_LEAD_SECONDS = HOUR  # a large pre-warm can take most of this
 PEAK_RAISE_LEAD_SECONDS = 15 * MINUTE  # time for partitions to split, and for a second attempt
 
@@ -156,8 +157,6 @@ HARM_PROOF_SECONDS = 5 * MINUTE
 
 # Paging
 
-# Losing this share of demand is an outage. Retries absorb a smaller loss.
-SERIOUS_SHARE = 0.05
 EFFECT_SECONDS = 2 * MINUTE  # throttling this long after a change means that the change has not helped
 # While help is coming, a page waits at most this long: enough for a raise, a pre-warm, and the metrics of both.
 PATIENCE_SECONDS = 20 * MINUTE

@@ -19,7 +19,7 @@ from throttle_guard.core.views import TableViews
 # Keeping count
 
 
-def note_outages(state: TableState, owners: Table, usage: Usage, now: float) -> None:
+def note_outages(state: TableState, owners: Table, usage: Usage, now: float, serious_share: float) -> None:
     """Count the minutes that have become visible, and note whether a person has answered the last page."""
     for group in owners.groups:
         history = state.history(group[0])
@@ -31,7 +31,7 @@ def note_outages(state: TableState, owners: Table, usage: Usage, now: float) -> 
             continue
         since = max(min(opened_at) // MINUTE * MINUTE, history.outage.until if history.outage else 0)
         minutes = [minute for side in group for minute in usage.between(side, since)]
-        for start in sorted({minute.start for minute in minutes if minute.throttled_share >= tuning.SERIOUS_SHARE}):
+        for start in sorted({minute.start for minute in minutes if minute.throttled_share >= serious_share}):
             _note_lost_minute(history, start)
 
 

@@ -1,16 +1,20 @@
 """Known peaks: the configuration says when a table will need how much."""
 
 import datetime as dt
+import hashlib
 import math
 from typing import NamedTuple
 
 from throttle_guard.core import text, tuning
 from throttle_guard.core.config import WEEKDAYS, Peak, RemedyName
-from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.durations import HOUR, MINUTE
+from throttle_guard.core.model.account import PeakBudget
 from throttle_guard.core.model.change import Demand, Motive
+from throttle_guard.core.model.history import TrafficHistory
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.model.table import Direction, Side
+from throttle_guard.core.model.table import Direction
+from throttle_guard.core.model.usage import Usage
 
 
 class Occurrence(NamedTuple):
@@ -21,26 +25,69 @@ class Occurrence(NamedTuple):
 
 def upcoming(snapshot: Snapshot) -> list[Occurrence]:
     """The present or next occurrence of each of the table's peaks."""
-    found = (_next(peak, snapshot.now) for peak in snapshot.config.peaks if peak.table == snapshot.table.name)
+    found = (next_occurrence(peak, snapshot.now) for peak in snapshot.config.peaks_of(snapshot.table.name))
     return [occurrence for occurrence in found if occurrence]
 
 
-def _next(peak: Peak, now: float) -> Occurrence | None:
-    if peak.date and peak.every_minutes:
-        first, period = (
-            dt.datetime.combine(peak.date, peak.time, peak.timezone).timestamp(),
-            peak.every_minutes * MINUTE,
-        )
-        start = first + period * max(0, (now - first - peak.minutes * MINUTE) // period + 1)
+def next_occurrence(peak: Peak, now: float) -> Occurrence | None:
+    """The first that ends after `now`; None if the peak is in the past."""
+
+    def on(date: dt.date, seconds_later: float = 0) -> Occurrence:
+        start = dt.datetime.combine(date, peak.time, peak.timezone).timestamp() + seconds_later
         return Occurrence(start, start + peak.minutes * MINUTE, peak)
-    today = dt.datetime.fromtimestamp(now, peak.timezone).date()
-    from_yesterday_to_next_week = [today + dt.timedelta(days) for days in range(-1, 8)]
-    for date in [peak.date] if peak.date else from_yesterday_to_next_week:
-        start = dt.datetime.combine(date, peak.time, peak.timezone).timestamp()
-        end = start + peak.minutes * MINUTE
-        if end > now and (not peak.days or WEEKDAYS[date.weekday()] in peak.days):
-            return Occurrence(start, end, peak)
+
+    if peak.date and peak.every_minutes:
+        period = peak.every_minutes * MINUTE
+        return on(peak.date, period * max(0, (now - on(peak.date).end) // period + 1))
+    earliest = dt.datetime.fromtimestamp(now - peak.minutes * MINUTE, peak.timezone).date()
+    for date in [peak.date] if peak.date else [earliest + dt.timedelta(days) for days in range(-1, 9)]:
+        if on(date).end > now and (not peak.days or WEEKDAYS[date.weekday()] in peak.days):
+            return on(date)
     return None
+
+
+def budget_of(occurrence: Occurrence) -> PeakBudget | None:
+    """It lasts from the pre-warm until the raise has had time to go back."""
+    if occurrence.peak.budget_usd is None:
+        return None
+    entry = hashlib.sha256(occurrence.peak.model_dump_json(exclude={"budget_usd"}).encode()).hexdigest()[:12]
+    until = occurrence.end + tuning.USEFUL_SECONDS
+    return PeakBudget(key=f"{entry} {occurrence.start:.0f}", usd=occurrence.peak.budget_usd, until=until)
+
+
+def note_budget(snapshot: Snapshot, state: TableState) -> None:
+    """Put the table on a peak's own budget for as long as that lasts. Of two at once, it takes the larger."""
+    now, budgets = snapshot.now, []
+    for peak in snapshot.config.peaks_of(snapshot.table.name):
+        occurrence = next_occurrence(peak, now - tuning.USEFUL_SECONDS)
+        if occurrence and occurrence.start - tuning.PEAK_PREWARM_LEAD_SECONDS <= now:
+            budgets.append(budget_of(occurrence))
+    budget, before = max(filter(None, budgets), key=lambda each: each.usd, default=None), state.peak_budget
+    if budget and before and before.key == budget.key:
+        budget.spent_usd, budget.has_ended = before.spent_usd, before.has_ended and budget.usd <= before.usd
+    if budget and not budget.has_ended and not state.paying_peak:  # fresh money
+        state.budget_ended_at, state.is_holding = None, False
+    state.peak_budget = budget
+
+
+def needs_usual_load(snapshot: Snapshot, state: TableState) -> bool:
+    is_out_of_date = snapshot.now >= state.usual_load_at + HOUR or state.table_id != snapshot.table.id
+    return is_out_of_date and any(occurrence.peak.factor for occurrence in upcoming(snapshot))
+
+
+def note_usual_load(snapshot: Snapshot, state: TableState, by_hour: Usage) -> None:
+    """A side's usual load is that of a busy hour, outside the table's own peaks. With none, the last figure stays."""
+    own = snapshot.config.peaks_of(snapshot.table.name)
+    starts = {hour.start for hours in by_hour.minutes.values() for hour in hours}
+    ordinary = {
+        start
+        for start in starts
+        if not any((found := next_occurrence(peak, start)) and found.start < start + HOUR for peak in own)
+    }
+    for history in state.histories:
+        if rates := sorted(hour.consumed for hour in by_hour.minutes[history.side] if hour.start in ordinary):
+            history.usual_units = rates[int(tuning.BUSY_HOUR_SHARE * len(rates))]
+    state.usual_load_at = snapshot.now
 
 
 def _raise_lead_seconds(snapshot: Snapshot) -> float:
@@ -58,15 +105,18 @@ def demands_by(snapshot: Snapshot, state: TableState, occurrence: Occurrence, at
         return []
     found = []
     for side in snapshot.table.sides:
-        if units := math.ceil(_units(occurrence.peak, side) * state.history(side).share):
+        if units := math.ceil(_units(occurrence.peak, state.history(side))):
             reason = f"A peak of {units:,} {side} a second is due at {text.when(occurrence.start, snapshot.now)}."
             found.append(Demand(side, units, Motive.PEAK, frozenset(remedies), reason))
     return found
 
 
-def _units(peak: Peak, side: Side) -> int:
+def _units(peak: Peak, history: TrafficHistory) -> float:
+    side = history.side
+    if peak.factor:
+        return peak.factor * history.usual_units
     if side.direction == Direction.WRITE:
-        return peak.writes
+        return peak.writes * history.share
     return peak.index_reads.get(side.index, 0) if side.index else peak.reads
 
 

@@ -1,15 +1,17 @@
 """What more a table can afford, and when its budget ends."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 from throttle_guard.core import scaled_capacity, tuning
+from throttle_guard.core.config import WhenBudgetEnds
 from throttle_guard.core.cost import metering, pricing
 from throttle_guard.core.durations import DAY, HOUR
 from throttle_guard.core.model.account import Exposure
 from throttle_guard.core.model.blockers import Budget
 from throttle_guard.core.model.change import Change, new_values
-from throttle_guard.core.model.events import BudgetEnded, Event
+from throttle_guard.core.model.events import BudgetEnded, BudgetEnding, Event
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import FREE_DECREASES_PER_DAY, SCALE_IN_SECONDS, Setting, Table, Value
@@ -34,18 +36,31 @@ class Budgets:
     def exposure_after(self, changes: Sequence[Change]) -> Exposure:
         snapshot, state, owners = self._snapshot, self._state, self._views.owners
         guards = self._views.intended.with_values(new_values(changes))
+        uncharged_usd = self._unmetered_usd + sum(change.one_off_usd for change in changes)
+        spent_usd, peak = sum(state.spend_usd.values()), state.peak_budget
+        if peak and not peak.has_ended:
+            peak = peak.model_copy(update={"spent_usd": peak.spent_usd + uncharged_usd})
+        else:
+            spent_usd += uncharged_usd
         return Exposure(
             as_of=snapshot.now,
-            spent_usd=self._spent_usd + sum(change.one_off_usd for change in changes),
+            spent_usd=spent_usd,
             extended_usd=sum(state.extensions_usd.values()),
             usd_per_hour=pricing.extra_at_full_use(snapshot.config.prices, guards, owners, self._shares),
             burn_usd_per_hour=state.burn_usd_per_hour,
             undo_seconds=tuning.UNDO_SECONDS + snapshot.account.backlog_seconds + _decrease_seconds(guards, owners),
+            peak=peak,
         )
 
     @cached_property
-    def _spent_usd(self) -> float:
-        return sum(self._state.spend_usd.values()) + metering.unmetered_usd(self._snapshot, self._state)
+    def _unmetered_usd(self) -> float:
+        return metering.unmetered_usd(self._snapshot, self._state)
+
+    @property
+    def hourly_usd(self) -> float:
+        """The table's hourly budget, which a person may have extended."""
+        extension = self._state.hourly_extension
+        return max(self._snapshot.profile.max_extra_usd_per_hour, extension.usd_per_hour if extension else 0)
 
     @property
     def daily_left_usd(self) -> float:
@@ -57,20 +72,26 @@ class Budgets:
         return self._snapshot.account.left_usd(self._snapshot.config.daily_budget_usd)
 
     def claim_usd(self, changes: Sequence[Change]) -> float:
-        """What `changes` take from the shared budget at once."""
-        now = self._snapshot.now
-        return max(0, self.exposure_after(changes).committed_usd(now) - self.exposure.committed_usd(now))
+        """What `changes` take at once from the shared budget, or from the peak's that stands in for it."""
+        return self._added_usd(changes, tuning.BUDGET_LOOKAHEAD_SECONDS)
+
+    def _added_usd(self, changes: Sequence[Change], kept_seconds: float) -> float:
+        now, taken = self._snapshot.now, Exposure.peak_usd if self._state.paying_peak else Exposure.usd
+        after_usd = taken(self.exposure_after(changes), now + kept_seconds)
+        return max(0, after_usd - taken(self.exposure, now + tuning.BUDGET_LOOKAHEAD_SECONDS))
 
     def exceeded_by(self, changes: Sequence[Change], more_usd: float = 0) -> Budget | None:
         """The budget that `changes` would pass, were they kept for a useful time and cost `more_usd` besides."""
+        if peak := self._state.paying_peak:
+            left_usd = max(0, self._snapshot.account.left_of_peak_usd(peak))
+            return Budget.PEAK if self._added_usd(changes, tuning.USEFUL_SECONDS) + more_usd > left_usd else None
         if self._passes_hourly_budget(changes):
             return Budget.HOURLY
         now = self._snapshot.now
         usd = self.exposure_after(changes).usd(now + tuning.USEFUL_SECONDS)
         if usd + more_usd > self._snapshot.profile.max_extra_usd_per_day:
             return Budget.DAILY
-        added_usd = max(0, usd - self.exposure.committed_usd(now))
-        if added_usd + more_usd > max(0, self.shared_left_usd):
+        if max(0, usd - self.exposure.committed_usd(now)) + more_usd > max(0, self.shared_left_usd):
             return Budget.SHARED
         return None
 
@@ -89,9 +110,12 @@ class Budgets:
         return affordable, stopped_by
 
     def _passes_hourly_budget(self, changes: Sequence[Change]) -> bool:
+        return self.usd_per_hour_after(changes) > self.hourly_usd + ROUNDING_USD
+
+    def usd_per_hour_after(self, changes: Sequence[Change]) -> float:
+        """The figure that the hourly budget bounds."""
         guards = self._views.intended.with_values(self._without_scaled_out_capacity | new_values(changes))
-        usd_per_hour = pricing.extra_at_full_use(self._snapshot.config.prices, guards, self._views.owners, self._shares)
-        return usd_per_hour > self._snapshot.profile.max_extra_usd_per_hour + ROUNDING_USD
+        return pricing.extra_at_full_use(self._snapshot.config.prices, guards, self._views.owners, self._shares)
 
     @cached_property
     def _without_scaled_out_capacity(self) -> dict[Setting, Value]:
@@ -107,11 +131,14 @@ class Budgets:
         """The budget that obliges this table to give back now, if any."""
         if self.exposure.usd_per_hour == 0:
             return None
+        if self._snapshot.is_over_shared_budget:
+            return Budget.PEAK if self._state.paying_peak else Budget.SHARED
+        if self._state.paying_peak:
+            return None
         if self.daily_left_usd < 0:
             return Budget.DAILY
-        if self._passes_hourly_budget([]):  # after a change of profile, or a new index
-            return Budget.HOURLY
-        return Budget.SHARED if self._snapshot.is_over_shared_budget else None
+        # An extension or a peak is over, the profile has changed, or there is a new index.
+        return Budget.HOURLY if self._passes_hourly_budget([]) else None
 
     def may_resume(self, ended_at: float) -> bool:
         """Whether money is free again for a raise like the one that ended. Less would only buy another ending."""
@@ -126,16 +153,27 @@ class Budgets:
         needed_usd = min(needed_usd, profile.max_extra_usd_per_day, self._snapshot.config.daily_budget_usd)
         return min(self.daily_left_usd, self.shared_left_usd) >= needed_usd
 
-    def ending_at(self) -> float | None:
-        """When the table's daily budget ends at the present rate of spend, if that is soon enough for a warning."""
+    def ending(self) -> BudgetEnding | None:
+        """The budget that ends first at the present rate of spend, if that is soon enough for a warning."""
         if not (self.exposure.usd_per_hour and self.exposure.burn_usd_per_hour):
             return None
-        seconds = max(0, self.daily_left_usd) / self.exposure.burn_usd_per_hour * HOUR
-        if seconds >= tuning.BUDGET_WARNING_SECONDS:
-            return None
-        ends_at = self._snapshot.now + seconds
-        is_refilled_first = any(metering.expires_at(hour) < ends_at for hour in self._state.spend_usd)
-        return None if is_refilled_first else ends_at
+        now, holds = self._snapshot.now, self._snapshot.profile.when_budget_ends == WhenBudgetEnds.HOLD
+        at, budget = min(self._ends(), key=lambda end: end[0], default=(math.inf, Budget.DAILY))
+        return BudgetEnding(max(now, at), budget, holds) if at < now + tuning.BUDGET_WARNING_SECONDS else None
+
+    def _ends(self) -> Iterator[tuple[float, Budget]]:
+        snapshot, state, now = self._snapshot, self._state, self._snapshot.now
+        if peak := state.paying_peak:
+            _, burn_usd_per_hour = snapshot.account.peaks.get(peak.key, (0, 0))
+            left_usd = max(0, snapshot.account.left_of_peak_usd(peak))
+            if left_usd < burn_usd_per_hour * (peak.until - tuning.USEFUL_SECONDS - now) / HOUR:  # before the peak ends
+                yield now + left_usd / burn_usd_per_hour * HOUR, Budget.PEAK
+            return
+        at = now + self.daily_left_usd / self.exposure.burn_usd_per_hour * HOUR
+        if not any(metering.expires_at(hour) < at for hour in state.spend_usd):  # which would refill it first
+            yield at, Budget.DAILY
+        if state.hourly_extension and self.usd_per_hour_after([]) > snapshot.profile.max_extra_usd_per_hour:
+            yield state.hourly_extension.until, Budget.HOURLY
 
 
 def _decrease_seconds(guards: Table, owners: Table) -> float:
@@ -155,10 +193,16 @@ def enforce(snapshot: Snapshot, state: TableState, views: TableViews) -> list[Ev
     """Note in `state` that a budget has ended, or that money is free again."""
     budgets = Budgets(snapshot, state, views)
     if state.budget_ended_at and budgets.may_resume(state.budget_ended_at):
-        state.budget_ended_at = None
-    if state.budget_ended_at or not (budget := budgets.ended()):
+        state.budget_ended_at, state.is_holding = None, False
+    budget = budgets.ended()
+    holds = snapshot.profile.when_budget_ends == WhenBudgetEnds.HOLD and budget != Budget.SHARED
+    if budget is None or (state.budget_ended_at and (holds or not state.is_holding)):
         return []
     exposure = budgets.exposure
-    state.budget_ended_at = snapshot.now
+    state.budget_ended_at, state.is_holding = snapshot.now, holds
     state.resume_usd = exposure.usd_per_hour * (tuning.USEFUL_SECONDS + exposure.undo_seconds) / HOUR
-    return [BudgetEnded(budget, tuple(group[0] for group in snapshot.table.groups if views.has_raise_in(group)))]
+    if state.peak_budget and budget == Budget.PEAK:
+        state.peak_budget.has_ended = True
+    raised_sides = tuple(group[0] for group in snapshot.table.groups if views.has_raise_in(group))
+    has_fallen = snapshot.usage and all(each.surged_until < snapshot.usage.fresh_since for each in state.histories)
+    return [BudgetEnded(budget, raised_sides, holds, is_harmless=bool(has_fallen) and budget == Budget.HOURLY)]

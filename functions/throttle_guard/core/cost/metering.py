@@ -31,7 +31,9 @@ def expires_at(hour: int) -> int:
 
 def charge(state: TableState, usd: float, at: float) -> None:
     """A negative amount takes a charge back."""
-    if usd:
+    if peak := state.paying_peak:
+        peak.spent_usd = max(0, peak.spent_usd + usd)
+    elif usd:
         hour = int(at // HOUR * HOUR)
         state.spend_usd[hour] = max(0, state.spend_usd.get(hour, 0) + usd)
 
@@ -41,6 +43,8 @@ def meter(snapshot: Snapshot, state: TableState) -> None:
     now, usage, prices = snapshot.now, snapshot.usage, snapshot.config.prices
     state.spend_usd = {hour: usd for hour, usd in state.spend_usd.items() if expires_at(hour) > now}
     state.extensions_usd = {at: usd for at, usd in state.extensions_usd.items() if at + DAY > now}
+    if state.hourly_extension and state.hourly_extension.until <= now:
+        state.hourly_extension = None
     until = usage.settled_until if usage else now - tuning.USAGE_WINDOW_SECONDS
     if not state.overrides:
         state.burn_usd_per_hour = 0

@@ -1,10 +1,11 @@
-"""The daily budget that all tables share. The timer keeps its totals from the agenda."""
+"""The budgets that tables share: the daily one, and a known peak's. The timer totals them from the agenda."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 
 from throttle_guard.core import tuning
 from throttle_guard.core.durations import HOUR
-from throttle_guard.core.model.account import AccountState, AgendaEntry
+from throttle_guard.core.model.account import AccountState, AgendaEntry, Exposure
 
 
 def take_stock(account: AccountState, agenda: Sequence[AgendaEntry], now: float) -> None:
@@ -13,7 +14,15 @@ def take_stock(account: AccountState, agenda: Sequence[AgendaEntry], now: float)
     account.timer_ran_at = now
     account.committed_usd = sum(exposure.committed_usd(now) for exposure in exposures)
     # A table that is still within an extension burns that, and not the shared budget.
-    account.burn_usd_per_hour = sum(each.burn_usd_per_hour for each in exposures if each.committed_usd(now))
+    burning = [each for each in exposures if each.committed_usd(now) and not each.paying_peak]
+    account.burn_usd_per_hour = sum(each.burn_usd_per_hour for each in burning)
+    account.peaks = {
+        key: (
+            sum(entry.exposure.peak_usd(now + tuning.BUDGET_LOOKAHEAD_SECONDS) for entry in entries),
+            sum(entry.exposure.burn_usd_per_hour for entry in entries if entry.exposure.paying_peak),
+        )
+        for (key, _), entries in _by_peak(agenda).items()
+    }
     account.raised_tables = len([exposure for exposure in exposures if exposure.usd_per_hour])
 
     written_at = {entry.table: entry.exposure.as_of for entry in agenda}
@@ -35,13 +44,33 @@ def ending_at(account: AccountState, budget_usd: float, now: float) -> float | N
     return now + seconds if seconds < tuning.BUDGET_WARNING_SECONDS else None
 
 
-def tables_to_restore(agenda: Iterable[AgendaEntry], budget_usd: float, now: float) -> set[str]:
-    """The tables that must give back now for the budget to hold: the biggest spenders first."""
-    entries = sorted(agenda, key=lambda entry: (-entry.exposure.spent_usd, -entry.exposure.usd_per_hour))
-    excess_usd = sum(entry.exposure.committed_usd(now) for entry in entries) - budget_usd
+def _by_peak(agenda: Sequence[AgendaEntry]) -> dict[tuple[str, float], list[AgendaEntry]]:
+    """By each budget's key and dollars."""
+    by_peak = defaultdict(list)
+    for entry in agenda:
+        if peak := entry.exposure.peak:
+            by_peak[peak.key, peak.usd].append(entry)
+    return by_peak
+
+
+def tables_to_restore(agenda: Sequence[AgendaEntry], budget_usd: float, now: float) -> set[str]:
+    """The tables that must give back now for every shared budget to hold."""
+    tables = _biggest_spenders(agenda, Exposure.usd, budget_usd, now)
+    for (_, peak_usd), entries in _by_peak(agenda).items():
+        tables |= _biggest_spenders(entries, Exposure.peak_usd, peak_usd, now)
+    return tables
+
+
+def _biggest_spenders(
+    agenda: Sequence[AgendaEntry], taken_usd: Callable[[Exposure, float], float], budget_usd: float, now: float
+) -> set[str]:
+    """Just enough of them that the rest can go on until the timer's next chance."""
+    later = now + tuning.BUDGET_LOOKAHEAD_SECONDS
+    entries = sorted(agenda, key=lambda entry: (-taken_usd(entry.exposure, now), -entry.exposure.usd_per_hour))
+    excess_usd = sum(taken_usd(entry.exposure, later) for entry in entries) - budget_usd
     tables = set()
     for entry in entries:
-        saving_usd = entry.exposure.committed_usd(now) - entry.exposure.usd(now)
+        saving_usd = taken_usd(entry.exposure, later) - taken_usd(entry.exposure, now)
         if excess_usd > 0 and saving_usd > 0:
             tables.add(entry.table)
             excess_usd -= saving_usd

@@ -13,6 +13,16 @@ from throttle_guard.core.model.stored import Stored
 from throttle_guard.core.model.table import Direction, Side
 
 
+class PeakBudget(Stored):
+    """A known peak's own budget, which its tables share in place of all the others, and one table's part of it."""
+
+    key: str  # the same on all those tables
+    usd: float
+    until: float
+    spent_usd: float = 0
+    has_ended: bool = False  # for this table, which is back on the ordinary budgets
+
+
 class Exposure(Stored):
     """What a table has cost, and how fast it could cost more."""
 
@@ -22,11 +32,25 @@ class Exposure(Stored):
     usd_per_hour: float = 0  # at full use
     burn_usd_per_hour: float = 0  # as last metered
     undo_seconds: float = 0  # that a restore might take
+    peak: PeakBudget | None = None
+
+    @property
+    def paying_peak(self) -> PeakBudget | None:
+        return self.peak if self.peak and not self.peak.has_ended else None
 
     def usd(self, restored_from: float) -> float:
         """The most that the table can take from a daily budget, if its restore starts at `restored_from`."""
-        hours = (restored_from - self.as_of + self.undo_seconds) / HOUR
-        return max(0, self.spent_usd + self.usd_per_hour * hours - self.extended_usd)
+        coming_usd = 0 if self.paying_peak else self._coming_usd(restored_from)
+        return max(0, self.spent_usd + coming_usd - self.extended_usd)
+
+    def peak_usd(self, restored_from: float) -> float:
+        """Likewise, from its peak's budget."""
+        if peak := self.paying_peak:
+            return max(0, peak.spent_usd + self._coming_usd(restored_from) - self.extended_usd)
+        return self.peak.spent_usd if self.peak else 0
+
+    def _coming_usd(self, restored_from: float) -> float:
+        return self.usd_per_hour * (restored_from - self.as_of + self.undo_seconds) / HOUR
 
     def committed_usd(self, now: float) -> float:
         """The most that it can take, if the guard decided now to restore it and the timer were late."""
@@ -55,6 +79,7 @@ class Claim(Stored):
     table: str
     at: float
     usd: float = 0
+    peak: str | None = None  # the key of the budget that pays, if that is a peak's
     units: dict[Direction, int] = Field(default_factory=dict)
 
 
@@ -63,6 +88,7 @@ class AccountState(Stored):
 
     version: int = 0  # for optimistic locking
     paused: bool = False
+    paused_until: float | None = None  # without it, a pause lasts until `resume`
     timer_ran_at: float | None = Field(None, alias="patrolled_at")
     removed_at: float | None = None  # when a stack was last deleted; a new one may have run since
     claims: list[Claim] = Field(default_factory=list)
@@ -72,6 +98,7 @@ class AccountState(Stored):
     committed_usd: float = 0
     burn_usd_per_hour: float = 0
     raised_tables: int = Field(0, alias="holders")
+    peaks: dict[str, tuple[float, float]] = Field(default_factory=dict)  # committed and an hour's burn, by budget
 
     # Discovery
     discovered_at: float = Field(0, alias="surveyed_at")
@@ -104,7 +131,11 @@ class AccountState(Stored):
         return self.timer_ran_at is not None and now > self.timer_ran_at + tuning.TIMER_SILENCE_SECONDS
 
     def left_usd(self, daily_budget_usd: float) -> float:
-        return daily_budget_usd - self.committed_usd - sum(claim.usd for claim in self.claims)
+        return daily_budget_usd - self.committed_usd - sum(claim.usd for claim in self.claims if not claim.peak)
+
+    def left_of_peak_usd(self, peak: PeakBudget) -> float:
+        committed_usd, _ = self.peaks.get(peak.key, (0, 0))
+        return peak.usd - committed_usd - sum(claim.usd for claim in self.claims if claim.peak == peak.key)
 
 
 class Deployment(Stored):

@@ -13,6 +13,7 @@ class Budget(Enum):
     HOURLY = auto()  # the profile's max_extra_usd_per_hour
     DAILY = auto()  # the profile's max_extra_usd_per_day
     SHARED = auto()  # daily_budget_usd, for all tables together
+    PEAK = auto()  # a known peak's budget_usd, for its tables together
 
 
 class Cap(Enum):
@@ -94,11 +95,11 @@ class RaiseCapped(Blocker):
 
     @property
     def is_lifted_by_extend(self) -> bool:
-        return self.cap in (Budget.DAILY, Budget.SHARED)
+        return isinstance(self.cap, Budget) or self.cap == Cap.RAISE_FACTOR
 
     @property
     def code(self) -> str:
-        return "budget" if self.is_lifted_by_extend else self.name
+        return "budget" if self.cap in (Budget.DAILY, Budget.SHARED, Budget.PEAK) else self.name
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -172,6 +172,11 @@ class ChangeMade(Event):
     is_routine: bool = False
 
     @property
+    def severity(self) -> Severity:
+        """A pre-warm can make Terraform replace the table."""
+        return Severity.WARNING if self.call[0].setting.kind == SettingKind.WARM else Severity.INFO
+
+    @property
     def name(self) -> EventName:
         first = self.call[0]
         if first.setting.kind in (SettingKind.TABLE_QUOTA, SettingKind.ACCOUNT_QUOTA):
@@ -347,8 +352,9 @@ class Instruction(Event):
 
     name = EventName.INSTRUCTION
     kind: InstructionKind
-    until: float = 0  # of a mute
+    until: float = 0  # of a mute, a pause or an extension
     usd: float = 0  # of an extension
+    usd_per_hour: float = 0  # of an extension that lasts `until`
 
 
 # Money
@@ -356,20 +362,32 @@ class Instruction(Event):
 
 @dataclass(frozen=True)
 class BudgetEnding(Event):
-    name, severity, dedupe = EventName.BUDGET_ENDING, Severity.PAGE, BUDGET_ENDING
+    name, dedupe = EventName.BUDGET_ENDING, BUDGET_ENDING
     waits_out_a_mute = True
     at: float
+    budget: Budget = Budget.DAILY
+    holds: bool = False  # the profile will keep what is in place
+
+    @property
+    def severity(self) -> Severity:
+        return Severity.WARNING if self.holds else Severity.PAGE
 
 
 @dataclass(frozen=True)
 class BudgetEnded(Event):
-    name, severity, silences = EventName.BUDGET_ENDED, Severity.PAGE, PAUSED_RAISE
+    name, silences = EventName.BUDGET_ENDED, PAUSED_RAISE
     budget: Budget
     raised_sides: tuple[Side, ...]  # the first of each group that has a raise in place
+    holds: bool = False  # the profile keeps them
+    is_harmless: bool = False  # only an extension is over, and the load has fallen
+
+    @property
+    def severity(self) -> Severity:
+        return Severity.INFO if self.is_harmless else Severity.PAGE
 
     @property
     def paged_sides(self) -> tuple[Side, ...]:
-        return self.raised_sides
+        return () if self.holds or self.is_harmless else self.raised_sides
 
 
 @dataclass(frozen=True)

@@ -81,6 +81,7 @@ class TrafficHistory(Stored):
     limits: list[PastLimit] = Field(default_factory=list, alias="levels")  # the last is the present one
     burstiness: float = 1  # the peak within a minute, over the minute's average
     share: float = 1  # an index's write units for each of the table's
+    usual_units: float = 0  # in a busy hour of an ordinary day; kept only for a peak with a `factor`
     restored_at: float = 0
     lowered_by_person_at: float | None = Field(None, alias="hands_off_since")  # while set, nothing is raised
 

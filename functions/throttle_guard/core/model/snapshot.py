@@ -18,10 +18,11 @@ class Snapshot:
     account: AccountState = field(default_factory=AccountState)
     usage: Usage | None = None  # None when the metrics were not read, which never counts as quiet
     past_usage: Usage | None = None  # the last two weeks, of the sides that were throttled; it is read once
+    hourly_usage: Usage | None = None  # the last week by the hour, when a peak's `factor` needs it afresh
     usage_failure: Failure | None = None
     provisioned_total: ProvisionedTotal | None = None  # None when it is unknown, or not needed
     reports: tuple[ClientReport, ...] = ()
     load_changes: tuple[LoadChange, ...] = ()  # those of the last ten minutes, oldest first
     alarmed: frozenset[Side] = frozenset()  # the sides that an alarm says are throttled
-    is_over_shared_budget: bool = False  # the timer needs this table's raises back
+    is_over_shared_budget: bool = False  # or over its peak's; the timer needs this table's raises back
     tag_note: str | None = None  # for the owner, if the table's tag names no profile that it may use

@@ -4,6 +4,7 @@ from enum import Enum, StrEnum, auto
 
 from pydantic import Field
 
+from throttle_guard.core.model.account import PeakBudget
 from throttle_guard.core.model.change import Cause, Change, Motive, SwitchIntent
 from throttle_guard.core.model.history import TrafficHistory
 from throttle_guard.core.model.stored import Stored
@@ -90,6 +91,13 @@ class Override(Stored):
         return self.value != self.owners_value or self.pending is not None
 
 
+class HourlyExtension(Stored):
+    """A person's leave to pass the profile's hourly budget, and its max_raise_factor, for a while."""
+
+    usd_per_hour: float
+    until: float
+
+
 class SwitchPhase(Enum):
     """How far the guard's own switch of a table to on-demand has come."""
 
@@ -137,6 +145,7 @@ class TableState(Stored):
     overrides: list[Override] = Field(default_factory=list, alias="holds")
     histories: list[TrafficHistory] = Field(default_factory=list, alias="sides")
     has_read_the_past: bool = False  # the weeks of metrics from before the guard began to anticipate
+    usual_load_at: float = 0  # when each side's `usual_units` was last worked out
     eventful_at: float = 0  # the last news or change; visits grow rarer from there
 
     # The switch to on-demand
@@ -148,13 +157,17 @@ class TableState(Stored):
     # Money
     spend_usd: dict[int, float] = Field(default_factory=dict)  # by the hour's start
     extensions_usd: dict[int, float] = Field(default_factory=dict)  # by when each was granted
+    hourly_extension: HourlyExtension | None = None
+    peak_budget: PeakBudget | None = None
     metered_until: float = 0
     burn_usd_per_hour: float = 0  # in the last metered minute
     budget_ended_at: float | None = None
+    is_holding: bool = False  # the budget has ended, and the profile keeps what is in place
     resume_usd: float | None = None  # what has to be free again before the guard helps after that
 
     # A person's instructions
     paused: bool = False
+    paused_until: float | None = None  # without it, a pause lasts until `resume`
     muted_until: float = 0
     restoring: bool = False  # a person has asked for the owner's values
 
@@ -190,6 +203,11 @@ class TableState(Stored):
             if history.side == side:
                 return history
         return TrafficHistory(side=side)
+
+    @property
+    def paying_peak(self) -> PeakBudget | None:
+        """The peak's budget that stands in for the others now."""
+        return self.peak_budget if self.peak_budget and not self.peak_budget.has_ended else None
 
     @property
     def shares(self) -> dict[Side, float]:

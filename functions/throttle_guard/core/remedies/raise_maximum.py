@@ -27,7 +27,8 @@ def propose(snapshot: Snapshot, state: TableState, demands: Sequence[Demand]) ->
         if throughput.maximum is None or demand.units <= throughput.maximum:
             continue
         caps: dict[Cap, float] = {Cap.TABLE_QUOTA: throughput.quota}
-        if owners_maximum := views.owners.sides[demand.side].maximum:  # it may be shielding something downstream
+        owners_maximum = views.owners.sides[demand.side].maximum
+        if owners_maximum and not state.hourly_extension:  # it may be shielding something downstream
             caps[Cap.RAISE_FACTOR] = snapshot.profile.max_raise_factor * owners_maximum
         raises.append(Raise(demand, throughput.maximum, with_headroom(demand, tuning.MAXIMUM_HEADROOM), caps))
 

@@ -5,9 +5,9 @@ from throttle_guard.core.model import events
 from throttle_guard.core.model.account import AgendaEntry
 from throttle_guard.core.model.events import InstructionKind
 from throttle_guard.notify.wording.draft import Draft
+from throttle_guard.notify.wording.phrases import EXTENSION_HOURS
 
 MOST_SPENDERS_NAMED = 10
-EXTENSION_HOURS = 4
 MOST_TABLES_LISTED = 200
 
 

@@ -1,9 +1,12 @@
 """Sentences and commands that several events share."""
 
+import math
+
 from throttle_guard.aws import calls
-from throttle_guard.core import text
+from throttle_guard.core import rehearsal, text
 from throttle_guard.core.analysis import demand
 from throttle_guard.core.cost import recommend
+from throttle_guard.core.cost.budget import Budgets
 from throttle_guard.core.model.blockers import Budget
 from throttle_guard.core.model.change import Change
 from throttle_guard.core.model.snapshot import Snapshot
@@ -11,6 +14,7 @@ from throttle_guard.core.model.state import Incident
 from throttle_guard.core.model.table import SettingKind, is_lower
 from throttle_guard.notify.wording.draft import Scene
 
+EXTENSION_HOURS = 4  # long enough to sleep on
 WARM_WARNING = (
     "Warm throughput never falls again. If Terraform declares warm_throughput for this table, raise that value before "
     "the next apply: some provider versions replace a table whose live value is higher."
@@ -24,6 +28,8 @@ def budget_name(budget: Budget, snapshot: Snapshot) -> str:
     match budget:
         case Budget.HOURLY:
             return f"the budget of {text.usd(snapshot.profile.max_extra_usd_per_hour)} an hour (max_extra_usd_per_hour)"
+        case Budget.PEAK:
+            return "the peak's own budget (budget_usd)"
         case Budget.DAILY:
             usd = text.usd(snapshot.profile.max_extra_usd_per_day)
             return f"this table's budget of {usd} a day (max_extra_usd_per_day)"
@@ -32,7 +38,14 @@ def budget_name(budget: Budget, snapshot: Snapshot) -> str:
 
 
 def extend_command(scene: Scene) -> str:
-    return f"throttle-guard extend {scene.table_name} --usd {max(1, scene.snapshot.profile.max_extra_usd_per_day):.0f}"
+    """It lifts every budget, and max_raise_factor, by enough to serve the present load."""
+    usd = max(1, math.ceil(rehearsal.usd_per_hour_needed(scene.snapshot, scene.state)))
+    command = f"throttle-guard extend {scene.table_name} --per-hour {usd} --for {EXTENSION_HOURS}h"
+    budgets = Budgets(scene.snapshot, scene.state, scene.views)
+    # A table draws on the shared budget until its extensions cover all that it has spent.
+    if budgets.shared_left_usd < EXTENSION_HOURS * usd and (owed_usd := budgets.exposure.committed_usd(scene.now)):
+        command += f" --usd {math.ceil(owed_usd)}"
+    return command
 
 
 def resume_command(scene: Scene) -> str:
