@@ -170,9 +170,9 @@ def summary(recording: Recording) -> str:
     snapshot = recording.snapshot
     events = sum(sum(recording.throttles(side).values()) for side in snapshot.table.sides)
     return (
-        f"Simulated: the load from {text.when(recording.start, snapshot.now)} to "
-        f'{text.when(recording.usage.settled_until, snapshot.now)}, with the profile "{snapshot.profile.name}". '
-        f"In that time CloudWatch recorded {events:,.0f} throttle events."
+        f"Simulated: the load {text.from_to(recording.start, recording.usage.settled_until)}, "
+        f'with the profile "{snapshot.profile.name}". '
+        f"In that time CloudWatch recorded {text.count(events, 'throttle event')}."
     )
 
 

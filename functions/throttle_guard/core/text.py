@@ -25,6 +25,10 @@ def usd(amount: float) -> str:
     return f"${amount:,.2f}"
 
 
+def count(number: float, noun: str, plural: str | None = None) -> str:
+    return f"1 {noun}" if round(number) == 1 else f"{number:,.0f} {plural or noun + 's'}"
+
+
 def percent(share: float) -> str:
     return f"{share:.0%}" if share >= 0.01 else "under 1%"
 
@@ -40,11 +44,15 @@ def when(moment: float, now: float) -> str:
     return datetime.fromtimestamp(moment, UTC).strftime(pattern)
 
 
+def from_to(start: float, end: float) -> str:
+    """A stretch of time, with the second date too if it is another day."""
+    return f"from {when(start, now=-DAY)} to {when(end, now=start)}"
+
+
 def duration(seconds: float) -> str:
     if seconds >= 3 * HOUR:
         return f"{seconds / HOUR:.0f} hours"
-    minutes = round(seconds / MINUTE)
-    return f"{minutes} minutes" if minutes > 1 else "1 minute"
+    return count(max(1, seconds / MINUTE), "minute")
 
 
 def period(seconds: float) -> str:
@@ -75,7 +83,7 @@ def changes(listed: Iterable[Change]) -> str:
 
 def overrides(listed: Iterable[Override]) -> str:
     return ", ".join(
-        f"{setting(override.setting)} {value(override.intended)} (the owner's is {value(override.owners_value)})"
+        f"{setting(override.setting)} {value(override.intended)} (yours is {value(override.owners_value)})"
         for override in listed
         if override.intended != 0
     )

@@ -95,9 +95,8 @@ def _from_reports(snapshot: Snapshot, state: TableState, views: TableViews, side
     if excess_units < max(1, tuning.REPORT_SHARE * served_units):
         return []
     cause, why = cause_at_limit(snapshot, views.intended, side, reason_at_limit(snapshot.table, side))
-    reason = (
-        f"{why} The client hook reports {excess_units:,.0f} units a second throttled in {len(reports)} process(es)."
-    )
+    processes = text.count(len(reports), "process", "processes")
+    reason = f"{why} The client hook reports {excess_units:,.0f} units a second throttled in {processes}."
     could_help = remedies.for_cause(cause) & remedies.RAISES
     return [Demand(side, served_units + excess_units, Motive.CLIENT_REPORT, could_help, reason, cause)]
 

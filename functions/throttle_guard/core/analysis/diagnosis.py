@@ -105,7 +105,8 @@ def diagnose(snapshot: Snapshot, state: TableState, intended: Table, side: Side)
         cause, why = cause_at_limit(snapshot, intended, side, met.reason, is_bursty=is_bursty)
     seen = (
         f"In the minute from {text.when(worst.start, snapshot.now)}, {worst.consumed:,.0f} units a second were served "
-        f"and {worst.throttles:,.0f} attempts throttled, so demand was {text.span(worst.least_demand, worst.demand)}"
+        f"and {text.count(worst.throttles, 'attempt')} throttled, "
+        f"so demand was {text.span(worst.least_demand, worst.demand)}"
     )
     seen += f" on average, and up to {peak_units:,.0f} at its height." if is_uneven else "."
     cut = latest_cut(snapshot, usage, history, pattern) if met.reason in OWNERS_LIMITS else None
@@ -190,7 +191,7 @@ def _key_range_cause(
         warm_then /= WARMING_FACTOR
     if served_units < tuning.COLD_SHARE * warm_then:
         return Cause.HOT_KEY, (
-            f"One partition is at its limit of {PARTITION_UNITS[side.direction]:,} units a second while only "
+            f"One partition is at its limit of {PARTITION_UNITS[side.direction]:,} units a second, while "
             f"{text.percent(served_units / warm_units)} of the warm throughput of {warm_units:,} is in use. "
             "More capacity cannot help."
         )

@@ -133,7 +133,9 @@ def _while_quiet(table: Table, state: TableState, usage: Usage, incident: Incide
         incident.throttled_until = max(incident.throttled_until, minutes[-1].end)
     incident.throttles_per_minute = 0
     throttled_until = _group_throttled_until(table, state, usage, incident.side)
-    quiet_seconds = usage.settled_until - throttled_until
+    # A page may have foretold more throttling, and then only the minutes since that page can show that it is over.
+    page = state.history(table.group_of(incident.side)[0]).last_page
+    quiet_seconds = usage.settled_until - max(throttled_until, page.at - tuning.EFFECT_SECONDS if page else 0)
     served_units = usage.peak_consumed(incident.side, throttled_until) * history.burstiness
     if served_units >= tuning.SATURATED_SHARE * incident.least_demand_units > 0:  # the load has gone on
         incident.demand_units = incident.least_demand_units = max(served_units, incident.least_demand_units)

@@ -155,6 +155,8 @@ def _is_help_coming(
     # The newest lost minute may be from before the latest change, the guard's or a person's, took effect.
     changed_at = [answered_at, *(each.touched_at for each in state.overrides if _could_relieve(each.setting, group))]
     changed_at += [table.sides[side].increased_at for side in group if answered_at or views.is_raised(side)]
+    if any(state.history(side).lowest_since(outage.until - MINUTE).warm < table.sides[side].warm for side in group):
+        return True  # there are more partitions now, and the next minutes will say whether they are enough
     return outage.until - MINUTE < max(changed_at) + tuning.EFFECT_SECONDS
 
 

@@ -1,10 +1,12 @@
 """What the owner can do about throttling for good."""
 
+import math
+
 from throttle_guard.core import text, tuning
 from throttle_guard.core.cost import recommend
 from throttle_guard.core.model import events
 from throttle_guard.core.model.change import Cause
-from throttle_guard.core.model.state import Incident
+from throttle_guard.core.model.state import Incident, Severity
 from throttle_guard.core.model.table import SettingKind
 from throttle_guard.notify.wording import phrases
 from throttle_guard.notify.wording.draft import Draft, Scene
@@ -35,7 +37,9 @@ def for_good(incident: Incident, scene: Scene) -> str:
         return _FOR_GOOD[incident.cause]
     if not incident.demand_units:  # a client report opened it
         return "If this load is expected, raise the limit in the table's own code. The metrics do not show how far yet."
-    return text.sentences(values, phrases.estimate_note(incident))
+    note = phrases.estimate_note(incident)
+    has_been_said = any(each.incident == incident.id and each.severity == Severity.PAGE for each in scene.state.outbox)
+    return text.sentences(values, "That too is an estimate." if note and has_been_said else note)
 
 
 def corrected(incident: Incident, scene: Scene) -> str:
@@ -55,11 +59,23 @@ def _values_for_good(incident: Incident, scene: Scene) -> str:
     units = max(incident.demand_units, owners.maximum or owners.min or 0)
 
     def value(kind: SettingKind, headroom: float) -> str:
-        return f"{recommend.round_value(scene.views.intended, side.setting(kind), headroom * units):,}"
+        """The figure, and the reason for it."""
+        setting = side.setting(kind)
+        advised = recommend.round_value(scene.views.intended, setting, headroom * units)
+        why = "twice the load" if headroom == 2 else f"{headroom:g} times the load"
+        if advised < headroom * units:
+            return f"{advised:,} (as far as the per-table quota allows)"
+        raised = scene.state.override(setting)
+        if raised and raised.is_outstanding and isinstance(raised.intended, int):
+            is_close = math.isclose(advised, raised.intended, rel_tol=0.1)
+            why += (
+                ", but not the guard's own figure, so that it can tell your deploy from its raise" if is_close else ""
+            )
+        return f"{advised:,} ({why})"
 
     if cause == Cause.ON_DEMAND_MAXIMUM:
         maximum = value(SettingKind.ON_DEMAND_MAX, tuning.MAXIMUM_HEADROOM)
-        return f"If this load is expected, set the maximum to {maximum} in the table's own code."
+        return f"If this load is expected, in the table's own code set the maximum to {maximum}."
     if cause == Cause.AUTO_SCALING_MAXIMUM:
         units = max(units, owners.max or 0)
         maximum = value(SettingKind.SCALING_MAX, tuning.MAXIMUM_HEADROOM)
@@ -67,10 +83,10 @@ def _values_for_good(incident: Incident, scene: Scene) -> str:
     if cause != Cause.AUTO_SCALING_LAG:
         return ""
     minimum = value(SettingKind.SCALING_MIN, tuning.CAPACITY_HEADROOM)
-    advice = f"Set auto scaling's minimum to {minimum} before such surges, or go on-demand."
+    advice = f"Go on-demand, or before such surges set auto scaling's minimum to {minimum}."
     if owners.max and tuning.CAPACITY_HEADROOM * units > owners.max:
         maximum = value(SettingKind.SCALING_MAX, tuning.MAXIMUM_HEADROOM)
-        advice += f" Its maximum is too low for this load too: set {maximum}."
+        advice += f" That needs a higher maximum too: {maximum}."
     return advice
 
 
@@ -78,7 +94,8 @@ def raise_looks_permanent(event: events.RaiseLooksPermanent, scene: Scene) -> Dr
     values = ", ".join(f"{text.setting(setting)} {text.value(value)}" for setting, value in event.values)
     return Draft(
         f"the load has needed a raise for {text.duration(scene.now - event.since)}",
-        f"To make it permanent, deploy this from the code that owns the table: {values}.",
+        f"To make it permanent, deploy this from the code that owns the table: {values}. "
+        "Each figure differs from the guard's own, so that it can tell your deploy from its raise.",
     )
 
 

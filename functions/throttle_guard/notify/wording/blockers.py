@@ -80,7 +80,7 @@ def _cap_name(cap: Cap | Budget, snapshot: Snapshot) -> str:
         Cap.ACCOUNT_QUOTA: f"the limit of {tuning.ACCOUNT_QUOTA_SHARE:.0%} of the account's provisioned quota",
         Cap.ACCOUNT_TOTAL_UNKNOWN: "the account's provisioned total, which cannot be read,",
         Cap.WARM_THROUGHPUT: "warm throughput, which never falls again and needs the prewarm remedy to rise,",
-        Cap.RAISE_FACTOR: f"the limit of {factor:g} times the owner's maximum (max_raise_factor)",
+        Cap.RAISE_FACTOR: f"the limit of {factor:g} times your maximum (max_raise_factor)",
     }[cap]
 
 
@@ -99,10 +99,10 @@ def blocked(event: events.Blocked, scene: Scene) -> Draft:
     # A switch takes several steps in order, so no commands are offered for it.
     if blocker.can_be_done_by_hand and not any(change.setting == MODE for change in blocker.would):
         commands = phrases.aws_commands(scene, blocker.would)
-    if blocker.is_lifted_by_extend:
+    if blocker.is_lifted_by_extend and not isinstance(blocker, blockers.BudgetSpent):  # whose page has the command
         commands = (phrases.extend_command(scene),)
     return Draft(
-        f"held back on {blocker.side}" if blocker.side else "held back a change",
+        f"the guard cannot do more for the {blocker.side}" if blocker.side else "the guard cannot make a change",
         text.sentences(why_wanted, reason(blocker, snapshot), tag_note(blocker, snapshot), would),
         commands,
         event.incident,

@@ -10,9 +10,9 @@ from throttle_guard.notify.wording import phrases
 from throttle_guard.notify.wording.draft import Draft, Scene
 
 _WHY_GIVEN_BACK = {
-    Motive.QUIET: "The load fits the owner's settings again.",
+    Motive.QUIET: "Your settings are enough for the load again.",
     Motive.BUDGET: "The budget allows no more, so the table may be throttled again.",
-    Motive.HARM: "On demand, the maximums that hold the budget throttle a load that the owner's settings serve.",
+    Motive.HARM: "On demand, the maximums that hold the budget throttle a load that your settings serve.",
     Motive.REQUEST: "A person asked for it.",
     Motive.BEFORE_SWITCH: "The table is about to switch to on-demand, where that could not be restored.",
 }
@@ -20,7 +20,10 @@ _WHY_GIVEN_BACK = {
 
 def made(event: events.ChangeMade, scene: Scene) -> Draft:
     call, first = event.call, event.call[0]
-    notes = [_WHY_GIVEN_BACK.get(first.motive), *dict.fromkeys(change.reason for change in call)]
+    why = _WHY_GIVEN_BACK.get(first.motive)
+    if first.setting.kind == SettingKind.INSIGHTS and first.motive == Motive.QUIET:
+        why = "The throttling is over, so there are no more keys to find."
+    notes = [why, *dict.fromkeys(change.reason for change in call)]
     if event.name == EventName.QUOTA_REQUESTED:
         headline = f"asked for a higher {text.setting(first.setting)}: {text.value(first.new)}"
         notes.append("AWS usually answers in a day or two, and the throttling may go on until then.")
@@ -72,7 +75,7 @@ def insights_failed(event: events.InsightsFailed, scene: Scene) -> Draft:
 def person_changed(event: events.PersonChanged, scene: Scene) -> Draft:
     return Draft(
         f"someone set the {text.setting(event.setting)} to {text.value(event.new_value)}",
-        f"It replaces the guard's {text.value(event.guards_value)}, and counts as the owner's value from now on.",
+        f"It replaces the guard's {text.value(event.guards_value)}, and is the value to go back to from now on.",
     )
 
 

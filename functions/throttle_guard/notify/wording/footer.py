@@ -9,7 +9,7 @@ from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.state import Override, SwitchPhase
 from throttle_guard.core.model.table import MODE
-from throttle_guard.core.restore_times import restorable
+from throttle_guard.core.restore_times import RestoreTimes, restorable
 from throttle_guard.core.settings.mode import next_switch_at
 from throttle_guard.notify.wording import advice, phrases
 from throttle_guard.notify.wording.draft import Scene
@@ -28,7 +28,7 @@ def footer(scene: Scene, plan: Plan) -> Footer:
     diagnosed = {notice.incident for notice in state.outbox if notice.event in _WITH_ADVICE}
     lasting = {advice.for_good(each, scene): each.side for each in state.incidents if each.id in diagnosed}
     lines += [("For good" if len(lasting) == 1 else f"For good ({side})", line) for line, side in lasting.items()]
-    if overrides:
+    if not all(settings.rules_for(each.setting).is_free or _is_scaling_in(scene, each) for each in overrides):
         lines.append(("Undo now", f"throttle-guard restore {scene.table_name}"))
         lines.append(("Keep", f"throttle-guard keep {scene.table_name}"))
     return lines
@@ -37,14 +37,18 @@ def footer(scene: Scene, plan: Plan) -> Footer:
 def _cost(scene: Scene) -> str:
     budgets = Budgets(scene.snapshot, scene.state, scene.views)
     exposure, daily_usd = budgets.exposure, scene.snapshot.profile.max_extra_usd_per_day
-    if not (exposure.usd_per_hour or exposure.spent_usd):
-        return ""
     parts = [f"Up to {text.usd(exposure.usd_per_hour)} an hour extra."] if exposure.usd_per_hour else []
-    allowed = text.usd(daily_usd + exposure.extended_usd)
-    parts.append(f"At most {text.usd(exposure.spent_usd)} of {allowed} spent in 24 hours.")
-    shared_left_usd = max(0, budgets.shared_left_usd)
-    if shared_left_usd < daily_usd - exposure.spent_usd:
-        parts.append(f"All tables together have {text.usd(shared_left_usd)} left.")
+    if peak := exposure.paying_peak:
+        left_usd = max(0, scene.snapshot.account.left_of_peak_usd(peak))
+        parts.append(f"The peak's own budget pays, and has {text.usd(left_usd)} left of {text.usd(peak.usd)}.")
+    elif exposure.usd_per_hour or exposure.spent_usd:
+        spent = text.usd(exposure.spent_usd) if exposure.spent_usd >= 0.005 else "nothing"
+        parts.append(
+            f"Spent in the last 24 hours: {spent}. The day's budget is {text.usd(daily_usd + exposure.extended_usd)}."
+        )
+        shared_left_usd = max(0, budgets.shared_left_usd)
+        if shared_left_usd < daily_usd - exposure.spent_usd:
+            parts.append(f"All tables together have {text.usd(shared_left_usd)} left.")
     return text.sentences(*parts)
 
 
@@ -64,7 +68,7 @@ def _next(scene: Scene, plan: Plan) -> str:
     if state.budget_ended_at:
         return "The guard helps again when money is free, or when you extend the budget."
     if any(incident.throttles_per_minute for incident in state.incidents):
-        return "The guard keeps watching, and writes again when the throttling ends or its cause changes."
+        return "The guard keeps watching, and tells you when the throttling ends or its cause changes."
     return "Nothing more is planned."
 
 
@@ -81,13 +85,25 @@ def _next_of_a_switch(scene: Scene) -> str | None:
     return None
 
 
+def _is_scaling_in(scene: Scene, override: Override) -> bool:
+    """Whether this is only the capacity that a raise has left, and that auto scaling will take away."""
+    table = scene.snapshot.table
+    return (
+        scaled_capacity.is_scaled_capacity(table, scene.state, override)
+        and table.sides[override.setting.side].scales_in
+    )
+
+
 def _next_of_raises(scene: Scene, raises: list[Override]) -> str:
-    state, table = scene.state, scene.snapshot.table
-    if all(
-        scaled_capacity.is_scaled_capacity(table, state, override) and table.sides[override.setting.side].scales_in
-        for override in raises
-    ):
+    snapshot, state, usage = scene.snapshot, scene.state, scene.snapshot.usage
+    if all(_is_scaling_in(scene, override) for override in raises):
         return "Auto scaling lowers the capacity by itself. If it has not in 20 minutes, the guard does."
-    tradeoffs = Tradeoffs(scene.snapshot, state, scene.views)
+    if all(override.motive == Motive.PEAK for override in raises):
+        return "Your settings go back a few minutes after the peak."
+    if usage and 0 < max(history.surged_until for history in state.histories) < usage.fresh_since:
+        due_at = max(map(RestoreTimes(snapshot, state, scene.views).due_at, raises)) + scene.now - usage.settled_until
+        if due_at > scene.now:
+            return f"Your settings go back at about {text.when(due_at, scene.now)}, unless the surge returns."
+    tradeoffs = Tradeoffs(snapshot, state, scene.views)
     seconds = max(tradeoffs.longest_wait_seconds(history) for history in state.histories)
-    return f"The owner's settings go back once the load has fitted them for {text.duration(seconds)} at most."
+    return f"Your settings go back when the load has fallen, after a wait of up to {text.duration(seconds)}."

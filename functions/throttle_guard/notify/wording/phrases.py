@@ -111,5 +111,5 @@ def expected_loss(scene: Scene) -> str:
         if share := recommend.share_turned_away(scene.views.owners, usage, group):
             losses.append(f"{text.percent(share)} of the {group[0]}")
     if not losses:
-        return "The owner's settings admit the present load, on average."
-    return f"At the present load, the owner's settings turn away {' and '.join(losses)}."
+        return "Your settings admit the present load, on average."
+    return f"At the present load, your settings turn away {' and '.join(losses)}."
