@@ -9,8 +9,9 @@ from typing import Annotated
 import typer
 
 from bench import chart, comparison, fleets, hook, loads, visits
-from bench.contenders import CONTENDERS, GUARD, GUARD_HOOK, GUARDS
-from throttle_guard.core.inputs import InputError
+from bench.comparison import Metrics
+from bench.contenders import CONTENDERS, GUARD, GUARD_HOOK, GUARDS, Contender
+from throttle_guard.core.inputs import InputError, suggest
 from throttle_guard_sim.scenario import Scenario, load_scenario
 
 OWN_SCENARIOS = Path(__file__).with_name("scenarios")
@@ -20,23 +21,47 @@ RATIOS = ("times fewer than `none`", "than `stepwise`", "cost against `on-demand
 
 class Part(StrEnum):
     COMPARISON = "comparison"
+    RECURRING = "recurring"
     SWEEPS = "sweeps"
+    BILLS = "bills"
     OVERHEAD = "overhead"
 
 
 def main(
     folder: Annotated[Path | None, typer.Argument(exists=True, file_okay=False, help="Of scenario files.")] = None,
     only: Annotated[list[Part] | None, typer.Option(help="Run only this part.")] = None,
-    chart_file: Annotated[Path | None, typer.Option("--chart", help="Draw the comparison, as SVG or PNG.")] = None,
+    contender: Annotated[list[str] | None, typer.Option(help="Play only this one, and the baselines.")] = None,
+    metrics: Annotated[list[Metrics] | None, typer.Option(help="Play only under these metrics.")] = None,
+    chart_file: Annotated[Path | None, typer.Option("--chart", help="Draw the first table, as SVG or PNG.")] = None,
 ) -> None:
-    """Compare the guard with the alternatives, on a folder of scenarios or on the project's own."""
-    scenarios, parts = _scenarios(folder), only or list(Part)
-    if Part.COMPARISON in parts:
-        _comparison(scenarios, chart_file)
+    """Compare the guard with the alternatives, on a folder of scenarios or on the project's own.
+
+    --only, --contender and --metrics may each be given more than once.
+    """
+    scenarios, parts, contenders = _scenarios(folder), only or list(Part), _contenders(contender)
+    recurring = {name: each for seed in SEEDS for name, each in loads.recurring(seed).items()}
+    for part, title, played in ((Part.COMPARISON, "Loads", scenarios), (Part.RECURRING, "Recurring loads", recurring)):
+        for lag in (metrics or Metrics) if part in parts else ():
+            print(f"### {title}, {lag} metrics", end="\n\n", flush=True)
+            scores = comparison.compare(comparison.assuming(played, comparison.LAGS[lag]), contenders)
+            _comparison(scores, contenders)
+            if chart_file:
+                chart.draw(comparison.overall(scores), chart_file)
+                chart_file = None
     if Part.SWEEPS in parts:
-        _sweeps(scenarios)
+        _sweeps(scenarios, [each for each in contenders if each in (GUARDS if contender else (GUARD, GUARD_HOOK))])
+    if Part.BILLS in parts:
+        _table(["Fleet", "USD a month"], ([fleet, f"{usd:.2f}"] for fleet, usd in fleets.bills().items()))
     if Part.OVERHEAD in parts:
         _overhead()
+
+
+def _contenders(names: list[str] | None) -> list[Contender]:
+    known = [contender.name for contender in CONTENDERS]
+    for name in names or ():
+        if name not in known:
+            sys.exit(f'--contender: there is no "{name}"; {suggest(name, known)}')
+    return [each for each in CONTENDERS if each.name in (names or known) or each in comparison.BASELINES]
 
 
 def _scenarios(folder: Path | None) -> dict[str, Scenario]:
@@ -49,26 +74,22 @@ def _scenarios(folder: Path | None) -> dict[str, Scenario]:
     return scenarios | {name: each for seed in SEEDS if not folder for name, each in loads.generate(seed).items()}
 
 
-def _comparison(scenarios: dict[str, Scenario], chart_file: Path | None) -> None:
-    scores = comparison.compare(scenarios)
+def _comparison(scores: comparison.Scores, contenders: Sequence[Contender]) -> None:
     rows = scores | {"**Mean share, total cost**": comparison.overall(scores)}
-    headings = ["Simulated", *(f"`{contender.name}`" for contender in CONTENDERS)]
+    headings = ["Simulated", *(f"`{contender.name}`" for contender in contenders)]
     _table(headings, ([name, *row.values()] for name, row in rows.items()))
-    _table(["", *RATIOS], ([f"`{guard.name}`", *comparison.ratios(scores, guard)] for guard in GUARDS))
-    print("Worse than `none`:", "; ".join(comparison.misses(scores)) or "never", end="\n\n")
-    if chart_file:
-        chart.draw(comparison.overall(scores), chart_file)
+    guards = [contender for contender in contenders if contender in GUARDS]
+    _table(["", *RATIOS], ([f"`{guard.name}`", *comparison.ratios(scores, guard)] for guard in guards))
+    print("Misses:", *(comparison.misses(scores) or ["none"]), sep="\n- ", end="\n\n", flush=True)
 
 
-def _sweeps(scenarios: dict[str, Scenario]) -> None:
-    guards = (GUARD, GUARD_HOOK)
-
-    def row(label: str, varied: dict[str, Scenario]) -> list[str]:
-        scores = comparison.compare(varied, (*comparison.BASELINES, *guards))
-        return [label, *(ratio for guard in guards for ratio in comparison.ratios(scores, guard))]
+def _sweeps(scenarios: dict[str, Scenario], guards: Sequence[Contender]) -> None:
+    def row(key: str, value: float) -> list[str]:
+        scores = comparison.compare(comparison.assuming(scenarios, {key: value}), (*comparison.BASELINES, *guards))
+        return [f"`{key}` = {value}", *(ratio for guard in guards for ratio in comparison.ratios(scores, guard))]
 
     headings = ["With", *(f"`{guard.name}`: {ratio}" for guard in guards for ratio in RATIOS)]
-    _table(headings, (row(label, varied) for label, varied in comparison.variations(scenarios).items()))
+    _table(headings, (row(key, value) for key, value in comparison.SWEEPS.items()))
 
 
 def _work_row(incidents: int) -> list[object]:
@@ -91,7 +112,6 @@ def _overhead() -> None:
     _table(["From a signal to", "AWS calls"], calls)
     _table(["Open incidents", "Calls", "Calls each", "CPU seconds", "CPU ms each"], map(_work_row, (10, 100, 1000)))
     _visits()
-    _table(["Fleet", "USD a month"], ([fleet, f"{usd:.2f}"] for fleet, usd in fleets.bills().items()))
     print(f"The client hook adds {hook.measure():.1f} microseconds to a call that is not throttled.", end="\n\n")
     if sys.platform != "linux":
         print("Cold starts are measured on Linux only.")

@@ -2,17 +2,31 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from enum import StrEnum
 from itertools import product
 from statistics import fmean
 from typing import NamedTuple
 
-from bench.contenders import CONTENDERS, GUARDS, NONE, ON_DEMAND, QUICK_START_CONFIG, STEPWISE, Contender
+from bench.contenders import CONTENDERS, GUARDS, NONE, ON_DEMAND, STEPWISE, Contender
 from throttle_guard.core.inputs import SectionT
 from throttle_guard_sim.scenario import Scenario
 from throttle_guard_sim.simulation import Simulation
 
 BASELINES = (NONE, STEPWISE, ON_DEMAND)  # what `ratios` measures a guard against
-SWEEPS = {"metric_lag_seconds": (60, 300), "update_seconds": (5, 300), "timer_offset_seconds": (30,)}
+SWEEPS = {"metric_lag_seconds": 300, "update_seconds": 300}  # AWS at its slowest
+COST_TOLERANCE_FACTOR = 1.05
+
+
+class Metrics(StrEnum):
+    LATE = "late"
+    PROMPT = "prompt"
+
+
+# Late metrics are the simulator's default, so there a scenario keeps any lags of its own.
+LAGS: dict[Metrics, dict[str, float]] = {
+    Metrics.LATE: {},
+    Metrics.PROMPT: {"metric_lag_seconds": 50, "query_lag_seconds": 10},
+}
 
 
 class Score(NamedTuple):
@@ -62,26 +76,24 @@ def ratios(scores: Scores, guard: Contender) -> list[str]:
 
 
 def misses(scores: Scores) -> list[str]:
-    """Where the guard throttles more than `none`, or adds over 5% to the cost of a load that never throttles."""
+    """Each load on which a guard breaks a rule that should hold on any load."""
     found = []
-    for (name, row), guard in product(scores.items(), GUARDS):
-        score, none = row[guard], row[NONE]
-        throttles_more = score.throttled_share > none.throttled_share
-        costs_more_for_nothing = not none.throttled_share and score.cost_usd > 1.05 * none.cost_usd
-        if throttles_more or costs_more_for_nothing:
-            found.append(f"{name}: {guard.name} {score}, none {none}")
+    for name, row in scores.items():
+        none, dearer_usd = row[NONE], max(row[NONE].cost_usd, row[ON_DEMAND].cost_usd)
+        for guard in (guard for guard in GUARDS if guard in row):
+            share, usd = row[guard]
+            if share > none.throttled_share:
+                found.append(f"{name}: `{guard.name}` throttles {share:.3%}, and `none` {none.throttled_share:.3%}")
+            if not none.throttled_share and usd > COST_TOLERANCE_FACTOR * none.cost_usd:
+                found.append(f"{name}: `{guard.name}` costs ${usd:.2f}, and `none` ${none.cost_usd:.2f} unthrottled")
+            if usd > COST_TOLERANCE_FACTOR * dearer_usd:
+                dearer = f"the dearer of `none` and `on-demand` ${dearer_usd:.2f}"
+                found.append(f"{name}: `{guard.name}` costs ${usd:.2f}, and {dearer}")
     return found
 
 
-def variations(scenarios: Mapping[str, Scenario]) -> dict[str, dict[str, Scenario]]:
-    varied = {}
-    for key, values in SWEEPS.items():
-        for value in values:
-            varied[f"`{key}` = {value}"] = {
-                name: _with(scenario, aws=_with(scenario.aws, **{key: value})) for name, scenario in scenarios.items()
-            }
-    reversible = {name: _with(scenario, config=QUICK_START_CONFIG) for name, scenario in scenarios.items()}
-    return varied | {"`reversible`, default budgets": reversible}
+def assuming(scenarios: Mapping[str, Scenario], aws: Mapping[str, float]) -> dict[str, Scenario]:
+    return {name: _with(scenario, aws=_with(scenario.aws, **aws)) for name, scenario in scenarios.items()}
 
 
 def _with(section: SectionT, **update: object) -> SectionT:

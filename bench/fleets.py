@@ -4,8 +4,14 @@ import json
 import math
 import time
 from collections import Counter
+from functools import partial
+from random import Random
 from typing import Any, NamedTuple
 
+from bench.comparison import LAGS, Metrics
+from throttle_guard.client.actions import Side
+from throttle_guard.client.meter import Meter
+from throttle_guard.client.reporter import put_details
 from throttle_guard.core.names import FUNCTION_MEMORY_MB, LEDGER_NAME
 from throttle_guard_sim.cloud.account import Json
 from throttle_guard_sim.cloud.wire import Answer, Call
@@ -24,6 +30,8 @@ USD = {  # us-east-1 list prices
     "CloudWatch": 0.01e-3,  # a request, or a metric read
     "logs": 0.5e-9,  # a byte
     "SNS": 0.5e-6,
+    "queued": 3 * 0.4e-6,  # a message is sent, received and deleted
+    "event": 1e-6,  # put on the bus
 }
 ALARMED_METRIC_USD = 0.10  # a month
 EVENT_METRICS_USD = 0.30 * 2  # Incidents and Changes, while they have data
@@ -76,12 +84,41 @@ def bills() -> dict[str, float]:
     quiet_usd = _bill(_fleet(_tables("quiet", 1000)), 30, 90)
     # Each of the day's 96 throttled tables is assumed to keep matching its alarm all month.
     noisy_usd = _bill(_fleet(_tables("quiet", 976), *noisy), 120, 360) + 96 * ALARMED_METRIC_USD + EVENT_METRICS_USD
-    anticipating_usd = _bill(_fleet(_tables("watched", 50), profile="full"), 30, 90)
+    # With prompt metrics, a timer that fires half-way through the minute is followed by a second look.
+    second_look = LAGS[Metrics.PROMPT] | {"timer_offset_seconds": 30}
+    late_usd, prompt_usd, alone_late_usd, alone_prompt_usd = (
+        _bill(_fleet(_tables("watched", count), profile="anticipating", **aws), 30, 90)
+        for count in (50, 1)
+        for aws in ({}, second_look)
+    )
+    each_look_usd = (prompt_usd - late_usd - (alone_prompt_usd - alone_late_usd)) / 49
     return {
         "1,000 quiet tables": FIXED_USD + quiet_usd,
         "1,000 tables, with 96 incidents a day, all remedied": FIXED_USD + noisy_usd,
-        "`anticipate`, for each table or index": (anticipating_usd - quiet_usd) / 50,
+        "`anticipate`, for each table or index": (late_usd - quiet_usd) / 50,
+        "The second look under prompt metrics, for each of those": each_look_usd,
+        "The second look, once for the fleet": alone_prompt_usd - alone_late_usd - each_look_usd,
+        "Reports of a steady load from 100 Lambda sandboxes that each live for two hours": sandboxes_usd(),
     }
+
+
+def sandboxes_usd(count: int = 100, life_minutes: int = 120, calls_per_second: float = 5) -> float:
+    """What their reports add in a month, on a table at 70% of its capacity. A sandbox ends without reporting a fall."""
+    units, draw, start, end = count * calls_per_second, Random(0), 30, 30 + 3 * life_minutes
+    table = {"name": "orders", "mode": "provisioned", "write": {"capacity": int(units / 0.7), "traffic": [[0, units]]}}
+    plain, hooked = _fleet(table), _fleet(table)
+    events = hooked.region.wire.session().client("events")
+
+    def live(sender: str, born_at: float) -> None:
+        now = born_at
+        meter = Meter(lambda: now)
+        while (now := now + draw.expovariate(calls_per_second)) < born_at + 60 * life_minutes:
+            for report in meter.take() if meter.count(Side("orders", None, "write"), 1, 1) else ():
+                hooked.clock.spawn(partial(put_details, events, [report.detail(sender)]), now - hooked.now())
+
+    for number in range(count * end // life_minutes):
+        live(str(number), hooked.now() + draw.uniform(0, 60 * end))
+    return _bill(hooked, start, end) - _bill(plain, start, end)
 
 
 def _bill(fleet: Simulation, start: int, end: int) -> float:
@@ -97,6 +134,11 @@ def _bill(fleet: Simulation, start: int, end: int) -> float:
                 used["ledger read"] += math.ceil(kilobytes / 4)
             else:
                 used["ledger write"] += math.ceil(kilobytes) + 1  # and the agenda
+        elif call.service == "events":  # the application's
+            used.update(event=len(call.request["Entries"]), queued=len(call.request["Entries"]))
+            return reply
+        elif call.service == "sqs":
+            used["queued"] += 1
         elif call.service == "cloudwatch" and call.operation != "GetMetricData":  # which is billed by the metric
             used["CloudWatch"] += 1
         elif call.service == "sns":

@@ -8,6 +8,7 @@ from random import Random
 from throttle_guard_sim.scenario import Scenario
 
 MINUTES = 720
+DAY_MINUTES = 1440
 BASE = 1000  # writes a second
 UNBOUNDED = {"extends": "full", "max_extra_usd_per_hour": 10_000, "max_extra_usd_per_day": 100_000}
 
@@ -80,6 +81,29 @@ def irregular_bursts(random: Random) -> Shape:
     return _bumps([(start, random.randint(2, 8), random.uniform(4, 12)) for start in starts])
 
 
+def _scheduled(random: Random, starts: range, jitter: int, length: int) -> Shape:
+    """A job whose runs vary in their start, their length and their height."""
+    height = random.uniform(6, 12)
+    factors: dict[int, float] = {}
+    for due in starts:
+        start, minutes = due + random.randint(-jitter, jitter), round(length * random.uniform(0.8, 1.2))
+        factors |= dict.fromkeys(range(start, start + minutes), height * random.uniform(0.85, 1.15))
+    return lambda minute: 0.3 * factors.get(minute, 1)
+
+
+def nightly_job(random: Random) -> Shape:
+    starts = range(random.randint(60, 240), 15 * DAY_MINUTES, DAY_MINUTES)
+    return _scheduled(random, starts, jitter=5, length=random.randint(20, 45))
+
+
+def hourly_job(random: Random) -> Shape:
+    return _scheduled(
+        random, range(random.randint(20, 45), 15 * DAY_MINUTES, 60), jitter=1, length=random.randint(5, 10)
+    )
+
+
+# For each, the minutes that pass before a controller starts, and the minutes that are then scored.
+RECURRING = {nightly_job: (5 * DAY_MINUTES, 2 * DAY_MINUTES), hourly_job: (DAY_MINUTES, DAY_MINUTES)}
 FAMILIES = (
     *(daily_cycle, noisy_web, jittery, short_spikes),
     *(flash_crowds, second_waves, doubling, recurring_job, irregular_bursts, irregular_batches),
@@ -87,13 +111,22 @@ FAMILIES = (
 
 
 def generate(seed: int) -> dict[str, Scenario]:
-    return {f"{family.__name__.replace('_', '-')}-{seed}": _scenario(family, seed) for family in FAMILIES}
+    return {_name(family, seed): _scenario(family, seed, 0, MINUTES) for family in FAMILIES}
 
 
-def _scenario(family: Callable[[Random], Shape], seed: int) -> Scenario:
-    random = Random(f"{family.__name__} {seed}")
+def recurring(seed: int) -> dict[str, Scenario]:
+    """Jobs that CloudWatch has recorded for a while when the controller starts."""
+    return {_name(family, seed): _scenario(family, seed, *minutes) for family, minutes in RECURRING.items()}
+
+
+def _name(family: Callable[[Random], Shape], seed: int) -> str:
+    return f"{family.__name__.replace('_', '-')}-{seed}"
+
+
+def _scenario(family: Callable[[Random], Shape], seed: int, history_minutes: int, scored_minutes: int) -> Scenario:
+    random, minutes = Random(f"{family.__name__} {seed}"), history_minutes + scored_minutes
     shape = family(random)
-    rates = [BASE * shape(minute) * random.gauss(1, 0.05) for minute in range(MINUTES)]
+    rates = [BASE * shape(minute) * random.gauss(1, 0.05) for minute in range(minutes)]
     write = {
         "capacity": math.ceil(BASE * shape(0) / 0.7),
         "auto_scaling": {"min": BASE // 4, "max": 40_000},
@@ -102,4 +135,5 @@ def _scenario(family: Callable[[Random], Shape], seed: int) -> Scenario:
     }
     config = {"default_profile": "unbounded", "daily_budget_usd": 100_000, "profiles": {"unbounded": UNBOUNDED}}
     table = {"name": "bench", "mode": "provisioned", "write": write}
-    return Scenario.model_validate({"minutes": MINUTES, "config": config, "tables": [table]})
+    length = {"minutes": minutes, "history_minutes": history_minutes}
+    return Scenario.model_validate({**length, "config": config, "tables": [table]})

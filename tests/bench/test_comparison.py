@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from bench import chart, comparison
-from bench.comparison import Score
+from bench import chart, comparison, loads
+from bench.comparison import LAGS, Metrics, Score
 from bench.contenders import CONTENDERS, GUARD, NONE, ON_DEMAND, QUICK_START, STEPWISE
 from throttle_guard.core.config import Config
 from throttle_guard_sim.scenario import Scenario
@@ -56,3 +56,31 @@ def test_the_chart_labels_every_contender_with_its_figures(tmp_path):
     labels = set(re.findall(r">([^<]+)</text>", (tmp_path / "chart.svg").read_text()))
     for place, contender in enumerate(CONTENDERS, start=1):
         assert {f"({contender.name})", f"{place}.00%", f"${111 * place}"} <= labels
+
+
+@pytest.mark.parametrize(
+    ("none", "guard", "expected"),
+    [
+        (Score(0.1, 10), Score(0.1, 21), []),
+        (Score(0.1, 30), Score(0, 31), []),
+        (Score(0.1, 10), Score(0.2, 10), ["throttles 20.000%, and `none` 10.000%"]),
+        (Score(0, 10), Score(0, 11), ["costs $11.00, and `none` $10.00 unthrottled"]),
+        (Score(0.1, 10), Score(0, 22), ["costs $22.00, and the dearer of `none` and `on-demand` $20.00"]),
+    ],
+)
+def test_each_rule_for_a_single_load_has_its_miss(none, guard, expected):
+    scores = {"load": {NONE: none, GUARD: guard, ON_DEMAND: Score(0, 20)}}
+    assert comparison.misses(scores) == [f"load: `guard` {miss}" for miss in expected]
+
+
+def test_prompt_metrics_change_only_the_lags():
+    scenario = Scenario.model_validate(tomllib.loads(f"aws.update_seconds = 7\n{ONLY_OBSERVED}"))
+    aws = comparison.assuming({"capped": scenario}, LAGS[Metrics.PROMPT])["capped"].aws
+    assert (aws.metric_lag_seconds, aws.query_lag_seconds, aws.update_seconds) == (50, 10, 7)
+
+
+def test_a_recurring_job_runs_in_its_history_and_after_it():
+    for scenario in loads.recurring(1).values():
+        curve = scenario.tables[0].write.curve
+        busy = [minute for minute in range(scenario.minutes) if curve.at(minute) > loads.BASE]
+        assert busy[0] < scenario.history_minutes < busy[-1]
