@@ -18,6 +18,7 @@ from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.core import names
 from throttle_guard.core.config import Config
+from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.ledger.store import Ledger
 
@@ -49,7 +50,7 @@ class Context:
     queue_url: str | None = None  # the signal function's; the command line has none
     counts: Counter[tuple[str, str | None]] = field(default_factory=Counter)  # by metric and cause, until emitted
     # What this execution environment remembers about client reports. controller/intake.py fills and empties both.
-    usable_reports: dict[str, tuple[float, bool]] = field(default_factory=dict)  # by table: until when, and whether
+    reported_tables: dict[str, Snapshot] = field(default_factory=dict)  # their settings, by name
     stored_load_changes: dict[str, None] = field(default_factory=dict)  # their IDs, oldest first
     # Called with a table's state once a visit has saved it, so that the simulator can follow what the guard knows.
     on_visit: Callable[[TableState], None] = field(default=lambda state: None)

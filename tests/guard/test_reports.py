@@ -16,7 +16,7 @@ from throttle_guard_sim.simulation import Controller
 
 HOOK = Controller.GUARD_HOOK
 WRITES = Side(None, Direction.WRITE)
-ROOMY = {"capacity": 20_000}
+ROOMY = {"capacity": 10_000}
 
 
 @pytest.fixture
@@ -29,7 +29,8 @@ def snapshots(monkeypatch):
 
 @pytest.fixture
 def played():
-    return simulation(provisioned(**ROOMY)).run(5.2)
+    """A change of 8 units is worth a visit to this table."""
+    return simulation(provisioned(capacity=40)).run(5.2)
 
 
 def load(played, sender="one", units=10, ago=2, table="orders", index=None, direction="write"):
@@ -82,20 +83,20 @@ def test_the_throttles_of_many_processes_are_stored_by_the_batch_and_add_up(snap
 
 
 def test_a_steady_load_brings_one_visit_and_then_none(snapshots):
-    simulation(provisioned(**ROOMY, processes=20, traffic=[[0, 500]]), controller=HOOK).run(120)
+    simulation(provisioned(**ROOMY, processes=20, traffic=[[0, 5000]]), controller=HOOK).run(120)
 
-    assert [total(snapshot) for snapshot in snapshots] == [500]
+    assert [total(snapshot) for snapshot in snapshots] == [5000]
 
 
 def test_falls_are_negative_and_each_side_has_its_own_changes(snapshots):
-    table = provisioned(**ROOMY, batch_size=25, traffic=surge(0, 1000, 1, 2))
-    table["indexes"] = [{"name": "by-day", "write": ROOMY, "read": ROOMY | {"traffic": surge(0, 70, 1.5, 9)}}]
+    table = provisioned(**ROOMY, batch_size=25, traffic=surge(0, 3000, 1, 2))
+    table["indexes"] = [{"name": "by-day", "write": ROOMY, "read": ROOMY | {"traffic": surge(0, 2500, 1.5, 9)}}]
     played = simulation(table, controller=HOOK).run(3)
 
     assert [(side.index, at - played.clock.start, units) for side, at, units in snapshots[-1].load_changes] == [
-        (None, 60, 1000),
-        ("by-day", 90, 70),
-        (None, 120, -1000),
+        (None, 60, 3000),
+        ("by-day", 90, 2500),
+        (None, 120, -3000),
     ]
 
 
@@ -201,3 +202,49 @@ def test_a_bad_message_does_not_spoil_its_batch(played, snapshots):
 
     assert total(snapshots[-1]) == 10
     assert played.guard.output.getvalue().count("Dropped an event") == 2
+
+
+def test_small_changes_are_stored_and_bring_a_visit_once_they_add_up(played, snapshots):
+    for sender in range(7):
+        send(played, load(played, str(sender), 1))
+        played.sleep(30)
+    assert snapshots == []
+
+    send(played, load(played, "last", 1))
+    played.sleep(GATHER_SECONDS)
+    assert [total(snapshot) for snapshot in snapshots] == [8]
+
+
+def test_small_changes_that_are_far_apart_never_add_up(played, snapshots):
+    for sender in range(20):
+        send(played, load(played, str(sender), 1))
+        played.sleep(100)
+
+    assert snapshots == []
+
+
+def test_a_fall_brings_no_visit_and_does_not_hide_a_later_rise(played, snapshots):
+    send(played, load(played, units=-30))
+    played.sleep(120)
+    assert snapshots == []
+
+    send(played, load(played, units=10))
+    played.sleep(GATHER_SECONDS)
+    assert [total(snapshot) for snapshot in snapshots] == [-20]
+
+
+def test_a_change_that_is_small_for_the_table_may_be_large_for_an_index(snapshots):
+    played = simulation(provisioned(**ROOMY) | {"indexes": [{"name": "by-day", "write": {"capacity": 40}}]}).run(5.2)
+    send(played, load(played))
+    played.sleep(GATHER_SECONDS)
+
+    assert [total(snapshot) for snapshot in snapshots] == [10]
+
+
+def test_any_change_brings_a_visit_while_a_raise_is_in_place(snapshots):
+    played = simulation(on_demand(maximum=500, traffic=surge(100, 2000))).run(12.2)
+    snapshots.clear()
+    send(played, load(played, units=-1))
+    played.sleep(GATHER_SECONDS)
+
+    assert [total(snapshot) for snapshot in snapshots] == [-1]

@@ -1,23 +1,26 @@
-"""Takes in a batch of client reports: stores them together, and sees to it that one visit follows.
+"""Takes in a batch of client reports: stores them together, and sees to it that one visit follows if need be.
 
 A surge comes as reports from hundreds of processes, spread over many invocations. The first books a visit a few seconds
-ahead and waits for it. The others find that booking, store what they have and leave. So every report is followed by a
-visit, and no table has more than one invocation waiting.
+ahead and waits for it. The others find that booking, store what they have and leave. So no table has more than one
+invocation waiting. Changes in load book no visit until they add up to something that could matter.
 """
 
 from collections.abc import Mapping, Sequence
-from itertools import islice
+from itertools import accumulate, islice
 
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Context
 from throttle_guard.controller import observe
 from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.model.usage import ClientReport, LoadChange
+from throttle_guard.core.model.usage import LOAD_CHANGE_SECONDS, ClientReport, LoadChange
 
 # Processes notice a step within two seconds of each other, and correct their first figure two seconds later.
 GATHER_SECONDS = 4
-USABLE_SECONDS = MINUTE  # how long it is remembered whether a table's settings let it use reports
+SETTINGS_SECONDS = MINUTE  # how long a table's settings are remembered
+# A rise below this share of a limit is left to the metrics. Even from full use, burst credit carries it for 25 minutes.
+SMALL_RISE_SHARE = 0.2
 MOST_REMEMBERED_IDS = 20_000
 
 
@@ -26,18 +29,27 @@ def take_in(
 ) -> float | None:
     """Store what the table can use; `load` is by ID. Returns the time of the visit, if that falls to the caller."""
     load = {id: change for id, change in load.items() if id not in context.stored_load_changes}
-    if not (reports or load) or _remembered_as_usable(context, table) is False:
+    known = _remembered_settings(context, table)
+    if not (reports or load) or (known and not observe.can_use_reports(known)):
         return None
     booked_at = context.ledger.booked_visit(table)
     # If a visit is booked, another invocation has just looked at the table, and a surge need not repeat that.
-    if booked_at <= context.clock.now() and not _is_worth_a_visit(context, table, has_load=bool(load)):
+    if booked_at > context.clock.now():
+        _store(context, table, reports, load)
+        return book_visit(context, table) if booked_at <= context.clock.now() else None
+
+    state, now = context.ledger.state(table) or TableState(table=table), context.clock.now()
+    # Throttles are reported again every few seconds, but a change in load only once, so that is never put off.
+    if now < state.reports_ignored_until or (now < state.reports_blocked_until and not load):
         return None
-    if reports:
-        context.ledger.add_reports(table, reports)
-    if load:
-        context.ledger.add_load_changes(table, load)
-        _remember(context.stored_load_changes, load)
-    return book_visit(context, table) if booked_at <= context.clock.now() else None
+    settings = known or _read_settings(context, state)
+    if settings and not observe.can_use_reports(settings):
+        return None
+    # Storing comes before adding up, so that the last of several invocations sees the changes of them all.
+    _store(context, table, reports, load)
+    if reports or state.outstanding or not settings or _has_risen(context, settings, state):
+        return book_visit(context, table)
+    return None
 
 
 def book_visit(context: Context, table: str) -> float | None:
@@ -46,28 +58,39 @@ def book_visit(context: Context, table: str) -> float | None:
     return at if context.ledger.book_visit(table, at) else None
 
 
-def _is_worth_a_visit(context: Context, table: str, has_load: bool) -> bool:
-    state, now = context.ledger.state(table) or TableState(table=table), context.clock.now()
-    # Throttles are reported again every few seconds, but a change in load only once, so that is never put off.
-    if now < state.reports_ignored_until or (now < state.reports_blocked_until and not has_load):
-        return False
-    if (is_usable := _remembered_as_usable(context, table)) is not None:
-        return is_usable
+def _has_risen(context: Context, settings: Snapshot, state: TableState) -> bool:
+    """Whether a side's reported load is well above its lowest of the last minutes, for the limits that it meets."""
+    table = settings.table
+    changes = context.ledger.load_changes(table.name, context.clock.now() - LOAD_CHANGE_SECONDS)
+    for side in {change.side for change in changes} & table.sides.keys():
+        rise_units = max(accumulate(change.units_per_second for change in reversed(changes) if change.side == side))
+        for member in table.group_of(side):
+            if rise_units * state.history(member).share >= SMALL_RISE_SHARE * table.limit(member):
+                return True
+    return False
+
+
+def _remembered_settings(context: Context, table: str) -> Snapshot | None:
+    settings = context.reported_tables.get(table)
+    return settings if settings and context.clock.now() < settings.now + SETTINGS_SECONDS else None
+
+
+def _read_settings(context: Context, state: TableState) -> Snapshot | None:
     try:
-        is_usable = observe.can_use_reports(observe.read_settings(context, state, context.ledger.account()))
+        settings = observe.read_settings(context, state, context.ledger.account())
     except AwsError:  # the visit tries again, and knows what to do if the error lasts
-        return True
-    context.usable_reports = {name: each for name, each in context.usable_reports.items() if now < each[0]}
-    context.usable_reports[table] = now + USABLE_SECONDS, is_usable
-    return is_usable
+        return None
+    fresh = {name: each for name, each in context.reported_tables.items() if _remembered_settings(context, name)}
+    context.reported_tables = fresh | {state.table: settings}
+    return settings
 
 
-def _remembered_as_usable(context: Context, table: str) -> bool | None:
-    until, is_usable = context.usable_reports.get(table, (0, False))
-    return is_usable if context.clock.now() < until else None
-
-
-def _remember(stored: dict[str, None], load: Mapping[str, LoadChange]) -> None:
-    stored.update(dict.fromkeys(load))
-    for id in list(islice(stored, max(0, len(stored) - MOST_REMEMBERED_IDS))):
-        del stored[id]
+def _store(context: Context, table: str, reports: Sequence[ClientReport], load: Mapping[str, LoadChange]) -> None:
+    if reports:
+        context.ledger.add_reports(table, reports)
+    if load:
+        context.ledger.add_load_changes(table, load)
+        stored = context.stored_load_changes
+        stored.update(dict.fromkeys(load))
+        for id in list(islice(stored, max(0, len(stored) - MOST_REMEMBERED_IDS))):
+            del stored[id]
