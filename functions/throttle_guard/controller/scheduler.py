@@ -40,15 +40,17 @@ def run_round(context: Context, deadline: float) -> list[AgendaEntry]:
     over_budget = shared_budget.tables_to_restore(entries, context.config.daily_budget_usd, now)
     discovered = discovery.tables_to_add(context, account, agenda)
     pressing = _pressing(agenda, alarm_states.throttled, over_budget, now)
-    not_pressing = [entry for entry in entries if entry.table not in pressing]
-    poll = discovery.poll(context, not_pressing)
+    poll = discovery.poll(context, entries)
     pressing |= dict.fromkeys(poll.nearing)
-    if any(entry.thresholds for entry in entries) and not poll.are_metrics_late:
+    looks_again = any(entry.thresholds for entry in entries) and not poll.are_metrics_late
+    if looks_again and not pressing:
         _remind_at_the_new_minute(context, now)
     routine = [table for table in dict.fromkeys([*_due(entries, now), *(discovered or ())]) if table not in pressing]
 
     visits = _Visits(context, deadline, alarm_states.throttled, over_budget)
     visits.run(deque(pressing), deque(routine))
+    if looks_again and pressing:  # a slow reply from SQS must not hold those up
+        _remind_at_the_new_minute(context, now)
     if discovered is not None and visits.done.issuperset(discovered):
         discovery.note_complete(context)
     publisher.send_waiting_mail(context, account, deadline + MAIL_SECONDS)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from aws_lambda_powertools.utilities.data_classes import EventBridgeEvent
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from throttle_guard.aws import reminders
 from throttle_guard.aws.alarms import direction_of
@@ -37,6 +37,12 @@ class Signal:
         self.alarmed |= other.alarmed
         self.reports += other.reports
         self.load |= other.load
+
+
+class Reminder(BaseModel, extra="forbid", frozen=True):
+    """The guard's message to itself. What comes through the bus has EventBridge's envelope, so it is never one."""
+
+    table: Name | None = Field(alias=reminders.KEY)  # None stands for all the tables that anticipate
 
 
 class _Throttles(BaseModel):
@@ -80,10 +86,11 @@ def _body(record: Any) -> Any:
         return None  # which `parse` refuses
 
 
-def reminded_of(raw: Any) -> tuple[str | None] | tuple[()]:
-    """What a reminder from the guard itself names; empty for any other event."""
-    is_reminder = isinstance(raw, dict) and list(raw) == [reminders.KEY] and isinstance(raw[reminders.KEY], str | None)
-    return (raw[reminders.KEY],) if is_reminder else ()
+def as_reminder(raw: Any) -> Reminder | None:
+    try:
+        return Reminder.model_validate(raw)
+    except ValidationError:
+        return None
 
 
 def parse(raw: Any, account: str, region: str, now: float) -> dict[str, Signal]:

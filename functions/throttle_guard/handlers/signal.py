@@ -21,10 +21,9 @@ SPARE_SECONDS = 30  # no booked visit starts this close to Lambda's timeout
 def handler(event: Any, lambda_context: LambdaContext, context: Context | None = None) -> None:
     with invocation(lambda_context, context) as context:
         deadline = context.clock.now() + lambda_context.get_remaining_time_in_millis() / 1000 - SPARE_SECONDS
-        batch = events.unbatched(event)
-        reminded = {table for each in batch for table in events.reminded_of(each)}
+        reminded, others = _sorted_out(events.unbatched(event))
         booked = [(context.clock.now(), table) for table in reminded if table]
-        for table, signal in _signals(context, [each for each in batch if not events.reminded_of(each)]).items():
+        for table, signal in _signals(context, others).items():
             if not (signal.reports or signal.load):
                 _visit(context, table, alarmed=frozenset(signal.alarmed))
             elif at := intake.take_in(context, table, signal.reports, signal.load):
@@ -32,6 +31,17 @@ def handler(event: Any, lambda_context: LambdaContext, context: Context | None =
         _make_booked_visits(context, booked, deadline)
         if None in reminded:
             scheduler.look_at_the_new_minute(context, deadline)
+
+
+def _sorted_out(batch: list[Any]) -> tuple[set[str | None], list[Any]]:
+    """What the reminders name, and the other events."""
+    reminded, others = set(), []
+    for each in batch:
+        if reminder := events.as_reminder(each):
+            reminded.add(reminder.table)
+        else:
+            others.append(each)
+    return reminded, others
 
 
 def _signals(context: Context, batch: list[Any]) -> dict[str, events.Signal]:
