@@ -4,6 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from throttle_guard_cli.playing import play
+from throttle_guard_cli.report.simulated import simulated_section
+from throttle_guard_sim.scenario import load_scenario
+
 SCENARIO = """
 minutes = 20
 config.default_profile = "reversible"
@@ -146,3 +150,16 @@ def test_bad_arguments_get_one_line_before_anything_is_played(cli, monkeypatch, 
     result = cli(None, f"simulate {arguments} --json")
     assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (2, "", 1)
     assert result.stderr.startswith(line)
+
+
+def test_a_history_is_in_no_figure_chart_or_timeline(simulate):
+    toml = f"history_minutes = 12\n{SCENARIO}{owner_sets('write.maximum')}"
+    shown = words(simulate(toml=toml))
+    section = simulated_section("surge", play(load_scenario(Path("surge.toml"))))
+
+    assert "simulated for 8 minutes" in shown
+    assert "A history of 12 minutes came first" in shown
+    assert "to 600" not in shown
+    assert section.comparison[0].throttled_units == (2000 - 600) * 8 * 60
+    for panel in section.charts[0].panels:
+        assert [point.demand for point in panel.points] == pytest.approx([2000] * 8)

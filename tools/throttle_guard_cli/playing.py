@@ -26,6 +26,7 @@ def play(scenario: Scenario, controllers: Sequence[Controller] = WITH_AND_WITHOU
     with Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as progress:
         for controller in controllers:
             runs[controller] = Simulation(scenario, controller)
-            for minute in progress.track(range(1, scenario.minutes + 1), description=f"Simulating {controller}"):
+            minutes = range(scenario.history_minutes + 1, scenario.minutes + 1)
+            for minute in progress.track(minutes, description=f"Simulating {controller}"):
                 runs[controller].run(minute)
     return runs

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from enum import StrEnum
-from functools import partial
 from typing import NamedTuple
 
 from throttle_guard_sim.application import Application

@@ -47,14 +47,18 @@ def simulated_page(title: str, *sections: Section) -> Page:
 
 
 def simulated_section(title: str, runs: Runs, summary: str = "") -> Section:
-    events = {controller: sorted(_events(run), key=lambda placed: placed.event.at) for controller, run in runs.items()}
+    events = {controller: _since_the_history(run) for controller, run in runs.items()}
     ranked = _ranked(runs, [placed for each in events.values() for placed in each])
     shown, scenario = ranked[:MAX_SIDES], next(iter(runs.values())).scenario
     tables = {None, *(place.table for place in shown)}
     count = sum(table.count for table in scenario.tables)
+    seconds = (scenario.minutes - scenario.history_minutes) * MINUTE
     notes = [*refused_changes(runs), *_drift(runs)]
     if scenario.changes and Controller.ON_DEMAND in runs:
         notes.append("on-demand plays without the owner's changes.")
+    if scenario.history_minutes:
+        history = text.duration(scenario.history_minutes * MINUTE)
+        notes.append(f"A history of {history} came first, with no controller. It is in no figure, chart or timeline.")
     if late := sum(change.minute > scenario.minutes for change in scenario.changes):
         notes.append(f"The scenario ends before {late:,} of the owner's changes.")
     if ranked != shown:
@@ -73,7 +77,7 @@ def simulated_section(title: str, runs: Runs, summary: str = "") -> Section:
             timelines.append(Timeline(LABELS[controller], told))
     return Section(
         title,
-        summary or f"{counted(count, 'table')}, simulated for {text.duration(scenario.minutes * MINUTE)}.",
+        summary or f"{counted(count, 'table')}, simulated for {text.duration(seconds)}.",
         comparison=[_outcome(controller, run) for controller, run in runs.items()],
         charts=charts,
         timelines=timelines,
@@ -120,9 +124,10 @@ def _ranked(runs: Runs, events: list[Placed]) -> list[Place]:
     throttles: defaultdict[Place, float] = defaultdict(float)
     demand: defaultdict[Place, float] = defaultdict(float)
     for run in runs.values():
+        first = run.scenario.history_minutes
         for place, lane in _lanes(run):
-            throttles[place] += sum(sum(events.values()) for events in lane.throttles.values())
-            demand[place] += sum(tally.requested_units for tally in lane.minutes.values())
+            throttles[place] += sum(sum(each.values()) for minute, each in lane.throttles.items() if minute >= first)
+            demand[place] += sum(tally.requested_units for minute, tally in lane.minutes.items() if minute >= first)
     touched = Counter((placed.table, placed.side) for placed in events)
     places = sorted(demand, key=lambda place: (-throttles[place], -touched[place], -demand[place]))
     return [place for place in places if throttles[place] or touched[place]] or places[:1]
@@ -131,12 +136,17 @@ def _ranked(runs: Runs, events: list[Placed]) -> list[Place]:
 def _panel(controller: Controller, run: Simulation, place: Place, events: list[Placed]) -> Panel:
     lane = run.account.resource(place.table, place.side.index).lanes[place.side.direction]
     points = []
-    for minute in range(run.scenario.minutes):
+    for minute in range(run.scenario.history_minutes, run.scenario.minutes):
         tally = lane.minutes.get(minute) or Tally()
         demand, served = tally.requested_units / MINUTE, tally.served_units / MINUTE
         points.append(Point(run.clock.start + MINUTE * minute, demand, demand - served, tally.limit or None))
     marks = [placed.event for placed in events if placed.table == place.table and placed.side in (None, place.side)]
     return Panel(LABELS[controller], points, marks)
+
+
+def _since_the_history(run: Simulation) -> list[Placed]:
+    since = run.clock.start + run.scenario.history_minutes * MINUTE
+    return sorted((placed for placed in _events(run) if placed.event.at >= since), key=lambda placed: placed.event.at)
 
 
 def _events(run: Simulation) -> Iterator[Placed]:
