@@ -24,8 +24,10 @@ from throttle_guard.core.model.table import Insights
 from throttle_guard.core.model.usage import Minute, Usage
 from throttle_guard.core.views import TableViews
 from throttle_guard.notify.wording.draft import Scene
+from throttle_guard_cli import learning
 from throttle_guard_cli.failures import CommandError, Exit
 from throttle_guard_cli.inspection import RETENTION_SECONDS, Inspection
+from throttle_guard_cli.routines import Learned
 
 MOST_KEYS = 10
 HotKeys = dict[str | None, list[insights.HotKey]]  # by index
@@ -42,6 +44,7 @@ class Findings:
     usd_per_hour: float  # at full use of the planned changes, and of the raises that they build on
     recorded: list[Notice]  # what the deployed guard did, in place of a plan, if the moment is past
     hot_keys: HotKeys
+    routines: list[Learned]  # now, whichever moment is judged
     notes: list[str]
     has_guard: bool
     is_as_deployed: bool
@@ -56,7 +59,13 @@ def diagnose(inspection: Inspection, at: float | None) -> Findings:
         notes.append('The table\'s profile is "off", so the guard would ignore it. This is what "observe" would say.')
         snapshot, is_as_deployed = replace(snapshot, profile=OBSERVE), False
 
-    snapshot, usage = _as_of(context, snapshot, state, now if at is None else min(now, at // MINUTE * MINUTE + MINUTE))
+    settings = snapshot
+    snapshot, usage = _as_of(context, settings, state, now)
+    past = learning.read_past(context, snapshot, notes)
+    routines = learning.learn(snapshot, state, past)
+
+    if at is not None:
+        snapshot, usage = _as_of(context, settings, state, min(now, at // MINUTE * MINUTE + MINUTE))
     if ended_at := _ended_at(usage):
         notes.append(f"The throttling ended at {text.when(ended_at, now)}, and this is how it stood then.")
         snapshot, _ = _as_of(context, snapshot, state, ended_at)
@@ -65,6 +74,8 @@ def diagnose(inspection: Inspection, at: float | None) -> Findings:
         snapshot = replace(snapshot, account=AccountState())
         snapshot = _with_earlier_settings(snapshot, state, notes, is_as_deployed=is_as_deployed)
         state = TableState(table=state.table)
+    else:
+        snapshot = learning.as_the_guard_sees_it(snapshot, state, past)
 
     snapshot = observe.with_provisioned_total(context, snapshot, state)
     state, _ = assess(snapshot, state)
@@ -87,6 +98,7 @@ def diagnose(inspection: Inspection, at: float | None) -> Findings:
         usd_per_hour=exposure.usd_per_hour,
         recorded=recorded,
         hot_keys=hot_keys,
+        routines=routines,
         notes=notes,
         has_guard=inspection.has_guard,
         is_as_deployed=is_as_deployed,

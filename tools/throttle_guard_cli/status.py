@@ -1,17 +1,21 @@
 """`status`: what the guard is doing, and whether it is fit to."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from throttle_guard.aws import alarms, topics
 from throttle_guard.aws.errors import AwsError, translated
 from throttle_guard.context import Context
+from throttle_guard.controller import observe
 from throttle_guard.core import text
 from throttle_guard.core.model.account import AccountState, AgendaEntry
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.names import ALARM_QUERIES
+from throttle_guard_cli import routines
 from throttle_guard_cli.connection import Connection
 from throttle_guard_cli.output import Answer, Json, counted, incident_json, iso, override_json, progress
 from throttle_guard_cli.presence import absence, removed_at
+from throttle_guard_cli.routines import Learned
 
 
 def status(connection: Connection) -> Answer:
@@ -19,11 +23,16 @@ def status(connection: Connection) -> Answer:
     account, agenda = context.ledger.account(), context.ledger.agenda()
     agenda.sort(key=lambda entry: (-entry.throttles_per_minute, -entry.outstanding, entry.table))
     states = ((entry, context.ledger.state(entry.table)) for entry in progress(agenda, "Reading the ledger"))
-    tables = [(entry, state) for entry, state in states if state and any(_facts(entry, state, now))]
+    tables = [
+        (entry, state)
+        for entry, state in states
+        if state and (any(_facts(entry, state, now)) or routines.remembered(state, now))
+    ]
     if removed_at(account):
         return _what_is_left(connection, account, tables)
     subscribers, topic_problems = _subscribers(context, connection.deployment.topics if connection.deployment else {})
     problems = [*_problems(context, account, now), *topic_problems]
+    learned = {state.table: _routines(context, account, state) for _, state in tables}
     spent_usd = sum(entry.exposure.spent_usd for entry in agenda)
 
     last_run = text.when(account.timer_ran_at or 0, now)
@@ -36,6 +45,7 @@ def status(connection: Connection) -> Answer:
     for entry, state in tables:
         lines += ["", f"{state.table} ({state.profile})" if state.profile else state.table]
         lines += [f"  {fact}" for fact in _facts(entry, state, now)]
+        lines += [f"  {each.words(now)}" for each in learned[state.table]]
     if not tables:
         lines.append("No incident is open, and no change is in place.")
 
@@ -49,9 +59,19 @@ def status(connection: Connection) -> Answer:
         "subscribers": subscribers,
         "spent_usd": spent_usd,
         "daily_budget_usd": context.config.daily_budget_usd,
-        "tables": [_table_json(entry, state, now) for entry, state in tables],
+        "tables": [_table_json(entry, state, now, learned[state.table]) for entry, state in tables],
     }
     return Answer(document, lines, bool(problems) or any(entry.throttles_per_minute for entry in agenda))
+
+
+def _routines(context: Context, account: AccountState, state: TableState) -> list[Learned]:
+    """Whether a routine is worth preparing for depends on the table's settings, so those are read if it has one."""
+    if not (remembered := routines.remembered(state, context.clock.now())):
+        return []
+    try:
+        return routines.judged(observe.read_settings(context, state, account), state)
+    except AwsError as error:
+        return [replace(each, why_not=error.explanation) for each in remembered]
 
 
 def _what_is_left(
@@ -156,12 +176,13 @@ def _is_lowered_by_person(state: TableState) -> bool:
     return any(history.lowered_by_person_at for history in state.histories)
 
 
-def _table_json(entry: AgendaEntry, state: TableState, now: float) -> Json:
+def _table_json(entry: AgendaEntry, state: TableState, now: float, learned: Sequence[Learned] = ()) -> Json:
     return {
         "table": state.table,
         "profile": state.profile or None,
         "incidents": [incident_json(incident) for incident in state.incidents],
         "outstanding": [override_json(override) for override in state.outstanding],
+        "routines": [each.json() for each in learned],
         "spent_usd": entry.exposure.spent_usd,
         "usd_per_hour": entry.exposure.usd_per_hour,
         "extended_usd": sum(state.extensions_usd.values()),

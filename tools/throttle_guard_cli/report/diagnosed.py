@@ -1,5 +1,6 @@
 """What `diagnose` has found: as text, as JSON and as a page."""
 
+import textwrap
 from collections.abc import Iterator
 
 from throttle_guard.aws import calls
@@ -35,6 +36,7 @@ def answer(findings: Findings) -> Answer:
             for blocker in plan.blockers
         ],
         "recorded": [notice_json(snapshot.table.name, notice) for notice in findings.recorded],
+        "routines": [each.json() | {"peak": each.as_peak(snapshot.table.name)} for each in findings.routines],
         "notes": findings.notes,
     }
     return Answer(document, ["\n\n".join(_paragraphs(findings, with_keys=True))], bool(findings.incidents))
@@ -72,7 +74,15 @@ def _paragraphs(findings: Findings, *, with_keys: bool) -> Iterator[str]:
     if findings.recorded:
         lines = [f"{text.when(notice.at, findings.now)}  {notice.headline}" for notice in findings.recorded]
         yield "\n".join([f"What the guard did; `throttle-guard history {name}` has the details:", *lines])
+    yield from _routines(findings)
     yield from findings.notes
+
+
+def _routines(findings: Findings) -> Iterator[str]:
+    verb = "prepares" if findings.is_as_deployed else "would prepare"
+    for each in findings.routines:
+        peak = textwrap.indent(each.as_peak(findings.scene.table_name), "    ")
+        yield f"{each.words(findings.now, verb)}\nAs a known peak, for throttle-guard.toml:\n{peak}"
 
 
 def _hot_keys(findings: Findings, *, with_keys: bool) -> Iterator[str]:

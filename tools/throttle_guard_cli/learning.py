@@ -1,0 +1,63 @@
+"""Finds a table's routines for `diagnose`, in the ledger and in the two weeks that CloudWatch holds."""
+
+import math
+from dataclasses import replace
+
+from throttle_guard.aws import metrics
+from throttle_guard.aws.errors import AwsError
+from throttle_guard.context import Context
+from throttle_guard.core import tuning
+from throttle_guard.core.assess import assess
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import TableState
+from throttle_guard.core.model.table import TABLE_WRITES
+from throttle_guard.core.model.usage import Usage
+from throttle_guard_cli import routines
+from throttle_guard_cli.routines import Learned
+
+NOT_LEARNED = "the guard has yet to learn it. It reads CloudWatch's past only once, and only with `anticipate`."
+
+
+def read_past(context: Context, snapshot: Snapshot, notes: list[str]) -> Usage | None:
+    """Adds to `notes` why it cannot be read."""
+    try:
+        return metrics.throttled_usage(context.aws, snapshot.table, snapshot.now, tuning.LEARNING_SECONDS)
+    except AwsError as error:
+        notes.append(f"The last two weeks cannot be read, so a routine may be missing: {error.explanation}")
+        return None
+
+
+def as_the_guard_sees_it(snapshot: Snapshot, state: TableState, past: Usage | None) -> Snapshot:
+    is_first_reading = snapshot.profile.anticipate and not state.has_read_the_past
+    return replace(snapshot, past_usage=past) if is_first_reading else snapshot
+
+
+def learn(snapshot: Snapshot, state: TableState, past: Usage | None) -> list[Learned]:
+    """The guard's own routines, and then those that only the past shows."""
+    guards, _ = assess(as_the_guard_sees_it(snapshot, state, past), state)
+    fullest, _ = assess(replace(snapshot, past_usage=past), state)
+    found = routines.judged(snapshot, guards)
+    found += [
+        replace(each, prepares=False, why_not=each.why_not or NOT_LEARNED)
+        for each in routines.judged(snapshot, fullest)
+        if not any(_is_the_same(each, known) for known in found)
+    ]
+    is_idle = not (snapshot.usage and snapshot.usage.peak_demand(TABLE_WRITES, snapshot.usage.fresh_since))
+    return [_with_past_share(each, past) for each in found] if past and is_idle else found
+
+
+def _is_the_same(one: Learned, other: Learned) -> bool:
+    period = one.routine.period_seconds
+    apart_seconds = abs(math.remainder(one.next_at - other.next_at, period))
+    return (
+        one.side == other.side
+        and math.isclose(period, other.routine.period_seconds, rel_tol=tuning.JITTER_SHARE)
+        and apart_seconds <= max(one.routine.seconds, other.routine.seconds)
+    )
+
+
+def _with_past_share(learned: Learned, past: Usage) -> Learned:
+    """The last few minutes show no index's share of the writes, when there were none."""
+    own, tables = (sum(each.consumed for each in past.minutes.get(side, ())) for side in (learned.side, TABLE_WRITES))
+    is_write = learned.side.direction == TABLE_WRITES.direction
+    return replace(learned, share=own / tables) if is_write and own and tables else learned

@@ -1,0 +1,110 @@
+"""The surges that recur on a table, and what the guard does about each: as text, as JSON and as a known peak."""
+
+import math
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from throttle_guard.core import text
+from throttle_guard.core.config import WEEKDAYS, RemedyName
+from throttle_guard.core.cost.tradeoffs import Tradeoffs
+from throttle_guard.core.durations import DAY, MINUTE, WEEK
+from throttle_guard.core.model.history import Routine, TrafficHistory
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import TableState
+from throttle_guard.core.model.table import Direction, Side
+from throttle_guard.core.views import TableViews
+from throttle_guard_cli.output import Json, iso, side_json
+
+
+@dataclass(frozen=True)
+class Learned:
+    side: Side
+    routine: Routine
+    next_at: float  # the start of the present or next run
+    share: float  # the side's units for each of the table's
+    prepares: bool | None = None  # None if that cannot be told
+    why_not: str | None = None
+
+    def words(self, now: float, verb: str = "prepares") -> str:
+        routine = self.routine
+        verdict = {
+            True: f"The guard {verb} for it.",
+            False: f"Not prepared for: {self.why_not}",
+            None: f"Whether it is prepared for is unknown: {self.why_not}",
+        }[self.prepares]
+        return (
+            f"Routine: the {self.side} surge {text.period(routine.period_seconds)}, to "
+            f"{text.span(routine.least_units, routine.units)} units a second for up to "
+            f"{text.duration(routine.seconds)}; due at {text.when(self.next_at, now)}. {verdict}"
+        )
+
+    def json(self) -> Json:
+        figures = self.routine.model_dump(include={"period_seconds", "seconds", "units", "least_units", "runs"})
+        verdict = {"next_run": iso(self.next_at), "prepares": self.prepares, "why_not": self.why_not}
+        return side_json(self.side) | figures | verdict
+
+    def as_peak(self, table: str) -> str:
+        """An entry for throttle-guard.toml."""
+        routine, start = self.routine, self.next_at // MINUTE * MINUTE
+        first = datetime.fromtimestamp(start, UTC)
+        lines = ["[[peaks]]", f'table = "{table}"', f'time = "{first:%H:%M}"', 'timezone = "UTC"']
+        if routine.period_seconds == WEEK:
+            lines.append(f'days = ["{WEEKDAYS[first.weekday()]}"]')
+        elif routine.period_seconds != DAY:
+            lines += [f"date = {first:%Y-%m-%d}", f"every_minutes = {round(routine.period_seconds / MINUTE)}"]
+        minutes = math.ceil(min(DAY, self.next_at + routine.seconds - start) / MINUTE)
+        return "\n".join([*lines, f"minutes = {minutes}", self._height()])
+
+    def _height(self) -> str:
+        """A peak gives writes on the table, even if only an index needs more."""
+        is_write = self.side.direction == Direction.WRITE
+        share = (self.share or 1) if is_write else 1
+        units, least_units = (math.ceil(each / share) for each in (self.routine.units, self.routine.least_units))
+        line = f"{self.side.direction}s = {units}"
+        if self.side.index and not is_write:
+            line = f'index_reads = {{ "{self.side.index}" = {units} }}'
+        return (
+            f"{line}  # an estimate: with retries, it may be as low as {least_units}" if least_units < units else line
+        )
+
+
+def remembered(state: TableState, now: float) -> list[Learned]:
+    """The routines that are still expected, with no verdict."""
+    return [
+        Learned(history.side, routine, next_at, history.share)
+        for history in state.histories
+        for routine in history.routines
+        if (next_at := routine.next_run(now))
+    ]
+
+
+def judged(snapshot: Snapshot, state: TableState) -> list[Learned]:
+    """Those on the table's present sides, each with whether the guard prepares for it."""
+    found = []
+    for each in remembered(state, snapshot.now):
+        if each.side in snapshot.table.sides:
+            why_not = _why_not(snapshot, state, state.history(each.side), each.routine)
+            found.append(Learned(each.side, each.routine, each.next_at, each.share, not why_not, why_not))
+    return found
+
+
+def _why_not(snapshot: Snapshot, state: TableState, history: TrafficHistory, routine: Routine) -> str | None:
+    views = TableViews(snapshot.table, state)
+    tradeoffs = Tradeoffs(snapshot, state, views)
+    remedy = RemedyName.RAISE_MAXIMUM if views.owners.on_demand else RemedyName.RAISE_CAPACITY
+    if snapshot.table.is_global:
+        return "the guard changes no global table."
+    if remedy not in snapshot.profile.remedies:
+        return f'the profile "{snapshot.profile.name}" does not have {remedy}.'
+    if routine not in tradeoffs.routines(history):
+        return (
+            f"that would cost {text.usd(tradeoffs.preparing_usd(history.side, routine))} a run, and by "
+            f"saved_request_factor it saves {text.usd(tradeoffs.worth_usd(history.side, routine.loss_units))}."
+        )
+    if state.paused or snapshot.account.paused:
+        return "the guard is paused."
+    if state.budget_ended_at:
+        return "the table's budget has ended."
+    if history.lowered_by_person_at:
+        return "a person has lowered the guard's raise."
+    return None
