@@ -76,6 +76,14 @@ def test_a_profile_adds_only_the_rights_that_it_needs(configured, profile, actio
     assert granted(template) - granted(configured()) == actions
 
 
+def test_anticipating_adds_no_right_to_do_what_cannot_be_undone(configured):
+    template = configured('tables.orders = "anticipating"')
+
+    assert granted(template) - granted(configured()) == UPDATE | SCALING | {"tag:GetResources"}
+    assert may(template, "UpdateTable", "orders")
+    assert not may(template, "UpdateTable", "users")
+
+
 @pytest.mark.parametrize(
     ("table", "context", "allowed"),
     [

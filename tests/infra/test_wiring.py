@@ -1,5 +1,6 @@
 """Runs the simulator on the wiring and the permissions of the synthesized template."""
 
+import math
 from collections import defaultdict
 
 import pytest
@@ -8,6 +9,9 @@ from tests import scenarios
 from tests.custom_resources import destroy
 from tests.infra.template import ACCOUNT, REGION
 from tests.scenarios import capped, on_demand, provisioned, surge
+from throttle_guard.client import BUS_NAME
+from throttle_guard.core import tuning
+from throttle_guard.core.names import QUEUE_VARIABLE
 from throttle_guard_cdk.bundle import CONFIG_FILE
 from throttle_guard_sim.cloud.account import RefusedError
 from throttle_guard_sim.deployment import Function, Wiring, running
@@ -28,7 +32,6 @@ NEVER_CALLED = {
     "sqs:ReceiveMessage": "Lambda polls the queue of client reports",
     "sqs:GetQueueAttributes": "Lambda sends failed events to the dead-letter queue",
     "sqs:GetQueueUrl": "Lambda sends failed events to the dead-letter queue",
-    "sqs:SendMessage": "Lambda sends failed events to the dead-letter queue",
 }
 
 
@@ -64,6 +67,8 @@ def resource_of(call, played):
         if "Item" in request:
             context["dynamodb:LeadingKeys"] = [request["Item"]["pk"]["S"]]
         return f"{here}:table/{name}{index}", context
+    if call.operation == "SendMessage":
+        return f"{here}:{request['QueueUrl'].rpartition('/')[2]}", {}
     if call.operation == "RegisterScalableTarget":
         return f"{here}:scalable-target/0d26", {f"{prefix}:service-namespace": request["ServiceNamespace"]}
     for key, kind in {
@@ -118,13 +123,45 @@ def test_each_alarm_carries_an_incident_from_throttle_to_every_topic_and_back(de
     assert {sent.topic for sent in scenarios.messages(played)} == {
         outputs[name] for name in ("Topic", "ChatTopic", "JsonTopic")
     }
-    assert played.run(80).owner.drift() == []
+    assert played.run(100).owner.drift() == []
 
 
 def test_the_client_hook_reaches_the_guard(deploy):
     played = deploy(capped(), controller=Controller.GUARD_HOOK).run(6)
 
-    assert scenarios.changes(played) == [(5.2, "write.maximum", 2 * 2000)]  # ten seconds into the surge
+    # Ten seconds into the surge, and for the reported load.
+    assert scenarios.changes(played) == [(5.2, "write.maximum", math.ceil(2 * 2000 / tuning.NEAR_SHARE))]
+
+
+def test_the_timers_reminder_reaches_the_signal_function(deploy):
+    prompt = {"metric_lag_seconds": 50, "query_lag_seconds": 10, "timer_offset_seconds": 40}
+    played = deploy(capped("watched", "full"), aws=prompt).run(7)
+
+    assert played.changes[0].second == 6 * 60 + 10
+
+
+def test_both_functions_know_the_queue_that_the_signal_function_polls(assembly):
+    template = assembly.template
+    [mapping] = template.of_type("Lambda::EventSourceMapping").values()
+    for handler in ("signal", "timer"):
+        url = function_of(template, template.function(handler)).environment[QUEUE_VARIABLE]
+        assert url.rpartition("/")[2] == mapping["EventSourceArn"].rpartition(":")[2]
+        assert template.allows(template.role_of(handler), "sqs:SendMessage", mapping["EventSourceArn"])
+
+
+def test_what_an_application_sends_keeps_its_envelope_and_so_cannot_pass_for_a_reminder(assembly):
+    template = assembly.template
+    [target] = template.properties(template.find("Events::Rule", EventBusName=BUS_NAME))["Targets"]
+    statements = [
+        statement
+        for policy in template.of_type("SQS::QueuePolicy").values()
+        for statement in policy["PolicyDocument"]["Statement"]
+    ]
+
+    assert not target.keys() & {"Input", "InputPath", "InputTransformer"}
+    assert {each["Principal"]["Service"] for each in statements if each["Effect"] == "Allow"} == {
+        "events.amazonaws.com"
+    }
 
 
 def test_every_call_is_granted_and_every_grant_is_used(deploy, assembly, monkeypatch):
