@@ -33,6 +33,7 @@ class Connection:
     session: boto3.Session
     clock: Clock
     account: str
+    caller: str | None = None  # its ARN
 
     @property
     def region(self) -> str:
@@ -68,7 +69,8 @@ class Connection:
 def connect(ctx: typer.Context, profile: str | None, region: str | None) -> Connection:
     session, clock = ctx.find_object(Injected) or (_session(profile, region), SystemClock())
     sts = session.client("sts", config=ClientConfig(connect_timeout=5, retries={"mode": "standard"}))
-    return Connection(session, clock, sts.get_caller_identity()["Account"])
+    identity = sts.get_caller_identity()
+    return Connection(session, clock, identity["Account"], identity["Arn"])
 
 
 def _session(profile: str | None, region: str | None) -> boto3.Session:

@@ -1,20 +1,32 @@
 """Writes settings as the code that owns a table declares them, in CDK, CloudFormation and Terraform."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from textwrap import indent
 
 from throttle_guard.aws import scaling
-from throttle_guard.core.model.table import MODE, SCALING_BOUNDS, Mode, Setting, SettingKind, Value
+from throttle_guard.core.model.table import MODE, SCALING_BOUNDS, Direction, Mode, Setting, SettingKind, Value
 
-TITLES = {"cdk": "CDK (Python)", "cloudformation": "CloudFormation", "terraform": "Terraform"}
+TITLES = {
+    "cdk": "CDK (Python), Table",
+    "cdk_table_v2": "CDK (Python), TableV2",
+    "cdk_typescript": "CDK (TypeScript), Table",
+    "cdk_typescript_table_v2": "CDK (TypeScript), TableV2",
+    "cloudformation": "CloudFormation",
+    "terraform": "Terraform",
+}
+
+Nested = tuple[str, ...]  # the first line of each block around a setting, from the outside in, and then its own text
+Tree = dict[str, "Tree"]
 
 
 @dataclass(frozen=True)
 class Dialect:
     place: Callable[[str, Setting], str]  # where a setting of this table is declared
-    lines: Mapping[SettingKind, tuple[str, str]]  # the block around each, if any, and its text
-    block: str = ""
+    text: Callable[[Setting], Nested]
+    block_end: str  # the line that closes a block, if any
+    is_typescript: bool = False  # `place` and `text` are Python, which is then translated
 
 
 def _in_cdk(table: str, setting: Setting) -> str:
@@ -50,46 +62,69 @@ def _target(table: str, setting: Setting) -> str:
     return "for {ResourceId}, {ScalableDimension}".format_map(scaling.target(table, setting.side))
 
 
+def _in_table_v2(table: str, setting: Setting) -> str:
+    place = "dynamodb.TableV2(...)"
+    return f"{place}, in its global secondary index {setting.index}" if setting.index else place
+
+
+_CDK: Mapping[SettingKind, Nested] = {
+    SettingKind.MODE: ("billing_mode=dynamodb.BillingMode.PAY_PER_REQUEST,",),
+    SettingKind.ON_DEMAND_MAX: ("max_{direction}_request_units={value},",),
+    SettingKind.CAPACITY: ("{direction}_capacity={value},",),
+    SettingKind.SCALING_MIN: ("min_capacity={value},",),
+    SettingKind.SCALING_MAX: ("max_capacity={value},",),
+    SettingKind.INSIGHTS: (
+        "contributor_insights_specification=dynamodb.ContributorInsightsSpecification(",
+        "enabled=True,\nmode=dynamodb.ContributorInsightsMode.THROTTLED_KEYS,",
+    ),
+}
+_CLOUDFORMATION: Mapping[SettingKind, Nested] = {
+    SettingKind.MODE: ("BillingMode: PAY_PER_REQUEST",),
+    SettingKind.ON_DEMAND_MAX: ("OnDemandThroughput:", "Max{Direction}RequestUnits: {value}"),
+    SettingKind.CAPACITY: ("ProvisionedThroughput:", "{Direction}CapacityUnits: {value}"),
+    SettingKind.SCALING_MIN: ("MinCapacity: {value}",),
+    SettingKind.SCALING_MAX: ("MaxCapacity: {value}",),
+    SettingKind.INSIGHTS: ("ContributorInsightsSpecification:", "Enabled: true\nMode: THROTTLED_KEYS"),
+}
+_TERRAFORM: Mapping[SettingKind, Nested] = {
+    SettingKind.MODE: ('billing_mode = "PAY_PER_REQUEST"',),
+    SettingKind.ON_DEMAND_MAX: ("on_demand_throughput {{", "max_{direction}_request_units = {value}"),
+    SettingKind.CAPACITY: ("{direction}_capacity = {value}",),
+    SettingKind.SCALING_MIN: ("min_capacity = {value}",),
+    SettingKind.SCALING_MAX: ("max_capacity = {value}",),
+    SettingKind.INSIGHTS: ('mode = "THROTTLED_KEYS"',),
+}
+
+
+def _table_v2(setting: Setting) -> Nested:
+    """A TableV2's own throughput goes inside `billing`, and an index's does not."""
+    on_demand = () if setting.index else ("billing=dynamodb.Billing.on_demand(",)
+    provisioned = () if setting.index else ("billing=dynamodb.Billing.provisioned(",)
+    autoscaled = (*provisioned, "{direction}_capacity=dynamodb.Capacity.autoscaled(")
+    match setting.kind:
+        case SettingKind.MODE:
+            return on_demand
+        case SettingKind.ON_DEMAND_MAX:
+            return (*on_demand, *_CDK[setting.kind])
+        case SettingKind.CAPACITY if setting.direction == Direction.READ:
+            return (*provisioned, "read_capacity=dynamodb.Capacity.fixed({value}),")
+        case SettingKind.CAPACITY:  # TableV2 refuses fixed write capacity
+            return (*autoscaled, "min_capacity={value},\nmax_capacity={value},")
+        case SettingKind.INSIGHTS:
+            return _CDK[setting.kind]
+        case _:
+            return (*autoscaled, *_CDK[setting.kind])
+
+
+_TABLE = Dialect(_in_cdk, lambda setting: _CDK[setting.kind], "),")
+_TABLE_V2 = Dialect(_in_table_v2, _table_v2, "),")
 _DIALECTS = {
-    "cdk": Dialect(
-        _in_cdk,
-        {
-            SettingKind.MODE: ("", "billing_mode=dynamodb.BillingMode.PAY_PER_REQUEST,"),
-            SettingKind.ON_DEMAND_MAX: ("", "max_{direction}_request_units={value},"),
-            SettingKind.CAPACITY: ("", "{direction}_capacity={value},"),
-            SettingKind.SCALING_MIN: ("", "min_capacity={value},"),
-            SettingKind.SCALING_MAX: ("", "max_capacity={value},"),
-            SettingKind.INSIGHTS: (
-                "contributor_insights_specification=dynamodb.ContributorInsightsSpecification",
-                "enabled=True, mode=dynamodb.ContributorInsightsMode.THROTTLED_KEYS",
-            ),
-        },
-        "{name}(\n{body}\n),",
-    ),
-    "cloudformation": Dialect(
-        _in_cloudformation,
-        {
-            SettingKind.MODE: ("", "BillingMode: PAY_PER_REQUEST"),
-            SettingKind.ON_DEMAND_MAX: ("OnDemandThroughput", "Max{Direction}RequestUnits: {value}"),
-            SettingKind.CAPACITY: ("ProvisionedThroughput", "{Direction}CapacityUnits: {value}"),
-            SettingKind.SCALING_MIN: ("", "MinCapacity: {value}"),
-            SettingKind.SCALING_MAX: ("", "MaxCapacity: {value}"),
-            SettingKind.INSIGHTS: ("ContributorInsightsSpecification", "Enabled: true\nMode: THROTTLED_KEYS"),
-        },
-        "{name}:\n{body}",
-    ),
-    "terraform": Dialect(
-        _in_terraform,
-        {
-            SettingKind.MODE: ("", 'billing_mode = "PAY_PER_REQUEST"'),
-            SettingKind.ON_DEMAND_MAX: ("on_demand_throughput", "max_{direction}_request_units = {value}"),
-            SettingKind.CAPACITY: ("", "{direction}_capacity = {value}"),
-            SettingKind.SCALING_MIN: ("", "min_capacity = {value}"),
-            SettingKind.SCALING_MAX: ("", "max_capacity = {value}"),
-            SettingKind.INSIGHTS: ("", 'mode = "THROTTLED_KEYS"'),
-        },
-        "{name} {{\n{body}\n}}",
-    ),
+    "cdk": _TABLE,
+    "cdk_table_v2": _TABLE_V2,
+    "cdk_typescript": replace(_TABLE, is_typescript=True),
+    "cdk_typescript_table_v2": replace(_TABLE_V2, is_typescript=True),
+    "cloudformation": Dialect(_in_cloudformation, lambda setting: _CLOUDFORMATION[setting.kind], ""),
+    "terraform": Dialect(_in_terraform, lambda setting: _TERRAFORM[setting.kind], "}"),
 }
 
 
@@ -98,20 +133,44 @@ def declarations(table: str, values: Mapping[Setting, Value]) -> dict[str, str]:
     switched = values.get(MODE) == Mode.ON_DEMAND
     obsolete = (SettingKind.CAPACITY, *SCALING_BOUNDS) if switched else ()
     values = {setting: value for setting, value in values.items() if value and setting.kind not in obsolete}
-    note = ["# Remove the provisioned capacity and auto scaling of the table and its indexes."] if switched else []
-    return {name: "\n".join([*_write(dialect, table, values), *note]) for name, dialect in _DIALECTS.items()}
+    notes = ["Remove the provisioned capacity and auto scaling of the table and its indexes."] if switched else []
+    return {name: "\n".join(_write(dialect, table, values, notes)) for name, dialect in _DIALECTS.items()}
 
 
-def _write(dialect: Dialect, table: str, values: Mapping[Setting, Value]) -> list[str]:
-    places: dict[str, dict[str, list[str]]] = {}
+def _write(dialect: Dialect, table: str, values: Mapping[Setting, Value], notes: list[str]) -> Iterator[str]:
+    places: Tree = {}
     for setting, value in values.items():
-        block, line = dialect.lines[setting.kind]
-        direction = setting.direction or ""
-        blocks = places.setdefault(dialect.place(table, setting), {})
-        blocks.setdefault(block, []).append(line.format(direction=direction, Direction=direction.title(), value=value))
-    written = []
-    for place, blocks in places.items():
-        written.append(f"# {place}")
-        for name, lines in blocks.items():
-            written += [dialect.block.format(name=name, body=indent("\n".join(lines), "  "))] if name else lines
-    return written
+        direction, tree = setting.direction or "", places.setdefault(dialect.place(table, setting), {})
+        for line in dialect.text(setting):
+            tree = tree.setdefault(line.format(direction=direction, Direction=direction.title(), value=value), {})
+    for place, tree in (places | {note: {} for note in notes}).items():
+        yield f"// {_place_in_typescript(place)}" if dialect.is_typescript else f"# {place}"
+        for block in _blocks(tree, dialect.block_end):
+            yield _in_typescript(block) if dialect.is_typescript else block
+
+
+def _blocks(tree: Tree, block_end: str) -> Iterator[str]:
+    for line, inner in tree.items():
+        if inner:
+            yield "\n".join(filter(None, (line, indent("\n".join(_blocks(inner, block_end)), "  "), block_end)))
+        else:
+            yield line + block_end if line.endswith("(") else line
+
+
+def _camel_case(code: str) -> str:
+    return re.sub(r"_([a-z])", lambda found: found[1].upper(), code)
+
+
+def _in_typescript(python: str) -> str:
+    """Keyword arguments become an object's properties, and a struct becomes a plain object."""
+    code = _camel_case(python).replace("=", ": ").replace("True", "true")
+    if "dynamodb.ContributorInsightsSpecification(" in code:
+        return code.replace("dynamodb.ContributorInsightsSpecification(", "{").replace("),", "},")
+    return re.sub(r"(?m)^( *)\),$", r"\1}),", code.replace("(\n", "({\n"))
+
+
+def _place_in_typescript(python: str) -> str:
+    """What follows the bracket may be an index's name, which keeps its underscores."""
+    called, bracket, rest = python.partition("(")
+    rest = re.sub(r'^index_name=(".*"), \.\.\.', r"{ indexName: \1, ... }", rest)
+    return ("new " if called.startswith("dynamodb.") else "") + _camel_case(called) + bracket + rest

@@ -1,4 +1,4 @@
-"""What the timer checks about the guard as a whole: its alarms, and the budget that all tables share."""
+"""What the timer checks about the guard as a whole: its pause, its alarms, and the budget that all tables share."""
 
 from collections.abc import Iterable
 
@@ -8,8 +8,21 @@ from throttle_guard.core import tuning
 from throttle_guard.core.cost import shared_budget
 from throttle_guard.core.durations import DAY
 from throttle_guard.core.model.account import AccountState, AgendaEntry
-from throttle_guard.core.model.events import BUDGET_ENDING, AlarmFault, SharedBudgetEnding
-from throttle_guard.notify.recorder import record_for_the_account
+from throttle_guard.core.model.events import BUDGET_ENDING, AlarmFault, PauseEnded, SharedBudgetEnding
+from throttle_guard.notify.recorder import record_for_the_account, record_instruction_for_all
+
+
+def check_pause(context: Context, account: AccountState) -> None:
+    """End a pause of all tables whose time is up. The tables that it held back are due at that time."""
+    if not (account.paused and account.paused_until and account.paused_until <= context.clock.now()):
+        return
+    record_instruction_for_all(context, PauseEnded())
+
+    def end_pause(latest: AccountState) -> None:
+        if latest.paused_until == account.paused_until:  # nobody has paused again meanwhile
+            latest.paused, latest.paused_until = False, None
+
+    context.ledger.update_account(end_pause)
 
 
 def check_alarms(context: Context, account: AccountState, faults: dict[str, str]) -> None:
@@ -35,7 +48,7 @@ def check_shared_budget(context: Context, account: AccountState, agenda: Iterabl
     ends_at = shared_budget.ending_at(account, budget_usd, now)
     if ends_at is None or now < account.budget_warned_at + BUDGET_ENDING.seconds:
         return
-    spenders = [entry for entry in agenda if entry.exposure.usd_per_hour]
+    spenders = [entry for entry in agenda if entry.exposure.usd_per_hour and not entry.exposure.paying_peak]
     spenders.sort(key=lambda entry: -entry.exposure.burn_usd_per_hour)
     warning = SharedBudgetEnding(ends_at, budget_usd, account.burn_usd_per_hour, tuple(spenders))
     record_for_the_account(context, [warning])

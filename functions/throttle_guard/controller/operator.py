@@ -18,11 +18,11 @@ from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.model import events
 from throttle_guard.core.model.account import AccountState, AgendaEntry
 from throttle_guard.core.model.change import Motive, retry_key
-from throttle_guard.core.model.events import EventName, Instruction, InstructionKind
+from throttle_guard.core.model.events import UNKNOWN_AUTHOR, Author, EventName, Instruction, InstructionKind
 from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.state import HourlyExtension, Notice, Override, Severity, TableState
 from throttle_guard.core.restore_times import restorable
-from throttle_guard.notify.recorder import Recorder, record_for_the_account
+from throttle_guard.notify.recorder import Recorder, record_instruction_for_all
 from throttle_guard.notify.wording.blockers import reason
 
 LEASE_WAIT_SECONDS = 120  # longer than any invocation can keep a lease
@@ -59,6 +59,9 @@ def _editing(context: Context, table: str, instruction: Instruction | None) -> I
             Recorder(context).record_without_snapshot(lease.state, instruction)
         lease.entry = lease.entry or AgendaEntry(table=table, due_at=now)
         lease.entry.due_at = now
+        # The timer ends shared budgets by the agenda, before it visits.
+        extended_usd = sum(lease.state.extensions_usd.values())
+        lease.entry.exposure = lease.entry.exposure.model_copy(update={"extended_usd": extended_usd})
     finally:
         context.ledger.save(lease, release=True)
 
@@ -72,62 +75,84 @@ def history(context: Context, table: str, since: float = 0) -> list[Notice]:
     return sorted([*sent, *unsent], key=lambda notice: (notice.at, notice.event != EventName.THROTTLED))
 
 
-def pause(context: Context, table: str | None) -> None:
-    """The guard changes nothing, and gives nothing back, until `resume`. Diagnosis and messages go on."""
+def pause(context: Context, table: str | None, seconds: float = 0, author: Author = UNKNOWN_AUTHOR) -> float | None:
+    """The guard changes nothing, and gives nothing back, for `seconds` or else until `resume`. Returns until when.
+
+    Diagnosis and messages go on.
+    """
+    until = context.clock.now() + seconds if seconds else None
     if table is None:
-        _set_all_paused(context, is_paused=True)
-        return
-    with _editing(context, table, Instruction(InstructionKind.PAUSE)) as state:
-        state.paused = True
+        was_paused = _set_all_paused(context, until, is_paused=True)
+        record_instruction_for_all(context, events.AllPaused(until or 0, author=author))
+        if was_paused and until:  # the tables have to learn when to come back
+            _wake_tables(context, is_answer=False)
+        return until
+    with _editing(context, table, Instruction(InstructionKind.PAUSE, until or 0, author=author)) as state:
+        state.paused, state.paused_until = True, until
+    return until
 
 
-def resume(context: Context, table: str | None) -> None:
+def resume(context: Context, table: str | None, author: Author = UNKNOWN_AUTHOR) -> None:
     """For one table, this also lets the guard raise again what a person has lowered or restored."""
     if table is None:
-        _set_all_paused(context, is_paused=False)
-        for entry in context.ledger.agenda():
-            if entry.incidents or entry.outstanding:
-                # Visits grow rare during a pause, so this also makes the table due at once.
-                with _editing(context, entry.table, None) as state:
-                    outages.note_answer(state, context.clock.now())
+        _set_all_paused(context, None, is_paused=False)
+        record_instruction_for_all(context, events.AllResumed(author=author))
+        _wake_tables(context, is_answer=True)
         return
-    with _editing(context, table, Instruction(InstructionKind.RESUME)) as state:
-        state.paused, state.restoring, state.retry_at = False, False, {}
+    with _editing(context, table, Instruction(InstructionKind.RESUME, author=author)) as state:
+        state.paused, state.paused_until, state.restoring, state.retry_at = False, None, False, {}
         outages.note_answer(state, context.clock.now())
         for traffic in state.histories:
             traffic.lowered_by_person_at = None
 
 
-def _set_all_paused(context: Context, *, is_paused: bool) -> None:
-    def set_paused(account: AccountState) -> None:
-        account.paused = is_paused
+def _set_all_paused(context: Context, until: float | None, *, is_paused: bool) -> bool:
+    """Returns whether they were paused before."""
 
-    context.ledger.update_account(set_paused)
-    record_for_the_account(context, [events.AllPaused() if is_paused else events.AllResumed()])
+    def set_paused(account: AccountState) -> bool:
+        was_paused, account.paused, account.paused_until = account.paused, is_paused, until
+        return was_paused
+
+    return context.ledger.update_account(set_paused)[1]
 
 
-def mute(context: Context, table: str, seconds: float) -> float:
+def _wake_tables(context: Context, *, is_answer: bool) -> None:
+    """Visits grow rare during a pause, so make each table that it may be holding back due at once."""
+    for entry in context.ledger.agenda():
+        if entry.incidents or entry.outstanding or context.config.peaks_of(entry.table):
+            with _editing(context, entry.table, None) as state:
+                if is_answer:
+                    outages.note_answer(state, context.clock.now())
+
+
+def mute(context: Context, table: str, seconds: float, author: Author = UNKNOWN_AUTHOR) -> float:
     """Keep back the table's messages, except pages about money and changes left behind. Returns until when."""
     until = context.clock.now() + seconds
-    instruction = Instruction(InstructionKind.MUTE, until=until) if seconds else Instruction(InstructionKind.UNMUTE)
-    with _editing(context, table, instruction) as state:
+    kind = InstructionKind.MUTE if seconds else InstructionKind.UNMUTE
+    with _editing(context, table, Instruction(kind, until, author=author)) as state:
         state.muted_until = until
     return until
 
 
-def extend(context: Context, table: str, usd: float, usd_per_hour: float = 0, seconds: float = 0) -> float:
+def extend(
+    context: Context,
+    table: str,
+    usd: float,
+    usd_per_hour: float = 0,
+    seconds: float = 0,
+    *,
+    author: Author = UNKNOWN_AUTHOR,
+) -> float:
     """Add to the table's daily budget, and to the shared one on its behalf, for 24 hours. Returns the total added.
 
-    `usd_per_hour` takes the place of the hourly budget for `seconds`, and is added to the others for as long.
+    `usd_per_hour` takes the place of the hourly budget for `seconds`, and what that comes to is added to `usd`.
     """
     granted_at = int(context.clock.now())
     usd, until = usd + usd_per_hour * seconds / HOUR, granted_at + seconds
-    instruction = Instruction(InstructionKind.EXTEND, until, usd, usd_per_hour)
+    instruction = Instruction(InstructionKind.EXTEND, until, usd, usd_per_hour, author=author)
     with _editing(context, table, instruction) as state:
         if usd_per_hour:
             state.hourly_extension = HourlyExtension(usd_per_hour=usd_per_hour, until=until)
-        if state.peak_budget:
-            state.peak_budget.has_ended = False
         state.extensions_usd[granted_at] = state.extensions_usd.get(granted_at, 0) + usd
         state.budget_ended_at, state.is_holding = None, False
         state.told_until.pop(events.BUDGET_ENDING.key, None)
@@ -140,9 +165,9 @@ def extend(context: Context, table: str, usd: float, usd_per_hour: float = 0, se
     return sum(state.extensions_usd.values())
 
 
-def keep(context: Context, table: str) -> list[Override]:
+def keep(context: Context, table: str, author: Author = UNKNOWN_AUTHOR) -> list[Override]:
     """Make the guard's values the owner's. Returns the overrides as they were."""
-    with _editing(context, table, Instruction(InstructionKind.KEEP)) as state:
+    with _editing(context, table, Instruction(InstructionKind.KEEP, author=author)) as state:
         snapshot = observe.read_settings(context, state, context.ledger.account())
         Recorder(context).record(snapshot, state, follow_table(snapshot, state))
         kept = [
@@ -161,14 +186,16 @@ def unrestored(state: TableState) -> list[Override]:
     return [override for override in state.outstanding if settings.rules_for(override.setting).is_reversible]
 
 
-def restore(context: Context, tables: Sequence[str], wait_seconds: float) -> Iterator[Restoration]:
+def restore(
+    context: Context, tables: Sequence[str], wait_seconds: float, author: Author = UNKNOWN_AUTHOR
+) -> Iterator[Restoration]:
     """Put the owner's values back now, with the caller's own rights, and keep them until the incident ends.
 
     All the tables are started before any is waited for. Each is yielded once it is back, stuck or out of time.
     """
     started_at = context.clock.now()
     for table in tables:
-        with _editing(context, table, Instruction(InstructionKind.RESTORE)) as state:
+        with _editing(context, table, Instruction(InstructionKind.RESTORE, author=author)) as state:
             state.restoring = True
             _forget_failed_restores(state)
             # This counts as a person lowering the raise, which keeps the guard from making it again.

@@ -34,6 +34,7 @@ def run_round(context: Context, deadline: float) -> list[AgendaEntry]:
     agenda = {entry.table: entry for entry in entries}
     alarm_states = alarms.read(context.aws, now)
     account, _ = context.ledger.update_account(lambda account: shared_budget.take_stock(account, entries, now))
+    account_checks.check_pause(context, account)
     account_checks.check_alarms(context, account, alarm_states.faults)
     account_checks.check_shared_budget(context, account, entries)
 

@@ -3,7 +3,7 @@
 from throttle_guard.core import ownership, scaled_capacity, tuning
 from throttle_guard.core.analysis import estimate, incidents, limits, outages, peaks, surges
 from throttle_guard.core.cost import budget, metering
-from throttle_guard.core.model.events import Event
+from throttle_guard.core.model.events import Event, PauseEnded
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.usage import Usage
@@ -15,6 +15,10 @@ def assess(snapshot: Snapshot, state: TableState) -> tuple[TableState, list[Even
     state = state.model_copy(deep=True)
     state.profile = snapshot.profile.name
     events = follow_table(snapshot, state)
+    if state.paused and state.paused_until and state.paused_until <= snapshot.now:
+        state.paused, state.paused_until = False, None
+        outages.note_answer(state, snapshot.now)
+        events.append(PauseEnded())
     intent = state.switch_intent
     if intent and (snapshot.table.on_demand or snapshot.now > intent.at + tuning.SWITCH_INTENT_SECONDS):
         state.switch_intent = None

@@ -1,5 +1,6 @@
 """When to look at a table again. The less that happens, the longer the wait."""
 
+import math
 from collections.abc import Iterator
 
 from throttle_guard.core import tuning
@@ -34,7 +35,9 @@ def agenda_entry(
     if message_due_at is not None:
         moments.append(message_due_at)
     if state.paused and snapshot.table.exists:  # so that `status` lists it, and its state does not expire
-        moments.append(snapshot.now + DAY)
+        moments.append(min(snapshot.now + DAY, state.paused_until or math.inf))
+    if moments and snapshot.account.paused and snapshot.account.paused_until:
+        moments.append(snapshot.account.paused_until)
 
     budget_ends_at = None
     if state.hourly_extension:

@@ -146,7 +146,7 @@ def _paragraphs(message: Message) -> list[str]:
 
 def _notice(message: Message, notice: Notice) -> str:
     headline = f"{text.when(notice.at, message.at)}  {notice.headline[:1].upper()}{notice.headline[1:]}."
-    if message.is_digest and notice.severity != Severity.PAGE:
+    if message.is_digest and notice.severity != Severity.PAGE and not notice.by:
         return headline
     commands = [f"    {message.command(command)}" for command in notice.commands]
     return "\n".join(filter(None, (headline, notice.detail, *commands)))
@@ -200,6 +200,7 @@ def notice_json(table: str | None, notice: Notice) -> dict[str, Any]:
         for change in notice.changes
     ]
     plain = notice.model_dump(mode="json", include={"event", "severity", "headline", "detail", "cause", "incident"})
+    plain |= {"by": notice.by, "reason": notice.reason}
     return {"time": _iso(notice.at), "table": table, **plain, "changes": changes, "commands": list(notice.commands)}
 
 

@@ -16,6 +16,7 @@ from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState
 from throttle_guard.core.model.blockers import Budget
 from throttle_guard.core.model.events import (
+    Authored,
     Blocked,
     BudgetEnded,
     CauseChanged,
@@ -29,6 +30,7 @@ from throttle_guard.core.model.mail import DigestEntry
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Notice, Severity, TableState
+from throttle_guard.core.names import ALL_TABLES
 from throttle_guard.notify import publisher, wording
 from throttle_guard.notify.formats import Message
 from throttle_guard.notify.wording.draft import Draft, Scene
@@ -113,6 +115,13 @@ def record_for_the_account(context: Context, events: Sequence[Event]) -> None:
         context.ledger.add_mail(account_entry(context, events), context.clock.now())
 
 
+def record_instruction_for_all(context: Context, event: Event) -> None:
+    """Like `record_for_the_account`, and kept in the history too."""
+    entry = account_entry(context, [event])
+    context.ledger.add_history(ALL_TABLES, entry.notices[0])
+    context.ledger.add_mail(entry, context.clock.now())
+
+
 def account_entry(context: Context, events: Sequence[Event]) -> DigestEntry:
     now = context.clock.now()
     notices = [notice(event, wording.alone(event, now, context.region), now, event.severity) for event in events]
@@ -131,6 +140,7 @@ def notice(event: Event, draft: Draft, now: float, severity: Severity) -> Notice
         changes=draft.changes,
         commands=draft.commands,
         is_routine=event.is_routine,
+        **(event.author._asdict() if isinstance(event, Authored) else {}),
     )
 
 

@@ -1,5 +1,6 @@
 """Commands that question and overrule a deployed guard."""
 
+import re
 from typing import Annotated
 
 import typer
@@ -7,6 +8,21 @@ import typer
 from throttle_guard_cli.options import AsJson, AwsProfile, AwsRegion, OptionalTable, TableName, Yes
 
 app = typer.Typer()
+
+
+def _name_or_glob(pattern: str | None) -> str | None:
+    is_glob = pattern and ("*" in pattern or "?" in pattern)
+    if pattern is not None and not re.fullmatch(r"[\w.*?-]{1,255}" if is_glob else r"[\w.-]{3,255}", pattern, re.ASCII):
+        raise typer.BadParameter(
+            f"{pattern!r} is not a table's name, which is 3 to 255 letters, digits and _ . -, or a glob with * and ?"
+        )
+    return pattern
+
+
+_TABLES = typer.Argument(metavar="TABLE", callback=_name_or_glob, help="A name, or a glob in quotes: 'orders-*'.")
+Tables = Annotated[str, _TABLES]
+OptionalTables = Annotated[str | None, _TABLES]
+Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the record: up to 200 characters.")]
 
 
 @app.command()
@@ -35,22 +51,27 @@ def history(
 @app.command()
 def pause(
     ctx: typer.Context,
-    table: OptionalTable = None,
+    table: OptionalTables = None,
+    length: Annotated[
+        str | None, typer.Option("--for", metavar="LENGTH", help="Such as 2h. By default, until `resume`.")
+    ] = None,
+    reason: Reason = None,
     yes: Yes = False,
     profile: AwsProfile = None,
     region: AwsRegion = None,
     as_json: AsJson = False,
 ) -> None:
-    """Stop the guard from changing one table, or any."""
+    """Stop the guard from changing some tables, or any."""
     from throttle_guard_cli import connection, instructions
 
-    instructions.pause(connection.connect(ctx, profile, region), table, yes).give(as_json)
+    instructions.pause(connection.connect(ctx, profile, region), table, length, reason, yes).give(as_json)
 
 
 @app.command()
 def resume(
     ctx: typer.Context,
-    table: OptionalTable = None,
+    table: OptionalTables = None,
+    reason: Reason = None,
     yes: Yes = False,
     profile: AwsProfile = None,
     region: AwsRegion = None,
@@ -59,14 +80,15 @@ def resume(
     """Let the guard act again, after a pause or a restore."""
     from throttle_guard_cli import connection, instructions
 
-    instructions.resume(connection.connect(ctx, profile, region), table, yes).give(as_json)
+    instructions.resume(connection.connect(ctx, profile, region), table, reason, yes).give(as_json)
 
 
 @app.command()
 def mute(
     ctx: typer.Context,
-    table: TableName,
+    table: Tables,
     length: Annotated[str, typer.Option("--for", metavar="LENGTH", help="Such as 30m, 2h or 1d; 0 unmutes.")],
+    reason: Reason = None,
     yes: Yes = False,
     profile: AwsProfile = None,
     region: AwsRegion = None,
@@ -75,23 +97,27 @@ def mute(
     """Hold a table's messages for a while."""
     from throttle_guard_cli import connection, instructions
 
-    instructions.mute(connection.connect(ctx, profile, region), table, length, yes).give(as_json)
+    instructions.mute(connection.connect(ctx, profile, region), table, length, reason, yes).give(as_json)
 
 
 @app.command()
 def extend(
     ctx: typer.Context,
     table: TableName,
-    usd: Annotated[float, typer.Option("--usd", metavar="N", help="US dollars.")],
+    per_hour: Annotated[float | None, typer.Option(metavar="N", help="The hourly budget, in US dollars.")] = None,
+    length: Annotated[str | None, typer.Option("--for", metavar="LENGTH", help="Of --per-hour; up to 24h.")] = None,
+    usd: Annotated[float | None, typer.Option("--usd", metavar="N", help="US dollars more, for 24 hours.")] = None,
+    reason: Reason = None,
     yes: Yes = False,
     profile: AwsProfile = None,
     region: AwsRegion = None,
     as_json: AsJson = False,
 ) -> None:
-    """Add to a table's daily budget for 24 hours."""
+    """Let a table pass its budgets for a while."""
     from throttle_guard_cli import connection, instructions
 
-    instructions.extend(connection.connect(ctx, profile, region), table, usd, yes).give(as_json)
+    extension = instructions.Extension.from_options(usd, per_hour, length)
+    instructions.extend(connection.connect(ctx, profile, region), table, extension, reason, yes).give(as_json)
 
 
 @app.command()
@@ -100,6 +126,7 @@ def restore(
     table: OptionalTable = None,
     every_table: Annotated[bool, typer.Option("--all", help="Every table with a change in place.")] = False,
     wait: Annotated[str, typer.Option(metavar="LENGTH", help="How long to wait for DynamoDB to finish.")] = "10m",
+    reason: Reason = None,
     yes: Yes = False,
     profile: AwsProfile = None,
     region: AwsRegion = None,
@@ -110,13 +137,14 @@ def restore(
 
     if every_table == bool(table):
         raise typer.BadParameter("name one table, or give --all")
-    instructions.restore(connection.connect(ctx, profile, region), table, wait, yes).give(as_json)
+    instructions.restore(connection.connect(ctx, profile, region), table, wait, reason, yes).give(as_json)
 
 
 @app.command()
 def keep(
     ctx: typer.Context,
     table: TableName,
+    reason: Reason = None,
     yes: Yes = False,
     profile: AwsProfile = None,
     region: AwsRegion = None,
@@ -125,4 +153,4 @@ def keep(
     """Adopt the raised values, and print them as code."""
     from throttle_guard_cli import connection, instructions
 
-    instructions.keep(connection.connect(ctx, profile, region), table, yes).give(as_json)
+    instructions.keep(connection.connect(ctx, profile, region), table, reason, yes).give(as_json)

@@ -336,6 +336,24 @@ class DeletedWhileRaised(Event):
         return Severity.PAGE if self.is_left_behind else Severity.INFO
 
 
+class Author(NamedTuple):
+    """Who gave an instruction, and why."""
+
+    by: str | None = None  # an ARN
+    reason: str | None = None
+
+
+UNKNOWN_AUTHOR = Author()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Authored(Event):
+    """A person ran a command."""
+
+    name = EventName.INSTRUCTION
+    author: Author = UNKNOWN_AUTHOR
+
+
 class InstructionKind(Enum):
     PAUSE = auto()
     RESUME = auto()
@@ -347,14 +365,19 @@ class InstructionKind(Enum):
 
 
 @dataclass(frozen=True)
-class Instruction(Event):
+class Instruction(Authored):
     """A person ran a command on one table."""
 
-    name = EventName.INSTRUCTION
     kind: InstructionKind
     until: float = 0  # of a mute, a pause or an extension
     usd: float = 0  # of an extension
     usd_per_hour: float = 0  # of an extension that lasts `until`
+
+
+class PauseEnded(Event):
+    """The time of a pause is up, for one table or for all."""
+
+    name = EventName.INSTRUCTION
 
 
 # Money
@@ -499,12 +522,14 @@ class SharedBudgetEnding(Event):
     spenders: tuple[AgendaEntry, ...]  # the biggest first
 
 
-class AllPaused(Event):
-    name, severity = EventName.INSTRUCTION, Severity.WARNING
+@dataclass(frozen=True)
+class AllPaused(Authored):
+    severity = Severity.WARNING
+    until: float = 0
 
 
-class AllResumed(Event):
-    name = EventName.INSTRUCTION
+class AllResumed(Authored):
+    pass
 
 
 @dataclass(frozen=True)

@@ -135,6 +135,8 @@ class Notice(Stored):
     changes: tuple[Change, ...] = ()
     commands: tuple[str, ...] = ()  # for a person to run
     is_routine: bool = False  # it can wait for a day's summary
+    by: str | None = None  # the ARN of whoever gave an instruction
+    reason: str | None = None  # in that person's own words
 
 
 class TableState(Stored):

@@ -44,11 +44,14 @@ _ALONE: dict[type[events.Event], Callable[[Any, float, str], Draft]] = {
     events.SharedBudgetEnding: account.shared_budget_ending,
     events.AllPaused: account.all_paused,
     events.AllResumed: account.all_resumed,
+    events.PauseEnded: account.pause_ended,
     events.GuardRemoved: account.guard_removed,
 }
 
 
 def in_scene(event: events.Event, scene: Scene) -> Draft:
+    if type(event) in _ALONE:
+        return alone(event, scene.now, scene.region)
     return _IN_SCENE[type(event)](event, scene)
 
 

@@ -12,24 +12,40 @@ MOST_TABLES_LISTED = 200
 
 
 def instruction(event: events.Instruction, now: float, region: str) -> Draft:
+    until = _until(event.until, now)
+    hourly = f", at up to {text.usd(event.usd_per_hour)} an hour{until}" if event.usd_per_hour else ""
     action = {
-        InstructionKind.PAUSE: "paused the guard",
+        InstructionKind.PAUSE: f"paused the guard{until}",
         InstructionKind.RESUME: "resumed the guard",
-        InstructionKind.MUTE: f"muted the table until {text.when(event.until, now)}",
+        InstructionKind.MUTE: f"muted the table{until}",
         InstructionKind.UNMUTE: "unmuted the table",
-        InstructionKind.EXTEND: f"extended the budget by {text.usd(event.usd)}",
+        InstructionKind.EXTEND: f"extended the budget by {text.usd(event.usd)}{hourly}",
         InstructionKind.KEEP: "kept the guard's values",
         InstructionKind.RESTORE: "asked for the owner's settings",
     }[event.kind]
-    return Draft(f"a person {action}")
+    return Draft(f"a person {action}", _who_and_why(event.author))
 
 
 def all_paused(event: events.AllPaused, now: float, region: str) -> Draft:
-    return Draft("a person paused the guard for all tables", commands=("throttle-guard resume",))
+    headline = f"a person paused the guard for all tables{_until(event.until, now)}"
+    return Draft(headline, _who_and_why(event.author), ("throttle-guard resume",))
 
 
 def all_resumed(event: events.AllResumed, now: float, region: str) -> Draft:
-    return Draft("a person resumed the guard for all tables")
+    return Draft("a person resumed the guard for all tables", _who_and_why(event.author))
+
+
+def pause_ended(event: events.PauseEnded, now: float, region: str) -> Draft:
+    return Draft("the pause has run out", "The guard acts again, except where another pause is in force.")
+
+
+def _until(moment: float, now: float) -> str:
+    return f" until {text.when(moment, now)}" if moment else ""
+
+
+def _who_and_why(author: events.Author) -> str:
+    """A reason stays out of the headline, which chat renders as Markdown."""
+    return " ".join(filter(None, (author.by and f"By {author.by}.", author.reason and f'Reason: "{author.reason}"')))
 
 
 def table_unreadable(event: events.TableUnreadable, now: float, region: str) -> Draft:
