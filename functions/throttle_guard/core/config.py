@@ -1,6 +1,7 @@
 """throttle-guard.toml: which tables may be changed, how, and for how much."""
 
 import datetime as dt
+import math
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -9,6 +10,7 @@ from enum import StrEnum
 from fnmatch import fnmatchcase
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -190,7 +192,20 @@ class Peak(Section):
             raise ValueError('give "reads", "writes" or "index_reads", in units a second, or a "factor"')
         if has_units and self.factor:
             raise ValueError('give a "factor" over the usual load, or units a second, not both')
+        if self.minutes > (gap := self._minutes_between):
+            fix = 'shorten "minutes"' if self.date or self.days else 'give its "date" or its first day in "days"'
+            raise ValueError(
+                f"it lasts {self.minutes:,} minutes but comes again after {gap:,}, before it is over; {fix}"
+            )
         return self
+
+    @property
+    def _minutes_between(self) -> float:
+        """From one start to the next, at the least."""
+        if self.date:
+            return self.every_minutes or math.inf
+        days = sorted({WEEKDAYS.index(day) for day in self.days or WEEKDAYS})
+        return 1440 * min(later - earlier for earlier, later in pairwise([*days, days[0] + 7]))
 
 
 class Config(Section):

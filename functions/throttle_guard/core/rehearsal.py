@@ -10,11 +10,21 @@ from throttle_guard.core.analysis.demand import demands
 from throttle_guard.core.cost import pricing
 from throttle_guard.core.cost.budget import Budgets
 from throttle_guard.core.durations import DAY, HOUR
-from throttle_guard.core.model.blockers import Blocker, Budget, NoSuchIndex, NoSuchTable, PeakOverBudget, PeakOverQuota
-from throttle_guard.core.model.change import new_values
+from throttle_guard.core.model.blockers import (
+    Blocker,
+    Budget,
+    NoSuchIndex,
+    NoSuchTable,
+    NoUsualLoad,
+    PeakOverBudget,
+    PeakOverQuota,
+    UsualLoadUnread,
+)
+from throttle_guard.core.model.change import Change, Motive, highest_for_each_setting, new_values
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import HourlyExtension, TableState
+from throttle_guard.core.remedies import switch_mode
 from throttle_guard.core.views import TableViews
 
 
@@ -29,11 +39,14 @@ def rehearse(snapshot: Snapshot, state: TableState, occurrence: peaks.Occurrence
     table, own_budget = snapshot.table, peaks.budget_of(occurrence)
     if not table.exists:
         return Rehearsal(Plan(), [NoSuchTable()], 0)
+    snapshot, state = _without_what_ends_first(snapshot, state, occurrence)
     if own_budget and not (state.peak_budget and state.peak_budget.key == own_budget.key):
         state = state.model_copy(update={"peak_budget": own_budget, "budget_ended_at": None})
     plan = planner.plan_remedies(snapshot, state, peaks.demands_by(snapshot, state, occurrence, occurrence.start))
     indexes = {side.index for side in table.sides}
     blockers = plan.blockers + [NoSuchIndex(index=name) for name in occurrence.peak.index_reads if name not in indexes]
+    if occurrence.peak.factor and not peaks.has_usual_load(state):
+        blockers.append(NoUsualLoad() if state.usual_load_at > snapshot.now - HOUR else UsualLoadUnread())
     for demand in plan.demands:
         if demand.units > table.sides[demand.side].quota:
             blockers.append(PeakOverQuota(side=demand.side, quota_units=table.sides[demand.side].quota))
@@ -45,6 +58,22 @@ def rehearse(snapshot: Snapshot, state: TableState, occurrence: peaks.Occurrence
         if needed_usd > limit_usd + sum(state.extensions_usd.values()):
             blockers.append(PeakOverBudget(budget=budget, usd=needed_usd))
     return Rehearsal(plan, blockers, usd)
+
+
+def _without_what_ends_first(
+    snapshot: Snapshot, state: TableState, occurrence: peaks.Occurrence
+) -> tuple[Snapshot, TableState]:
+    """A pause, an extension or another peak's budget that is over by then neither hinders this peak nor helps it."""
+    state, raised_at = state.model_copy(), occurrence.start - tuning.PEAK_RAISE_LEAD_SECONDS
+    if (state.paused_until or math.inf) <= raised_at:
+        state.paused = False
+    if (snapshot.account.paused_until or math.inf) <= raised_at:
+        snapshot = replace(snapshot, account=snapshot.account.model_copy(update={"paused": False}))
+    if state.hourly_extension and state.hourly_extension.until <= occurrence.start:
+        state.hourly_extension = None
+    if state.peak_budget and state.peak_budget.until <= occurrence.start:
+        state.peak_budget = None
+    return snapshot, state
 
 
 def _cost_usd(
@@ -63,17 +92,42 @@ def _cost_usd(
     return usd_per_hour * seconds / HOUR + restore_usd + sum(change.one_off_usd for change in plan.changes)
 
 
-def usd_per_hour_needed(snapshot: Snapshot, state: TableState) -> float:
-    """The hourly budget with which the guard would serve the present demands in full, and keep what is in place."""
-    unbounded = {"hourly_extension": HourlyExtension(usd_per_hour=math.inf, until=math.inf), "peak_budget": None}
-    state = state.model_copy(update=unbounded | {"budget_ended_at": None, "paused": False})
+def extension_needed(snapshot: Snapshot, state: TableState, hours: float) -> tuple[int, int]:
+    """The `--per-hour` and `--usd` with which the guard would serve the present demands in full for `hours`."""
+    budgets = Budgets(snapshot, state)
+    is_on_a_peak = state.paying_peak is not None
+    state = state.model_copy(update={"peak_budget": None})
+    changes, stay_usd = _without_budgets(snapshot, state)
+    ordinary = Budgets(snapshot, state)
+    usd_per_hour = max(1, math.ceil(ordinary.usd_per_hour_after(changes)))
+    # A table draws on the other budgets until its extensions cover all that it has spent, and its way back.
+    exposure = ordinary.exposure_after(changes)
+    owed_usd = exposure.committed_usd(snapshot.now + hours * HOUR) + stay_usd - hours * usd_per_hour
+    is_shared_tight = budgets.shared_left_usd < max(owed_usd, hours * usd_per_hour)
+    if is_on_a_peak or is_shared_tight or owed_usd > snapshot.profile.max_extra_usd_per_day:
+        return usd_per_hour, max(0, math.ceil(owed_usd))
+    return usd_per_hour, 0
+
+
+def _without_budgets(snapshot: Snapshot, state: TableState) -> tuple[list[Change], float]:
+    """What the guard would change for the present demands, were money no object, and what a switch takes besides."""
+    unbounded = HourlyExtension(usd_per_hour=math.inf, until=math.inf)
+    state = state.model_copy(update={"hourly_extension": unbounded, "budget_ended_at": None, "paused": False})
     snapshot = replace(
         snapshot,
         profile=replace(snapshot.profile, max_extra_usd_per_day=math.inf),
         config=snapshot.config.model_copy(update={"daily_budget_usd": math.inf}),
+        account=snapshot.account.model_copy(update={"paused": False, "timer_ran_at": None}),
     )
-    views = TableViews(snapshot.table, state)
-    plan = planner.plan_remedies(snapshot, state, demands(snapshot, state, views))
-    # A switch would spend whatever it is allowed on higher maximums.
-    changes = [] if plan.switch_intent else plan.changes
-    return Budgets(snapshot, state, views).usd_per_hour_after(changes)
+    present = demands(snapshot, state, TableViews(snapshot.table, state))
+    plan = planner.plan_remedies(snapshot, state, present)
+    if intent := plan.switch_intent:  # as planned, it would spend all that it is allowed on higher maximums
+        if snapshot.usage is None or intent.motive == Motive.PRICE:
+            return [], 0
+        return switch_mode.least_switch(snapshot, state, snapshot.usage, intent)
+    # Capacity may be raised in steps, of which the plan has only the first. A peak's is raised in one.
+    whole = planner.plan_remedies(
+        snapshot, state, [replace(each, motive=Motive.PEAK, proven_share=1) for each in present]
+    )
+    planned = {change.setting for change in plan.changes}
+    return highest_for_each_setting([*plan.changes, *(each for each in whole.changes if each.setting in planned)]), 0

@@ -1,7 +1,6 @@
 """Known peaks: the configuration says when a table will need how much."""
 
 import datetime as dt
-import hashlib
 import math
 from typing import NamedTuple
 
@@ -50,9 +49,9 @@ def budget_of(occurrence: Occurrence) -> PeakBudget | None:
     """It lasts from the pre-warm until the raise has had time to go back."""
     if occurrence.peak.budget_usd is None:
         return None
-    entry = hashlib.sha256(occurrence.peak.model_dump_json(exclude={"budget_usd"}).encode()).hexdigest()[:12]
+    key = f"{occurrence.peak.table} {occurrence.start:.0f}"  # so a deploy that corrects its figures forgets no spend
     until = occurrence.end + tuning.USEFUL_SECONDS
-    return PeakBudget(key=f"{entry} {occurrence.start:.0f}", usd=occurrence.peak.budget_usd, until=until)
+    return PeakBudget(key=key, usd=occurrence.peak.budget_usd, until=until)
 
 
 def note_budget(snapshot: Snapshot, state: TableState) -> None:
@@ -62,17 +61,29 @@ def note_budget(snapshot: Snapshot, state: TableState) -> None:
         occurrence = next_occurrence(peak, now - tuning.USEFUL_SECONDS)
         if occurrence and occurrence.start - tuning.PEAK_PREWARM_LEAD_SECONDS <= now:
             budgets.append(budget_of(occurrence))
-    budget, before = max(filter(None, budgets), key=lambda each: each.usd, default=None), state.peak_budget
-    if budget and before and before.key == budget.key:
-        budget.spent_usd, budget.has_ended = before.spent_usd, before.has_ended and budget.usd <= before.usd
-    if budget and not budget.has_ended and not state.paying_peak:  # fresh money
-        state.budget_ended_at, state.is_holding = None, False
+    budget, present = max(filter(None, budgets), key=lambda each: each.usd, default=None), state.peak_budget
+    known = {each.key: each for each in (*state.other_peak_budgets, present) if each}
+    if budget:
+        before = known.pop(budget.key, None)
+        has_grown = before is None or budget.usd > before.usd
+        if before:
+            budget.spent_usd, budget.has_ended = before.spent_usd, before.has_ended and not has_grown
+        if has_grown or not (before is present or budget.has_ended):  # fresh money
+            state.budget_ended_at, state.is_holding = None, False
     state.peak_budget = budget
+    state.other_peak_budgets = [each for each in known.values() if each.until > now and each.spent_usd]
+
+
+def has_usual_load(state: TableState) -> bool:
+    return any(history.usual_units for history in state.histories)
 
 
 def needs_usual_load(snapshot: Snapshot, state: TableState) -> bool:
-    is_out_of_date = snapshot.now >= state.usual_load_at + HOUR or state.table_id != snapshot.table.id
-    return is_out_of_date and any(occurrence.peak.factor for occurrence in upcoming(snapshot))
+    """The figures stand still during a peak. In a long one, ever fewer of the last week's hours are ordinary."""
+    coming = [occurrence for occurrence in upcoming(snapshot) if occurrence.peak.factor]
+    if not has_usual_load(state) or state.table_id != snapshot.table.id:
+        return bool(coming)
+    return snapshot.now >= state.usual_load_at + HOUR and any(each.start > state.usual_load_at for each in coming)
 
 
 def note_usual_load(snapshot: Snapshot, state: TableState, by_hour: Usage) -> None:

@@ -10,7 +10,7 @@ from throttle_guard.core.cost import metering, pricing
 from throttle_guard.core.durations import DAY, HOUR
 from throttle_guard.core.model.account import Exposure
 from throttle_guard.core.model.blockers import Budget
-from throttle_guard.core.model.change import Change, new_values
+from throttle_guard.core.model.change import Change, Motive, new_values
 from throttle_guard.core.model.events import BudgetEnded, BudgetEnding, Event
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
@@ -37,19 +37,16 @@ class Budgets:
         snapshot, state, owners = self._snapshot, self._state, self._views.owners
         guards = self._views.intended.with_values(new_values(changes))
         uncharged_usd = self._unmetered_usd + sum(change.one_off_usd for change in changes)
-        spent_usd, peak = sum(state.spend_usd.values()), state.peak_budget
-        if peak and not peak.has_ended:
-            peak = peak.model_copy(update={"spent_usd": peak.spent_usd + uncharged_usd})
-        else:
-            spent_usd += uncharged_usd
+        peak, peaks_part_usd = state.peak_budget, metering.peaks_part_usd(state, uncharged_usd)
         return Exposure(
             as_of=snapshot.now,
-            spent_usd=spent_usd,
+            spent_usd=sum(state.spend_usd.values()) + uncharged_usd - peaks_part_usd,
             extended_usd=sum(state.extensions_usd.values()),
             usd_per_hour=pricing.extra_at_full_use(snapshot.config.prices, guards, owners, self._shares),
             burn_usd_per_hour=state.burn_usd_per_hour,
             undo_seconds=tuning.UNDO_SECONDS + snapshot.account.backlog_seconds + _decrease_seconds(guards, owners),
-            peak=peak,
+            peak=peak.model_copy(update={"spent_usd": peak.spent_usd + peaks_part_usd}) if peak else None,
+            other_peaks=state.other_peak_budgets,
         )
 
     @cached_property
@@ -131,14 +128,36 @@ class Budgets:
         """The budget that obliges this table to give back now, if any."""
         if self.exposure.usd_per_hour == 0:
             return None
-        if self._snapshot.is_over_shared_budget:
-            return Budget.PEAK if self._state.paying_peak else Budget.SHARED
-        if self._state.paying_peak:
-            return None
+        is_chosen = self._snapshot.is_over_shared_budget
+        if peak := self._state.paying_peak:  # the timer may have chosen the table before it came under this budget
+            return Budget.PEAK if is_chosen and self._snapshot.account.left_of_peak_usd(peak) < 0 else None
+        if is_chosen:
+            return Budget.SHARED
         if self.daily_left_usd < 0:
             return Budget.DAILY
         # An extension or a peak is over, the profile has changed, or there is a new index.
         return Budget.HOURLY if self._passes_hourly_budget([]) else None
+
+    def passes_raise_factor(self) -> bool:
+        """Whether a maximum is higher than max_raise_factor allows, as it can be under an extension."""
+        factor, guards = self._snapshot.profile.max_raise_factor, self._views.intended
+        return guards.on_demand and any(
+            owners.maximum and (guards.sides[side].maximum or 0) > factor * owners.maximum
+            for side, owners in self._views.owners.sides.items()
+        )
+
+    def has_load_fallen(self) -> bool:
+        """Whether the owner's settings would serve the latest minutes, and no raise is waiting for its peak."""
+        snapshot, usage = self._snapshot, self._snapshot.usage
+        if usage is None or any(history.surged_until >= usage.fresh_since for history in self._state.histories):
+            return False
+        since = snapshot.now - 2 * tuning.PEAK_RAISE_LEAD_SECONDS  # by then a peak shows in the metrics
+        return not any(each.motive == Motive.PEAK and each.raised_at > since for each in self._state.outstanding)
+
+    @property
+    def is_all_charged(self) -> bool:
+        """Whether every raise has gone back, and its last minute is metered."""
+        return not (self.exposure.usd_per_hour or self._unmetered_usd)
 
     def may_resume(self, ended_at: float) -> bool:
         """Whether money is free again for a raise like the one that ended. Less would only buy another ending."""
@@ -168,12 +187,17 @@ class Budgets:
             left_usd = max(0, snapshot.account.left_of_peak_usd(peak))
             if left_usd < burn_usd_per_hour * (peak.until - tuning.USEFUL_SECONDS - now) / HOUR:  # before the peak ends
                 yield now + left_usd / burn_usd_per_hour * HOUR, Budget.PEAK
+            outlasts_it = any(each.surged_until > peak.until - tuning.USEFUL_SECONDS / 2 for each in state.histories)
+            if outlasts_it and self._passes_hourly_budget([]):
+                yield peak.until, Budget.HOURLY
             return
         at = now + self.daily_left_usd / self.exposure.burn_usd_per_hour * HOUR
         if not any(metering.expires_at(hour) < at for hour in state.spend_usd):  # which would refill it first
             yield at, Budget.DAILY
-        if state.hourly_extension and self.usd_per_hour_after([]) > snapshot.profile.max_extra_usd_per_hour:
-            yield state.hourly_extension.until, Budget.HOURLY
+        if (extension := state.hourly_extension) and not self.has_load_fallen():
+            is_over_hourly = self.usd_per_hour_after([]) > snapshot.profile.max_extra_usd_per_hour + ROUNDING_USD
+            if is_over_hourly or self.passes_raise_factor():
+                yield extension.until, Budget.HOURLY
 
 
 def _decrease_seconds(guards: Table, owners: Table) -> float:
@@ -191,18 +215,24 @@ def _decrease_seconds(guards: Table, owners: Table) -> float:
 
 def enforce(snapshot: Snapshot, state: TableState, views: TableViews) -> list[Event]:
     """Note in `state` that a budget has ended, or that money is free again."""
+    has_run_out = state.hourly_extension is not None and state.hourly_extension.until <= snapshot.now
+    if has_run_out:
+        state.hourly_extension = None
     budgets = Budgets(snapshot, state, views)
+    if state.budget_ended_at and (peak := state.paying_peak):
+        peak.has_ended = budgets.is_all_charged  # it has set money aside for the way back, and pays for that
+        return []
     if state.budget_ended_at and budgets.may_resume(state.budget_ended_at):
         state.budget_ended_at, state.is_holding = None, False
-    budget = budgets.ended()
-    holds = snapshot.profile.when_budget_ends == WhenBudgetEnds.HOLD and budget != Budget.SHARED
+    budget = budgets.ended() or (Budget.HOURLY if has_run_out and budgets.passes_raise_factor() else None)
+    is_harmless = budget == Budget.HOURLY and not state.budget_ended_at and budgets.has_load_fallen()
+    holds = snapshot.profile.when_budget_ends == WhenBudgetEnds.HOLD and budget != Budget.SHARED and not is_harmless
     if budget is None or (state.budget_ended_at and (holds or not state.is_holding)):
         return []
     exposure = budgets.exposure
     state.budget_ended_at, state.is_holding = snapshot.now, holds
     state.resume_usd = exposure.usd_per_hour * (tuning.USEFUL_SECONDS + exposure.undo_seconds) / HOUR
-    if state.peak_budget and budget == Budget.PEAK:
+    if state.peak_budget and holds:  # from here the shared budget bounds it
         state.peak_budget.has_ended = True
     raised_sides = tuple(group[0] for group in snapshot.table.groups if views.has_raise_in(group))
-    has_fallen = snapshot.usage and all(each.surged_until < snapshot.usage.fresh_since for each in state.histories)
-    return [BudgetEnded(budget, raised_sides, holds, is_harmless=bool(has_fallen) and budget == Budget.HOURLY)]
+    return [BudgetEnded(budget, raised_sides, holds, is_harmless)]

@@ -29,22 +29,39 @@ def expires_at(hour: int) -> int:
     return hour + HOUR + DAY
 
 
+def peaks_part_usd(state: TableState, usd: float) -> float:
+    """How much of a new charge falls on a peak's budget. What is left of the table's extensions pays first."""
+    if (peak := state.paying_peak) is None:
+        return 0
+    if usd < 0:
+        return max(usd, -peak.spent_usd)
+    return max(0, usd - max(0, sum(state.extensions_usd.values()) - sum(state.spend_usd.values())))
+
+
 def charge(state: TableState, usd: float, at: float) -> None:
     """A negative amount takes a charge back."""
     if peak := state.paying_peak:
-        peak.spent_usd = max(0, peak.spent_usd + usd)
-    elif usd:
+        part_usd = peaks_part_usd(state, usd)
+        peak.spent_usd += part_usd
+        usd -= part_usd
+    if usd:
         hour = int(at // HOUR * HOUR)
         state.spend_usd[hour] = max(0, state.spend_usd.get(hour, 0) + usd)
+
+
+def _expire_extensions(state: TableState, now: float) -> None:
+    """An extension takes the spend that it paid for with it, or that would fall on the budget of all tables."""
+    paid_usd = sum(usd for at, usd in state.extensions_usd.items() if at + DAY <= now)
+    state.extensions_usd = {at: usd for at, usd in state.extensions_usd.items() if at + DAY > now}
+    for hour, usd in sorted(state.spend_usd.items()) if paid_usd else ():
+        state.spend_usd[hour], paid_usd = max(0, usd - paid_usd), max(0, paid_usd - usd)
 
 
 def meter(snapshot: Snapshot, state: TableState) -> None:
     """Charge the minutes that have become visible. Those whose metrics are lost for good count at full use."""
     now, usage, prices = snapshot.now, snapshot.usage, snapshot.config.prices
     state.spend_usd = {hour: usd for hour, usd in state.spend_usd.items() if expires_at(hour) > now}
-    state.extensions_usd = {at: usd for at, usd in state.extensions_usd.items() if at + DAY > now}
-    if state.hourly_extension and state.hourly_extension.until <= now:
-        state.hourly_extension = None
+    _expire_extensions(state, now)
     until = usage.settled_until if usage else now - tuning.USAGE_WINDOW_SECONDS
     if not state.overrides:
         state.burn_usd_per_hour = 0

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 from throttle_guard.core import tuning
 from throttle_guard.core.durations import HOUR
@@ -18,10 +19,11 @@ def take_stock(account: AccountState, agenda: Sequence[AgendaEntry], now: float)
     account.burn_usd_per_hour = sum(each.burn_usd_per_hour for each in burning)
     account.peaks = {
         key: (
-            sum(entry.exposure.peak_usd(now + tuning.BUDGET_LOOKAHEAD_SECONDS) for entry in entries),
-            sum(entry.exposure.burn_usd_per_hour for entry in entries if entry.exposure.paying_peak),
+            peak.left_behind_usd
+            + sum(each.exposure.peak_usd(now + tuning.BUDGET_LOOKAHEAD_SECONDS) for each in peak.entries),
+            sum(each.exposure.burn_usd_per_hour for each in peak.entries if each.exposure.paying_peak),
         )
-        for (key, _), entries in _by_peak(agenda).items()
+        for key, peak in _by_peak(agenda).items()
     }
     account.raised_tables = len([exposure for exposure in exposures if exposure.usd_per_hour])
 
@@ -44,20 +46,32 @@ def ending_at(account: AccountState, budget_usd: float, now: float) -> float | N
     return now + seconds if seconds < tuning.BUDGET_WARNING_SECONDS else None
 
 
-def _by_peak(agenda: Sequence[AgendaEntry]) -> dict[tuple[str, float], list[AgendaEntry]]:
-    """By each budget's key and dollars."""
-    by_peak = defaultdict(list)
-    for entry in agenda:
-        if peak := entry.exposure.peak:
-            by_peak[peak.key, peak.usd].append(entry)
+@dataclass
+class _Peak:
+    """Who draws on one peak's budget."""
+
+    usd: float = 0
+    entries: list[AgendaEntry] = field(default_factory=list)
+    left_behind_usd: float = 0  # spent by tables that are now on another peak's
+
+
+def _by_peak(agenda: Sequence[AgendaEntry]) -> dict[str, _Peak]:
+    """By each budget's key. A deploy can change its dollars, so the latest visit's figure counts."""
+    by_peak: dict[str, _Peak] = defaultdict(_Peak)
+    for entry in sorted(agenda, key=lambda entry: entry.exposure.as_of):
+        if budget := entry.exposure.peak:
+            by_peak[budget.key].usd = budget.usd
+            by_peak[budget.key].entries.append(entry)
+        for other in entry.exposure.other_peaks:
+            by_peak[other.key].left_behind_usd += other.spent_usd
     return by_peak
 
 
 def tables_to_restore(agenda: Sequence[AgendaEntry], budget_usd: float, now: float) -> set[str]:
     """The tables that must give back now for every shared budget to hold."""
     tables = _biggest_spenders(agenda, Exposure.usd, budget_usd, now)
-    for (_, peak_usd), entries in _by_peak(agenda).items():
-        tables |= _biggest_spenders(entries, Exposure.peak_usd, peak_usd, now)
+    for peak in _by_peak(agenda).values():
+        tables |= _biggest_spenders(peak.entries, Exposure.peak_usd, peak.usd - peak.left_behind_usd, now)
     return tables
 
 

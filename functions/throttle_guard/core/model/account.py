@@ -33,6 +33,7 @@ class Exposure(Stored):
     burn_usd_per_hour: float = 0  # as last metered
     undo_seconds: float = 0  # that a restore might take
     peak: PeakBudget | None = None
+    other_peaks: list[PeakBudget] = Field(default_factory=list)  # as in TableState
 
     @property
     def paying_peak(self) -> PeakBudget | None:
@@ -44,9 +45,9 @@ class Exposure(Stored):
         return max(0, self.spent_usd + coming_usd - self.extended_usd)
 
     def peak_usd(self, restored_from: float) -> float:
-        """Likewise, from its peak's budget."""
+        """Likewise, from its peak's budget. What is left of the table's extensions pays first."""
         if peak := self.paying_peak:
-            return max(0, peak.spent_usd + self._coming_usd(restored_from) - self.extended_usd)
+            return peak.spent_usd + max(0, self._coming_usd(restored_from) - max(0, self.extended_usd - self.spent_usd))
         return self.peak.spent_usd if self.peak else 0
 
     def _coming_usd(self, restored_from: float) -> float:

@@ -107,6 +107,10 @@ class SwitchOverBudget(Blocker):
     name = "switch-budget"
     budget: Budget
 
+    @property
+    def is_lifted_by_extend(self) -> bool:
+        return True
+
 
 @dataclass(frozen=True, kw_only=True)
 class SwitchTooSoon(Blocker):
@@ -151,6 +155,14 @@ class OwnerSetMaximum(CannotRestore):
 
 class NoSuchTable(Blocker):
     name = "no-table"
+
+
+class NoUsualLoad(Blocker):
+    name = "no-usual-load"
+
+
+class UsualLoadUnread(Blocker):
+    name = "usual-load-unread"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from throttle_guard.core.config import Peak
 from throttle_guard.core.durations import DAY, HOUR
 from throttle_guard.core.model.account import AgendaEntry
-from throttle_guard.core.model.blockers import Blocker, Budget, CannotRestore, TableIsOnDemand
+from throttle_guard.core.model.blockers import Blocker, Budget, CannotRestore, NoUsualLoad, TableIsOnDemand
 from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.failure import Failure, Fault
 from throttle_guard.core.model.history import Routine
@@ -447,13 +447,18 @@ class PeakUnmet(Event):
     seconds_to_end: float
 
     @property
+    def is_pressing(self) -> bool:
+        """A glob may well match an idle table, so that alone wakes nobody."""
+        return self.is_within_a_day and self.blockers != (NoUsualLoad(),)
+
+    @property
     def severity(self) -> Severity:
-        return Severity.PAGE if self.is_within_a_day else Severity.WARNING
+        return Severity.PAGE if self.is_pressing else Severity.WARNING
 
     @property
     def dedupe(self) -> Dedupe:
         """It is told when it is first known, and once more if nothing has been done by the day before."""
-        return Dedupe(f"peak {self.peak.model_dump_json()} {self.is_within_a_day}", max(7 * DAY, self.seconds_to_end))
+        return Dedupe(f"peak {self.peak.model_dump_json()} {self.is_pressing}", max(7 * DAY, self.seconds_to_end))
 
 
 @dataclass(frozen=True)

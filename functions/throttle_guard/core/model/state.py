@@ -161,6 +161,7 @@ class TableState(Stored):
     extensions_usd: dict[int, float] = Field(default_factory=dict)  # by when each was granted
     hourly_extension: HourlyExtension | None = None
     peak_budget: PeakBudget | None = None
+    other_peak_budgets: list[PeakBudget] = Field(default_factory=list)  # it has drawn on them, and they still last
     metered_until: float = 0
     burn_usd_per_hour: float = 0  # in the last metered minute
     budget_ended_at: float | None = None

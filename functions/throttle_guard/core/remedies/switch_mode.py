@@ -69,6 +69,15 @@ def propose(snapshot: Snapshot, state: TableState, demands: Sequence[Demand]) ->
     return Proposal(changes_at(share), switch_intent=intent)
 
 
+def least_switch(
+    snapshot: Snapshot, state: TableState, usage: Usage, intent: SwitchIntent
+) -> tuple[list[Change], float]:
+    """The smallest switch that covers the load, and the dollars that staying on demand takes besides."""
+    views = TableViews(snapshot.table, state)
+    changes = _switch(snapshot.table, intent, _least_maximums(state, views, usage), 0)
+    return changes, max(0, _stay_usd(snapshot, state, views, usage))
+
+
 def _stay_usd(snapshot: Snapshot, state: TableState, views: TableViews, usage: Usage) -> float:
     """What on-demand adds at the recent load, until the table could switch again and so may return."""
     provisioned_usd, on_demand_usd = in_both_modes(snapshot.config.prices, views.owners, usage)

@@ -25,6 +25,11 @@ _FIXED_REASONS: dict[type[blockers.Blocker], str] = {
     ),
     blockers.OwnerSetMaximum: "Someone has set an on-demand maximum since the switch, and going back would erase it.",
     blockers.NoSuchTable: "There is no such table.",
+    blockers.NoUsualLoad: (
+        "Outside its peaks the table has had no load in the last week, so the factor has nothing to multiply. "
+        "Give the peak in units a second."
+    ),
+    blockers.UsualLoadUnread: "The table's metrics cannot be read, so the factor has no usual load to multiply.",
 }
 
 

@@ -1,6 +1,8 @@
 """The wording of budgets that end, and of raises that outlast them."""
 
 from throttle_guard.core import planner, text
+from throttle_guard.core.cost import recommend
+from throttle_guard.core.cost.budget import Budgets
 from throttle_guard.core.model import events
 from throttle_guard.core.model.blockers import Budget
 from throttle_guard.core.restore_times import restorable
@@ -9,12 +11,14 @@ from throttle_guard.notify.wording.draft import Draft, Scene
 
 
 def ending(event: events.BudgetEnding, scene: Scene) -> Draft:
-    if event.budget == Budget.HOURLY:
-        cause = f"The extension runs out, and the raise passes {phrases.budget_name(event.budget, scene.snapshot)}."
+    if event.budget != Budget.HOURLY:
+        cause = f"At the present spend the table reaches {_limit_name(event.budget, scene)}."
+    elif scene.state.paying_peak:
+        cause = f"The load has outlasted the peak, and the raise passes {_limit_name(event.budget, scene)}."
     else:
-        cause = f"At the present spend the table reaches {phrases.budget_name(event.budget, scene.snapshot)}."
+        cause = f"The extension runs out, and the raise passes {_limit_name(event.budget, scene)}."
     if event.holds:
-        effect = "Then the raise stays, but goes no higher."
+        effect = text.sentences("Then the raise stays, but goes no higher.", _loss_while_held(scene))
     else:
         effect = text.sentences("Then your settings go back, needed or not.", phrases.expected_loss(scene))
     headline = f"the budget ends at about {text.when(event.at, scene.now)}"
@@ -23,17 +27,19 @@ def ending(event: events.BudgetEnding, scene: Scene) -> Draft:
 
 def ended(event: events.BudgetEnded, scene: Scene) -> Draft:
     snapshot, commands = scene.snapshot, [phrases.extend_command(scene)]
-    parts = [f"Keeping the raise passes {phrases.budget_name(event.budget, snapshot)}."]
+    parts = [f"Keeping the raise passes {_limit_name(event.budget, scene)}."]
     if planner.is_paused(snapshot, scene.state):
         parts.append("The guard is paused, so the raise stays.")
     elif snapshot.table.is_global:
         parts.append("The table is now a global table, so the raise stays.")
+    elif event.is_harmless:
+        return Draft("the raise is no longer needed", f"{parts[0]} The load has fallen, so your settings go back now.")
     elif event.holds:
         parts.append(
             f'It stays (when_budget_ends = "hold"), at {text.usd(scene.state.burn_usd_per_hour)} an hour, until the '
             f"load falls or {phrases.budget_name(Budget.SHARED, snapshot)} ends. It goes no higher."
         )
-        parts.append(phrases.expected_loss(scene))
+        parts.append(_loss_while_held(scene))
         commands.append(f"throttle-guard restore {scene.table_name}")
     else:
         parts += ["Your settings go back now.", phrases.expected_loss(scene)]
@@ -41,6 +47,28 @@ def ended(event: events.BudgetEnded, scene: Scene) -> Draft:
         parts.append("Other tables may follow within the hour, without a page of their own.")
     headline = "the budget has ended, and the raise stays" if event.holds else "the budget has ended"
     return Draft(headline, text.sentences(*parts), tuple(commands))
+
+
+def _limit_name(budget: Budget, scene: Scene) -> str:
+    """The end of an extension brings back both the hourly budget and max_raise_factor."""
+    budgets, profile = Budgets(scene.snapshot, scene.state, scene.views), scene.snapshot.profile
+    is_within_hourly = budgets.usd_per_hour_after([]) <= profile.max_extra_usd_per_hour
+    if budget == Budget.HOURLY and is_within_hourly and budgets.passes_raise_factor():
+        return f"the limit of {profile.max_raise_factor:g} times the owner's maximum (max_raise_factor)"
+    return phrases.budget_name(budget, scene.snapshot)
+
+
+def _loss_while_held(scene: Scene) -> str:
+    """What fails with the raise in place, and what would without it."""
+    if (usage := scene.snapshot.usage) is None:
+        return ""
+    losses = [
+        f"{text.percent(share)} of the {group[0]}"
+        for group in scene.snapshot.table.groups
+        if (share := recommend.share_turned_away(scene.views.intended, usage, group))
+    ]
+    held = f"With it, {' and '.join(losses)} still fail." if losses else "It admits the present load."
+    return f"{held} {phrases.expected_loss(scene)}"
 
 
 def raise_kept_by_pause(event: events.RaiseKeptByPause, scene: Scene) -> Draft:

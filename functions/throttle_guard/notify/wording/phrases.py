@@ -1,12 +1,9 @@
 """Sentences and commands that several events share."""
 
-import math
-
 from throttle_guard.aws import calls
 from throttle_guard.core import rehearsal, text
 from throttle_guard.core.analysis import demand
 from throttle_guard.core.cost import recommend
-from throttle_guard.core.cost.budget import Budgets
 from throttle_guard.core.model.blockers import Budget
 from throttle_guard.core.model.change import Change
 from throttle_guard.core.model.snapshot import Snapshot
@@ -39,13 +36,9 @@ def budget_name(budget: Budget, snapshot: Snapshot) -> str:
 
 def extend_command(scene: Scene) -> str:
     """It lifts every budget, and max_raise_factor, by enough to serve the present load."""
-    usd = max(1, math.ceil(rehearsal.usd_per_hour_needed(scene.snapshot, scene.state)))
-    command = f"throttle-guard extend {scene.table_name} --per-hour {usd} --for {EXTENSION_HOURS}h"
-    budgets = Budgets(scene.snapshot, scene.state, scene.views)
-    # A table draws on the shared budget until its extensions cover all that it has spent.
-    if budgets.shared_left_usd < EXTENSION_HOURS * usd and (owed_usd := budgets.exposure.committed_usd(scene.now)):
-        command += f" --usd {math.ceil(owed_usd)}"
-    return command
+    usd_per_hour, usd = rehearsal.extension_needed(scene.snapshot, scene.state, EXTENSION_HOURS)
+    command = f"throttle-guard extend {scene.table_name} --per-hour {usd_per_hour} --for {EXTENSION_HOURS}h"
+    return f"{command} --usd {usd}" if usd else command
 
 
 def resume_command(scene: Scene) -> str:

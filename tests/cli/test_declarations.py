@@ -1,0 +1,61 @@
+"""The CDK code that `keep` prints, against aws-cdk-lib itself."""
+
+import re
+
+import aws_cdk as cdk
+import pytest
+from aws_cdk import aws_dynamodb as dynamodb
+from aws_cdk.assertions import Template
+
+from tests.core.builders import INDEX_READS, INDEX_WRITES, READS, WRITES
+from tests.core.plan_builders import capacity, maximum, scaling_max, scaling_min
+from throttle_guard.core.model.table import MODE, Mode, Setting, SettingKind, Side
+from throttle_guard_cli.declarations import declarations
+
+KEY = {"partition_key": dynamodb.Attribute(name="pk", type=dynamodb.AttributeType.STRING)}
+INSIGHTS = Setting(kind=SettingKind.INSIGHTS)
+ON_DEMAND = {MODE: Mode.ON_DEMAND, maximum(WRITES): 701, maximum(READS): 702, maximum(INDEX_READS): 703, INSIGHTS: "on"}
+FIXED = {capacity(WRITES): 701, capacity(READS): 702, capacity(INDEX_READS): 703, capacity(INDEX_WRITES): 704}
+SCALED = {capacity(READS): 701, scaling_min(WRITES): 702, scaling_max(WRITES): 703, scaling_max(INDEX_WRITES): 704}
+
+
+@pytest.mark.parametrize(
+    ("dialect", "values"),
+    [
+        ("cdk", ON_DEMAND),
+        ("cdk", FIXED),
+        ("cdk_table_v2", ON_DEMAND),
+        ("cdk_table_v2", FIXED),
+        ("cdk_table_v2", SCALED),
+    ],
+)
+def test_the_python_synthesizes_with_every_value(dialect, values):
+    _, own, index, *_ = re.split(r"(?m)^#.*$", declarations("orders", values)[dialect])
+    own, index = (eval(f"dict({lines})", {"dynamodb": dynamodb}) for lines in (own, index))
+    stack = cdk.Stack()
+    table = (dynamodb.Table if dialect == "cdk" else dynamodb.TableV2)(stack, "Orders", **KEY, **own)
+    table.add_global_secondary_index(index_name="by-status", **KEY, **index)
+    template = str(Template.from_stack(stack).to_json())
+    assert set(map(int, re.findall(r": (70\d)\b", template))) == {
+        each for each in values.values() if isinstance(each, int)
+    }
+    assert ("THROTTLED_KEYS" in template) == (INSIGHTS in values)
+
+
+def test_typescript_has_objects_for_keyword_arguments_and_keeps_an_indexs_name():
+    code = declarations("orders", {scaling_max(WRITES): 9, INSIGHTS: "on", capacity(Side("by_user", "read")): 7})
+    assert code["cdk_typescript_table_v2"].splitlines() == [
+        "// new dynamodb.TableV2(...)",
+        "billing: dynamodb.Billing.provisioned({",
+        "  writeCapacity: dynamodb.Capacity.autoscaled({",
+        "    maxCapacity: 9,",
+        "  }),",
+        "}),",
+        "contributorInsightsSpecification: {",
+        "  enabled: true,",
+        "  mode: dynamodb.ContributorInsightsMode.THROTTLED_KEYS,",
+        "},",
+        "// new dynamodb.TableV2(...), in its global secondary index by_user",
+        "readCapacity: dynamodb.Capacity.fixed(7),",
+    ]
+    assert '// table.addGlobalSecondaryIndex({ indexName: "by_user", ... })' in code["cdk_typescript"]

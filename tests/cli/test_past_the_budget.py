@@ -1,0 +1,161 @@
+"""Extensions, `hold` and a peak's own budget, through the real handlers and commands."""
+
+import re
+
+import pytest
+
+from tests.cli.test_operator import maximum
+
+WRITE_USD = 0.625e-6 * 3600  # one on-demand write unit a second, for an hour
+ON_DEMAND = 'mode = "on-demand"\nwrite = {{ maximum = {maximum}, warm = 40000, traffic = {traffic} }}'
+INDEXED = ON_DEMAND + '\nindexes = [{{ name = "by-user", write = {{ maximum = {maximum}, warm = 40000 }} }}]'
+FIXED = 'mode = "provisioned"\nwrite = {{ capacity = {maximum}, warm = 40000, traffic = {traffic} }}'
+SCALED = FIXED.replace("warm", "auto_scaling = {{ min = {maximum}, max = {maximum} }}, warm")
+BURSTS = FIXED.replace("warm", "within_seconds = 5, warm")
+PEAK = '{ table = "orders*", date = 2027-01-04, time = "0:20", timezone = "utc", minutes = 300, writes = 6000, %s }'
+
+
+def scenario(table=ON_DEMAND, *, owners=2000, load=6000, until=9999, profile="", config="", extends="reversible"):
+    traffic = [[0, 10], [5, 10], [5, load], [until, load], [until, 10]]
+    return f"""
+minutes = 2000
+aws.burst_credit_seconds = 0
+[config]
+default_profile = "mine"
+{config}
+[config.profiles.mine]
+extends = "{extends}"
+{profile}
+[[tables]]
+name = "orders"
+{table.format(maximum=owners, traffic=traffic)}
+"""
+
+
+def pages(run):
+    return [sent.body for sent in run.region.sns.notifications if sent.attributes["severity"] == "page"]
+
+
+def told(run):
+    return "\n".join(sent.body for sent in run.region.sns.notifications)
+
+
+def throttled(run):
+    return run.result()["throttled_units"]
+
+
+ROOMY = "max_extra_usd_per_day = 1000\n"
+HOLD = 'when_budget_ends = "hold"\n'
+SMALL = "max_extra_usd_per_hour = 1\n"
+CASES = {
+    "hourly": (scenario(load=12_000), 20),
+    "daily": (scenario(profile="max_extra_usd_per_day = 8"), 60),
+    "shared": (scenario(config="daily_budget_usd = 8"), 60),
+    "peak": (scenario(profile=SMALL, config=f"peaks = [{PEAK % 'budget_usd = 10'}]"), 80),
+    "peak, before it ends": (scenario(profile=SMALL, config=f"peaks = [{PEAK % 'budget_usd = 10'}]"), 45),
+    "raise factor": (scenario(owners=50, load=2000), 20),
+    "index": (scenario(INDEXED, load=12_000), 20),
+    "fixed": (scenario(FIXED, load=9000, profile=SMALL), 20),
+    "auto-scaled": (scenario(SCALED, load=9000, profile=SMALL + "max_extra_usd_per_day = 2"), 20),
+    "two steps": (
+        scenario(
+            FIXED.replace("40000", "4000"),
+            owners=100,
+            load=7000,
+            profile=SMALL + 'remedies = ["raise-capacity", "prewarm"]',
+        ),
+        20,
+    ),
+    "switch": (
+        scenario(BURSTS, owners=100, load=80, profile='max_extra_usd_per_hour = 0.1\nremedies = ["switch-mode"]'),
+        40,
+    ),
+    "switched": (
+        scenario(
+            BURSTS, owners=100, load=80, profile="max_extra_usd_per_day = 8\nswitches_per_day = 4", extends="full"
+        ).replace("[9999, 80], [9999, 10]", "[40, 80], [40, 900]"),
+        70,
+    ),
+    "held, and overdrawn": (
+        scenario(profile=HOLD + "max_extra_usd_per_day = 8", config="daily_budget_usd = 1000"),
+        300,
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_printed_extension_is_enough_for_its_four_hours(cli, simulation, case):
+    toml, minute = CASES[case]
+    run = simulation(toml).run(minute)
+    command = re.findall(r"throttle-guard (extend .*--per-hour.*)", told(run))[-1]
+    assert cli(run, f"{command} --yes").exit_code == 0
+    before = throttled(run.run(minute + 25))
+    assert throttled(run.run(minute + 239)) == before
+
+
+@pytest.mark.parametrize("case", ["hourly", "raise factor"])
+def test_an_extension_that_runs_out_under_load_pages_twice_with_the_share_that_fails(cli, simulation, case):
+    # The owner's maximum of 2,000 fails 5/6 of 12,000; that of 50 fails 39/40 of 2,000.
+    share, most = {"hourly": ("83%", 2000 + 10 / WRITE_USD), "raise factor": ("9[78]%", 10 * 50)}[case]
+    run = simulation(CASES[case][0]).run(20)
+    cli(run, "extend orders --per-hour 60 --for 1h --yes")
+    earlier = len(pages(run))
+    assert maximum(run.run(79)) > most
+    assert maximum(run.run(95)) <= most
+    ending, ended, *_ = pages(run)[earlier:]
+    assert "The extension runs out" in ending
+    assert re.search(share, ending)
+    assert re.search(share, ended)
+    assert ("max_raise_factor" in ended) == (case == "raise factor")
+
+
+@pytest.mark.parametrize(("table", "profile"), [(ON_DEMAND, ""), (ON_DEMAND, HOLD), (FIXED, SMALL)])
+def test_an_extension_that_runs_out_after_the_load_pages_nobody(cli, simulation, table, profile):
+    run = simulation(scenario(table, load=12_000, until=40, profile=profile)).run(20)
+    cli(run, "extend orders --per-hour 60 --for 1h --yes")
+    earlier = len(pages(run))
+    assert run.run(85).owner.drift() == []
+    assert len(pages(run)) == earlier
+
+
+@pytest.mark.parametrize("table", [FIXED, SCALED])
+def test_a_held_raise_lasts_into_the_next_day_and_goes_back_after_the_load(simulation, table):
+    run = simulation(scenario(table, owners=100, load=1000, until=1700, profile=HOLD + "max_extra_usd_per_day = 2"))
+    before = throttled(run.run(20))
+    assert throttled(run.run(1700)) == before
+    assert [page.count("the raise stays") for page in pages(run)] == [1, 1]  # one a day
+    assert "It admits the present load" in pages(run)[0]
+    assert run.run(1850).owner.drift() == []
+
+
+def test_the_shared_budget_ends_a_held_raise(simulation):
+    toml = scenario(profile=HOLD + "max_extra_usd_per_day = 8", config="daily_budget_usd = 20")
+    run = simulation(toml).run(200)
+    assert maximum(run) == 2000
+    assert 8 < run.result()["cost_usd"] - simulation(toml, "none").run(200).result()["cost_usd"] <= 20
+    assert re.search(r"passes .*daily_budget_usd.*go back now.*67% of the writes", "\n".join(pages(run)))
+
+
+@pytest.mark.parametrize("table", [ON_DEMAND, FIXED, SCALED])
+def test_tables_that_raise_together_keep_within_their_peaks_budget(simulation, table):
+    # The ordinary budgets can buy nothing, so all that is spent is the peak's.
+    profile, peaks = "max_extra_usd_per_hour = 0.01", f"peaks = [{PEAK % 'budget_usd = 20'}]"
+    toml = scenario(table + "\ncount = 3", profile=profile, config=peaks)
+    run = simulation(toml).run(300)
+    assert 10 < run.result()["cost_usd"] - simulation(toml, "none").run(300).result()["cost_usd"] <= 20
+    assert run.owner.drift() == []
+
+
+def test_a_glob_meets_a_table_that_is_created_later(simulation):
+    peak = (PEAK % "budget_usd = 100").replace("0:20", "1:40")
+    run = simulation(scenario(load=10, config=f"peaks = [{peak}]"))
+    run.account.drop_table("orders")
+    run.run(10).region.add_table("orders", run.scenario.tables[0])
+    assert maximum(run.run(99)) == 1.2 * 6000
+
+
+def test_a_factor_on_an_idle_table_is_told_without_a_page(simulation):
+    peak = (PEAK % "factor = 5").replace("writes = 6000, ", "")
+    run = simulation(scenario('mode = "on-demand"', config=f"peaks = [{peak}]")).run(30)
+    assert told(run).count("the factor has nothing to multiply") == 1
+    assert pages(run) == []
