@@ -59,3 +59,12 @@ def test_typescript_has_objects_for_keyword_arguments_and_keeps_an_indexs_name()
         "readCapacity: dynamodb.Capacity.fixed(7),",
     ]
     assert '// table.addGlobalSecondaryIndex({ indexName: "by_user", ... })' in code["cdk_typescript"]
+
+
+def test_an_index_of_a_table_v2_takes_contributor_insights_from_its_table():
+    code = declarations("orders", {Setting(kind=SettingKind.INSIGHTS, index="by-status"): "on"})["cdk_table_v2"]
+    stack = cdk.Stack()
+    table = dynamodb.TableV2(stack, "Orders", **KEY, **eval(f"dict({code})", {"dynamodb": dynamodb}))
+    table.add_global_secondary_index(index_name="by-status", **KEY)
+    assert code.startswith("# dynamodb.TableV2(...)\n")
+    assert str(Template.from_stack(stack).to_json()).count("THROTTLED_KEYS") == 2  # the table's and the index's

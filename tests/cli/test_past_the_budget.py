@@ -109,7 +109,9 @@ def test_an_extension_that_runs_out_under_load_pages_twice_with_the_share_that_f
     assert ("max_raise_factor" in ended) == (case == "raise factor")
 
 
-@pytest.mark.parametrize(("table", "profile"), [(ON_DEMAND, ""), (ON_DEMAND, HOLD), (FIXED, SMALL)])
+@pytest.mark.parametrize(
+    ("table", "profile"), [(ON_DEMAND, ""), (ON_DEMAND, HOLD), (FIXED, SMALL)], ids=["on-demand", "hold", "fixed"]
+)
 def test_an_extension_that_runs_out_after_the_load_pages_nobody(cli, simulation, table, profile):
     run = simulation(scenario(table, load=12_000, until=40, profile=profile)).run(20)
     cli(run, "extend orders --per-hour 60 --for 1h --yes")
@@ -118,7 +120,7 @@ def test_an_extension_that_runs_out_after_the_load_pages_nobody(cli, simulation,
     assert len(pages(run)) == earlier
 
 
-@pytest.mark.parametrize("table", [FIXED, SCALED])
+@pytest.mark.parametrize("table", [FIXED, SCALED], ids=["fixed", "auto-scaled"])
 def test_a_held_raise_lasts_into_the_next_day_and_goes_back_after_the_load(simulation, table):
     run = simulation(scenario(table, owners=100, load=1000, until=1700, profile=HOLD + "max_extra_usd_per_day = 2"))
     before = throttled(run.run(20))
@@ -136,7 +138,7 @@ def test_the_shared_budget_ends_a_held_raise(simulation):
     assert re.search(r"passes .*daily_budget_usd.*go back now.*67% of the writes", "\n".join(pages(run)))
 
 
-@pytest.mark.parametrize("table", [ON_DEMAND, FIXED, SCALED])
+@pytest.mark.parametrize("table", [ON_DEMAND, FIXED, SCALED], ids=["on-demand", "fixed", "auto-scaled"])
 def test_tables_that_raise_together_keep_within_their_peaks_budget(simulation, table):
     # The ordinary budgets can buy nothing, so all that is spent is the peak's.
     profile, peaks = "max_extra_usd_per_hour = 0.01", f"peaks = [{PEAK % 'budget_usd = 20'}]"

@@ -64,6 +64,8 @@ def _target(table: str, setting: Setting) -> str:
 
 def _in_table_v2(table: str, setting: Setting) -> str:
     place = "dynamodb.TableV2(...)"
+    if setting.kind == SettingKind.INSIGHTS:  # an index has no such property, and takes the table's
+        return place
     return f"{place}, in its global secondary index {setting.index}" if setting.index else place
 
 

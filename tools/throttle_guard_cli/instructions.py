@@ -105,7 +105,7 @@ def pause(connection: Connection, table: str | None, length: str | None, reason:
     whom, is_absent = _whom(names), _warn_if_absent(connection)
     how_long = f", for {text.duration(seconds)}" if seconds else ""
     confirm(f"Pause the guard for {whom} in {connection}{how_long}?", yes)
-    for name in names or [None]:
+    for name in names or (None,):
         until = operator.pause(context, name, seconds, author)
     document = {"table": table, "tables": names, "paused": True, "paused_until": iso(until)}
     if is_absent:
@@ -124,7 +124,7 @@ def resume(connection: Connection, table: str | None, reason: str | None, yes: b
     context, names = connection.deployed_context(), _matching(connection, table) if table else None
     whom, is_absent = _whom(names), _warn_if_absent(connection)
     confirm(f"Resume the guard for {whom} in {connection}?", yes)
-    for name in names or [None]:
+    for name in names or (None,):
         operator.resume(context, name, author)
     is_paused = context.ledger.account().paused
     document = {"table": table, "tables": names, "paused": is_paused}

@@ -16,6 +16,7 @@ from throttle_guard.core.cost import budget, metering, shared_budget
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState, AgendaEntry, Claim, Exposure, PeakBudget
 from throttle_guard.core.model.blockers import Budget, NoUsualLoad, Paused, UsualLoadUnread
+from throttle_guard.core.model.history import Surge
 from throttle_guard.core.model.usage import Minute, Usage
 from throttle_guard.core.rehearsal import extension_needed, rehearse
 
@@ -79,7 +80,7 @@ def test_a_load_that_outlasts_its_peak_is_warned_of():
     state.peak_budget, state.burn_usd_per_hour = PeakBudget(key="sale", usd=100, until=NOW + 10 * MINUTE), 15
     snapshot = given.snapshot(table, hourly=10)
     assert budget.Budgets(snapshot, state).ending() is None
-    given.remember(state, WRITES, surged_until=build.VISIBLE_UNTIL)
+    given.remember(state, WRITES, surges=[Surge(NOW - HOUR, build.VISIBLE_UNTIL, 8000, 8000, 0)])
     assert budget.Budgets(snapshot, state).ending().at == NOW + 10 * MINUTE
 
 
