@@ -11,7 +11,6 @@ from throttle_guard.context import Context
 from throttle_guard.controller import operator
 from throttle_guard.core.config import Config
 from throttle_guard.core.model.mail import DigestEntry
-from throttle_guard.core.names import ALL_TABLES
 from throttle_guard.notify import formats
 
 PERSON = "arn:aws:iam::123456789012:role/person"
@@ -88,7 +87,8 @@ def test_a_glob_mutes_and_unmutes_every_table_but_the_ledger(cli, simulation):
 def test_an_instruction_records_who_gave_it_and_why(cli, simulation, command):
     run = simulation(ORDERS).run(10)
     cli(run, f"{command} --reason 'INC-42: Größe' --yes")
-    notices = operator.history(context_of(run), "orders" if "orders" in command else ALL_TABLES)
+    _, waiting = context_of(run).ledger.mail()  # what concerns all tables goes out with the timer's digest
+    notices = operator.history(context_of(run), "orders") + [each for mail in waiting.values() for each in mail.notices]
     assert [(each.by, each.reason) for each in notices if each.by] == [(PERSON, "INC-42: Größe")]
     assert f'By {PERSON}. Reason: "INC-42: Größe"' in told(run.run(21))
 

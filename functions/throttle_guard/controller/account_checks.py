@@ -9,14 +9,14 @@ from throttle_guard.core.cost import shared_budget
 from throttle_guard.core.durations import DAY
 from throttle_guard.core.model.account import AccountState, AgendaEntry
 from throttle_guard.core.model.events import BUDGET_ENDING, AlarmFault, PauseEnded, SharedBudgetEnding
-from throttle_guard.notify.recorder import record_for_the_account, record_instruction_for_all
+from throttle_guard.notify.recorder import record_for_the_account
 
 
 def check_pause(context: Context, account: AccountState) -> None:
     """End a pause of all tables whose time is up. The tables that it held back are due at that time."""
     if not (account.paused and account.paused_until and account.paused_until <= context.clock.now()):
         return
-    record_instruction_for_all(context, PauseEnded())
+    record_for_the_account(context, [PauseEnded()])
 
     def end_pause(latest: AccountState) -> None:
         if latest.paused_until == account.paused_until:  # nobody has paused again meanwhile

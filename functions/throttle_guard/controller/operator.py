@@ -22,7 +22,7 @@ from throttle_guard.core.model.events import UNKNOWN_AUTHOR, Author, EventName, 
 from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.state import HourlyExtension, Notice, Override, Severity, TableState
 from throttle_guard.core.restore_times import restorable
-from throttle_guard.notify.recorder import Recorder, record_instruction_for_all
+from throttle_guard.notify.recorder import Recorder, record_for_the_account
 from throttle_guard.notify.wording.blockers import reason
 
 LEASE_WAIT_SECONDS = 120  # longer than any invocation can keep a lease
@@ -83,7 +83,7 @@ def pause(context: Context, table: str | None, seconds: float = 0, author: Autho
     until = context.clock.now() + seconds if seconds else None
     if table is None:
         was_paused = _set_all_paused(context, until, is_paused=True)
-        record_instruction_for_all(context, events.AllPaused(until or 0, author=author))
+        record_for_the_account(context, [events.AllPaused(until or 0, author=author)])
         if was_paused and until:  # the tables have to learn when to come back
             _wake_tables(context, is_answer=False)
         return until
@@ -96,7 +96,7 @@ def resume(context: Context, table: str | None, author: Author = UNKNOWN_AUTHOR)
     """For one table, this also lets the guard raise again what a person has lowered or restored."""
     if table is None:
         _set_all_paused(context, None, is_paused=False)
-        record_instruction_for_all(context, events.AllResumed(author=author))
+        record_for_the_account(context, [events.AllResumed(author=author)])
         _wake_tables(context, is_answer=True)
         return
     with _editing(context, table, Instruction(InstructionKind.RESUME, author=author)) as state:

@@ -2,7 +2,6 @@
 
 TAG_KEY = "throttle-guard"
 LEDGER_NAME = "throttle-guard-ledger"
-ALL_TABLES = "*"  # in place of a table's name, for the history of instructions about them all
 AGENDA_INDEX = "agenda"
 METRICS_NAMESPACE = "ThrottleGuard"
 

@@ -30,7 +30,6 @@ from throttle_guard.core.model.mail import DigestEntry
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Notice, Severity, TableState
-from throttle_guard.core.names import ALL_TABLES
 from throttle_guard.notify import publisher, wording
 from throttle_guard.notify.formats import Message
 from throttle_guard.notify.wording.draft import Draft, Scene
@@ -113,13 +112,6 @@ def record_for_the_account(context: Context, events: Sequence[Event]) -> None:
     """Queue events about the guard as a whole for the timer's next digest."""
     if events:
         context.ledger.add_mail(account_entry(context, events), context.clock.now())
-
-
-def record_instruction_for_all(context: Context, event: Event) -> None:
-    """Like `record_for_the_account`, and kept in the history too."""
-    entry = account_entry(context, [event])
-    context.ledger.add_history(ALL_TABLES, entry.notices[0])
-    context.ledger.add_mail(entry, context.clock.now())
 
 
 def account_entry(context: Context, events: Sequence[Event]) -> DigestEntry:

@@ -56,7 +56,7 @@ def test_exposure_counts_metered_spend_unseen_minutes_and_one_off_charges():
         burn_usd_per_hour=2,
         undo_seconds=tuning.UNDO_SECONDS,
     )
-    assert exposure.model_dump() == pytest.approx(expected.model_dump())
+    assert exposure.model_dump(exclude_defaults=True) == pytest.approx(expected.model_dump(exclude_defaults=True))
 
 
 def test_a_restore_is_expected_to_queue_behind_the_other_raised_tables():

@@ -55,12 +55,12 @@ def test_a_charge_can_be_taken_back_but_leaves_no_credit(refund, left):
 
 def test_spend_counts_for_a_day_from_the_end_of_its_hour_and_an_extension_for_a_day_from_its_grant():
     table = build.on_demand()
-    spend, extensions = {NOW - DAY - HOUR: 1, NOW - DAY: 2}, {NOW - DAY: 10, NOW - DAY + 1: 20}
+    spend, extensions = {NOW - DAY - HOUR: 1, NOW - DAY: 12}, {NOW - DAY: 10, NOW - DAY + 1: 20}
     state = build.state(table, spend_usd=spend, extensions_usd=extensions)
 
     metering.meter(build.snapshot(table), state)
 
-    assert state.spend_usd == {NOW - DAY: 2}
+    assert state.spend_usd == {NOW - DAY: 12 - 10}  # the extension takes what it paid for
     assert state.extensions_usd == {NOW - DAY + 1: 20}
 
 
