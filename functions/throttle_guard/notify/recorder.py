@@ -16,6 +16,7 @@ from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState
 from throttle_guard.core.model.blockers import Budget
 from throttle_guard.core.model.events import (
+    Authored,
     Blocked,
     BudgetEnded,
     CauseChanged,
@@ -131,6 +132,7 @@ def notice(event: Event, draft: Draft, now: float, severity: Severity) -> Notice
         changes=draft.changes,
         commands=draft.commands,
         is_routine=event.is_routine,
+        **(event.author._asdict() if isinstance(event, Authored) else {}),
     )
 
 

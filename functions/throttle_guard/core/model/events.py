@@ -12,7 +12,7 @@ from typing import NamedTuple
 from throttle_guard.core.config import Peak
 from throttle_guard.core.durations import DAY, HOUR
 from throttle_guard.core.model.account import AgendaEntry
-from throttle_guard.core.model.blockers import Blocker, Budget, CannotRestore, TableIsOnDemand
+from throttle_guard.core.model.blockers import Blocker, Budget, CannotRestore, NoUsualLoad, TableIsOnDemand
 from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.failure import Failure, Fault
 from throttle_guard.core.model.history import Routine
@@ -336,6 +336,24 @@ class DeletedWhileRaised(Event):
         return Severity.PAGE if self.is_left_behind else Severity.INFO
 
 
+class Author(NamedTuple):
+    """Who gave an instruction, and why."""
+
+    by: str | None = None  # an ARN
+    reason: str | None = None
+
+
+UNKNOWN_AUTHOR = Author()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Authored(Event):
+    """A person ran a command."""
+
+    name = EventName.INSTRUCTION
+    author: Author = UNKNOWN_AUTHOR
+
+
 class InstructionKind(Enum):
     PAUSE = auto()
     RESUME = auto()
@@ -347,14 +365,19 @@ class InstructionKind(Enum):
 
 
 @dataclass(frozen=True)
-class Instruction(Event):
+class Instruction(Authored):
     """A person ran a command on one table."""
 
-    name = EventName.INSTRUCTION
     kind: InstructionKind
     until: float = 0  # of a mute, a pause or an extension
     usd: float = 0  # of an extension
     usd_per_hour: float = 0  # of an extension that lasts `until`
+
+
+class PauseEnded(Event):
+    """The time of a pause is up, for one table or for all."""
+
+    name = EventName.INSTRUCTION
 
 
 # Money
@@ -424,13 +447,18 @@ class PeakUnmet(Event):
     seconds_to_end: float
 
     @property
+    def is_pressing(self) -> bool:
+        """A glob may well match an idle table, so that alone wakes nobody."""
+        return self.is_within_a_day and self.blockers != (NoUsualLoad(),)
+
+    @property
     def severity(self) -> Severity:
-        return Severity.PAGE if self.is_within_a_day else Severity.WARNING
+        return Severity.PAGE if self.is_pressing else Severity.WARNING
 
     @property
     def dedupe(self) -> Dedupe:
         """It is told when it is first known, and once more if nothing has been done by the day before."""
-        return Dedupe(f"peak {self.peak.model_dump_json()} {self.is_within_a_day}", max(7 * DAY, self.seconds_to_end))
+        return Dedupe(f"peak {self.peak.model_dump_json()} {self.is_pressing}", max(7 * DAY, self.seconds_to_end))
 
 
 @dataclass(frozen=True)
@@ -499,12 +527,14 @@ class SharedBudgetEnding(Event):
     spenders: tuple[AgendaEntry, ...]  # the biggest first
 
 
-class AllPaused(Event):
-    name, severity = EventName.INSTRUCTION, Severity.WARNING
+@dataclass(frozen=True)
+class AllPaused(Authored):
+    severity = Severity.WARNING
+    until: float = 0
 
 
-class AllResumed(Event):
-    name = EventName.INSTRUCTION
+class AllResumed(Authored):
+    pass
 
 
 @dataclass(frozen=True)
