@@ -73,7 +73,7 @@ class ThrottleGuard(Construct):
         self._permissions.allow_table_keys(table_keys)
         self.node.add_validation(ManagedPolicyQuota(self.workers.role))
         signals = Signals(self, "Signals", self.workers, self.bus)
-        health = Health(self, "Health", self.workers, signals.undelivered, self.topics.for_alarms)
+        health = Health(self, "Health", self.workers, signals.undelivered, self.topics)
         self.dashboard = build_dashboard(self, self.workers, health)
 
         # The bus's fixed name is the Region's lock: a second guard fails on it before it has touched anything else.

@@ -1,17 +1,16 @@
 """Alarms on the guard itself. CloudWatch sends them, so they arrive even when no function can run."""
 
-from collections.abc import Sequence
 from typing import cast
 
-from aws_cdk import Duration
+from aws_cdk import Duration, Stack
 from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_cloudwatch_actions as actions
-from aws_cdk import aws_sns as sns
 from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
 from throttle_guard.core import names
 from throttle_guard_cdk.functions import Workers
+from throttle_guard_cdk.topics import Topics
 
 PERIOD = Duration.minutes(5)
 
@@ -28,10 +27,9 @@ def guard_metric(name: str, statistic: str) -> cloudwatch.Metric:
 
 
 class Health(Construct):
-    def __init__(
-        self, scope: Construct, id: str, workers: Workers, undelivered: sqs.IQueue, topics: Sequence[sns.ITopic]
-    ) -> None:
+    def __init__(self, scope: Construct, id: str, workers: Workers, undelivered: sqs.IQueue, topics: Topics) -> None:
         super().__init__(scope, id)
+        self._has_pager = topics.pager is not None
         self.heartbeat = guard_metric("Heartbeat", "Sum")
         self.errors = _total(
             "Errors",
@@ -46,13 +44,19 @@ class Health(Construct):
         )
         self.alarms = [self._build_silence_alarm(), self._build_errors_alarm(), self._build_dead_letters_alarm()]
         for alarm in self.alarms:
-            alarm.add_alarm_action(*map(actions.SnsAction, topics))
+            alarm.add_alarm_action(*map(actions.SnsAction, topics.for_alarms))
+            if topics.pager:  # people are spared the OK that every new alarm sends
+                alarm.add_ok_action(actions.SnsAction(topics.pager))
+
+    def _name(self, alarm: str) -> str:
+        stack = Stack.of(self)
+        return names.for_a_pager(alarm, stack.account, stack.region) if self._has_pager else alarm
 
     def _build_silence_alarm(self) -> cloudwatch.Alarm:
         alarm = self.heartbeat.create_alarm(
             self,
             "Silent",
-            alarm_name="throttle-guard-silent",
+            alarm_name=self._name(names.SILENT_ALARM),
             alarm_description="throttle-guard's timer has not run for 10 minutes, so nothing is followed up or "
             "restored. Run `throttle-guard status`, then check the timer's rule and the functions' log group.",
             comparison_operator=cloudwatch.ComparisonOperator.LESS_THAN_THRESHOLD,
@@ -69,7 +73,7 @@ class Health(Construct):
         return self.errors.create_alarm(
             self,
             "Errors",
-            alarm_name="throttle-guard-errors",
+            alarm_name=self._name(names.ERRORS_ALARM),
             alarm_description="throttle-guard keeps failing, so throttling may go unreported. "
             "Run `throttle-guard status`, then look for errors in the functions' log group.",
             threshold=1,
@@ -82,7 +86,7 @@ class Health(Construct):
         return self.dead_letters.create_alarm(
             self,
             "DeadLetters",
-            alarm_name="throttle-guard-dead-letters",
+            alarm_name=self._name(names.DEAD_LETTERS_ALARM),
             alarm_description="throttle-guard could not receive or handle an event. The message in its dead-letter "
             "queue says why. Purge the queue afterwards: the timer makes up for lost signals.",
             threshold=1,

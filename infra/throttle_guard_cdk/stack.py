@@ -32,7 +32,8 @@ class ThrottleGuardStack(Stack):
         self.guard = ThrottleGuard(self, "Guard", config=config, table_keys=table_keys)
 
         topics = self.guard.topics
-        for name, topic in (("", topics.text), ("Chat", topics.chat), ("Json", topics.json), ("Health", topics.health)):
+        named = {"": topics.text, "Chat": topics.chat, "Json": topics.json, "Pager": topics.pager}
+        for name, topic in (named | {"Health": topics.health}).items():
             if topic:
                 CfnOutput(self, f"{name}Topic", value=topic.topic_arn)
         CfnOutput(self, "Dashboard", value=self.guard.dashboard.dashboard_name)
@@ -41,6 +42,8 @@ class ThrottleGuardStack(Stack):
 
 
 def _describe_subscribers(config: Config) -> str:
+    if config.notify.pager and not (config.notify.email or config.notify.page_email):
+        return "The stack subscribes nobody. Subscribe your pager's HTTPS URL to PagerTopic, with raw delivery off."
     if config.notify.email or config.notify.page_email:
         return "AWS e-mails each address in [notify] a link to confirm. Until it does, that address gets no messages."
     return (

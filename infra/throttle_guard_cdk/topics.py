@@ -13,7 +13,7 @@ KEY_ACTIONS = ["kms:Decrypt", "kms:GenerateDataKey"]
 
 
 class Topics(Construct):
-    """A topic for each message format, and one for the alarms on the guard itself."""
+    """A topic for each message format, one for a pager, and one for the alarms on the guard itself."""
 
     def __init__(self, scope: Construct, id: str, notify: Notify, topic: sns.ITopic | None, key: kms.IKey | None):
         super().__init__(scope, id)
@@ -30,15 +30,16 @@ class Topics(Construct):
         self.text = topic or self._build_topic("Text")
         self.chat = self._build_topic("Chat") if notify.chat else None
         self.json = self._build_topic("Json") if notify.json_topic else None
+        self.pager = self._build_topic("Pager") if notify.pager else None  # its subscriber's URL is a secret
         # An alarm's message has no attributes, and no filter policy matches such a message, not even `exists: false`.
         # So whoever filters the text topic also needs this one.
         # https://docs.aws.amazon.com/sns/latest/dg/attribute-key-matching.html
         self.health = self._build_topic("Health")
 
-        formats = {"text": self.text, "chat": self.chat, "json": self.json}
+        formats = {"text": self.text, "chat": self.chat, "json": self.json, names.PAGER: self.pager}
         self.environment = {names.TOPIC_VARIABLES[name]: topic.topic_arn for name, topic in formats.items() if topic}
         # Amazon Q Developer can show an alarm; readers of the JSON topic expect the guard's own form only.
-        self.for_alarms = [topic for topic in (self.text, self.chat, self.health) if topic]
+        self.for_alarms = [topic for topic in (self.text, self.chat, self.pager, self.health) if topic]
         for topic in self.for_alarms:
             if topic.node.scope is self:  # a policy put on someone else's topic would replace the one that it has
                 topic.add_to_resource_policy(self._allow_alarms(["sns:Publish"], topic.topic_arn))

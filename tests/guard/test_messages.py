@@ -15,6 +15,7 @@ def test_the_first_message_has_all_that_a_tired_person_needs():
     [sent] = messages(simulation(capped()).run(9))
 
     assert sent.attributes == {
+        "profile": "reversible",
         "severity": "warning",
         "event": "throttled",
         "table": "orders",

@@ -19,12 +19,13 @@ from throttle_guard.handlers.runtime import logger
 from throttle_guard.ledger import table as ledger_table
 from throttle_guard_sim.cloud.account import ACCOUNT, REGION, Json, arn, caller
 from throttle_guard_sim.cloud.clock import Phase
-from throttle_guard_sim.cloud.messaging import Queue
+from throttle_guard_sim.cloud.messaging import Notification, Queue
 from throttle_guard_sim.cloud.region import Region
 from throttle_guard_sim.cloud.wire import Answer, Call
 
 RETRY_SECONDS = (60, 120)  # Lambda's, after a failed event
 TOPIC = arn("sns", "throttle-guard")
+PAGER_TOPIC = arn("sns", "throttle-guard-pager")
 QUEUE_URL = f"https://sqs.{REGION}.amazonaws.com/{ACCOUNT}/throttle-guard"
 
 
@@ -101,6 +102,7 @@ class Deployment:
         self.failures: list[AwsError] = []
         self.output = io.StringIO()  # logs and metrics
         self.environment: dict[str, str] = {}  # on top of each function's own
+        self.pager: list[Notification] = region.sns.kept_apart.setdefault(PAGER_TOPIC, [])  # triggers and resolves
         self.is_running = True
         region.items.answer("CreateTable", dict(ledger_table.DEFINITION))
         self._clock.while_running = self._captured
@@ -162,7 +164,8 @@ class Deployment:
 
     def _start(self, function: Function) -> Context:
         """A new execution environment, with cold caches. Clients hold no state, so all share them."""
-        environment = {**function.environment, **self.environment}
+        pager = {names.TOPIC_VARIABLES[names.PAGER]: PAGER_TOPIC} if self._config and self._config.notify.pager else {}
+        environment = {**function.environment, **pager, **self.environment}
         context = Context.connect(self._session, environment, self._clock, self._config)
         context.aws, context.on_visit = self._clients, self._note_incidents
         return context

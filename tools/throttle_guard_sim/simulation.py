@@ -7,6 +7,7 @@ from typing import NamedTuple
 from throttle_guard_sim.application import Application
 from throttle_guard_sim.cloud.account import Change, Json, caller
 from throttle_guard_sim.cloud.clock import Phase, VirtualClock
+from throttle_guard_sim.cloud.messaging import Notification
 from throttle_guard_sim.cloud.physics import ON_DEMAND_WARM_UNITS
 from throttle_guard_sim.cloud.region import Region
 from throttle_guard_sim.cloud.wire import Answer, Call
@@ -103,13 +104,17 @@ class Simulation:
             "cost_usd": round(totals.cost_usd, 6),
             "incidents": self.guard.incidents if self.guard else [],
             "changes": [_public(change) for change in self.changes],
-            "notifications": [
-                {"second": round(sent.second), "subject": sent.subject, "body": sent.body, **sent.attributes}
-                for sent in self.region.sns.notifications
-            ],
+            "notifications": [_public_message(sent) for sent in self.region.sns.notifications],
+            **({"pager": [*map(_public_message, self.guard.pager)]} if self.guard and self.guard.pager else {}),
             "drift": [_public(change) for change in self.owner.drift()] if self.guard else [],
             "refused": [change.model_dump() | {"reason": reason} for change, reason in self.owner.refused],
         }
+
+
+def _public_message(sent: Notification) -> Json:
+    """The scenario itself says which profile a table has."""
+    attributes = {name: value for name, value in sent.attributes.items() if name != "profile"}
+    return {"second": round(sent.second), "subject": sent.subject, "body": sent.body, **attributes}
 
 
 def _public(change: Change) -> Json:

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import QUOTA_MESSAGES, translated
 from throttle_guard.core.durations import MINUTE
-from throttle_guard.core.model.table import ScheduledAction, Side, Table
+from throttle_guard.core.model.table import ScheduledAction, Setting, Side, Table
 
 IDS_PER_CALL = 50
 RECENT_ACTIVITIES = 20
@@ -59,6 +59,19 @@ def with_bounds(aws: Clients, tables: list[Table]) -> list[Table]:
         return replace(table, sides=sides)
 
     return [bounded(table) for table in tables]
+
+
+@translated()
+def bound(aws: Clients, table: str, setting: Setting) -> int | None:
+    """A scalable target's minimum or maximum, even if its table is gone. None if there is no such target."""
+    wanted = target(table, setting.side)
+    reply = aws.scaling.describe_scalable_targets(ServiceNamespace="dynamodb", ResourceIds=[wanted["ResourceId"]])
+    bounds = [
+        {"min": each["MinCapacity"], "max": each["MaxCapacity"]}
+        for each in reply["ScalableTargets"]
+        if _key(each) == _key(wanted)
+    ]
+    return bounds[0][setting.kind] if bounds else None
 
 
 @translated()

@@ -1,15 +1,19 @@
-"""What the timer checks about the guard as a whole: its alarms, and the budget that all tables share."""
+"""What the timer checks about the guard as a whole: its alarms, the shared budget, and the alerts about them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import partial
 
 from throttle_guard.aws import alarms
 from throttle_guard.context import Context
-from throttle_guard.core import tuning
+from throttle_guard.core import alerts, names, tuning
 from throttle_guard.core.cost import shared_budget
 from throttle_guard.core.durations import DAY
 from throttle_guard.core.model.account import AccountState, AgendaEntry
-from throttle_guard.core.model.events import BUDGET_ENDING, AlarmFault, SharedBudgetEnding
-from throttle_guard.notify.recorder import record_for_the_account
+from throttle_guard.core.model.alert import Alert, AlertKind
+from throttle_guard.core.model.events import BUDGET_ENDING, AlarmFault, Event, SharedBudgetEnding
+from throttle_guard.core.model.state import Severity
+from throttle_guard.notify import pager
+from throttle_guard.notify.recorder import account_entry, record_for_the_account
 
 
 def check_alarms(context: Context, account: AccountState, faults: dict[str, str]) -> None:
@@ -24,6 +28,7 @@ def check_alarms(context: Context, account: AccountState, faults: dict[str, str]
     def note_faults(latest: AccountState) -> None:
         latest.alarm_faults_since = since
         latest.alarm_faults_told_at |= dict.fromkeys(due, now)
+        _open_alerts(context, latest, events)
 
     if due or since != account.alarm_faults_since:
         context.ledger.update_account(note_faults)
@@ -42,5 +47,47 @@ def check_shared_budget(context: Context, account: AccountState, agenda: Iterabl
 
     def note_warning(latest: AccountState) -> None:
         latest.budget_warned_at = now
+        _open_alerts(context, latest, [warning])
 
     context.ledger.update_account(note_warning)
+
+
+def _open_alerts(context: Context, account: AccountState, events: Sequence[Event]) -> None:
+    for event, told in zip(events, account_entry(context, events).notices, strict=True):
+        if told.severity == Severity.PAGE and names.PAGER in context.topics:
+            alerts.add(account.alerts, alerts.worded(event, told))
+
+
+def follow_alerts(context: Context, account: AccountState, faults: dict[str, str]) -> None:
+    """End the alerts whose cause is over, save that, and then send the triggers and resolves that are due."""
+    if not account.alerts:  # one that this round has opened waits for the next, as its digest does
+        return
+    account, _ = context.ledger.update_account(partial(_review, context, faults))
+    for alert in account.alerts:
+        if alert.has_news and pager.send(context, None, alert):
+            context.ledger.update_account(partial(_note_sent, alert))
+
+
+def _review(context: Context, faults: dict[str, str], account: AccountState) -> None:
+    now = context.clock.now()
+    if names.PAGER not in context.topics:
+        account.alerts = []
+    # A removal is not among these: it is over, since a guard is running.
+    current = {(AlertKind.ALARM_FAULT, alarm) for alarm, fault in faults.items() if fault != alarms.PARTIAL_DATA}
+    if shared_budget.ending_at(account, context.config.daily_budget_usd, now) is not None:
+        current.add((AlertKind.BUDGET_ENDING, ""))
+    for alert in [alert for alert in account.alerts if not alert.has_ended]:
+        alerts.follow(alert, now, lasts=alert.key in current)
+        alert.has_ended |= alerts.is_from_a_removed_guard(alert, account.removed_at)
+        # Whoever saw the resolve has to hear if the cause comes back.
+        if alert.has_ended and alert.kind == AlertKind.ALARM_FAULT:
+            account.alarm_faults_told_at.pop(alert.about, None)
+        elif alert.has_ended and alert.kind == AlertKind.BUDGET_ENDING:
+            account.budget_warned_at = 0
+
+
+def _note_sent(sent: Alert, account: AccountState) -> None:
+    for alert in [each for each in account.alerts if (each.key, each.opened_at) == (sent.key, sent.opened_at)]:
+        alert.is_triggered = True
+        if sent.has_ended:
+            account.alerts.remove(alert)

@@ -10,7 +10,7 @@ from enum import Enum, auto
 
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Context, log
-from throttle_guard.controller import advice, observe
+from throttle_guard.controller import advice, observe, paging
 from throttle_guard.controller.execute import Result, execute
 from throttle_guard.controller.visit import Visit
 from throttle_guard.core import attempts, batching, planner, requeue, tuning
@@ -66,6 +66,7 @@ def reconcile(context: Context, trigger: Trigger) -> Outcome:
         except AwsError as error:
             _note_failed_visit(context, lease, trigger, error)
             outcome = Outcome.FAILED
+        paging.send(context, lease)
         context.ledger.save(lease, release=True)
     except LeaseLostError:
         log.warning("The lease ran out during a visit", extra={"table": trigger.table})
@@ -106,7 +107,9 @@ def _visit(context: Context, lease: Lease, trigger: Trigger) -> Outcome:
         visit.state.reports_blocked_until = visit.snapshot.now + BLOCKED_REPORT_SECONDS
 
     # Tell people, and say when to come back
-    visit.record(concerns(visit.snapshot, visit.state, plan))
+    events = concerns(visit.snapshot, visit.state, plan)
+    paging.review(visit, events)
+    visit.record(events)
     advice.give(visit)
     visit.recorder.flush(visit.state, visit.snapshot, plan)
     visit.requeue(plan, is_waiting=outcome == Outcome.WAITING)

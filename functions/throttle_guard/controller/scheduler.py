@@ -36,6 +36,7 @@ def run_round(context: Context, deadline: float) -> list[AgendaEntry]:
     account, _ = context.ledger.update_account(lambda account: shared_budget.take_stock(account, entries, now))
     account_checks.check_alarms(context, account, alarm_states.faults)
     account_checks.check_shared_budget(context, account, entries)
+    account_checks.follow_alerts(context, account, alarm_states.faults)
 
     over_budget = shared_budget.tables_to_restore(entries, context.config.daily_budget_usd, now)
     discovered = discovery.tables_to_add(context, account, agenda)

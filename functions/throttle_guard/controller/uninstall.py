@@ -1,4 +1,7 @@
-"""The last message, when the guard is removed: every raise that is still in place, and every unsent notice."""
+"""The last message, when the guard is removed: every raise that is still in place, and every unsent notice.
+
+Nothing could resolve an alert afterwards, so each is resolved now, and one alert about the removal takes their place.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -7,12 +10,16 @@ from throttle_guard.aws import topics
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Context, log
 from throttle_guard.controller.retry import retrying
+from throttle_guard.core import alerts, names
 from throttle_guard.core.model.account import AccountState
+from throttle_guard.core.model.alert import Alert
 from throttle_guard.core.model.events import GuardRemoved
 from throttle_guard.core.model.mail import DigestEntry, SnsMessage
-from throttle_guard.core.model.state import TableState
-from throttle_guard.notify import formats
+from throttle_guard.core.model.state import Notice, TableState
+from throttle_guard.notify import formats, pager, publisher
 from throttle_guard.notify.recorder import account_entry
+
+NO_LONGER_FOLLOWED = "throttle-guard was removed, so it no longer follows this."
 
 
 @dataclass
@@ -22,29 +29,64 @@ class _Unfinished:
     changed: list[TableState] = field(default_factory=list)  # the tables with a change in place
     entries: list[DigestEntry] = field(default_factory=list)  # notices that no message has carried
     sns_messages: list[SnsMessage] = field(default_factory=list)  # messages that SNS did not take
+    alerts: list[tuple[str | None, Alert]] = field(default_factory=list)  # each with its table
     is_complete: bool = False
 
 
-def send_last_message(context: Context, deadline: float) -> None:
-    """Reading gets half of the time, so that a slow or broken ledger cannot keep the message from going out."""
+def send_last_message(context: Context, deadline: float) -> Alert | None:
+    """Returns the alert about the removal, if it opens one.
+
+    Reading gets half of the time, so that a slow or broken ledger cannot keep the message from going out.
+    """
     now = context.clock.now()
     unfinished = _read(context, (now + deadline) / 2)
-    removal = account_entry(context, [GuardRemoved(tuple(unfinished.changed), unfinished.is_complete)])
+    event = GuardRemoved(tuple(unfinished.changed), unfinished.is_complete)
+    removal = account_entry(context, [event])
     messages = [formats.Message(now, context.account_id, context.region, [removal])]
     messages += formats.split(formats.Message(now, context.account_id, context.region, unfinished.entries))
-    unsent = [formats.for_sns(message, topic_format) for message in messages for topic_format in context.topics]
+    unsent = [each for message in messages for each in publisher.for_each_topic(context, message)]
+    alert = None
+    if names.PAGER in context.topics:
+        alert = _removal_alert(event, removal.notices[0], unfinished)
+        unsent += [pager.trigger(context, None, alert)] if alert else []
+        unsent += _resolves(context, unfinished)
     unsent += [message for message in unfinished.sns_messages if message.format in context.topics]
     with suppress(AwsError):  # the loop below logs what is left
         retrying(context.clock, deadline)(_publish, context, unsent, deadline)
     for message in unsent:
         log.error("A last message could not be published", extra={"subject": message.subject, "body": message.body})
+    return alert
 
 
-def note_removal(context: Context, deadline: float) -> None:
-    """The ledger outlives the stack, so this is how the command line learns that the guard is gone."""
+def _removal_alert(event: GuardRemoved, told: Notice, unfinished: _Unfinished) -> Alert | None:
+    lasting = [
+        f"{table or 'throttle-guard'}: {each.headline}" for table, each in unfinished.alerts if not each.has_ended
+    ]
+    if not (event.needs_person or lasting):
+        return None
+    alert = alerts.worded(event, told)
+    if lasting:
+        alert.detail = "\n".join([alert.detail, "These alerts are resolved, but may not be over:", *lasting])
+    alert.is_triggered = True  # a later guard only resolves it
+    return alert
+
+
+def _resolves(context: Context, unfinished: _Unfinished) -> list[SnsMessage]:
+    """CloudWatch sends no OK for an alarm that is deleted. A pager ignores a resolve if nothing is open."""
+    health = [names.for_a_pager(alarm, context.account_id, context.region) for alarm in names.HEALTH_ALARMS]
+    return [
+        *(pager.resolve(context, table, alert, NO_LONGER_FOLLOWED) for table, alert in unfinished.alerts),
+        *(pager.resolve_alarm(context, alarm, NO_LONGER_FOLLOWED) for alarm in health),
+    ]
+
+
+def note_removal(context: Context, deadline: float, alert: Alert | None = None) -> None:
+    """The ledger outlives the stack, so the command line learns of the removal, and a later guard of `alert`."""
 
     def note(account: AccountState) -> None:
         account.removed_at = context.clock.now()
+        if alert and alert not in account.alerts:
+            account.alerts.append(alert)
 
     try:
         retrying(context.clock, deadline)(context.ledger.update_account, note)
@@ -65,10 +107,14 @@ def _read(context: Context, deadline: float) -> _Unfinished:
             if state and state.outstanding:
                 unfinished.changed.append(state)
             if state and state.outbox:
-                unfinished.entries.append(DigestEntry(table=state.table, notices=state.outbox))
+                unfinished.entries.append(DigestEntry(table=state.table, notices=state.outbox, profile=state.profile))
+            if state:
+                unfinished.alerts += [(state.table, alert) for alert in state.alerts]
         sns_messages, entries = retry(context.ledger.mail)
         unfinished.sns_messages = list(sns_messages.values())
         unfinished.entries = [*entries.values(), *unfinished.entries]
+        if names.PAGER in context.topics:
+            unfinished.alerts += [(None, alert) for alert in retry(context.ledger.account).alerts]
         unfinished.is_complete = True
     except Exception:  # whatever is wrong with the ledger, people must still hear that the guard is gone
         log.exception("The ledger could not be read")

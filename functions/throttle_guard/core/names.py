@@ -11,10 +11,12 @@ TABLES_VARIABLE = "THROTTLE_GUARD_TABLES"  # JSON [[table, profile], ...] for na
 ACCOUNT_VARIABLE = "THROTTLE_GUARD_ACCOUNT"
 QUEUE_VARIABLE = "THROTTLE_GUARD_QUEUE"  # the URL of the queue of client reports and reminders
 DELIVERY_WAIT_VARIABLE = "THROTTLE_GUARD_DELIVERY_WAIT_SECONDS"  # how long the topics outlast the last message
+PAGER = "pager"  # the topic that gets alerts, and no messages
 TOPIC_VARIABLES = {
     "text": "THROTTLE_GUARD_TOPIC",
     "chat": "THROTTLE_GUARD_CHAT_TOPIC",
     "json": "THROTTLE_GUARD_JSON_TOPIC",
+    PAGER: "THROTTLE_GUARD_PAGER_TOPIC",
 }
 
 # A lease outlasts its holder, because Lambda ends an invocation at this timeout.
@@ -30,6 +32,18 @@ ALARM_QUERIES = {
     for resource, dimensions in (("table", "TableName"), ("index", "TableName, GlobalSecondaryIndexName"))
     for direction in ("read", "write")
 }
+
+# The alarms on the guard itself.
+SILENT_ALARM = "throttle-guard-silent"
+ERRORS_ALARM = "throttle-guard-errors"
+DEAD_LETTERS_ALARM = "throttle-guard-dead-letters"
+HEALTH_ALARMS = (SILENT_ALARM, ERRORS_ALARM, DEAD_LETTERS_ALARM)
+
+
+def for_a_pager(alarm: str, account: str, region: str) -> str:
+    """A pager knows an alarm by its name alone, so one guard's OK would resolve another's ALARM."""
+    return f"{alarm}-{account}-{region}"
+
 
 # Service Quotas' codes, by the setting that asks for more.
 QUOTA_CODES = {

@@ -21,8 +21,8 @@ def handler(event: dict[str, Any], lambda_context: LambdaContext, context: Conte
         wait_seconds = float(os.environ[DELIVERY_WAIT_VARIABLE])
         with invocation(lambda_context, context) as context:
             deadline = context.clock.now() + seconds - wait_seconds
-            uninstall.send_last_message(context, deadline)
-            uninstall.note_removal(context, deadline)
+            alert = uninstall.send_last_message(context, deadline)
+            uninstall.note_removal(context, deadline, alert)
             # The topics are deleted as soon as CloudFormation has its response, and what SNS has not delivered by then
             # may be lost. https://docs.aws.amazon.com/sns/latest/api/API_DeleteTopic.html
             context.clock.sleep(wait_seconds)

@@ -35,10 +35,15 @@ class Message:
     entries: list[DigestEntry]  # about several tables in a digest
     footer: Footer = field(default_factory=list)
     thread: str | None = None  # messages with the same thread are shown together in chat
+    label: str | None = None  # the owner's name for the account
 
     @property
     def table(self) -> str | None:
         return self.entries[0].table if len({entry.table for entry in self.entries}) == 1 else None
+
+    @property
+    def profile(self) -> str | None:
+        return (self.entries[-1].profile or None) if self.table else None
 
     @property
     def is_digest(self) -> bool:
@@ -109,15 +114,24 @@ def _severity_rank(notice: Notice) -> int:
 def for_sns(message: Message, topic_format: str) -> SnsMessage:
     prefix = "[PAGE] " if message.severity == Severity.PAGE else ""
     attributes = {"severity": message.severity, "event": message.event, "table": message.table}
+    attributes["profile"] = message.profile
     if not message.is_digest:
         attributes["cause"] = next((notice.cause for notice in (message.lead, *message.notices) if notice.cause), None)
     return SnsMessage(
         format=topic_format,
-        # SNS refuses a subject with control characters, or with 100 characters or more.
-        subject=_fitted(re.sub(r"[^ -~]", "?", prefix + message.title), SUBJECT_LENGTH),
+        subject=subject(prefix + labelled(message.title, message.label)),
         body=_FORMATTERS[topic_format](message),
         attributes={name: value for name, value in attributes.items() if value},
     )
+
+
+def labelled(title: str, label: str | None) -> str:
+    return f"[{label}] {title}" if label else title
+
+
+def subject(title: str) -> str:
+    """SNS refuses a subject with control characters, or with 100 characters or more."""
+    return _fitted(re.sub(r"[^ -~]", "?", title), SUBJECT_LENGTH)
 
 
 def _fitted(title: str, length: int) -> str:
@@ -125,7 +139,9 @@ def _fitted(title: str, length: int) -> str:
     words = title.split(" ")
     for width in range(max(map(len, words)), SHORTEST_NAME - 1, -1):
         head, tail = (width - 2) // 2, (width - 3) // 2
-        fitted = " ".join(word if len(word) <= width else f"{word[:head]}...{word[-tail:]}" for word in words)
+        fitted = " ".join(  # the brackets of a label do not count, so that it stays whole
+            word if len(word.strip("[]")) <= width else f"{word[:head]}...{word[-tail:]}" for word in words
+        )
         if len(fitted) <= length:
             return fitted
         title = fitted
@@ -162,7 +178,7 @@ def _chat(message: Message) -> str:
     body = "\n\n".join(paragraphs).replace("`", "'")
     if len(body) > CHAT_LENGTH - 500:
         body = body[: CHAT_LENGTH - 500] + "\n[cut short: throttle-guard status has the rest]"
-    title = _fitted(message.title, CHAT_TITLE_LENGTH)
+    title = _fitted(labelled(message.title, message.label), CHAT_TITLE_LENGTH)
     content = {"textType": "client-markdown", "title": title, "description": f"```\n{body}\n```\n{link}"}
     metadata = {"summary": title, "threadId": message.thread or message.event}
     return json.dumps({"version": "1.0", "source": "custom", "content": content, "metadata": metadata})
@@ -175,7 +191,9 @@ def _json(message: Message) -> str:
             "time": _iso(message.at),
             "account": message.account,
             "region": message.region,
+            "label": message.label,
             "table": message.table,
+            "profile": message.profile,
             "severity": message.severity,
             "event": message.event,
             "thread": message.thread,

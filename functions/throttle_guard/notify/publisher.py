@@ -1,9 +1,11 @@
 """Sends messages through SNS: at once, as a digest, or later if SNS does not take them."""
 
+from dataclasses import replace
+
 from throttle_guard.aws import topics
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Context, log
-from throttle_guard.core import tuning
+from throttle_guard.core import names, tuning
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.account import AccountState
 from throttle_guard.core.model.failure import Fault
@@ -15,16 +17,21 @@ DIGEST_SECONDS = 2.5 * MINUTE  # so every third run of the timer
 DIGEST_FOOTER = [("All that is open", "throttle-guard status"), ("One table in full", "throttle-guard history TABLE")]
 
 
+def for_each_topic(context: Context, message: Message) -> list[SnsMessage]:
+    """`message` in the form of each topic but the pager's."""
+    message = replace(message, label=context.config.notify.label)
+    return [formats.for_sns(message, topic_format) for topic_format in context.topics if topic_format != names.PAGER]
+
+
 def send(context: Context, message: Message) -> None:
-    """Publish to every topic. What SNS does not take waits in the ledger for the timer."""
-    for topic_format in context.topics:
-        sns_message = formats.for_sns(message, topic_format)
-        error = _publish(context, sns_message)
+    """Publish `message`. What SNS does not take waits in the ledger for the timer."""
+    for sns_message in for_each_topic(context, message):
+        error = publish(context, sns_message)
         if error:
             context.ledger.add_mail(sns_message, message.at)
 
 
-def _publish(context: Context, message: SnsMessage) -> AwsError | None:
+def publish(context: Context, message: SnsMessage) -> AwsError | None:
     """Returns the error, or None if SNS took the message."""
     try:
         topics.publish(context.aws, context.topics[message.format], message)
@@ -43,7 +50,7 @@ def send_waiting_mail(context: Context, account: AccountState, deadline: float) 
         if message.format in failing_formats or context.clock.now() > deadline:
             continue
         # A message for a topic that the stack no longer has is discarded unsent.
-        error = _publish(context, message) if message.format in context.topics else None
+        error = publish(context, message) if message.format in context.topics else None
         if error is None:
             context.ledger.discard_mail(key)
         elif error.fault != Fault.REFUSED:  # a refusal concerns one message, and any other error the whole topic

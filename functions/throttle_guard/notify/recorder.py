@@ -1,8 +1,8 @@
 """Decides who is told what, and when. Every event passes through here.
 
 An event gives its severity, and the key by which a repeat is recognised. The recorder drops repeats, applies a mute,
-notes each page, and gathers notices that are not urgent into one message. When many tables have something to tell at
-once, which is called a storm, their notices go into digests.
+notes each page and opens its alert, and gathers notices that are not urgent into one message. When many tables have
+something to tell at once, which is called a storm, their notices go into digests.
 """
 
 from collections.abc import Iterable, Sequence
@@ -10,8 +10,9 @@ from contextlib import suppress
 
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Context
-from throttle_guard.core import tuning
+from throttle_guard.core import alerts, tuning
 from throttle_guard.core.analysis import outages
+from throttle_guard.core.config import Profile
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState
 from throttle_guard.core.model.blockers import Budget
@@ -56,7 +57,7 @@ class Recorder:
             if not _admit(state, event, now):
                 continue
             scene = Scene(snapshot, state, self._context.region, frozenset(self._explained))
-            state.outbox.append(notice(event, wording.in_scene(event, scene), now, self._severity(state, event, now)))
+            self._add(state, snapshot.profile, event, wording.in_scene(event, scene), now)
             if isinstance(event, IncidentOpened | CauseChanged | ThrottledAfterCut):
                 self._explained.add(event.incident.id)
             if isinstance(event, IncidentOpened):
@@ -69,14 +70,25 @@ class Recorder:
         """Like `record`, for when there is no snapshot: a person's instruction, or a table that cannot be read."""
         now = self._context.clock.now()
         if _admit(state, event, now):
-            draft = wording.alone(event, now, self._context.region)
-            state.outbox.append(notice(event, draft, now, self._severity(state, event, now)))
+            self._add(state, self._last_profile(state), event, wording.alone(event, now, self._context.region), now)
 
-    def _severity(self, state: TableState, event: Event, now: float) -> Severity:
-        """A page becomes a warning during a mute, or if another table has just paged about the shared budget."""
+    def _last_profile(self, state: TableState) -> Profile:
+        """The table's profile, as far as that can be known without reading its tag."""
+        config = self._context.config
+        known = config.listed_profile(state.table) or config.all_profiles.get(state.profile)
+        return known or config.all_profiles[config.default_profile]
+
+    def _add(self, state: TableState, profile: Profile, event: Event, draft: Draft, now: float) -> None:
+        told = notice(event, draft, now, self._severity(state, profile, event, now))
+        state.outbox.append(told)
+        if told.severity == Severity.PAGE and self._context.config.notify.pager:
+            alerts.add_to_table(state, alerts.worded(event, told, profile.name))
+
+    def _severity(self, state: TableState, profile: Profile, event: Event, now: float) -> Severity:
+        """A page becomes a warning by the profile, during a mute, or if another table has paged for the same reason."""
         if event.severity != Severity.PAGE:
             return event.severity
-        if state.is_muted(now) and not event.pages_through_a_mute:
+        if not profile.page or (state.is_muted(now) and not event.pages_through_a_mute):
             return Severity.WARNING
         if isinstance(event, BudgetEnded) and event.budget == Budget.SHARED:
             with suppress(AwsError):  # a second page is better than none
@@ -96,7 +108,9 @@ class Recorder:
         for each in state.outbox:
             context.ledger.add_history(state.table, each)
         state.thread = next((each.incident for each in state.outbox if each.event == EventName.THROTTLED), state.thread)
-        entry = DigestEntry(table=state.table, notices=state.outbox)
+        entry = DigestEntry(
+            table=state.table, notices=state.outbox, profile=state.profile or self._last_profile(state).name
+        )
         _, has_own_message = context.ledger.update_account(lambda account: _claim_message(account, state.table, now))
         if has_own_message:
             lines = footer(Scene(snapshot, state, context.region), plan) if snapshot and plan else []

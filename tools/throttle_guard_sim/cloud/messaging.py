@@ -71,6 +71,7 @@ class Sns:
     def __init__(self, account: Account) -> None:
         self._account = account
         self.notifications: list[Notification] = []
+        self.kept_apart: dict[str, list[Notification]] = {}  # by topic: those that are not among `notifications`
         self.subscriptions: dict[str, list[str]] = {}  # by topic: an ARN each, or "PendingConfirmation"
 
     def publish(self, request: Json) -> Json:
@@ -82,8 +83,9 @@ class Sns:
             raise RefusedError("InvalidParameter", "Invalid parameter: Message is empty or too long")
         if not all(attributes.values()):
             raise RefusedError("ParameterValueInvalid", "A message attribute must contain a non-empty value")
-        self.notifications.append(Notification(self._account.second, request["TopicArn"], subject, body, attributes))
-        return {"MessageId": str(len(self.notifications))}
+        received = self.kept_apart.get(request["TopicArn"], self.notifications)
+        received.append(Notification(self._account.second, request["TopicArn"], subject, body, attributes))
+        return {"MessageId": str(len(received))}
 
     def list_subscriptions_by_topic(self, request: Json) -> Json:
         return {"Subscriptions": [{"SubscriptionArn": arn} for arn in self.subscriptions.get(request["TopicArn"], ())]}

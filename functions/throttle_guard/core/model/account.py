@@ -9,6 +9,7 @@ from pydantic import Field
 from throttle_guard.core import tuning
 from throttle_guard.core.config import Config, understood_config
 from throttle_guard.core.durations import HOUR
+from throttle_guard.core.model.alert import Alert
 from throttle_guard.core.model.stored import Stored
 from throttle_guard.core.model.table import Direction, Side
 
@@ -106,6 +107,7 @@ class AccountState(Stored):
 
     # Messages
     messaged_at: dict[str, float] = Field(default_factory=dict, alias="messaged")  # each table's last own message
+    alerts: list[Alert] = Field(default_factory=list)  # on the pager, about the guard as a whole
     digested_at: float = 0
     storm_until: float = 0  # until then, news goes into digests
     alarm_faults_since: dict[str, float] = Field(default_factory=dict)

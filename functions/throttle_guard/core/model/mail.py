@@ -18,6 +18,7 @@ class DigestEntry(Stored):
 
     table: str | None
     notices: list[Notice]
+    profile: str = ""  # the table's
 
     @property
     def has_page(self) -> bool:

@@ -5,6 +5,7 @@ from enum import Enum, StrEnum, auto
 from pydantic import Field
 
 from throttle_guard.core.model.account import PeakBudget
+from throttle_guard.core.model.alert import Alert
 from throttle_guard.core.model.change import Cause, Change, Motive, SwitchIntent
 from throttle_guard.core.model.history import TrafficHistory
 from throttle_guard.core.model.stored import Stored
@@ -183,6 +184,7 @@ class TableState(Stored):
     outbox: list[Notice] = Field(default_factory=list)
     told_until: dict[str, float] = Field(default_factory=dict, alias="said")  # what not to repeat, by its key
     thread: str | None = None  # in chat
+    alerts: list[Alert] = Field(default_factory=list)  # on the pager
     messaged_at: float = 0
 
     def override(self, setting: Setting) -> Override | None:

@@ -1,0 +1,88 @@
+"""Triggers and resolves, in the form of a CloudWatch alarm's notifications, which pagers' integrations understand."""
+
+import hashlib
+import json
+from datetime import UTC, datetime
+
+from throttle_guard.aws import regions
+from throttle_guard.context import Context
+from throttle_guard.core import names
+from throttle_guard.core.model.alert import Alert
+from throttle_guard.core.model.mail import DigestEntry, SnsMessage
+from throttle_guard.notify import formats, publisher
+
+NAME_LENGTH = 255  # of an alarm's name, and of PagerDuty's dedup_key
+DESCRIPTION_LENGTH = 14_000  # Jira Service Management takes 15,000
+CAUSE_IS_OVER = "Its cause has been over for ten minutes."
+
+
+def send(context: Context, table: str | None, alert: Alert) -> bool:
+    """Send the alert's trigger, or its resolve if it has ended. Returns whether SNS took it."""
+    message = resolve(context, table, alert) if alert.has_ended else trigger(context, table, alert)
+    return publisher.publish(context, message) is None
+
+
+def trigger(context: Context, table: str | None, alert: Alert) -> SnsMessage:
+    message = formats.Message(
+        alert.opened_at, context.account_id, context.region, [DigestEntry(table=table, notices=[])]
+    )
+    lines = [alert.detail[:DESCRIPTION_LENGTH], *map(message.command, alert.commands), f"Console: {message.link}"]
+    return _message(context, table, alert, "ALARM", "\n".join(filter(None, lines)))
+
+
+def resolve(context: Context, table: str | None, alert: Alert, why: str = CAUSE_IS_OVER) -> SnsMessage:
+    return _message(context, table, alert, "OK", why)
+
+
+def resolve_alarm(context: Context, alarm: str, why: str) -> SnsMessage:
+    """What CloudWatch would send if one of its own alarms went back to OK."""
+    body = _body(context, alarm, "OK", why, why, context.clock.now())
+    return SnsMessage(format=names.PAGER, subject=formats.subject(f"OK: {alarm}"), body=json.dumps(body), attributes={})
+
+
+def alarm_name(context: Context, table: str | None, alert: Alert) -> str:
+    stamp = datetime.fromtimestamp(alert.opened_at, UTC).strftime("%Y%m%dT%H%M%S")
+    parts = ("throttle-guard", context.account_id, context.region, table, alert.kind, *alert.about.split(), stamp)
+    name = "/".join(filter(None, parts))
+    if len(name) <= NAME_LENGTH:
+        return name
+    digest = hashlib.sha256(name.encode()).hexdigest()[:16]
+    return f"{name[: NAME_LENGTH - len(digest) - 1]}~{digest}"
+
+
+def _message(context: Context, table: str | None, alert: Alert, state: str, description: str) -> SnsMessage:
+    title = formats.labelled(f"{table or 'throttle-guard'}: {alert.headline}", context.config.notify.label)
+    at, reason = (alert.opened_at, title) if state == "ALARM" else (context.clock.now(), f"Resolved: {title}")
+    body = _body(context, alarm_name(context, table, alert), state, reason, description, at)
+    body["Trigger"] = {
+        "Namespace": names.METRICS_NAMESPACE,
+        "MetricName": alert.kind,
+        "Statistic": "SUM",
+        "Period": 60,
+        "EvaluationPeriods": 1,
+        "ComparisonOperator": "GreaterThanThreshold",
+        "Threshold": 0,
+        "Dimensions": [{"name": "TableName", "value": table}] if table else [],
+    }
+    attributes = {"table": table, "profile": alert.profile}
+    return SnsMessage(
+        format=names.PAGER,
+        subject=formats.subject(f"{state}: {title}"),
+        body=json.dumps(body),
+        attributes={name: value for name, value in attributes.items() if value},
+    )
+
+
+def _body(context: Context, name: str, state: str, reason: str, description: str, at: float) -> dict[str, object]:
+    partition = context.topics[names.PAGER].split(":")[1]
+    return {
+        "AlarmName": name,
+        "AlarmArn": f"arn:{partition}:cloudwatch:{context.region}:{context.account_id}:alarm:{name}",
+        "AlarmDescription": description,
+        "AWSAccountId": context.account_id,
+        "Region": regions.long_name(context.region),
+        "NewStateValue": state,
+        "OldStateValue": "OK" if state == "ALARM" else "ALARM",
+        "NewStateReason": reason,
+        "StateChangeTime": datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%dT%H:%M:%S.000+0000"),
+    }
