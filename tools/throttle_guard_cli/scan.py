@@ -2,28 +2,23 @@
 
 import math
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-
-from rich import box
-from rich.console import Console
-from rich.table import Column
-from rich.table import Table as Grid
 
 from throttle_guard.aws import metrics, scaling, tables
 from throttle_guard.aws.clients import Clients
-from throttle_guard.aws.errors import AwsError
 from throttle_guard.core import text
 from throttle_guard.core.config import Prices
 from throttle_guard.core.cost import pricing
 from throttle_guard.core.cost.pricing import HOURS_IN_A_MONTH
 from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.model.table import Direction, SettingKind, Side, Table
+from throttle_guard_cli import fleet
 from throttle_guard_cli.connection import Connection
+from throttle_guard_cli.layout import Line, grid, paragraph
 from throttle_guard_cli.output import Answer, Json, counted, iso, progress, side_json
 
-DESCRIBERS = 10  # DescribeTable has no batched form; this is the size of botocore's connection pool
+MOST_POLICY_READS = 50  # tables; DescribeScalingPolicies takes one table or index at a time
 MOST_POINTS = 180  # to a series, so that one page answers a whole batch of queries
 SIDES_PER_CALL = metrics.QUERIES_PER_CALL // 3
 USD_PER_METRIC = 0.01 / 1000
@@ -50,6 +45,9 @@ class Row:
         _, limit_units = self.limit
         return self.peak / limit_units
 
+    def would_throttle(self, factor: float) -> bool:
+        return bool(self.throttles) or factor * self.closeness > 1
+
     @property
     def utilisation(self) -> float | None:
         return self.mean / self.capacity if self.capacity else None
@@ -59,11 +57,11 @@ class Row:
         return max(0, self.capacity - self.mean) * price * HOURS_IN_A_MONTH
 
 
-def scan(connection: Connection, hours: int, top: int, prices: Prices) -> Answer:
+def scan(connection: Connection, hours: int, top: int, prices: Prices, factor: float | None) -> Answer:
     aws, end = connection.aws, connection.clock.now() // MINUTE * MINUTE
     start, period = end - hours * HOUR, MINUTE * math.ceil(hours * HOUR / MINUTE / MOST_POINTS)
     quotas = tables.quotas(aws)
-    found, unreadable = _describe(aws, quotas)
+    found, unreadable = fleet.describe(aws, tables.names(aws), quotas)
     sides = [(table, side) for table in found for side in table.sides]
     rows, metric_count = [], 0
     for first in progress(range(0, len(sides), SIDES_PER_CALL), "Reading metrics"):
@@ -74,6 +72,7 @@ def scan(connection: Connection, hours: int, top: int, prices: Prices) -> Answer
         series = metrics.fetch(aws, queries, start, end)
         rows += [_row(table, side, series, period) for table, side in batch]
         metric_count += len(queries)
+    rows, assumed = _with_policies(aws, rows)
     rows.sort(key=lambda row: (-row.throttles, -row.closeness))
     shares = {
         direction: sum(table.committed_units(direction) for table in found) / quotas[direction].account_units
@@ -84,43 +83,50 @@ def scan(connection: Connection, hours: int, top: int, prices: Prices) -> Answer
         "since": iso(start),
         "until": iso(end),
         "period_seconds": period,
-        "rows": [_row_json(row, prices) for row in rows],
+        "factor": factor,
+        "rows": [_row_json(row, prices, factor) for row in rows],
+        "policies_assumed": assumed,
         "account_quota_shares": shares,
         "unreadable": {name: str(error) for name, error in unreadable.items()},
         "metrics_read": metric_count,
         "query_cost_usd": metric_count * USD_PER_METRIC,
     }
-    throttled = {row.table.name for row in rows if row.throttles}
+    throttled = list(dict.fromkeys(row.table.name for row in rows if row.throttles))
     taken = " and ".join(f"{share:.0%} of the account's {direction} quota" for direction, share in shares.items())
-    lines = [
-        f"{counted(len(found), 'table')} in {connection}; {len(throttled):,} throttled in {counted(hours, 'hour')}.",
-        *_listings(rows, top, prices),
+    notes = [
         f"Rates are units a second. A peak is the highest average over {text.duration(period)}; limits are today's.",
         f"Provisioned capacity takes {taken}.",
+        *(_notes_on_a_factor(rows) if factor else ()),
+        *([f"Scaling policies are assumed, not read, on {counted(len(assumed), 'table')}."] if assumed else ()),
         *(f"{name} is left out: {error}." for name, error in unreadable.items()),
-        f"Reading {metric_count:,} metrics from CloudWatch cost about ${metric_count * USD_PER_METRIC:.4f}.",
+        f"Reading {counted(metric_count, 'metric')} from CloudWatch cost about ${metric_count * USD_PER_METRIC:.4f}.",
     ]
-    return Answer(document, lines, bool(throttled or unreadable))
+    over_quota = list(_over_account_quota(factor, rows, quotas)) if factor else []
+    summary = f"{counted(len(found), 'table')} in {connection}; {len(throttled):,} throttled"
+    lines = [
+        paragraph(f"{summary} in {counted(hours, 'hour')}."),
+        *(_ranking_at(factor, rows, top) if factor else [*_ranking(rows, top), *_waste(rows, prices)]),
+        *over_quota,
+        "",
+        *map(paragraph, notes),
+        *(["\nTo see why the first is throttled:", f"  throttle-guard diagnose {throttled[0]}"] if throttled else ()),
+    ]
+    return Answer(
+        document, lines, bool(unreadable or over_quota) or any(row.would_throttle(factor or 0) for row in rows)
+    )
 
 
-def _describe(aws: Clients, quotas: tables.Quotas) -> tuple[list[Table], dict[str, AwsError]]:
-    """One table with a strict policy of its own does not spoil the scan."""
+def _with_policies(aws: Clients, rows: list[Row]) -> tuple[list[Row], list[str]]:
+    """A target with no policy never grows to its maximum. That matters most where the capacity is nearly used.
 
-    def describe(name: str) -> Table | AwsError:
-        try:
-            return tables.describe(aws, name, quotas)
-        except AwsError as error:
-            return error
-
-    names = tables.names(aws)
-    with ThreadPoolExecutor(DESCRIBERS) as pool:
-        results = list(progress(pool.map(describe, names), "Reading tables", len(names)))
-    found = [table for table in results if isinstance(table, Table) and table.sides]
-    unreadable = {name: error for name, error in zip(names, results, strict=True) if isinstance(error, AwsError)}
-    if unreadable and not found:
-        raise next(iter(unreadable.values()))
-    provisioned = scaling.with_bounds(aws, [table for table in found if not table.on_demand])
-    return [table for table in found if table.on_demand] + provisioned, unreadable
+    Also returns the tables whose policies were not read.
+    """
+    scaled = [row for row in rows if row.table.sides[row.side].is_scaled]
+    scaled.sort(key=lambda row: (-row.throttles, -row.peak / max(1, row.table.limit(row.side))))
+    by_name = {row.table.name: row.table for row in scaled}
+    wanted = list(by_name)[:MOST_POLICY_READS]
+    read, _ = fleet.read_each(wanted, lambda name: scaling.with_policies(aws, by_name[name]), "Reading policies")
+    return [replace(row, table=read.get(row.table.name, row.table)) for row in rows], sorted(by_name.keys() - read)
 
 
 def _queries(table: Table, side: Side, period: int) -> Iterator[tuple[str, metrics.Query]]:
@@ -142,7 +148,7 @@ def _row(table: Table, side: Side, series: dict[tuple[str, Side, str], metrics.S
     return Row(table, side, sum(throttles.values()), peak, sum(units.values()) / seconds, capacity)
 
 
-def _row_json(row: Row, prices: Prices) -> Json:
+def _row_json(row: Row, prices: Prices, factor: float | None) -> Json:
     limit_kind, limit_units = row.limit
     return {
         "table": row.table.name,
@@ -154,34 +160,65 @@ def _row_json(row: Row, prices: Prices) -> Json:
         "limit": limit_kind,
         "limit_units": limit_units,
         "closeness": row.closeness,
+        "would_throttle": row.would_throttle(factor) if factor else None,
         "utilisation": row.utilisation,
         "idle_usd_per_month": row.idle_usd_per_month(prices),
     }
 
 
-def _listings(rows: list[Row], top: int, prices: Prices) -> Iterator[str]:
+def _ranking(rows: list[Row], top: int) -> Iterator[str]:
     if busy := [row for row in rows if row.throttles or row.peak]:
         yield f"\nMost throttled, then nearest a limit ({min(top, len(busy)):,} of {len(busy):,} with traffic)"
-        yield _grid(busy[:top], prices)
+        lines = [_line(row, f"{row.throttles:,.0f}", f"{row.peak:,.0f}", f"{row.closeness:.0%}") for row in busy[:top]]
+        yield from grid(("Side", "Throttles", "Peak", "Of limit", "Limit"), lines)
+
+
+def _waste(rows: list[Row], prices: Prices) -> Iterator[str]:
     idle = sorted(rows, key=lambda row: -row.idle_usd_per_month(prices))
     if shown := [row for row in idle[:MOST_IDLE_SHOWN] if row.idle_usd_per_month(prices) >= 1]:
         yield f"\nMost unused capacity ({text.usd(sum(row.idle_usd_per_month(prices) for row in rows))} a month in all)"
-        yield _grid(shown, prices)
-    yield ""
+        lines = [_line(row, f"{row.utilisation:.0%}", text.usd(row.idle_usd_per_month(prices))) for row in shown]
+        yield from grid(("Side", "Used", "Unused a month", "Limit"), lines)
 
 
-def _grid(rows: list[Row], prices: Prices) -> str:
-    figures = [Column(name, justify="right") for name in ("Throttles", "Peak", "Of limit", "Used", "Unused a month")]
-    grid = Grid("Table", "Side", *figures, "Limit", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for row in rows:
-        kind, units = row.limit
-        use = ("", "")
-        if row.utilisation is not None:
-            use = (f"{row.utilisation:.0%}", text.usd(row.idle_usd_per_month(prices)))
-        limit = f"{text.setting(Side(None, row.side.direction).setting(kind))} {units:,}"
-        load = (f"{row.throttles:,.0f}", f"{row.peak:,.0f}", f"{row.closeness:.0%}")
-        grid.add_row(row.table.name, str(row.side), *load, *use, limit)
-    console = Console(markup=False, emoji=False, width=1000, color_system=None)  # a name is never cut or folded
-    with console.capture() as captured:
-        console.print(grid)
-    return "\n".join(line.rstrip() for line in captured.get().splitlines())
+def _ranking_at(factor: float, rows: list[Row], top: int) -> Iterator[str]:
+    over = [row for row in rows if row.would_throttle(factor)]
+    if not over:
+        yield f"\nAt {factor:g} times the load, no table would meet a limit of its own."
+        return
+    names = {row.table.name for row in over}
+    shown = f" ({top:,} of {len(over):,} rows)" if len(over) > top else ""
+    yield f"\nAt {factor:g} times the load, {counted(len(names), 'table')} would throttle, soonest first{shown}"
+    lines = [
+        _line(row, f"{row.peak:,.0f}", f"{factor * row.peak:,.0f}", "now" if row.throttles else _times(row))
+        for row in over[:top]
+    ]
+    yield from grid(("Side", "Peak", f"At {factor:g}x", "From", "First limit"), lines)
+
+
+def _times(row: Row) -> str:
+    """The multiple of its peak at which a row meets its limit."""
+    return f"{1 / row.closeness:,.1f}x"
+
+
+def _over_account_quota(factor: float, rows: list[Row], quotas: tables.Quotas) -> Iterator[str]:
+    for direction, quota in quotas.items():
+        provisioned = [row for row in rows if row.side.direction == direction and not row.table.on_demand]
+        units = sum(row.table.sides[row.side].capacity_for(factor * row.peak) for row in provisioned)
+        if units > quota.account_units:
+            yield paragraph(
+                f"Auto scaling would want {units:,.0f} {direction} units in all, "
+                f"and the account's quota stops it at {quota.account_units:,}."
+            )
+
+
+def _notes_on_a_factor(rows: list[Row]) -> Iterator[str]:
+    yield "The load is taken to grow slowly, and evenly over the keys. A jump or a hot key throttles sooner."
+    if any(row.throttles for row in rows):
+        yield "A throttled row's peak counts only what was served, so its true load is higher."
+
+
+def _line(row: Row, *figures: str) -> Line:
+    kind, units = row.limit
+    limit = text.setting(Side(None, row.side.direction).setting(kind)).replace(f"{row.side.direction} ", "")
+    return Line(row.table.name, (f"{row.side.direction}s", *figures, f"{limit} {units:,}"), row.side.index)

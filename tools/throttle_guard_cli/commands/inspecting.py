@@ -20,6 +20,13 @@ from throttle_guard_cli.options import (
 app = typer.Typer()
 
 MOST_DAYS = 14  # CloudWatch keeps single minutes for 15
+MOST_FACTOR = 10_000
+
+
+def _factor(factor: float | None) -> float | None:
+    if factor is not None and not 1 < factor <= MOST_FACTOR:
+        raise typer.BadParameter(f"give a number above 1 and up to {MOST_FACTOR:,}, such as 5 for five times the load")
+    return factor
 
 
 @app.command()
@@ -56,6 +63,9 @@ def scan(
     ctx: typer.Context,
     hours: Annotated[int, typer.Option(min=1, max=24 * MOST_DAYS, metavar="N", help="How far to look back.")] = 3,
     top: Annotated[int, typer.Option(min=1, metavar="N", help="How many rows to show; --json has all.")] = 20,
+    factor: Annotated[
+        float | None, typer.Option(metavar="N", callback=_factor, help="Show what would throttle at N times the load.")
+    ] = None,
     config: ConfigFile = None,
     profile: AwsProfile = None,
     region: AwsRegion = None,
@@ -67,7 +77,7 @@ def scan(
     from throttle_guard_cli.scan import scan
 
     prices = load_config(config).prices
-    scan(connect(ctx, profile, region), hours, top, prices).give(as_json)
+    scan(connect(ctx, profile, region), hours, top, prices, factor).give(as_json)
 
 
 @app.command()
