@@ -1,11 +1,11 @@
 """Puts the commands together, and turns what can go wrong into one line and an exit code."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
-from throttle_guard_cli.commands import drill, inspecting, operator, simulating
+from throttle_guard_cli.commands import checking, drill, inspecting, operator, simulating
 
 
 class _Commands(TyperGroup):
@@ -32,5 +32,22 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"max_content_width": 120},
 )
-for commands in (inspecting, operator, drill, simulating):
+for commands in (checking, inspecting, operator, drill, simulating):
     app.add_typer(commands.app)
+
+
+def _print_version(is_asked_for: bool) -> None:
+    if is_asked_for:
+        from importlib.metadata import version
+
+        typer.echo(f"throttle-guard {version('throttle-guard')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass

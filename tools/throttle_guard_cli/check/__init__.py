@@ -1,0 +1,1 @@
+"""`check`: what a configuration would do, before it is deployed. It changes nothing."""

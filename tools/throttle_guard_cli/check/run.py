@@ -1,0 +1,57 @@
+"""Checks the file, and then the account if there are credentials for one."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import botocore.session
+import typer
+
+from throttle_guard.context import SystemClock
+from throttle_guard.core.config import Config
+from throttle_guard.files import CONFIG_FILE, load_config
+from throttle_guard_cli.check import file, profiles
+from throttle_guard_cli.check.findings import Finding, merged
+from throttle_guard_cli.check.peaks import RehearsedPeak, rehearse_all
+from throttle_guard_cli.check.shortfalls import shortfalls
+from throttle_guard_cli.connection import Connection, Injected, connect
+from throttle_guard_cli.failures import CommandError, explain
+
+
+@dataclass(frozen=True)
+class Checked:
+    path: Path | None  # None if there is no file
+    config: Config
+    now: float
+    findings: list[Finding]
+    connection: Connection | None = None  # None if only the file was checked
+    choices: dict[str, profiles.Choice] = field(default_factory=dict)
+    peaks: list[RehearsedPeak] = field(default_factory=list)
+
+
+def run(ctx: typer.Context, path: Path | None, online: bool | None, profile: str | None, region: str | None) -> Checked:
+    config = load_config(path)
+    path = path or (CONFIG_FILE if CONFIG_FILE.exists() else None)
+    injected = ctx.find_object(Injected)
+    now = (injected.clock if injected else SystemClock()).now()
+    findings = [*file.budgets(config), *file.past_peaks(config, now)]
+    try:
+        if not (bool(injected or profile or region or _has_credentials()) if online is None else online):
+            return Checked(path, config, now, [*findings, *file.peaks_without_remedies(config, now)])
+        connection = connect(ctx, profile, region)
+        context = connection.context(config)
+        choices = profiles.read_choices(context)
+        peaks = rehearse_all(context, choices)
+    except Exception as error:
+        if (failure := explain(error)) is None:
+            raise
+        raise CommandError(f"{failure} With --offline, only the file is checked.", failure.exit_code) from error
+    findings += profiles.without_effect(config, choices)
+    findings += [finding for peak in peaks for finding in shortfalls(peak, choices)]
+    return Checked(path, config, now, merged(findings), connection, choices, peaks)
+
+
+def _has_credentials() -> bool:
+    """The instance metadata service is not asked, since anywhere but on EC2 it takes seconds to time out."""
+    session = botocore.session.Session()
+    session.get_component("credential_provider").remove("iam-role")
+    return session.get_credentials() is not None
