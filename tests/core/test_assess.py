@@ -106,8 +106,8 @@ def test_the_owners_change_answers_a_page_but_the_guards_own_raise_does_not(owne
 @pytest.mark.parametrize(
     ("table", "age_seconds", "is_kept"),
     [
-        (fixed(MAXIMUM), tuning.SWITCH_INTENT_SECONDS, True),
-        (fixed(MAXIMUM), tuning.SWITCH_INTENT_SECONDS + 1, False),
+        (fixed(MAXIMUM), tuning.SWITCH_PATIENCE_SECONDS, True),
+        (fixed(MAXIMUM), tuning.SWITCH_PATIENCE_SECONDS + 1, False),
         (capped(MAXIMUM), MINUTE, False),
     ],
 )

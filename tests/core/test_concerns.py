@@ -184,7 +184,7 @@ def test_a_paused_raise_is_mentioned_after_a_day_even_if_the_metrics_cannot_show
 
 def test_a_raise_that_is_still_needed_after_a_day_comes_with_a_value_to_make_permanent():
     since = NOW - DAY - 1
-    state = with_history(raised(since), surged_until=NOW - tuning.STILL_NEEDED_SECONDS + 1)
+    state = with_history(raised(since), surged_until=NOW - tuning.LONGEST_JOINED_GAP_SECONDS + 1)
     value = recommend.round_value(TABLE, WRITE_MAXIMUM, RAISED)
 
     assert told(state) == [RaiseLooksPermanent(since, ((WRITE_MAXIMUM, value),))]
@@ -194,7 +194,7 @@ def test_a_raise_that_is_still_needed_after_a_day_comes_with_a_value_to_make_per
     ("since", "surged_until", "changes"),
     [
         pytest.param(NOW - DAY, NOW, [], id="it is not a day old"),
-        pytest.param(NOW - 2 * DAY, NOW - tuning.STILL_NEEDED_SECONDS, [], id="it has not been needed lately"),
+        pytest.param(NOW - 2 * DAY, NOW - tuning.LONGEST_JOINED_GAP_SECONDS, [], id="it has not been needed lately"),
         pytest.param(NOW - 2 * DAY, NOW, [RAISE], id="it is about to change"),
     ],
 )

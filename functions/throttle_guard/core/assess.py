@@ -16,7 +16,7 @@ def assess(snapshot: Snapshot, state: TableState) -> tuple[TableState, list[Even
     state.profile = snapshot.profile.name
     events = follow_table(snapshot, state)
     intent = state.switch_intent
-    if intent and (snapshot.table.on_demand or snapshot.now > intent.at + tuning.SWITCH_INTENT_SECONDS):
+    if intent and (snapshot.table.on_demand or snapshot.now > intent.at + tuning.SWITCH_PATIENCE_SECONDS):
         state.switch_intent = None
     metering.meter(snapshot, state)
 

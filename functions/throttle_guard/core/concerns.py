@@ -111,6 +111,6 @@ def _has_overdue_raise(snapshot: Snapshot, state: TableState, views: TableViews)
 
 def _lasting_raise(state: TableState, views: TableViews, now: float) -> Iterator[RaiseLooksPermanent]:
     since = min((override.since for override in restorable(state)), default=now)
-    is_still_needed = any(history.surged_until > now - tuning.STILL_NEEDED_SECONDS for history in state.histories)
+    is_still_needed = any(history.surged_until > now - tuning.LONGEST_JOINED_GAP_SECONDS for history in state.histories)
     if since < now - DAY and is_still_needed and (values := recommend.values_to_keep(state, views)):
         yield RaiseLooksPermanent(since, tuple(values))

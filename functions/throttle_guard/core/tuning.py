@@ -30,19 +30,18 @@ BURST_PROOF_MINUTES = 3
 COLD_SHARE = 0.8  # key-range throttling below this share of warm throughput is one partition's
 # A table's write throttles that are within this factor of its indexes' may be the same ones, counted twice.
 ECHO_FACTOR = 1.1
-SETTLING_SECONDS = 6 * MINUTE  # so soon after a raise, a throttled minute may still be the old limit's
+# A raise that splits partitions takes this long. Until then, throttles and the account's total may be the old limit's.
+SETTLING_SECONDS = 6 * MINUTE
 RECENT_CUT_SECONDS = 30 * MINUTE  # a limit that was lowered this soon before the throttling is worth a mention
 NO_ROOM_SHARE = 0.1  # room in the account for less than this share of a side's capacity is no room
 
 
 # Incidents
 
-# A change is said to have helped after this long without throttling.
-RELIEF_SECONDS = 3 * MINUTE
 # An incident closes after this long without throttling.
 CLOSE_SECONDS = 15 * MINUTE
 RELAPSE_SECONDS = 20 * MINUTE  # throttling this soon after a restore is the restore's doing
-LONGEST_JOINED_GAP_SECONDS = 2 * HOUR  # the runs of a job that are closer than this are one incident
+LONGEST_JOINED_GAP_SECONDS = 2 * HOUR  # the runs of a job that are closer than this are one incident, and one need
 
 
 # Surges
@@ -84,9 +83,6 @@ PREWARM_FROM_SHARE = 0.5
 
 # A visit reads the reports of this many seconds. Senders report every ten, so that includes each one's latest.
 REPORT_SECONDS = 20
-# A reported excess below this share of the limit waits for the metrics.
-REPORT_SHARE = 0.05
-REPORT_COVERS_SECONDS = 2 * MINUTE  # metrics up to this long after a reported raise show the throttling that it ended
 # Once the metrics have contradicted a table's reports, they are ignored for this long.
 UNFOUNDED_REPORT_SECONDS = HOUR
 
@@ -145,23 +141,24 @@ CLEARLY_CHEAPER_SHARE = 0.8  # a smaller saving may be an error of the estimate
 
 SETTLE_SECONDS = 90  # DescribeTable is eventually consistent, so an old value proves nothing this soon
 DOUBT_SECONDS = HOUR  # a stalled invocation might still send a change that it had saved
-# It takes this much of the metrics after a raise to bear it out, or to show that it was too large.
+# It takes this much of the metrics after a raise to bear it out, to show that it has helped, or that it was too large.
 PROOF_SECONDS = 3 * MINUTE
 OVERSHOOT_FACTOR = 1.5  # a raise that proves this much too large is worth a decrease
 SCALING_ROUNDING_FACTOR = 1.1  # auto scaling's own figure for a load may be this much above the guard's
-SWITCH_INTENT_SECONDS = 10 * MINUTE  # a switch that has not happened by now is decided afresh
 # A changed maximum takes this long to show in the metrics.
 HARM_PROOF_SECONDS = 5 * MINUTE
 
 
 # Paging
 
-# Losing this share of demand is an outage. Retries absorb a smaller loss.
+# Losing this share of demand is an outage. Retries absorb a smaller loss, so a report of one waits for the metrics.
 SERIOUS_SHARE = 0.05
-EFFECT_SECONDS = 2 * MINUTE  # throttling this long after a change means that the change has not helped
+# Throttling up to this long after a change is what the change ends. Any later means that it has not helped.
+EFFECT_SECONDS = 2 * MINUTE
 # While help is coming, a page waits at most this long: enough for a raise, a pre-warm, and the metrics of both.
 PATIENCE_SECONDS = 20 * MINUTE
-SWITCH_PATIENCE_SECONDS = 10 * MINUTE  # bursts show in the metrics by then, and bring a switch
+# A switch that is coming has come by now. After that a page waits no longer, and the switch is decided afresh.
+SWITCH_PATIENCE_SECONDS = 10 * MINUTE
 FAILING_SECONDS = 5 * MINUTE  # an error that lasts this long is not a passing one
 # A page is repeated after this much more serious loss. The interval doubles from there.
 FIRST_REPEAT_SECONDS = HOUR
@@ -170,7 +167,6 @@ HIGHER_RUN_FACTOR = 2
 # It also pages again if a run is this much longer than any before it.
 LONGER_RUN_FACTOR = 1.5
 DECREASE_PATIENCE_SECONDS = HOUR + 30 * MINUTE  # DynamoDB allows one every hour, so a longer wait has another cause
-STILL_NEEDED_SECONDS = 2 * HOUR  # a raise that a surge has used this recently may be needed for good
 
 
 # Pace
@@ -197,5 +193,3 @@ CROWDED_SECONDS = 1.5 * MINUTE
 CLAIM_SECONDS = 3 * MINUTE
 # A claim on the account's quota lasts this long. By then the capacity is in the account's metric.
 UNITS_CLAIM_SECONDS = 30 * MINUTE
-# A raise that splits partitions takes this long to show in a table's description.
-SPLIT_SECONDS = 6 * MINUTE

@@ -91,7 +91,7 @@ def test_an_incidents_old_figures_are_not_acted_on_while_the_metrics_cannot_be_r
     assert found(state=state_with(build.incident()), usage=None) == []
 
 
-COVERING = {"at": VISIBLE_UNTIL - tuning.REPORT_COVERS_SECONDS, "motive": Motive.CLIENT_REPORT}
+COVERING = {"at": VISIBLE_UNTIL - tuning.EFFECT_SECONDS, "motive": Motive.CLIENT_REPORT}
 
 
 @pytest.mark.parametrize(
@@ -139,7 +139,7 @@ def test_reports_from_before_a_raise_are_added_to_the_limit_of_their_time():
     assert reported_units(*reports, table=table, state=state) == [LIMIT + 2 * EXCESS]
 
 
-@pytest.mark.parametrize(("maximum", "least_units"), [(LIMIT, tuning.REPORT_SHARE * LIMIT), (5, 1)])
+@pytest.mark.parametrize(("maximum", "least_units"), [(LIMIT, tuning.SERIOUS_SHARE * LIMIT), (5, 1)])
 def test_a_small_excess_waits_for_the_metrics(maximum, least_units):
     assert reported_units(report(least_units), table=capped(maximum)) == [maximum + least_units]
     assert reported_units(report(0.99 * least_units), table=capped(maximum)) == []

@@ -207,7 +207,7 @@ def test_a_quiet_incident_closes_but_a_frequent_job_keeps_one_until_it_is_overdu
     assert state.incidents == []
 
 
-@pytest.mark.parametrize(("seconds", "is_told"), [(tuning.RELIEF_SECONDS - 1, False), (tuning.RELIEF_SECONDS, True)])
+@pytest.mark.parametrize(("seconds", "is_told"), [(tuning.PROOF_SECONDS - 1, False), (tuning.PROOF_SECONDS, True)])
 def test_relief_by_a_change_is_told_well_before_the_incident_closes(seconds, is_told):
     incident = quiet_for(seconds, acted_at=NOW - 10 * MINUTE)
     state = build.state(TABLE, incidents=[incident])
@@ -224,7 +224,7 @@ def test_one_visit_can_tell_of_new_throttling_and_of_another_sides_recovery():
 
 
 def test_a_recovery_is_told_once():
-    state = build.state(TABLE, incidents=[quiet_for(tuning.RELIEF_SECONDS, acted_at=NOW - 10 * MINUTE)])
+    state = build.state(TABLE, incidents=[quiet_for(tuning.PROOF_SECONDS, acted_at=NOW - 10 * MINUTE)])
     reviewed(state)
 
     assert reviewed(state, usage=build.usage(TABLE, visible_until=VISIBLE_UNTIL + tuning.CLOSE_SECONDS)) == []

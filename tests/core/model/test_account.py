@@ -84,8 +84,8 @@ def test_the_command_line_reads_a_deployed_configuration_that_has_later_keys():
 @pytest.mark.parametrize(
     ("table", "age_seconds", "direction", "added_units"),
     [
-        pytest.param("users", tuning.SPLIT_SECONDS - 1, Direction.WRITE, 300, id="may not show yet"),
-        pytest.param("users", tuning.SPLIT_SECONDS, Direction.WRITE, 0, id="shows by now"),
+        pytest.param("users", tuning.SETTLING_SECONDS - 1, Direction.WRITE, 300, id="may not show yet"),
+        pytest.param("users", tuning.SETTLING_SECONDS, Direction.WRITE, 0, id="shows by now"),
         pytest.param("users", 0, Direction.READ, 0, id="the other direction"),
         pytest.param("orders", 0, Direction.WRITE, 0, id="the table that is left out"),
     ],

@@ -74,7 +74,7 @@ def _was_raised_on_a_report(state: TableState, incident: Incident) -> bool:
     return any(
         override.motive == Motive.CLIENT_REPORT
         and override.setting.side == incident.side
-        and incident.throttled_until <= override.raised_at + tuning.REPORT_COVERS_SECONDS
+        and incident.throttled_until <= override.raised_at + tuning.EFFECT_SECONDS
         and override.is_outstanding
         for override in state.overrides
     )
@@ -92,7 +92,7 @@ def _from_reports(snapshot: Snapshot, state: TableState, views: TableViews, side
     least_size = _units_per_request(snapshot.usage, sized_on)
     share = state.history(side).share or 1  # a full index takes some writes, so a share of 0 is out of date
     excess_units = share * sum(each.requests_per_second * max(least_size, each.units_per_request) for each in reports)
-    if excess_units < max(1, tuning.REPORT_SHARE * served_units):
+    if excess_units < max(1, tuning.SERIOUS_SHARE * served_units):
         return []
     cause, why = cause_at_limit(snapshot, views.intended, side, reason_at_limit(snapshot.table, side))
     reason = (

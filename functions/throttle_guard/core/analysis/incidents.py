@@ -144,7 +144,7 @@ def _while_quiet(table: Table, state: TableState, usage: Usage, incident: Incide
     is_over = quiet_seconds >= closes_after
     if is_over:
         state.incidents.remove(incident)
-    has_been_helped = incident.acted_at is not None and quiet_seconds >= tuning.RELIEF_SECONDS
+    has_been_helped = incident.acted_at is not None and quiet_seconds >= tuning.PROOF_SECONDS
     if incident.recovery_told or not (is_over or has_been_helped):
         return []
     incident.recovery_told = True

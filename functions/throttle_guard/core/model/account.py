@@ -133,6 +133,6 @@ class ProvisionedTotal:
 
     def units_with_claims(self, account: AccountState, direction: Direction) -> float:
         """The total, with the raises that are too recent to show in it."""
-        since = self.measured_at - tuning.SPLIT_SECONDS
+        since = self.measured_at - tuning.SETTLING_SECONDS
         unseen = [claim for claim in account.claims if claim.at > since and claim.table != self.excluded_table]
         return self.units[direction] + sum(claim.units.get(direction, 0) for claim in unseen)
