@@ -162,7 +162,7 @@ SWITCH_PATIENCE_SECONDS = 10 * MINUTE
 FAILING_SECONDS = 5 * MINUTE  # an error that lasts this long is not a passing one
 # A page is repeated after this much more serious loss. The interval doubles from there.
 FIRST_REPEAT_SECONDS = HOUR
-# A recurring job pages again if a run is this much higher than the one that paged.
+# A run that is this much higher than a job's others is another matter: it pages again, and is no part of its routine.
 HIGHER_RUN_FACTOR = 2
 # It also pages again if a run is this much longer than any before it.
 LONGER_RUN_FACTOR = 1.5

@@ -26,7 +26,7 @@ def demands(snapshot: Snapshot, state: TableState, views: TableViews) -> list[De
     forecasts = forecast(snapshot, state, views)
     found += [demand for demand in forecasts if demand.side not in beyond_raising]
     found += for_routines(snapshot, state, views, snapshot.now)
-    found += _on_other_indexes(snapshot, found)
+    found += _on_other_indexes(snapshot, state, found)
     for occurrence in peaks.upcoming(snapshot):
         found += peaks.demands_by(snapshot, state, occurrence, snapshot.now)
     return found
@@ -120,7 +120,7 @@ def _units_per_request(usage: Usage | None, side: Side) -> float:
     return next((minute.units_per_request for minute in reversed(minutes) if minute.consumed), 0)
 
 
-def _on_other_indexes(snapshot: Snapshot, found: list[Demand]) -> list[Demand]:
+def _on_other_indexes(snapshot: Snapshot, state: TableState, found: list[Demand]) -> list[Demand]:
     """A write passes the table and every index, so relieving one side alone would move the throttling to the next."""
     others = []
     for demand in found:
@@ -128,7 +128,12 @@ def _on_other_indexes(snapshot: Snapshot, found: list[Demand]) -> list[Demand]:
         if not could_help:
             continue
         group = snapshot.table.group_of(demand.side)
-        for side, units in demand_in_group(snapshot.usage, group, demand.side, demand.units).items():
+        if demand.motive == Motive.PEAK:  # a run is still to come, and the table may be idle until then
+            table_units = demand.units / (state.history(demand.side).share or 1)
+            in_group = {side: table_units * state.history(side).share for side in group}
+        else:
+            in_group = demand_in_group(snapshot.usage, group, demand.side, demand.units)
+        for side, units in in_group.items():
             if side != demand.side:
                 reason = f"The {side} would be throttled next."
                 others.append(replace(demand, side=side, units=units, remedies=could_help, reason=reason, cause=None))

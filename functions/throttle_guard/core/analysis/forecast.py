@@ -80,8 +80,8 @@ def _outlooks(snapshot: Snapshot, state: TableState, table: Table) -> Iterator[t
 
 
 def _demand(side: Side, outlook: Outlook, units: float, remedy: RemedyName, reason: str, now: float) -> Demand:
-    """A report could be forged, so a demand that rests on one says so."""
-    motive = Motive.CLIENT_REPORT if outlook.reported(now) > 0 else Motive.FORECAST
+    """A report could be forged, so a demand that rests on one says so. Even a reported fall can look like a climb."""
+    motive = Motive.CLIENT_REPORT if outlook.changes else Motive.FORECAST
     proven_units = max(outlook.steady(now), *(minute.least_demand for minute in outlook.minutes[-2:]))
     return Demand(side, units, motive, frozenset({remedy}), reason, proven_share=min(1, proven_units / units))
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from statistics import fmean, linear_regression
+from statistics import fmean, linear_regression, median
 
 from throttle_guard.core import tuning
 from throttle_guard.core.durations import DAY, HOUR, MINUTE, WEEK
@@ -23,25 +23,35 @@ def learn(surges: Sequence[Surge]) -> tuple[list[Routine], list[Surge]]:
     routines: list[Routine] = []
     kept: list[Surge] = []
     while len(routines) < MOST_ROUTINES and (found := _least_likely_by_chance(others)):
-        period, runs = found
+        period, runs = found[0], _without_other_jobs(found[1])
         latest = dict(sorted(runs.items())[-MOST_RUNS:])
         routines.append(_routine(period, latest))
         kept += latest.values()
-        others = [surge for surge in others if surge not in runs.values()]
+        others = sorted(set(others) - set(runs.values()))
     return routines, sorted(kept + others[-MOST_OTHER_SURGES:])
 
 
+def _without_other_jobs(runs: Runs) -> Runs:
+    """A run that towers over the usual ones, and over the next, was shared with another job, such as a nightly one."""
+    most_units = tuning.HIGHER_RUN_FACTOR * median(surge.units for surge in runs.values())
+    higher = {number for number, surge in runs.items() if surge.least_units > most_units}
+    return {
+        number: surge for number, surge in runs.items() if number not in higher or number == 0 or number + 1 in higher
+    }
+
+
 def _least_likely_by_chance(surges: list[Surge]) -> tuple[float, Runs] | None:
-    candidates = [(_chance(surges, *candidate), candidate) for candidate in _candidates(surges)]
-    chance, best = min(candidates, key=lambda pair: pair[0], default=(1, None))
-    return best if chance <= tuning.COINCIDENCE_SHARE else None
+    candidates = [(_log_chance(surges, *candidate), candidate) for candidate in _candidates(surges)]
+    log_chance, best = min(candidates, key=lambda pair: pair[0], default=(0, None))
+    return best if log_chance <= math.log(tuning.COINCIDENCE_SHARE) else None
 
 
 def _candidates(surges: list[Surge]) -> Iterator[tuple[float, Runs]]:
-    """Series that end in one of the latest surges, and whose period is the gap to one before it."""
+    """Series that end in one of the latest surges, and whose period is the gap to one before it, or the mean gap."""
     for place in range(max(1, len(surges) - MOST_RUNS), len(surges)):
         last, earlier = surges[place], surges[:place]
-        for period in {DAY, WEEK, *(last.start - surge.start for surge in earlier[-MOST_RUNS:])}:
+        gaps = [last.start - surge.start for surge in earlier[-MOST_RUNS:]]
+        for period in {DAY, WEEK, *gaps, gaps[0] / len(gaps)}:
             if len(runs := _runs(earlier, last, period)) > 1:
                 yield _fitted_period(runs), runs
 
@@ -58,7 +68,8 @@ def _runs(earlier: list[Surge], last: Surge, period: float) -> Runs:
         if periods and abs(gap_seconds - periods * period) <= jitter_seconds:
             number -= periods
             runs[number] = surge
-            period = (last.start - surge.start) / -number
+            if number < -2:  # a single gap has the jitter of two runs
+                period = (last.start - surge.start) / -number
     return runs
 
 
@@ -84,15 +95,19 @@ def _jitter_seconds(runs: Runs, period: float) -> float:
     return max(offsets) - min(offsets)
 
 
-def _chance(surges: list[Surge], period: float, runs: Runs) -> float:
-    """Roughly, how many series as regular as this one there would be among as many surges at random times."""
+def _log_chance(surges: list[Surge], period: float, runs: Runs) -> float:
+    """Roughly, how many series as regular as this one there would be among as many surges at random times.
+
+    It is a logarithm, since the figure for two weeks of runs does not fit in a float.
+    """
     first = runs[min(runs)]
     span_seconds = max(surges[-1].start - first.start, period)
     count = sum(surge.start >= first.start for surge in surges)
     on_time = min(1, (_jitter_seconds(runs, period) + 2 * MINUTE) * count / span_seconds)
     predicted = len(runs) - (1 if period in (DAY, WEEK) else 2)  # any two surges give a start and a period
     missed = 1 - min(runs) - len(runs)
-    return (count - len(runs) + 1) ** 2 * math.comb(missed + len(runs) - 1, missed) * on_time**predicted
+    ways = (count - len(runs) + 1) ** 2 * math.comb(missed + len(runs) - 1, missed)
+    return math.log(ways) + predicted * math.log(on_time)
 
 
 def _routine(period: float, runs: Runs) -> Routine:
