@@ -68,7 +68,7 @@ def note_shares(state: TableState, views: TableViews, usage: Usage) -> None:
     group = views.live.group_of(TABLE_WRITES)
     is_surging = any(state.history(side).surged_until >= usage.fresh_since for side in group)
     is_raised = views.has_raise_in(group) or state.switch_phase.is_on_demand
-    if not usage.peak_demand(TABLE_WRITES, usage.fresh_since) or (is_raised and not is_surging):
+    if not usage.settled.peak_demand(TABLE_WRITES, usage.fresh_since) or (is_raised and not is_surging):
         return
     for side, share in demand_in_group(usage.settled, group, TABLE_WRITES, 1).items():
         history = state.history(side)
