@@ -31,7 +31,8 @@ def capped(name="orders", profile="reversible", end=25):
 
 
 def scenario(*tables, minutes=120, config=None, **rest):
-    config = {"tag_profiles": ["reversible", "full", *(config or {}).get("profiles", ())]} | (config or {})
+    profiles = ["reversible", "anticipating", "full", *(config or {}).get("profiles", ())]
+    config = {"tag_profiles": profiles} | (config or {})
     return Scenario.model_validate({"minutes": minutes, "config": config, "tables": tables, **rest})
 
 

@@ -5,6 +5,7 @@ from throttle_guard.core.config import FULL, Config
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.account import ProvisionedTotal
 from throttle_guard.core.model.change import Cause, Change, Motive
+from throttle_guard.core.model.history import Routine, Surge
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Incident, Override, TableState, ValueChange
 from throttle_guard.core.model.table import INITIAL_WARM_UNITS, Direction, Mode, Side, Table, Throughput
@@ -97,3 +98,15 @@ def incident(side=WRITES, cause=Cause.ON_DEMAND_MAXIMUM, demand_units=2000, **fi
         "throttles_per_minute": demand_units / 2 * MINUTE,
     }
     return Incident(side=side, cause=cause, demand_units=demand_units, **defaults | fields)
+
+
+def surges(until=VISIBLE_UNTIL, gap=0, *, minutes=1, units=100, loss_units=10**9):
+    """A surge that ended at `until`, and if there is a `gap`, one like it that ended so long before it began."""
+    ends = [until - minutes * MINUTE - gap, until] if gap else [until]
+    return [Surge(end - minutes * MINUTE, end, units, units, loss_units) for end in ends]
+
+
+def routine(due_at, period_seconds=2 * HOUR, **fields):
+    """A job of five minutes, whose next run is due at `due_at`."""
+    defaults = {"seconds": 5 * MINUTE, "units": 1000, "least_units": 1000, "loss_units": 10**9, "runs": 3}
+    return Routine(period_seconds=period_seconds, start=due_at - period_seconds, **defaults | fields)

@@ -149,3 +149,26 @@ def test_a_persons_change_and_the_new_limit_are_followed_without_metrics():
     assert events == [PersonChanged(WRITE_MAXIMUM, DEMAND, 2 * DEMAND)]
     assert state.outstanding == []
     assert [past.limit for past in state.history(WRITES).limits] == [DEMAND, 2 * DEMAND]
+
+
+@pytest.mark.parametrize(("more_units", "is_ignored"), [(0, True), (1, False)])
+def test_ignored_reports_are_believed_again_once_the_metrics_show_a_load_at_the_limit(more_units, is_ignored):
+    table = fixed(MAXIMUM)
+    snapshot = build.snapshot(table, {WRITES: [tuning.SATURATED_SHARE * MAXIMUM + more_units]})
+
+    state, _ = assess(snapshot, build.state(table, reports_ignored_until=NOW + tuning.UNFOUNDED_REPORT_SECONDS))
+
+    assert (state.reports_ignored_until > NOW) == is_ignored
+
+
+def test_the_surge_of_a_state_that_an_earlier_release_stored_is_found_again_in_the_metrics():
+    table = capped(MAXIMUM)
+    document = build.state(table).model_dump(mode="json")
+    for history in document[TableState.model_fields["histories"].alias]:
+        del history["surges"], history["routines"], history["false_alarms"]
+        history |= {"surged_until": NOW - HOUR, "surge_gap_seconds": HOUR, "surge_units": 9 * DEMAND}
+
+    state, _ = assess(build.snapshot(table, THROTTLED), TableState.model_validate(document))
+
+    history = TableState.model_validate_json(state.model_dump_json()).history(WRITES)
+    assert (history.surged_until, history.surge_gap_seconds, history.surges[-1].units) == (VISIBLE_UNTIL, 0, DEMAND)

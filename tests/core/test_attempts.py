@@ -129,7 +129,7 @@ def test_client_reports_are_ignored_for_a_while_after_one_that_the_metrics_never
     override = build.override(CAPACITY, OWNERS, RAISED, motive=raised_for)
     restore = build.change(CAPACITY, RAISED, OWNERS, restored_for)
     state = intending(restore, overrides=[override])
-    state.history(INDEX_WRITES).surged_until = override.since - surge_ended_seconds_before
+    state.history(INDEX_WRITES).surges = build.surges(override.since - surge_ended_seconds_before)
 
     attempts.note_acceptance(SNAPSHOT, state, [restore], [])
 
@@ -246,3 +246,36 @@ def test_a_persons_restore_lasts_until_nothing_more_can_go_back(plan, is_pending
     attempts.finish_visit(state, plan, NOW)
 
     assert state.restoring is goes_on
+
+
+@pytest.mark.parametrize(
+    ("surges", "false_alarms"), [([], [NOW - HOUR, NOW]), (build.surges(), [NOW - DAY, NOW - HOUR])]
+)
+def test_a_forecast_that_no_surge_bore_out_is_remembered_for_a_day_and_only_once(surges, false_alarms):
+    state = intending(RESTORE, overrides=[build.override(CAPACITY, OWNERS, RAISED, motive=Motive.FORECAST)])
+    history = state.history(WRITES)
+    history.surges, history.false_alarms = surges, [NOW - DAY, NOW - HOUR]
+
+    for _ in range(2):
+        attempts.note_acceptance(SNAPSHOT, state, [RESTORE], [])
+
+    assert history.false_alarms == false_alarms
+
+
+@pytest.mark.parametrize(
+    ("raised_for", "restored_for", "routines", "is_routine"),
+    [
+        (Motive.PEAK, Motive.QUIET, [build.routine(NOW + HOUR)], True),
+        (Motive.PEAK, Motive.BUDGET, [build.routine(NOW + HOUR)], False),
+        (Motive.THROTTLE, Motive.QUIET, [build.routine(NOW + HOUR)], False),
+        (Motive.PEAK, Motive.QUIET, [], False),
+    ],
+)
+def test_only_the_changes_of_an_uneventful_run_can_wait_for_the_days_summary(
+    raised_for, restored_for, routines, is_routine
+):
+    restore = build.change(CAPACITY, RAISED, OWNERS, restored_for)
+    state = intending(restore, overrides=[build.override(CAPACITY, OWNERS, RAISED, motive=raised_for)])
+    state.history(INDEX_WRITES).routines = routines
+
+    assert attempts.note_acceptance(SNAPSHOT, state, [restore], []) == [ChangeMade((restore,), is_routine)]

@@ -25,6 +25,7 @@ from throttle_guard.core.model.events import (
     PeakUnmet,
     RaiseKeptByPause,
     RaiseLooksPermanent,
+    RoutineLearned,
 )
 from throttle_guard.core.model.history import Outage
 from throttle_guard.core.model.plan import Plan
@@ -184,7 +185,7 @@ def test_a_paused_raise_is_mentioned_after_a_day_even_if_the_metrics_cannot_show
 
 def test_a_raise_that_is_still_needed_after_a_day_comes_with_a_value_to_make_permanent():
     since = NOW - DAY - 1
-    state = with_history(raised(since), surged_until=NOW - tuning.LONGEST_JOINED_GAP_SECONDS + 1)
+    state = with_history(raised(since), surges=build.surges(NOW - tuning.LONGEST_JOINED_GAP_SECONDS + 1))
     value = recommend.round_value(TABLE, WRITE_MAXIMUM, RAISED)
 
     assert told(state) == [RaiseLooksPermanent(since, ((WRITE_MAXIMUM, value),))]
@@ -199,4 +200,12 @@ def test_a_raise_that_is_still_needed_after_a_day_comes_with_a_value_to_make_per
     ],
 )
 def test_no_other_raise_is_said_to_look_permanent(since, surged_until, changes):
-    assert told(with_history(raised(since), surged_until=surged_until), Plan(changes)) == []
+    assert told(with_history(raised(since), surges=build.surges(surged_until)), Plan(changes)) == []
+
+
+def test_a_routine_is_announced_with_its_next_run_if_the_guard_will_prepare_for_it():
+    routine = build.routine(NOW + HOUR)
+    state = with_history(build.state(TABLE), routines=[routine])
+
+    assert told(state) == [RoutineLearned(WRITES, routine, NOW + HOUR)]
+    assert told(state, profile=OFF) == []

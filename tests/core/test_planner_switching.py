@@ -29,7 +29,7 @@ def plan(table, state, **fields):
 
 
 def bursty(table, state):
-    given.remember(state, WRITES, burstiness=2, surged_until=VISIBLE_UNTIL)
+    given.remember(state, WRITES, burstiness=2, surges=build.surges(VISIBLE_UNTIL))
     return table, state
 
 

@@ -204,3 +204,13 @@ def test_a_deleted_table_is_not_anticipated():
 )
 def test_a_known_peak_is_rehearsed_hourly_and_prepared_for_on_time(start, expected):
     assert due_at(config=config_with(peak_at(start))) == expected
+
+
+@pytest.mark.parametrize(
+    ("due_in_seconds", "visit_in_seconds"),
+    [(HOUR, HOUR - tuning.ROUTINE_LEAD_SECONDS), (3 * MINUTE, 3 * MINUTE), (-MINUTE, MINUTE)],
+)
+def test_a_routine_brings_a_visit_ahead_of_its_run_at_its_start_and_while_it_lasts(due_in_seconds, visit_in_seconds):
+    state = with_history(build.state(TABLE), routines=[build.routine(NOW + due_in_seconds)])
+
+    assert due_at(state) == NOW + visit_in_seconds

@@ -100,10 +100,18 @@ class TestAsTheLoadAllows:
     @pytest.mark.parametrize(("later", "is_restored"), [(0, True), (1, False)])
     def test_a_raise_goes_back_once_the_settled_metrics_show_the_whole_quiet_period(self, later, is_restored):
         table, state = given.raised(TABLE, {maximum(WRITES): RAISED}, NOW - 2 * HOUR)
-        given.remember(state, WRITES, surged_until=SETTLED_UNTIL - tuning.USUAL_QUIET_SECONDS + later)
+        given.remember(state, WRITES, surges=build.surges(SETTLED_UNTIL - tuning.USUAL_WAIT_SECONDS + later))
 
         back = build.change(maximum(WRITES), RAISED, OWNERS, Motive.QUIET)
         assert not_needed(table, state) == Proposal([back] if is_restored else [])
+
+    @pytest.mark.parametrize(("later", "is_restored"), [(0, False), (1, True)])
+    def test_a_raise_is_kept_for_a_run_that_is_about_to_need_it(self, later, is_restored):
+        table, state = given.raised(TABLE, {maximum(WRITES): RAISED})
+        due_at = NOW + tuning.DISTINCT_SURGE_SECONDS + tuning.ROUTINE_LEAD_SECONDS + later
+        given.remember(state, WRITES, routines=[build.routine(due_at)])
+
+        assert bool(not_needed(table, state).changes) == is_restored
 
     def test_both_scaling_bounds_go_back_together(self):
         owners = build.provisioned({WRITES: scaled(5, 100)})
@@ -150,7 +158,7 @@ class TestAsTheLoadAllows:
     )
     def test_a_raise_that_stays_is_trimmed_unless_its_load_is_growing(self, demands, is_global, is_trimmed):
         table, state = given.raised(replace(TABLE, is_global=is_global), {maximum(WRITES): RAISED})
-        given.remember(state, WRITES, surged_until=VISIBLE_UNTIL)
+        given.remember(state, WRITES, surges=build.surges(VISIBLE_UNTIL))
 
         proposal = not_needed(table, state, {WRITES: [LOAD] * 10}, demands)
 
@@ -158,7 +166,7 @@ class TestAsTheLoadAllows:
 
     def test_one_side_goes_back_while_another_is_trimmed(self):
         table, state = given.raised(TABLE, {maximum(WRITES): RAISED, maximum(READS): RAISED})
-        given.remember(state, WRITES, surged_until=VISIBLE_UNTIL)
+        given.remember(state, WRITES, surges=build.surges(VISIBLE_UNTIL))
 
         proposal = not_needed(table, state, {WRITES: [LOAD] * 10})
 
@@ -166,7 +174,7 @@ class TestAsTheLoadAllows:
 
     def test_the_maximums_of_a_switch_are_not_trimmed(self):
         table, state = given.switched(build.provisioned(), {WRITES: RAISED})
-        given.remember(state, WRITES, surged_until=VISIBLE_UNTIL)
+        given.remember(state, WRITES, surges=build.surges(VISIBLE_UNTIL))
 
         assert not_needed(table, state, {WRITES: [LOAD] * 10}) == Proposal()
 

@@ -24,7 +24,7 @@ TRIMMED = {capacity(WRITES): CAPACITY_HEADROOM * LOAD}
 
 def surging(owners=FIXED, values=None, at=RAISED_AT, **history):
     table, state = given.raised(owners, values or {capacity(WRITES): RAISED}, at)
-    given.remember(state, WRITES, **{"surged_until": VISIBLE_UNTIL, "surge_least_units": OWNERS} | history)
+    given.remember(state, WRITES, **{"surges": build.surges(units=OWNERS)} | history)
     return table, state
 
 
@@ -85,9 +85,9 @@ def test_the_retries_before_the_raise_do_not_count_but_every_minute_after_it_doe
 
 @pytest.mark.parametrize(("gap", "peak"), [(0, LOAD), (2 * HOUR, 2 * LOAD)])
 def test_an_old_raise_is_sized_for_as_far_back_as_the_guard_would_wait_for_another_surge(gap, peak):
-    table, state = surging(at=NOW - 3 * HOUR, surge_gap_seconds=gap, surge_throttled_units=10**9)
+    table, state = surging(at=NOW - 3 * HOUR, surges=build.surges(gap=gap))
 
-    changes = trims(table, state, [2 * LOAD] + [0] * 30 + [LOAD] + [0] * 59)
+    changes = trims(table, state, [2 * LOAD] + [0] * 30 + [LOAD] + [0] * 79)
 
     assert new_values(changes) == {capacity(WRITES): CAPACITY_HEADROOM * peak}
 
@@ -98,9 +98,17 @@ def test_a_trim_leaves_room_for_the_height_of_bursts():
 
 @pytest.mark.parametrize(("more", "expected"), [(0, TRIMMED), (1, {})])
 def test_the_days_other_decreases_are_kept_for_the_restore(more, expected):
-    side = {"capacity": OWNERS, "decreases_today": tuning.MOST_DECREASES_BEFORE_TRIM + more}
+    side = {"capacity": OWNERS, "decreases_today": FREE_DECREASES_PER_DAY - 2 + more}
 
     assert new_values(trims(*surging(build.provisioned({WRITES: side})))) == expected
+
+
+def test_a_scaling_minimum_needs_no_decrease():
+    owners = build.provisioned({WRITES: scaled(OWNERS, 9000, decreases_today=FREE_DECREASES_PER_DAY)})
+
+    changes = trims(*surging(owners, {scaling_min(WRITES): RAISED}))
+
+    assert new_values(changes) == {scaling_min(WRITES): CAPACITY_HEADROOM * LOAD}
 
 
 def test_an_on_demand_maximum_needs_no_decrease():
@@ -112,8 +120,8 @@ def test_an_on_demand_maximum_needs_no_decrease():
 @pytest.mark.parametrize(
     ("history", "expected"),
     [
-        ({"surged_until": FIRST_MINUTE - tuning.SURGE_SEEN_SECONDS}, {}),
-        ({"surged_until": FIRST_MINUTE - tuning.SURGE_SEEN_SECONDS + 1}, TRIMMED),
+        ({"surges": build.surges(FIRST_MINUTE - tuning.DISTINCT_SURGE_SECONDS)}, {}),
+        ({"surges": build.surges(FIRST_MINUTE - tuning.DISTINCT_SURGE_SECONDS + 1)}, TRIMMED),
     ],
 )
 def test_a_surge_that_was_over_before_the_raise_landed_proves_nothing(history, expected):
@@ -173,13 +181,13 @@ def test_a_raise_that_took_minutes_to_arrive_is_trimmed_by_the_minutes_that_it_s
 
 
 def test_capacity_for_a_surge_that_was_never_served_is_trimmed_to_what_is_proven():
-    changes = trims(*surging(surge_least_units=LOAD), [OWNERS] * 10)
+    changes = trims(*surging(surges=build.surges(units=LOAD)), [OWNERS] * 10)
 
     assert new_values(changes) == {capacity(WRITES): tuning.UNPROVEN_FACTOR * LOAD}
 
 
 def test_a_maximum_for_a_surge_that_was_never_served_stays_since_it_is_free_until_used():
-    assert trims(*surging(ON_DEMAND, {maximum(WRITES): RAISED}, surge_least_units=LOAD), [OWNERS] * 10) == []
+    assert trims(*surging(ON_DEMAND, {maximum(WRITES): RAISED}, surges=build.surges(units=LOAD)), [OWNERS] * 10) == []
 
 
 def test_a_table_with_no_points_at_all_is_not_trimmed():

@@ -10,7 +10,8 @@ from tests.faults.injection import KINDS
 
 ROUGH_MINUTES = 45  # faults, meddling and most loads are over by then
 RUNAWAY_MINUTES = 125  # long enough for a page to be repeated
-TAGS = ("reversible", "reversible", "full", "eager", "eager", "tight", "tight", "observe", "off", None, "no-such")
+JOB_MINUTES = 14  # from run to run; any closer, and they would be one surge
+TAGS = (*("reversible", "eager", "tight") * 2, "anticipating", "full", "observe", "off", None, "no-such")
 TABLE_KINDS = ("maximum", "maximum", "fixed", "scaled", "scaled", "pinned", "bursts", "cold", "hot", "quota")
 SCALING_TARGETS = ({}, {}, {}, {"scale_in": False}, {"scale_in": "suspended"}, {"policy": False})
 SETTINGS = ("maximum", "capacity", "auto_scaling", "warm")
@@ -70,6 +71,9 @@ def traffic(draw, low, earliest, factors=(3, 8, 25)):
     points = [[0, low], [start, low], [start + draw(st.sampled_from([0, 0, 2])), high], [end, high], [end, low]]
     if draw(st.integers(0, 3)) == 3:  # it outlasts a tight budget
         return [*points[:3], [RUNAWAY_MINUTES, high], [RUNAWAY_MINUTES, 0]]
+    if draw(st.integers(0, 3)) == 3:  # a job that is learned while the faults last, and then stops
+        runs = [scenarios.surge(low, high, at, at + 2)[1:] for at in range(start, RUNAWAY_MINUTES - 2, JOB_MINUTES)]
+        return [[0, low], *(point for run in runs for point in run), [RUNAWAY_MINUTES, low], [RUNAWAY_MINUTES, 0]]
     if draw(st.booleans()):
         points += scenarios.surge(low, high, end + 11, end + 14)[1:]
     return [*points, [ROUGH_MINUTES, low], [ROUGH_MINUTES, 0]]

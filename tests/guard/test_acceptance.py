@@ -1,4 +1,4 @@
-"""Each file in acceptance/, promises/ and traffic/ states what must be true in its `# expect:` lines."""
+"""Each file in acceptance/, ahead/, promises/ and traffic/ states what must be true in its `# expect:` lines."""
 
 import re
 from pathlib import Path

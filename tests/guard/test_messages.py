@@ -25,7 +25,7 @@ def test_the_first_message_has_all_that_a_tired_person_needs():
         "75% of attempts are turned away. It has reached its on-demand maximum of 500.",
         "00:08 UTC  Raised the on-demand write maximum from 500 to 4,000.",
         "Cost: Up to $7.87 an hour extra.",
-        "Next: The owner's settings go back once the load has fitted them for 61 minutes at most.",
+        "Next: The owner's settings go back once the load has fitted them for 80 minutes at most.",
         "For good: If this load is expected, set the maximum to 4,100",
         "Undo now: throttle-guard restore orders --region us-east-1",
         "Keep: throttle-guard keep orders --region us-east-1",

@@ -11,10 +11,10 @@ FIRST_CHANGE_MINUTE = 8  # a surge from minute 5, a minute of metrics, and their
 PARTITION_WRITE_UNITS = 1000
 
 
-def test_a_maximum_is_raised_in_one_step_and_goes_back_after_an_hour_of_quiet():
+def test_a_maximum_is_raised_in_one_step_and_goes_back_once_the_metrics_show_80_quiet_minutes():
     played = simulation(capped()).run()
 
-    assert changes(played, "write.maximum") == [(FIRST_CHANGE_MINUTE, 2 * 2000), (89, 500)]
+    assert changes(played, "write.maximum") == [(FIRST_CHANGE_MINUTE, 2 * 2000), (25 + 80 + 3, 500)]
     assert [sent.attributes["event"] for sent in messages(played)] == ["throttled", "recovered", "restored"]
     assert messages(played)[0].subject == "orders: writes are throttled (on-demand-maximum); write.maximum now 4,000"
 

@@ -2,8 +2,6 @@
 
 import datetime as dt
 
-import pytest
-
 from tests.core import builders as build
 from tests.core.builders import NOW, VISIBLE_UNTIL, WRITES
 from throttle_guard.core.config import Config, Peak
@@ -15,9 +13,6 @@ from throttle_guard.core.model.table import SettingKind
 WRITE_MAXIMUM = WRITES.setting(SettingKind.ON_DEMAND_MAX)
 WRITE_CAPACITY = WRITES.setting(SettingKind.CAPACITY)
 WRITE_MINIMUM = WRITES.setting(SettingKind.SCALING_MIN)
-PROJECTS_THE_MINUTE_BEFORE = pytest.mark.xfail(
-    strict=True, reason="`project` goes on from the minute before the newest, even if the newest is finished and lower"
-)
 
 
 def minute_start(place):

@@ -236,7 +236,7 @@ def test_a_forecast_buys_nothing_for_a_side_that_no_raise_can_help():
 
 
 def test_provisioned_capacity_is_forecast_too():
-    [demand] = found(fixed(LIMIT), minutes={WRITES: [DEMAND] * tuning.SUSTAINED_MINUTES}, profile=FULL)
+    [demand] = found(fixed(LIMIT), minutes={WRITES: [DEMAND]}, profile=FULL)
 
     assert (demand.units, demand.motive, demand.remedies) == (DEMAND, Motive.FORECAST, {RemedyName.RAISE_CAPACITY})
 
@@ -246,3 +246,50 @@ def test_a_forecast_is_measured_against_the_guards_raise():
     state = build.state(table, overrides=[build.override(WRITE_MAXIMUM, LIMIT, DEMAND)])
 
     assert found(table, state, {WRITES: [LIMIT]}, profile=FULL) == []
+
+
+# Routines
+
+
+def expecting(table, side=WRITES, due_at=NOW + MINUTE, **fields):
+    state = build.state(table)
+    state.history(side).routines = [build.routine(due_at, **fields)]
+    return state
+
+
+@pytest.mark.parametrize(
+    ("due_in_seconds", "is_wanted"),
+    [
+        (tuning.ROUTINE_LEAD_SECONDS + 1, False),
+        (tuning.ROUTINE_LEAD_SECONDS, True),
+        (1 - 5 * MINUTE, True),
+        (-5 * MINUTE, False),
+    ],
+)
+def test_a_routine_is_a_demand_from_just_before_a_run_until_its_end(due_in_seconds, is_wanted):
+    assert bool(found(fixed(LIMIT), expecting(fixed(LIMIT), due_at=NOW + due_in_seconds), profile=FULL)) == is_wanted
+
+
+def test_a_routine_asks_only_for_raises_and_says_how_much_of_its_height_is_proven():
+    [demand] = found(fixed(LIMIT), expecting(fixed(LIMIT), least_units=250), profile=FULL)
+
+    assert (demand.units, demand.motive, demand.proven_share) == (1000, Motive.PEAK, 250 / 1000)
+    assert demand.remedies == {RemedyName.RAISE_CAPACITY, RemedyName.RAISE_MAXIMUM}
+    assert "every 2 hours" in demand.reason
+
+
+@pytest.mark.parametrize(
+    ("side", "share", "expected"),
+    [
+        (WRITES, 0.1, {WRITES: 1000, INDEX_WRITES: 0.1 * 1000}),
+        (INDEX_WRITES, 0.1, {WRITES: 1000 / 0.1, INDEX_WRITES: 1000}),
+        (WRITES, 0, {WRITES: 1000, INDEX_WRITES: 0}),
+        (INDEX_WRITES, 0, {WRITES: 1000, INDEX_WRITES: 1000}),
+    ],
+)
+def test_on_an_idle_table_a_run_is_spread_over_the_writes_by_their_measured_shares(side, share, expected):
+    table = build.provisioned({INDEX_WRITES: {}})
+    state = expecting(table, side)
+    state.history(INDEX_WRITES).share = share
+
+    assert {demand.side: demand.units for demand in found(table, state, profile=FULL)} == expected

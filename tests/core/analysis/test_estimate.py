@@ -10,6 +10,7 @@ from throttle_guard.core.analysis.estimate import BATCH_ITEMS, item_units, join_
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.table import Direction, Side
 from throttle_guard.core.model.usage import MOST_ATTEMPTS, Minute
+from throttle_guard.core.views import TableViews
 
 OTHER_WRITES = Side("by-user", Direction.WRITE)
 TABLE = build.on_demand({WRITES: {"maximum": 500}, INDEX_WRITES: {}, OTHER_WRITES: {}})
@@ -96,6 +97,17 @@ def test_neither_noise_nor_an_idle_table_moves_a_share():
 @pytest.mark.parametrize(("surged_until", "share"), [(0, 1), (VISIBLE_UNTIL, SHARE)])
 def test_under_a_raise_only_the_surge_moves_a_share(surged_until, share):
     table, state = given.raised(TABLE, {given.maximum(WRITES): 2000})
-    given.remember(state, WRITES, surged_until=surged_until)
+    given.remember(state, WRITES, surges=build.surges(surged_until))
 
     assert noted_share(SHARE, table, state) == pytest.approx(share)
+
+
+def test_the_first_minute_after_an_idle_spell_does_not_reset_a_share():
+    table = build.provisioned({INDEX_WRITES: {}})
+    state = build.state(table)
+    state.history(INDEX_WRITES).share = SHARE
+    usage = build.usage(table, {WRITES: [0, 0, 0, 1000], INDEX_WRITES: [SHARE * 1000]})
+
+    note_shares(state, TableViews(table, state), usage)
+
+    assert state.history(INDEX_WRITES).share == SHARE

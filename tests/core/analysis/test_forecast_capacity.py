@@ -3,188 +3,181 @@
 import pytest
 
 from tests.core import builders as build
-from tests.core.analysis.builders import PROJECTS_THE_MINUTE_BEFORE, fixed, minute_start, scaled, with_history
+from tests.core import plan_builders as given
+from tests.core.analysis.builders import (
+    WRITE_CAPACITY,
+    WRITE_MINIMUM,
+    fixed,
+    minute_start,
+    scaled,
+    sent,
+    with_past_limit,
+)
 from tests.core.builders import NOW, READS, VISIBLE_UNTIL, WRITES
 from throttle_guard.core import tuning
-from throttle_guard.core.analysis.forecast import forecast
-from throttle_guard.core.config import RemedyName
-from throttle_guard.core.durations import DAY, HOUR, MINUTE
+from throttle_guard.core.analysis.forecast import forecast, next_look_at, outgrowing_the_owners
+from throttle_guard.core.config import REVERSIBLE, RemedyName
+from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.model.change import Motive
-from throttle_guard.core.model.table import BURST_CREDIT_SECONDS, Throughput
+from throttle_guard.core.model.table import BURST_CREDIT_SECONDS, FREE_DECREASES_PER_DAY
+from throttle_guard.core.model.usage import LoadChange
+from throttle_guard.core.planner import plan
+from throttle_guard.core.views import TableViews
 
 CAPACITY, SPIKE = 100, 1000
 TABLE = fixed(CAPACITY)
-AT_TARGET = Throughput().target * CAPACITY
 UNSEEN_MINUTES = (NOW + tuning.REACTION_SECONDS - VISIBLE_UNTIL) // MINUTE  # up to the next look
-CREDIT_MINUTES = BURST_CREDIT_SECONDS / MINUTE
+CREDIT_UNITS = BURST_CREDIT_SECONDS * CAPACITY
+QUIET = [50] * tuning.PATTERN_MINUTES
 
 
-def foreseen(rates, table=TABLE, state=None, *, intended=None, owners=None):
-    snapshot = build.snapshot(table, {WRITES: rates})
-    return forecast(snapshot, state or build.state(table), intended or table, owners or table)
+def ask(function, rates, table=TABLE, state=None, **fields):
+    state = state or build.state(table)
+    return function(build.snapshot(table, {WRITES: rates}, **fields), state, TableViews(table, state))
 
 
-def suspect(table=TABLE):
-    """With an incident open, no rise is taken for noise, so burst credit alone decides."""
-    return build.state(table, incidents=[build.incident()])
+def foreseen(*arguments, **fields):
+    """The highest demand, with the newest minute or without it."""
+    return max(
+        ask(forecast, *arguments, **fields), key=lambda demand: (demand.units, demand.proven_share), default=None
+    )
 
 
 def test_a_sustained_load_that_drains_burst_credit_asks_for_capacity():
-    [demand] = foreseen([SPIKE] * tuning.SUSTAINED_MINUTES)
+    demand = foreseen([SPIKE] * 2)
 
-    assert (demand.side, demand.units, demand.motive) == (WRITES, SPIKE, Motive.FORECAST)
+    assert (demand.side, demand.units, demand.motive, demand.proven_share) == (WRITES, SPIKE, Motive.FORECAST, 1)
     assert demand.remedies == {RemedyName.RAISE_CAPACITY}
     assert f"capacity of {CAPACITY}" in demand.reason
 
 
 def test_a_climb_asks_for_the_rate_that_it_will_have_reached_at_the_next_look():
-    [demand] = foreseen([200, 300, 400])
+    demand = foreseen([*QUIET, 100, 150])
 
-    assert demand.units == 400 + 100 * (0.5 + UNSEEN_MINUTES)  # from the middle of the newest minute
-    assert f"at 400 units a second and heading for {demand.units:.0f}" in demand.reason
+    assert demand.units == 150 + 50 * (0.5 + UNSEEN_MINUTES)  # from the middle of the newest minute
+    assert demand.proven_share == 150 / demand.units
+    assert f"at 150 units a second and heading for {demand.units:.0f}" in demand.reason
 
 
-def test_a_step_is_not_projected_as_a_climb():
-    [demand] = foreseen([SPIKE / 2, SPIKE / 2, SPIKE])
+@pytest.mark.parametrize(("decreases_today", "wait_seconds"), [(0, 0), (FREE_DECREASES_PER_DAY, 10 * MINUTE)])
+def test_a_guess_is_smaller_the_longer_it_would_have_to_be_paid_for(decreases_today, wait_seconds):
+    table = fixed(CAPACITY, decreases_today=decreases_today, decreased_at=NOW - HOUR + wait_seconds)
 
-    assert demand.units == SPIKE
+    demand = foreseen([*QUIET, SPIKE], table)
+
+    paid_units = CAPACITY * (1 + tuning.GUESS_SECONDS / (tuning.REACTION_SECONDS + wait_seconds))
+    assert demand.units == pytest.approx(paid_units / tuning.FORECAST_HEADROOM)
+
+
+def test_a_spike_like_an_earlier_one_that_passed_buys_nothing_until_it_lasts():
+    assert foreseen([0, SPIKE, *QUIET, SPIKE]) is None
+    assert foreseen([0, SPIKE, *QUIET, SPIKE, SPIKE]).units == SPIKE
 
 
 def test_reads_and_writes_each_get_their_own_forecast():
-    snapshot = build.snapshot(TABLE, {side: [SPIKE] * tuning.SUSTAINED_MINUTES for side in (READS, WRITES)})
+    snapshot, state = build.snapshot(TABLE, {side: [SPIKE] * 2 for side in (READS, WRITES)}), build.state(TABLE)
 
-    assert [demand.side for demand in forecast(snapshot, build.state(TABLE), TABLE, TABLE)] == [READS, WRITES]
+    assert {demand.side for demand in forecast(snapshot, state, TableViews(TABLE, state))} == {READS, WRITES}
 
 
 def test_a_forecast_asks_for_no_capacity_above_the_quota():
-    [demand] = foreseen([SPIKE] * tuning.SUSTAINED_MINUTES, fixed(CAPACITY, quota=SPIKE - 1))
-
-    assert demand.units == SPIKE - 1
-
-
-@pytest.mark.parametrize(
-    ("rate", "is_bought"), [pytest.param(CAPACITY, False, marks=PROJECTS_THE_MINUTE_BEFORE), (CAPACITY + 1, True)]
-)
-def test_with_no_credit_left_anything_above_capacity_asks_for_more(rate, is_bought):
-    assert bool(foreseen([SPIKE, rate], state=suspect())) == is_bought
+    assert foreseen([SPIKE] * 2, fixed(CAPACITY, quota=SPIKE - 1)).units == SPIKE - 1
 
 
 def test_a_raised_minimum_that_is_on_its_way_counts_as_capacity():
     table = scaled(CAPACITY)
+    state = build.state(table, overrides=[sent(build.change(WRITE_MINIMUM, 5, SPIKE))])
 
-    assert foreseen([SPIKE] * 5, table, intended=scaled(CAPACITY, minimum=SPIKE)) == []
-
-
-# Noise
-
-
-@pytest.mark.parametrize(("before", "is_bought"), [(AT_TARGET, False), (AT_TARGET + 1, True)])
-def test_a_lone_spike_buys_nothing_but_a_second_minute_above_the_scaling_target_does(before, is_bought):
-    assert bool(foreseen([CAPACITY, before, SPIKE])) == is_bought
-
-
-@pytest.mark.parametrize(
-    ("history", "is_bought"),
-    [
-        ({"surged_until": NOW - DAY + 1, "surge_throttled_units": 1}, True),
-        ({"surged_until": NOW - DAY + 1, "earlier_loss_units": 1}, True),
-        ({"surged_until": NOW - DAY + 1}, False),
-        ({"surged_until": NOW - DAY, "surge_throttled_units": 1}, False),
-    ],
-)
-def test_a_lone_spike_is_believed_if_the_table_has_had_a_real_surge_that_day(history, is_bought):
-    assert bool(foreseen([0, 0, SPIKE], state=with_history(build.state(TABLE), **history))) == is_bought
-
-
-EARLIER_SPIKE = [SPIKE, *[0] * 30]
-
-
-@pytest.mark.parametrize(
-    ("latest", "is_bought"),
-    [
-        pytest.param([SPIKE, tuning.USUAL_FACTOR * SPIKE], False, id="as high"),
-        pytest.param([SPIKE, tuning.USUAL_FACTOR * SPIKE + 1], True, id="higher"),
-        pytest.param([CAPACITY, *[SPIKE] * (tuning.SUSTAINED_MINUTES - 1)], False, id="nearly sustained"),
-        pytest.param([SPIKE] * tuning.SUSTAINED_MINUTES, True, id="sustained"),
-    ],
-)
-def test_a_short_spike_like_an_earlier_one_that_passed_buys_nothing(latest, is_bought):
-    assert bool(foreseen(EARLIER_SPIKE + latest)) == is_bought
-
-
-def test_a_spike_is_not_compared_with_its_own_first_minute():
-    assert foreseen([SPIKE, CAPACITY, SPIKE])
-
-
-def test_an_earlier_spike_proves_nothing_if_it_had_more_capacity_or_was_a_surge():
-    rates, since = [*EARLIER_SPIKE, SPIKE, SPIKE], NOW - 20 * MINUTE
-
-    assert foreseen(rates, fixed(CAPACITY, decreased_at=since))
-    assert foreseen(rates, state=with_history(build.state(TABLE), surged_until=since))
+    assert foreseen([SPIKE] * 5, table, state) is None
 
 
 # Burst credit
 
 
-@pytest.mark.parametrize("seen_minutes", [1, 6, 16])
-@pytest.mark.parametrize(("less_units", "is_bought"), [(0, True), (1, False)])
-def test_capacity_is_bought_only_if_the_credit_will_be_gone_by_the_next_look(seen_minutes, less_units, is_bought):
-    rate = CAPACITY + CAPACITY * CREDIT_MINUTES / (seen_minutes + UNSEEN_MINUTES) - less_units
-
-    assert bool(foreseen([rate] * seen_minutes, state=suspect())) == is_bought
-
-
-def test_credit_does_not_build_up_beyond_five_minutes_of_capacity():
-    rate = CAPACITY + CAPACITY * CREDIT_MINUTES / (1 + UNSEEN_MINUTES)
-
-    assert foreseen([*[0] * 60, rate], state=suspect())
-
-
+@pytest.mark.parametrize("seen_minutes", [2, 6, 16])
 @pytest.mark.parametrize(("more_units", "is_bought"), [(1, True), (-1, False)])
-def test_a_climb_spends_credit_ever_faster(more_units, is_bought):
-    # From capacity, demand rises evenly over the unseen minutes, so the credit that it spends is a triangle.
-    draining_rise = 2 * CAPACITY * CREDIT_MINUTES / UNSEEN_MINUTES
-    step = (draining_rise + more_units) / (0.5 + UNSEEN_MINUTES)
-    rates = [CAPACITY - 1.5 * step, CAPACITY - step, CAPACITY]
+def test_capacity_is_bought_only_if_the_credit_will_be_gone_by_the_next_look(seen_minutes, more_units, is_bought):
+    rate = CAPACITY + CREDIT_UNITS / MINUTE / (seen_minutes + UNSEEN_MINUTES) + more_units
 
-    assert bool(foreseen(rates, state=suspect())) == is_bought
+    assert bool(foreseen([rate] * seen_minutes)) == is_bought
+
+
+@pytest.mark.parametrize(("rate", "is_bought"), [(CAPACITY, False), (CAPACITY + 1, True)])
+def test_with_no_credit_left_anything_above_capacity_asks_for_more(rate, is_bought):
+    assert bool(foreseen([SPIKE, rate, rate])) == is_bought
+
+
+def test_a_raise_brings_no_credit_with_it():
+    state = with_past_limit(build.state(TABLE), CAPACITY // 10, until=minute_start(1))
+
+    assert foreseen([CAPACITY + 1] * 5, state=state)
+    assert foreseen([CAPACITY + 1] * 5) is None
+
+
+# Reports of load
+
+
+def lasting(seconds):
+    """A report of a step from full capacity, which burst credit carries for `seconds`."""
+    return {"load_changes": (LoadChange(WRITES, NOW, CREDIT_UNITS / seconds),), "profile": REVERSIBLE}
+
+
+def test_a_reported_load_is_bought_for_once_its_credit_is_nearly_gone():
+    demand = foreseen([CAPACITY], **lasting(50))
+
+    assert (demand.units, demand.motive) == (CAPACITY + CREDIT_UNITS / 50, Motive.CLIENT_REPORT)
+    assert ask(next_look_at, [CAPACITY], **lasting(50)) is None
+
+
+def test_until_then_the_guard_only_comes_back_at_the_last_moment():
+    assert foreseen([CAPACITY], **lasting(100)) is None
+    assert ask(next_look_at, [CAPACITY], **lasting(100)) == NOW + 100 - tuning.LAST_MOMENT_SECONDS
+
+
+def test_a_load_that_credit_carries_past_the_timers_next_round_needs_no_look_of_its_own():
+    assert ask(next_look_at, [CAPACITY], **lasting(200)) is None
 
 
 @pytest.mark.parametrize(
-    ("decreased_at", "is_bought"),
+    "changes",
     [
-        (NOW - HOUR, True),
-        pytest.param(minute_start(1), False, marks=PROJECTS_THE_MINUTE_BEFORE),
-        pytest.param(NOW, False, marks=PROJECTS_THE_MINUTE_BEFORE),
+        pytest.param([(NOW, 30_000)], id="a rise"),
+        pytest.param([(minute_start(5), -30_000), (NOW - MINUTE, 30_000)], id="a fall that is taken back"),
+        pytest.param([(minute_start(1), -30_000)], id="a fall that the metrics do not show"),
     ],
 )
-def test_what_was_served_before_capacity_was_lowered_took_none_of_its_credit(decreased_at, is_bought):
-    table = fixed(CAPACITY, decreased_at=decreased_at)
+def test_no_forged_report_of_load_lifts_warm_throughput(changes):
+    table = fixed(3000)
+    load_changes = tuple(LoadChange(WRITES, *change) for change in changes)
 
-    assert bool(foreseen([SPIKE, CAPACITY + 1], table, suspect(table))) == is_bought
+    planned = plan(
+        given.snapshot(table, {WRITES: [2000] * 20}, load_changes=load_changes, profile={"anticipate": True}),
+        build.state(table),
+    )
 
-
-@pytest.mark.parametrize(("owners_capacity", "is_bought"), [(CAPACITY // 10, True), (CAPACITY, False)])
-def test_a_raise_brings_no_credit_with_it(owners_capacity, is_bought):
-    table = fixed(CAPACITY, increased_at=minute_start(1))
-
-    assert bool(foreseen([CAPACITY + 1] * 5, table, suspect(table), owners=fixed(owners_capacity))) == is_bought
-
-
-def test_a_raise_earns_credit_from_the_minute_in_which_it_lands():
-    table = fixed(CAPACITY, increased_at=minute_start(2))
-
-    assert foreseen([2 * CAPACITY, 0, CAPACITY + 1], table, suspect(table), owners=fixed(1)) == []
+    assert {demand.motive for demand in planned.demands} == {Motive.CLIENT_REPORT}
+    assert given.values(planned) == {WRITE_CAPACITY: table.sides[WRITES].warm}
 
 
-def test_a_raise_that_has_not_landed_brings_no_credit_either():
-    table = fixed(CAPACITY // 10)
-
-    assert foreseen([CAPACITY + 1] * 5, table, suspect(table), intended=fixed(CAPACITY))
+# Going back
 
 
-@pytest.mark.parametrize(("rate", "is_bought"), [(CAPACITY + 1, False), (2 * CAPACITY, True)])
-def test_auto_scaling_that_was_following_the_load_has_kept_its_credit(rate, is_bought):
-    table = scaled(CAPACITY, increased_at=minute_start(1))
+@pytest.mark.parametrize(
+    ("rates", "reported", "sides"),
+    [
+        pytest.param([SPIKE] * 5, 0, {WRITES}, id="the load goes on"),
+        pytest.param([SPIKE] * 4 + [0], 0, {WRITES}, id="only the newest minute is lower"),
+        pytest.param([SPIKE] * 3 + [0] * 2, 0, set(), id="it is over"),
+        pytest.param([CAPACITY + 1] * 5, 0, set(), id="the owner's credit would carry it"),
+        pytest.param([0] * 5, SPIKE, {WRITES}, id="the hook reports it"),
+    ],
+)
+def test_a_raise_is_needed_while_the_owners_capacity_and_credit_would_not_do(rates, reported, sides):
+    table, state = given.raised(TABLE, {WRITE_CAPACITY: 2 * SPIKE})
+    changes = (LoadChange(WRITES, NOW, reported),) if reported else ()
 
-    assert bool(foreseen([rate] * 5, table, suspect(table))) == is_bought
+    assert ask(outgrowing_the_owners, rates, table, state, load_changes=changes) == sides
+
+
+def test_a_side_that_has_no_raise_keeps_none():
+    assert ask(outgrowing_the_owners, [SPIKE] * 5) == set()

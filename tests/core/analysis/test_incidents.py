@@ -198,7 +198,7 @@ def quiet_for(seconds, side=WRITES, **fields):
 )
 def test_a_quiet_incident_closes_but_a_frequent_job_keeps_one_until_it_is_overdue(surge_gap_seconds, closes_after):
     incident = quiet_for(closes_after - 1)
-    state = with_history(build.state(TABLE, incidents=[incident]), surge_gap_seconds=surge_gap_seconds)
+    state = with_history(build.state(TABLE, incidents=[incident]), surges=build.surges(gap=surge_gap_seconds))
 
     assert reviewed(state) == []
     assert state.incident(WRITES).throttles_per_minute == 0

@@ -1,9 +1,11 @@
-"""The limits and the losses that a side's history remembers."""
+"""The limits, surges and routines that a side's history remembers."""
 
 import pytest
 
+from tests.core import builders as build
 from tests.core.builders import NOW, WRITES
-from throttle_guard.core.durations import MINUTE
+from throttle_guard.core import tuning
+from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.model.history import Outage, PastLimit, TrafficHistory
 
 RAISED_AT, WARMED_AT = NOW - 10 * MINUTE, NOW - 5 * MINUTE
@@ -38,13 +40,38 @@ def test_a_side_is_unchanged_from_the_end_of_its_last_old_limit():
     assert HISTORY.is_unchanged_since(WARMED_AT)
 
 
-@pytest.mark.parametrize(("throttled", "credit", "loss"), [(0, 300, 1000 - 300), (800, 300, 800), (0, 2000, 0)])
-def test_a_surge_loses_what_was_throttled_or_else_what_burst_credit_would_not_have_covered(throttled, credit, loss):
-    history = TrafficHistory(
-        side=WRITES, surge_excess_units=1000, surge_credit_units=credit, surge_throttled_units=throttled
-    )
+def test_a_side_that_has_never_surged_says_so_with_zeros():
+    assert (HISTORY.surged_until, HISTORY.surge_least_units, HISTORY.surge_gap_seconds) == (0, 0, 0)
 
-    assert history.loss_units == loss
+
+@pytest.mark.parametrize(("less_seconds", "recurs"), [(1, True), (0, False)])
+def test_surges_recur_if_the_last_two_were_within_about_a_day(less_seconds, recurs):
+    gap = tuning.LONGEST_RECURRENCE_SECONDS - less_seconds
+
+    assert TrafficHistory(side=WRITES, surges=build.surges(gap=gap)).surge_gap_seconds == (gap if recurs else 0)
+
+
+@pytest.mark.parametrize(
+    ("now", "start"),
+    [
+        pytest.param(NOW - HOUR + MINUTE, NOW - HOUR, id="during the latest run"),
+        pytest.param(NOW - MINUTE, NOW, id="before the next"),
+        pytest.param(NOW + 5 * MINUTE - 1, NOW, id="during the next"),
+        pytest.param(NOW + 5 * MINUTE, NOW + HOUR, id="after one miss"),
+        pytest.param(NOW + HOUR + 5 * MINUTE, NOW + 2 * HOUR, id="after two"),
+        pytest.param(NOW + 2 * HOUR + 5 * MINUTE, None, id="after three"),
+    ],
+)
+def test_a_routine_is_expected_until_three_runs_in_a_row_have_not_come(now, start):
+    assert build.routine(NOW, HOUR).next_run(now) == start
+
+
+@pytest.mark.parametrize("periods", [-5, 0, 2])
+@pytest.mark.parametrize(("late_minutes", "is_explained"), [(-2, False), (-1, True), (4, True), (5, False)])
+def test_a_routine_explains_a_surge_that_starts_during_any_of_its_runs(periods, late_minutes, is_explained):
+    [surge] = build.surges(NOW + periods * HOUR + (late_minutes + 1) * MINUTE)
+
+    assert build.routine(NOW, HOUR).explains(surge) == is_explained
 
 
 def test_an_outage_lasts_from_its_beginning_to_its_end():

@@ -162,6 +162,6 @@ def test_a_new_lower_value_does_not_page_if_it_is_known_to_cover_the_load(needed
 @pytest.mark.parametrize(("surged_until", "event"), [(NOW, PersonChanged), (EARLIER - HOUR, PersonLowered)])
 def test_a_surge_from_before_the_raise_does_not_show_that_a_lower_value_is_enough(surged_until, event):
     state = steps.raised()
-    state.history(WRITES).surged_until, state.history(WRITES).surge_least_units = surged_until, OWNERS + 1
+    state.history(WRITES).surges = build.surges(surged_until, units=OWNERS + 1)
 
     assert list(map(type, ownership.follow(state, with_maximum(RAISED // 2), NOW))) == [event]

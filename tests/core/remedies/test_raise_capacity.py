@@ -97,7 +97,7 @@ def test_capacity_that_auto_scaling_has_reached_is_pinned_only_if_it_is_needed_l
     table = build.provisioned({WRITES: scaled(5, 9000, capacity=2 * DEMAND)})
     intent = SwitchIntent(at=NOW, motive=Motive.PRICE, reason="", side=WRITES) if is_switching else None
     state = build.state(table, switch_intent=intent)
-    given.remember(state, WRITES, surge_gap_seconds=gap)
+    given.remember(state, WRITES, surges=build.surges(gap=gap))
 
     proposal = propose(table, {WRITES: DEMAND}, motive, state)
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.core import builders as build
 from tests.core import plan_builders as given
-from tests.core.builders import INDEX_READS, INDEX_WRITES, NOW, READS, VISIBLE_UNTIL, WRITES
+from tests.core.builders import INDEX_READS, INDEX_WRITES, NOW, READS, WRITES
 from tests.core.plan_builders import (
     ON_DEMAND_READ_USD,
     ON_DEMAND_WRITE_USD,
@@ -47,16 +47,15 @@ def propose(table=TABLE, state=None, minutes=None, demands=(), **fields):
 
 
 def bursty(state, side=WRITES, **history):
-    given.remember(state, side, **{"burstiness": 2, "surged_until": SETTLED_UNTIL} | history)
+    given.remember(state, side, **{"burstiness": 2, "surges": build.surges(SETTLED_UNTIL)} | history)
     return state
 
 
 def recurring(table=TABLE):
     """The state and the minutes of a surge of writes for which on-demand is the cheaper."""
     state = build.state(table, incidents=[build.incident()])
-    times = {"surge_began_at": VISIBLE_UNTIL - MINUTE, "surged_until": VISIBLE_UNTIL, "surge_gap_seconds": HOUR}
-    given.remember(state, WRITES, surge_throttled_units=10**9, earlier_loss_units=10**9, **times)
-    return state, {WRITES: [0] * 19 + [2000]}
+    given.remember(state, WRITES, surges=build.surges(gap=HOUR, units=2000))
+    return state, {WRITES: [0] * 19 + [2000, 0, 0]}
 
 
 class TestTheDecision:
@@ -67,7 +66,7 @@ class TestTheDecision:
         assert (decided.at, decided.motive, decided.side) == (NOW, Motive.THROTTLE, READS)
         assert "bursts" in decided.reason
 
-    @pytest.mark.parametrize("history", [{"burstiness": 1}, {"surged_until": SETTLED_UNTIL - 1}])
+    @pytest.mark.parametrize("history", [{"burstiness": 1}, {"surges": build.surges(SETTLED_UNTIL - 1)}])
     def test_an_even_surge_or_bursts_that_are_over_do_not(self, history):
         assert propose(state=bursty(build.state(TABLE), **history)) == Proposal()
 
@@ -114,6 +113,12 @@ class TestWhatStandsInTheWay:
         assert propose(TABLE, *recurring(), hourly=0) == Proposal()
         assert propose(state=begun, hourly=0) == blocked
         assert propose(state=bursty(build.state(TABLE)), hourly=0) == blocked
+
+    def test_a_saving_for_which_no_switch_is_left_today_is_no_news(self):
+        state, minutes = recurring()
+        state.switches = [NOW - HOUR]
+
+        assert propose(TABLE, state, minutes) == Proposal()
 
     def test_a_switch_beyond_the_days_allowance_is_announced_with_its_time(self):
         state = build.state(TABLE, switch_intent=intent(), switches=[NOW - 5 * HOUR, NOW - HOUR])
@@ -222,7 +227,7 @@ class TestTheLeastMaximum:
         self, began_minutes_ago, counted_minutes
     ):
         state = build.state(TABLE, switch_intent=intent())
-        given.remember(state, WRITES, surge_began_at=VISIBLE_UNTIL - began_minutes_ago * MINUTE)
+        given.remember(state, WRITES, surges=build.surges(minutes=began_minutes_ago))
         minutes = [build.throttled(5, 9000), build.throttled(5, 500)] + [0] * (counted_minutes - 1)
 
         assert_least_write_maximum(SWITCH_HEADROOM * 500, TABLE, state, {WRITES: minutes})

@@ -21,6 +21,7 @@ from tests.core.scaled_capacity.targets import (
     under_load,
 )
 from throttle_guard.core import scaled_capacity
+from throttle_guard.core.config import FULL, REVERSIBLE
 from throttle_guard.core.model.change import Motive, SwitchIntent
 from throttle_guard.core.model.state import PendingChange
 from throttle_guard.core.scaled_capacity import SCALE_IN_PATIENCE_SECONDS
@@ -40,7 +41,7 @@ def test_a_target_that_never_scales_in_is_cut_at_once_to_what_it_had_and_the_led
     change = cut(snapshot, minimum_at(OWNERS_MINIMUM), motive=Motive.BUDGET, waited_seconds=0)
 
     assert (change.setting, change.old, change.new, change.motive) == (CAPACITY, RAISED, BEFORE, Motive.BUDGET)
-    assert "Auto scaling" in change.reason
+    assert "Lowering a minimum" in change.reason
 
 
 def test_a_target_that_scales_in_is_given_its_time_first():
@@ -48,6 +49,21 @@ def test_a_target_that_scales_in_is_given_its_time_first():
 
     assert cut(snapshot, waited_seconds=SCALE_IN_PATIENCE_SECONDS - 1) is None
     assert cut(snapshot, waited_seconds=SCALE_IN_PATIENCE_SECONDS).new == BEFORE
+
+
+@pytest.mark.parametrize(
+    ("motive", "profile", "is_cut"),
+    [
+        (Motive.PEAK, FULL, True),
+        (Motive.FORECAST, FULL, True),
+        (Motive.THROTTLE, FULL, False),
+        (Motive.PEAK, REVERSIBLE, False),
+    ],
+)
+def test_with_anticipate_a_raise_that_was_made_ahead_of_need_is_cut_at_once(motive, profile, is_cut):
+    snapshot = under_load(scaled(SCALES_IN, RAISED), profile=profile)
+
+    assert (cut(snapshot, minimum_at(OWNERS_MINIMUM, motive=motive), waited_seconds=0) is not None) == is_cut
 
 
 def test_a_persons_restore_does_not_wait_for_auto_scaling():
