@@ -1,4 +1,4 @@
-"""Each file in acceptance/, on-call/, promises/ and traffic/ states what must be true in its `# expect:` lines."""
+"""Each scenario file in the folders beside this one states what must be true in its `# expect:` lines."""
 
 import re
 from pathlib import Path

@@ -20,7 +20,7 @@ def assess(snapshot: Snapshot, state: TableState) -> tuple[TableState, list[Even
         outages.note_answer(state, snapshot.now)
         events.append(PauseEnded())
     intent = state.switch_intent
-    if intent and (snapshot.table.on_demand or snapshot.now > intent.at + tuning.SWITCH_INTENT_SECONDS):
+    if intent and (snapshot.table.on_demand or snapshot.now > intent.at + tuning.SWITCH_PATIENCE_SECONDS):
         state.switch_intent = None
     metering.meter(snapshot, state)
     peaks.note_budget(snapshot, state)
