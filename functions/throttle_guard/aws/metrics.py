@@ -1,5 +1,6 @@
 """Reads traffic from CloudWatch. Silent minutes are absent, and a failed query arrives inside a successful reply."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -39,8 +40,8 @@ def throttled(table: str, side: Side, reason: ThrottleReason | None = None, peri
     return query(f"{side.direction.title()}{reason or ''}ThrottleEvents", table, side.index, period=period)
 
 
-def batch_calls(table: str) -> Query:
-    described = query("SuccessfulRequestLatency", table, stat="SampleCount")
+def batch_calls(table: str, period: int = 60) -> Query:
+    described = query("SuccessfulRequestLatency", table, stat="SampleCount", period=period)
     described["MetricStat"]["Metric"]["Dimensions"].append({"Name": "Operation", "Value": "BatchWriteItem"})
     return described
 
@@ -101,6 +102,23 @@ def throttled_usage(aws: Clients, table: Table, now: float, seconds: float) -> U
     return usage(aws, replace(table, sides=sides), now, seconds)
 
 
+def past_load(aws: Clients, table: str, sides: Sequence[Side], span: range) -> dict[Side, list[Minute]]:
+    """Each `Minute` is the average of one step of `span`. `sides` has to include the table's writes."""
+    queries: dict[tuple[Side, str], Query] = {(TABLE_WRITES, "batches"): batch_calls(table, span.step)}
+    for side in sides:
+        queries[side, "units"] = consumed(table, side, period=span.step)
+        queries[side, "requests"] = consumed(table, side, "SampleCount", span.step)
+        queries[side, "throttles"] = throttled(table, side, period=span.step)
+    series: defaultdict[tuple[Side, str], Series] = defaultdict(dict)
+    for key, points in fetch(aws, queries, span.start, span.stop).items():
+        series[key] = {start: total * MINUTE / span.step for start, total in points.items()}
+    starts = {int(start) for points in series.values() for start in points}
+    with_data = range(min(starts), max(starts) + 1, span.step) if starts else range(0)
+    minutes = {side: _minutes(series, side, with_data) for side in sides}
+    estimate.join_writes(minutes)
+    return minutes
+
+
 def _minutes(series: Mapping[tuple[Side, str], Series], side: Side, span: range) -> list[Minute]:
     """One Minute for each start in `span`. A minute with no traffic keeps the request size of the one before."""
     units, requests, throttles = series[side, "units"], series[side, "requests"], series[side, "throttles"]
@@ -122,10 +140,14 @@ def _minutes(series: Mapping[tuple[Side, str], Series], side: Side, span: range)
     return minutes
 
 
-def recorded_limits(aws: Clients, table: Table, sides: Sequence[Side], start: float, end: float) -> dict[Side, Series]:
+def recorded_limits(
+    aws: Clients, table: Table, sides: Sequence[Side], start: float, end: float, period: int = MINUTE
+) -> dict[Side, Series]:
     """The capacities, or the on-demand maximums, that these sides have had. Times without one are left out."""
     name = "OnDemandMax{}RequestUnits" if table.on_demand else "Provisioned{}CapacityUnits"
-    queries = {side: query(name.format(side.direction.title()), table.name, side.index, "Maximum") for side in sides}
+    queries = {
+        side: query(name.format(side.direction.title()), table.name, side.index, "Maximum", period) for side in sides
+    }
     series = fetch(aws, queries, start, end)
     return {side: {at: units for at, units in points.items() if units > 0} for side, points in series.items()}
 

@@ -66,8 +66,13 @@ def _editing(context: Context, table: str, instruction: Instruction | None) -> I
 def history(context: Context, table: str, since: float = 0) -> list[Notice]:
     """Oldest first, with the notices that no message has carried yet."""
     state = context.ledger.state(table)  # read first, since notices move from its outbox into the history
-    sent = context.ledger.history(table, since)
-    unsent = [notice for notice in state.outbox if notice.at >= since and notice not in sent] if state else []
+    return history_of(context, state or TableState(table=table), since)
+
+
+def history_of(context: Context, state: TableState, since: float) -> list[Notice]:
+    """Like `history`, for a state that has been read already."""
+    sent = context.ledger.history(state.table, since)
+    unsent = [notice for notice in state.outbox if notice.at >= since and notice not in sent]
     # Within one instant the ledger keeps no order, and a diagnosis should come before its change.
     return sorted([*sent, *unsent], key=lambda notice: (notice.at, notice.event != EventName.THROTTLED))
 

@@ -10,7 +10,7 @@ from enum import Enum, auto
 
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Context, log
-from throttle_guard.controller import advice, observe
+from throttle_guard.controller import advice, filing, observe
 from throttle_guard.controller.execute import Result, execute
 from throttle_guard.controller.visit import Visit
 from throttle_guard.core import attempts, batching, planner, requeue, tuning
@@ -66,6 +66,7 @@ def reconcile(context: Context, trigger: Trigger) -> Outcome:
         except AwsError as error:
             _note_failed_visit(context, lease, trigger, error)
             outcome = Outcome.FAILED
+        filing.file_if_due(context, lease)
         context.ledger.save(lease, release=True)
     except LeaseLostError:
         log.warning("The lease ran out during a visit", extra={"table": trigger.table})

@@ -1,7 +1,7 @@
 """The first half of every decision: bring a table's state up to date with what has just been read."""
 
 from throttle_guard.core import ownership, scaled_capacity, tuning
-from throttle_guard.core.analysis import estimate, incidents, limits, outages, peaks, surges
+from throttle_guard.core.analysis import estimate, incidents, limits, outages, peaks, records, surges
 from throttle_guard.core.cost import budget, metering
 from throttle_guard.core.model.events import Event
 from throttle_guard.core.model.snapshot import Snapshot
@@ -12,7 +12,8 @@ from throttle_guard.core.views import TableViews
 
 def assess(snapshot: Snapshot, state: TableState) -> tuple[TableState, list[Event]]:
     """Returns the new state, and what has happened since the old one. Neither argument is changed."""
-    state = state.model_copy(deep=True)
+    before, state = state, state.model_copy(deep=True)
+    open_incidents = list(state.incidents)
     state.profile = snapshot.profile.name
     events = follow_table(snapshot, state)
     intent = state.switch_intent
@@ -35,6 +36,8 @@ def assess(snapshot: Snapshot, state: TableState) -> tuple[TableState, list[Even
         events += incidents.review(snapshot, state, views.intended)
     if usage:
         outages.note_outages(state, views.owners, usage, snapshot.now, snapshot.profile.page_at_percent / 100)
+    records.note_closed(state, open_incidents)
+    records.note_traffic(snapshot, before, state, views)
     events += budget.enforce(snapshot, state, views)
 
     if usage is None and snapshot.table.exists and (state.incidents or state.outstanding):

@@ -8,6 +8,8 @@
 | table#<name> | load#<time>#<hash>    | the LoadChanges of one batch, added up                    |
 | table#<name> | visit                 | none; beside it the time of the visit that reports booked |
 | fleet        | state, deployment     | AccountState, Deployment                                  |
+| fleet        | history#<time>#<hash> | a Notice about the guard as a whole                       |
+| records      | record#<time>#<table> | Record; beside it the table's name                        |
 | post         | letter#..., news#...  | SnsMessage, DigestEntry                                   |
 
 The keys differ from the code's names, and have to stay as they are, because deployed ledgers use them.
@@ -27,7 +29,7 @@ from throttle_guard.core.durations import DAY, HOUR
 from throttle_guard.core.model.account import AccountState, AgendaEntry, Deployment
 from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.mail import DigestEntry, SnsMessage
-from throttle_guard.core.model.state import Notice, TableState
+from throttle_guard.core.model.state import Notice, Record, TableState
 from throttle_guard.core.model.stored import Stored
 from throttle_guard.core.model.usage import ClientReport, LoadChange, added_up
 from throttle_guard.core.names import AGENDA_INDEX, FUNCTION_TIMEOUT_SECONDS, LEDGER_NAME
@@ -167,6 +169,22 @@ class Ledger:
         items = self._query(f"table#{table}", _stamp("history", since), "history#~")
         return [_document(item, Notice) for item in items]
 
+    @translated()
+    def account_history(self, since: float) -> list[Notice]:
+        return [_document(item, Notice) for item in self._query("fleet", _stamp("history", since), "history#~")]
+
+    def add_record(self, table: str, record: Record) -> None:
+        """All tables' records share a partition, so one query also finds every table that has a history."""
+        now = self._now()
+        key = f"{_stamp('record', now)}#{table}"
+        self._put(_item("records", key, record, table_name=table, expires_at=int(now + HISTORY_SECONDS)))
+
+    @translated()
+    def records(self, since: float, table: str | None = None) -> list[tuple[str, Record]]:
+        """Those filed from `since` on, oldest first, each with its table. They hold all that has happened since."""
+        items = self._query("records", _stamp("record", since), "record#~", table)
+        return [(item["table_name"]["S"], _document(item, Record)) for item in items]
+
     def add_reports(self, table: str, reports: Sequence[ClientReport]) -> None:
         """One write for all of them. They keep their senders, since a sender's report replaces its last one."""
         batch = _Batch(reports=reports[:MOST_IN_A_BATCH])
@@ -205,9 +223,13 @@ class Ledger:
         return self._put_if(_key(f"table#{table}", "visit") | _typed(booking), is_free, self._now(), holder=holder)
 
     def add_mail(self, mail: SnsMessage | DigestEntry, at: float) -> None:
+        """Notices about the guard as a whole pass through no outbox, so here they also enter the account's history."""
         self._append(
             "post", MESSAGE_PREFIX if isinstance(mail, SnsMessage) else DIGEST_PREFIX, at, mail, HISTORY_SECONDS
         )
+        if isinstance(mail, DigestEntry) and mail.table is None:
+            for notice in mail.notices:
+                self._append("fleet", "history", notice.at, notice, HISTORY_SECONDS)
 
     @translated()
     def mail(self) -> tuple[dict[str, SnsMessage], dict[str, DigestEntry]]:
@@ -250,12 +272,15 @@ class Ledger:
             return False
         return True
 
-    def _query(self, pk: str, first: str, last: str) -> Iterator[Item]:
+    def _query(self, pk: str, first: str, last: str, table: str | None = None) -> Iterator[Item]:
+        values = {":pk": pk, ":first": first, ":last": last} | ({":table": table} if table else {})
+        only: dict[str, Any] = {"FilterExpression": "table_name = :table"} if table else {}
         for page in self._aws.dynamodb.get_paginator("query").paginate(
             TableName=LEDGER_NAME,
             KeyConditionExpression="pk = :pk AND sk BETWEEN :first AND :last",
-            ExpressionAttributeValues=_typed({":pk": pk, ":first": first, ":last": last}),
+            ExpressionAttributeValues=_typed(values),
             ConsistentRead=True,
+            **only,
         ):
             yield from page["Items"]
 

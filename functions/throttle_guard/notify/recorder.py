@@ -95,6 +95,7 @@ class Recorder:
             return
         for each in state.outbox:
             context.ledger.add_history(state.table, each)
+        state.record.has_notices = True
         state.thread = next((each.incident for each in state.outbox if each.event == EventName.THROTTLED), state.thread)
         entry = DigestEntry(table=state.table, notices=state.outbox)
         _, has_own_message = context.ledger.update_account(lambda account: _claim_message(account, state.table, now))

@@ -31,6 +31,8 @@ def expires_at(hour: int) -> int:
 
 def charge(state: TableState, usd: float, at: float) -> None:
     """A negative amount takes a charge back."""
+    if usd:
+        state.record.hour_of(at).usd += usd
     if peak := state.paying_peak:
         peak.spent_usd = max(0, peak.spent_usd + usd)
     elif usd:

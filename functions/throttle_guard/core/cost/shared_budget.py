@@ -11,6 +11,8 @@ from throttle_guard.core.model.account import AccountState, AgendaEntry, Exposur
 def take_stock(account: AccountState, agenda: Sequence[AgendaEntry], now: float) -> None:
     """Total the agenda into `account`, and drop the claims that the agenda or the metrics show by now."""
     exposures = [entry.exposure for entry in agenda]
+    if account.records_since is None:
+        account.records_since = now if account.timer_ran_at else 0
     account.timer_ran_at = now
     account.committed_usd = sum(exposure.committed_usd(now) for exposure in exposures)
     # A table that is still within an extension burns that, and not the shared budget.

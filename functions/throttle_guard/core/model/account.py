@@ -91,6 +91,7 @@ class AccountState(Stored):
     paused_until: float | None = None  # without it, a pause lasts until `resume`
     timer_ran_at: float | None = Field(None, alias="patrolled_at")
     removed_at: float | None = None  # when a stack was last deleted; a new one may have run since
+    records_since: float | None = None  # when a release that files records took over; 0 if the first one did
     claims: list[Claim] = Field(default_factory=list)
     quotas: dict[Direction, tuple[int, int]] = Field(default_factory=dict)  # for a function that cannot read them
 

@@ -4,9 +4,10 @@ from enum import Enum, StrEnum, auto
 
 from pydantic import Field
 
+from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model.account import PeakBudget
 from throttle_guard.core.model.change import Cause, Change, Motive, SwitchIntent
-from throttle_guard.core.model.history import TrafficHistory
+from throttle_guard.core.model.history import Surge, TrafficHistory
 from throttle_guard.core.model.stored import Stored
 from throttle_guard.core.model.table import MODE, Mode, Setting, Side, Value
 
@@ -135,6 +136,34 @@ class Notice(Stored):
     changes: tuple[Change, ...] = ()
     commands: tuple[str, ...] = ()  # for a person to run
     is_routine: bool = False  # it can wait for a day's summary
+    by: str | None = None  # the caller who gave an instruction
+    reason: str | None = None  # theirs, in their own words
+
+
+class Figures(Stored):
+    """What one hour added to a table's totals."""
+
+    throttle_events: float = 0  # retries included; a write that several indexes refused counts once
+    saved_requests: float = 0  # served, where the owner's settings would likely have refused them
+    usd: float = 0  # as metered, whichever budget paid
+
+
+class Record(Stored):
+    """What `throttle-guard report` needs, and the state would forget. It grows in the state until it is filed."""
+
+    serial: int = 0  # a visit that dies after filing it files it again, and then the later copy counts
+    opened_at: float | None = None  # the end of the first visit that added to it
+    hours: dict[int, Figures] = Field(default_factory=dict)  # by the hour's start
+    incidents: list[Incident] = Field(default_factory=list)  # those that have closed
+    surges: list[tuple[Side, Surge]] = Field(default_factory=list)  # a later record may revise one
+    has_notices: bool = False  # the table's history has grown
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.hours or self.incidents or self.surges or self.has_notices)
+
+    def hour_of(self, moment: float) -> Figures:
+        return self.hours.setdefault(int(moment // HOUR * HOUR), Figures())
 
 
 class TableState(Stored):
@@ -147,6 +176,7 @@ class TableState(Stored):
     has_read_the_past: bool = False  # the weeks of metrics from before the guard began to anticipate
     usual_load_at: float = 0  # when each side's `usual_units` was last worked out
     eventful_at: float = 0  # the last news or change; visits grow rarer from there
+    record: Record = Field(default_factory=Record)
 
     # The switch to on-demand
     switches: list[float] = Field(default_factory=list)  # anyone's, in the last 24 hours
