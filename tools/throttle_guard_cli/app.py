@@ -5,7 +5,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from throttle_guard_cli.commands import drill, inspecting, operator, simulating
+from throttle_guard_cli.commands import drill, inspecting, operator, reviewing, simulating
 
 
 class _Commands(TyperGroup):
@@ -32,5 +32,5 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"max_content_width": 120},
 )
-for commands in (inspecting, operator, drill, simulating):
+for commands in (inspecting, operator, reviewing, drill, simulating):
     app.add_typer(commands.app)

@@ -53,12 +53,20 @@ def minutes_per_step(chart: Chart) -> int:
     return max(1, *(math.ceil(len(panel.points) / MAX_STEPS) for panel in chart.panels))
 
 
+def step_note(chart: Chart) -> str:
+    """What one step of the chart stands for, unless that is a single minute."""
+    step, minutes = minutes_per_step(chart), chart.period_seconds // MINUTE
+    if minutes == 1:
+        return f"the worst minute of every {step}" if step > 1 else ""
+    return f"the worst {minutes}-minute average of every {step}" if step > 1 else f"{minutes}-minute averages"
+
+
 def svg(chart: Chart, inches: float = WIDE_INCHES) -> str:
     with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
         figure = Figure(figsize=(inches, 0.7 + 1.8 * len(chart.panels)), layout="constrained")
         column = figure.subplots(len(chart.panels), sharex=True, sharey=True, squeeze=False)[:, 0]
         for axes, panel in zip(column, chart.panels, strict=True):
-            _draw(axes, panel, minutes_per_step(chart))
+            _draw(axes, panel, minutes_per_step(chart), chart.period_seconds)
         _scale(column[-1], [point for panel in chart.panels for point in panel.points], inches)
         keys = {handle.get_label(): handle for axes in column for handle in axes.get_legend_handles_labels()[0]}
         columns = int(inches / 0.95)
@@ -70,7 +78,7 @@ def svg(chart: Chart, inches: float = WIDE_INCHES) -> str:
     return re.sub(r'<g id="[^"]*"', "<g", "<svg" + file.getvalue().partition("<svg")[2])
 
 
-def _draw(axes: Axes, panel: Panel, step: int) -> None:
+def _draw(axes: Axes, panel: Panel, step: int, period_seconds: int) -> None:
     axes.set_title(panel.label, loc="left", fontsize=10, fontweight="bold")
     axes.grid(axis="y", color="#e6e9ed")
     axes.set_axisbelow(True)
@@ -80,7 +88,7 @@ def _draw(axes: Axes, panel: Panel, step: int) -> None:
         return
     stretches = [panel.points[first : first + step] for first in range(0, len(panel.points), step)]
     worst = [max(stretch, key=lambda point: (point.throttled, point.demand)) for stretch in stretches]
-    edges = [stretch[0].at / DAY for stretch in stretches] + [(panel.points[-1].at + MINUTE) / DAY]
+    edges = [stretch[0].at / DAY for stretch in stretches] + [(panel.points[-1].at + period_seconds) / DAY]
     served = [point.demand - point.throttled for point in worst]
     axes.stairs(served, edges, fill=True, color=SERVED, label="served")
     demand = [point.demand for point in worst]
@@ -90,7 +98,7 @@ def _draw(axes: Axes, panel: Panel, step: int) -> None:
         axes.stairs(limits, edges, baseline=None, color=INK, lw=1.2, label="limit")
     at_the_top = axes.get_xaxis_transform()
     for kind, (marker, color) in MARKS.items():
-        one_a_step = {mark.at // (step * MINUTE): mark.at / DAY for mark in panel.marks if mark.kind == kind}
+        one_a_step = {mark.at // (step * period_seconds): mark.at / DAY for mark in panel.marks if mark.kind == kind}
         if days := list(one_a_step.values()):
             heights = [0.95 if kind == Kind.DIAGNOSIS else 0.88] * len(days)  # a change often follows at once
             axes.plot(days, heights, marker, color=color, label=kind, transform=at_the_top, clip_on=False)

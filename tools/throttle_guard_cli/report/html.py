@@ -12,6 +12,7 @@ from throttle_guard_cli.report.page import Page, abridged
 MAX_CHARTS = 12
 MAX_EVENTS = 200
 MAX_BODY_LINES = 60
+MAX_ROWS = 50
 
 
 def check_writable(path: Path) -> None:
@@ -37,7 +38,7 @@ def write_page(page: Page, path: Path) -> None:
     )
     templates.filters["abridged"] = abridged
     limits = {"max_charts": MAX_CHARTS, "max_events": MAX_EVENTS, "max_body_lines": MAX_BODY_LINES}
-    html = templates.get_template("page.html.jinja").render(page=page, drawing=chart, **limits)
+    html = templates.get_template("page.html.jinja").render(page=page, drawing=chart, max_rows=MAX_ROWS, **limits)
     with _explained(path):
         path.write_text(html, encoding="utf-8", errors="replace")
 

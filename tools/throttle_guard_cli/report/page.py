@@ -1,13 +1,13 @@
 """What a report holds. Times are seconds since the epoch, rates are capacity units a second, and text is plain."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import NamedTuple
 
 from throttle_guard.core import text
-from throttle_guard.core.durations import DAY
+from throttle_guard.core.durations import DAY, MINUTE
 
 
 class Kind(StrEnum):
@@ -27,7 +27,7 @@ class Event(NamedTuple):
 
 
 class Point(NamedTuple):
-    """The minute that starts `at`."""
+    """The minute that starts `at`, or the average over a chart's longer period."""
 
     at: float
     demand: float
@@ -48,6 +48,7 @@ class Chart:
 
     title: str
     panels: Sequence[Panel]
+    period_seconds: int = MINUTE  # of each point
 
 
 class Line(NamedTuple):
@@ -63,10 +64,12 @@ class Line(NamedTuple):
 class Timeline:
     title: str
     events: Sequence[Event]  # oldest first
+    is_dated: bool = False  # even if all its events are on one day
 
     def lines(self, most: int) -> list[Line]:
         """The first and last events, which tell how it began and how it ended."""
-        pattern = "%H:%M:%S" if len({event.at // DAY for event in self.events}) == 1 else "%b %d %H:%M:%S"
+        is_dated = self.is_dated or len({event.at // DAY for event in self.events}) > 1
+        pattern = "%b %d %H:%M:%S" if is_dated else "%H:%M:%S"
         lines = [
             Line(datetime.fromtimestamp(event.at, UTC).strftime(pattern), event.kind, event.text, event.body)
             for event in self.events
@@ -101,6 +104,19 @@ class Outcome:
 
 
 @dataclass(frozen=True)
+class Grid:
+    """Rows of words and figures. On a narrow screen each row becomes a block, headed by its first cell."""
+
+    title: str
+    rows: Sequence[Mapping[str, str]]  # by heading, the most important first
+    figures: Collection[str] = ()  # the headings of the columns that align to the right
+
+    def left_out(self, most: int) -> str:
+        extra = len(self.rows) - most
+        return f"({extra:,} of {len(self.rows):,} left out; --json lists them all)" if extra > 0 else ""
+
+
+@dataclass(frozen=True)
 class Section:
     title: str
     summary: str = ""
@@ -108,6 +124,7 @@ class Section:
     charts: Sequence[Chart] = ()  # the most important first
     timelines: Sequence[Timeline] = ()
     notes: Sequence[str] = ()
+    grids: Sequence[Grid] = ()
 
 
 @dataclass(frozen=True)

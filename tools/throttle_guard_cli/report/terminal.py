@@ -9,10 +9,11 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from throttle_guard_cli.report.page import Kind, Outcome, Section, Timeline, abridged
+from throttle_guard_cli.report.page import Grid, Kind, Outcome, Section, Timeline, abridged
 
 MAX_EVENTS = 40
 MAX_BODY_LINES = 20
+MAX_ROWS = 15
 MAX_WIDTH = 120
 STYLES: dict[str, str] = {
     Kind.DIAGNOSIS: "yellow",
@@ -33,7 +34,15 @@ def print_section(section: Section) -> None:
 
 
 def _parts(section: Section) -> Iterator[RenderableType]:
-    yield from (Text(section.title, "bold underline"), section.summary, "")
+    yield Text(section.title, "bold underline")
+    if section.summary:
+        yield from (section.summary, "")
+    for grid in section.grids:
+        if grid.rows:
+            if grid.title:
+                yield Text(grid.title, "bold")
+            yield _grid(grid)
+            yield from (*grid.left_out(MAX_ROWS).splitlines(), "")
     for timeline in section.timelines:
         yield from (Text(f"{timeline.title} (UTC)", "bold"), _timeline(timeline), "")
     # The first message has the evidence. Of the others, the subjects are enough.
@@ -51,6 +60,17 @@ def _timeline(timeline: Timeline) -> RenderableType:
     for line in timeline.lines(MAX_EVENTS):
         grid.add_row(line.time, Text(line.kind, STYLES.get(line.kind, "")), line.text)
     return grid if timeline.events else "Nothing to report."
+
+
+def _grid(grid: Grid) -> Table:
+    columns = [
+        Column(heading, justify="right" if heading in grid.figures else "left", overflow="fold")
+        for heading in grid.rows[0]
+    ]
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for row in grid.rows[:MAX_ROWS]:
+        table.add_row(*row.values())
+    return table
 
 
 def _comparison(outcomes: Sequence[Outcome]) -> Table:

@@ -1,6 +1,7 @@
 """Tables that really hold items, such as the guard's ledger. moto evaluates their expressions."""
 
 import json
+from threading import Lock
 
 from botocore import xform_name
 from moto.core.exceptions import JsonRESTError
@@ -18,6 +19,7 @@ class ItemStore(DynamoHandler):
         super().__init__()
         self._backend = DynamoDBBackend(REGION, ACCOUNT)
         self.region, self.current_account = REGION, ACCOUNT
+        self._lock = Lock()  # the handler keeps its request in `body`, and a command may call from several threads
 
     @property
     def dynamodb_backend(self) -> DynamoDBBackend:
@@ -27,6 +29,10 @@ class ItemStore(DynamoHandler):
         return table in self._backend.tables
 
     def answer(self, operation: str, request: Json) -> Json:
+        with self._lock:
+            return self._answer(operation, request)
+
+    def _answer(self, operation: str, request: Json) -> Json:
         self.body = request
         if table := self._backend.tables.get(request.get("TableName", "")):
             # moto's own all_items sorts the whole table. That is slow, and needless since a query sorts its matches.

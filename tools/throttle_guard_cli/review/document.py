@@ -1,0 +1,70 @@
+"""A report as JSON. A figure that the ledger lacks is null."""
+
+from throttle_guard.core.model.state import Figures, Notice
+from throttle_guard.notify.formats import notice_json
+from throttle_guard_cli.output import Json, iso, setting_json, side_json
+from throttle_guard_cli.review.model import BY_PEOPLE, Fix, PastIncident, Review, lengths
+
+
+def document(review: Review) -> Json:
+    def figures(totals: Figures) -> Json:
+        rounded = {
+            "throttle_events": round(totals.throttle_events),
+            "estimated_saved_requests": round(totals.saved_requests),
+            "cost_usd": round(totals.usd, 4),
+        }
+        return rounded if review.figures_since else dict.fromkeys(rounded)
+
+    return {
+        "account": review.account,
+        "region": review.region,
+        "table": review.table,
+        "since": iso(review.span.start),
+        "until": iso(review.span.end),
+        "figures_since": iso(review.figures_since),
+        "gaps": list(review.gaps),
+        "totals": _counts(review.incidents) | figures(review.totals),
+        "tables": [
+            {"table": each.name, **_counts(list(each.incidents)), **figures(each.totals), "changes": each.changes}
+            for each in review.tables
+        ],
+        "causes": [{"cause": cause, **_counts(incidents)} for cause, incidents in review.by_cause.items()],
+        "incidents": [_incident(each) for each in sorted(review.incidents, key=lambda incident: incident.began_at)],
+        "permanent_changes": [_fix(fix) for fix in review.fixes],
+        "notices": [
+            _notice(table, notice)
+            for table, notice in review.notices
+            if review.table or table is None or notice.event in BY_PEOPLE
+        ],
+    }
+
+
+def _counts(incidents: list[PastIncident]) -> Json:
+    median, longest = lengths(incidents)
+    return {"incidents": len(incidents), "median_seconds": median, "longest_seconds": longest}
+
+
+def _incident(incident: PastIncident) -> Json:
+    side = side_json(incident.figures.side) if incident.figures else {"index": None, "direction": None}
+    return {
+        "table": incident.table,
+        **side,
+        "cause": incident.cause,
+        "began": iso(incident.began_at),
+        "first_raise": iso(incident.raised_at),
+        "seconds": incident.seconds,
+        "still_throttled": incident.is_throttled,
+    }
+
+
+def _fix(fix: Fix) -> Json:
+    return {
+        "table": fix.table,
+        "changes": [setting_json(change.setting) | {"from": change.old, "to": change.new} for change in fix.changes],
+        "saving_usd": None if fix.saving_usd is None else round(fix.saving_usd, 4),
+        "advice": fix.advice or None,
+    }
+
+
+def _notice(table: str | None, notice: Notice) -> Json:
+    return notice_json(table, notice) | {"by": notice.by, "reason": notice.reason}

@@ -1,0 +1,122 @@
+"""What a report has found, as data."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import median
+from typing import NamedTuple
+
+from throttle_guard.core.model.change import Cause, Change
+from throttle_guard.core.model.events import EventName
+from throttle_guard.core.model.history import Surge
+from throttle_guard.core.model.state import Figures, Incident, Notice, TableState
+from throttle_guard.core.model.table import Side
+from throttle_guard_cli.review.span import Span
+
+RAISES = (EventName.RAISED, EventName.SWITCHED)
+RESTORES = (EventName.TRIMMED, EventName.RESTORED)
+BY_PEOPLE = (EventName.INSTRUCTION, EventName.OVERRIDDEN, EventName.LOWERED)
+
+
+class PastIncident(NamedTuple):
+    table: str
+    cause: Cause
+    began_at: float  # or when the guard told of it, if there are no figures
+    figures: Incident | None = None  # an earlier release left only its notices
+    raised_at: float | None = None  # the guard's first raise for it
+    is_throttled: bool = False  # still
+
+    @property
+    def seconds(self) -> float | None:
+        """From its first throttled minute to the end of its last. None if that is unknown, or still to come."""
+        return None if self.figures is None or self.is_throttled else self.figures.throttled_until - self.began_at
+
+
+class Lengths(NamedTuple):
+    """Of the incidents that have ended, in seconds."""
+
+    median: float | None
+    longest: float | None
+
+
+@dataclass(frozen=True)
+class TableReview:
+    state: TableState  # as it is now
+    incidents: Sequence[PastIncident]
+    surges: Sequence[tuple[Side, Surge]]
+    notices: Sequence[Notice]
+    hours: Mapping[int, Figures]  # by the hour's start
+
+    @cached_property
+    def totals(self) -> Figures:
+        return total(self.hours.values())
+
+    @property
+    def name(self) -> str:
+        return self.state.table
+
+    @property
+    def is_eventful(self) -> bool:
+        return bool(self.incidents or self.notices or self.totals != Figures())
+
+    @property
+    def changes(self) -> int:
+        """The guard's calls that AWS accepted, apart from requests for a quota."""
+        return sum(notice.event in (*RAISES, *RESTORES) for notice in self.notices)
+
+
+class Fix(NamedTuple):
+    """A permanent change to one table: new values, or advice where no value would help."""
+
+    table: str
+    changes: Sequence[Change] = ()
+    saving_usd: float | None = None  # had it been in place during the span; negative if it costs more
+    advice: str = ""
+
+
+@dataclass(frozen=True)
+class Review:
+    account: str
+    region: str
+    now: float
+    span: Span
+    table: str | None  # the one that was asked for
+    figures_since: float | None  # later than the span's start after an upgrade; None if it has no figures at all
+    tables: Sequence[TableReview]  # the most throttled first
+    account_notices: Sequence[Notice]
+    fixes: Sequence[Fix]  # the greatest saving first
+    gaps: Sequence[str]  # what the report lacks, and why
+
+    @property
+    def totals(self) -> Figures:
+        return total(table.totals for table in self.tables)
+
+    @property
+    def incidents(self) -> list[PastIncident]:
+        return [incident for table in self.tables for incident in table.incidents]
+
+    @property
+    def by_cause(self) -> dict[Cause, list[PastIncident]]:
+        """The commonest first."""
+        found = defaultdict(list)
+        for incident in self.incidents:
+            found[incident.cause].append(incident)
+        return dict(sorted(found.items(), key=lambda pair: (-len(pair[1]), pair[0])))
+
+    @property
+    def notices(self) -> list[tuple[str | None, Notice]]:
+        """Oldest first. Those without a table are about the guard as a whole."""
+        told: list[tuple[str | None, Notice]] = [(None, notice) for notice in self.account_notices]
+        told += [(table.name, notice) for table in self.tables for notice in table.notices]
+        return sorted(told, key=lambda pair: pair[1].at)
+
+
+def total(figures: Iterable[Figures]) -> Figures:
+    listed = list(figures)
+    return Figures(**{name: sum(getattr(each, name) for each in listed) for name in Figures.model_fields})
+
+
+def lengths(incidents: Iterable[PastIncident]) -> Lengths:
+    seconds = [incident.seconds for incident in incidents if incident.seconds is not None]
+    return Lengths(median(seconds), max(seconds)) if seconds else Lengths(None, None)

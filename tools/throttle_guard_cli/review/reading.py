@@ -1,0 +1,125 @@
+"""Gathers a report from the ledger, without a Scan. The records and the agenda name every table that has a history."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from throttle_guard.aws import tables
+from throttle_guard.context import Context
+from throttle_guard.controller import operator
+from throttle_guard.core.model.account import AccountState
+from throttle_guard.core.model.change import Cause
+from throttle_guard.core.model.events import EventName
+from throttle_guard.core.model.state import Incident, Notice, Record, TableState
+from throttle_guard_cli.connection import Connection
+from throttle_guard_cli.failures import no_such_table
+from throttle_guard_cli.presence import absence
+from throttle_guard_cli.review import fixes
+from throttle_guard_cli.review.model import RAISES, PastIncident, Review, TableReview, total
+from throttle_guard_cli.review.parallel import for_each
+from throttle_guard_cli.review.span import Span, dated
+
+
+def read(connection: Connection, table: str | None, span: Span) -> Review:
+    context, now = connection.deployed_context(), connection.clock.now()
+    account = context.ledger.account()
+    figures_since = _figures_since(account, span)
+    is_complete = figures_since == span.start
+
+    # States come first, since their records and notices move from there into items of their own.
+    names = [table] if table else [entry.table for entry in context.ledger.agenda()]
+    states = {state.table: state for state in for_each(context.ledger.state, names, "Reading states") if state}
+    if table and not states and not tables.describe(context.aws, table, tables.DEFAULT_QUOTAS).exists:
+        raise no_such_table(table, connection)
+    records: defaultdict[str, dict[int, Record]] = defaultdict(dict)
+    for name, record in [
+        *((name, state.record) for name, state in states.items()),
+        *context.ledger.records(span.start, table),
+    ]:
+        records[name][record.serial] = record
+    # An earlier release kept no list of the tables that have a history.
+    unlisted = [table] if table else [] if is_complete else tables.names(context.aws)
+
+    def review(name: str) -> TableReview:
+        in_order = [record for _, record in sorted(records.get(name, {}).items())]
+        return _review_table(context, states.get(name) or TableState(table=name), in_order, span)
+
+    reviews = for_each(review, sorted({*records, *unlisted}), "Reading histories")
+    reviews = [each for each in reviews if table or each.is_eventful]
+    reviews.sort(key=lambda each: (-each.totals.throttle_events, -each.totals.usd, -len(each.incidents)))
+    found, unpriced = fixes.find(context, reviews, Span(figures_since or span.start, span.end))
+    gaps = [*_gaps(figures_since, span, table), *unpriced, *filter(None, [absence(connection, account)])]
+    account_notices = [notice for notice in context.ledger.account_history(span.start) if span.has(notice.at)]
+    return Review(
+        connection.account, connection.region, now, span, table, figures_since, reviews, account_notices, found, gaps
+    )
+
+
+def _figures_since(account: AccountState, span: Span) -> float | None:
+    if account.records_since is None:  # an earlier release is the last that ran, if any did
+        return None if account.timer_ran_at else span.start
+    return max(span.start, account.records_since) if account.records_since < span.end else None
+
+
+def _gaps(figures_since: float | None, span: Span, table: str | None) -> Iterator[str]:
+    if figures_since == span.start:
+        return
+    when = f"until {dated(figures_since)} UTC" if figures_since else "throughout"
+    yield (
+        f"An earlier release ran {when}. For that time the ledger has each table's notices, but no throttle events, "
+        "requests saved, cost, lengths of incidents, permanent changes or notices about the guard as a whole."
+    )
+    if not table:
+        yield "A table that was deleted in that time is missing here. `throttle-guard report TABLE` still finds it."
+
+
+def _review_table(context: Context, state: TableState, records: Sequence[Record], span: Span) -> TableReview:
+    closed = {incident.id: incident for record in records for incident in record.incidents}
+    known = {incident.id: incident for incident in state.incidents} | closed
+    within = [each for each in known.values() if span.overlaps(each.opened_at, each.throttled_until)]
+    notices = operator.history_of(context, state, min([span.start, *(each.opened_at for each in within)]))
+    incidents = [
+        PastIncident(
+            state.table,
+            each.cause,
+            each.opened_at,
+            each,
+            _first_raise(each, notices),
+            is_throttled=each.id not in closed and each.throttles_per_minute > 0,
+        )
+        for each in within
+    ]
+    notices = [notice for notice in notices if span.has(notice.at)]
+    incidents += _only_told_of(state.table, [notice for notice in notices if notice.incident not in known])
+    surges = {(side, surge.start): (side, surge) for record in records for side, surge in record.surges}
+    hours = defaultdict(list)
+    for record in records:
+        for hour, figures in record.hours.items():
+            hours[hour].append(figures)
+    return TableReview(
+        state,
+        sorted(incidents, key=lambda incident: incident.began_at),
+        [(side, surge) for side, surge in surges.values() if span.overlaps(surge.start, surge.end)],
+        notices,
+        {hour: total(parts) for hour, parts in hours.items() if span.has_hour(hour)},
+    )
+
+
+def _first_raise(incident: Incident, notices: Sequence[Notice]) -> float | None:
+    for notice in notices:
+        is_meanwhile = incident.opened_at <= notice.at <= (incident.acted_at or 0)
+        is_for_it = any(change.setting.direction in (incident.side.direction, None) for change in notice.changes)
+        if notice.event in RAISES and is_meanwhile and is_for_it:
+            return notice.at
+    return incident.acted_at
+
+
+def _only_told_of(table: str, notices: Sequence[Notice]) -> list[PastIncident]:
+    """Incidents that closed under an earlier release, each with its last cause."""
+    found: dict[str | None, PastIncident] = {}
+    for notice in notices:
+        cause = notice.cause or Cause.UNKNOWN
+        if notice.event == EventName.THROTTLED:
+            found.setdefault(notice.incident, PastIncident(table, cause, notice.at))
+        elif notice.event == EventName.REDIAGNOSED and notice.incident in found:
+            found[notice.incident] = found[notice.incident]._replace(cause=cause)
+    return list(found.values())
