@@ -108,6 +108,7 @@ class Recorder:
             return
         for each in state.outbox:
             context.ledger.add_history(state.table, each)
+        state.record.has_notices = True
         state.thread = next((each.incident for each in state.outbox if each.event == EventName.THROTTLED), state.thread)
         entry = DigestEntry(
             table=state.table, notices=state.outbox, profile=state.profile or self._last_profile(state).name

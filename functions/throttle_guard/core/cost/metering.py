@@ -40,6 +40,8 @@ def peaks_part_usd(state: TableState, usd: float) -> float:
 
 def charge(state: TableState, usd: float, at: float) -> None:
     """A negative amount takes a charge back."""
+    if usd:
+        state.record.hour_of(at).usd += usd
     if peak := state.paying_peak:
         part_usd = peaks_part_usd(state, usd)
         peak.spent_usd += part_usd
