@@ -65,7 +65,7 @@ def _close_ups(table: TableReview, whole: Span) -> list[tuple[Span, list[Side]]]
 
 def _charts(aws: Clients, table: TableReview, sides: Sequence[Side], span: Span, now: float) -> list[Chart]:
     period = next(period for kept_seconds, period in PERIODS if now - span.start + HOUR < kept_seconds)
-    steps = range(int(span.start // period * period), math.ceil(span.end), period)
+    steps = range(int(span.start // period * period), math.ceil(span.end / period) * period, period)  # whole periods
     load = metrics.past_load(aws, table.name, list(dict.fromkeys([TABLE_WRITES, *sides])), steps)
     # The table may have been in either mode, or in both.
     limits = [
