@@ -11,7 +11,7 @@ from throttle_guard.core import text
 from throttle_guard.core.model.account import AccountState, AgendaEntry
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.names import ALARM_QUERIES
-from throttle_guard_cli import routines
+from throttle_guard_cli import coming_peaks, routines
 from throttle_guard_cli.connection import Connection
 from throttle_guard_cli.output import Answer, Json, counted, incident_json, iso, override_json, progress
 from throttle_guard_cli.presence import absence, removed_at
@@ -21,8 +21,9 @@ from throttle_guard_cli.routines import Learned
 def status(connection: Connection) -> Answer:
     context, now = connection.deployed_context(), connection.clock.now()
     account, agenda = context.ledger.account(), context.ledger.agenda()
-    agenda.sort(key=lambda entry: (-entry.throttles_per_minute, -entry.outstanding, entry.table))
-    states = ((entry, context.ledger.state(entry.table)) for entry in progress(agenda, "Reading the ledger"))
+    agenda.sort(key=lambda entry: (-entry.throttles_per_minute, -entry.incidents, -entry.outstanding, entry.table))
+    states = [(entry, context.ledger.state(entry.table)) for entry in progress(agenda, "Reading the ledger")]
+    coming = coming_peaks.gather([state for _, state in states if state], now)
     tables = [
         (entry, state)
         for entry, state in states
@@ -39,15 +40,19 @@ def status(connection: Connection) -> Answer:
     lines = [f"The guard in {connection} " + ("needs a person:" if problems else f"is healthy; it ran at {last_run}.")]
     lines += [f"  {problem}" for problem in problems]
     if account.paused:
-        lines.append("Paused for all tables: it changes nothing until `throttle-guard resume`.")
-    lines += [f"Subscribed to the {form} topic: {count['confirmed']}." for form, count in subscribers.items()]
-    lines += [f"Extra spend in 24 hours: at most {text.usd(spent_usd)} of {text.usd(context.config.daily_budget_usd)}."]
+        until = f"{text.when(account.paused_until, now)} or " if account.paused_until else ""
+        lines.append(f"Paused for all tables: it changes nothing until {until}`throttle-guard resume`.")
     for entry, state in tables:
         lines += ["", f"{state.table} ({state.profile})" if state.profile else state.table]
         lines += [f"  {fact}" for fact in _facts(entry, state, now)]
         lines += [f"  {each.words(now)}" for each in learned[state.table]]
     if not tables:
         lines.append("No incident is open, and no change is in place.")
+    if coming:
+        lines += ["", "Coming peaks", *(f"  {line}" for peak in coming for line in peak.lines(now))]
+    budget = text.usd(context.config.daily_budget_usd)
+    lines += ["", f"Spent in the last 24 hours: {text.usd(spent_usd)}. The day's budget for all tables is {budget}."]
+    lines += [f"Subscribed to the {form} topic: {count['confirmed']}." for form, count in subscribers.items()]
 
     document = {
         "account": connection.account,
@@ -60,6 +65,7 @@ def status(connection: Connection) -> Answer:
         "spent_usd": spent_usd,
         "daily_budget_usd": context.config.daily_budget_usd,
         "tables": [_table_json(entry, state, now, learned[state.table]) for entry, state in tables],
+        "peaks": [peak.json() for peak in coming],
     }
     return Answer(document, lines, bool(problems) or any(entry.throttles_per_minute for entry in agenda))
 
@@ -99,6 +105,7 @@ def _what_is_left(
         "removed": iso(removed_at(account)),
         "paused": account.paused,
         "subscribers": {},
+        "peaks": [],
         "spent_usd": None,
         "daily_budget_usd": None,
         "tables": [
@@ -159,14 +166,18 @@ def _facts(entry: AgendaEntry, state: TableState, now: float) -> Iterator[str]:
     if state.outstanding:
         yield f"In place: {text.overrides(state.outstanding)}."
     if (exposure := entry.exposure).spent_usd or exposure.usd_per_hour:
-        rate = f", and up to {text.usd(exposure.usd_per_hour)} an hour" if exposure.usd_per_hour else ""
-        yield f"Cost: at most {text.usd(exposure.spent_usd)} in 24 hours{rate}."
+        rate = f"Up to {text.usd(exposure.usd_per_hour)} an hour extra." if exposure.usd_per_hour else ""
+        yield text.sentences("Cost:", rate, f"Spent in the last 24 hours: {text.usd(exposure.spent_usd)}.")
     if state.extensions_usd:
         yield f"Its budget is extended by {text.usd(sum(state.extensions_usd.values()))}."
+    if (hourly := state.hourly_extension) and hourly.until > now:
+        yield f"It may spend {text.usd(hourly.usd_per_hour)} an hour until {text.when(hourly.until, now)}."
     if state.budget_ended_at:
-        yield f"Its budget has ended; `throttle-guard extend {state.table} --usd N` adds to it."
+        held = ", and what is in place stays" if state.is_holding else ""
+        yield f"Its budget has ended{held}; `throttle-guard extend {state.table} --usd N` adds to it."
     if state.paused or _is_lowered_by_person(state):
-        why = "Paused" if state.paused else "Not raised again in this incident, since a person lowered it"
+        until = f" until {text.when(state.paused_until, now)}" if state.paused_until else ""
+        why = f"Paused{until}" if state.paused else "Not raised again in this incident, since a person lowered it"
         yield f"{why}; `throttle-guard resume {state.table}` lets the guard act."
     if state.is_muted(now):
         yield f"Muted until {text.when(state.muted_until, now)}."
@@ -188,6 +199,7 @@ def _table_json(entry: AgendaEntry, state: TableState, now: float, learned: Sequ
         "extended_usd": sum(state.extensions_usd.values()),
         "budget_ended": state.budget_ended_at is not None,
         "paused": state.paused,
+        "paused_until": iso(state.paused_until),
         "hands_off": _is_lowered_by_person(state),
         "muted_until": iso(state.muted_until) if state.is_muted(now) else None,
     }

@@ -1,19 +1,31 @@
 """Advice that needs more reading than a decision does: which keys are hot, and whether on-demand is cheaper."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from throttle_guard.aws import insights, metrics
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.controller.visit import Visit
+from throttle_guard.core.analysis import peaks
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost import modes
 from throttle_guard.core.cost.pricing import HOURS_IN_A_MONTH
 from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model.change import Cause
-from throttle_guard.core.model.events import ON_DEMAND_ADVICE, Dedupe, HotKeysFound, OnDemandCheaper, hot_keys_found
+from throttle_guard.core.model.events import (
+    ON_DEMAND_ADVICE,
+    Dedupe,
+    Event,
+    HotKeysFound,
+    OnDemandCheaper,
+    PeakUnmet,
+    hot_keys_found,
+)
+from throttle_guard.core.model.state import ComingPeak
 from throttle_guard.core.model.table import Insights
 from throttle_guard.core.views import TableViews
 from throttle_guard.notify.recorder import claim_dedupe
+from throttle_guard.notify.wording.blockers import reason
 
 LEAST_HOURS_PRICED = 6  # a shorter history is mostly the incident itself
 LEAST_MONTHLY_SAVING_USD = 10
@@ -25,6 +37,21 @@ def give(visit: Visit) -> None:
     with suppress(AwsError):  # advice can wait for the next visit
         _report_hot_keys(visit)
         _advise_on_demand(visit)
+
+
+def note_coming_peaks(visit: Visit, concerns: Sequence[Event]) -> None:
+    """Keep what the rehearsals found, for `status`."""
+    snapshot, unmet = (
+        visit.snapshot,
+        {each.peak.model_dump_json(): each for each in concerns if isinstance(each, PeakUnmet)},
+    )
+    visit.state.coming_peaks = []
+    for start, end, peak in peaks.upcoming(snapshot):
+        found = unmet.get(peak.model_dump_json())
+        obstacles = list(dict.fromkeys(reason(blocker, snapshot) for blocker in found.blockers)) if found else []
+        if snapshot.profile.is_off:
+            obstacles = [f'Its profile is "{snapshot.profile.name}", so the guard ignores it.']
+        visit.state.coming_peaks.append(ComingPeak(entry=peak.table, start=start, end=end, obstacles=obstacles))
 
 
 def _report_hot_keys(visit: Visit) -> None:

@@ -111,6 +111,7 @@ def _visit(context: Context, lease: Lease, trigger: Trigger) -> Outcome:
     events = concerns(visit.snapshot, visit.state, plan)
     paging.review(visit, events)
     visit.record(events)
+    advice.note_coming_peaks(visit, events)
     advice.give(visit)
     visit.recorder.flush(visit.state, visit.snapshot, plan)
     visit.requeue(plan, is_waiting=outcome == Outcome.WAITING)

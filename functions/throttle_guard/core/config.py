@@ -246,10 +246,14 @@ class Config(Section):
         return [peak for peak in self.peaks if fnmatchcase(table, peak.table)]
 
     def listed_profile(self, table: str) -> Profile | None:
-        """The profile of the most specific `[tables]` entry; between equals, the one that does least."""
+        glob = self.entry_for(table)
+        return self.all_profiles[self.tables[glob]] if glob else None
+
+    def entry_for(self, table: str) -> str | None:
+        """The most specific `[tables]` entry that matches; between equals, the one whose profile does least."""
         entries = [(glob, self.all_profiles[name]) for glob, name in self.tables.items() if fnmatchcase(table, glob)]
         entries.sort(key=lambda entry: (_specificity(entry[0]), -len(entry[1].remedies), entry[1].is_off, entry[0]))
-        return entries[-1][1] if entries else None
+        return entries[-1][0] if entries else None
 
     def profile_for(self, table: str, tag: str | None) -> tuple[Profile, str | None]:
         """A table's profile, and a note for the owner if its tag could not be followed."""

@@ -10,6 +10,7 @@ from throttle_guard.core.analysis.demand import demands
 from throttle_guard.core.cost import pricing
 from throttle_guard.core.cost.budget import Budgets
 from throttle_guard.core.durations import DAY, HOUR
+from throttle_guard.core.model.account import PeakBudget
 from throttle_guard.core.model.blockers import (
     Blocker,
     Budget,
@@ -18,6 +19,7 @@ from throttle_guard.core.model.blockers import (
     NoUsualLoad,
     PeakOverBudget,
     PeakOverQuota,
+    RaiseCapped,
     UsualLoadUnread,
 )
 from throttle_guard.core.model.change import Change, Motive, highest_for_each_setting, new_values
@@ -31,7 +33,7 @@ from throttle_guard.core.views import TableViews
 class Rehearsal(NamedTuple):
     plan: Plan
     blockers: list[Blocker]  # all that stands in the peak's way
-    usd: float  # what the plan would cost, if the load comes as stated
+    usd: float  # what meeting it in full would cost, if the load comes as stated
 
 
 def rehearse(snapshot: Snapshot, state: TableState, occurrence: peaks.Occurrence) -> Rehearsal:
@@ -51,9 +53,15 @@ def rehearse(snapshot: Snapshot, state: TableState, occurrence: peaks.Occurrence
         if demand.units > table.sides[demand.side].quota:
             blockers.append(PeakOverQuota(side=demand.side, quota_units=table.sides[demand.side].quota))
 
-    usd = _cost_usd(snapshot, state, occurrence, plan)
+    # A plan that a budget has cut short would understate what the peak needs.
+    ample = PeakBudget(key="", usd=math.inf, until=math.inf)
+    is_cut_short = any(isinstance(each, RaiseCapped) and isinstance(each.cap, Budget) for each in blockers)
+    funded = plan
+    if is_cut_short:
+        funded = planner.plan_remedies(snapshot, state.model_copy(update={"peak_budget": ample}), plan.demands)
+    usd = _cost_usd(snapshot, state, occurrence, funded)
     limits = {Budget.DAILY: snapshot.profile.max_extra_usd_per_day, Budget.SHARED: snapshot.config.daily_budget_usd}
-    needed_usd = usd if own_budget else _cost_usd(snapshot, state, occurrence, plan, longest_seconds=DAY)
+    needed_usd = usd if own_budget else _cost_usd(snapshot, state, occurrence, funded, longest_seconds=DAY)
     for budget, limit_usd in ({Budget.PEAK: own_budget.usd} if own_budget else limits).items():
         if needed_usd > limit_usd + sum(state.extensions_usd.values()):
             blockers.append(PeakOverBudget(budget=budget, usd=needed_usd))

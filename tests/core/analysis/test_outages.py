@@ -11,6 +11,7 @@ from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.history import Outage
 
 LIMIT, DEMAND = 500, 2000
+SERIOUS_SHARE = 0.05
 TABLE = build.on_demand({WRITES: {"maximum": LIMIT}, INDEX_WRITES: {}})
 LOST = throttled(LIMIT, DEMAND)
 
@@ -26,7 +27,7 @@ def paged_state(at=NOW - HOUR, table=TABLE, outage=None, **page):
 
 
 def counted(state, minutes=None, table=TABLE):
-    note_outages(state, table, build.usage(table, minutes), NOW)
+    note_outages(state, table, build.usage(table, minutes), NOW, SERIOUS_SHARE)
     return state.history(WRITES)
 
 
@@ -45,7 +46,7 @@ def test_an_outage_runs_from_the_first_lost_minute_to_the_last():
 
 @pytest.mark.parametrize(("factor", "is_outage"), [(0.99, False), (1.01, True)])
 def test_only_a_serious_share_of_demand_makes_an_outage(factor, is_outage):
-    minute = throttled((1 - factor * tuning.SERIOUS_SHARE) * DEMAND, DEMAND)
+    minute = throttled((1 - factor * SERIOUS_SHARE) * DEMAND, DEMAND)
 
     assert (counted(throttled_state(), {WRITES: [minute]}).outage is not None) == is_outage
 

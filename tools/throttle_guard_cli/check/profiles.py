@@ -33,8 +33,8 @@ def read_choices(context: Context) -> dict[str, Choice]:
 
 def _choice(config: Config, table: str, tag: str | None) -> Choice:
     profile, tag_note = config.profile_for(table, tag)
-    if globs := [glob for glob, name in config.tables.items() if name == profile.name and fnmatchcase(table, glob)]:
-        return Choice(profile, "tables", table if table in globs else max(globs, key=len))
+    if glob := config.entry_for(table):
+        return Choice(profile, "tables", glob)
     return Choice(profile, "default") if tag is None else Choice(profile, "tag", tag, tag_note)
 
 

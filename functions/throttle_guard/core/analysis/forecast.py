@@ -13,11 +13,12 @@ from throttle_guard.core.model.change import Demand, Motive
 from throttle_guard.core.model.history import TrafficHistory
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.model.table import Side, Table
+from throttle_guard.core.model.table import BURST_CREDIT_SECONDS, Side, Table
 from throttle_guard.core.model.usage import Minute, ThrottleReason, Usage
 from throttle_guard.core.views import TableViews
 
 STEP_SECONDS = 5  # of a load that is played forward
+LONGEST_REMINDER_SECONDS = 90  # their queue keeps a message for two minutes
 
 Rate = Callable[[float], float]  # units a second, by time
 
@@ -54,13 +55,14 @@ def outgrowing_the_owners(snapshot: Snapshot, state: TableState, views: TableVie
 
 
 def next_look_at(snapshot: Snapshot, state: TableState, views: TableViews) -> float | None:
-    """The last moment to raise capacity for a reported load, if that comes before the timer does."""
+    """When to look again at a reported load that is using up burst credit. The hook will not report it twice."""
     if not snapshot.load_changes or views.intended.on_demand:
         return None
     now, moments = snapshot.now, []
     for history, outlook in _outlooks(snapshot, state, views.intended):
-        if runs_out_at := _credit_runs_out_at(views, history, outlook, outlook.steady, now):
-            moments.append(runs_out_at - tuning.LAST_MOMENT_SECONDS)
+        # By the time that full credit could last, the metrics show the load, and the timer follows it.
+        if runs_out_at := _credit_runs_out_at(views, history, outlook, outlook.steady, now, BURST_CREDIT_SECONDS):
+            moments.append(min(runs_out_at - tuning.LAST_MOMENT_SECONDS, now + LONGEST_REMINDER_SECONDS))
     return min((moment for moment in moments if moment > now), default=None)
 
 
@@ -99,7 +101,8 @@ def _nearing_maximum(table: Table, side: Side, outlook: Outlook, now: float) -> 
     units = outlook.steady(at) if is_a_jump else outlook.climbing(at)
     if not throughput.maximum or units <= tuning.NEAR_SHARE * throughput.maximum:
         return []
-    reason = f"{_present(outlook, now)} and nearing the maximum of {throughput.maximum:,}."
+    heading = f" and heading for {units:,.0f}" if units > outlook.steady(at) else ""
+    reason = f"{_present(outlook, now)}{heading}, against a maximum of {throughput.maximum:,}."
     units = min(units / tuning.NEAR_SHARE, throughput.quota)
     return [_demand(side, outlook, units, RemedyName.RAISE_MAXIMUM, reason, now)]
 
@@ -123,7 +126,8 @@ def _nearing_capacity(views: TableViews, history: TrafficHistory, outlook: Outlo
     if outlook.climbing(at) <= capacity:
         return []
     units = max(outlook.steady(at), min(outlook.climbing(at), _largest_guess(views, side, outlook, now)))
-    if units <= capacity or not (runs_out_at := _credit_runs_out_at(views, history, outlook, outlook.climbing, now)):
+    runs_out_at = _credit_runs_out_at(views, history, outlook, outlook.climbing, now, tuning.REACTION_SECONDS)
+    if units <= capacity or not runs_out_at:
         return []
     if outlook.changes and not outlook.rises and runs_out_at > now + tuning.LAST_MOMENT_SECONDS:
         return []  # the hook will say if the load falls first
@@ -146,9 +150,9 @@ def _largest_guess(views: TableViews, side: Side, outlook: Outlook, now: float) 
 
 
 def _credit_runs_out_at(
-    views: TableViews, history: TrafficHistory, outlook: Outlook, load: Rate, now: float
+    views: TableViews, history: TrafficHistory, outlook: Outlook, load: Rate, now: float, within_seconds: float
 ) -> float | None:
-    """When `load` would first be throttled from now on; None if not before the next look's raise could land."""
+    """When `load` would first be throttled from now on; None if not within so many seconds."""
     side, credit = history.side, BurstCredit()
     seen = [minute for minute in outlook.minutes[-30:] if minute.start > now - tuning.LIMIT_HISTORY_SECONDS]
     unseen_capacity = min(views.live.limit(side), views.owners.sides[side].capacity_for(outlook.minutes[-1].consumed))
@@ -160,7 +164,7 @@ def _credit_runs_out_at(
 
     for minute in seen:
         credit.serve(minute.demand, capacity(minute.start))
-    for at in _steps(outlook.minutes[-1].end, now + tuning.REACTION_SECONDS):
+    for at in _steps(outlook.minutes[-1].end, now + within_seconds):
         if credit.serve(load(at), capacity(at), STEP_SECONDS) and at >= now:
             return at
     return None

@@ -90,6 +90,9 @@ def note_usual_load(snapshot: Snapshot, state: TableState, by_hour: Usage) -> No
     """A side's usual load is that of a busy hour, outside the table's own peaks. With none, the last figure stays."""
     own = snapshot.config.peaks_of(snapshot.table.name)
     starts = {hour.start for hours in by_hour.minutes.values() for hour in hours}
+    first_start = min(starts, default=0)
+    if first_start > by_hour.since:  # a new table, which may have had only a few minutes of that hour
+        starts.discard(first_start)
     ordinary = {
         start
         for start in starts
@@ -98,7 +101,13 @@ def note_usual_load(snapshot: Snapshot, state: TableState, by_hour: Usage) -> No
     for history in state.histories:
         if rates := sorted(hour.consumed for hour in by_hour.minutes[history.side] if hour.start in ordinary):
             history.usual_units = rates[int(tuning.BUSY_HOUR_SHARE * len(rates))]
+        elif snapshot.usage and not starts and not _is_underway(snapshot):
+            history.usual_units = snapshot.usage.peak_consumed(history.side, first_start)
     state.usual_load_at = snapshot.now
+
+
+def _is_underway(snapshot: Snapshot) -> bool:
+    return any(occurrence.start <= snapshot.now for occurrence in upcoming(snapshot))
 
 
 def _raise_lead_seconds(snapshot: Snapshot) -> float:

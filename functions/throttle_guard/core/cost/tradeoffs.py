@@ -154,8 +154,8 @@ class Tradeoffs:
             if premium_usd >= tuning.CLEARLY_CHEAPER_SHARE * ready_usd or not is_worth_it:
                 return None
         reason = (
-            f"In case the surge returns, keeping capacity ready would add {text.usd(ready_usd)} an hour. "
-            f"On demand adds {text.usd(max(0, premium_usd))} at the present load."
+            f"The surge may return. Keeping capacity ready would cost {text.usd(owners_usd + ready_usd)} an hour, "
+            f"and on-demand costs {text.usd(owners_usd + premium_usd)} at the present load."
         )
         return SwitchIntent(at=self._snapshot.now, motive=Motive.PRICE, reason=reason, side=history.side)
 

@@ -20,6 +20,7 @@ from throttle_guard.core.model.state import Incident, Override, Severity, TableS
 from throttle_guard.core.model.table import (
     MODE,
     SCALING_BOUNDS,
+    Direction,
     Mode,
     ScheduledAction,
     Setting,
@@ -477,7 +478,10 @@ class RoutineLearned(Event):
 
     @property
     def dedupe(self) -> Dedupe:
-        return Dedupe(f"routine {self.side.direction} {round(math.log2(self.routine.period_seconds))}", 30 * DAY)
+        """A routine's period and time move a little with each run, and a table's indexes share its writes."""
+        period, index = self.routine.period_seconds, self.side.index if self.side.direction == Direction.READ else None
+        part_of_day = round(self.next_at % DAY / (4 * HOUR)) if period >= DAY else 0
+        return Dedupe(f"routine {self.side.direction} {index} {round(math.log2(period))} {part_of_day}", 30 * DAY)
 
 
 @dataclass(frozen=True)

@@ -100,6 +100,15 @@ class HourlyExtension(Stored):
     until: float
 
 
+class ComingPeak(Stored):
+    """The next occurrence of a known peak, as the latest visit rehearsed it."""
+
+    entry: str  # its table or glob in the configuration
+    start: float
+    end: float
+    obstacles: list[str]  # for people; none if it can be met
+
+
 class SwitchPhase(Enum):
     """How far the guard's own switch of a table to on-demand has come."""
 
@@ -175,6 +184,7 @@ class TableState(Stored):
     overrides: list[Override] = Field(default_factory=list, alias="holds")
     histories: list[TrafficHistory] = Field(default_factory=list, alias="sides")
     has_read_the_past: bool = False  # the weeks of metrics from before the guard began to anticipate
+    coming_peaks: list[ComingPeak] = Field(default_factory=list)
     usual_load_at: float = 0  # when each side's `usual_units` was last worked out
     eventful_at: float = 0  # the last news or change; visits grow rarer from there
     record: Record = Field(default_factory=Record)

@@ -55,7 +55,9 @@ def _cost(scene: Scene) -> str:
 def _next(scene: Scene, plan: Plan) -> str:
     state = scene.state
     if planner.is_paused(scene.snapshot, state):
-        return f"The guard is paused, and changes nothing until `{phrases.unpause_command(scene.snapshot)}`."
+        ends_at = (scene.snapshot.account if scene.snapshot.account.paused else state).paused_until
+        until = f"{text.when(ends_at, scene.now)} or " if ends_at else ""
+        return f"The guard is paused, and changes nothing until {until}`{phrases.unpause_command(scene.snapshot)}`."
     if any(isinstance(blocker, blockers.CannotRestore) for blocker in plan.blockers):
         return "What cannot go back stays until that changes, or until you keep it."
     if ready := [change for change in plan.changes if not state.must_wait(change, scene.now)]:
