@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 from tests.pagers import endpoint
 from tests.scenarios import lane
 
@@ -65,7 +67,7 @@ def test_a_page_at_the_hourly_budget_is_answered_resolved_and_reported(simulatio
 
         # Extend: the command in the page, as it is printed.
         [command] = re.findall(r"throttle-guard (extend orders .*)", alert["AlarmDescription"])
-        assert cli(night, f'{command} --reason "the import must finish"').exit_code == 0
+        assert cli(night, f'{command} --yes --reason "the import must finish"').exit_code == 0
         throttled_by_then = night.run(38).result()["throttled_units"]
 
         # Recover and resolve, while the load goes on.
@@ -94,7 +96,7 @@ def test_a_page_at_the_hourly_budget_is_answered_resolved_and_reported(simulatio
 
 
 def test_status_lists_a_coming_peak_with_the_tables_on_which_it_cannot_be_met(simulation, cli):
-    night = simulation(NIGHT).run(10)
+    night = simulation(NIGHT).run(65)  # by then the guard has seen the usual load
 
     lines = cli(night, "status").stdout.splitlines()
     [peak] = json.loads(cli(night, "status --json").stdout)["peaks"]
