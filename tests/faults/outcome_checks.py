@@ -45,6 +45,9 @@ def nothing_for_a_hot_key(trial):
         limits = {limit for lane in lanes for events in lane.throttles.values() for limit in events}
         is_hot = limits == {KEY_RANGE} and any(lane.spec.hot_key_share for lane in lanes)
         bought = [change for change in _changes(trial, table) if change.setting != "insights"]
+        if trial.case.has_hook:  # a reported load may buy capacity in a direction that has no hot key
+            cool = {"read", "write"} - {lane.direction for lane in lanes if lane.spec.hot_key_share}
+            bought = [change for change in bought if change.setting.split(".")[0] not in cool]
         if is_hot and bought and not _profile(trial, table).anticipate:
             yield f"2: {bought[0]} cannot help a hot key."
 
