@@ -33,7 +33,7 @@ def test_status_says_at_once_that_the_guard_is_gone_and_what_it_left(cli, remove
 
     assert result.exit_code == 1
     assert result.stdout.startswith(REMOVED)
-    assert "orders: on-demand write maximum 4,000 (the owner's is 500)" in result.stdout
+    assert "orders: on-demand write maximum 4,000 (yours is 500)" in result.stdout
     assert "throttle-guard restore --all" in result.stdout
     assert not any(word in result.stdout for word in ("healthy", "Incident", "subscribed", "spend"))
     assert "T00:10:" in document["removed"]

@@ -150,7 +150,7 @@ def test_each_table_has_its_profile_and_the_reason(check, account):
         (REVERSIBLE + peak("carts-*", writes=5), ("problem", "no-table"), "matches no table"),
         (REVERSIBLE + peak("world", writes=500), ("problem", "global"), "global table"),
         (REVERSIBLE + peak("world", writes=5), ("warning", "cannot-act"), "global table"),
-        (REVERSIBLE + peak("world", factor=5), ("warning", "no-usual-load"), "no traffic"),
+        (REVERSIBLE + peak("world", factor=5), ("warning", "no-usual-load"), "no load in the last week"),
         (REVERSIBLE + peak("orders-1", index_reads="{ nope = 5 }"), ("problem", "no-index"), "index_reads"),
         (REVERSIBLE + peak("orders-1", writes=20000, budget_usd=999), ("problem", "bound"), "max_raise_factor = 16"),
         (REVERSIBLE + peak("orders-1", writes=9000), ("problem", "budget"), "max_extra_usd_per_hour"),

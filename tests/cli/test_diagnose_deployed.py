@@ -98,7 +98,7 @@ def test_it_shows_the_raise_in_place_and_plans_no_other(cli, diagnose, minute):
     extra_units_per_hour = (RAISED_MAXIMUM - OWNERS_MAXIMUM) * 3600
     assert found["usd_per_hour"] == pytest.approx(extra_units_per_hour * USD_PER_REQUEST_UNIT["write"])
     assert f"maximum of {OWNERS_MAXIMUM}." in found["incidents"][0]["evidence"]
-    assert "in place: on-demand write maximum 4,000 (the owner's is 500)" in cli(played, "diagnose orders").stdout
+    assert "in place: on-demand write maximum 4,000 (yours is 500)" in cli(played, "diagnose orders").stdout
 
 
 def test_for_an_incident_that_is_over_it_shows_what_the_guard_did(cli, diagnose):

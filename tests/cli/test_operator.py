@@ -90,7 +90,7 @@ def test_status_shows_the_incident_the_raise_and_its_cost(cli, orders):
     assert table["usd_per_hour"] > 0
     relieved = cli(orders.run(20), "status")
     assert relieved.exit_code == 0
-    assert "(the owner's is 500)" in relieved.stdout
+    assert "(yours is 500)" in relieved.stdout
 
 
 @pytest.mark.parametrize(("subscriptions", "fix"), [([], "[notify]"), (["PendingConfirmation"], "confirmation e-mail")])
@@ -289,7 +289,7 @@ def test_nothing_is_written_without_consent(cli, orders, command, answer, line):
 
 def test_the_question_names_the_change_and_the_account(cli, orders):
     result = cli(orders.run(10), "restore orders", "y\n")
-    assert "(the owner's is 500)" in result.stderr
+    assert "(yours is 500)" in result.stderr
     assert "account 123456789012, us-east-1" in result.stderr
     assert maximum(orders) == 500
 

@@ -103,7 +103,7 @@ def test_the_entry_covers_every_later_run(period_seconds, side, height):
 
     assert (peak.reads, peak.writes, peak.index_reads) == height
     for run_at in (start + number * period_seconds for number in (0, 1, 20)):
-        occurrence = peaks._next(peak, run_at - period_seconds / 2)
+        occurrence = peaks.next_occurrence(peak, run_at - period_seconds / 2)
         assert (occurrence.start, occurrence.end) == (run_at - 40, run_at + 680)
 
 

@@ -34,7 +34,7 @@ def blockers(table=TABLE, load=None, *, starts_in=DAY, state=None, **fields):
         table="orders", time=dt.time(12), timezone="UTC", minutes=PEAK_SECONDS // MINUTE, **load or {"writes": PEAK}
     )
     occurrence = Occurrence(NOW + starts_in, NOW + starts_in + PEAK_SECONDS, peak)
-    return rehearse(given.snapshot(table, **fields), state or build.state(table), occurrence)
+    return rehearse(given.snapshot(table, **fields), state or build.state(table), occurrence).blockers
 
 
 def on_demand_usd(seconds=RAISED_SECONDS, owners=MAXIMUM):

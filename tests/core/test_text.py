@@ -104,5 +104,5 @@ def test_what_is_in_place_is_listed_as_it_is_about_to_be_beside_the_owners_value
     ]
 
     assert text.overrides(overrides) == (
-        "capacity mode on-demand (the owner's is provisioned), on-demand write maximum 1,800 (the owner's is none)"
+        "capacity mode on-demand (yours is provisioned), on-demand write maximum 1,800 (yours is none)"
     )

@@ -88,7 +88,7 @@ def test_a_switch_that_holds_back_what_auto_scaling_would_serve_goes_back_at_onc
 
     [(_, first), (_, second)] = changes(played, "mode")
     assert (first, second) == ("on-demand", "provisioned")
-    assert "throttle a load that the owner's settings serve" in text(played)
+    assert "throttle a load that your settings serve" in text(played)
 
 
 def test_the_end_of_the_shared_budget_pages_even_if_the_ledger_fails_just_then():

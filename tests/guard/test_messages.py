@@ -26,8 +26,8 @@ def test_the_first_message_has_all_that_a_tired_person_needs():
         "75% of attempts are turned away. It has reached its on-demand maximum of 500.",
         "00:08 UTC  Raised the on-demand write maximum from 500 to 4,000.",
         "Cost: Up to $7.87 an hour extra.",
-        "Next: The owner's settings go back once the load has fitted them for 80 minutes at most.",
-        "For good: If this load is expected, set the maximum to 4,100",
+        "Next: Your settings go back when the load has fallen, after a wait of up to 80 minutes.",
+        "For good: If this load is expected, in the table's own code set the maximum to 4,100 (twice the load, but not",
         "Undo now: throttle-guard restore orders --region us-east-1",
         "Keep: throttle-guard keep orders --region us-east-1",
         "Console: https://console.aws.amazon.com/dynamodbv2/home?region=us-east-1#table?name=orders",
@@ -123,9 +123,7 @@ def test_the_last_message_lists_what_is_outstanding_and_changes_nothing():
     context = Context.connect(played.region.wire.session(), SIGNAL.environment, played, played.scenario.config)
     uninstall.send_last_message(context, deadline=played.now() + 60)
 
-    assert "orders: on-demand write maximum 4,000 (the owner's is 500)" in text(
-        played, event="removed", severity="page"
-    )
+    assert "orders: on-demand write maximum 4,000 (yours is 500)" in text(played, event="removed", severity="page")
     assert len(played.account.changes) == 1
 
 

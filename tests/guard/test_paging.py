@@ -47,7 +47,7 @@ def test_a_page_is_filed_under_the_side_that_loses_most():
     [page] = pages(simulation(table).run(20))
 
     assert page.subject.startswith("[PAGE] orders: writes are throttled")
-    assert "For good (writes): If this load is expected, set the maximum to 800" in page.body
+    assert "For good (writes): If this load is expected, in the table's own code set the maximum to 800" in page.body
 
 
 def test_a_small_loss_does_not_page():

@@ -51,7 +51,10 @@ def status(connection: Connection) -> Answer:
     if coming:
         lines += ["", "Coming peaks", *(f"  {line}" for peak in coming for line in peak.lines(now))]
     budget = text.usd(context.config.daily_budget_usd)
-    lines += ["", f"Spent in the last 24 hours: {text.usd(spent_usd)}. The day's budget for all tables is {budget}."]
+    lines += [
+        "",
+        f"Spent in the last 24 hours: about {text.usd(spent_usd)}. The day's budget for all tables is {budget}.",
+    ]
     lines += [f"Subscribed to the {form} topic: {count['confirmed']}." for form, count in subscribers.items()]
 
     document = {
@@ -60,6 +63,7 @@ def status(connection: Connection) -> Answer:
         "problems": problems,
         "last_run": iso(account.timer_ran_at),
         "removed": None,
+        "paused_until": iso(account.paused_until),
         "paused": account.paused,
         "subscribers": subscribers,
         "spent_usd": spent_usd,
@@ -103,6 +107,7 @@ def _what_is_left(
         "problems": [problem],
         "last_run": iso(account.timer_ran_at),
         "removed": iso(removed_at(account)),
+        "paused_until": iso(account.paused_until),
         "paused": account.paused,
         "subscribers": {},
         "peaks": [],
@@ -167,7 +172,7 @@ def _facts(entry: AgendaEntry, state: TableState, now: float) -> Iterator[str]:
         yield f"In place: {text.overrides(state.outstanding)}."
     if (exposure := entry.exposure).spent_usd or exposure.usd_per_hour:
         rate = f"Up to {text.usd(exposure.usd_per_hour)} an hour extra." if exposure.usd_per_hour else ""
-        yield text.sentences("Cost:", rate, f"Spent in the last 24 hours: {text.usd(exposure.spent_usd)}.")
+        yield text.sentences("Cost:", rate, f"Spent in the last 24 hours: about {text.usd(exposure.spent_usd)}.")
     if state.extensions_usd:
         yield f"Its budget is extended by {text.usd(sum(state.extensions_usd.values()))}."
     if (hourly := state.hourly_extension) and hourly.until > now:
@@ -188,6 +193,7 @@ def _is_lowered_by_person(state: TableState) -> bool:
 
 
 def _table_json(entry: AgendaEntry, state: TableState, now: float, learned: Sequence[Learned] = ()) -> Json:
+    hourly = state.hourly_extension
     return {
         "table": state.table,
         "profile": state.profile or None,
@@ -197,6 +203,8 @@ def _table_json(entry: AgendaEntry, state: TableState, now: float, learned: Sequ
         "spent_usd": entry.exposure.spent_usd,
         "usd_per_hour": entry.exposure.usd_per_hour,
         "extended_usd": sum(state.extensions_usd.values()),
+        "hourly_extension": hourly and {"usd_per_hour": hourly.usd_per_hour, "until": iso(hourly.until)},
+        "holding": state.is_holding,
         "budget_ended": state.budget_ended_at is not None,
         "paused": state.paused,
         "paused_until": iso(state.paused_until),

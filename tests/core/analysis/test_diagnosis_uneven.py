@@ -143,7 +143,7 @@ def test_the_evidence_for_a_hot_key_says_how_little_is_in_use_and_that_capacity_
     evidence = diagnosed(build.on_demand(), [key_range(PARTITION)] * 2).evidence
 
     assert f"limit of {PARTITION:,}" in evidence
-    assert f"only {text.percent(PARTITION / WARM)} of" in evidence
+    assert f"while {text.percent(PARTITION / WARM)} of" in evidence
     assert "More capacity cannot help" in evidence
 
 

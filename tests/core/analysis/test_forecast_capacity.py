@@ -15,7 +15,12 @@ from tests.core.analysis.builders import (
 )
 from tests.core.builders import NOW, READS, VISIBLE_UNTIL, WRITES
 from throttle_guard.core import tuning
-from throttle_guard.core.analysis.forecast import forecast, next_look_at, outgrowing_the_owners
+from throttle_guard.core.analysis.forecast import (
+    LONGEST_REMINDER_SECONDS,
+    forecast,
+    next_look_at,
+    outgrowing_the_owners,
+)
 from throttle_guard.core.config import REVERSIBLE, RemedyName
 from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.model.change import Motive
@@ -134,8 +139,12 @@ def test_until_then_the_guard_only_comes_back_at_the_last_moment():
     assert ask(next_look_at, [CAPACITY], **lasting(100)) == NOW + 100 - tuning.LAST_MOMENT_SECONDS
 
 
-def test_a_load_that_credit_carries_past_the_timers_next_round_needs_no_look_of_its_own():
-    assert ask(next_look_at, [CAPACITY], **lasting(200)) is None
+def test_a_load_that_credit_carries_for_minutes_is_looked_at_again_since_it_will_not_be_reported_twice():
+    assert ask(next_look_at, [CAPACITY], **lasting(200)) == NOW + LONGEST_REMINDER_SECONDS
+
+
+def test_a_load_that_credit_carries_until_the_metrics_show_it_needs_no_look_of_its_own():
+    assert ask(next_look_at, [CAPACITY], **lasting(400)) is None
 
 
 @pytest.mark.parametrize(

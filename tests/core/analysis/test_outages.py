@@ -177,7 +177,7 @@ def test_a_person_answers_a_page_by_changing_a_limit(before, after, answered_at)
     state = paged_state(table=before)
 
     counted(state, table=after)
-    note_outages(state, after, build.usage(after), NOW + MINUTE)
+    note_outages(state, after, build.usage(after), NOW + MINUTE, SERIOUS_SHARE)
 
     assert state.history(WRITES).last_page.answered_at == answered_at
 

@@ -84,8 +84,8 @@ def test_any_one_figure_is_enough_for_a_peak(keys):
         ({"writes": 0, "index_reads": "{ by-status = 0 }"}, "in units a second"),
         ({"days": '["fryday"]'}, 'did you mean "friday"?'),
         ({"timezone": '"Europe/Atlantis"'}, "peaks[0].timezone"),
-        ({"minutes": 24 * 60 + 1}, "peaks[0].minutes"),
-        ({"table": '"orders-*"'}, "is not a DynamoDB name"),
+        ({"minutes": 31 * 24 * 60 + 1}, "peaks[0].minutes"),
+        ({"table": '"orders/*"'}, "is not a table name, or a glob"),
     ],
 )
 def test_a_peak_that_cannot_be_planned_for_is_refused(keys, words):

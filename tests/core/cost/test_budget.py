@@ -244,12 +244,13 @@ def test_the_end_of_the_days_budget_is_foretold_from_the_metered_rate_once_it_is
     burn = 2
     budgets = Budgets(*just_raised({"burn_usd_per_hour": burn}, daily=RESERVE_USD + burn * seconds_left / HOUR))
 
-    assert budgets.ending_at() == (None if warned_of is None else pytest.approx(NOW + warned_of, abs=0.01))
+    ending = budgets.ending()
+    assert (ending and ending.at) == (None if warned_of is None else pytest.approx(NOW + warned_of, abs=0.01))
 
 
 def test_no_end_is_foretold_for_a_raise_that_is_unused_or_has_gone_back():
-    assert Budgets(*just_raised(daily=RESERVE_USD)).ending_at() is None
-    assert unraised({"burn_usd_per_hour": 2}, daily=CENT).ending_at() is None
+    assert Budgets(*just_raised(daily=RESERVE_USD)).ending() is None
+    assert unraised({"burn_usd_per_hour": 2}, daily=CENT).ending() is None
 
 
 @pytest.mark.parametrize(("expires_in", "is_foretold"), [(9 * MINUTE, False), (11 * MINUTE, True)])
@@ -257,9 +258,9 @@ def test_no_end_is_foretold_if_yesterdays_spend_expires_first(expires_in, is_for
     burn, spend = 6, {NOW + expires_in - DAY - HOUR: 20}
     daily = 20 + RESERVE_USD + burn * 10 * MINUTE / HOUR
 
-    ending_at = Budgets(*just_raised({"burn_usd_per_hour": burn, "spend_usd": spend}, daily=daily)).ending_at()
+    ending = Budgets(*just_raised({"burn_usd_per_hour": burn, "spend_usd": spend}, daily=daily)).ending()
 
-    assert (ending_at is not None) == is_foretold
+    assert (ending is not None) == is_foretold
 
 
 def test_the_end_of_a_budget_is_told_once_and_names_only_the_raised_sides():

@@ -229,8 +229,8 @@ def test_a_surge_on_a_quiet_table_brings_a_switch_that_says_what_each_course_cos
     intent = decide([SURGE, 100, 100], table=build.provisioned({WRITES: side}))
 
     assert (intent.at, intent.motive, intent.side) == (NOW, Motive.PRICE, WRITES)
-    assert text.usd(READY_USD) in intent.reason
-    assert text.usd(100 * ON_DEMAND_WRITE_USD - OWNERS_USD) in intent.reason
+    assert text.usd(OWNERS_USD + READY_USD) in intent.reason
+    assert text.usd(100 * ON_DEMAND_WRITE_USD) in intent.reason
 
 
 @pytest.mark.parametrize(("share", "switches"), [(0.99, True), (1.01, False)])

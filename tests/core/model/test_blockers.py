@@ -30,8 +30,8 @@ def test_extend_lifts_a_daily_budget_that_caps_a_raise(budget):
 
 
 @pytest.mark.parametrize("cap", [Budget.HOURLY, *Cap])
-def test_extend_lifts_neither_the_hourly_budget_nor_any_other_cap(cap):
-    assert not capped(cap).is_lifted_by_extend
+def test_extend_lifts_the_hourly_budget_and_the_raise_factor_and_no_other_cap(cap):
+    assert capped(cap).is_lifted_by_extend == (cap in (Budget.HOURLY, Cap.RAISE_FACTOR))
     assert capped(cap).code == "bound"
 
 

@@ -10,7 +10,7 @@ from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost import recommend
 from throttle_guard.core.inputs import suggest
 from throttle_guard.core.model import blockers
-from throttle_guard.core.model.blockers import Budget, Cap
+from throttle_guard.core.model.blockers import Budget, Cap, NoUsualLoad
 from throttle_guard.core.model.change import Cause, Change, Motive, highest_for_each_setting
 from throttle_guard.core.model.table import Direction, SettingKind, Side
 from throttle_guard.core.settings import quota
@@ -91,12 +91,8 @@ def _of_table(table: TablePeak, key: str) -> Iterator[Finding]:
         by_hand = _by_hand(table)
         words = text.sentences(*dict.fromkeys(sentences), _warm_warning(by_hand))
         commands = phrases.aws_commands(table.scene, by_hand)
-        yield Finding(Level.PROBLEM, funded.blockers[0].code, key, words, names, commands)
-    elif table.occurrence.peak.factor and snapshot.hourly_usage is None:
-        yield Finding(Level.PROBLEM, "unreadable", key, "The last week's metrics could not be read. Try again.", names)
-    elif not funded.plan.demands:
-        words = 'There is no usual load to multiply: the last week shows no traffic. Give "reads" or "writes".'
-        yield Finding(Level.WARNING, "no-usual-load", key, words, names)
+        level = Level.WARNING if funded.blockers == [NoUsualLoad()] else Level.PROBLEM
+        yield Finding(level, funded.blockers[0].code, key, words, names, commands)
     elif snapshot.table.is_global:
         words = "The guard never changes a global table. Today's settings are enough for the peak."
         yield Finding(Level.WARNING, "cannot-act", key, words, names)

@@ -132,7 +132,7 @@ def restore(
     region: AwsRegion = None,
     as_json: AsJson = False,
 ) -> None:
-    """Put the owner's settings back now, even if the stack is gone."""
+    """Put your own settings back now, even if the stack is gone."""
     from throttle_guard_cli import connection, instructions
 
     if every_table == bool(table):

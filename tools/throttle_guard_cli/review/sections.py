@@ -27,7 +27,7 @@ MEANINGS = (
     "An incident lasts from its first throttled minute to the end of its last, with any lulls in between.",
     "Throttle events are CloudWatch's, for the minutes that the guard looked at. Each is one attempt at one item, and "
     f"an SDK makes up to {MOST_ATTEMPTS}, so the requests throttled may be as few as 1 in {MOST_ATTEMPTS} of them.",
-    "Requests saved is an estimate: those served during a raise that the owner's settings, replayed with burst credit "
+    "Requests saved is an estimate: those served during a raise that your settings, replayed with burst credit "
     "and auto scaling, would have refused. It counts each item of a batch, no retries, and nothing for a pre-warm.",
     "Cost is the guard's own metering of its changes, at list prices or those configured, and is not your bill. "
     "It leaves out the last few minutes, and the guard's own stack.",

@@ -6,7 +6,7 @@ from statistics import fmean, linear_regression, median
 
 from throttle_guard.core import tuning
 from throttle_guard.core.durations import DAY, HOUR, MINUTE, WEEK
-from throttle_guard.core.model.history import Routine, Surge
+from throttle_guard.core.model.history import Routine, Surge, most_missed_runs
 
 MOST_RUNS = 8  # a routine is worked out from its latest runs, so that it follows a job that changes
 MOST_OTHER_SURGES = 16  # that are kept for a routine yet to be found
@@ -63,7 +63,7 @@ def _runs(earlier: list[Surge], last: Surge, period: float) -> Runs:
     for surge in reversed(earlier):
         gap_seconds = runs[number].start - surge.start
         periods = round(gap_seconds / period)
-        if periods > tuning.MOST_MISSED_RUNS:
+        if periods > most_missed_runs(period):
             break
         if periods and abs(gap_seconds - periods * period) <= jitter_seconds:
             number -= periods

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pydantic import Field
 
 from throttle_guard.core import tuning
-from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.durations import DAY, MINUTE
 from throttle_guard.core.model.stored import Stored
 from throttle_guard.core.model.table import Side
 
@@ -33,6 +33,11 @@ class Surge(NamedTuple):
         return self.units == self.least_units
 
 
+def most_missed_runs(period_seconds: float) -> int:
+    """How many runs in a row may fail to come before a routine counts as over."""
+    return tuning.MOST_MISSED_RUNS + (1 if round(period_seconds / DAY) == 1 else 0)
+
+
 class Routine(Stored):
     """A surge that recurs."""
 
@@ -47,7 +52,7 @@ class Routine(Stored):
     def next_run(self, now: float) -> float | None:
         """The start of the present or next run; None once too many in a row have not come."""
         periods = max(0, math.floor((now - self.start - self.seconds) / self.period_seconds) + 1)
-        return self.start + periods * self.period_seconds if periods <= tuning.MOST_MISSED_RUNS else None
+        return self.start + periods * self.period_seconds if periods <= most_missed_runs(self.period_seconds) else None
 
     def explains(self, surge: Surge) -> bool:
         return (surge.start - self.start + MINUTE) % self.period_seconds < self.seconds + MINUTE

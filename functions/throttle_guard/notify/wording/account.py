@@ -21,7 +21,7 @@ def instruction(event: events.Instruction, now: float, region: str) -> Draft:
         InstructionKind.UNMUTE: "unmuted the table",
         InstructionKind.EXTEND: f"extended the budget by {text.usd(event.usd)}{hourly}",
         InstructionKind.KEEP: "kept the guard's values",
-        InstructionKind.RESTORE: "asked for the owner's settings",
+        InstructionKind.RESTORE: "asked for your settings back",
     }[event.kind]
     return Draft(f"a person {action}", _who_and_why(event.author))
 
@@ -65,7 +65,7 @@ def alarm_fault(event: events.AlarmFault, now: float, region: str) -> Draft:
 def shared_budget_ending(event: events.SharedBudgetEnding, now: float, region: str) -> Draft:
     detail = (
         f"Raises cost {text.usd(event.burn_usd_per_hour)} an hour, against {text.usd(event.budget_usd)} a day "
-        "(daily_budget_usd). Then the owner's settings go back, needed or not, the biggest spenders' first. "
+        "(daily_budget_usd). Then your settings go back, needed or not, the biggest spenders' first. "
         f"Each command pays for what its table has spent, and for {EXTENSION_HOURS} hours more."
     )
     commands = tuple(_extend_command(entry) for entry in event.spenders[:MOST_SPENDERS_NAMED])
@@ -84,7 +84,8 @@ def guard_removed(event: events.GuardRemoved, now: float, region: str) -> Draft:
     if len(left) > MOST_TABLES_LISTED:
         lines.append("`throttle-guard status` lists the rest.")
     if event.is_list_complete:
-        headline = f"the guard has been removed, leaving {len(left) or 'no'} table(s) with a change in place"
+        tables = text.count(len(left), "table") if left else "no table"
+        headline = f"the guard has been removed, leaving {tables} with a change in place"
     else:
         headline = "the guard has been removed, and may have left changes in place"
         lines.append("The ledger could not be read in full. `throttle-guard status` lists every change in place.")

@@ -6,6 +6,7 @@ from throttle_guard.core import text, tuning
 from throttle_guard.core.cost import recommend
 from throttle_guard.core.model import events
 from throttle_guard.core.model.change import Cause
+from throttle_guard.core.model.history import most_missed_runs
 from throttle_guard.core.model.state import Incident, Severity
 from throttle_guard.core.model.table import SettingKind
 from throttle_guard.notify.wording import phrases
@@ -105,7 +106,7 @@ def routine_learned(event: events.RoutineLearned, scene: Scene) -> Draft:
         f"They reach {text.span(routine.least_units, routine.units)} units a second, for up to "
         f"{text.duration(routine.seconds)}, and are next due at {text.when(event.next_at, scene.now)}. "
         "The guard raises the table just before each run and puts it back after, and lists those changes once a day. "
-        f"It stops if {tuning.MOST_MISSED_RUNS} runs in a row do not come."
+        f"It stops if {most_missed_runs(routine.period_seconds)} runs in a row do not come."
     )
     return Draft(f"the {event.side} surge {text.period(routine.period_seconds)}", detail)
 

@@ -104,10 +104,11 @@ def blocked(event: events.Blocked, scene: Scene) -> Draft:
     # A switch takes several steps in order, so no commands are offered for it.
     if blocker.can_be_done_by_hand and not any(change.setting == MODE for change in blocker.would):
         commands = phrases.aws_commands(scene, blocker.would)
-    if blocker.is_lifted_by_extend and not isinstance(blocker, blockers.BudgetSpent):  # whose page has the command
+    has_been_given = any(notice.event == events.EventName.BUDGET_ENDED for notice in scene.state.outbox)
+    if blocker.is_lifted_by_extend and not has_been_given:
         commands = (phrases.extend_command(scene),)
     return Draft(
-        f"the guard cannot do more for the {blocker.side}" if blocker.side else "the guard cannot make a change",
+        f"a remedy for the {blocker.side} is blocked" if blocker.side else "a change is blocked",
         text.sentences(why_wanted, reason(blocker, snapshot), tag_note(blocker, snapshot), would),
         commands,
         event.incident,

@@ -12,7 +12,7 @@ from throttle_guard.notify.wording.draft import Draft, Scene
 
 def ending(event: events.BudgetEnding, scene: Scene) -> Draft:
     if event.budget != Budget.HOURLY:
-        cause = f"At the present spend the table reaches {_limit_name(event.budget, scene)}."
+        cause = f"At the present rate, the spend reaches {_limit_name(event.budget, scene)}."
     elif scene.state.paying_peak:
         cause = f"The load has outlasted the peak, and the raise passes {_limit_name(event.budget, scene)}."
     else:
@@ -54,7 +54,7 @@ def _limit_name(budget: Budget, scene: Scene) -> str:
     budgets, profile = Budgets(scene.snapshot, scene.state, scene.views), scene.snapshot.profile
     is_within_hourly = budgets.usd_per_hour_after([]) <= profile.max_extra_usd_per_hour
     if budget == Budget.HOURLY and is_within_hourly and budgets.passes_raise_factor():
-        return f"the limit of {profile.max_raise_factor:g} times the owner's maximum (max_raise_factor)"
+        return f"the limit of {profile.max_raise_factor:g} times your maximum (max_raise_factor)"
     return phrases.budget_name(budget, scene.snapshot)
 
 

@@ -42,7 +42,7 @@ def _cost(scene: Scene) -> str:
         left_usd = max(0, scene.snapshot.account.left_of_peak_usd(peak))
         parts.append(f"The peak's own budget pays, and has {text.usd(left_usd)} left of {text.usd(peak.usd)}.")
     elif exposure.usd_per_hour or exposure.spent_usd:
-        spent = text.usd(exposure.spent_usd) if exposure.spent_usd >= 0.005 else "nothing"
+        spent = f"about {text.usd(exposure.spent_usd)}" if exposure.spent_usd >= 0.005 else "nothing"
         parts.append(
             f"Spent in the last 24 hours: {spent}. The day's budget is {text.usd(daily_usd + exposure.extended_usd)}."
         )
@@ -63,6 +63,9 @@ def _next(scene: Scene, plan: Plan) -> str:
     if ready := [change for change in plan.changes if not state.must_wait(change, scene.now)]:
         unless = "" if all(change.is_giving_back for change in ready) else ", if the load still needs it"
         return f"The guard changes the {text.changes(ready)} as soon as the table and its turn allow{unless}."
+    if (ending := Budgets(scene.snapshot, state, scene.views).ending()) and not (ending.holds or state.budget_ended_at):
+        ends = text.when(ending.at, scene.now)
+        return f"Your settings go back when the budget ends, at about {ends}, or sooner if the load falls."
     if about_the_switch := _next_of_a_switch(scene):
         return about_the_switch
     if raises := [override for override in restorable(state) if not settings.rules_for(override.setting).is_free]:

@@ -52,9 +52,14 @@ def needs_person(event: events.NeedsPerson, scene: Scene) -> Draft:
     if event.is_stuck:
         reasons.append("The guard's raise has not stopped it.")
     changes = phrases.enough_for(scene, incident)
+    if any(blocker.is_lifted_by_extend for blocker in event.blockers):
+        reasons.append("`extend` lets the guard serve this load for a few hours, and put things back after.")
+        by_hand = phrases.what_to_set(changes, incident, "Or, for good and outside any budget,")
+    else:
+        by_hand = phrases.what_to_set(changes, incident)
     return Draft(
         f"{incident.side} need a person: {text.percent(incident.throttled_share)} throttled ({incident.cause})",
-        text.sentences(phrases.loss(scene, incident), *dict.fromkeys(reasons), phrases.what_to_set(changes, incident)),
+        text.sentences(phrases.loss(scene, incident), *dict.fromkeys(reasons), by_hand),
         _commands(event, scene, changes),
         incident,
     )
@@ -68,7 +73,7 @@ def _commands(event: events.NeedsPerson, scene: Scene, changes: list[Change]) ->
     if scene.snapshot.account.paused:
         commands.append("throttle-guard resume")
     if any(blocker.is_lifted_by_extend for blocker in event.blockers):
-        commands.append(phrases.extend_command(scene))
+        commands.insert(0, phrases.extend_command(scene))
     if event.incident.cause.no_limit_is_known_to_help or not commands:
         commands.append(phrases.diagnose_command(scene))
     return tuple(commands)

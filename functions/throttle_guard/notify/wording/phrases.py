@@ -63,14 +63,15 @@ def enough_for(scene: Scene, incident: Incident) -> list[Change]:
     return recommend.enough_for(scene.snapshot, scene.state, demand.of_incident(incident))
 
 
-def what_to_set(changes: list[Change], incident: Incident) -> str:
+def what_to_set(changes: list[Change], incident: Incident, lead: str = "To serve this load,") -> str:
+    """The evidence beside it gives the range of demand, so this only says that it is one."""
     if not changes:
         return ""
     has_prewarm = any(change.setting.kind == SettingKind.WARM for change in changes)
     return text.sentences(
-        f"To serve this load, set the {text.changes(changes)}.",
+        f"{lead} change the {text.changes(changes)}.",
         _REPLACES_A_RAISE if any(is_lower(change.new, change.old) for change in changes) else "",
-        estimate_note(incident),
+        "That is an estimate, since retries count as throttles." if estimate_note(incident) else "",
         WARM_WARNING if has_prewarm else "",
     )
 
