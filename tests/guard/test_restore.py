@@ -19,6 +19,7 @@ from tests.scenarios import (
 )
 from throttle_guard.controller import operator
 from throttle_guard_sim.cloud.physics import USD_PER_UNIT_HOUR
+from throttle_guard_sim.simulation import Controller
 
 CAPACITY, DEMAND = 500, 3000
 NEVER_SCALES_IN = [{"scale_in": False}, {"scale_in": "suspended"}, {"policy": False}]
@@ -36,7 +37,9 @@ def test_capacity_that_auto_scaling_keeps_is_put_back_and_metered_until_then(tar
 
     [(raised_at, units), (_, minimum)] = changes(played, "write.min")
     [(cut_at, capacity)] = changes(played, "write.capacity")
-    assert (units, minimum, capacity, lane(played).capacity) == (1.5 * DEMAND, 200, CAPACITY, CAPACITY)
+    without_the_guard = lane(simulation(scaled(**target), controller=Controller.NONE).run(150)).capacity
+    assert (units, minimum, lane(played).capacity) == (1.5 * DEMAND, 200, capacity)
+    assert capacity == pytest.approx(without_the_guard, rel=0.02)
     idle_usd = (units - DEMAND / 0.7) * (cut_at - raised_at) / 60 * USD_PER_UNIT_HOUR["write"]
     spent_usd = sum(context_of(played).ledger.state("orders").spend_usd.values())
     assert idle_usd < spent_usd <= (units - CAPACITY) * (cut_at + 2 - raised_at) / 60 * USD_PER_UNIT_HOUR["write"]
@@ -50,7 +53,7 @@ def test_a_target_without_a_policy_is_not_called_slow():
 
 
 def test_a_cut_that_is_refused_pages_with_the_command():
-    played = refusing(simulation(scaled(scale_in=False)), "UpdateTable", *DENIED).run(150)
+    played = refusing(simulation(scaled(policy=False)), "UpdateTable", *DENIED).run(150)
 
     [page] = pages(played)
     assert f"could not restore the write capacity from {1.5 * DEMAND:,.0f} to {CAPACITY}" in page.subject

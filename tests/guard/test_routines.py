@@ -5,7 +5,18 @@ from itertools import pairwise
 
 import pytest
 
-from tests.scenarios import changes, ledger_of, messages, on_demand, provisioned, simulation, surge, text, with_topic
+from tests.scenarios import (
+    changes,
+    lane,
+    ledger_of,
+    messages,
+    on_demand,
+    provisioned,
+    simulation,
+    surge,
+    text,
+    with_topic,
+)
 from throttle_guard.core.tuning import PEAK_HEADROOM
 from throttle_guard_sim.simulation import Controller
 
@@ -147,3 +158,31 @@ def test_a_known_peak_can_come_every_so_many_minutes():
     assert [units for _, units in made] == [PREPARED, OWNERS] * 3
     assert [after - before for (before, _), (after, _) in pairwise(made[::2])] == pytest.approx([100, 100], abs=1)
     assert played.result()["throttled_units"] == 0
+
+
+def test_reported_spikes_that_use_most_of_the_credit_are_bought_for_twice_at_most_and_then_left_to_it():
+    # A minute at 4,500 over the capacity takes 270,000 of the 450,000 units of credit.
+    spikes = {"traffic": [[0, 50], [28, 50], [28, 6000], [29, 6000], [29, 50]], "repeat_minutes": 30}
+    table = provisioned(profile="anticipating", capacity=1500, warm=12_000, **spikes)
+
+    played = simulation(table, controller=Controller.GUARD_HOOK).run(160)
+
+    assert [value for _, value in changes(played, "write.capacity")] == [1.5 * 6000, 1500] * 2  # of five spikes
+    assert played.result()["throttled_units"] == 0
+
+
+def test_a_reported_step_that_credit_carries_for_over_two_minutes_is_raised_in_time():
+    # Credit lasts 300 * 1,500 / (4,700 - 1,500) = 141 seconds, and the metrics take three minutes.
+    table = provisioned(capacity=1500, warm=12_000, traffic=surge(1000, 4700, 20, 40))
+
+    assert simulation(table, controller=Controller.GUARD_HOOK).run(60).result()["throttled_units"] == 0
+
+
+def test_a_target_that_never_scales_in_keeps_what_its_own_policy_would_have_reached():
+    waves = [*surge(500, 3000, 20, 22), *surge(500, 3000, 200, 202)[1:]]
+    table = provisioned(warm=12_000, auto_scaling={"min": 750, "max": 12_000, "scale_in": False}, traffic=waves)
+
+    guard, none = (simulation(table, controller=each).run(220) for each in (Controller.GUARD, Controller.NONE))
+
+    assert guard.result()["throttled_units"] <= none.result()["throttled_units"]
+    assert lane(guard).capacity == pytest.approx(lane(none).capacity, rel=0.1)

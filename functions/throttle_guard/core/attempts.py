@@ -72,7 +72,7 @@ def _note_false_alarm(state: TableState, setting: Setting, now: float) -> None:
         return
     if override.motive == Motive.CLIENT_REPORT:
         state.reports_ignored_until = now + tuning.UNFOUNDED_REPORT_SECONDS
-    elif override.motive == Motive.FORECAST:
+    if override.motive in (Motive.CLIENT_REPORT, Motive.FORECAST):
         history = state.history(setting.side)
         history.false_alarms = [*(at for at in history.false_alarms if now - DAY < at < override.since), now]
 

@@ -8,12 +8,14 @@ https://docs.aws.amazon.com/autoscaling/application/APIReference/API_RegisterSca
 import math
 
 from throttle_guard.core import ownership, tuning
+from throttle_guard.core.credit import replay
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Override, TableState, ValueChange
 from throttle_guard.core.model.table import MODE, SCALE_IN_MARGIN, SCALE_IN_SECONDS, SettingKind, Side, Table
-from throttle_guard.core.model.usage import Usage
+from throttle_guard.core.model.usage import Minute, Usage
+from throttle_guard.core.views import TableViews
 
 # UpdateTable leaves a policy's alarms at the old capacity for a quarter of an hour, in which it would not scale out.
 # So a target that can scale in is given this long to do it.
@@ -119,7 +121,7 @@ def _is_down(snapshot: Snapshot, state: TableState, override: Override) -> bool:
 
 
 def _units_to_keep(snapshot: Snapshot, state: TableState, override: Override, margin: float = 1) -> int:
-    """What the side had before the raise, or what its policy would choose for the present load if that is more."""
+    """What the side had before the raise, or what its policy would have by now without the guard if that is more."""
     side = override.setting.side
     throughput = snapshot.table.sides[side]
     assert isinstance(override.owners_value, int)
@@ -127,6 +129,11 @@ def _units_to_keep(snapshot: Snapshot, state: TableState, override: Override, ma
     # A person who asks for the old settings means them, and a target that never scales in would not get there.
     if throughput.has_policy and (throughput.scales_in or not state.restoring):
         units = max(units, math.ceil(margin * _recent_use(snapshot.usage, side) / throughput.target))
+    if snapshot.usage and throughput.has_policy and not (throughput.scales_in or state.restoring):
+        # Such a policy keeps whatever a surge made it add, and would meet the next surge with that.
+        minutes = [Minute(each.start, each.least_demand) for each in snapshot.usage.minutes[side]]
+        replayed = replay(TableViews(snapshot.table, state).owners, side, minutes)
+        units = max([units, *(math.ceil(margin * each.capacity) for each in replayed[-1:])])
     return units
 
 

@@ -5,7 +5,7 @@ import pytest
 from tests.core import builders as build
 from tests.core.builders import NOW, WRITES
 from throttle_guard.core import tuning
-from throttle_guard.core.durations import HOUR, MINUTE
+from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.history import Outage, PastLimit, TrafficHistory
 
 RAISED_AT, WARMED_AT = NOW - 10 * MINUTE, NOW - 5 * MINUTE
@@ -58,12 +58,18 @@ def test_surges_recur_if_the_last_two_were_within_about_a_day(less_seconds, recu
         pytest.param(NOW - MINUTE, NOW, id="before the next"),
         pytest.param(NOW + 5 * MINUTE - 1, NOW, id="during the next"),
         pytest.param(NOW + 5 * MINUTE, NOW + HOUR, id="after one miss"),
-        pytest.param(NOW + HOUR + 5 * MINUTE, NOW + 2 * HOUR, id="after two"),
-        pytest.param(NOW + 2 * HOUR + 5 * MINUTE, None, id="after three"),
+        pytest.param(NOW + HOUR + 5 * MINUTE, None, id="after two"),
     ],
 )
-def test_a_routine_is_expected_until_three_runs_in_a_row_have_not_come(now, start):
+def test_a_routine_is_expected_until_two_runs_in_a_row_have_not_come(now, start):
     assert build.routine(NOW, HOUR).next_run(now) == start
+
+
+def test_a_daily_job_that_rests_at_weekends_is_still_expected_on_monday_but_not_on_tuesday():
+    saturday = build.routine(NOW, DAY)
+
+    assert saturday.next_run(NOW + DAY + HOUR) == NOW + 2 * DAY
+    assert saturday.next_run(NOW + 2 * DAY + HOUR) is None
 
 
 @pytest.mark.parametrize("periods", [-5, 0, 2])

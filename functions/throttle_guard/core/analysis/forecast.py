@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 from throttle_guard.core import tuning
-from throttle_guard.core.analysis.credit import BurstCredit, replay
 from throttle_guard.core.analysis.diagnosis import throttled_minutes
 from throttle_guard.core.analysis.outlook import Outlook, outlooks
 from throttle_guard.core.config import RemedyName
+from throttle_guard.core.credit import BurstCredit, replay
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.change import Demand, Motive
 from throttle_guard.core.model.history import TrafficHistory
@@ -62,8 +62,13 @@ def next_look_at(snapshot: Snapshot, state: TableState, views: TableViews) -> fl
     for history, outlook in _outlooks(snapshot, state, views.intended):
         # By the time that full credit could last, the metrics show the load, and the timer follows it.
         if runs_out_at := _credit_runs_out_at(views, history, outlook, outlook.steady, now, BURST_CREDIT_SECONDS):
-            moments.append(min(runs_out_at - tuning.LAST_MOMENT_SECONDS, now + LONGEST_REMINDER_SECONDS))
+            moments.append(min(runs_out_at - _last_moment_seconds(history, now), now + LONGEST_REMINDER_SECONDS))
     return min((moment for moment in moments if moment > now), default=None)
+
+
+def _last_moment_seconds(history: TrafficHistory, now: float) -> float:
+    """How much burst credit is left when a reported load gets its raise. Each spike that fell in time halves it."""
+    return tuning.LAST_MOMENT_SECONDS * 0.5 ** history.false_alarms_by(now)
 
 
 def _outlooks(snapshot: Snapshot, state: TableState, table: Table) -> Iterator[tuple[TrafficHistory, Outlook]]:
@@ -129,7 +134,7 @@ def _nearing_capacity(views: TableViews, history: TrafficHistory, outlook: Outlo
     runs_out_at = _credit_runs_out_at(views, history, outlook, outlook.climbing, now, tuning.REACTION_SECONDS)
     if units <= capacity or not runs_out_at:
         return []
-    if outlook.changes and not outlook.rises and runs_out_at > now + tuning.LAST_MOMENT_SECONDS:
+    if outlook.changes and not outlook.rises and runs_out_at > now + _last_moment_seconds(history, now):
         return []  # the hook will say if the load falls first
     heading = f" and heading for {units:,.0f}" if units > outlook.steady(at) else ""
     reason = (

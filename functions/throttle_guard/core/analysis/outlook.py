@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from throttle_guard.core import tuning
-from throttle_guard.core.durations import DAY, MINUTE
+from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.history import TrafficHistory
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.usage import LoadChange, Minute, Usage
@@ -98,7 +98,5 @@ def _is_unusual(
         for place, climb in earlier.items()
         if not any(surge.start <= minutes[place].start < surge.end for surge in history.surges)
     ]
-    false_alarms = sum(
-        at > minutes[-1].start - DAY for at in history.false_alarms
-    )  # from the second on, it grows warier
+    false_alarms = history.false_alarms_by(minutes[-1].start)  # from the second on, it grows warier
     return sum(rises) > tuning.UNUSUAL_FACTOR ** max(1, false_alarms) * max(harmless, default=0)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from throttle_guard.core import settings
-from throttle_guard.core.analysis.credit import replay
+from throttle_guard.core.credit import replay
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Incident, TableState

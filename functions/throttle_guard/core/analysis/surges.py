@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from throttle_guard.core import tuning
 from throttle_guard.core.analysis import routines
-from throttle_guard.core.analysis.credit import Replayed, replay
 from throttle_guard.core.analysis.diagnosis import is_blip, is_hot_key_minute, throttled_minutes
+from throttle_guard.core.credit import Replayed, replay
 from throttle_guard.core.durations import DAY, MINUTE
 from throttle_guard.core.model.history import Surge, TrafficHistory
 from throttle_guard.core.model.snapshot import Snapshot

@@ -92,7 +92,9 @@ class TrafficHistory(Stored):
 
     surges: list[Surge] = Field(default_factory=list)  # oldest first
     routines: list[Routine] = Field(default_factory=list)
-    false_alarms: list[float] = Field(default_factory=list)  # when, in the last day, a forecast's raise proved needless
+    false_alarms: list[float] = Field(
+        default_factory=list
+    )  # when, in the last day, a raise ahead of need proved needless
 
     # These two are kept on the first side of each group.
     outage: Outage | None = None  # the latest
@@ -111,6 +113,9 @@ class TrafficHistory(Stored):
         """Between the last two surges; 0 if surges do not recur."""
         gap_seconds = self.surges[-1].start - self.surges[-2].end if len(self.surges) > 1 else 0
         return gap_seconds if gap_seconds < tuning.LONGEST_RECURRENCE_SECONDS else 0
+
+    def false_alarms_by(self, now: float) -> int:
+        return sum(at > now - DAY for at in self.false_alarms)
 
     def lowest_since(self, moment: float) -> PastLimit:
         """The lowest limit, and the lowest warm throughput, that may have been in force at `moment` or later."""

@@ -6,7 +6,7 @@ from tests.core import builders as build
 from tests.core.analysis.builders import capped, fixed, scaled
 from tests.core.builders import WRITES
 from throttle_guard.core import tuning
-from throttle_guard.core.analysis.credit import SCALE_OUT_MINUTES, BurstCredit, replay
+from throttle_guard.core.credit import SCALE_OUT_MINUTES, BurstCredit, replay
 from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.model.table import BURST_CREDIT_SECONDS, SCALE_IN_SECONDS, Throughput
 
