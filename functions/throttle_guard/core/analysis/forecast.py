@@ -67,8 +67,8 @@ def next_look_at(snapshot: Snapshot, state: TableState, views: TableViews) -> fl
 
 
 def _last_moment_seconds(history: TrafficHistory, now: float) -> float:
-    """How much burst credit is left when a reported load gets its raise. Each spike that fell in time halves it."""
-    return tuning.LAST_MOMENT_SECONDS * 0.5 ** history.false_alarms_by(now)
+    """How much burst credit is left when a reported load gets its raise. Spikes that fell in time shorten it."""
+    return tuning.LAST_MOMENT_SECONDS / (1 + history.false_alarms_by(now))
 
 
 def _outlooks(snapshot: Snapshot, state: TableState, table: Table) -> Iterator[tuple[TrafficHistory, Outlook]]:

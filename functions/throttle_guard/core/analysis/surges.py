@@ -7,7 +7,7 @@ from throttle_guard.core import tuning
 from throttle_guard.core.analysis import routines
 from throttle_guard.core.analysis.diagnosis import is_blip, is_hot_key_minute, throttled_minutes
 from throttle_guard.core.credit import Replayed, replay
-from throttle_guard.core.durations import DAY, MINUTE
+from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.history import Surge, TrafficHistory
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
@@ -18,13 +18,12 @@ from throttle_guard.core.views import TableViews
 
 def note_surges(snapshot: Snapshot, state: TableState, views: TableViews, usage: Usage) -> None:
     """Bring each side's surges and routines up to date, from the past weeks too if they have been read."""
-    has_hook = state.load_changed_at > snapshot.now - DAY
     for history in state.histories:
         before = history.surges
         if snapshot.past_usage and history.side in snapshot.past_usage.minutes:
             past = _find(snapshot, views, history, snapshot.past_usage, helped_since=math.inf)
             history.surges = [each for each in past if not before or each.end < before[0].start] + before
-        for surge in _find(snapshot, views, history, usage, _helped_since(state, history.side), has_hook=has_hook):
+        for surge in _find(snapshot, views, history, usage, _helped_since(state, history.side)):
             history.surges = _with(history.surges, surge)
         if history.surges != before:
             history.routines, history.surges = routines.learn(history.surges)
@@ -38,13 +37,7 @@ def _helped_since(state: TableState, side: Side) -> float:
 
 
 def _find(
-    snapshot: Snapshot,
-    views: TableViews,
-    history: TrafficHistory,
-    usage: Usage,
-    helped_since: float,
-    *,
-    has_hook: bool = False,
+    snapshot: Snapshot, views: TableViews, history: TrafficHistory, usage: Usage, helped_since: float
 ) -> list[Surge]:
     """A surge has a minute that was throttled, or would have been but for the guard."""
     seen = usage.minutes[history.side]
@@ -69,10 +62,10 @@ def _find(
         was_saved = any(each.lost_units or near_share < 1 for each in helped)
         return was_saved or not is_blip([each.minute for each in stretch if each.minute.start in throttled_at])
 
-    return [_surge(stretch, history.burstiness, has_hook=has_hook) for stretch in stretches if is_surge(stretch)]
+    return [_surge(stretch, history.burstiness) for stretch in stretches if is_surge(stretch)]
 
 
-def _surge(stretch: Sequence[Replayed], burstiness: float, *, has_hook: bool) -> Surge:
+def _surge(stretch: Sequence[Replayed], burstiness: float) -> Surge:
     minutes = [each.minute for each in stretch]
     least_units = max(minute.least_demand for minute in minutes)
     served_units = max((minute.consumed for minute in minutes if minute.was_served), default=0)
@@ -83,11 +76,6 @@ def _surge(stretch: Sequence[Replayed], burstiness: float, *, has_hook: bool) ->
         max(0, min(units, each.minute.demand) - min(each.minute.consumed, _served(each))) * MINUTE for each in stretch
     ]
     until_help_comes = [loss for loss in losses if loss][: tuning.SCALING_DELAY_SECONDS // MINUTE + 1]
-    if has_hook:  # help comes within a minute, which may span two; more is lost only if the hook missed this load
-        refused = [
-            (min(units, minute.demand) - minute.consumed) * MINUTE for minute in minutes if not minute.was_served
-        ]
-        until_help_comes = max(losses[:2], refused[: len(until_help_comes)], key=sum)
     figures = units * burstiness, least_units * burstiness, sum(until_help_comes)
     return Surge(minutes[0].start, minutes[-1].end, *map(math.ceil, figures))
 
