@@ -69,8 +69,9 @@ def test_without_anticipate_a_job_is_learned_from_its_first_three_incidents(tabl
 def test_with_anticipate_a_job_on_an_index_is_not_throttled_even_once():
     index = {"name": "by-status", "read": {"capacity": OWNERS, **job(90)}}
     table = provisioned(profile="ahead") | {"indexes": [index]}
+    aws = {"timer_offset_seconds": 30}  # off the minute, as on AWS, where rounding can take a query past 15 days
 
-    played = simulation(table, config=AHEAD, history_minutes=4 * 90, minutes=6 * 90).run(6 * 90)
+    played = simulation(table, config=AHEAD, aws=aws, history_minutes=4 * 90, minutes=6 * 90).run(6 * 90)
 
     assert played.result()["throttled_units"] == 0
     made = [(each.index, each.setting, each.new) for each in played.changes]

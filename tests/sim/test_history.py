@@ -33,6 +33,18 @@ def test_a_rival_starts_when_the_history_ends(controller):
     assert lane.minutes[14].limit == 100 < lane.minutes[17].limit
 
 
+def test_cloudwatch_has_no_minutes_for_a_query_that_starts_over_15_days_ago():
+    context = context_of(simulation(capped(end=10), controller=Controller.NONE, history_minutes=30))
+    now = context.clock.now()
+
+    def points(days, period):
+        query = metrics.consumed("orders", TABLE_WRITES, period=period)
+        return metrics.fetch(context.aws, {0: query}, now - days * 86_400, now)[0]
+
+    assert all([points(15, 60), points(15.01, 300), points(63.01, 3600)])
+    assert not any([points(15.01, 60), points(63.01, 300)])
+
+
 def test_cloudwatch_holds_the_history():
     context = context_of(simulation(capped(end=10), controller=Controller.NONE, history_minutes=30))
     now = context.clock.now()

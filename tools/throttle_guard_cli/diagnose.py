@@ -12,7 +12,7 @@ from throttle_guard.core.analysis import diagnosis
 from throttle_guard.core.assess import assess
 from throttle_guard.core.config import OBSERVE
 from throttle_guard.core.cost.budget import Budgets
-from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.durations import DAY, MINUTE
 from throttle_guard.core.inputs import InputError
 from throttle_guard.core.model.account import AccountState
 from throttle_guard.core.model.change import Cause
@@ -26,7 +26,7 @@ from throttle_guard.core.views import TableViews
 from throttle_guard.notify.wording.draft import Scene
 from throttle_guard_cli import learning
 from throttle_guard_cli.failures import CommandError, Exit
-from throttle_guard_cli.inspection import RETENTION_SECONDS, Inspection
+from throttle_guard_cli.inspection import Inspection
 from throttle_guard_cli.routines import Learned
 
 MOST_KEYS = 10
@@ -53,8 +53,8 @@ class Findings:
 def diagnose(inspection: Inspection, at: float | None) -> Findings:
     context, snapshot, state = inspection.context, inspection.snapshot, inspection.state
     now, notes, is_as_deployed = snapshot.now, list(inspection.notes), inspection.is_as_deployed
-    if at is not None and not now - RETENTION_SECONDS < at <= now:
-        raise InputError("--at: give a time in the last 15 days, which is how long CloudWatch keeps single minutes")
+    if at is not None and not now - 14 * DAY <= at <= now:  # the hours before it are read too
+        raise InputError("--at: give a time in the last 14 days; CloudWatch keeps single minutes little longer")
     if snapshot.profile.is_off:
         notes.append('The table\'s profile is "off", so the guard would ignore it. This is what "observe" would say.')
         snapshot, is_as_deployed = replace(snapshot, profile=OBSERVE), False

@@ -9,7 +9,6 @@ from throttle_guard.controller import observe
 from throttle_guard.core import text
 from throttle_guard.core.assess import follow_table
 from throttle_guard.core.config import Config, Profile
-from throttle_guard.core.durations import DAY
 from throttle_guard.core.inputs import InputError, fold_case, suggest
 from throttle_guard.core.model.account import AccountState
 from throttle_guard.core.model.snapshot import Snapshot
@@ -19,8 +18,6 @@ from throttle_guard.ledger.store import NewerFormatError
 from throttle_guard_cli.connection import Connection
 from throttle_guard_cli.failures import CommandError, no_such_table
 from throttle_guard_cli.presence import absence, removed_at
-
-RETENTION_SECONDS = 15 * DAY  # of CloudWatch's one-minute points
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import AwsError, translated
 from throttle_guard.core.analysis import estimate
-from throttle_guard.core.durations import HOUR, MINUTE, WEEK
+from throttle_guard.core.durations import DAY, HOUR, MINUTE, WEEK
 from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.table import TABLE_WRITES, Direction, Side, Table
 from throttle_guard.core.model.usage import Minute, ThrottleReason, Usage
@@ -17,6 +17,9 @@ from throttle_guard.core.tuning import USAGE_WINDOW_SECONDS
 
 QUERIES_PER_CALL = 500
 LONGEST_LAG_SECONDS = 10 * MINUTE  # a minute older than this, with no data, had no traffic
+# A query for single minutes that starts over 15 days ago gets no points. The hour is for its rounding and its pages.
+# https://docs.aws.amazon.com/AmazonCloudWatch/latest/APIReference/API_MetricStat.html
+LONGEST_MINUTES_SECONDS = 15 * DAY - HOUR
 
 Key = TypeVar("Key", bound=Hashable)
 Query = dict[str, Any]
@@ -93,6 +96,7 @@ def usage(aws: Clients, table: Table, now: float, seconds: float = USAGE_WINDOW_
 
 def throttled_usage(aws: Clients, table: Table, now: float, seconds: float) -> Usage:
     """Like `usage`, for a long time and so only for the sides that were throttled in it."""
+    seconds = min(seconds, LONGEST_MINUTES_SECONDS)
     since = (now - seconds) // HOUR * HOUR
     events = fetch(aws, {side: throttled(table.name, side, period=HOUR) for side in table.sides}, since, now)
     wanted = {side for side, points in events.items() if any(points.values())}

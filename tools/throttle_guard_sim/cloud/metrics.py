@@ -22,6 +22,7 @@ from throttle_guard_sim.cloud.physics import (
 MAX_QUERIES = 500
 MAX_POINTS = 100_800
 MAX_SERIES = 500
+PERIOD_BY_AGE_DAYS = {15: 300, 63: 3600}  # a query that starts earlier needs a multiple of this period
 _METRIC = re.compile(
     rf"Consumed(?P<consumed>Read|Write)CapacityUnits|Provisioned(?P<provisioned>Read|Write)CapacityUnits"
     rf"|OnDemandMax(?P<maximum>Read|Write)RequestUnits"
@@ -63,7 +64,12 @@ class Metrics:
         if len(queries) > MAX_QUERIES or len(ids) < len(queries) or len(expressions) > 1:
             raise RefusedError("ValidationError", "At most 500 queries with valid, distinct ids, and one of Insights")
         minutes = self._minutes(request)
-        results = [result for query in queries for result in self._results(query, minutes)]
+        age_days = (self._account.clock.now() - request["StartTime"].timestamp()) / 86_400
+        results = [
+            result
+            for query in queries
+            for result in self._results(query, minutes if _is_kept(query, age_days) else range(0))
+        ]
         if "NextToken" not in request:
             self.billed_metrics += len(results)
         first, seen = int(request.get("NextToken", 0)), 0
@@ -196,6 +202,11 @@ class Metrics:
                 if events and spec.hot_key_share
             ]
         }
+
+
+def _is_kept(query: Json, age_days: float) -> bool:
+    period = query.get("MetricStat", query).get("Period", 60)
+    return all(period % multiple == 0 for days, multiple in PERIOD_BY_AGE_DAYS.items() if age_days > days)
 
 
 def _consumed(tally: Tally | None, stat: str) -> float:
