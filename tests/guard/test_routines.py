@@ -18,6 +18,7 @@ from tests.scenarios import (
     with_topic,
 )
 from throttle_guard.core.tuning import PEAK_HEADROOM
+from throttle_guard.notify.recorder import MOST_WAITING_BYTES
 from throttle_guard_sim.simulation import Controller
 
 JOB, OWNERS = 2000, 100
@@ -101,6 +102,18 @@ def test_a_routine_is_announced_once_and_its_changes_come_in_a_daily_summary():
     waiting = [change for notice in ledger_of(played).state("orders").outbox for change in notice.changes]
     assert len(told) >= 4 * 2  # a day's runs, up and down
     assert len(told) + len(waiting) == len(played.changes)
+
+
+def test_the_summary_comes_early_if_many_indexes_would_fill_the_tables_state():
+    indexes = [{"name": f"{number:x>255}", "write": {"capacity": OWNERS}} for number in range(20)]
+    table = provisioned(profile="ahead", capacity=OWNERS, **job(60)) | {"indexes": indexes}
+    ahead = AHEAD["profiles"]["ahead"] | {"max_extra_usd_per_hour": 100}
+
+    played = simulation(table, config={"profiles": {"ahead": ahead}}, history_minutes=240, minutes=360).run(360)
+
+    assert len(played.changes) == 4 * 21
+    assert len(ledger_of(played).state("orders").model_dump_json(include={"outbox"})) < MOST_WAITING_BYTES
+    assert "from 100 to 2,400" in text(played)
 
 
 def test_a_wrong_guess_is_undone_within_minutes():

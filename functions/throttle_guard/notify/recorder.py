@@ -40,6 +40,7 @@ from throttle_guard.notify.wording.footer import footer
 MESSAGE_GAP_SECONDS = 10 * MINUTE
 # An outbox this full is sent even during a mute, which keeps the table's state small.
 MOST_WAITING_NOTICES = 40
+MOST_WAITING_BYTES = 40_000  # one notice can have a change for each of 20 indexes, and an item holds 400 KB
 # When the shared budget ends for several tables within this time, only the first pages.
 SHARED_BUDGET_PAGE_SECONDS = HOUR
 
@@ -104,7 +105,7 @@ class Recorder:
         """
         context, due_at = self._context, message_due_at(state)
         now = context.clock.now()
-        if due_at is None or not context.topics or (due_at > now and len(state.outbox) < MOST_WAITING_NOTICES):
+        if due_at is None or not context.topics or (due_at > now and not _is_full(state.outbox)):
             return
         for each in state.outbox:
             context.ledger.add_history(state.table, each)
@@ -162,6 +163,11 @@ def message_due_at(state: TableState) -> float | None:
     if all(each.is_routine for each in state.outbox):
         return max(state.muted_until, state.outbox[0].at + DAY)
     return max(state.muted_until, state.messaged_at + MESSAGE_GAP_SECONDS)
+
+
+def _is_full(outbox: Sequence[Notice]) -> bool:
+    size_bytes = sum(len(each.model_dump_json()) for each in outbox)
+    return len(outbox) >= MOST_WAITING_NOTICES or size_bytes >= MOST_WAITING_BYTES
 
 
 def claim_dedupe(state: TableState, dedupe: Dedupe, now: float) -> bool:
