@@ -116,6 +116,20 @@ def test_the_summary_comes_early_if_many_indexes_would_fill_the_tables_state():
     assert "from 100 to 2,400" in text(played)
 
 
+def test_a_known_peak_on_a_table_with_a_routine_is_told_at_once_under_its_own_subject():
+    table = provisioned(profile="ahead", capacity=OWNERS, **job(240))
+    start = dt.datetime.fromtimestamp(simulation(table).now() + 1100 * 60, dt.UTC)
+    peak = {"table": "orders", "date": start.date(), "time": start.time(), "timezone": "UTC", "minutes": 30}
+
+    config = AHEAD | {"peaks": [peak | {"writes": 3000}]}
+    played = simulation(table, config=config, history_minutes=960, minutes=1150).run(1150)
+
+    _, raised, restored = messages(played)
+    assert len(played.changes) == 4  # a run of the routine came first
+    assert raised.subject == "orders: raised the write capacity from 100 to 3,600"
+    assert restored.attributes["event"] == "restored"
+
+
 def test_a_wrong_guess_is_undone_within_minutes():
     climb = [[0, 300], [30, 300], [33, 1500], [34, 300]]
     table = provisioned(profile="ahead", capacity=500, warm=4000, traffic=climb)

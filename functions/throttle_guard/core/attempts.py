@@ -60,9 +60,9 @@ def _is_routine(snapshot: Snapshot, state: TableState, change: Change) -> bool:
     if not (override and change.setting.direction and {change.motive, override.motive} <= {Motive.PEAK, Motive.QUIET}):
         return False
     has_routine = any(state.history(side).routines for side in snapshot.table.group_of(change.setting.side))
-    return has_routine and not any(
-        peaks.demands_by(snapshot, state, each, snapshot.now) for each in peaks.upcoming(snapshot)
-    )
+    # A known peak that has ended since the raise is the one that this gives back.
+    known = (peaks.next_occurrence(peak, override.since) for peak in snapshot.config.peaks_of(state.table))
+    return has_routine and not any(each and peaks.demands_by(snapshot, state, each, snapshot.now) for each in known)
 
 
 def _note_false_alarm(state: TableState, setting: Setting, now: float) -> None:

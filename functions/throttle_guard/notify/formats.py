@@ -62,6 +62,7 @@ class Message:
             is_new_incident = notice.event == EventName.THROTTLED
             changes_the_mode = any(change.setting == MODE for change in notice.changes)
             return (
+                not notice.is_routine,  # which may be hours old, and only travels with the news
                 is_new_incident,
                 notice.severity == Severity.PAGE or (is_new_incident and notice.incident in paged),
                 notice.event == EventName.BUDGET_ENDED,
@@ -85,9 +86,8 @@ class Message:
         if self.is_digest:
             paging = {entry.table for entry in self.entries if entry.has_page}
             return f"news of {len({entry.table for entry in self.entries})} tables, {len(paging)} needing a person"
-        changed = [
-            _change_summary(notice) for notice in self.notices if notice.event in _CHANGES and not self.lead.changes
-        ]
+        news = [notice for notice in self.notices if not notice.is_routine]
+        changed = [_change_summary(notice) for notice in news if notice.event in _CHANGES and not self.lead.changes]
         return f"{self.table or 'throttle-guard'}: " + "; ".join([self.lead.headline, *changed[-1:]])
 
     @property
