@@ -130,6 +130,14 @@ def test_a_held_raise_lasts_into_the_next_day_and_goes_back_after_the_load(simul
     assert run.run(1850).owner.drift() == []
 
 
+def test_a_page_names_the_extension_that_is_too_small_and_not_the_profiles_budget(cli, simulation):
+    run = simulation(CASES["hourly"][0]).run(20)
+    cli(run, "extend orders --per-hour 15 --for 4h --yes")
+    page = pages(run.run(45))[-1]
+    assert "the extension to $15.00 an hour stops at" in page
+    assert "$10.00 an hour (max_extra_usd_per_hour)" not in page
+
+
 def test_the_shared_budget_ends_a_held_raise(simulation):
     toml = scenario(profile=HOLD + "max_extra_usd_per_day = 8", config="daily_budget_usd = 20")
     run = simulation(toml).run(200)

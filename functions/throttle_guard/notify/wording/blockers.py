@@ -5,6 +5,7 @@ from throttle_guard.core.config import BUILT_IN
 from throttle_guard.core.model import blockers, events
 from throttle_guard.core.model.blockers import Budget, Cap
 from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import HourlyExtension
 from throttle_guard.core.model.table import MODE
 from throttle_guard.notify.wording import phrases
 from throttle_guard.notify.wording.draft import Draft, Scene
@@ -33,7 +34,7 @@ _FIXED_REASONS: dict[type[blockers.Blocker], str] = {
 }
 
 
-def reason(blocker: blockers.Blocker, snapshot: Snapshot) -> str:
+def reason(blocker: blockers.Blocker, snapshot: Snapshot, extension: HourlyExtension | None = None) -> str:
     now = snapshot.now
     match blocker:
         case blockers.NotInProfile(remedy=remedy):
@@ -45,10 +46,11 @@ def reason(blocker: blockers.Blocker, snapshot: Snapshot) -> str:
             last_run = text.when(snapshot.account.timer_ran_at or 0, now)
             return f"The guard's timer last ran at {last_run}, so a raise might never be undone."
         case blockers.RaiseCapped(side=side, cap=cap, demand_units=demand_units, most_units=most_units):
-            stop = f"{_cap_name(cap, snapshot)} stops at {most_units:,.0f}"
+            stop = f"{_cap_name(cap, snapshot, extension)} stops at {most_units:,.0f}"
             return f"The {side} need up to {demand_units:,.0f} units a second, but {stop}."
         case blockers.SwitchOverBudget(budget=budget):
-            return f"A switch to on-demand that covers the load would pass {phrases.budget_name(budget, snapshot)}."
+            name = phrases.budget_name(budget, snapshot, extension)
+            return f"A switch to on-demand that covers the load would pass {name}."
         case blockers.SwitchTooSoon(retry_at=retry_at, switches=switches):
             return (
                 f"A switch to on-demand has to wait until {text.when(retry_at, now)}: the table has had "
@@ -76,9 +78,9 @@ def _why_not_restored(blocker: blockers.Blocker, now: float) -> str:
     return f"The {name} cannot go back while the table is on demand. It goes back if the table is provisioned again."
 
 
-def _cap_name(cap: Cap | Budget, snapshot: Snapshot) -> str:
+def _cap_name(cap: Cap | Budget, snapshot: Snapshot, extension: HourlyExtension | None) -> str:
     if isinstance(cap, Budget):
-        return phrases.budget_name(cap, snapshot)
+        return phrases.budget_name(cap, snapshot, extension)
     factor = snapshot.profile.max_raise_factor
     return {
         Cap.TABLE_QUOTA: "the per-table quota",
@@ -109,7 +111,9 @@ def blocked(event: events.Blocked, scene: Scene) -> Draft:
         commands = (phrases.extend_command(scene),)
     return Draft(
         f"a remedy for the {blocker.side} is blocked" if blocker.side else "a change is blocked",
-        text.sentences(why_wanted, reason(blocker, snapshot), tag_note(blocker, snapshot), would),
+        text.sentences(
+            why_wanted, reason(blocker, snapshot, scene.state.hourly_extension), tag_note(blocker, snapshot), would
+        ),
         commands,
         event.incident,
     )

@@ -46,7 +46,7 @@ def recovered(event: events.Recovered, scene: Scene) -> Draft:
 
 def needs_person(event: events.NeedsPerson, scene: Scene) -> Draft:
     incident = event.incident
-    reasons = [reason(blocker, scene.snapshot) for blocker in event.blockers]
+    reasons = [reason(blocker, scene.snapshot, scene.state.hourly_extension) for blocker in event.blockers]
     reasons += [tag_note(blocker, scene.snapshot) for blocker in event.blockers]
     reasons += [f"AWS refuses to change the {text.setting(change.setting)}." for change in event.failing]
     if event.is_stuck:

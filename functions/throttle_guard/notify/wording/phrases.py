@@ -7,7 +7,7 @@ from throttle_guard.core.cost import recommend
 from throttle_guard.core.model.blockers import Budget
 from throttle_guard.core.model.change import Change
 from throttle_guard.core.model.snapshot import Snapshot
-from throttle_guard.core.model.state import Incident
+from throttle_guard.core.model.state import HourlyExtension, Incident
 from throttle_guard.core.model.table import SettingKind, is_lower
 from throttle_guard.notify.wording.draft import Scene
 
@@ -21,8 +21,10 @@ _REPLACES_A_RAISE = (
 )
 
 
-def budget_name(budget: Budget, snapshot: Snapshot) -> str:
+def budget_name(budget: Budget, snapshot: Snapshot, extension: HourlyExtension | None = None) -> str:
     match budget:
+        case Budget.HOURLY if extension and extension.usd_per_hour > snapshot.profile.max_extra_usd_per_hour:
+            return f"the extension to {text.usd(extension.usd_per_hour)} an hour"
         case Budget.HOURLY:
             return f"the budget of {text.usd(snapshot.profile.max_extra_usd_per_hour)} an hour (max_extra_usd_per_hour)"
         case Budget.PEAK:
