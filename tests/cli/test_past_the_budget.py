@@ -1,5 +1,6 @@
 """Extensions, `hold` and a peak's own budget, through the real handlers and commands."""
 
+import json
 import re
 
 import pytest
@@ -154,6 +155,19 @@ def test_tables_that_raise_together_keep_within_their_peaks_budget(simulation, t
     run = simulation(toml).run(300)
     assert 10 < run.result()["cost_usd"] - simulation(toml, "none").run(300).result()["cost_usd"] <= 20
     assert run.owner.drift() == []
+
+
+def test_status_shows_what_a_peaks_own_budget_has_paid(cli, simulation):
+    run = simulation(scenario(config=f"peaks = [{PEAK % 'budget_usd = 100'}]")).run(65)
+    [table] = json.loads(cli(run, "status --json").stdout)["tables"]
+    assert table["peak_spent_usd"] == pytest.approx(4000 * WRITE_USD, rel=0.1)  # an hour above the owner's maximum
+    assert f"own budget of $100.00: about ${table['peak_spent_usd']:.2f} more" in cli(run, "status").stdout
+
+
+def test_status_offers_the_extension_that_lifts_any_budget(cli, simulation):
+    run = simulation(scenario(load=12_000, profile=HOLD)).run(20)
+    cli(run, "extend orders --per-hour 60 --for 20m --yes")
+    assert "stays; `throttle-guard extend orders --per-hour N --for 4h`" in cli(run.run(45), "status").stdout
 
 
 def test_a_glob_meets_a_table_that_is_created_later(simulation):

@@ -173,13 +173,15 @@ def _facts(entry: AgendaEntry, state: TableState, now: float) -> Iterator[str]:
     if (exposure := entry.exposure).spent_usd or exposure.usd_per_hour:
         rate = f"Up to {text.usd(exposure.usd_per_hour)} an hour extra." if exposure.usd_per_hour else ""
         yield text.sentences("Cost:", rate, f"Spent in the last 24 hours: about {text.usd(exposure.spent_usd)}.")
+    if peak := exposure.peak:
+        yield f"From its peak's own budget of {text.usd(peak.usd)}: about {text.usd(peak.spent_usd)} more."
     if state.extensions_usd:
         yield f"Its budget is extended by {text.usd(sum(state.extensions_usd.values()))}."
     if (hourly := state.hourly_extension) and hourly.until > now:
         yield f"It may spend {text.usd(hourly.usd_per_hour)} an hour until {text.when(hourly.until, now)}."
     if state.budget_ended_at:
         held = ", and what is in place stays" if state.is_holding else ""
-        yield f"Its budget has ended{held}; `throttle-guard extend {state.table} --usd N` adds to it."
+        yield f"Its budget has ended{held}; `throttle-guard extend {state.table} --per-hour N --for 4h` lifts it."
     if state.paused or _is_lowered_by_person(state):
         until = f" until {text.when(state.paused_until, now)}" if state.paused_until else ""
         why = f"Paused{until}" if state.paused else "Not raised again in this incident, since a person lowered it"
@@ -201,6 +203,7 @@ def _table_json(entry: AgendaEntry, state: TableState, now: float, learned: Sequ
         "outstanding": [override_json(override) for override in state.outstanding],
         "routines": [each.json() for each in learned],
         "spent_usd": entry.exposure.spent_usd,
+        "peak_spent_usd": entry.exposure.peak.spent_usd if entry.exposure.peak else None,
         "usd_per_hour": entry.exposure.usd_per_hour,
         "extended_usd": sum(state.extensions_usd.values()),
         "hourly_extension": hourly and {"usd_per_hour": hourly.usd_per_hour, "until": iso(hourly.until)},
