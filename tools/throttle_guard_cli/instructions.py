@@ -10,7 +10,7 @@ import typer
 from throttle_guard.aws import tables
 from throttle_guard.context import Context
 from throttle_guard.controller import operator
-from throttle_guard.core import text
+from throttle_guard.core import text, tuning
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.inputs import InputError
 from throttle_guard.core.model.events import Author, EventName
@@ -230,6 +230,10 @@ def restore(connection: Connection, table: str | None, wait: str, reason: str | 
         lines.append(f"`restore` uses your own rights. {what_next}")
     elif not is_absent:
         lines.append("The guard raises nothing there until the incident ends, or you `throttle-guard resume TABLE`.")
+        lines.append(
+            f"With no incident, a peak or a routine may bring a raise in {text.duration(tuning.CLOSE_SECONDS)}. "
+            "`throttle-guard pause TABLE` prevents that."
+        )
     documents = list(map(_restoration_json, results))
     return Answer({"tables": documents}, lines, not all(document["restored"] for document in documents))
 
