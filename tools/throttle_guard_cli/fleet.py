@@ -12,7 +12,14 @@ from throttle_guard_cli.output import progress
 
 READERS = 10  # the size of botocore's connection pool
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+def for_each(read: Callable[[Item], Result], items: Sequence[Item], description: str) -> list[Result]:
+    """The clients have to exist already: boto3 cannot make them safely from several threads."""
+    with ThreadPoolExecutor(READERS) as pool:
+        return list(progress(pool.map(read, items), description, len(items)))
 
 
 def read_each(
@@ -26,8 +33,7 @@ def read_each(
         except AwsError as error:
             return error
 
-    with ThreadPoolExecutor(READERS) as pool:
-        results = dict(zip(names, progress(pool.map(attempt, names), description, len(names)), strict=True))
+    results = dict(zip(names, for_each(attempt, names, description), strict=True))
     found = {name: result for name, result in results.items() if not isinstance(result, AwsError)}
     return found, {name: result for name, result in results.items() if isinstance(result, AwsError)}
 

@@ -23,7 +23,7 @@ from throttle_guard_cli.confirmation import confirm
 from throttle_guard_cli.connection import Connection
 from throttle_guard_cli.declarations import TITLES, declarations
 from throttle_guard_cli.failures import CommandError, Exit, no_such_table
-from throttle_guard_cli.output import Answer, Json, counted, iso, override_json, progress
+from throttle_guard_cli.output import Answer, Json, iso, override_json, progress
 from throttle_guard_cli.presence import absence
 
 MOST_MUTED_DAYS = 30
@@ -56,7 +56,7 @@ def _matching(connection: Connection, pattern: str) -> list[str]:
 def _whom(names: list[str] | None) -> str:
     if names is None:
         return "all tables"
-    return names[0] if len(names) == 1 else f"{counted(len(names), 'table')} ({', '.join(names)})"
+    return names[0] if len(names) == 1 else f"{text.count(len(names), 'table')} ({', '.join(names)})"
 
 
 def _author(connection: Connection, reason: str | None) -> Author:
@@ -222,7 +222,7 @@ def restore(connection: Connection, table: str | None, wait: str, reason: str | 
     if not changed:
         return Answer({"tables": []}, [f"The guard has no change in place on {table or 'any table'}."])
     listed = "".join(f"{name}: {text.overrides(overrides)}\n" for name, overrides in changed.items())
-    confirm(f"{listed}Restore {counted(len(changed), 'table')} in {connection}, even if that throttles?", yes)
+    confirm(f"{listed}Restore {text.count(len(changed), 'table')} in {connection}, even if that throttles?", yes)
     results = list(progress(operator.restore(context, list(changed), wait_seconds, author), "Restoring", len(changed)))
     lines = [line for result in results for line in _restoration_lines(result)]
     if any(result.left for result in results):

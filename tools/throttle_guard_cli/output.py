@@ -34,10 +34,6 @@ def progress(items: Iterable[Item], description: str, total: int | None = None) 
     yield from track(items, description, total, console=console, transient=True, disable=not console.is_terminal)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
 def iso(moment: float | None) -> str | None:
     return datetime.fromtimestamp(moment, UTC).isoformat(timespec="seconds") if moment else None
 

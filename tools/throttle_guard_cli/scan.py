@@ -16,7 +16,7 @@ from throttle_guard.core.model.table import Direction, SettingKind, Side, Table
 from throttle_guard_cli import fleet
 from throttle_guard_cli.connection import Connection
 from throttle_guard_cli.layout import Line, grid, paragraph
-from throttle_guard_cli.output import Answer, Json, counted, iso, progress, side_json
+from throttle_guard_cli.output import Answer, Json, iso, progress, side_json
 
 MOST_POLICY_READS = 50  # tables; DescribeScalingPolicies takes one table or index at a time
 MOST_POINTS = 180  # to a series, so that one page answers a whole batch of queries
@@ -97,14 +97,15 @@ def scan(connection: Connection, hours: int, top: int, prices: Prices, factor: f
         f"Rates are units a second. A peak is the highest average over {text.duration(period)}; limits are today's.",
         f"Provisioned capacity takes {taken}.",
         *(_notes_on_a_factor(rows) if factor else ()),
-        *([f"Scaling policies are assumed, not read, on {counted(len(assumed), 'table')}."] if assumed else ()),
+        *([f"Scaling policies are assumed, not read, on {text.count(len(assumed), 'table')}."] if assumed else ()),
         *(f"{name} is left out: {error}." for name, error in unreadable.items()),
-        f"Reading {counted(metric_count, 'metric')} from CloudWatch cost about ${metric_count * USD_PER_METRIC:.4f}.",
+        f"Reading {text.count(metric_count, 'metric')} from CloudWatch "
+        f"cost about ${metric_count * USD_PER_METRIC:.4f}.",
     ]
     over_quota = list(_over_account_quota(factor, rows, quotas)) if factor else []
-    summary = f"{counted(len(found), 'table')} in {connection}; {len(throttled):,} throttled"
+    summary = f"{text.count(len(found), 'table')} in {connection}; {len(throttled):,} throttled"
     lines = [
-        paragraph(f"{summary} in {counted(hours, 'hour')}."),
+        paragraph(f"{summary} in {text.count(hours, 'hour')}."),
         *(_ranking_at(factor, rows, top) if factor else [*_ranking(rows, top), *_waste(rows, prices)]),
         *over_quota,
         "",
@@ -188,7 +189,7 @@ def _ranking_at(factor: float, rows: list[Row], top: int) -> Iterator[str]:
         return
     names = {row.table.name for row in over}
     shown = f" ({top:,} of {len(over):,} rows)" if len(over) > top else ""
-    yield f"\nAt {factor:g} times the load, {counted(len(names), 'table')} would throttle, soonest first{shown}"
+    yield f"\nAt {factor:g} times the load, {text.count(len(names), 'table')} would throttle, soonest first{shown}"
     lines = [
         _line(row, f"{row.peak:,.0f}", f"{factor * row.peak:,.0f}", "now" if row.throttles else _times(row))
         for row in over[:top]

@@ -13,7 +13,7 @@ from throttle_guard.core.model.state import TableState
 from throttle_guard.core.names import ALARM_QUERIES
 from throttle_guard_cli import coming_peaks, routines
 from throttle_guard_cli.connection import Connection
-from throttle_guard_cli.output import Answer, Json, counted, incident_json, iso, override_json, progress
+from throttle_guard_cli.output import Answer, Json, incident_json, iso, override_json, progress
 from throttle_guard_cli.presence import absence, removed_at
 from throttle_guard_cli.routines import Learned
 
@@ -139,7 +139,7 @@ def _problems(context: Context, account: AccountState, now: float) -> Iterator[s
         yield f"The alarm {name} may miss throttled tables: {fault.rstrip('.')}."
     unsent, _ = context.ledger.mail()
     if unsent:
-        yield f"SNS has not taken {counted(len(unsent), 'message')}. The functions' log group says why."
+        yield f"SNS has not taken {text.count(len(unsent), 'message')}. The functions' log group says why."
 
 
 def _subscribers(context: Context, arns: Mapping[str, str]) -> tuple[Json, list[str]]:

@@ -11,7 +11,7 @@ from throttle_guard_cli.check.findings import Finding, Level, peak_key
 from throttle_guard_cli.check.peaks import RehearsedPeak, TablePeak
 from throttle_guard_cli.check.run import Checked
 from throttle_guard_cli.layout import paragraph
-from throttle_guard_cli.output import Answer, Json, counted, iso, setting_json
+from throttle_guard_cli.output import Answer, Json, iso, setting_json
 
 INDENT = "  "
 
@@ -70,7 +70,7 @@ def _lines(checked: Checked, top: int) -> Iterator[str]:
     for finding in checked.findings:
         yield from _finding(finding, top)
     levels = Counter(finding.level for finding in checked.findings)
-    yield f"\n{' and '.join(counted(levels[level], level) for level in Level if levels[level]) or 'No problems'}."
+    yield f"\n{' and '.join(text.count(levels[level], level) for level in Level if levels[level]) or 'No problems'}."
 
 
 def _without_account(checked: Checked) -> Iterator[str]:
@@ -81,7 +81,7 @@ def _without_account(checked: Checked) -> Iterator[str]:
 
 
 def _profiles(checked: Checked, top: int) -> Iterator[str]:
-    yield f"\n{counted(len(checked.choices), 'table')} in {checked.connection}"
+    yield f"\n{text.count(len(checked.choices), 'table')} in {checked.connection}"
     groups: dict[tuple[str, str], list[str]] = {}
     for name, choice in checked.choices.items():
         groups.setdefault((choice.profile.name, choice.why), []).append(name)
@@ -107,7 +107,7 @@ def _peak(peak: RehearsedPeak, checked: Checked, top: int) -> Iterator[str]:
     for table in dearest[:top]:
         yield paragraph(f"{table.scene.table_name}: {_plan(table)}", 2 * INDENT, first=INDENT)
     if rest := dearest[top:]:
-        yield f"{INDENT}{counted(len(rest), 'more table')}: {text.usd(sum(table.funded.usd for table in rest))}"
+        yield f"{INDENT}{text.count(len(rest), 'more table')}: {text.usd(sum(table.funded.usd for table in rest))}"
     if (own_usd := peak.occurrence.peak.budget_usd) is not None:
         against = f", against {text.usd(own_usd)} (budget_usd)"
     else:
@@ -132,4 +132,4 @@ def _finding(finding: Finding, top: int) -> Iterator[str]:
         yield f"{INDENT}By hand, which the guard will not undo:"
         yield from (2 * INDENT + command for command in finding.commands[:top])
     if len(finding.commands) > top:
-        yield f"{INDENT}--json has {counted(len(finding.commands) - top, 'more command')}."
+        yield f"{INDENT}--json has {text.count(len(finding.commands) - top, 'more command')}."

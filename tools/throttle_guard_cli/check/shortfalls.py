@@ -19,7 +19,6 @@ from throttle_guard.notify.wording.blockers import reason
 from throttle_guard_cli.check.file import PEAK_REMEDIES
 from throttle_guard_cli.check.findings import Finding, Level, peak_key
 from throttle_guard_cli.check.peaks import RehearsedPeak, TablePeak
-from throttle_guard_cli.output import counted
 
 QUOTAS = (SettingKind.TABLE_QUOTA, SettingKind.ACCOUNT_QUOTA)
 
@@ -76,8 +75,9 @@ def _over_account_quota(peak: RehearsedPeak, key: str) -> Iterator[Finding]:
             wanted = math.ceil((present + (units - room) / tuning.ACCOUNT_QUOTA_SHARE) / 1000) * 1000
             request = quota.increase_for(scene.snapshot.table, side, units, Cause.ACCOUNT_QUOTA, Motive.PEAK)
             words = (
-                f"Its {counted(len(raised), 'provisioned table')} need {units:,.0f} more {direction} units together, "
-                f"and the account's quota leaves the guard {max(0, room):,.0f}. An increase takes a day or two."
+                f"Its {text.count(len(raised), 'provisioned table')} need {units:,.0f} more {direction} units "
+                f"together, and the account's quota leaves the guard {max(0, room):,.0f}. "
+                "An increase takes a day or two."
             )
             commands = phrases.aws_commands(scene, [request.model_copy(update={"new": wanted})])
             yield Finding(Level.PROBLEM, "account-quota", key, words, commands=commands)

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from statistics import median_high
 
+from throttle_guard.core import text
 from throttle_guard.core.durations import MINUTE
 from throttle_guard_cli.drill.arrivals import TOLERANCE_SHARE, Arrival, minute_of
 from throttle_guard_cli.drill.links import Chain
 from throttle_guard_cli.drill.probe import Probe
-from throttle_guard_cli.output import Json, counted
+from throttle_guard_cli.output import Json
 
 WIDTH = 100
 AWS_KEYS = {
@@ -47,7 +48,9 @@ class Measurements:
             yield f"Queries were up to {self.figures['resolution_seconds']} s apart, so a lag may be off by as much."
         for name, metric in SAMPLED_METRICS.items():
             if found := self.figures.get(name):
-                counts = f"{counted(found['samples'], 'sample')} for {found['calls']} batches of {found['items']} items"
+                counts = (
+                    f"{text.count(found['samples'], 'sample')} for {found['calls']} batches of {found['items']} items"
+                )
                 if found["per"] == "call":
                     yield f"{metric} had {counts} in all: one a call, as the guard assumes."
                 else:

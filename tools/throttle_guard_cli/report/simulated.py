@@ -8,7 +8,6 @@ from throttle_guard.core import text
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.state import Severity
 from throttle_guard.core.model.table import Direction, Setting, SettingKind, Side
-from throttle_guard_cli.output import counted
 from throttle_guard_cli.report.page import Chart, Event, Kind, Outcome, Page, Panel, Point, Section, Timeline
 from throttle_guard_sim.cloud.account import Change, Value
 from throttle_guard_sim.cloud.physics import Lane, Tally
@@ -77,7 +76,7 @@ def simulated_section(title: str, runs: Runs, summary: str = "") -> Section:
             timelines.append(Timeline(LABELS[controller], told))
     return Section(
         title,
-        summary or f"{counted(count, 'table')}, simulated for {text.duration(seconds)}.",
+        summary or f"{text.count(count, 'table')}, simulated for {text.duration(seconds)}.",
         comparison=[_outcome(controller, run) for controller, run in runs.items()],
         charts=charts,
         timelines=timelines,

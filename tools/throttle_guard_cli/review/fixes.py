@@ -9,7 +9,7 @@ from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Context
 from throttle_guard.controller import observe
 from throttle_guard.controller.advice import LEAST_HOURS_PRICED
-from throttle_guard.core import settings, tuning
+from throttle_guard.core import settings, text, tuning
 from throttle_guard.core.config import OBSERVE
 from throttle_guard.core.cost import pricing, recommend
 from throttle_guard.core.durations import HOUR
@@ -20,9 +20,8 @@ from throttle_guard.core.model.table import MODE, Mode, Side, Table
 from throttle_guard.core.views import TableViews
 from throttle_guard.notify.wording import advice
 from throttle_guard.notify.wording.draft import Scene
-from throttle_guard_cli.output import counted
+from throttle_guard_cli.fleet import for_each
 from throttle_guard_cli.review.model import Fix, TableReview
-from throttle_guard_cli.review.parallel import for_each
 from throttle_guard_cli.review.span import Span
 
 Load = dict[int, dict[Side, float]]  # units a second, by the hour's start
@@ -58,7 +57,7 @@ def find(context: Context, reviews: Sequence[TableReview], span: Span) -> tuple[
         fixes += _advice(Scene(snapshot, review.state, context.region), review)
     fixes.sort(key=lambda fix: math.inf if fix.saving_usd is None else -fix.saving_usd)
     errors = [(review.name, error) for review, error in read if isinstance(error, AwsError)]
-    unread = f"The permanent changes leave out {counted(len(errors), 'table')} that could not be read"
+    unread = f"The permanent changes leave out {text.count(len(errors), 'table')} that could not be read"
     return fixes, [f"{unread}. {name}: {error.explanation}" for name, error in errors[:1]]
 
 

@@ -12,10 +12,10 @@ from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.state import Incident, Notice, Record, TableState
 from throttle_guard_cli.connection import Connection
 from throttle_guard_cli.failures import no_such_table
+from throttle_guard_cli.fleet import for_each
 from throttle_guard_cli.presence import absence
 from throttle_guard_cli.review import fixes
 from throttle_guard_cli.review.model import RAISES, PastIncident, Review, TableReview, total
-from throttle_guard_cli.review.parallel import for_each
 from throttle_guard_cli.review.span import Span, dated
 
 

@@ -9,7 +9,6 @@ from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.state import Notice, Severity
 from throttle_guard.core.model.table import SettingKind
 from throttle_guard.core.model.usage import MOST_ATTEMPTS
-from throttle_guard_cli.output import counted
 from throttle_guard_cli.report.page import Chart, Grid, Page, Section, Timeline
 from throttle_guard_cli.review import timeline
 from throttle_guard_cli.review.model import BY_PEOPLE, Fix, PastIncident, Review, TableReview, lengths
@@ -57,8 +56,8 @@ def sections(review: Review, charts: Sequence[Chart] = (), *, has_details: bool 
 
 def _summary(review: Review) -> str:
     incidents, totals = review.incidents, review.totals
-    where = "" if review.table else f" on {counted(len({each.table for each in incidents}), 'table')}"
-    parts = [f"{counted(len(incidents), 'incident')}{where}." if incidents else "No incidents."]
+    where = "" if review.table else f" on {text.count(len({each.table for each in incidents}), 'table')}"
+    parts = [f"{text.count(len(incidents), 'incident')}{where}." if incidents else "No incidents."]
     median, longest = lengths(incidents)
     if median is not None and longest is not None:
         if len(incidents) == 1:
@@ -142,7 +141,7 @@ def _fixes(review: Review) -> Section | None:
     summary = (
         "Each is sized for this span's highest load without the guard, and starts from today's settings. The "
         "dollars are for this span: the requests that were served, priced by the hour, against those plus the "
-        "guard's changes. Reserved capacity is not counted, and a load that was never served in full may be overstated."
+        "guard's changes. Reserved capacity is not and a load that was never served in full may be overstated."
     )
     return Section(
         "Permanent changes, by dollars", summary, grids=[Grid("", list(map(row, review.fixes)), ["On the bill"])]
@@ -152,11 +151,11 @@ def _fixes(review: Review) -> Section | None:
 def _who_did_what(review: Review, *, has_details: bool) -> Section:
     notices = review.notices
     made = Counter(_deed(notice) for _, notice in notices if notice.changes and notice.event in DEEDS)
-    deeds = [counted(count, deed) for deed, count in made.items()]
+    deeds = [text.count(count, deed) for deed, count in made.items()]
     pages = sum(notice.severity == Severity.PAGE for _, notice in notices)
     summary = text.sentences(
         f"The guard made {_listed(deeds)}." if deeds else "The guard changed nothing.",
-        f"{counted(pages, 'notice')} needed a person." if pages else None,
+        f"{text.count(pages, 'notice')} needed a person." if pages else None,
     )
     if review.table:
         title, shown = "Timeline", [timeline.event(notice) for _, notice in notices]
