@@ -15,7 +15,7 @@ from throttle_guard.core.inputs import InputError, suggest
 from throttle_guard_sim.scenario import Scenario, load_scenario
 
 OWN_SCENARIOS = Path(__file__).with_name("scenarios")
-SEEDS = (101, 102)  # the guard was tuned on 1 to 3
+SEEDS = (101, 102)  # the guard was tuned on 1 to 6
 RATIOS = ("times fewer than `none`", "than `stepwise`", "cost against `on-demand`")
 
 
