@@ -170,7 +170,7 @@ def test_status_offers_the_extension_that_lifts_any_budget(cli, simulation):
     assert "stays; `throttle-guard extend orders --per-hour N --for 4h`" in cli(run.run(45), "status").stdout
 
 
-def test_restore_says_that_a_peak_can_bring_its_raise_back(cli, simulation):
+def test_restore_calls_off_a_peak_and_says_that_a_routine_can_bring_a_raise(cli, simulation):
     run = simulation(scenario(load=10, config=f"peaks = [{PEAK % 'budget_usd = 100'}]")).run(30)
     assert "may bring a raise in 15 minutes" in cli(run, "restore orders --yes").stdout
     assert maximum(run.run(44)) == 2000

@@ -147,3 +147,36 @@ def test_a_newest_minute_whose_batches_have_not_arrived_is_still_sized_by_the_it
     usage = metrics.usage(context_of(run).aws, build.on_demand(), run.now())
 
     assert usage.minutes[TABLE_WRITES][-1].units_per_request == pytest.approx(2)
+
+
+@pytest.mark.parametrize("index_capacity", [None, 489])
+def test_a_surge_that_burst_credit_carries_to_the_partitions_limit_is_no_hot_key(index_capacity):
+    # Credit serves 4,000 a second, all that the partitions can, for most of a minute. Then the capacity takes over.
+    table = provisioned(capacity=652, warm=4000, traffic=surge(326, 8000, 20, 40))
+    if index_capacity:
+        table["indexes"] = [{"name": "by-status", "write": {"capacity": index_capacity, "warm": 4000}}]
+    prompt = {"metric_lag_seconds": 50, "query_lag_seconds": 10, "partial_minutes": True}
+
+    played = simulation(table, aws=prompt).run(30)
+
+    assert "hot-key" not in {incident["cause"] for incident in played.result()["incidents"]}
+    assert changes(played, "write.capacity")[0][0] <= 23
+
+
+def test_a_persons_lowering_during_a_known_peak_holds_until_that_peak_is_over():
+    peak = {"table": "orders", "time": "00:30", "timezone": "UTC", "minutes": 180, "writes": 2000}
+    lowering = {"minute": 40, "table": "orders", "setting": "write.capacity", "to": 100}
+    table = provisioned(capacity=100, warm=4000, traffic=[[0, 50]])
+
+    played = simulation(table, config={"peaks": [peak]}, changes=[lowering]).run(24 * 60 + 20)
+
+    assert [minute // (24 * 60) for minute, _ in changes(played, "write.capacity")] == [0, 1]  # once on each day
+
+
+def test_retries_do_not_make_the_guard_wait_for_a_split_while_auto_scaling_would_have_climbed():
+    scaling = {"min": 789, "max": 7890}
+    table = provisioned(warm=4000, auto_scaling=scaling, retries=9, traffic=surge(552, 6620, 20, 28))
+
+    played = simulation(table).run(30)
+
+    assert changes(played, "write.min")[0][1] == 4000  # what the partitions serve, which arrives at once

@@ -1,6 +1,6 @@
 """Reads traffic from CloudWatch. Silent minutes are absent, and a failed query arrives inside a successful reply."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -16,6 +16,7 @@ from throttle_guard.core.model.usage import Minute, ThrottleReason, Usage
 from throttle_guard.core.tuning import USAGE_WINDOW_SECONDS
 
 QUERIES_PER_CALL = 500
+MOST_SIDES_IN_THE_PAST = 4  # two weeks of one side's minutes take a function about two seconds to read
 LONGEST_LAG_SECONDS = 10 * MINUTE  # a minute older than this, with no data, had no traffic
 # A query for single minutes that starts over 15 days ago gets no points. The hour is for its rounding and its pages.
 # https://docs.aws.amazon.com/AmazonCloudWatch/latest/APIReference/API_MetricStat.html
@@ -95,11 +96,12 @@ def usage(aws: Clients, table: Table, now: float, seconds: float = USAGE_WINDOW_
 
 
 def throttled_usage(aws: Clients, table: Table, now: float, seconds: float) -> Usage:
-    """Like `usage`, for a long time and so only for the sides that were throttled in it."""
+    """Like `usage`, for a long time and so only for the sides that were throttled most in it."""
     seconds = min(seconds, LONGEST_MINUTES_SECONDS)
     since = (now - seconds) // HOUR * HOUR
     events = fetch(aws, {side: throttled(table.name, side, period=HOUR) for side in table.sides}, since, now)
-    wanted = {side for side, points in events.items() if any(points.values())}
+    totals = Counter({side: int(sum(points.values())) for side, points in events.items()})
+    wanted = {side for side, count in totals.most_common(MOST_SIDES_IN_THE_PAST) if count}
     if not wanted:
         return Usage({}, since, now)
     sides = {side: each for side, each in table.sides.items() if side in wanted or side == TABLE_WRITES}

@@ -125,6 +125,8 @@ def with_past_usage(context: Context, snapshot: Snapshot, state: TableState) -> 
     has_read = state.has_read_the_past and state.table_id == table.id
     if has_read or not snapshot.profile.anticipate or snapshot.usage is None:
         return snapshot
+    if any(_is_at_the_owners_limit(snapshot.usage, side) for side in table.sides):
+        return snapshot  # the reading takes seconds, and a raise comes first
     try:
         return replace(snapshot, past_usage=metrics.throttled_usage(context.aws, table, now, tuning.LEARNING_SECONDS))
     except AwsError:  # the next visit tries again

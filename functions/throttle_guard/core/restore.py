@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from throttle_guard.core import scaled_capacity, settings, switch_back, trim, tuning
+from throttle_guard.core import remedies, scaled_capacity, settings, switch_back, trim, tuning
 from throttle_guard.core.analysis.demand import for_routines
 from throttle_guard.core.analysis.forecast import outgrowing_the_owners
 from throttle_guard.core.model.blockers import GainedReplica
@@ -32,7 +32,12 @@ def what_is_not_needed(
     if is_switched and not is_maximum_rising and switch_back.does_harm(state, views, usage, demands, snapshot.now):
         return _restore(snapshot, state, views.owners, overrides, Motive.HARM)
 
-    could_be_served = [demand for demand in demands if demand.cause != Cause.HOT_KEY]
+    # No raise serves a hot key, and a peak that only wants its pre-warm is most of an hour away.
+    could_be_served = [
+        demand
+        for demand in demands
+        if demand.cause != Cause.HOT_KEY and (demand.motive != Motive.PEAK or demand.remedies & remedies.RAISES)
+    ]
     soon = for_routines(snapshot, state, views, snapshot.now + tuning.DISTINCT_SURGE_SECONDS)
     # A forecast says nothing once a raise has met it, so ask what the owner's settings would be about to need.
     outgrown = outgrowing_the_owners(snapshot, state, views)

@@ -3,6 +3,7 @@
 https://docs.aws.amazon.com/amazondynamodb/latest/developerguide/throttling-diagnosing-workflow.html
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -76,7 +77,10 @@ def diagnose(snapshot: Snapshot, state: TableState, intended: Table, side: Side)
     if usage is None or not (fresh := throttled_minutes(table, usage, history, tuning.FRESH_MINUTES)):
         return None
     under_present_limits = [minute for minute in fresh if history.is_unchanged_since(minute.start)]
-    worst = max(under_present_limits or fresh, key=lambda minute: minute.demand)
+    candidates = under_present_limits or fresh
+    if _has_given_way(table, usage, side, fresh):
+        candidates = [minute for minute in candidates if minute.reason != ThrottleReason.KEY_RANGE] or candidates
+    worst = max(candidates, key=lambda minute: minute.demand)
     recent = throttled_minutes(table, usage, history, tuning.PATTERN_MINUTES)
     # The pattern is the recent minutes that were throttled for the same reason as the worst one.
     pattern = [minute for minute in recent if minute.reason == worst.reason]
@@ -113,6 +117,8 @@ def diagnose(snapshot: Snapshot, state: TableState, intended: Table, side: Side)
     if cut and cause in (Cause.PROVISIONED_CAPACITY, Cause.AUTO_SCALING_LAG) and met.units < table.limit(side):
         why = f"It ran out of capacity while it had less than its present {table.limit(side):,}."
     was_before_a_switch = table.on_demand and met.reason == ThrottleReason.PROVISIONED
+    # In its first minute, and in an unfinished one, a launch leaves the partitions as little used as a hot key.
+    is_too_early = pattern[-1].end == usage.visible_until and not pattern[1:-1]
     return Diagnosis(
         cause=cause,
         evidence=text.sentences(why, cut and cut.evidence, index_builds(table, side), seen),
@@ -122,9 +128,19 @@ def diagnose(snapshot: Snapshot, state: TableState, intended: Table, side: Side)
         cut=cut,
         bursty_minutes=len(bursts),
         is_current=history.is_unchanged_since(worst.start) and not was_before_a_switch,
-        # In its first minute, and in an unfinished one, a launch leaves the partitions as little used as a hot key.
-        is_tentative=cause == Cause.HOT_KEY and pattern[-1].end == usage.visible_until and not pattern[1:-1],
+        is_tentative=cause == Cause.HOT_KEY and (is_too_early or _has_given_way(table, usage, side, fresh)),
     )
+
+
+def _has_given_way(table: Table, usage: Usage, side: Side, fresh: Sequence[Minute]) -> bool:
+    """Whether a partition's limit has given way to the capacity, on this side or another that its requests pass.
+
+    Burst credit carries a surge up to what the partitions serve, and then runs out. Use is then low on average because
+    of the capacity, which says nothing of a hot key.
+    """
+    latest = max((minute.start for minute in fresh if minute.reason == ThrottleReason.KEY_RANGE), default=math.inf)
+    since = [minute for member in table.group_of(side) for minute in usage.between(member, latest)]
+    return any(minute.reason == ThrottleReason.PROVISIONED for minute in since)
 
 
 def _is_still_the_maximum(table: Table, side: Side, units: int) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from throttle_guard.core import settings, text, tuning
+from throttle_guard.core.analysis import peaks
 from throttle_guard.core.analysis.diagnosis import Diagnosis, diagnose, is_blip, throttled_minutes
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.change import Cause, Change, Demand, Motive
@@ -27,10 +28,12 @@ def review(snapshot: Snapshot, state: TableState, intended: Table) -> list[Event
     for side, diagnosis in diagnoses.items():
         if not diagnosis and (incident := state.incident(side)):
             events += _while_quiet(snapshot.table, state, usage, incident)
-    # A side whose raise a person has lowered is left alone only until its incident is over.
+    # A side whose raise a person has lowered is left alone only until its incident, or its peak, is over.
     for history in state.histories:
         lowered_at = history.lowered_by_person_at
-        if lowered_at and snapshot.now > lowered_at + tuning.CLOSE_SECONDS and not state.incident(history.side):
+        if not lowered_at or state.incident(history.side) or peaks.was_raising_at(snapshot, lowered_at):
+            continue
+        if snapshot.now > lowered_at + tuning.CLOSE_SECONDS:
             history.lowered_by_person_at = None
     return events
 

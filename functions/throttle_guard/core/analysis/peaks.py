@@ -110,6 +110,11 @@ def _is_underway(snapshot: Snapshot) -> bool:
     return any(occurrence.start <= snapshot.now for occurrence in upcoming(snapshot))
 
 
+def was_raising_at(snapshot: Snapshot, moment: float) -> bool:
+    """Whether a peak that is not over yet had had its raise by `moment`."""
+    return any(occurrence.start - _raise_lead_seconds(snapshot) <= moment for occurrence in upcoming(snapshot))
+
+
 def _raise_lead_seconds(snapshot: Snapshot) -> float:
     return tuning.PEAK_RAISE_LEAD_SECONDS + snapshot.account.backlog_seconds
 

@@ -87,8 +87,8 @@ def _most_in_one_step(views: TableViews, demand: Demand, room_units: float) -> f
 def _wanted_units(views: TableViews, demand: Demand, present_units: int, most_units: float) -> float:
     # Capacity up to what the partitions serve arrives at once. Past that, none of it arrives until they have split.
     instant_units = views.live.partition_limit(demand.side)
-    is_in_two_steps = _is_worth_a_first_step(present_units, instant_units, min(demand.units, most_units))
-    if is_in_two_steps and demand.motive != Motive.PEAK:
+    must_split = min(demand.units, most_units) > instant_units and demand.motive != Motive.PEAK
+    if must_split and _is_worth_a_first_step(present_units, instant_units, demand.proven_share * demand.units):
         return instant_units
     headroom = tuning.FORECAST_HEADROOM if demand.motive == Motive.FORECAST else tuning.CAPACITY_HEADROOM
     # Full headroom is not worth passing the owner's scaling maximum for, nor waiting for a split.
@@ -97,11 +97,11 @@ def _wanted_units(views: TableViews, demand: Demand, present_units: int, most_un
     return min([max(with_headroom(demand, headroom), math.ceil(least_units)), most_units, *stops])
 
 
-def _is_worth_a_first_step(present_units: int, instant_units: int, demand_units: float) -> bool:
+def _is_worth_a_first_step(present_units: int, instant_units: int, proven_units: float) -> bool:
     """Whether what a quick step to `instant_units` serves during the split outweighs putting the split off."""
-    if demand_units <= instant_units or instant_units <= tuning.LEAST_FIRST_STEP_FACTOR * present_units:
+    if instant_units <= tuning.LEAST_FIRST_STEP_FACTOR * present_units:
         return False
-    return tuning.SPLIT_SLOWNESS_FACTOR * (instant_units - present_units) > demand_units - instant_units
+    return tuning.SPLIT_SLOWNESS_FACTOR * (instant_units - present_units) > proven_units - instant_units
 
 
 def _account_caps(intended: Table, sharing: list[Demand], room: float | None) -> dict[Side, dict[Cap, float]]:
