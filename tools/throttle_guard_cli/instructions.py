@@ -231,8 +231,8 @@ def restore(connection: Connection, table: str | None, wait: str, reason: str | 
     elif not is_absent:
         lines.append("The guard raises nothing there until the incident ends, or you `throttle-guard resume TABLE`.")
         lines.append(
-            f"With no incident or known peak under way, a routine may bring a raise in {text.duration(tuning.CLOSE_SECONDS)}. "
-            "`throttle-guard pause TABLE` prevents that."
+            f"With no incident or known peak under way, a routine may bring a raise "
+            f"in {text.duration(tuning.CLOSE_SECONDS)}. `throttle-guard pause TABLE` prevents that."
         )
     documents = list(map(_restoration_json, results))
     return Answer({"tables": documents}, lines, not all(document["restored"] for document in documents))

@@ -10,7 +10,15 @@ from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Override, TableState
-from throttle_guard.core.model.table import MODE, SCALE_IN_SECONDS, SCALING_BOUNDS, SettingKind, Side
+from throttle_guard.core.model.table import (
+    FREE_DECREASES_PER_DAY,
+    MODE,
+    SCALE_IN_SECONDS,
+    SCALING_BOUNDS,
+    SettingKind,
+    Side,
+    is_lower,
+)
 from throttle_guard.core.views import TableViews
 
 
@@ -48,6 +56,8 @@ class RestoreTimes:
         if self._is_scaled_capacity(override) and table.sides[override.setting.side].scales_in:
             is_left_to_scale_in = scaled_capacity.is_left_to_auto_scaling(self._snapshot, self._state, override)
             return override.raised_at + SCALE_IN_SECONDS if is_left_to_scale_in else 0
+        if override.setting.kind == SettingKind.SCALING_MAX and self._waits_for_the_capacity(override):
+            return math.inf
 
         # A side that was raised for the sake of another in its group is kept as long as that one.
         members = sides if len(sides) > 1 else table.group_of(sides[0])
@@ -59,6 +69,20 @@ class RestoreTimes:
             if self._is_switched or history.surged_until > override.since - tuning.DISTINCT_SURGE_SECONDS:
                 moments.append(self._waits_until[side] if waits_for_another_surge else history.surged_until + MINUTE)
         return max(moments)
+
+    def _waits_for_the_capacity(self, maximum: Override) -> bool:
+        """Lowering a scaling maximum takes one decrease, and scaling in from there another.
+
+        When they are scarce, the capacity comes all the way down first, in one.
+        """
+        side = maximum.setting.side
+        throughput = self._table.sides[side]
+        is_scarce = throughput.decreases_today + 2 > FREE_DECREASES_PER_DAY
+        is_coming_down = any(
+            self._state.is_outstanding(side.setting(kind)) for kind in (SettingKind.SCALING_MIN, SettingKind.CAPACITY)
+        )
+        would_cut = is_lower(maximum.owners_value, throughput.capacity)
+        return throughput.scales_in and is_scarce and is_coming_down and would_cut
 
     def _seconds_to_prove(self, override: Override) -> float:
         """A raise waits for the metrics of its own time. A forecast's goes as soon as the outlook changes."""

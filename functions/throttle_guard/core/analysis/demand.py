@@ -9,6 +9,7 @@ from throttle_guard.core.analysis.forecast import forecast
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost.tradeoffs import Tradeoffs
 from throttle_guard.core.model.change import Demand, Motive
+from throttle_guard.core.model.history import Routine, TrafficHistory
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Incident, TableState
 from throttle_guard.core.model.table import PARTITION_UNITS, Side, Table
@@ -38,13 +39,23 @@ def for_routines(snapshot: Snapshot, state: TableState, views: TableViews, at: f
     for history in state.histories:
         for routine in tradeoffs.routines(history):
             start = routine.next_run(snapshot.now)
-            if start and at >= start - tradeoffs.lead_seconds(history.side, routine):
+            if (
+                start
+                and not _is_missed(snapshot, history, routine, start)
+                and at >= start - tradeoffs.lead_seconds(history.side, routine)
+            ):
                 reason = f"A surge that comes {text.period(routine.period_seconds)} is due at {text.when(start, at)}."
                 proven_share = routine.least_units / routine.units
                 found.append(
                     Demand(history.side, routine.units, Motive.PEAK, remedies.RAISES, reason, None, proven_share)
                 )
     return found
+
+
+def _is_missed(snapshot: Snapshot, history: TrafficHistory, routine: Routine, start: float) -> bool:
+    """Whether the metrics show that this run is overdue, so that there is no need to wait out its length."""
+    overdue_at = start + routine.jitter_seconds + tuning.SETTLING_SECONDS
+    return bool(snapshot.usage and snapshot.usage.settled_until >= overdue_at and history.surged_until <= start)
 
 
 def of_incident(incident: Incident) -> Demand:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 from throttle_guard.core import tuning
-from throttle_guard.core.analysis.diagnosis import throttled_minutes
 from throttle_guard.core.analysis.outlook import Outlook, outlooks
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.credit import BurstCredit, replay
@@ -76,14 +75,14 @@ def _outlooks(snapshot: Snapshot, state: TableState, table: Table) -> Iterator[t
     usage = snapshot.usage
     if usage is None or not (snapshot.profile.anticipate or snapshot.load_changes):
         return
-    for side in table.sides:
-        history = state.history(side)
-        throttled = throttled_minutes(snapshot.table, usage, history, tuning.PATTERN_MINUTES)
-        if any(minute.reason == ThrottleReason.KEY_RANGE for minute in throttled):
+    for group in table.groups:
+        recent = (minute for side in group for minute in usage.last(side, tuning.PATTERN_MINUTES))
+        if any(minute.reason == ThrottleReason.KEY_RANGE for minute in recent):
             continue  # what a partition turns away says nothing of the limits that can be raised
-        for outlook in outlooks(snapshot, usage, history, is_wary=not table.on_demand):
-            if snapshot.profile.anticipate or outlook.changes:
-                yield history, outlook
+        for history in map(state.history, group):
+            for outlook in outlooks(snapshot, usage, history, is_wary=not table.on_demand):
+                if snapshot.profile.anticipate or outlook.changes:
+                    yield history, outlook
 
 
 def _demand(side: Side, outlook: Outlook, units: float, remedy: RemedyName, reason: str, now: float) -> Demand:

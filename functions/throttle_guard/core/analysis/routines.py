@@ -122,6 +122,7 @@ def _routine(period: float, runs: Runs) -> Routine:
         period_seconds=period,
         start=start,
         seconds=end - start,
+        jitter_seconds=max(offsets) + margin_seconds - start,
         units=max(surge.least_units if surge.start < last_measured else surge.units for surge in surges),
         least_units=max(surge.least_units for surge in surges),
         loss_units=fmean(surge.loss_units for surge in surges),

@@ -12,7 +12,7 @@ from throttle_guard.core.model.history import Surge, TrafficHistory
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import MODE, Side
-from throttle_guard.core.model.usage import Minute, Usage
+from throttle_guard.core.model.usage import Minute, ThrottleReason, Usage
 from throttle_guard.core.views import TableViews
 
 
@@ -21,9 +21,9 @@ def note_surges(snapshot: Snapshot, state: TableState, views: TableViews, usage:
     for history in state.histories:
         before = history.surges
         if snapshot.past_usage and history.side in snapshot.past_usage.minutes:
-            past = _find(snapshot, views, history, snapshot.past_usage, helped_since=math.inf)
+            past = _find(snapshot, state, views, history, snapshot.past_usage, helped_since=math.inf)
             history.surges = [each for each in past if not before or each.end < before[0].start] + before
-        for surge in _find(snapshot, views, history, usage, _helped_since(state, history.side)):
+        for surge in _find(snapshot, state, views, history, usage, _helped_since(state, history.side)):
             history.surges = _with(history.surges, surge)
         if history.surges != before:
             history.routines, history.surges = routines.learn(history.surges)
@@ -37,7 +37,7 @@ def _helped_since(state: TableState, side: Side) -> float:
 
 
 def _find(
-    snapshot: Snapshot, views: TableViews, history: TrafficHistory, usage: Usage, helped_since: float
+    snapshot: Snapshot, state: TableState, views: TableViews, history: TrafficHistory, usage: Usage, helped_since: float
 ) -> list[Surge]:
     """A surge has a minute that was throttled, or would have been but for the guard."""
     seen = usage.minutes[history.side]
@@ -45,9 +45,10 @@ def _find(
     if not throttled and helped_since == math.inf:
         return []
     # What a hot key turns away cannot be bought, so it is no reason to keep a raise.
-    minutes = [Minute(each.start, each.consumed) if is_hot_key_minute(history, each) else each for each in seen]
+    hot_at = _hot_key_minutes(snapshot, state, usage, history.side)
+    minutes = [Minute(each.start, each.consumed) if each.start in hot_at else each for each in seen]
     replayed = replay(views.owners, history.side, minutes, history.burstiness)
-    throttled_at = {minute.start for minute in throttled if not is_hot_key_minute(history, minute)}
+    throttled_at = {minute.start for minute in throttled if minute.start not in hot_at}
     # With `anticipate`, a load that only comes near a maximum would have it raised again.
     near_share = tuning.NEAR_SHARE if views.owners.on_demand and snapshot.profile.anticipate else 1
     stretches: list[list[Replayed]] = []
@@ -58,11 +59,26 @@ def _find(
             stretches[-1].append(each)
 
     def is_surge(stretch: list[Replayed]) -> bool:
-        helped = [each for each in stretch if each.minute.start >= helped_since]
+        # A side that was raised for the sake of another in its group shares the surge that the other throttled.
+        helped = [
+            each
+            for each in stretch
+            if each.minute.start >= helped_since or (each.minute.throttles_elsewhere and helped_since < math.inf)
+        ]
         was_saved = any(each.lost_units or near_share < 1 for each in helped)
         return was_saved or not is_blip([each.minute for each in stretch if each.minute.start in throttled_at])
 
     return [_surge(stretch, history.burstiness) for stretch in stretches if is_surge(stretch)]
+
+
+def _hot_key_minutes(snapshot: Snapshot, state: TableState, usage: Usage, side: Side) -> set[float]:
+    """A hot key on any side of the group turns the same writes away from all of them."""
+    return {
+        minute.start
+        for member in snapshot.table.group_of(side)
+        for minute in usage.minutes.get(member, ())
+        if minute.reason == ThrottleReason.KEY_RANGE and is_hot_key_minute(state.history(member), minute)
+    }
 
 
 def _surge(stretch: Sequence[Replayed], burstiness: float) -> Surge:

@@ -44,6 +44,7 @@ class Routine(Stored):
     period_seconds: float
     start: float  # of the latest run, had it been the earliest
     seconds: float  # from then until the latest that a run ends
+    jitter_seconds: float = 0  # from then until the latest that a run starts
     units: float
     least_units: float
     loss_units: float  # of a run that is not prepared for

@@ -3,6 +3,7 @@
 from throttle_guard.core import planner, scaled_capacity, settings, text
 from throttle_guard.core.cost.budget import Budgets
 from throttle_guard.core.cost.tradeoffs import Tradeoffs
+from throttle_guard.core.durations import DAY
 from throttle_guard.core.model import blockers
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.events import EventName
@@ -107,7 +108,7 @@ def _next_of_raises(scene: Scene, raises: list[Override]) -> str:
         return "Your settings go back a few minutes after the peak."
     if usage and 0 < max(history.surged_until for history in state.histories) < usage.fresh_since:
         due_at = max(map(RestoreTimes(snapshot, state, scene.views).due_at, raises)) + scene.now - usage.settled_until
-        if due_at > scene.now:
+        if scene.now < due_at < scene.now + DAY:
             return f"Your settings go back at about {text.when(due_at, scene.now)}, unless the surge returns."
     tradeoffs = Tradeoffs(snapshot, state, scene.views)
     seconds = max(tradeoffs.longest_wait_seconds(history) for history in state.histories)
