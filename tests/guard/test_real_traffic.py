@@ -180,3 +180,16 @@ def test_retries_do_not_make_the_guard_wait_for_a_split_while_auto_scaling_would
     played = simulation(table).run(30)
 
     assert changes(played, "write.min")[0][1] == 4000  # what the partitions serve, which arrives at once
+
+
+def test_a_raise_that_a_hot_key_inflated_is_trimmed_on_the_indexes_as_on_the_table():
+    def scaled(maximum, **rest):
+        return {"warm": 4000, "auto_scaling": {"min": 9, "max": maximum, **rest}}
+
+    traffic = [[0, 6], [20, 6], [21, 140], [23, 140], [23, 6]]
+    table = provisioned(**scaled(40_000), traffic=traffic, retries=3, hot_key_share=0.9)
+    indexes = [{"name": "by-user", "write": scaled(18, scale_in=False)}, {"name": "by-day", "write": scaled(90)}]
+
+    played = simulation(table | {"indexes": indexes}, aws={"update_seconds": 120}).run(60)
+
+    assert lane(played, "by-user").capacity == lane(played, "by-day").capacity == lane(played).capacity < 2 * 140

@@ -214,3 +214,31 @@ def test_a_target_that_never_scales_in_keeps_what_its_own_policy_would_have_reac
 
     assert guard.result()["throttled_units"] <= none.result()["throttled_units"]
     assert lane(guard).capacity == pytest.approx(lane(none).capacity, rel=0.1)
+
+
+def four_runs(low, high, every, climb, minutes):
+    """A job that runs four times from minute 20, and then stops."""
+    starts = range(20, 20 + 4 * every, every)
+    run = [(0, low), (climb, high), (minutes, high), (minutes, low)]
+    return [[0, low], *([start + minute, units] for start in starts for minute, units in run)]
+
+
+def test_a_preparation_ends_as_soon_as_the_run_is_overdue():
+    table = provisioned(capacity=OWNERS, traffic=four_runs(50, JOB, every=120, climb=0, minutes=40))
+    missed_start = 20 + 4 * 120
+
+    played = simulation(table).run(missed_start + 60)
+
+    (raised_at, _), (restored_at, restored_to) = changes(played, "write.capacity")[-2:]
+    assert missed_start - 6 <= raised_at < missed_start < restored_at < missed_start + 15
+    assert restored_to == OWNERS
+
+
+def test_with_few_decreases_left_the_capacity_comes_down_before_the_scaling_maximum():
+    traffic = four_runs(0.5, 14, every=86, climb=3, minutes=11)
+    table = provisioned(warm=4000, auto_scaling={"min": 7, "max": 14}, traffic=traffic, units_per_request=8)
+
+    played = simulation(table).run(489)
+
+    assert played.result()["drift"] == []
+    assert lane(played).capacity == 7
