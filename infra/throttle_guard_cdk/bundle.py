@@ -27,7 +27,15 @@ CONFIG_FILE = "throttle-guard.json"
 REQUIREMENTS = Path(__file__).with_name("requirements.txt")  # `make lock` exports it from uv.lock
 
 # botocore describes over 400 services, which would be most of the bundle.
-SERVICES = {"application-autoscaling", "cloudwatch", "dynamodb", "resourcegroupstaggingapi", "service-quotas", "sns"}
+SERVICES = {
+    "application-autoscaling",
+    "cloudwatch",
+    "dynamodb",
+    "resourcegroupstaggingapi",
+    "service-quotas",
+    "sns",
+    "sqs",
+}
 
 
 class BundlingError(Exception):
