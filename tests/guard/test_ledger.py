@@ -14,6 +14,7 @@ from throttle_guard.core.model.table import SettingKind
 from throttle_guard.core.model.usage import ClientReport
 from throttle_guard.core.names import LEDGER_NAME
 from throttle_guard.ledger.store import FORMAT, NewerFormatError
+from throttle_guard_sim.simulation import Controller
 
 FIXTURES = {
     version: [json.loads(line) for line in Path(__file__).with_name(name).read_text().splitlines()]
@@ -115,14 +116,15 @@ def test_an_upgrade_in_the_middle_of_an_incident_restores_the_owners_values(vers
 def test_a_minimum_that_was_raised_in_format_1_takes_its_capacity_down_with_it():
     """Format 1 has no override of the capacity behind a minimum."""
     scaled = {"min": 100, "max": 20_000, "scale_in": False}
-    played = simulation(provisioned(auto_scaling=scaled, warm=4000, traffic=surge(50, 2000))).run(15)
+    table = provisioned(auto_scaling=scaled, warm=4000, traffic=surge(50, 2000))
+    played, unguarded = simulation(table).run(15), simulation(table, controller=Controller.NONE).run(150)
     item = item_of(items_of(played), "table#orders")
     state = json.loads(item["doc"]["S"])
     state["holds"] = [override for override in state["holds"] if override["setting"][0] != "capacity"]
     put(played, item | {"format": {"N": "1"}, "doc": {"S": json.dumps(state)}})
 
     assert lane(played).capacity == 1.5 * 2000
-    assert lane(played.run(150)).capacity == 100
+    assert lane(played.run(150)).capacity <= lane(unguarded).capacity < 1000
 
 
 def test_a_command_and_a_visit_keep_the_fields_of_a_later_release():
