@@ -45,6 +45,11 @@ class Replayed(NamedTuple):
     lost_units: float
     credit_units: float  # at its end
 
+    @property
+    def served(self) -> float:
+        """In units a second."""
+        return self.minute.demand - self.lost_units / MINUTE
+
 
 def replay(owners: Table, side: Side, minutes: Sequence[Minute], burstiness: float = 1) -> list[Replayed]:
     """A maximum has no burst credit, and none is counted on for a load that comes in bursts."""
@@ -60,8 +65,8 @@ def replay(owners: Table, side: Side, minutes: Sequence[Minute], burstiness: flo
         if owners.on_demand or burstiness > 1:
             credit.units = 0
         lost_units = credit.serve(minute.demand, limit / burstiness)
-        served.append(minute.demand - lost_units / MINUTE)
         replayed.append(Replayed(minute, limit / burstiness, lost_units, credit.units))
+        served.append(replayed[-1].served)
     return replayed
 
 

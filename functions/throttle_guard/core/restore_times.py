@@ -11,7 +11,6 @@ from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Override, TableState
 from throttle_guard.core.model.table import (
-    FREE_DECREASES_PER_DAY,
     MODE,
     SCALE_IN_SECONDS,
     SCALING_BOUNDS,
@@ -77,12 +76,11 @@ class RestoreTimes:
         """
         side = maximum.setting.side
         throughput = self._table.sides[side]
-        is_scarce = throughput.decreases_today + 2 > FREE_DECREASES_PER_DAY
         is_coming_down = any(
             self._state.is_outstanding(side.setting(kind)) for kind in (SettingKind.SCALING_MIN, SettingKind.CAPACITY)
         )
         would_cut = is_lower(maximum.owners_value, throughput.capacity)
-        return throughput.scales_in and is_scarce and is_coming_down and would_cut
+        return throughput.scales_in and not throughput.has_a_decrease_to_spare and is_coming_down and would_cut
 
     def _seconds_to_prove(self, override: Override) -> float:
         """A raise waits for the metrics of its own time. A forecast's goes as soon as the outlook changes."""

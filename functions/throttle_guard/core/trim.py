@@ -1,7 +1,6 @@
 """Lowers a raise that has proved too large. Retries inflate the first estimate of demand, until the true one shows."""
 
 import math
-from collections.abc import Sequence
 
 from throttle_guard.core import scaled_capacity, settings, tuning
 from throttle_guard.core.cost.tradeoffs import Tradeoffs
@@ -9,8 +8,8 @@ from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.change import Cause, Change, Motive
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Override, TableState
-from throttle_guard.core.model.table import FREE_DECREASES_PER_DAY, SettingKind, Table, is_lower
-from throttle_guard.core.model.usage import Minute, Usage
+from throttle_guard.core.model.table import SettingKind, Table, is_lower
+from throttle_guard.core.model.usage import Usage, peak_served
 from throttle_guard.core.views import TableViews
 
 
@@ -53,7 +52,7 @@ def _to_the_demand(
     history, incident = state.history(side), state.incident(side)
     since = max(override.raised_at + MINUTE / 2, usage.visible_until - window_seconds)  # whole minutes after the raise
     # The restore needs a decrease too. A lower minimum takes none by itself, and nor does a maximum.
-    has_none_to_spare = table.sides[side].decreases_today + 2 > FREE_DECREASES_PER_DAY
+    has_none_to_spare = not table.sides[side].has_a_decrease_to_spare
     takes_a_decrease = override.setting.kind == SettingKind.CAPACITY
     if since + tuning.PROOF_SECONDS > usage.settled_until or (takes_a_decrease and has_none_to_spare):
         return None
@@ -70,7 +69,7 @@ def _to_the_demand(
         or history.surged_until <= since - tuning.DISTINCT_SURGE_SECONDS
     ):
         return None
-    elif (peak_units := _peak_served(minutes)) >= tuning.SATURATED_SHARE * history.surge_least_units:
+    elif (peak_units := peak_served(minutes)) >= tuning.SATURATED_SHARE * history.surge_least_units:
         units = math.ceil(peak_units * history.burstiness * headroom)
         reason = f"Demand since the raise has peaked at {peak_units * history.burstiness:,.0f} units a second."
     elif table.on_demand:
@@ -81,7 +80,3 @@ def _to_the_demand(
     if is_lower(units, override.owners_value) or not is_lower(int(tuning.OVERSHOOT_FACTOR * units), override.intended):
         return None
     return Change(setting=override.setting, old=override.intended, new=units, motive=Motive.TRIM, reason=reason)
-
-
-def _peak_served(minutes: Sequence[Minute]) -> float:
-    return max((minute.consumed for minute in minutes if minute.was_served), default=0)

@@ -56,8 +56,7 @@ def _saved(
     for side in group:
         for each in replay(owners, side, usage.minutes[side], state.history(side).burstiness):
             if each.minute.start in shares and each.minute.consumed:
-                owners_units = each.minute.demand - each.lost_units / MINUTE
-                shares[each.minute.start] = max(shares[each.minute.start], 1 - owners_units / each.minute.consumed)
+                shares[each.minute.start] = max(shares[each.minute.start], 1 - each.served / each.minute.consumed)
     for minute in helped:
         if requests := round(shares[minute.start] * minute.consumed * MINUTE / minute.units_per_request):
             yield minute, requests

@@ -12,7 +12,7 @@ from throttle_guard.core.model.history import Surge, TrafficHistory
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import MODE, Side
-from throttle_guard.core.model.usage import Minute, ThrottleReason, Usage
+from throttle_guard.core.model.usage import Minute, ThrottleReason, Usage, peak_served
 from throttle_guard.core.views import TableViews
 
 
@@ -84,20 +84,15 @@ def _hot_key_minutes(snapshot: Snapshot, state: TableState, usage: Usage, side: 
 def _surge(stretch: Sequence[Replayed], burstiness: float) -> Surge:
     minutes = [each.minute for each in stretch]
     least_units = max(minute.least_demand for minute in minutes)
-    served_units = max((minute.consumed for minute in minutes if minute.was_served), default=0)
-    is_measured = served_units >= tuning.SATURATED_SHARE * least_units
+    is_measured = peak_served(minutes) >= tuning.SATURATED_SHARE * least_units
     units = least_units if is_measured else max(minute.demand for minute in minutes)
     # The replay may serve what DynamoDB did not, and retries may have inflated a minute past the surge's height.
     losses = [
-        max(0, min(units, each.minute.demand) - min(each.minute.consumed, _served(each))) * MINUTE for each in stretch
+        max(0, min(units, each.minute.demand) - min(each.minute.consumed, each.served)) * MINUTE for each in stretch
     ]
     until_help_comes = [loss for loss in losses if loss][: tuning.SCALING_DELAY_SECONDS // MINUTE + 1]
     figures = units * burstiness, least_units * burstiness, sum(until_help_comes)
     return Surge(minutes[0].start, minutes[-1].end, *map(math.ceil, figures))
-
-
-def _served(replayed: Replayed) -> float:
-    return replayed.minute.demand - replayed.lost_units / MINUTE
 
 
 def _with(surges: list[Surge], found: Surge) -> list[Surge]:

@@ -54,11 +54,10 @@ class Tradeoffs:
 
     def _at_stake_usd(self, history: TrafficHistory) -> float:
         """A run of a routine is worth no more than preparing for it would cost."""
-        usd = 0.0
+        usd, routines = 0.0, self.routines(history)
         for surge in history.surges:
             if surge.end > self._snapshot.now - DAY:
-                routines = [routine for routine in self.routines(history) if routine.explains(surge)]
-                preparing = (self.preparing_usd(history.side, routine) for routine in routines)
+                preparing = (self.preparing_usd(history.side, each) for each in routines if each.explains(surge))
                 usd += min([self.worth_usd(history.side, surge.loss_units), *preparing])
         return usd
 
@@ -144,12 +143,13 @@ class Tradeoffs:
         for since in self._loads_to_price(history, usage):
             owners_usd = usd_per_hour(self._prices, self._views.owners, usage, since)
             premium_usd = usd_per_hour(self._prices, on_demand, usage, since) - owners_usd
-            ready_usd = usd_per_hour(self._prices, self._ready_for(surged), usage, since) - owners_usd
             if self._is_prepared_for(history):
                 routines = self.routines(history)
                 ready_usd = sum(
                     self.preparing_usd(history.side, each) * HOUR / each.period_seconds for each in routines
                 )
+            else:
+                ready_usd = usd_per_hour(self._prices, self._ready_for(surged), usage, since) - owners_usd
             is_worth_it = premium_usd * tuning.USUAL_WAIT_SECONDS / HOUR <= max(0, self.left_usd)
             if premium_usd >= tuning.CLEARLY_CHEAPER_SHARE * ready_usd or not is_worth_it:
                 return None

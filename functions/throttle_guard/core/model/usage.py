@@ -122,6 +122,11 @@ class Usage:
         return self.visible_until - tuning.FRESH_MINUTES * MINUTE
 
 
+def peak_served(minutes: Iterable[Minute]) -> float:
+    """The highest load of those minutes in which nothing was refused."""
+    return max((minute.consumed for minute in minutes if minute.was_served), default=0)
+
+
 def demand_in_group(usage: Usage | None, group: Sequence[Side], side: Side, units: float) -> dict[Side, float]:
     """What each side of `group` has to serve when `side` serves `units`, in the proportions of their present load."""
     if usage is None:
