@@ -85,6 +85,7 @@ Glob = Annotated[str, _matching(r"[A-Za-z0-9_.*?-]{1,255}", "a table name, or a 
 Email = Annotated[str, _matching(r"[^@\s,;]+@[^@\s,;]+\.[^@\s,;]+", "one e-mail address")]
 ProfileName = Annotated[Word, _matching(r"[a-z0-9_.-]{1,64}", "a profile name: letters, digits and _ . -")]
 Label = Annotated[str, _matching(r"[A-Za-z0-9][A-Za-z0-9 _./-]{0,23}", "a label: up to 24 letters, digits and _ . / -")]
+Region = Annotated[Word, _matching(r"[a-z]{2,4}(-[a-z]+)+-\d+", "the code of a Region, such as us-east-1")]
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
@@ -145,6 +146,10 @@ class Notify(Section):
     json_topic: bool = Field(False, alias="json")  # a topic for machines
     pager: bool = False  # a topic in the form of CloudWatch alarms, for PagerDuty and Jira Service Management
     label: Label | None = None  # names the account in subjects
+
+
+class GlobalTables(Section):
+    home_region: Region | None = None  # the one that changes what replicas share; unset, global tables are not changed
 
 
 class Prices(Section):
@@ -215,6 +220,7 @@ class Config(Section):
     notify: Notify = Notify()
     tables: Annotated[dict[Glob, Word], BeforeValidator(_refuse_unquoted_dots)] = Field(default_factory=dict)
     profiles: Annotated[dict[ProfileName, ProfileSection], BeforeValidator(fold_keys)] = Field(default_factory=dict)
+    global_tables: GlobalTables = GlobalTables()
     prices: Prices = Prices()
     peaks: tuple[Peak, ...] = ()
 
