@@ -72,9 +72,10 @@ class ThrottleGuard(Construct):
         self._permissions = Permissions(self.workers.role, self.config)
         self._permissions.allow_table_keys(table_keys)
         self.node.add_validation(ManagedPolicyQuota(self.workers.role))
-        signals = Signals(self, "Signals", self.workers, self.bus)
+        cloudwatch = self.config.cloudwatch
+        signals = Signals(self, "Signals", self.workers, self.bus, cloudwatch)
         health = Health(self, "Health", self.workers, signals.undelivered, self.topics)
-        self.dashboard = build_dashboard(self, self.workers, health)
+        self.dashboard = build_dashboard(self, self.workers, health, cloudwatch) if cloudwatch.dashboard else None
 
         # The bus's fixed name is the Region's lock: a second guard fails on it before it has touched anything else.
         self.ledger.node.add_dependency(self.bus)

@@ -5,23 +5,26 @@ from aws_cdk import aws_cloudwatch as cloudwatch
 from constructs import Construct
 
 from throttle_guard.core import names
+from throttle_guard.core.config import CloudWatch
 from throttle_guard_cdk.functions import Workers
 from throttle_guard_cdk.health import PERIOD, Health, guard_metric
 
 FULL_WIDTH = 24
 
 
-def build_dashboard(scope: Construct, workers: Workers, health: Health) -> cloudwatch.Dashboard:
+def build_dashboard(scope: Construct, workers: Workers, health: Health, settings: CloudWatch) -> cloudwatch.Dashboard:
+    queries = {name: names.alarm_query(name, settings.monitoring_account) for name in names.ALARM_QUERIES}
     # Only throttled resources have throttle metrics, so these queries read few series however many tables exist.
     throttled = [
         _graph(
             f"Most throttled {name.removeprefix('throttle-guard-').replace('-', ' ')} (events a minute)",
             cloudwatch.MathExpression(expression=f"{query} LIMIT 10", label="", period=Duration.minutes(1)),
         )
-        for name, query in names.ALARM_QUERIES.items()
+        for name, query in queries.items()
     ]
+    local = ' :aws.AccountId="LOCAL"' if settings.monitoring_account else ""
     causes = cloudwatch.SearchExpression(
-        expression=f"SEARCH('{{{names.METRICS_NAMESPACE},cause,service}} MetricName=\"Incidents\"', 'Sum')",
+        expression=f"SEARCH('{{{names.METRICS_NAMESPACE},cause,service}} MetricName=\"Incidents\"{local}', 'Sum')",
         label="${PROP('Dim.cause')}",
         period=PERIOD,
     )

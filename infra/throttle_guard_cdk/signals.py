@@ -11,6 +11,7 @@ from constructs import Construct
 
 from throttle_guard import client
 from throttle_guard.core import names
+from throttle_guard.core.config import CloudWatch
 from throttle_guard_cdk.functions import SIGNAL_MAX_AGE, Workers, build_dead_letter_queue
 from throttle_guard_cdk.nag import acknowledge
 
@@ -19,11 +20,13 @@ REPORT_MAX_AGE = Duration.minutes(2)  # after that, the metrics are about to say
 
 
 class Signals(Construct):
-    def __init__(self, scope: Construct, id: str, workers: Workers, bus: events.IEventBus) -> None:
+    def __init__(
+        self, scope: Construct, id: str, workers: Workers, bus: events.IEventBus, settings: CloudWatch
+    ) -> None:
         super().__init__(scope, id)
         self.undelivered = build_dead_letter_queue(self, "Undelivered")
-        for name, query in names.ALARM_QUERIES.items():
-            self._build_grouped_alarm(name, query)
+        for name in names.ALARM_QUERIES:
+            self._build_grouped_alarm(name, names.alarm_query(name, settings.monitoring_account))
 
         events.Rule(
             self,

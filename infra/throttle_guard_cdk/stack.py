@@ -36,7 +36,8 @@ class ThrottleGuardStack(Stack):
         for name, topic in (named | {"Health": topics.health}).items():
             if topic:
                 CfnOutput(self, f"{name}Topic", value=topic.topic_arn)
-        CfnOutput(self, "Dashboard", value=self.guard.dashboard.dashboard_name)
+        if self.guard.dashboard:
+            CfnOutput(self, "Dashboard", value=self.guard.dashboard.dashboard_name)
         CfnOutput(self, "Subscribers", value=_describe_subscribers(self.guard.config))
         CfnOutput(self, "Mode", value=_describe_mode(self.guard.config))
 

@@ -135,7 +135,7 @@ def _problems(context: Context, account: AccountState, now: float) -> Iterator[s
     for alarm in ringing["MetricAlarms"]:
         if alarm["AlarmName"] not in ALARM_QUERIES:
             yield f"The alarm {alarm['AlarmName']} is in ALARM. {alarm.get('AlarmDescription', '')}".strip()
-    for name, fault in alarms.read(context.aws, now).faults.items():
+    for name, fault in alarms.read(context.aws, now, context.config.cloudwatch.monitoring_account).faults.items():
         yield f"The alarm {name} may miss throttled tables: {fault.rstrip('.')}."
     unsent, _ = context.ledger.mail()
     if unsent:

@@ -8,7 +8,7 @@ from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import AwsError, translated
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.table import Direction, Side
-from throttle_guard.core.names import ALARM_QUERIES
+from throttle_guard.core.names import ALARM_QUERIES, alarm_query
 
 # An alarm lists 100 contributors at most, fewer if their names are long, and does not rank them.
 CROWDED_CONTRIBUTORS = 20
@@ -29,7 +29,7 @@ def direction_of(alarm: str) -> Direction:
     return Direction.READ if alarm.endswith("reads") else Direction.WRITE
 
 
-def read(aws: Clients, now: float) -> Alarms:
+def read(aws: Clients, now: float, is_monitoring_account: bool) -> Alarms:
     alarms = Alarms()
     try:
         with translated():
@@ -45,7 +45,7 @@ def read(aws: Clients, now: float) -> Alarms:
         try:
             is_crowded = bool(alarm and alarm["StateValue"] == "ALARM" and _add_contributors(aws, alarms, name))
             if is_crowded or name in alarms.faults:
-                _add_query(aws, alarms, name, now)
+                _add_query(aws, alarms, name, alarm_query(name, is_monitoring_account), now)
         except AwsError as error:
             alarms.faults.setdefault(name, error.explanation)
     return alarms
@@ -62,11 +62,11 @@ def _add_contributors(aws: Clients, alarms: Alarms, name: str) -> bool:
 
 
 @translated()
-def _add_query(aws: Clients, alarms: Alarms, name: str, now: float) -> None:
+def _add_query(aws: Clients, alarms: Alarms, name: str, query: str, now: float) -> None:
     """Run the alarm's Metrics Insights query, which finds more tables than the alarm lists, and measures them."""
-    series = _query(aws, ALARM_QUERIES[name], now)
+    series = _query(aws, query, now)
     if len(series) >= SERIES_PER_QUERY:  # ask from the other end too
-        series |= _query(aws, ALARM_QUERIES[name].replace("DESC", "ASC"), now)
+        series |= _query(aws, query.replace("DESC", "ASC"), now)
     if len(series) >= 2 * SERIES_PER_QUERY:
         alarms.faults.setdefault(name, PARTIAL_DATA)
     for label, points in series.items():

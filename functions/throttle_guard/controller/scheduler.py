@@ -32,7 +32,7 @@ def run_round(context: Context, deadline: float) -> list[AgendaEntry]:
     deadline = min(deadline, now + ROUND_SECONDS)
     entries = context.ledger.agenda()
     agenda = {entry.table: entry for entry in entries}
-    alarm_states = alarms.read(context.aws, now)
+    alarm_states = alarms.read(context.aws, now, context.config.cloudwatch.monitoring_account)
     account, _ = context.ledger.update_account(lambda account: shared_budget.take_stock(account, entries, now))
     account_checks.check_pause(context, account)
     account_checks.check_alarms(context, account, alarm_states.faults)

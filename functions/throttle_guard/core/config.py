@@ -148,6 +148,11 @@ class Notify(Section):
     label: Label | None = None  # names the account in subjects
 
 
+class CloudWatch(Section):
+    dashboard: bool = True
+    monitoring_account: bool = False  # its queries would otherwise find the source accounts' tables too
+
+
 class GlobalTables(Section):
     home_region: Region | None = None  # the one that changes what replicas share; unset, global tables are not changed
 
@@ -218,6 +223,7 @@ class Config(Section):
     tag_profiles: tuple[Word, ...] = ()
     daily_budget_usd: Usd = 200
     notify: Notify = Notify()
+    cloudwatch: CloudWatch = CloudWatch()
     tables: Annotated[dict[Glob, Word], BeforeValidator(_refuse_unquoted_dots)] = Field(default_factory=dict)
     profiles: Annotated[dict[ProfileName, ProfileSection], BeforeValidator(fold_keys)] = Field(default_factory=dict)
     global_tables: GlobalTables = GlobalTables()

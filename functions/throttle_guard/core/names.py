@@ -33,6 +33,13 @@ ALARM_QUERIES = {
     for direction in ("read", "write")
 }
 
+
+def alarm_query(alarm: str, is_monitoring_account: bool) -> str:
+    """In a CloudWatch monitoring account, a query covers the source accounts too unless it says otherwise."""
+    where = "WHERE AWS.AccountId = CURRENT_ACCOUNT_ID() " if is_monitoring_account else ""
+    return ALARM_QUERIES[alarm].replace("GROUP BY", f"{where}GROUP BY")
+
+
 # The alarms on the guard itself.
 SILENT_ALARM = "throttle-guard-silent"
 ERRORS_ALARM = "throttle-guard-errors"

@@ -19,7 +19,7 @@ from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.state import Notice
 from throttle_guard.core.model.table import Side, Table
-from throttle_guard.core.names import ALARM_QUERIES
+from throttle_guard.core.names import alarm_query
 from throttle_guard.core.tuning import BLIP_MINUTES, BLIP_THROTTLES_PER_MINUTE
 from throttle_guard_cli.drill.plan import LIMIT_UNITS, MOST_DEMAND_UNITS, Trial
 
@@ -112,9 +112,10 @@ class Chain:
                 return Verdict(State.OK, f"{name} named it.", self.alarmed_at or self._context.clock.now())
         if not self._sum(metrics.throttled(self.trial.table, self.trial.side), self.started_at):
             return Pending(f"CloudWatch has no metric of these throttles, so {name} had nothing to see. Try again.")
+        query = alarm_query(name, self._context.config.cloudwatch.monitoring_account)
         return Pending(
             f"CloudWatch has the throttles, but {name} never named the table. A query with the wrong dimensions "
-            f"matches nothing and stays OK. Check the alarm's threshold, and that its query is: {ALARM_QUERIES[name]}"
+            f"matches nothing and stays OK. Check the alarm's threshold, and that its query is: {query}"
         )
 
     def rule(self) -> Verdict | Pending:

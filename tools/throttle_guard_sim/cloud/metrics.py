@@ -30,7 +30,7 @@ _METRIC = re.compile(
 )
 _GROUPED = re.compile(
     r'SELECT SUM\((?P<metric>\w+)\) FROM SCHEMA\("AWS/DynamoDB", (?P<by>TableName(, GlobalSecondaryIndexName)?)\) '
-    r"GROUP BY (?P=by) ORDER BY SUM\(\) (?P<order>DESC|ASC)"
+    r"(WHERE AWS\.AccountId = CURRENT_ACCOUNT_ID\(\) )?GROUP BY (?P=by) ORDER BY SUM\(\) (?P<order>DESC|ASC)"
 )
 _moment = lru_cache(maxsize=4096)(moment)
 
