@@ -48,6 +48,7 @@ class Context:
     topics: Mapping[str, str] = field(default_factory=dict)
     clock: Clock = field(default_factory=SystemClock)
     queue_url: str | None = None  # the signal function's; the command line has none
+    event_bus: str | None = None  # the central bus's ARN. It comes on top of the topics
     counts: Counter[tuple[str, str | None]] = field(default_factory=Counter)  # by metric and cause, until emitted
     # What this execution environment remembers about client reports. controller/intake.py fills and empties both.
     reported_tables: dict[str, Snapshot] = field(default_factory=dict)  # their settings, by name
@@ -72,7 +73,8 @@ class Context:
             topic_format: environ[name] for topic_format, name in names.TOPIC_VARIABLES.items() if name in environ
         }
         account_id, queue_url = environ[names.ACCOUNT_VARIABLE], environ.get(names.QUEUE_VARIABLE)
-        return cls(Clients(session), config, account_id, topics, clock or SystemClock(), queue_url)
+        event_bus = environ.get(names.EVENT_BUS_VARIABLE)
+        return cls(Clients(session), config, account_id, topics, clock or SystemClock(), queue_url, event_bus)
 
     @property
     def region(self) -> str:

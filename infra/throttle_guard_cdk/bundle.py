@@ -31,6 +31,7 @@ SERVICES = {
     "application-autoscaling",
     "cloudwatch",
     "dynamodb",
+    "events",
     "resourcegroupstaggingapi",
     "service-quotas",
     "sns",

@@ -17,6 +17,7 @@ from throttle_guard.core.config import Config
 from throttle_guard.core.inputs import InputError, suggest
 from throttle_guard.files import load_config
 from throttle_guard_cdk.bundle import bundled_code
+from throttle_guard_cdk.central_bus import AlarmForwarding
 from throttle_guard_cdk.dashboard import build_dashboard
 from throttle_guard_cdk.functions import Workers
 from throttle_guard_cdk.health import Health
@@ -85,6 +86,9 @@ class ThrottleGuard(Construct):
         self.workers.role.node.add_dependency(last_message)
         signals.node.add_dependency(last_message)
         health.node.add_dependency(signals)
+        if event_bus := self.config.notify.event_bus:
+            forwarding = AlarmForwarding(self, "Forwarding", event_bus, health.alarm_names, signals.undelivered)
+            forwarding.node.add_dependency(last_message)
 
     def protect(self, table: dynamodb.ITable, profile: str = "reversible") -> None:
         """Opt `table` in, as an entry in `[tables]` would, even if its name is known only at deployment."""

@@ -30,6 +30,7 @@ class Health(Construct):
     def __init__(self, scope: Construct, id: str, workers: Workers, undelivered: sqs.IQueue, topics: Topics) -> None:
         super().__init__(scope, id)
         self._has_pager = topics.pager is not None
+        self.alarm_names = [self._name(alarm) for alarm in names.HEALTH_ALARMS]
         self.heartbeat = guard_metric("Heartbeat", "Sum")
         self.errors = _total(
             "Errors",

@@ -43,6 +43,8 @@ class ThrottleGuardStack(Stack):
 
 
 def _describe_subscribers(config: Config) -> str:
+    if config.notify.event_bus and not (config.notify.email or config.notify.page_email):
+        return f"Messages and the guard's own alarms go to {config.notify.event_bus}, whose rules pass them on."
     if config.notify.pager and not (config.notify.email or config.notify.page_email):
         return "The stack subscribes nobody. Subscribe your pager's HTTPS URL to PagerTopic, with raw delivery off."
     if config.notify.email or config.notify.page_email:

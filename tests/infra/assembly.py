@@ -42,6 +42,11 @@ def uv(*arguments, **options):
     return run(find_uv_bin(), *arguments, **options)
 
 
+def cfn_lint(*templates):
+    """Fails on any finding but W3005, which is about the DependsOn that the CDK writes."""
+    assert run(Path(sys.executable).with_name("cfn-lint"), "-i", "W3005", "-t", *templates).stdout == ""
+
+
 def resources_of_0_1_0():
     """What release 0.1.0 synthesized for the `assembly` fixture's configuration, less metadata and functions' code."""
     return json.loads(Path(__file__).with_name("resources-0.1.0.json").read_text())

@@ -1,3 +1,4 @@
+import runpy
 import tomllib
 from functools import cache
 
@@ -5,7 +6,7 @@ import pytest
 from aws_cdk import App
 from cdk_nag import AwsSolutionsChecks
 
-from tests.infra.assembly import Assembly, cdk
+from tests.infra.assembly import ROOT, Assembly, cdk
 from tests.infra.template import Template
 from throttle_guard.core.config import Config
 from throttle_guard_cdk import ThrottleGuardStack
@@ -66,3 +67,17 @@ def configured(new_app, synthesize):
         return synthesize(ThrottleGuardStack(new_app(), "ThrottleGuard", config=config))
 
     return configured
+
+
+@pytest.fixture
+def example(new_app, monkeypatch, tmp_path):
+    """The stacks of an app in the folder `examples`, which runs in `tmp_path`."""
+
+    def run(name):
+        app = new_app()
+        monkeypatch.setattr("aws_cdk.App", lambda: app)
+        monkeypatch.chdir(tmp_path)
+        runpy.run_path(str(ROOT / "examples" / name))
+        return app.synth().stacks
+
+    return run

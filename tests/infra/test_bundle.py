@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.infra.assembly import ROOT, run, uv
+from tests.infra.assembly import ROOT, cfn_lint, run, uv
 from tests.infra.conftest import CONFIG
 from throttle_guard.core import names
 from throttle_guard.core.config import Config
@@ -21,10 +21,7 @@ pytestmark = pytest.mark.xdist_group("assembly")
 
 
 def test_the_template_passes_cfn_lint(assembly):
-    # W3005 is about the DependsOn that the CDK writes.
-    lint = run(Path(sys.executable).with_name("cfn-lint"), "-i", "W3005", "-t", assembly.template_file, check=False)
-
-    assert (lint.returncode, lint.stdout) == (0, "")
+    cfn_lint(assembly.template_file)
 
 
 def test_a_bad_configuration_stops_synthesis_with_the_file_the_key_and_the_fix(tmp_path):

@@ -1,7 +1,6 @@
 """The construct in other people's apps."""
 
 import json
-import runpy
 
 import pytest
 from aws_cdk import App, Environment, Stack
@@ -10,7 +9,6 @@ from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kms as kms
 from aws_cdk import aws_sns as sns
 
-from tests.infra.assembly import ROOT
 from tests.infra.template import ACCOUNT, REGION, Template
 from throttle_guard.core import names
 from throttle_guard.core.config import Config, Notify
@@ -25,18 +23,6 @@ ALIAS_ARN = f"arn:aws:kms:{REGION}:{ACCOUNT}:alias/operations"
 @pytest.fixture
 def stack(new_app):
     return Stack(new_app(), "Mine")
-
-
-@pytest.fixture
-def example(new_app, monkeypatch):
-    def run(name):
-        app = new_app()
-        monkeypatch.setattr("aws_cdk.App", lambda: app)
-        monkeypatch.chdir(app.outdir)
-        runpy.run_path(str(ROOT / "examples" / name))
-        return app.synth().stacks
-
-    return run
 
 
 def new_table(scope, id):

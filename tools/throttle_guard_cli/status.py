@@ -139,7 +139,8 @@ def _problems(context: Context, account: AccountState, now: float) -> Iterator[s
         yield f"The alarm {name} may miss throttled tables: {fault.rstrip('.')}."
     unsent, _ = context.ledger.mail()
     if unsent:
-        yield f"SNS has not taken {text.count(len(unsent), 'message')}. The functions' log group says why."
+        takers = "SNS or the central bus" if context.config.notify.event_bus else "SNS"
+        yield f"{takers} has not taken {text.count(len(unsent), 'message')}. The functions' log group says why."
 
 
 def _subscribers(context: Context, arns: Mapping[str, str]) -> tuple[Json, list[str]]:
@@ -151,7 +152,7 @@ def _subscribers(context: Context, arns: Mapping[str, str]) -> tuple[Json, list[
             counts[form] = {"topic": arn, "confirmed": confirmed, "pending": pending}
         except AwsError as error:
             problems.append(f"The {form} topic cannot be read: {error.explanation}")
-    if counts and not any(count["confirmed"] for count in counts.values()):
+    if counts and not context.config.notify.event_bus and not any(count["confirmed"] for count in counts.values()):
         is_pending = any(count["pending"] for count in counts.values())
         fix = (
             "Follow the link in AWS's confirmation e-mail." if is_pending else "Set `email` under [notify], and deploy."

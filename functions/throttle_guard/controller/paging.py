@@ -34,7 +34,7 @@ def _orphans(visit: Visit) -> Iterator[tuple[Setting, Value]]:
 
 
 def send(context: Context, lease: Lease) -> None:
-    """Send the triggers and resolves that are due. Whatever SNS does not take is left for the next visit.
+    """Send the triggers and resolves that are due. Whatever is not taken is left for the next visit.
 
     The state is saved first. So if this invocation dies, the next knows of every alert that may be open, and
     triggers none that may have been resolved.
@@ -52,8 +52,10 @@ def send(context: Context, lease: Lease) -> None:
         return
     context.ledger.save(lease)
     for alert in news:
-        if context.clock.now() > lease.until or not pager.send(context, state.table, alert):
+        if context.clock.now() > lease.until:
             break
+        if not pager.send(context, state.table, alert):
+            continue  # if only one destination is down, the other still gets every alert
         alert.is_triggered = True
         if alert.has_ended:
             state.alerts.remove(alert)

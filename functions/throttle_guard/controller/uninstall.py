@@ -6,7 +6,6 @@ Nothing could resolve an alert afterwards, so each is resolved now, and one aler
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from throttle_guard.aws import topics
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Context, log
 from throttle_guard.controller.retry import retrying
@@ -28,7 +27,7 @@ class _Unfinished:
 
     changed: list[TableState] = field(default_factory=list)  # the tables with a change in place
     entries: list[DigestEntry] = field(default_factory=list)  # notices that no message has carried
-    sns_messages: list[SnsMessage] = field(default_factory=list)  # messages that SNS did not take
+    sns_messages: list[SnsMessage] = field(default_factory=list)  # messages that were not taken
     alerts: list[tuple[str | None, Alert]] = field(default_factory=list)  # each with its table
     is_complete: bool = False
 
@@ -44,13 +43,13 @@ def send_last_message(context: Context, deadline: float) -> Alert | None:
     removal = account_entry(context, [event])
     messages = [formats.Message(now, context.account_id, context.region, [removal])]
     messages += formats.split(formats.Message(now, context.account_id, context.region, unfinished.entries))
-    unsent = [each for message in messages for each in publisher.for_each_topic(context, message)]
+    unsent = [each for message in messages for each in publisher.for_each_destination(context, message)]
     alert = None
     if names.PAGER in context.topics:
         alert = _removal_alert(event, removal.notices[0], unfinished)
-        unsent += [pager.trigger(context, None, alert)] if alert else []
+        unsent += pager.trigger(context, None, alert) if alert else []
         unsent += _resolves(context, unfinished)
-    unsent += [message for message in unfinished.sns_messages if message.format in context.topics]
+    unsent += [message for message in unfinished.sns_messages if message.format in publisher.destinations(context)]
     with suppress(AwsError):  # the loop below logs what is left
         retrying(context.clock, deadline)(_publish, context, unsent, deadline)
     for message in unsent:
@@ -74,10 +73,11 @@ def _removal_alert(event: GuardRemoved, told: Notice, unfinished: _Unfinished) -
 def _resolves(context: Context, unfinished: _Unfinished) -> list[SnsMessage]:
     """CloudWatch sends no OK for an alarm that is deleted. A pager ignores a resolve if nothing is open."""
     health = [names.for_a_pager(alarm, context.account_id, context.region) for alarm in names.HEALTH_ALARMS]
-    return [
+    resolves = [
         *(pager.resolve(context, table, alert, NO_LONGER_FOLLOWED) for table, alert in unfinished.alerts),
         *(pager.resolve_alarm(context, alarm, NO_LONGER_FOLLOWED) for alarm in health),
     ]
+    return [message for messages in resolves for message in messages]
 
 
 def note_removal(context: Context, deadline: float, alert: Alert | None = None) -> None:
@@ -122,13 +122,14 @@ def _read(context: Context, deadline: float) -> _Unfinished:
 
 
 def _publish(context: Context, sns_messages: list[SnsMessage], deadline: float) -> None:
-    """Remove from `sns_messages` each one that SNS takes. Raises only once all have had their turn."""
+    """Remove from `sns_messages` each one that is taken. Raises only once all have had their turn."""
     errors = []
-    for sns_message in list(sns_messages):
+    # The bus comes last, since calls to a Region that is down could use up the time.
+    for sns_message in sorted(sns_messages, key=lambda each: each.format in names.DETAIL_TYPES):
         if context.clock.now() >= deadline:
             break
         try:
-            topics.publish(context.aws, context.topics[sns_message.format], sns_message)
+            publisher.deliver(context, sns_message)
             sns_messages.remove(sns_message)
         except AwsError as error:
             errors.append(error)

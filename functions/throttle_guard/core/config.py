@@ -86,6 +86,13 @@ Email = Annotated[str, _matching(r"[^@\s,;]+@[^@\s,;]+\.[^@\s,;]+", "one e-mail 
 ProfileName = Annotated[Word, _matching(r"[a-z0-9_.-]{1,64}", "a profile name: letters, digits and _ . -")]
 Label = Annotated[str, _matching(r"[A-Za-z0-9][A-Za-z0-9 _./-]{0,23}", "a label: up to 24 letters, digits and _ . / -")]
 Region = Annotated[Word, _matching(r"[a-z]{2,4}(-[a-z]+)+-\d+", "the code of a Region, such as us-east-1")]
+BusArn = Annotated[
+    str,
+    _matching(
+        r"arn:aws[a-z-]*:events:[a-z]{2,4}(-[a-z]+)+-[0-9]+:[0-9]{12}:event-bus/[A-Za-z0-9_.-]{1,256}",
+        "the ARN of an event bus: arn:aws:events:REGION:ACCOUNT:event-bus/NAME",
+    ),
+]
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
@@ -145,6 +152,7 @@ class Notify(Section):
     chat: bool = False  # a topic in Amazon Q Developer's format, for Slack and Teams
     json_topic: bool = Field(False, alias="json")  # a topic for machines
     pager: bool = False  # a topic in the form of CloudWatch alarms, for PagerDuty and Jira Service Management
+    event_bus: BusArn | None = None  # gets every message and alert, and the alarms on the guard
     label: Label | None = None  # names the account in subjects
 
 

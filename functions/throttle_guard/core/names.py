@@ -18,6 +18,13 @@ TOPIC_VARIABLES = {
     "json": "THROTTLE_GUARD_JSON_TOPIC",
     PAGER: "THROTTLE_GUARD_PAGER_TOPIC",
 }
+EVENT_BUS_VARIABLE = "THROTTLE_GUARD_EVENT_BUS"  # the ARN of the central bus
+
+# The guard's events on the central bus, by the format that each has among the mail.
+EVENT_SOURCE = "throttle-guard"
+BUS_MESSAGE = "bus"
+BUS_ALERT = "bus-alert"
+DETAIL_TYPES = {BUS_MESSAGE: "Message", BUS_ALERT: "Alert"}
 
 # A lease outlasts its holder, because Lambda ends an invocation at this timeout.
 FUNCTION_TIMEOUT_SECONDS = 90

@@ -1,4 +1,4 @@
-"""One message in three formats: text for e-mail, Amazon Q Developer's for chat, and JSON for machines."""
+"""One message in each format: text for e-mail, Amazon Q Developer's for chat, and JSON for machines and the bus."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import Any
 from urllib.parse import urlencode
 
-from throttle_guard.core import text
+from throttle_guard.core import names, text
 from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.mail import DigestEntry, SnsMessage
 from throttle_guard.core.model.state import Notice, Severity
@@ -20,7 +20,7 @@ JSON_VERSION = 1
 SUBJECT_LENGTH = 99
 SHORTEST_NAME = 24  # a subject's names are never cut below this, so its ordinary words are never cut at all
 CHAT_TITLE_LENGTH = 250
-BODY_BYTES = 200_000  # SNS takes 256 KiB
+BODY_BYTES = 200_000  # SNS takes 256 KiB, also behind a rule on the central bus
 CHAT_LENGTH = 8000
 # The latest of these says how an incident stands now.
 _DEVELOPMENTS = (EventName.REDIAGNOSED, EventName.RECOVERED, EventName.RESTORED)
@@ -112,17 +112,21 @@ def _severity_rank(notice: Notice) -> int:
 
 
 def for_sns(message: Message, topic_format: str) -> SnsMessage:
-    prefix = "[PAGE] " if message.severity == Severity.PAGE else ""
     attributes = {"severity": message.severity, "event": message.event, "table": message.table}
     attributes["profile"] = message.profile
     if not message.is_digest:
         attributes["cause"] = next((notice.cause for notice in (message.lead, *message.notices) if notice.cause), None)
     return SnsMessage(
         format=topic_format,
-        subject=subject(prefix + labelled(message.title, message.label)),
+        subject=_subject(message),
         body=_FORMATTERS[topic_format](message),
         attributes={name: value for name, value in attributes.items() if value},
     )
+
+
+def _subject(message: Message) -> str:
+    prefix = "[PAGE] " if message.severity == Severity.PAGE else ""
+    return subject(prefix + labelled(message.title, message.label))
 
 
 def labelled(title: str, label: str | None) -> str:
@@ -185,24 +189,31 @@ def _chat(message: Message) -> str:
 
 
 def _json(message: Message) -> str:
-    return json.dumps(
-        {
-            "version": JSON_VERSION,
-            "time": _iso(message.at),
-            "account": message.account,
-            "region": message.region,
-            "label": message.label,
-            "table": message.table,
-            "profile": message.profile,
-            "severity": message.severity,
-            "event": message.event,
-            "thread": message.thread,
-            "title": message.title,
-            "notices": [notice_json(entry.table, notice) for entry in message.entries for notice in entry.notices],
-            "summary": [{"label": label, "text": message.command(line)} for label, line in message.footer],
-            "console": message.link,
-        }
-    )
+    return json.dumps(_document(message))
+
+
+def _bus(message: Message) -> str:
+    """With the e-mail's words too, so that the hub need not compose any."""
+    return json.dumps(_document(message) | {"subject": _subject(message), "text": _text(message)})
+
+
+def _document(message: Message) -> dict[str, Any]:
+    return {
+        "version": JSON_VERSION,
+        "time": _iso(message.at),
+        "account": message.account,
+        "region": message.region,
+        "label": message.label,
+        "table": message.table,
+        "profile": message.profile,
+        "severity": message.severity,
+        "event": message.event,
+        "thread": message.thread,
+        "title": message.title,
+        "notices": [notice_json(entry.table, notice) for entry in message.entries for notice in entry.notices],
+        "summary": [{"label": label, "text": message.command(line)} for label, line in message.footer],
+        "console": message.link,
+    }
 
 
 def notice_json(table: str | None, notice: Notice) -> dict[str, Any]:
@@ -226,12 +237,17 @@ def _iso(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).isoformat(timespec="seconds")
 
 
-_FORMATTERS: dict[str, Callable[[Message], str]] = {"text": _text, "chat": _chat, "json": _json}
+_FORMATTERS: dict[str, Callable[[Message], str]] = {
+    "text": _text,
+    "chat": _chat,
+    "json": _json,
+    names.BUS_MESSAGE: _bus,
+}
 
 
 def split(message: Message) -> list[Message]:
-    """Halve `message` until each part is small enough for SNS. One table's entry is never divided."""
-    if len(message.entries) <= 1 or len(_json(message)) <= BODY_BYTES:
+    """Halve `message` until each part is small enough in its largest format. One table's entry is never divided."""
+    if len(message.entries) <= 1 or len(_bus(message)) <= BODY_BYTES:
         return [message] if message.entries else []
     half = len(message.entries) // 2
     return split(replace(message, entries=message.entries[:half])) + split(

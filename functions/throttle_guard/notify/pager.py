@@ -17,27 +17,32 @@ CAUSE_IS_OVER = "Its cause has been over for ten minutes."
 
 
 def send(context: Context, table: str | None, alert: Alert) -> bool:
-    """Send the alert's trigger, or its resolve if it has ended. Returns whether SNS took it."""
-    message = resolve(context, table, alert) if alert.has_ended else trigger(context, table, alert)
-    return publisher.publish(context, message) is None
+    """Send the alert's trigger, or its resolve if it has ended. Returns whether every destination took it.
+
+    If one did not, all get it again: a pager ignores a repeat, but a trigger that waited among the mail could arrive
+    after its own resolve.
+    """
+    messages = resolve(context, table, alert) if alert.has_ended else trigger(context, table, alert)
+    errors = [publisher.publish(context, message) for message in messages]
+    return not any(errors)
 
 
-def trigger(context: Context, table: str | None, alert: Alert) -> SnsMessage:
+def trigger(context: Context, table: str | None, alert: Alert) -> list[SnsMessage]:
     message = formats.Message(
         alert.opened_at, context.account_id, context.region, [DigestEntry(table=table, notices=[])]
     )
     lines = [alert.detail[:DESCRIPTION_LENGTH], *map(message.command, alert.commands), f"Console: {message.link}"]
-    return _message(context, table, alert, "ALARM", "\n".join(filter(None, lines)))
+    return _messages(context, table, alert, "ALARM", "\n".join(filter(None, lines)))
 
 
-def resolve(context: Context, table: str | None, alert: Alert, why: str = CAUSE_IS_OVER) -> SnsMessage:
-    return _message(context, table, alert, "OK", why)
+def resolve(context: Context, table: str | None, alert: Alert, why: str = CAUSE_IS_OVER) -> list[SnsMessage]:
+    return _messages(context, table, alert, "OK", why)
 
 
-def resolve_alarm(context: Context, alarm: str, why: str) -> SnsMessage:
+def resolve_alarm(context: Context, alarm: str, why: str) -> list[SnsMessage]:
     """What CloudWatch would send if one of its own alarms went back to OK."""
     body = _body(context, alarm, "OK", why, why, context.clock.now())
-    return SnsMessage(format=names.PAGER, subject=formats.subject(f"OK: {alarm}"), body=json.dumps(body), attributes={})
+    return _for_each_destination(context, f"OK: {alarm}", body, {})
 
 
 def alarm_name(context: Context, table: str | None, alert: Alert) -> str:
@@ -50,7 +55,7 @@ def alarm_name(context: Context, table: str | None, alert: Alert) -> str:
     return f"{name[: NAME_LENGTH - len(digest) - 1]}~{digest}"
 
 
-def _message(context: Context, table: str | None, alert: Alert, state: str, description: str) -> SnsMessage:
+def _messages(context: Context, table: str | None, alert: Alert, state: str, description: str) -> list[SnsMessage]:
     title = formats.labelled(f"{table or 'throttle-guard'}: {alert.headline}", context.config.notify.label)
     at, reason = (alert.opened_at, title) if state == "ALARM" else (context.clock.now(), f"Resolved: {title}")
     body = _body(context, alarm_name(context, table, alert), state, reason, description, at)
@@ -65,12 +70,21 @@ def _message(context: Context, table: str | None, alert: Alert, state: str, desc
         "Dimensions": [{"name": "TableName", "value": table}] if table else [],
     }
     attributes = {"table": table, "profile": alert.profile}
-    return SnsMessage(
-        format=names.PAGER,
-        subject=formats.subject(f"{state}: {title}"),
-        body=json.dumps(body),
-        attributes={name: value for name, value in attributes.items() if value},
-    )
+    known = {name: value for name, value in attributes.items() if value}
+    return _for_each_destination(context, f"{state}: {title}", body, known)
+
+
+def _for_each_destination(
+    context: Context, title: str, alarm: dict[str, object], attributes: dict[str, str]
+) -> list[SnsMessage]:
+    subject = formats.subject(title)
+    bodies = {names.PAGER: alarm}
+    if context.event_bus:  # an event has no subject or attributes of its own
+        bodies[names.BUS_ALERT] = {"version": formats.JSON_VERSION, "subject": subject, **attributes, "alarm": alarm}
+    return [
+        SnsMessage(format=each, subject=subject, body=json.dumps(body), attributes=attributes)
+        for each, body in bodies.items()
+    ]
 
 
 def _body(context: Context, name: str, state: str, reason: str, description: str, at: float) -> dict[str, object]:

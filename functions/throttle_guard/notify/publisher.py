@@ -1,8 +1,8 @@
-"""Sends messages through SNS: at once, as a digest, or later if SNS does not take them."""
+"""Sends messages to the topics and the central bus: at once, as a digest, or later if one does not take them."""
 
 from dataclasses import replace
 
-from throttle_guard.aws import topics
+from throttle_guard.aws import event_bus, topics
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Context, log
 from throttle_guard.core import names, tuning
@@ -13,28 +13,43 @@ from throttle_guard.core.model.mail import DigestEntry, SnsMessage
 from throttle_guard.notify import formats
 from throttle_guard.notify.formats import Message
 
+ALERT_FORMATS = (names.PAGER, names.BUS_ALERT)
 DIGEST_SECONDS = 2.5 * MINUTE  # so every third run of the timer
 DIGEST_FOOTER = [("All that is open", "throttle-guard status"), ("One table in full", "throttle-guard history TABLE")]
 
 
-def for_each_topic(context: Context, message: Message) -> list[SnsMessage]:
-    """`message` in the form of each topic but the pager's."""
+def destinations(context: Context) -> dict[str, str]:
+    """The ARN of the topic or bus that takes each format."""
+    return {**context.topics, **(dict.fromkeys(names.DETAIL_TYPES, context.event_bus) if context.event_bus else {})}
+
+
+def for_each_destination(context: Context, message: Message) -> list[SnsMessage]:
+    """`message` in each format that is in use, but for those of alerts."""
     message = replace(message, label=context.config.notify.label)
-    return [formats.for_sns(message, topic_format) for topic_format in context.topics if topic_format != names.PAGER]
+    return [formats.for_sns(message, each) for each in destinations(context) if each not in ALERT_FORMATS]
 
 
 def send(context: Context, message: Message) -> None:
-    """Publish `message`. What SNS does not take waits in the ledger for the timer."""
-    for sns_message in for_each_topic(context, message):
+    """Publish `message`. What is not taken waits in the ledger for the timer."""
+    for sns_message in for_each_destination(context, message):
         error = publish(context, sns_message)
         if error:
             context.ledger.add_mail(sns_message, message.at)
 
 
+def deliver(context: Context, message: SnsMessage) -> None:
+    """Hand `message` to its topic or to the bus, or raise AwsError."""
+    arn = destinations(context)[message.format]
+    if message.format in names.DETAIL_TYPES:
+        event_bus.put(context.aws, arn, names.DETAIL_TYPES[message.format], message.body)
+    else:
+        topics.publish(context.aws, arn, message)
+
+
 def publish(context: Context, message: SnsMessage) -> AwsError | None:
-    """Returns the error, or None if SNS took the message."""
+    """Returns the error, or None if the message was taken."""
     try:
-        topics.publish(context.aws, context.topics[message.format], message)
+        deliver(context, message)
     except AwsError as error:
         log.error("A message could not be published", extra={"subject": message.subject, "error": error.explanation})
         context.count("Failures")
@@ -43,17 +58,17 @@ def publish(context: Context, message: SnsMessage) -> AwsError | None:
 
 
 def send_waiting_mail(context: Context, account: AccountState, deadline: float) -> None:
-    """Retry the messages that SNS did not take, and send the digest if it is due. The timer calls this."""
+    """Retry the messages that were not taken, and send the digest if it is due. The timer calls this."""
     unsent, entries = context.ledger.mail()
     failing_formats = set()
     for key, message in unsent.items():
         if message.format in failing_formats or context.clock.now() > deadline:
             continue
-        # A message for a topic that the stack no longer has is discarded unsent.
-        error = publish(context, message) if message.format in context.topics else None
+        # A message for a destination that the stack no longer has is discarded unsent.
+        error = publish(context, message) if message.format in destinations(context) else None
         if error is None:
             context.ledger.discard_mail(key)
-        elif error.fault != Fault.REFUSED:  # a refusal concerns one message, and any other error the whole topic
+        elif error.fault != Fault.REFUSED:  # a refusal concerns one message, and any other error its destination
             failing_formats.add(message.format)
     if entries and context.clock.now() >= account.digested_at + DIGEST_SECONDS:
         _send_digest(context, entries)

@@ -19,7 +19,7 @@ from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.state import Notice
 from throttle_guard.core.model.table import Side, Table
-from throttle_guard.core.names import alarm_query
+from throttle_guard.core.names import DETAIL_TYPES, alarm_query
 from throttle_guard.core.tuning import BLIP_MINUTES, BLIP_THROTTLES_PER_MINUTE
 from throttle_guard_cli.drill.plan import LIMIT_UNITS, MOST_DEMAND_UNITS, Trial
 
@@ -183,12 +183,18 @@ class Chain:
         unsent, digest = self._context.ledger.mail()
         if (state and notice in state.outbox) or any(notice in entry.notices for entry in digest.values()):
             return Pending(f"The guard has not tried to send its message. {READ_THE_LOG}")
-        if forms := sorted({message.format for message in unsent.values() if table in message.body}):
+        refused = {message.format for message in unsent.values() if table in message.body}
+        if forms := sorted(refused - DETAIL_TYPES.keys()):
             return Pending(
                 f"SNS does not take the message for the {' or '.join(forms)} topic. Check that the topic exists, and "
                 f"that its policy and its KMS key admit the guard's role. {READ_THE_LOG}"
             )
-        return Verdict(State.OK, "SNS accepted it.", self._context.clock.now())
+        bus = self._context.config.notify.event_bus
+        if refused:
+            return Pending(f"{bus} does not take the message. Check that its policy admits the guard. {READ_THE_LOG}")
+        # EventBridge also accepts an event that no rule matches, or whose bus does not exist.
+        accepted = "SNS and EventBridge accepted it. Check that the hub passed it on." if bus else "SNS accepted it."
+        return Verdict(State.OK, accepted, self._context.clock.now())
 
     def _anticipated(self, before: float = math.inf) -> Pending | None:
         """While burst credit lasts, a profile that anticipates may lift the limit that the trial is to run into."""

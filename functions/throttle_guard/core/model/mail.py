@@ -5,7 +5,7 @@ from throttle_guard.core.model.stored import Stored
 
 
 class SnsMessage(Stored):
-    """A message as one topic gets it."""
+    """A message as one topic, or the central bus, gets it."""
 
     format: str
     subject: str
