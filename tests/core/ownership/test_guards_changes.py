@@ -168,6 +168,15 @@ def test_a_lost_raise_is_told_only_once_if_a_second_attempt_lands():
     assert ownership.follow(state, with_maximum(RAISED), SETTLED + 10 * MINUTE) == []
 
 
+def test_a_late_raise_that_overwrites_the_guards_next_one_is_not_taken_for_a_persons():
+    state = steps.send(lost_raise(), build.change(MAXIMUM, OWNERS, RAISED - 100), at=SETTLED)
+
+    ownership.follow(state, with_maximum(RAISED), SETTLED + MINUTE)
+
+    assert ownership.follow(state, with_maximum(RAISED), SETTLED + 10 * MINUTE) == []
+    assert steps.values(state) == (RAISED, OWNERS)
+
+
 def test_a_late_raise_overwrites_a_persons_value_which_is_then_the_one_to_go_back_to():
     state, persons = lost_raise(), OWNERS + 100
     ownership.follow(state, with_maximum(persons), SETTLED + MINUTE)
