@@ -92,9 +92,9 @@ def follow(snapshot: Snapshot, state: TableState) -> None:
 def _follows_from_the_raise(snapshot: Snapshot, state: TableState, override: Override) -> bool:
     """Whether the bounds, or the policy acting on traffic that the raise let in, explain the live capacity."""
     side = override.setting.side
-    throughput, minimum = snapshot.table.sides[side], state.override(side.setting(SettingKind.SCALING_MIN))
+    throughput = snapshot.table.sides[side]
     live = throughput.capacity
-    if live == throughput.min or (minimum and any(live == earlier.value for earlier in minimum.values)):
+    if live == throughput.min or _was_a_raised_minimum(state, side, live):
         return True
     if live < _intended_units(override):
         return live == throughput.max
@@ -116,8 +116,14 @@ def _is_down(snapshot: Snapshot, state: TableState, override: Override) -> bool:
             return True  # the policy keeps this capacity for the load, so the raise no longer explains it
     elif is_minimum_raised(state, side):
         return False
-    kept_units = _units_to_keep(snapshot, state, override, tuning.SCALING_ROUNDING_FACTOR)
-    return not throughput.is_updating and throughput.capacity <= kept_units
+    # Auto scaling's own figure may be a little above the guard's. That is no excuse for one that the guard chose.
+    margin = 1 if _was_a_raised_minimum(state, side, throughput.capacity) else tuning.SCALING_ROUNDING_FACTOR
+    return not throughput.is_updating and throughput.capacity <= _units_to_keep(snapshot, state, override, margin)
+
+
+def _was_a_raised_minimum(state: TableState, side: Side, units: int) -> bool:
+    minimum = state.override(side.setting(SettingKind.SCALING_MIN))
+    return minimum is not None and any(units == earlier.value for earlier in minimum.values)
 
 
 def _units_to_keep(snapshot: Snapshot, state: TableState, override: Override, margin: float = 1) -> int:

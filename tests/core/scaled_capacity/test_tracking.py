@@ -246,6 +246,14 @@ def test_a_raise_is_over_once_the_owners_own_settings_would_keep_its_capacity(ta
     assert capacity_values(after_follow(under_load(table, load), capacity_at(RAISED))) == (RAISED, owners)
 
 
+def test_the_guards_own_figure_gets_no_margin_for_auto_scalings_rounding():
+    snapshot = under_load(scaled(NEVER_SCALES_IN, RAISED), FILLS_THE_RAISE)
+    restored = minimum_at(RAISED)
+    ownership.note_guards_value(restored, OWNERS_MINIMUM, NOW)
+
+    assert capacity_values(after_follow(snapshot, restored, capacity_at(RAISED))) == (RAISED, BEFORE)
+
+
 def test_a_raise_is_not_over_while_the_guards_minimum_holds_the_capacity_up():
     snapshot = under_load(scaled(NEVER_SCALES_IN, RAISED, RAISED), RAISED)
 
