@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from throttle_guard_cli.app import app
-from throttle_guard_cli.connection import Injected
+from throttle_guard_cli.connection import World
 from throttle_guard_sim.scenario import Scenario
 from throttle_guard_sim.simulation import Controller, Simulation
 
@@ -25,13 +25,16 @@ def cli(tmp_path, monkeypatch):
     """`cli(simulation, "status --json")` runs a command against simulated AWS, in an empty folder.
 
     With `answer`, there is a terminal and that is typed on it. With no simulation, the environment decides.
+    A `World` can take the simulation's place.
     """
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "200")
 
     def run(simulation, command, answer=None):
         monkeypatch.setattr("throttle_guard_cli.confirmation.has_terminal", lambda: answer is not None)
-        injected = simulation and Injected(simulation.region.wire.session(), simulation)
-        return CliRunner().invoke(app, shlex.split(command), input=answer, obj=injected, catch_exceptions=False)
+        world = simulation
+        if isinstance(simulation, Simulation):
+            world = World(lambda *_: simulation.region.wire.session(), simulation)
+        return CliRunner().invoke(app, shlex.split(command), input=answer, obj=world, catch_exceptions=False)
 
     return run

@@ -5,7 +5,7 @@ import sys
 import pytest
 from botocore.exceptions import EndpointConnectionError
 
-from throttle_guard_cli.connection import _session
+from throttle_guard_cli.sessions import open_session
 from throttle_guard_sim.cloud.account import RefusedError
 
 
@@ -20,12 +20,12 @@ def bare_environment(monkeypatch, tmp_path):
 
 
 def test_the_region_is_chosen_as_the_aws_cli_chooses_it(monkeypatch):
-    assert _session("oncall", None).region_name == "eu-west-3"
+    assert open_session("oncall", None).region_name == "eu-west-3"
     monkeypatch.setenv("AWS_DEFAULT_REGION", "eu-west-2")
-    assert _session("oncall", None).region_name == "eu-west-2"
+    assert open_session("oncall", None).region_name == "eu-west-2"
     monkeypatch.setenv("AWS_REGION", "eu-west-1")
-    assert _session("oncall", None).region_name == "eu-west-1"
-    assert _session("oncall", "us-west-2").region_name == "us-west-2"
+    assert open_session("oncall", None).region_name == "eu-west-1"
+    assert open_session("oncall", "us-west-2").region_name == "us-west-2"
 
 
 @pytest.mark.parametrize(

@@ -1,58 +1,75 @@
-"""Reaches the account and Region that the AWS CLI would, and the guard deployed there."""
+"""One account and Region, with the caller's rights, and the guard deployed there."""
 
 import logging
-import os
-from dataclasses import dataclass
-from functools import cached_property
+import shlex
+from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import boto3
-import typer
-from botocore.config import Config as ClientConfig
-from botocore.exceptions import NoRegionError
+from botocore.credentials import ReadOnlyCredentials
 
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import AwsError
-from throttle_guard.context import Clock, Context, SystemClock, log
+from throttle_guard.context import Clock, Context, log
 from throttle_guard.core.config import Config
 from throttle_guard.core.model.account import Deployment
 from throttle_guard_cli.failures import CommandError, Exit
+from throttle_guard_cli.layout import printable
 
 log.addHandler(logging.NullHandler())  # commands say what went wrong in their own words
 
 
-class Injected(NamedTuple):
-    """As Typer's `ctx.obj`, this stands in for AWS and the wall clock."""
+class Place(NamedTuple):
+    """An account and a Region, and the profile that leads there. One that was not reached may lack either."""
 
-    session: boto3.Session
-    clock: Clock
-
-
-@dataclass(frozen=True)
-class Connection:
-    session: boto3.Session
-    clock: Clock
-    account: str
-    caller: str | None = None  # its ARN
-
-    @property
-    def region(self) -> str:
-        return self.session.region_name
+    profile: str | None
+    account: str | None
+    region: str | None
 
     def __str__(self) -> str:
         return f"account {self.account}, {self.region}"
 
-    @cached_property
-    def aws(self) -> Clients:
-        return Clients(self.session)
+    def about(self, sentence: str) -> str:
+        return f"In {self}: {sentence}"
+
+    @property
+    def options(self) -> str:
+        """What takes a command there."""
+        named = {"--profile": self.profile, "--region": self.region}
+        return " ".join(f"{key} {shlex.quote(printable(name))}" for key, name in named.items() if name is not None)
+
+    @property
+    def cells(self) -> dict[str, str]:
+        """Its columns in a table, by heading."""
+        profile = {} if self.profile is None else {"Profile": printable(self.profile)}
+        return profile | {"Account": self.account or "unknown", "Region": printable(self.region or "unknown")}
+
+
+class Connection:
+    def __init__(
+        self, session: boto3.Session, clock: Clock, account: str, caller: str | None = None, profile: str | None = None
+    ) -> None:
+        self.session, self.clock, self.aws = session, clock, Clients(session)
+        self.account, self.region = account, session.region_name
+        self.caller = caller  # its ARN
+        self.place = Place(profile, account, self.region)
+        # In Python 3.11 all instances of a cached_property share a lock, so places would wait for each other.
+        self._deployment = cache(self._read_deployment)
+
+    def __str__(self) -> str:
+        return str(self.place)
 
     def context(self, config: Config) -> Context:
         """A context with the caller's rights. It has no topics, so its messages wait in the ledger for the timer."""
         return Context(self.aws, config, self.account, clock=self.clock)
 
-    @cached_property
+    @property
     def deployment(self) -> Deployment | None:
         """What the stack last told the ledger; none until its timer has run. Fails if there is no ledger."""
+        return self._deployment()
+
+    def _read_deployment(self) -> Deployment | None:
         try:
             return self.context(Config()).ledger.deployment()
         except AwsError as error:
@@ -66,16 +83,19 @@ class Connection:
         return self.context(self.deployment.config if self.deployment else Config())
 
 
-def connect(ctx: typer.Context, profile: str | None, region: str | None) -> Connection:
-    session, clock = ctx.find_object(Injected) or (_session(profile, region), SystemClock())
-    sts = session.client("sts", config=ClientConfig(connect_timeout=5, retries={"mode": "standard"}))
-    identity = sts.get_caller_identity()
-    return Connection(session, clock, identity["Account"], identity["Arn"])
+class World(NamedTuple):
+    """The way to AWS, and the clock. As Typer's `ctx.obj`, a simulated one stands in for the real one."""
 
+    open_session: Callable[[str | None, str | None, ReadOnlyCredentials | None], boto3.Session]
+    clock: Clock
 
-def _session(profile: str | None, region: str | None) -> boto3.Session:
-    # The AWS CLI puts AWS_REGION before AWS_DEFAULT_REGION and the profile; boto3 does not read it.
-    session = boto3.Session(profile_name=profile, region_name=region or os.environ.get("AWS_REGION") or None)
-    if not session.region_name:
-        raise NoRegionError
-    return session
+    def sign_in(self, profile: str | None, region: str | None) -> Connection:
+        session = self.open_session(profile, region, None)
+        identity = session.client("sts").get_caller_identity()
+        return Connection(session, self.clock, identity["Account"], identity["Arn"], profile)
+
+    def move(self, connection: Connection, region: str | None) -> Connection:
+        """The same sign-in, in another Region."""
+        profile, credentials = connection.place.profile, connection.session.get_credentials()
+        session = self.open_session(profile, region, credentials.get_frozen_credentials() if credentials else None)
+        return Connection(session, self.clock, connection.account, connection.caller, profile)

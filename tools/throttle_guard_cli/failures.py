@@ -1,5 +1,6 @@
 """What stops a command, as a line with the fix."""
 
+from collections.abc import Sequence
 from enum import IntEnum
 
 from botocore import exceptions as boto
@@ -17,11 +18,13 @@ class Exit(IntEnum):
     AWS = 3  # credentials, permissions, or AWS itself
     NOT_FOUND = 4  # no such table, or no guard
     DECLINED = 5  # a change was not confirmed
+    PARTIAL = 6  # it worked in some places, and failed in others
+    INTERRUPTED = 130
 
 
 class CommandError(Exception):
-    def __init__(self, line: str, exit_code: Exit) -> None:
-        super().__init__(" ".join(line.split()) if exit_code == Exit.AWS else line)
+    def __init__(self, line: str, exit_code: Exit, details: Sequence[str] = ()) -> None:
+        super().__init__("\n".join([" ".join(line.split()) if exit_code == Exit.AWS else line, *details]))
         self.exit_code = exit_code
 
 
@@ -31,14 +34,16 @@ def no_such_table(table: str, place: object) -> CommandError:
 
 
 _SIGN_IN = "Sign in (`aws sso login`, `aws configure`), or pick another --profile."
-_BAD_CREDENTIALS = ("ExpiredToken", "InvalidClientTokenId", "UnrecognizedClient", "Signature")
+_BAD_CREDENTIALS = ("ExpiredToken", "Signature")
+_UNKNOWN_CREDENTIALS = ("InvalidClientTokenId", "UnrecognizedClient")  # as any are, in a Region that is not enabled
 _FIXES: list[tuple[tuple[type[Exception], ...], str, Exit]] = [
     ((boto.NoRegionError,), "Pass --region, or set AWS_REGION.", Exit.BAD_INPUT),
     ((boto.InvalidRegionError,), "Give a Region's code, such as us-east-1.", Exit.BAD_INPUT),
     ((boto.ProfileNotFound,), "`aws configure list-profiles` shows those that exist.", Exit.BAD_INPUT),
     ((boto.ConfigParseError,), "Mend that file.", Exit.BAD_INPUT),
+    ((boto.InvalidConfigError,), "Mend that profile.", Exit.BAD_INPUT),
     ((boto.NoCredentialsError, boto.PartialCredentialsError, boto.CredentialRetrievalError), _SIGN_IN, Exit.AWS),
-    ((boto.SSOError, boto.TokenRetrievalError), _SIGN_IN, Exit.AWS),
+    ((boto.SSOError, boto.LoginError, boto.TokenRetrievalError), _SIGN_IN, Exit.AWS),
     ((boto.ConnectionError, boto.HTTPClientError), "Check --region and the network, then try again.", Exit.AWS),
 ]
 
@@ -52,6 +57,8 @@ def explain(error: Exception) -> CommandError | None:
             return CommandError(str(error), Exit.BAD_INPUT)
         case TableBusyError() | NewerFormatError():
             return CommandError(str(error), Exit.AWS)
+        case EOFError():  # from botocore's question
+            return CommandError("No MFA code was given. Run the command on a terminal.", Exit.AWS)
         case LeaseLostError():
             return CommandError(f"AWS was so slow that the lease on {error} ran out. Try again.", Exit.AWS)
     try:
@@ -69,6 +76,8 @@ def _explain_aws(error: AwsError) -> CommandError:
             return CommandError(f"{error.message.rstrip('.')}. {fix}", exit_code)
     if any(code in error.code for code in _BAD_CREDENTIALS):
         fix = _SIGN_IN
+    elif any(code in error.code for code in _UNKNOWN_CREDENTIALS):
+        fix = f"{_SIGN_IN} Or the account has not enabled this Region."
     elif error.fault == Fault.DENIED:
         fix = f"Allow {error.operation} to your role (docs/commands.md lists the rights), or pick another --profile."
     elif error.fault == Fault.REFUSED:

@@ -1,25 +1,15 @@
 """Reads many tables at once, for the commands that look at a whole account."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from throttle_guard.aws import scaling, tables
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.core.model.table import Table
-from throttle_guard_cli.output import progress
+from throttle_guard_cli.threads import for_each
 
-READERS = 10  # the size of botocore's connection pool
-
-Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-
-def for_each(read: Callable[[Item], Result], items: Sequence[Item], description: str) -> list[Result]:
-    """The clients have to exist already: boto3 cannot make them safely from several threads."""
-    with ThreadPoolExecutor(READERS) as pool:
-        return list(progress(pool.map(read, items), description, len(items)))
 
 
 def read_each(

@@ -15,8 +15,13 @@ def _table_name(name: str | None) -> str | None:
 
 TableName = Annotated[str, Argument(metavar="TABLE", callback=_table_name, help="The table's name.")]
 OptionalTable = Annotated[str | None, Argument(metavar="TABLE", callback=_table_name, help="One table's name.")]
-AwsProfile = Annotated[str | None, Option("--profile", help="The AWS profile to use.")]
-AwsRegion = Annotated[str | None, Option("--region", help="The AWS Region to use.")]
+Names = list[str] | None  # every time that an option was given, so that a second is refused and not just preferred
+AwsProfile = Annotated[Names, Option("--profile", metavar="NAME", help="The AWS profile to use.")]
+AwsRegion = Annotated[Names, Option("--region", metavar="NAME", help="The AWS Region to use.")]
+AwsProfiles = Annotated[Names, Option("--profile", metavar="NAME,...", help="The AWS profile to use, or several.")]
+AwsRegions = Annotated[
+    Names, Option("--region", metavar="NAME,...", help="The AWS Region, or several for each profile.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask before a change.")]
 ReportFile = Annotated[Path | None, Option("--report", metavar="FILE.html", help="Also write a page with charts.")]

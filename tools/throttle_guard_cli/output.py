@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from threading import current_thread, main_thread
 from typing import Any, NamedTuple, TypeVar
 
 import typer
@@ -11,7 +12,7 @@ from rich.progress import track
 
 from throttle_guard.core.model.state import Incident, Override
 from throttle_guard.core.model.table import Setting, Side
-from throttle_guard_cli.failures import Exit
+from throttle_guard_cli.failures import CommandError, Exit
 
 Json = dict[str, Any]
 Item = TypeVar("Item")
@@ -21,17 +22,22 @@ class Answer(NamedTuple):
     document: Json
     lines: Iterable[str]
     needs_attention: bool = False
+    failure: CommandError | None = None  # what kept it from being whole
 
     def give(self, as_json: bool) -> None:
-        typer.echo(json.dumps(self.document) if as_json else "\n".join(self.lines))
+        if printed := json.dumps(self.document) if as_json else "\n".join(self.lines):
+            typer.echo(printed)
+        if self.failure:
+            raise self.failure
         if self.needs_attention:
             raise typer.Exit(Exit.ATTENTION)
 
 
 def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
-    """Shows nothing unless standard error is a terminal."""
-    console = Console(stderr=True)
-    yield from track(items, description, total, console=console, transient=True, disable=not console.is_terminal)
+    """Shows nothing unless standard error is a terminal. Where places run side by side, only their own bar shows."""
+    if current_thread() is main_thread() and (console := Console(stderr=True)).is_terminal:
+        items = track(items, description, total, console=console, transient=True)
+    yield from items
 
 
 def iso(moment: float | None) -> str | None:

@@ -51,7 +51,6 @@ def replay(
         print_section(section)
     if report:
         write_page(simulated_page("throttle-guard replay", section), report)
-        typer.echo(f"Wrote {report}", err=True)
 
 
 def _save(recorded: recording.Recording, aws: Json, folder: Path) -> Path:

@@ -1,12 +1,14 @@
 """`scan`: every table and index, by how much it is throttled and how near it comes to a limit."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from throttle_guard.aws import metrics, scaling, tables
 from throttle_guard.aws.clients import Clients
+from throttle_guard.aws.tables import Quotas
 from throttle_guard.core import text
 from throttle_guard.core.config import Prices
 from throttle_guard.core.cost import pricing
@@ -14,9 +16,10 @@ from throttle_guard.core.cost.pricing import HOURS_IN_A_MONTH
 from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.model.table import Direction, SettingKind, Side, Table
 from throttle_guard_cli import fleet
-from throttle_guard_cli.connection import Connection
+from throttle_guard_cli.connection import Connection, Place
 from throttle_guard_cli.layout import Line, grid, paragraph
 from throttle_guard_cli.output import Answer, Json, iso, progress, side_json
+from throttle_guard_cli.places import Places
 
 MOST_POLICY_READS = 50  # tables; DescribeScalingPolicies takes one table or index at a time
 MOST_POINTS = 180  # to a series, so that one page answers a whole batch of queries
@@ -35,6 +38,7 @@ class Row:
     peak: float
     mean: float
     capacity: float  # on average; 0 on demand
+    place: Place | None = None  # if it is listed among those of other places
 
     @cached_property
     def limit(self) -> tuple[SettingKind, int]:
@@ -57,9 +61,79 @@ class Row:
         return max(0, self.capacity - self.mean) * price * HOURS_IN_A_MONTH
 
 
-def scan(connection: Connection, hours: int, top: int, prices: Prices, factor: float | None) -> Answer:
-    aws, end = connection.aws, connection.clock.now() // MINUTE * MINUTE
-    start, period = end - hours * HOUR, MINUTE * math.ceil(hours * HOUR / MINUTE / MOST_POINTS)
+@dataclass(frozen=True)
+class Scanned:
+    """One place."""
+
+    tables: list[Table]
+    rows: list[Row]  # the worst first
+    quotas: Quotas
+    unreadable: Mapping[str, Exception]
+    policies_assumed: list[str]
+    metrics_read: int
+
+    @property
+    def throttled(self) -> set[str]:
+        return {row.table.name for row in self.rows if row.throttles}
+
+    @property
+    def quota_shares(self) -> dict[Direction, float]:
+        return {
+            direction: sum(table.committed_units(direction) for table in self.tables) / quota.account_units
+            for direction, quota in self.quotas.items()
+        }
+
+
+class Window(NamedTuple):
+    hours: int
+    end: float
+
+    @property
+    def start(self) -> float:
+        return self.end - self.hours * HOUR
+
+    @property
+    def period(self) -> int:
+        return MINUTE * math.ceil(self.hours * HOUR / MINUTE / MOST_POINTS)
+
+
+def scan(places: Places, hours: int, top: int, prices: Prices, factor: float | None) -> Answer:
+    window = Window(hours, places.clock.now() // MINUTE * MINUTE)
+    found = places.each(lambda connection: _read(connection, window), "Scanning")
+    documents = {place: _document(each, window, prices, factor) for place, each in found.items()}
+    rows = [replace(row, place=place) if places.are_several else row for place in found for row in found[place].rows]
+    rows.sort(key=_worst_first)
+    totals = {
+        "tables": sum(len(each.tables) for each in found.values()),
+        "throttled_tables": sum(len(each.throttled) for each in found.values()),
+        "throttles": sum(row.throttles for row in rows),
+        "idle_usd_per_month": sum(row.idle_usd_per_month(prices) for row in rows),
+        "query_cost_usd": USD_PER_METRIC * sum(each.metrics_read for each in found.values()),
+    }
+    if not found:
+        return places.answer(documents, totals, [])
+
+    over_quota = [
+        paragraph(places.about(place, sentence))
+        for place, each in found.items()
+        for sentence in (_over_account_quota(factor, each.rows, each.quotas) if factor else ())
+    ]
+    summary = f"{text.count(totals['tables'], 'table')} in {places}; {totals['throttled_tables']:,} throttled"
+    lines = [
+        paragraph(f"{summary} in {text.count(hours, 'hour')}."),
+        *(_ranking_at(factor, rows, top) if factor else [*_ranking(rows, top), *_waste(rows, prices)]),
+        *over_quota,
+        "",
+        *map(paragraph, _notes(places, found, window, _notes_on_a_factor(rows) if factor else ())),
+        *(_what_next(rows[0]) if totals["throttled_tables"] else ()),
+    ]
+    is_incomplete = any(each.unreadable for each in found.values())
+    needs_attention = is_incomplete or bool(over_quota) or any(row.would_throttle(factor or 0) for row in rows)
+    return places.answer(documents, totals, lines, needs_attention)
+
+
+def _read(connection: Connection, window: Window) -> Scanned:
+    aws = connection.aws
     quotas = tables.quotas(aws)
     found, unreadable = fleet.describe(aws, tables.names(aws), quotas)
     sides = [(table, side) for table in found for side in table.sides]
@@ -67,54 +141,56 @@ def scan(connection: Connection, hours: int, top: int, prices: Prices, factor: f
     for first in progress(range(0, len(sides), SIDES_PER_CALL), "Reading metrics"):
         batch = sides[first : first + SIDES_PER_CALL]
         queries = {
-            (table.name, side, kind): query for table, side in batch for kind, query in _queries(table, side, period)
+            (table.name, side, kind): query
+            for table, side in batch
+            for kind, query in _queries(table, side, window.period)
         }
-        series = metrics.fetch(aws, queries, start, end)
-        rows += [_row(table, side, series, period) for table, side in batch]
+        series = metrics.fetch(aws, queries, window.start, window.end)
+        rows += [_row(table, side, series, window.period) for table, side in batch]
         metric_count += len(queries)
     rows, assumed = _with_policies(aws, rows)
-    rows.sort(key=lambda row: (-row.throttles, -row.closeness))
-    shares = {
-        direction: sum(table.committed_units(direction) for table in found) / quotas[direction].account_units
-        for direction in Direction
+    return Scanned(found, sorted(rows, key=_worst_first), quotas, unreadable, assumed, metric_count)
+
+
+def _worst_first(row: Row) -> tuple[float, float]:
+    return -row.throttles, -row.closeness
+
+
+def _document(scanned: Scanned, window: Window, prices: Prices, factor: float | None) -> Json:
+    return {
+        "since": iso(window.start),
+        "until": iso(window.end),
+        "period_seconds": window.period,
+        "factor": factor,
+        "rows": [_row_json(row, prices, factor) for row in scanned.rows],
+        "policies_assumed": scanned.policies_assumed,
+        "account_quota_shares": scanned.quota_shares,
+        "unreadable": {name: str(error) for name, error in scanned.unreadable.items()},
+        "metrics_read": scanned.metrics_read,
+        "query_cost_usd": scanned.metrics_read * USD_PER_METRIC,
     }
 
-    document = {
-        "since": iso(start),
-        "until": iso(end),
-        "period_seconds": period,
-        "factor": factor,
-        "rows": [_row_json(row, prices, factor) for row in rows],
-        "policies_assumed": assumed,
-        "account_quota_shares": shares,
-        "unreadable": {name: str(error) for name, error in unreadable.items()},
-        "metrics_read": metric_count,
-        "query_cost_usd": metric_count * USD_PER_METRIC,
-    }
-    throttled = list(dict.fromkeys(row.table.name for row in rows if row.throttles))
+
+def _notes(places: Places, found: Mapping[Place, Scanned], window: Window, on_factor: Iterable[str]) -> Iterator[str]:
+    period = text.duration(window.period)
+    yield f"Rates are units a second. A peak is the highest average over {period}; limits are today's."
+    fullest = max(found, key=lambda place: max(found[place].quota_shares.values()))
+    shares = found[fullest].quota_shares
     taken = " and ".join(f"{share:.0%} of the account's {direction} quota" for direction, share in shares.items())
-    notes = [
-        f"Rates are units a second. A peak is the highest average over {text.duration(period)}; limits are today's.",
-        f"Provisioned capacity takes {taken}.",
-        *(_notes_on_a_factor(rows) if factor else ()),
-        *([f"Scaling policies are assumed, not read, on {text.count(len(assumed), 'table')}."] if assumed else ()),
-        *(f"{name} is left out: {error}." for name, error in unreadable.items()),
-        f"Reading {text.count(metric_count, 'metric')} from CloudWatch "
-        f"cost about ${metric_count * USD_PER_METRIC:.4f}.",
-    ]
-    over_quota = list(_over_account_quota(factor, rows, quotas)) if factor else []
-    summary = f"{text.count(len(found), 'table')} in {connection}; {len(throttled):,} throttled"
-    lines = [
-        paragraph(f"{summary} in {text.count(hours, 'hour')}."),
-        *(_ranking_at(factor, rows, top) if factor else [*_ranking(rows, top), *_waste(rows, prices)]),
-        *over_quota,
-        "",
-        *map(paragraph, notes),
-        *(["\nTo see why the first is throttled:", f"  throttle-guard diagnose {throttled[0]}"] if throttled else ()),
-    ]
-    return Answer(
-        document, lines, bool(unreadable or over_quota) or any(row.would_throttle(factor or 0) for row in rows)
-    )
+    where = f" in {fullest}, which has the least room" if places.are_several else ""
+    yield f"Provisioned capacity takes {taken}{where}."
+    yield from on_factor
+    if assumed := sum(len(each.policies_assumed) for each in found.values()):
+        yield f"Scaling policies are assumed, not read, on {text.count(assumed, 'table')}."
+    for place, each in found.items():
+        yield from (places.about(place, f"{name} is left out: {error}.") for name, error in each.unreadable.items())
+    count = sum(each.metrics_read for each in found.values())
+    yield f"Reading {text.count(count, 'metric')} from CloudWatch cost about ${count * USD_PER_METRIC:.4f}."
+
+
+def _what_next(worst: Row) -> Iterator[str]:
+    yield "\nTo see why the first is throttled:"
+    yield "  " + text.sentences("throttle-guard diagnose", worst.table.name, worst.place and worst.place.options)
 
 
 def _with_policies(aws: Clients, rows: list[Row]) -> tuple[list[Row], list[str]]:
@@ -187,7 +263,7 @@ def _ranking_at(factor: float, rows: list[Row], top: int) -> Iterator[str]:
     if not over:
         yield f"\nAt {factor:g} times the load, no table would meet a limit of its own."
         return
-    names = {row.table.name for row in over}
+    names = {(row.place, row.table.name) for row in over}
     shown = f" ({top:,} of {len(over):,} rows)" if len(over) > top else ""
     yield f"\nAt {factor:g} times the load, {text.count(len(names), 'table')} would throttle, soonest first{shown}"
     lines = [
@@ -202,7 +278,7 @@ def _times(row: Row) -> str:
     return f"{1 / row.closeness:,.1f}x"
 
 
-def _over_account_quota(factor: float, rows: list[Row], quotas: tables.Quotas) -> Iterator[str]:
+def _over_account_quota(factor: float, rows: list[Row], quotas: Quotas) -> Iterator[str]:
     for direction, quota in quotas.items():
         provisioned = [row for row in rows if row.side.direction == direction and not row.table.on_demand]
         units = sum(row.table.sides[row.side].capacity_for(factor * row.peak) for row in provisioned)
@@ -222,4 +298,5 @@ def _notes_on_a_factor(rows: list[Row]) -> Iterator[str]:
 def _line(row: Row, *figures: str) -> Line:
     kind, units = row.limit
     limit = text.setting(Side(None, row.side.direction).setting(kind)).replace(f"{row.side.direction} ", "")
-    return Line(row.table.name, (f"{row.side.direction}s", *figures, f"{limit} {units:,}"), row.side.index)
+    cells = (f"{row.side.direction}s", *figures, f"{limit} {units:,}")
+    return Line(row.table.name, cells, row.side.index, row.place.cells if row.place else {})

@@ -6,15 +6,16 @@ from pathlib import Path
 import botocore.session
 import typer
 
-from throttle_guard.context import SystemClock
 from throttle_guard.core.config import Config
 from throttle_guard.files import CONFIG_FILE, load_config
 from throttle_guard_cli.check import file, profiles
 from throttle_guard_cli.check.findings import Finding, merged
 from throttle_guard_cli.check.peaks import RehearsedPeak, rehearse_all
 from throttle_guard_cli.check.shortfalls import shortfalls
-from throttle_guard_cli.connection import Connection, Injected, connect
+from throttle_guard_cli.connection import Connection, World
 from throttle_guard_cli.failures import CommandError, explain
+from throttle_guard_cli.options import Names
+from throttle_guard_cli.places import connect, world_of
 
 
 @dataclass(frozen=True)
@@ -28,14 +29,15 @@ class Checked:
     peaks: list[RehearsedPeak] = field(default_factory=list)
 
 
-def run(ctx: typer.Context, path: Path | None, online: bool | None, profile: str | None, region: str | None) -> Checked:
+def run(ctx: typer.Context, path: Path | None, online: bool | None, profile: Names, region: Names) -> Checked:
     config = load_config(path)
     path = path or (CONFIG_FILE if CONFIG_FILE.exists() else None)
-    injected = ctx.find_object(Injected)
-    now = (injected.clock if injected else SystemClock()).now()
+    now = world_of(ctx).clock.now()
     findings = [*file.budgets(config), *file.past_peaks(config, now)]
     try:
-        if not (bool(injected or profile or region or _has_credentials()) if online is None else online):
+        if online is None:
+            online = bool(ctx.find_object(World) or profile or region or _has_credentials())
+        if not online:
             return Checked(path, config, now, [*findings, *file.peaks_without_remedies(config, now)])
         connection = connect(ctx, profile, region)
         context = connection.context(config)

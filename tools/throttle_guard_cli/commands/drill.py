@@ -16,7 +16,7 @@ def drill(
     as_json: AsJson = False,
 ) -> None:
     """Throttle scratch tables, and follow the guard's response."""
-    from throttle_guard_cli import connection
+    from throttle_guard_cli import places
     from throttle_guard_cli.drill import run
 
-    run.drill(connection.connect(ctx, profile, region), yes).give(as_json)
+    run.drill(places.connect(ctx, profile, region), yes).give(as_json)

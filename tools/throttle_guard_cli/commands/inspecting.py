@@ -9,7 +9,9 @@ from throttle_guard_cli.options import (
     AsJson,
     AwsFile,
     AwsProfile,
+    AwsProfiles,
     AwsRegion,
+    AwsRegions,
     ConfigFile,
     GuardProfile,
     OtherConfigFile,
@@ -43,7 +45,7 @@ def diagnose(
 ) -> None:
     """Say why a table is throttled, and what the guard would do or did."""
     from throttle_guard_cli import diagnose, inspection, times
-    from throttle_guard_cli.connection import connect
+    from throttle_guard_cli.places import connect
     from throttle_guard_cli.report import diagnosed
     from throttle_guard_cli.report.html import check_writable, write_page
 
@@ -54,7 +56,6 @@ def diagnose(
     findings = diagnose.diagnose(inspection.as_the_deployed_guard(connection, table, config, guard_profile), moment)
     if report:
         write_page(diagnosed.page(findings, str(connection)), report)
-        typer.echo(f"Wrote {report}", err=True)
     diagnosed.answer(findings).give(as_json)
 
 
@@ -67,17 +68,17 @@ def scan(
         float | None, typer.Option(metavar="N", callback=_factor, help="Show what would throttle at N times the load.")
     ] = None,
     config: ConfigFile = None,
-    profile: AwsProfile = None,
-    region: AwsRegion = None,
+    profiles: AwsProfiles = None,
+    regions: AwsRegions = None,
     as_json: AsJson = False,
 ) -> None:
     """Rank every table and index by throttling, headroom and waste."""
     from throttle_guard.files import load_config
-    from throttle_guard_cli.connection import connect
+    from throttle_guard_cli.places import Places
     from throttle_guard_cli.scan import scan
 
     prices = load_config(config).prices
-    scan(connect(ctx, profile, region), hours, top, prices, factor).give(as_json)
+    scan(Places(ctx, profiles, regions), hours, top, prices, factor).give(as_json)
 
 
 @app.command()
@@ -99,7 +100,7 @@ def replay(
     """Simulate a table's own history with and without the guard."""
     from throttle_guard_cli import inspection, replay
     from throttle_guard_cli.assumptions import read_overrides
-    from throttle_guard_cli.connection import connect
+    from throttle_guard_cli.places import connect
 
     overrides = read_overrides(aws)
     inspected = inspection.as_a_new_guard(connect(ctx, profile, region), table, config, guard_profile)

@@ -5,7 +5,16 @@ from typing import Annotated
 
 import typer
 
-from throttle_guard_cli.options import AsJson, AwsProfile, AwsRegion, OptionalTable, TableName, Yes
+from throttle_guard_cli.options import (
+    AsJson,
+    AwsProfile,
+    AwsProfiles,
+    AwsRegion,
+    AwsRegions,
+    OptionalTable,
+    TableName,
+    Yes,
+)
 
 app = typer.Typer()
 
@@ -26,11 +35,14 @@ Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the r
 
 
 @app.command()
-def status(ctx: typer.Context, profile: AwsProfile = None, region: AwsRegion = None, as_json: AsJson = False) -> None:
+def status(
+    ctx: typer.Context, profiles: AwsProfiles = None, regions: AwsRegions = None, as_json: AsJson = False
+) -> None:
     """Show incidents, changes in place, spend and health."""
-    from throttle_guard_cli import connection, status
+    from throttle_guard_cli.places import Places
+    from throttle_guard_cli.status.run import status
 
-    status.status(connection.connect(ctx, profile, region)).give(as_json)
+    status(Places(ctx, profiles, regions)).give(as_json)
 
 
 @app.command()
@@ -43,9 +55,9 @@ def history(
     as_json: AsJson = False,
 ) -> None:
     """Show what the guard saw, did and refused on a table."""
-    from throttle_guard_cli import connection, instructions
+    from throttle_guard_cli import instructions, places
 
-    instructions.history(connection.connect(ctx, profile, region), table, since).give(as_json)
+    instructions.history(places.connect(ctx, profile, region), table, since).give(as_json)
 
 
 @app.command()
@@ -57,14 +69,14 @@ def pause(
     ] = None,
     reason: Reason = None,
     yes: Yes = False,
-    profile: AwsProfile = None,
-    region: AwsRegion = None,
+    profiles: AwsProfiles = None,
+    regions: AwsRegions = None,
     as_json: AsJson = False,
 ) -> None:
     """Stop the guard from changing some tables, or any."""
-    from throttle_guard_cli import connection, instructions
+    from throttle_guard_cli import pausing, places
 
-    instructions.pause(connection.connect(ctx, profile, region), table, length, reason, yes).give(as_json)
+    pausing.pause(places.Places(ctx, profiles, regions), table, length, reason, yes).give(as_json)
 
 
 @app.command()
@@ -73,14 +85,14 @@ def resume(
     table: OptionalTables = None,
     reason: Reason = None,
     yes: Yes = False,
-    profile: AwsProfile = None,
-    region: AwsRegion = None,
+    profiles: AwsProfiles = None,
+    regions: AwsRegions = None,
     as_json: AsJson = False,
 ) -> None:
     """Let the guard act again, after a pause or a restore."""
-    from throttle_guard_cli import connection, instructions
+    from throttle_guard_cli import pausing, places
 
-    instructions.resume(connection.connect(ctx, profile, region), table, reason, yes).give(as_json)
+    pausing.resume(places.Places(ctx, profiles, regions), table, reason, yes).give(as_json)
 
 
 @app.command()
@@ -95,9 +107,9 @@ def mute(
     as_json: AsJson = False,
 ) -> None:
     """Hold a table's messages for a while."""
-    from throttle_guard_cli import connection, instructions
+    from throttle_guard_cli import instructions, places
 
-    instructions.mute(connection.connect(ctx, profile, region), table, length, reason, yes).give(as_json)
+    instructions.mute(places.connect(ctx, profile, region), table, length, reason, yes).give(as_json)
 
 
 @app.command()
@@ -114,10 +126,10 @@ def extend(
     as_json: AsJson = False,
 ) -> None:
     """Let a table pass its budgets for a while."""
-    from throttle_guard_cli import connection, instructions
+    from throttle_guard_cli import instructions, places
 
     extension = instructions.Extension.from_options(usd, per_hour, length)
-    instructions.extend(connection.connect(ctx, profile, region), table, extension, reason, yes).give(as_json)
+    instructions.extend(places.connect(ctx, profile, region), table, extension, reason, yes).give(as_json)
 
 
 @app.command()
@@ -133,11 +145,11 @@ def restore(
     as_json: AsJson = False,
 ) -> None:
     """Put your own settings back now, even if the stack is gone."""
-    from throttle_guard_cli import connection, instructions
+    from throttle_guard_cli import instructions, places
 
     if every_table == bool(table):
         raise typer.BadParameter("name one table, or give --all")
-    instructions.restore(connection.connect(ctx, profile, region), table, wait, reason, yes).give(as_json)
+    instructions.restore(places.connect(ctx, profile, region), table, wait, reason, yes).give(as_json)
 
 
 @app.command()
@@ -151,6 +163,6 @@ def keep(
     as_json: AsJson = False,
 ) -> None:
     """Adopt the raised values, and print them as code."""
-    from throttle_guard_cli import connection, instructions
+    from throttle_guard_cli import instructions, places
 
-    instructions.keep(connection.connect(ctx, profile, region), table, reason, yes).give(as_json)
+    instructions.keep(places.connect(ctx, profile, region), table, reason, yes).give(as_json)

@@ -45,7 +45,6 @@ def simulate(
         print_section(section)
     if report:
         write_page(simulated_page("throttle-guard simulate", section), report)
-        typer.echo(f"Wrote {report}", err=True)
 
 
 @app.command()

@@ -22,7 +22,7 @@ from throttle_guard_cli.drill.probe import Probe
 from throttle_guard_cli.drill.scratch import PATIENCE_SECONDS, Scratch
 from throttle_guard_cli.output import Answer, Json, iso, side_json
 from throttle_guard_cli.presence import absence
-from throttle_guard_cli.status import status
+from throttle_guard_cli.status.reading import read_status
 
 LOOK_SECONDS = 15
 HOW_TO_OPT_IN = f'To test everything, add "{PREFIX}-*" = "reversible" under [tables], deploy, and drill again.'
@@ -30,7 +30,7 @@ HOW_TO_OPT_IN = f'To test everything, add "{PREFIX}-*" = "reversible" under [tab
 
 def drill(connection: Connection, yes: bool) -> Answer:
     context = connection.deployed_context()
-    plan, problems = choose(context.config), status(connection).document["problems"]
+    plan, problems = choose(context.config), read_status(connection).problems
     if obstacle := _obstacle(connection, context, plan):
         return _report(connection, plan, [], [*problems, f"Nothing was created: {obstacle}"], [], Measurements())
     typer.echo("\n".join([*_briefing(connection, context, plan), *problems]), err=True)
@@ -43,7 +43,7 @@ def drill(connection: Connection, yes: bool) -> Answer:
         chains = [Chain(context, plan.profile, trial, scratch.describe) for trial in plan.trials]
         probe = Probe(context, plan)
         _follow(context, chains, probe, say)
-        problems = status(connection).document["problems"]
+        problems = read_status(connection).problems
     return _report(connection, plan, chains, problems, scratch.left, measure(probe, chains))
 
 

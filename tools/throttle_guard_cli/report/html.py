@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import typer
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from throttle_guard_cli.failures import CommandError, Exit
@@ -41,6 +42,7 @@ def write_page(page: Page, path: Path) -> None:
     html = templates.get_template("page.html.jinja").render(page=page, drawing=chart, max_rows=MAX_ROWS, **limits)
     with _explained(path):
         path.write_text(html, encoding="utf-8", errors="replace")
+    typer.echo(f"Wrote {path}", err=True)
 
 
 @contextmanager

@@ -110,9 +110,13 @@ class Grid:
     title: str
     rows: Sequence[Mapping[str, str]]  # by heading, the most important first
     figures: Collection[str] = ()  # the headings of the columns that align to the right
+    is_whole: bool = False  # whether every row is shown, however many
+
+    def shown(self, most: int) -> Sequence[Mapping[str, str]]:
+        return self.rows if self.is_whole else self.rows[:most]
 
     def left_out(self, most: int) -> str:
-        extra = len(self.rows) - most
+        extra = len(self.rows) - len(self.shown(most))
         return f"({extra:,} of {len(self.rows):,} left out; --json lists them all)" if extra > 0 else ""
 
 

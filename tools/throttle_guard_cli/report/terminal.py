@@ -25,12 +25,15 @@ STYLES: dict[str, str] = {
 
 
 def print_section(section: Section) -> None:
+    typer.echo("\n".join(lines(section)))
+
+
+def lines(*sections: Section) -> list[str]:
     console = Console(markup=False, emoji=False, highlight=False)
     console.width = min(console.width, MAX_WIDTH) if console.is_terminal else MAX_WIDTH
     with console.capture() as captured:
-        console.print(Group(*_parts(section)))
-    for line in captured.get().splitlines():
-        typer.echo(line.rstrip())  # Rich pads every line, which a narrower window would wrap
+        console.print(Group(*(part for section in sections for part in _parts(section))))
+    return [line.rstrip() for line in captured.get().splitlines()]  # Rich pads them, which a narrower window would wrap
 
 
 def _parts(section: Section) -> Iterator[RenderableType]:
@@ -68,7 +71,7 @@ def _grid(grid: Grid) -> Table:
         for heading in grid.rows[0]
     ]
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for row in grid.rows[:MAX_ROWS]:
+    for row in grid.shown(MAX_ROWS):
         table.add_row(*row.values())
     return table
 

@@ -1,42 +1,51 @@
 """A report as JSON. A figure that the ledger lacks is null."""
 
+from collections.abc import Sequence
+
 from throttle_guard.core.model.state import Figures, Notice
 from throttle_guard.notify.formats import notice_json
 from throttle_guard_cli.output import Json, iso, setting_json, side_json
-from throttle_guard_cli.review.model import BY_PEOPLE, Fix, PastIncident, Review, lengths
+from throttle_guard_cli.review.model import Fix, PastIncident, Review, by_cause, lengths, total
 
 
 def document(review: Review) -> Json:
-    def figures(totals: Figures) -> Json:
-        rounded = {
-            "throttle_events": round(totals.throttle_events),
-            "estimated_saved_requests": round(totals.saved_requests),
-            "cost_usd": round(totals.usd, 4),
-        }
-        return rounded if review.figures_since else dict.fromkeys(rounded)
-
+    has_figures = bool(review.figures_since)
     return {
-        "account": review.account,
-        "region": review.region,
+        "account": review.place.account,
+        "region": review.place.region,
         "table": review.table,
         "since": iso(review.span.start),
         "until": iso(review.span.end),
         "figures_since": iso(review.figures_since),
         "gaps": list(review.gaps),
-        "totals": _counts(review.incidents) | figures(review.totals),
+        "totals": totals([review]),
         "tables": [
-            {"table": each.name, **_counts(list(each.incidents)), **figures(each.totals), "changes": each.changes}
+            {"table": each.name}
+            | _counts(list(each.incidents))
+            | _figures(each.totals, has_figures)
+            | {"changes": each.changes}
             for each in review.tables
         ],
-        "causes": [{"cause": cause, **_counts(incidents)} for cause, incidents in review.by_cause.items()],
+        "causes": [{"cause": cause, **_counts(incidents)} for cause, incidents in by_cause(review.incidents).items()],
         "incidents": [_incident(each) for each in sorted(review.incidents, key=lambda incident: incident.began_at)],
         "permanent_changes": [_fix(fix) for fix in review.fixes],
-        "notices": [
-            _notice(table, notice)
-            for table, notice in review.notices
-            if review.table or table is None or notice.event in BY_PEOPLE
-        ],
+        "notices": [_notice(table, notice) for table, notice in review.told],
     }
+
+
+def totals(reviews: Sequence[Review]) -> Json:
+    counts = _counts([incident for review in reviews for incident in review.incidents])
+    has_figures = any(review.figures_since for review in reviews)
+    return counts | _figures(total(review.totals for review in reviews), has_figures)
+
+
+def _figures(figures: Figures, are_known: bool) -> Json:
+    rounded = {
+        "throttle_events": round(figures.throttle_events),
+        "estimated_saved_requests": round(figures.saved_requests),
+        "cost_usd": round(figures.usd, 4),
+    }
+    return rounded if are_known else dict.fromkeys(rounded)
 
 
 def _counts(incidents: list[PastIncident]) -> Json:

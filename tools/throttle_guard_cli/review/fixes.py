@@ -20,9 +20,9 @@ from throttle_guard.core.model.table import MODE, Mode, Side, Table
 from throttle_guard.core.views import TableViews
 from throttle_guard.notify.wording import advice
 from throttle_guard.notify.wording.draft import Scene
-from throttle_guard_cli.fleet import for_each
 from throttle_guard_cli.review.model import Fix, TableReview
 from throttle_guard_cli.review.span import Span
+from throttle_guard_cli.threads import for_each
 
 Load = dict[int, dict[Side, float]]  # units a second, by the hour's start
 
@@ -55,7 +55,7 @@ def find(context: Context, reviews: Sequence[TableReview], span: Span) -> tuple[
         if changes := _values(snapshot, review):
             fixes.append(_cheapest(snapshot, review, changes, loads.get(table.name, {})))
         fixes += _advice(Scene(snapshot, review.state, context.region), review)
-    fixes.sort(key=lambda fix: math.inf if fix.saving_usd is None else -fix.saving_usd)
+    fixes.sort(key=lambda fix: fix.rank)
     errors = [(review.name, error) for review, error in read if isinstance(error, AwsError)]
     unread = f"The permanent changes leave out {text.count(len(errors), 'table')} that could not be read"
     return fixes, [f"{unread}. {name}: {error.explanation}" for name, error in errors[:1]]

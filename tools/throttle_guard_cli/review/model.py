@@ -1,5 +1,6 @@
 """What a report has found, as data."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.history import Surge
 from throttle_guard.core.model.state import Figures, Incident, Notice, TableState
 from throttle_guard.core.model.table import Side
+from throttle_guard_cli.connection import Place
 from throttle_guard_cli.review.span import Span
 
 RAISES = (EventName.RAISED, EventName.SWITCHED)
@@ -53,6 +55,11 @@ class TableReview:
         return total(self.hours.values())
 
     @property
+    def rank(self) -> tuple[float, ...]:
+        """The most throttled first."""
+        return -self.totals.throttle_events, -self.totals.usd, -len(self.incidents)
+
+    @property
     def name(self) -> str:
         return self.state.table
 
@@ -74,11 +81,17 @@ class Fix(NamedTuple):
     saving_usd: float | None = None  # had it been in place during the span; negative if it costs more
     advice: str = ""
 
+    @property
+    def rank(self) -> float:
+        """The greatest saving first."""
+        return math.inf if self.saving_usd is None else -self.saving_usd
+
 
 @dataclass(frozen=True)
 class Review:
-    account: str
-    region: str
+    """One place."""
+
+    place: Place
     now: float
     span: Span
     table: str | None  # the one that was asked for
@@ -97,24 +110,38 @@ class Review:
         return [incident for table in self.tables for incident in table.incidents]
 
     @property
-    def by_cause(self) -> dict[Cause, list[PastIncident]]:
-        """The commonest first."""
-        found = defaultdict(list)
-        for incident in self.incidents:
-            found[incident.cause].append(incident)
-        return dict(sorted(found.items(), key=lambda pair: (-len(pair[1]), pair[0])))
-
-    @property
     def notices(self) -> list[tuple[str | None, Notice]]:
         """Oldest first. Those without a table are about the guard as a whole."""
-        told: list[tuple[str | None, Notice]] = [(None, notice) for notice in self.account_notices]
-        told += [(table.name, notice) for table in self.tables for notice in table.notices]
-        return sorted(told, key=lambda pair: pair[1].at)
+        found: list[tuple[str | None, Notice]] = [(None, notice) for notice in self.account_notices]
+        found += [(table.name, notice) for table in self.tables for notice in table.notices]
+        return sorted(found, key=lambda pair: pair[1].at)
+
+    @property
+    def told(self) -> list[tuple[str | None, Notice]]:
+        """The notices that it shows. Unless it is about one table, those are people's and the guard's own."""
+        return [(table, each) for table, each in self.notices if self.table or table is None or each.event in BY_PEOPLE]
+
+
+@dataclass(frozen=True)
+class Report:
+    table: str | None  # the one that was asked for
+    span: Span
+    reviews: Sequence[Review]  # the most throttled first
+    names_places: bool  # whether several were asked for
+    failures: Sequence[str] = ()  # for a page; in a terminal they go to standard error
 
 
 def total(figures: Iterable[Figures]) -> Figures:
     listed = list(figures)
     return Figures(**{name: sum(getattr(each, name) for each in listed) for name in Figures.model_fields})
+
+
+def by_cause(incidents: Iterable[PastIncident]) -> dict[Cause, list[PastIncident]]:
+    """The commonest first."""
+    found = defaultdict(list)
+    for incident in incidents:
+        found[incident.cause].append(incident)
+    return dict(sorted(found.items(), key=lambda pair: (-len(pair[1]), pair[0])))
 
 
 def lengths(incidents: Iterable[PastIncident]) -> Lengths:

@@ -12,11 +12,11 @@ from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.state import Incident, Notice, Record, TableState
 from throttle_guard_cli.connection import Connection
 from throttle_guard_cli.failures import no_such_table
-from throttle_guard_cli.fleet import for_each
 from throttle_guard_cli.presence import absence
 from throttle_guard_cli.review import fixes
 from throttle_guard_cli.review.model import RAISES, PastIncident, Review, TableReview, total
 from throttle_guard_cli.review.span import Span, dated
+from throttle_guard_cli.threads import for_each
 
 
 def read(connection: Connection, table: str | None, span: Span) -> Review:
@@ -45,13 +45,11 @@ def read(connection: Connection, table: str | None, span: Span) -> Review:
 
     reviews = for_each(review, sorted({*records, *unlisted}), "Reading histories")
     reviews = [each for each in reviews if table or each.is_eventful]
-    reviews.sort(key=lambda each: (-each.totals.throttle_events, -each.totals.usd, -len(each.incidents)))
+    reviews.sort(key=lambda each: each.rank)
     found, unpriced = fixes.find(context, reviews, Span(figures_since or span.start, span.end))
     gaps = [*_gaps(figures_since, span, table), *unpriced, *filter(None, [absence(connection, account)])]
     account_notices = [notice for notice in context.ledger.account_history(span.start) if span.has(notice.at)]
-    return Review(
-        connection.account, connection.region, now, span, table, figures_since, reviews, account_notices, found, gaps
-    )
+    return Review(connection.place, now, span, table, figures_since, reviews, account_notices, found, gaps)
 
 
 def _figures_since(account: AccountState, span: Span) -> float | None:

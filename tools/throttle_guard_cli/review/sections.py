@@ -11,10 +11,11 @@ from throttle_guard.core.model.table import SettingKind
 from throttle_guard.core.model.usage import MOST_ATTEMPTS
 from throttle_guard_cli.report.page import Chart, Grid, Page, Section, Timeline
 from throttle_guard_cli.review import timeline
-from throttle_guard_cli.review.model import BY_PEOPLE, Fix, PastIncident, Review, TableReview, lengths
+from throttle_guard_cli.review.model import Fix, PastIncident, Report, Review, TableReview, by_cause, lengths, total
 from throttle_guard_cli.review.span import dated
 
 UNKNOWN = "unknown"
+FIGURES = ("Incidents", "Changes", "Throttle events", "Requests saved (estimate)", "Cost")
 DEEDS: dict[str, str] = {
     EventName.RAISED: "raise",
     EventName.SWITCHED: "mode change",
@@ -33,30 +34,47 @@ MEANINGS = (
 )
 
 
-def page(review: Review, charts: Sequence[Chart]) -> Page:
-    title = f"Post-mortem of {review.table}" if review.table else "throttle-guard report"
-    source = f"From the guard's ledger and CloudWatch's metrics in account {review.account}, {review.region}."
-    return Page(title, source, sections(review, charts, has_details=True))
+def page(report: Report, charts: Sequence[Chart]) -> Page:
+    title = f"Post-mortem of {report.table}" if report.table else "throttle-guard report"
+    where = text.count(len(report.reviews), "place") if report.names_places else report.reviews[0].place
+    source = f"From the guard's ledger and CloudWatch's metrics in {where}."
+    return Page(title, source, sections(report, charts, has_details=True))
 
 
-def sections(review: Review, charts: Sequence[Chart] = (), *, has_details: bool = False) -> list[Section]:
-    title = f"{review.table or 'All tables'}, {review.span}"
-    if not (review.account_notices or any(table.is_eventful for table in review.tables)):
-        nothing = text.sentences("The guard recorded nothing.", *review.gaps)
-        return [Section(title, nothing, charts=charts)]
-    grids = [] if review.table else [_by_table(review), _by_cause(review)]
+def sections(report: Report, charts: Sequence[Chart] = (), *, has_details: bool = False) -> list[Section]:
+    title, reviews = f"{report.table or 'All tables'}, {report.span}", report.reviews
+    gaps = [_about(report, review, gap) for review in reviews for gap in review.gaps]
+    gaps += report.failures
+    if not any(each.account_notices or any(table.is_eventful for table in each.tables) for each in reviews):
+        where = f" in {text.count(len(reviews), 'place')}" if report.names_places else ""
+        return [Section(title, text.sentences(f"The guard recorded nothing{where}.", *gaps), charts=charts)]
+    grids = [_by_place(report)] if report.names_places else []
+    grids += [] if report.table else [_by_table(report), _by_cause(report)]
     found = [
-        Section(title, _summary(review), grids=[*grids, _incidents(review)], charts=charts, notes=review.gaps),
-        _fixes(review),
-        _who_did_what(review, has_details=has_details),
+        Section(title, _summary(report), grids=[*grids, _incidents(report)], charts=charts, notes=gaps),
+        _fixes(report),
+        _who_did_what(report, has_details=has_details),
         Section("What the figures count", notes=[*MEANINGS, *_about_charts(charts)]),
     ]
     return [section for section in found if section]
 
 
-def _summary(review: Review) -> str:
-    incidents, totals = review.incidents, review.totals
-    where = "" if review.table else f" on {text.count(len({each.table for each in incidents}), 'table')}"
+def _about(report: Report, review: Review, sentence: str) -> str:
+    return review.place.about(sentence) if report.names_places else sentence
+
+
+def _where(report: Report, review: Review) -> dict[str, str]:
+    """The first grid has each account's profile, which leaves more room in the others."""
+    return review.place._replace(profile=None).cells if report.names_places else {}
+
+
+def _summary(report: Report) -> str:
+    reviews = report.reviews
+    incidents = [incident for review in reviews for incident in review.incidents]
+    tables = sum(bool(table.incidents) for review in reviews for table in review.tables)
+    where = "" if report.table else f" on {text.count(tables, 'table')}"
+    if report.names_places:
+        where += f" in {sum(bool(each.incidents) for each in reviews):,} of {text.count(len(reviews), 'place')}"
     parts = [f"{text.count(len(incidents), 'incident')}{where}." if incidents else "No incidents."]
     median, longest = lengths(incidents)
     if median is not None and longest is not None:
@@ -66,12 +84,11 @@ def _summary(review: Review) -> str:
             parts.append(f"The median length was {text.duration(median)}, and the longest {text.duration(longest)}.")
     if going := sum(incident.is_throttled for incident in incidents):
         parts.append(f"{going:,} {'is' if going == 1 else 'are'} still going on.")
-    if review.figures_since:
-        start = (
-            "There were"
-            if review.figures_since == review.span.start
-            else f"From {dated(review.figures_since)} UTC, there were"
-        )
+    if since := [review.figures_since for review in reviews if review.figures_since]:
+        totals = total(review.totals for review in reviews)
+        start = "There were" if min(since) == report.span.start else f"From {dated(min(since))} UTC, there were"
+        if len({review.figures_since for review in reviews}) > 1:
+            start += " at least"
         parts.append(f"{start} {totals.throttle_events:,.0f} throttle events, retries included.")
         if totals.saved_requests or totals.usd:
             parts.append(
@@ -81,44 +98,62 @@ def _summary(review: Review) -> str:
     return text.sentences(*parts)
 
 
-def _by_table(review: Review) -> Grid:
-    def row(table: TableReview) -> dict[str, str]:
-        figures = {
-            "Throttle events": f"{table.totals.throttle_events:,.0f}",
-            "Requests saved (estimate)": _roughly(table.totals.saved_requests),
-            "Cost": text.usd(table.totals.usd),
-        }
+def _figures(report: Report, reviews: Sequence[Review], tables: Sequence[TableReview]) -> dict[str, str]:
+    """Of `tables`, which are in `reviews`."""
+    totals = total(table.totals for table in tables)
+    recorded = {
+        "Throttle events": f"{totals.throttle_events:,.0f}",
+        "Requests saved (estimate)": _roughly(totals.saved_requests),
+        "Cost": text.usd(totals.usd),
+    }
+    if not any(review.figures_since for review in reviews):
+        recorded = dict.fromkeys(recorded, UNKNOWN) if report.names_places else {}
+    return {
+        "Incidents": f"{sum(len(table.incidents) for table in tables):,}",
+        "Changes": f"{sum(table.changes for table in tables):,}",
+        **recorded,
+    }
+
+
+def _by_place(report: Report) -> Grid:
+    reviews = report.reviews
+    rows = [review.place.cells | _figures(report, [review], review.tables) for review in reviews]
+    first, *others = reviews[0].place.cells
+    everything = _figures(report, reviews, [table for review in reviews for table in review.tables])
+    rows.append({first: "Total"} | dict.fromkeys(others, "") | everything)
+    return Grid("By account and Region", rows, FIGURES, is_whole=True)
+
+
+def _by_table(report: Report) -> Grid:
+    def row(review: Review, table: TableReview) -> dict[str, str]:
         causes = Counter(incident.cause for incident in table.incidents)
-        return {
-            "Table": table.name,
-            "Causes": ", ".join(f"{cause} ({n})" if len(causes) > 1 else cause for cause, n in causes.most_common()),
-            "Incidents": f"{len(table.incidents):,}",
-            "Changes": f"{table.changes:,}",
-            **(figures if review.figures_since else {}),
-        }
+        named = ", ".join(f"{cause} ({n})" if len(causes) > 1 else cause for cause, n in causes.most_common())
+        return {"Table": table.name, **_where(report, review), "Causes": named, **_figures(report, [review], [table])}
 
-    rows = [row(table) for table in review.tables]
-    return Grid("By table", rows, list(rows[0])[2:] if rows else ())
+    tables = [(review, table) for review in report.reviews for table in review.tables]
+    return Grid("By table", [row(*each) for each in sorted(tables, key=lambda each: each[1].rank)], FIGURES)
 
 
-def _by_cause(review: Review) -> Grid:
+def _by_cause(report: Report) -> Grid:
+    tables = [table for review in report.reviews for table in review.tables]
     rows = [
         {
             "Cause": str(cause),
             "Incidents": f"{len(incidents):,}",
-            "Tables": f"{len({incident.table for incident in incidents}):,}",
+            "Tables": f"{sum(any(each.cause == cause for each in table.incidents) for table in tables):,}",
             **dict(zip(("Median length", "Longest"), map(_length, lengths(incidents)), strict=True)),
         }
-        for cause, incidents in review.by_cause.items()
+        for cause, incidents in by_cause(each for table in tables for each in table.incidents).items()
     ]
     return Grid("By cause", rows, ("Incidents", "Tables", "Median length", "Longest"))
 
 
-def _incidents(review: Review) -> Grid:
-    def row(incident: PastIncident) -> dict[str, str]:
+def _incidents(report: Report) -> Grid:
+    def row(review: Review, incident: PastIncident) -> dict[str, str]:
         raised = "none" if incident.raised_at is None else f"after {_length(incident.raised_at - incident.began_at)}"
         return {
-            **({} if review.table else {"Table": incident.table}),
+            **({} if report.table else {"Table": incident.table}),
+            **_where(report, review),
             "Began (UTC)": dated(incident.began_at),
             "Throttled": str(incident.figures.side) if incident.figures else UNKNOWN,
             "Cause": incident.cause,
@@ -126,46 +161,48 @@ def _incidents(review: Review) -> Grid:
             "Lasted": "still going" if incident.is_throttled else _length(incident.seconds),
         }
 
-    worst_first = sorted(review.incidents, key=lambda each: (not each.is_throttled, -(each.seconds or 0)))
-    title = "Incidents, the longest first" if len(worst_first) > 1 else "The incident"
-    return Grid(title, list(map(row, worst_first)), ("First raise", "Lasted"))
+    found = [(review, incident) for review in report.reviews for incident in review.incidents]
+    found.sort(key=lambda each: (not each[1].is_throttled, -(each[1].seconds or 0)))
+    title = "Incidents, the longest first" if len(found) > 1 else "The incident"
+    return Grid(title, [row(*each) for each in found], ("First raise", "Lasted"))
 
 
-def _fixes(review: Review) -> Section | None:
-    def row(fix: Fix) -> dict[str, str]:
+def _fixes(report: Report) -> Section | None:
+    def row(review: Review, fix: Fix) -> dict[str, str]:
         change = fix.advice or f"Change the {text.changes(fix.changes)}."
-        return {"Table": fix.table, "Fix": change, "On the bill": _difference(fix.saving_usd)}
+        return {"Table": fix.table, **_where(report, review), "Fix": change, "On the bill": _difference(fix.saving_usd)}
 
-    if not review.fixes:
+    fixes = sorted(((review, fix) for review in report.reviews for fix in review.fixes), key=lambda each: each[1].rank)
+    if not fixes:
         return None
     summary = (
         "Each is sized for this span's highest load without the guard, and starts from today's settings. The "
         "dollars are for this span: the requests that were served, priced by the hour, against those plus the "
-        "guard's changes. Reserved capacity is not and a load that was never served in full may be overstated."
+        "guard's changes. Reserved capacity is not counted, and a load that was never served in full may be overstated."
     )
-    return Section(
-        "Permanent changes, by dollars", summary, grids=[Grid("", list(map(row, review.fixes)), ["On the bill"])]
-    )
+    grid = Grid("", [row(*each) for each in fixes], ["On the bill"])
+    return Section("Permanent changes, by dollars", summary, grids=[grid])
 
 
-def _who_did_what(review: Review, *, has_details: bool) -> Section:
-    notices = review.notices
-    made = Counter(_deed(notice) for _, notice in notices if notice.changes and notice.event in DEEDS)
+def _who_did_what(report: Report, *, has_details: bool) -> Section:
+    notices = [notice for review in report.reviews for _, notice in review.notices]
+    made = Counter(_deed(notice) for notice in notices if notice.changes and notice.event in DEEDS)
     deeds = [text.count(count, deed) for deed, count in made.items()]
-    pages = sum(notice.severity == Severity.PAGE for _, notice in notices)
+    pages = sum(notice.severity == Severity.PAGE for notice in notices)
     summary = text.sentences(
         f"The guard made {_listed(deeds)}." if deeds else "The guard changed nothing.",
         f"{text.count(pages, 'notice')} needed a person." if pages else None,
+        None if report.table else "A report on one table has its whole timeline.",
     )
-    if review.table:
-        title, shown = "Timeline", [timeline.event(notice) for _, notice in notices]
-    else:
-        title = "People, and the guard as a whole"
-        shown = [timeline.event(each, table) for table, each in notices if table is None or each.event in BY_PEOPLE]
-        summary += " A report on one table has its whole timeline."
-    if not has_details:
-        shown = [event._replace(body="") for event in shown]
-    is_dated = review.span.start // DAY != review.span.end // DAY
+    shown = []
+    for review in report.reviews:
+        for table, notice in review.told:
+            event = timeline.event(notice, None if report.table else table)
+            body = event.body if has_details else ""
+            shown.append(event._replace(text=_about(report, review, event.text), body=body))
+    shown.sort(key=lambda event: event.at)
+    title = "Timeline" if report.table else "People, and the guard as a whole"
+    is_dated = report.span.start // DAY != report.span.end // DAY
     return Section("Who did what", summary, timelines=[Timeline(title, shown, is_dated)] if shown else [])
 
 

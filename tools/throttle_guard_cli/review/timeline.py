@@ -2,6 +2,7 @@
 
 from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.state import Notice, Severity
+from throttle_guard_cli.layout import printable
 from throttle_guard_cli.report.page import Event, Kind
 from throttle_guard_cli.review.model import BY_PEOPLE, RAISES, RESTORES
 
@@ -20,9 +21,4 @@ def event(notice: Notice, table: str | None = None) -> Event:
         words += f", by {notice.by}"
     if notice.reason:
         words += f': "{notice.reason}"'
-    return Event(notice.at, kind, _printable(words), "\n".join(map(_printable, notice.detail.splitlines())))
-
-
-def _printable(words: str) -> str:
-    """A reason is whatever someone typed, and must not steer a terminal."""
-    return "".join(character if character.isprintable() else " " for character in words)
+    return Event(notice.at, kind, printable(words), "\n".join(map(printable, notice.detail.splitlines())))

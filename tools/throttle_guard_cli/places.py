@@ -1,0 +1,205 @@
+"""The accounts and Regions that `--profile` and `--region` name. Among several, one that fails stops no other."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from threading import Event
+from typing import NamedTuple, TypeVar
+
+import typer
+from botocore import exceptions as boto
+
+from throttle_guard.context import SystemClock
+from throttle_guard.core import text
+from throttle_guard_cli import sessions
+from throttle_guard_cli.connection import Connection, Place, World
+from throttle_guard_cli.failures import CommandError, Exit, explain
+from throttle_guard_cli.layout import paragraph, printable
+from throttle_guard_cli.options import Names
+from throttle_guard_cli.output import Answer, Json
+from throttle_guard_cli.threads import side_by_side
+
+Result = TypeVar("Result")
+
+# The errors after which a sign-in may still work through another Region's STS.
+_OF_A_REGION = (boto.ConnectionError, boto.HTTPClientError, boto.InvalidRegionError, boto.ClientError)
+
+
+class Failure(NamedTuple):
+    place: Place
+    error: CommandError
+
+    @property
+    def state(self) -> str:
+        return "interrupted" if self.error.exit_code == Exit.INTERRUPTED else "FAILED"
+
+
+def connect(ctx: typer.Context, profiles: Names, regions: Names) -> Connection:
+    """For a command that works in one place."""
+    places = Places(ctx, profiles, regions)
+    if places.are_several:
+        raise CommandError(
+            f"`{ctx.info_name}` works in one account and Region: give one --profile and one --region. "
+            "`scan`, `status`, `report`, `pause` and `resume` take several.",
+            Exit.BAD_INPUT,
+        )
+    return places.connections[0]
+
+
+def world_of(ctx: typer.Context) -> World:
+    return ctx.find_object(World) or World(sessions.open_session, SystemClock())
+
+
+class Places:
+    """Every profile in every Region. One place is worked on directly, and its errors are raised as they come."""
+
+    def __init__(self, ctx: typer.Context, profiles: Names, regions: Names) -> None:
+        self._world, self._configured = world_of(ctx), sessions.configured_profiles()
+        self._profiles, self._regions = _split(profiles, self._configured), _split(regions)
+        self._connections: list[Connection] | None = None
+        self.clock = self._world.clock
+        # By what was typed, not by what it leads to, so that a script knows which form of output it will get.
+        self.are_several = len(self._profiles) > 1 or len(self._regions) > 1
+        self.failures: list[Failure] = []
+        self.stop = Event()  # set by Ctrl-C
+
+    def __str__(self) -> str:
+        """Those where nothing has failed."""
+        if not self.are_several:
+            return str(self.connections[0])
+        count = len(self.connections)
+        return f"{count:,} of {count + len(self.failures):,} places" if self.failures else text.count(count, "place")
+
+    def about(self, place: Place, sentence: str) -> str:
+        return place.about(sentence) if self.are_several else sentence
+
+    @property
+    def connections(self) -> list[Connection]:
+        """Of the places where nothing has failed. The first use signs in."""
+        if self._connections is None:
+            first = self._profiles[0], self._regions[0]
+            self._connections = self._connect() if self.are_several else [self._world.sign_in(*first)]
+        failed = {failure.place for failure in self.failures}
+        return [connection for connection in self._connections if connection.place not in failed]
+
+    def each(
+        self, work: Callable[[Connection], Result], description: str, *, is_change: bool = False
+    ) -> dict[Place, Result]:
+        """The results where it worked. The other places join `failures`, and are left out from then on."""
+        connections, results = self.connections, {}
+        if not self.are_several:
+            return {connection.place: work(connection) for connection in connections}
+        futures = side_by_side(work, connections, description, self.stop, is_change=is_change)
+        for connection, future in zip(connections, futures, strict=True):
+            if error := _error_of(future):
+                self.failures.append(Failure(connection.place, error))
+            else:
+                results[connection.place] = future.result()
+        return results
+
+    def answer(
+        self, documents: Mapping[Place, Json], totals: Json, lines: Sequence[str], needs_attention: bool = False
+    ) -> Answer:
+        """One place's JSON stands alone. That of several is listed, with `totals` and the failures."""
+        if not self.are_several:
+            [document] = documents.values()
+            return Answer(document, lines, needs_attention)
+        document = {
+            "places": [place._asdict() | each for place, each in documents.items()],
+            "failures": [
+                place._asdict() | {"error": str(error), "exit_code": error.exit_code} for place, error in self.failures
+            ],
+            "totals": totals,
+        }
+        return Answer(document, lines, needs_attention, self.failure)
+
+    @property
+    def failure(self) -> CommandError | None:
+        """How the command ends, if any place has failed."""
+        if not self.failures:
+            return None
+        codes = {failure.error.exit_code for failure in self.failures}
+        if self.stop.is_set():
+            code = Exit.INTERRUPTED
+        elif self.connections:
+            code = Exit.PARTIAL
+        else:
+            code = codes.pop() if len(codes) == 1 else Exit.AWS
+        return CommandError(f"{text.count(len(self.failures), 'place')} did not finish:", code, list(self.causes()))
+
+    def causes(self) -> Iterator[str]:
+        """Each cause and its fix once, under the places that it stopped."""
+        stopped = defaultdict(list)
+        for place, error in self.failures:
+            stopped[printable(str(error))].append(place)
+        for cause, places in stopped.items():
+            yield from (f"  {place.options}" for place in places)
+            yield paragraph(cause, "    ")
+
+    def _connect(self) -> list[Connection]:
+        """Where two profiles lead to the same place, the first has it."""
+        found: dict[tuple[str, str], Connection] = {}
+        for profile, future in self._sign_in_to_all().items():
+            if error := _error_of(future):
+                self.failures += [Failure(Place(profile, None, region), error) for region in self._regions]
+                continue
+            first = future.result()
+            for region in self._regions:
+                connection = first if region in (None, first.region) else self._world.move(first, region)
+                found.setdefault((connection.account, connection.region), connection)
+        return list(found.values())
+
+    def _sign_in_to_all(self) -> dict[str | None, Future[Connection]]:
+        """Those that may ask a question take turns. So does the first of an SSO session, which may renew its token."""
+        futures: dict[str | None, Future[Connection]] = {}
+        sso_sessions = {None}
+        for profile in self._profiles:
+            settings = sessions.sign_in_settings(profile, self._configured)
+            if "mfa_serial" in settings and profile:  # botocore's question names only the device
+                typer.echo(f"Signing in to {printable(profile)}.", err=True)
+            if (
+                settings.keys() & {"mfa_serial", "credential_process"}
+                or settings.get("sso_session") not in sso_sessions
+            ):
+                sso_sessions.add(settings.get("sso_session"))
+                futures[profile] = future = Future[Connection]()
+                try:
+                    future.set_result(self._sign_in(profile))
+                except Exception as error:
+                    future.set_exception(error)
+        rest = [profile for profile in self._profiles if profile not in futures]
+        futures |= zip(rest, side_by_side(self._sign_in, rest, "Signing in", self.stop), strict=True)
+        if self.stop.is_set():
+            raise KeyboardInterrupt
+        return {profile: futures[profile] for profile in self._profiles}
+
+    def _sign_in(self, profile: str | None) -> Connection:
+        """Once for all Regions, so an MFA code is asked for once. A Region that is down must not lock the rest out."""
+        *earlier, last = self._regions
+        for region in earlier:
+            try:
+                return self._world.sign_in(profile, region)
+            except _OF_A_REGION:
+                continue
+        return self._world.sign_in(profile, last)
+
+
+def _split(values: Names, whole: Collection[str] = ()) -> list[str | None]:
+    """At commas and line ends, without repeats. An empty value stays, so that it cannot pass for the default."""
+    names: list[str | None] = []
+    for value in values or ():
+        parts = [] if value in whole else [part.strip() for part in re.split(r"[,\n]", value)]
+        names += [part for part in parts if part] or [value]
+    return list(dict.fromkeys(names)) or [None]
+
+
+def _error_of(future: Future[Result]) -> CommandError | None:
+    if future.cancelled():
+        return CommandError("Ctrl-C came before it was begun.", Exit.INTERRUPTED)
+    if not future.done():
+        return CommandError("Ctrl-C came while it was under way.", Exit.INTERRUPTED)
+    if not isinstance(error := future.exception(), Exception):
+        return None
+    unexpected = text.sentences(f"Unexpected {error!r}.", "Run the command there alone for the traceback.")
+    return explain(error) or CommandError(unexpected, Exit.AWS)

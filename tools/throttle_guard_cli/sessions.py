@@ -1,0 +1,57 @@
+"""boto3 sessions, for the profile and Region that the AWS CLI would choose. Each thread needs one of its own."""
+
+import os
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import boto3
+import botocore.session
+from botocore.config import Config
+from botocore.credentials import ReadOnlyCredentials
+from botocore.exceptions import BotoCoreError, NoRegionError
+from botocore.loaders import Loader, create_loader
+
+# For STS and single sign-on, which would otherwise wait for minutes on a Region that does not answer.
+_TIMEOUTS = Config(connect_timeout=5, read_timeout=8, retries={"mode": "standard"})
+
+
+def open_session(
+    profile: str | None, region: str | None, credentials: ReadOnlyCredentials | None = None
+) -> boto3.Session:
+    """`credentials` save signing in to the profile again."""
+    core = botocore.session.Session(profile=profile)
+    core.register_component("data_loader", _loader(core.get_config_variable("data_path")))
+    core.set_default_client_config(_TIMEOUTS)
+    if credentials:
+        key, secret, token, account = credentials
+        core.set_credentials(key or "", secret or "", token, account)
+    # The AWS CLI puts AWS_REGION before AWS_DEFAULT_REGION and the profile; boto3 does not read it.
+    session = boto3.Session(botocore_session=core, region_name=region or os.environ.get("AWS_REGION") or None)
+    if not session.region_name:
+        raise NoRegionError
+    return session
+
+
+@cache
+def _loader(data_path: str | None) -> Loader:
+    """Sessions share the service models, which are large and slow to read."""
+    return create_loader(data_path)
+
+
+def configured_profiles() -> dict[str, dict[str, Any]]:
+    """Empty if the AWS configuration cannot be read. Opening a session then says why."""
+    with suppress(BotoCoreError):
+        return dict(botocore.session.Session().full_config["profiles"])
+    return {}
+
+
+def sign_in_settings(profile: str | None, profiles: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """The profile's settings, over those of the profiles that it gets its credentials from."""
+    settings: dict[str, Any] = {}
+    name, seen = profile or os.environ.get("AWS_PROFILE") or "default", set()
+    while name in profiles and name not in seen:
+        seen.add(name)
+        settings = profiles[name] | settings
+        name = profiles[name].get("source_profile", name)
+    return settings
