@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from bench import chart, comparison, fleets, hook, loads, visits
+from bench import chart, comparison, fleets, hook, loads, places, visits
 from bench.comparison import Metrics
 from bench.contenders import CONTENDERS, GUARD, GUARD_HOOK, GUARDS, Contender
 from throttle_guard.core.inputs import InputError, suggest
@@ -25,6 +25,7 @@ class Part(StrEnum):
     SWEEPS = "sweeps"
     BILLS = "bills"
     OVERHEAD = "overhead"
+    PLACES = "places"
 
 
 def main(
@@ -54,6 +55,8 @@ def main(
         _table(["Fleet", "USD a month"], ([fleet, f"{usd:.2f}"] for fleet, usd in fleets.bills().items()))
     if Part.OVERHEAD in parts:
         _overhead()
+    if Part.PLACES in parts:
+        _places()
 
 
 def _contenders(names: list[str] | None) -> list[Contender]:
@@ -123,6 +126,14 @@ def _overhead() -> None:
         figures = start.init_ms, start.first_invocation_ms, start.cold_start_ms, start.peak_mb
         rows.append([name, start.python, *(f"{figure:.0f}" for figure in figures)])
     _table(["Handler", "Python", "Init, ms", "First invocation, ms", "Cold start, ms", "Peak memory, MB"], rows)
+
+
+def _places() -> None:
+    def cells(timing: places.Timing) -> list[str]:
+        return [f"{timing.seconds:.1f}", f"{timing.cpu_seconds:.1f}", f"{timing.calls:,.0f}"]
+
+    rows = ([f"{size}: `{command}`", *cells(one), *cells(every)] for size, command, one, every in places.measure())
+    _table(["Simulated", "1 place: seconds", "CPU", "Calls", "30 places: seconds", "CPU", "Calls"], rows)
 
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
