@@ -27,9 +27,9 @@ from throttle_guard.core import names
 from throttle_guard.core.config import Config
 from throttle_guard.core.model import events
 from throttle_guard.core.model.state import Severity
-from throttle_guard_sim.cloud.account import ACCOUNT, REGION
+from throttle_guard_sim.cloud.account import ACCOUNT
 from throttle_guard_sim.deployment import PAGER_TOPIC, SIGNAL, running
-from throttle_guard_sim.scenario import OwnerChange
+from throttle_guard_sim.scenario import REGION, OwnerChange
 
 WRITES = "orders/throttled/write"
 DENIED = "AccessDeniedException", "not authorized"

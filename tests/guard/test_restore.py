@@ -19,6 +19,7 @@ from tests.scenarios import (
 )
 from throttle_guard.controller import operator
 from throttle_guard_sim.cloud.physics import USD_PER_UNIT_HOUR
+from throttle_guard_sim.scenario import OwnerChange
 from throttle_guard_sim.simulation import Controller
 
 CAPACITY, DEMAND = 500, 3000
@@ -101,8 +102,7 @@ def test_contributor_insights_that_is_denied_holds_up_no_restore():
 
 def test_a_table_that_gains_a_replica_is_not_lowered_and_the_page_has_the_command():
     played = simulation(capped()).run(20)
-    table = played.account.tables["orders"]
-    table.spec = table.spec.model_copy(update={"replicas": ["eu-west-1"]})
+    played.owner.make(OwnerChange(minute=20, table="orders", setting="add-replica", to="eu-west-1"))
     played.run(150)
 
     [page] = pages(played)

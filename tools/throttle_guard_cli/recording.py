@@ -129,7 +129,7 @@ def _table(recording: Recording, folder: Path) -> Json:
 
     spec: Json = {"name": table.name, "mode": table.mode.value, **sides(None, "table")}
     if table.is_global:
-        spec["replicas"] = ["another-region"]
+        spec["replicas"] = ["eu-west-1"]  # any Region but the simulator's first
     for number, index in enumerate(recording.indexes, 1):  # a name can be too long for a file
         spec.setdefault("indexes", []).append({"name": index, **sides(index, f"index-{number}")})
     return spec
