@@ -4,7 +4,7 @@ import json
 
 from throttle_guard.context import Context
 from throttle_guard.core import names
-from throttle_guard_sim.cloud.account import ACCOUNT, RefusedError, arn
+from throttle_guard_sim.cloud.account import ACCOUNT, RefusedError
 from throttle_guard_sim.scenario import Scenario
 from throttle_guard_sim.simulation import Controller, Simulation
 
@@ -40,14 +40,20 @@ def simulation(*tables, controller=Controller.GUARD, **rest):
     return Simulation(scenario(*tables, **rest), controller)
 
 
-def context_of(simulation):
+def region_of(simulation, region=None):
+    """Here and below, no Region means the first."""
+    return simulation.cloud.region(region or simulation.region.name)
+
+
+def context_of(simulation, region=None):
     """What the command line works with: the simulated account, and no topics."""
-    session = simulation.region.wire.session()
-    return Context.connect(session, {names.ACCOUNT_VARIABLE: ACCOUNT}, simulation, simulation.scenario.config)
+    there, scenario = region_of(simulation, region), simulation.scenario
+    config = scenario.config_in(there.name) or scenario.config
+    return Context.connect(there.wire.session(), {names.ACCOUNT_VARIABLE: ACCOUNT}, simulation, config)
 
 
-def ledger_of(simulation):
-    return context_of(simulation).ledger
+def ledger_of(simulation, region=None):
+    return context_of(simulation, region).ledger
 
 
 def refusing(simulation, operation, *error, until=float("inf"), when=lambda request: True):
@@ -62,22 +68,25 @@ def refusing(simulation, operation, *error, until=float("inf"), when=lambda requ
     return simulation
 
 
-def with_topic(simulation, form):
+def with_topic(simulation, form, region=None):
     """Also publish in another form. Returns a function that gives the bodies so far."""
-    topic = arn("sns", form)
-    simulation.guard.environment[names.TOPIC_VARIABLES[form]] = topic
-    return lambda: [json.loads(sent.body) for sent in simulation.region.sns.notifications if sent.topic == topic]
+    there = region_of(simulation, region)
+    topic = there.account.arn("sns", form)
+    simulation.guards[there.name].environment[names.TOPIC_VARIABLES[form]] = topic
+    return lambda: [json.loads(sent.body) for sent in there.sns.notifications if sent.topic == topic]
 
 
-def changes(simulation, setting=None):
+def changes(simulation, setting=None, region=None):
     """The guard's changes as (minute, new value), or as (minute, setting, new value) if no setting is named."""
+    made = [change for change in region_of(simulation, region).account.changes if change.by == "guard"]
     if setting is None:
-        return [(round(change.second / 60, 1), change.setting, change.new) for change in simulation.changes]
-    return [(round(change.second / 60, 1), change.new) for change in simulation.changes if change.setting == setting]
+        return [(round(change.second / 60, 1), change.setting, change.new) for change in made]
+    return [(round(change.second / 60, 1), change.new) for change in made if change.setting == setting]
 
 
-def messages(simulation, **attributes):
-    return [sent for sent in simulation.region.sns.notifications if attributes.items() <= sent.attributes.items()]
+def messages(simulation, region=None, **attributes):
+    published = region_of(simulation, region).sns.notifications
+    return [sent for sent in published if attributes.items() <= sent.attributes.items()]
 
 
 def text(simulation, **attributes):
@@ -89,13 +98,13 @@ def throttled_share(simulation):
     return result["throttled_units"] / result["requested_units"]
 
 
-def pages(simulation):
-    return messages(simulation, severity="page")
+def pages(simulation, region=None):
+    return messages(simulation, region, severity="page")
 
 
 def minutes_of(sent):
     return [round(each.second / 60) for each in sent]
 
 
-def lane(simulation, index=None, direction="write", table="orders"):
-    return simulation.account.resource(table, index).lanes[direction]
+def lane(simulation, index=None, direction="write", table="orders", region=None):
+    return region_of(simulation, region).account.resource(table, index).lanes[direction]

@@ -15,11 +15,11 @@ def query(name, stat="Sum", period=60, id="only", **dimensions):
     return {"Id": id, "MetricStat": {"Metric": metric, "Period": period, "Stat": stat}}
 
 
-def cloudwatch(simulation):
-    return simulation.region.wire.session().client("cloudwatch")
+def cloudwatch(simulation, region=None):
+    return simulation.region.wire.session().client("cloudwatch", region_name=region)
 
 
-def by_minute(simulation, *asked, **dimensions):
+def by_minute(simulation, *asked, region=None, **dimensions):
     queries = [query(*asked, **dimensions)]
-    [result] = cloudwatch(simulation).get_metric_data(MetricDataQueries=queries, **HOUR)["MetricDataResults"]
+    [result] = cloudwatch(simulation, region).get_metric_data(MetricDataQueries=queries, **HOUR)["MetricDataResults"]
     return {(at - START).seconds // 60: value for at, value in zip(result["Timestamps"], result["Values"], strict=True)}

@@ -17,11 +17,12 @@ from throttle_guard.core.config import Config
 from throttle_guard.core.model.state import TableState
 from throttle_guard.handlers.runtime import logger
 from throttle_guard.ledger import table as ledger_table
-from throttle_guard_sim.cloud.account import ACCOUNT, REGION, Json, arn, caller
+from throttle_guard_sim.cloud.account import ACCOUNT, Json, arn, caller
 from throttle_guard_sim.cloud.clock import Phase
 from throttle_guard_sim.cloud.messaging import Notification, Queue
 from throttle_guard_sim.cloud.region import Region
 from throttle_guard_sim.cloud.wire import Answer, Call
+from throttle_guard_sim.scenario import REGION
 
 RETRY_SECONDS = (60, 120)  # Lambda's, after a failed event
 TOPIC = arn("sns", "throttle-guard")
@@ -89,7 +90,7 @@ running: ContextVar[Invocation | None] = ContextVar("running", default=None)
 
 
 class Deployment:
-    def __init__(self, region: Region, config: Config | None, wiring: Wiring) -> None:
+    def __init__(self, region: Region, config: Config | None, wiring: Wiring, output: io.StringIO) -> None:
         """Without `config`, each function reads the file that its environment names."""
         self._region, self._clock, self._wiring = region, region.account.clock, wiring
         self._config, self._session = config, region.wire.session()
@@ -100,9 +101,10 @@ class Deployment:
         self.incidents: list[Json] = []
         self.invocations: list[tuple[str, float]] = []  # each handler that ran, and for how many seconds
         self.failures: list[AwsError] = []
-        self.output = io.StringIO()  # logs and metrics
+        self.output = output  # logs and metrics, of every Region's guard
         self.environment: dict[str, str] = {}  # on top of each function's own
-        self.pager: list[Notification] = region.sns.kept_apart.setdefault(PAGER_TOPIC, [])  # triggers and resolves
+        # Triggers and resolves.
+        self.pager: list[Notification] = region.sns.kept_apart.setdefault(self._in_region(PAGER_TOPIC), [])
         self.is_running = True
         region.items.answer("CreateTable", dict(ledger_table.DEFINITION))
         self._clock.while_running = self._captured
@@ -165,10 +167,14 @@ class Deployment:
     def _start(self, function: Function) -> Context:
         """A new execution environment, with cold caches. Clients hold no state, so all share them."""
         pager = {names.TOPIC_VARIABLES[names.PAGER]: PAGER_TOPIC} if self._config and self._config.notify.pager else {}
-        environment = {**function.environment, **pager, **self.environment}
-        context = Context.connect(self._session, environment, self._clock, self._config)
+        environment = {name: self._in_region(value) for name, value in {**function.environment, **pager}.items()}
+        context = Context.connect(self._session, environment | self.environment, self._clock, self._config)
         context.aws, context.on_visit = self._clients, self._note_incidents
         return context
+
+    def _in_region(self, address: str) -> str:
+        """A topic's ARN or a queue's URL, which the wiring gives for the default Region."""
+        return address.replace(REGION, self._region.name)
 
     def _note_incidents(self, state: TableState) -> None:
         for incident in state.incidents:

@@ -7,23 +7,27 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, TypeAdapter, ValidationError, ValidationInfo, model_validator
 
-from throttle_guard.core.config import Config, Name
-from throttle_guard.core.inputs import ANY_CASE, Section, Word, suggest, validate
+from throttle_guard.core.config import Config, Name, Region
+from throttle_guard.core.inputs import ANY_CASE, Section, Word, fold_keys, suggest, validate
 from throttle_guard.core.names import LEDGER_NAME
 from throttle_guard.files import read_toml
 from throttle_guard_sim.traces import read_trace
 
+REGION = "us-east-1"
 MAX_MINUTES = 31 * 1440
 MAX_TABLES = 5000
 MAX_TABLE_MINUTES = 1_000_000
 MOST_BATCH_ITEMS = 25  # BatchWriteItem's limit
 MOST_SHARE = 100
 SIDE_SETTING_KINDS = ("maximum", "capacity", "min", "max", "warm")
+REPLICA_SETTINGS = ("add-replica", "remove-replica")
+LOAD_KEYS = {"traffic", "trace", "mean", "repeat_minutes"}
 SETTINGS = [
     "mode",
     "insights",
+    *REPLICA_SETTINGS,
     *(f"{direction}.{kind}" for direction in ("read", "write") for kind in SIDE_SETTING_KINDS),
 ]
 
@@ -31,6 +35,7 @@ Amount = Annotated[float, Field(ge=0, le=1e9, strict=True)]
 Seconds = Annotated[float, Field(ge=0, le=86400, strict=True)]
 Units = Annotated[int, Field(ge=1, le=10_000_000, strict=True)]
 Mode = Annotated[Literal["provisioned", "on-demand"], ANY_CASE]
+GlobalKind = Annotated[Literal["same-account", "strong", "multi-account", "legacy"], ANY_CASE]
 
 
 class Assumptions(Section):
@@ -49,6 +54,10 @@ class Assumptions(Section):
     call_seconds: Seconds = 0
     table_quota: Units = 40_000
     account_quota: Units = 80_000
+    replica_seconds: Seconds = 300
+    replication_throttle_events: bool = True
+    write_bounds_replicate: bool = False
+    write_maximum_resets_reads: bool = False
 
     @property
     def seconds_until_queryable(self) -> float:
@@ -127,6 +136,11 @@ class SideSpec(Section):
     def curve(self) -> "Curve":
         return Curve(self._points, self.repeat_minutes)
 
+    def over(self, first: "SideSpec") -> "SideSpec":
+        """This side of a replica, with the keys that it leaves out taken from the first Region, but for the load."""
+        shared = first.model_fields_set - self.model_fields_set - LOAD_KEYS
+        return self.model_copy(update={key: getattr(first, key) for key in shared})
+
 
 class Curve:
     """Requests a second, by the minute of the scenario."""
@@ -156,12 +170,23 @@ class IndexSpec(Section):
         return self
 
 
+class ReplicaSpec(Section):
+    """A global table's traffic in another Region, and the settings that differ there."""
+
+    tags: dict[str, str] | None = None
+    read: SideSpec = SideSpec()
+    write: SideSpec = SideSpec()
+    indexes: tuple[IndexSpec, ...] = ()
+
+
 class TableSpec(Section):
     name: Name
     mode: Mode
     count: Annotated[int, Field(ge=1, le=MAX_TABLES, strict=True)] = 1
     tags: dict[str, str] = Field(default_factory=dict)
-    replicas: tuple[str, ...] = ()
+    replicas: tuple[Region, ...] = ()
+    global_table: GlobalKind | None = None
+    regions: Annotated[dict[Region, ReplicaSpec], BeforeValidator(fold_keys)] = Field(default_factory=dict)
     last_switch_hours_ago: Amount | None = None
     read: SideSpec = SideSpec()
     write: SideSpec = SideSpec()
@@ -174,18 +199,43 @@ class TableSpec(Section):
         _refuse_repeats("index", [index.name for index in self.indexes])
         keys_of_other_mode = ("maximum",) if self.mode == "provisioned" else ("capacity", "auto_scaling")
         for key in keys_of_other_mode:
-            if any(getattr(side, key) for side in self.sides):
+            if any(getattr(side, key) for spec in self._in_each_region for side in spec.sides):
                 raise ValueError(f'a table whose mode is "{self.mode}" has no "{key}"; change one or the other')
         return self
 
     @model_validator(mode="after")
     def _has_each_key_on_its_side(self) -> Self:
-        reads = [self.read, *(index.read for index in self.indexes)]
-        if any(side.batch_size != 1 for side in (*reads, *(index.write for index in self.indexes))):
-            raise ValueError('"batch_size" belongs to the table\'s own "write"')
-        if any(side.share != 1 for side in (*reads, self.write)):
-            raise ValueError('"share" belongs to an index\'s "write"')
+        for spec in self._in_each_region:
+            reads = [spec.read, *(index.read for index in spec.indexes)]
+            if any(side.batch_size != 1 for side in (*reads, *(index.write for index in spec.indexes))):
+                raise ValueError('"batch_size" belongs to the table\'s own "write"')
+            if any(side.share != 1 for side in (*reads, spec.write)):
+                raise ValueError('"share" belongs to an index\'s "write"')
         return self
+
+    @model_validator(mode="after")
+    def _has_the_same_indexes_everywhere(self) -> Self:
+        _refuse_repeats("replica", list(self.replicas))
+        for region, replica in self.regions.items():
+            _refuse_repeats("index", [index.name for index in replica.indexes])
+            if unknown := {index.name for index in replica.indexes} - {index.name for index in self.indexes}:
+                raise ValueError(f'regions.{region}: the table has no index "{min(unknown)}"')
+        return self
+
+    def replica_in(self, region: str) -> "TableSpec":
+        """The table as it is in a Region other than the first."""
+        replica = self.regions.get(region, ReplicaSpec())
+        differing = {index.name: index for index in replica.indexes}
+        indexes = tuple(
+            index.model_copy(update=_sides_over(differing.get(index.name, ReplicaSpec()), index))
+            for index in self.indexes
+        )
+        tags = self.tags if replica.tags is None else replica.tags
+        return self.model_copy(update={"tags": tags, "indexes": indexes, **_sides_over(replica, self)})
+
+    @property
+    def _in_each_region(self) -> list["TableSpec"]:
+        return [self, *map(self.replica_in, self.regions)]
 
     @property
     def sides(self) -> list[SideSpec]:
@@ -196,8 +246,30 @@ class TableSpec(Section):
         return [self.name] if self.count == 1 else [f"{self.name}-{number}" for number in range(1, self.count + 1)]
 
 
+def _sides_over(replica: ReplicaSpec | IndexSpec, first: TableSpec | IndexSpec) -> dict[str, SideSpec]:
+    return {"read": replica.read.over(first.read), "write": replica.write.over(first.write)}
+
+
+class RegionSpec(Section):
+    guard: bool | None = None  # unset, the first Region has one, and so has any with a `config`
+    config: Config | None = None
+    table_quota: Units | None = None
+    account_quota: Units | None = None
+    unreachable: tuple[tuple[Amount, Amount], ...] = ()
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.config and self.guard is False:
+            raise ValueError('"config" is for a guard, and there is none')
+        minutes = [minute for stretch in self.unreachable for minute in stretch]
+        if any(earlier >= later for earlier, later in pairwise(minutes)):
+            raise ValueError("unreachable: give [first minute, last minute] stretches, in order and apart")
+        return self
+
+
 class OwnerChange(Section):
     minute: Amount
+    region: Region | None = None  # where the call is made; the first by default
     table: Name
     index: Name | None = None
     setting: Word
@@ -207,6 +279,12 @@ class OwnerChange(Section):
     def _is_a_setting(self) -> Self:
         if self.setting not in SETTINGS:
             raise ValueError(f'setting: there is no "{self.setting}"; {suggest(self.setting, SETTINGS)}')
+        if self.setting in REPLICA_SETTINGS:
+            try:
+                TypeAdapter(Region).validate_python(self.to)
+            except ValidationError:
+                raise ValueError(f'to: {self.setting} takes a Region, such as eu-west-1, not "{self.to}"') from None
+            return self
         kind = self.setting.rpartition(".")[2]
         words = {"mode": ["provisioned", "on-demand"], "insights": ["off", "throttled-keys", "all-keys"]}.get(kind)
         if words and self.to not in words:
@@ -222,6 +300,8 @@ class Scenario(Section):
     date: Annotated[dt.date, Field(ge=dt.date(2000, 1, 1), le=dt.date(2200, 1, 1))] = dt.date(2027, 1, 4)
     config: Config = Config()
     aws: Assumptions = Assumptions()
+    region: Region = REGION  # the first
+    regions: Annotated[dict[Region, RegionSpec], BeforeValidator(fold_keys)] = Field(default_factory=dict)
     tables: tuple[TableSpec, ...]
     changes: tuple[OwnerChange, ...] = ()
 
@@ -232,7 +312,9 @@ class Scenario(Section):
         count = sum(table.count for table in self.tables)
         if count > MAX_TABLES:
             raise ValueError(f"tables: {count:,} tables pass the limit of {MAX_TABLES:,}")
-        size = self.minutes * sum(table.count * (1 + len(table.indexes)) for table in self.tables)
+        size = self.minutes * sum(
+            table.count * (1 + len(table.indexes)) * len(self._regions_of(table)) for table in self.tables
+        )
         if size > MAX_TABLE_MINUTES:
             raise ValueError(f"minutes times tables and indexes is {size:,}, past the limit of {MAX_TABLE_MINUTES:,}")
         _refuse_repeats("table", [name for table in self.tables for name in table.names])
@@ -243,6 +325,43 @@ class Scenario(Section):
             if change.index and change.index not in indexes[change.table]:
                 raise ValueError(f'changes[{place}]: the table "{change.table}" has no index "{change.index}"')
         return self
+
+    @model_validator(mode="after")
+    def _names_its_own_regions(self) -> Self:
+        for place, table in enumerate(self.tables):
+            if self.region in (*table.replicas, *table.regions):
+                raise ValueError(f"tables[{place}]: {self.region} is the first Region, so name only the others")
+            if unknown := table.regions.keys() - self._regions_of(table):
+                raise ValueError(
+                    f'tables[{place}].regions: there is no replica in {min(unknown)}; add it to "replicas"'
+                )
+        regions = {name: self._regions_of(table) for table in self.tables for name in table.names}
+        for place, change in enumerate(self.changes):
+            named = [change.region or self.region, *([str(change.to)] if change.setting == "remove-replica" else [])]
+            if unknown := {*named} - {*regions[change.table]}:
+                raise ValueError(f'changes[{place}]: the table "{change.table}" has no replica in {min(unknown)}')
+        if unknown := self.regions.keys() - self.region_names:
+            raise ValueError(f"regions: no table is in {min(unknown)}; {suggest(min(unknown), self.region_names)}")
+        return self
+
+    def _regions_of(self, table: TableSpec) -> list[str]:
+        added = [str(each.to) for each in self.changes if each.setting == "add-replica" and each.table in table.names]
+        return list(dict.fromkeys([self.region, *table.replicas, *added]))
+
+    @property
+    def region_names(self) -> list[str]:
+        """The first Region, and then each in which a table is at some time."""
+        return list(dict.fromkeys([self.region, *(name for table in self.tables for name in self._regions_of(table))]))
+
+    def aws_in(self, region: str) -> Assumptions:
+        quotas = self.regions.get(region, RegionSpec()).model_dump(include={"table_quota", "account_quota"})
+        return self.aws.model_copy(update={name: units for name, units in quotas.items() if units})
+
+    def config_in(self, region: str) -> Config | None:
+        """The configuration of that Region's guard. None if it has no guard."""
+        spec = self.regions.get(region, RegionSpec())
+        has_guard = (region == self.region or spec.config is not None) if spec.guard is None else spec.guard
+        return (spec.config or self.config) if has_guard else None
 
     @property
     def start(self) -> float:

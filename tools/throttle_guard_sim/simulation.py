@@ -1,12 +1,15 @@
 """Plays a scenario under one controller."""
 
+import io
 from collections import Counter
 from enum import StrEnum
+from functools import partial
 from typing import NamedTuple
 
 from throttle_guard_sim.application import Application
 from throttle_guard_sim.cloud.account import Change, Json, caller
 from throttle_guard_sim.cloud.clock import Phase, VirtualClock
+from throttle_guard_sim.cloud.cloud import Cloud
 from throttle_guard_sim.cloud.messaging import Notification
 from throttle_guard_sim.cloud.physics import ON_DEMAND_WARM_UNITS
 from throttle_guard_sim.cloud.region import Region
@@ -15,7 +18,7 @@ from throttle_guard_sim.deployment import Deployment, Wiring
 from throttle_guard_sim.owner import Owner
 from throttle_guard_sim.proportional import Proportional
 from throttle_guard_sim.rival import Rival
-from throttle_guard_sim.scenario import IndexSpec, Scenario, SideSpec, TableSpec
+from throttle_guard_sim.scenario import REPLICA_SETTINGS, IndexSpec, Scenario, SideSpec, TableSpec
 from throttle_guard_sim.stepwise import Stepwise
 
 
@@ -39,38 +42,66 @@ class Totals(NamedTuple):
 
 
 class Simulation:
-    """Stop it at any moment to look, to change something, or to call it through `region.wire.session()`."""
+    """Stop it at any moment to look, to change something, or to call it through `region.wire.session()`.
+
+    `region`, `account`, `guard`, `calls` and `changes` are the first Region's. `regions` and `guards` have them all.
+    """
 
     def __init__(self, scenario: Scenario, controller: Controller = Controller.GUARD, wiring: Wiring | None = None):
+        """`wiring` is that of the first Region's guard, whose functions then read their own configuration."""
         self.scenario, self.clock = scenario, VirtualClock(scenario.start)
-        self.region = Region(self.clock, scenario.aws, (wiring or Wiring()).alarms if controller in GUARDS else {})
+        guarded = [name for name in scenario.region_names if controller in GUARDS and scenario.config_in(name)]
+        wirings = {name: wiring if wiring and name == scenario.region else Wiring() for name in guarded}
+        self.cloud = Cloud(self.clock, scenario.aws_in, {name: each.alarms for name, each in wirings.items()})
+        self.regions = {name: self.cloud.region(name) for name in scenario.region_names}
+        self.region = self.regions[scenario.region]
         self.account = self.region.account
-        for spec in scenario.tables:
-            for name in spec.names:
-                self.region.add_table(name, _on_demand(spec) if controller == Controller.ON_DEMAND else spec)
+        self._add_tables(is_on_demand=controller == Controller.ON_DEMAND)
+        self._plan_isolation()
         self.calls: Counter[str] = Counter()  # the guard's
         self.region.wire.interceptors.append(self._count)
-        self.owner = Owner(self.region)
-        if controller != Controller.ON_DEMAND:
-            for change in scenario.changes:
+        self.owner = Owner(self.cloud, scenario.region)
+        for change in scenario.changes:
+            if controller != Controller.ON_DEMAND or change.setting in REPLICA_SETTINGS:
                 self.owner.plan(change)
         if scenario.history_minutes:
             self.run(scenario.history_minutes)
         self._before = self._totals  # the history counts in no result
-        self.guard: Deployment | None = None
-        if controller in GUARDS:
-            self.guard = Deployment(self.region, None if wiring else scenario.config, wiring or Wiring())
-        if controller == Controller.GUARD_HOOK:
-            Application(self.region)
-        if controller in RIVALS:
-            self.region.scaling.targets.clear()
-            lag_seconds = scenario.aws.seconds_until_queryable
-            first_seconds = lag_seconds % 60 if scenario.history_minutes else 60 + lag_seconds
-            self.clock.every_minute(first_seconds, RIVALS[controller](self.account).evaluate, Phase.TASK)
+        output = io.StringIO()
+        self.guards = {
+            name: Deployment(self.regions[name], None if each is wiring else scenario.config_in(name), each, output)
+            for name, each in wirings.items()
+        }
+        self.guard = self.guards.get(scenario.region)
+        for name, region in self.regions.items():
+            if controller == Controller.GUARD_HOOK and name in self.guards:
+                Application(region)
+            if controller in RIVALS:
+                self._start_rival(RIVALS[controller], region)
+
+    def _add_tables(self, is_on_demand: bool) -> None:
+        for table in self.scenario.tables:
+            specs = {self.region.name: table} | {region: table.replica_in(region) for region in table.replicas}
+            if is_on_demand:
+                specs = {region: _on_demand(spec) for region, spec in specs.items()}
+            for name in table.names:
+                self.cloud.add_table(name, specs)
+
+    def _plan_isolation(self) -> None:
+        for name, spec in self.scenario.regions.items():
+            for first, last in spec.unreachable:
+                self.clock.after(60 * first, partial(self.cloud.set_isolated, name, True))
+                self.clock.after(60 * last, partial(self.cloud.set_isolated, name, False))
+
+    def _start_rival(self, rival: type[Rival], region: Region) -> None:
+        region.scaling.targets.clear()
+        lag_seconds = self.scenario.aws.seconds_until_queryable
+        first_seconds = lag_seconds % 60 if self.scenario.history_minutes else 60 + lag_seconds
+        self.clock.every_minute(first_seconds, rival(region.account).evaluate, Phase.TASK)
 
     @property
     def _totals(self) -> Totals:
-        tables = self.account.every_table
+        tables = [table for region in self.cloud.regions.values() for table in region.account.every_table]
         return Totals(*(sum(getattr(table, name) for table in tables) for name in Totals._fields))
 
     def _count(self, answer: Answer, call: Call) -> Json:
@@ -89,7 +120,7 @@ class Simulation:
 
     def sleep(self, seconds: float) -> None:
         self.clock.run_until(self.clock.now() + seconds)
-        self.account.advance()
+        self.cloud.advance()
 
     @property
     def changes(self) -> list[Change]:
@@ -98,17 +129,35 @@ class Simulation:
     def result(self) -> Json:
         """The public form. All but the incidents is measured here, not reported by the guard."""
         totals = Totals(*(total - before for total, before in zip(self._totals, self._before, strict=True)))
+        regions = self.cloud.regions.values()
+        changes = [change for region in regions for change in region.account.changes if change.by == "guard"]
+        notifications = [
+            (region.name, _public_message(sent)) for region in regions for sent in region.sns.notifications
+        ]
+        pager = [(name, _public_message(sent)) for name, guard in self.guards.items() for sent in guard.pager]
+        drift = self.owner.drift() if self.guards else []
+        refused = [
+            (change.region or self.region.name, change.model_dump(exclude={"region"}) | {"reason": reason})
+            for change, reason in self.owner.refused
+        ]
         return {
             "requested_units": round(totals.requested_units),
             "throttled_units": round(totals.throttled_units),
             "cost_usd": round(totals.cost_usd, 6),
             "incidents": self.guard.incidents if self.guard else [],
-            "changes": [_public(change) for change in self.changes],
-            "notifications": [_public_message(sent) for sent in self.region.sns.notifications],
-            **({"pager": [*map(_public_message, self.guard.pager)]} if self.guard and self.guard.pager else {}),
-            "drift": [_public(change) for change in self.owner.drift()] if self.guard else [],
-            "refused": [change.model_dump() | {"reason": reason} for change, reason in self.owner.refused],
+            "changes": self._listed([(change.region, _public(change)) for change in changes]),
+            "notifications": self._listed(notifications),
+            **({"pager": self._listed(pager)} if pager else {}),
+            "drift": self._listed([(change.region, _public(change)) for change in drift]),
+            "refused": self._listed(refused),
         }
+
+    def _listed(self, entries: list[tuple[str, Json]]) -> list[Json]:
+        """With several Regions, each entry says which it is from, and they are merged in order of time."""
+        if len(self.regions) == 1:
+            return [entry for _, entry in entries]
+        placed = [entry | {"region": region} for region, entry in entries]
+        return sorted(placed, key=lambda entry: entry.get("second", 0))
 
 
 def _public_message(sent: Notification) -> Json:

@@ -1,7 +1,9 @@
 """One simulated account and Region: its tables, and the list of who changed what."""
 
 import uuid
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,14 +12,22 @@ from typing import Any
 
 from throttle_guard_sim.cloud.clock import VirtualClock
 from throttle_guard_sim.cloud.physics import Lane, Resource, Table
-from throttle_guard_sim.scenario import Assumptions, TableSpec
+from throttle_guard_sim.scenario import REGION, Assumptions, TableSpec
 
 ACCOUNT = "123456789012"
-REGION = "us-east-1"
 
 Json = dict[str, Any]
 Value = int | str | None
 caller: ContextVar[str] = ContextVar("caller", default="person")  # each task has its own
+
+
+@contextmanager
+def acting_as(name: str) -> Iterator[None]:
+    earlier = caller.set(name)
+    try:
+        yield
+    finally:
+        caller.reset(earlier)  # outside a task, every later call would count as theirs
 
 
 class RefusedError(Exception):
@@ -36,11 +46,12 @@ class Change:
     setting: str
     old: Value
     new: Value
-    by: str = ""
+    by: str = ""  # "replication" for what a call in another Region brought about
+    region: str = REGION
 
 
-def arn(service: str, resource: str) -> str:
-    return f"arn:aws:{service}:{REGION}:{ACCOUNT}:{resource}"
+def arn(service: str, resource: str, region: str = REGION) -> str:
+    return f"arn:aws:{service}:{region}:{ACCOUNT}:{resource}"
 
 
 def moment(seconds: float) -> datetime:
@@ -56,8 +67,8 @@ def paged(items: list[Any], token: str | None, size: int, name: str, token_name:
 
 
 class Account:
-    def __init__(self, clock: VirtualClock, aws: Assumptions) -> None:
-        self.clock, self.aws = clock, aws
+    def __init__(self, clock: VirtualClock, aws: Assumptions, region: str) -> None:
+        self.clock, self.aws, self.region = clock, aws, region
         self.tables: dict[str, Table] = {}
         self.every_table: list[Table] = []  # deleted ones too
         self.changes: list[Change] = []
@@ -80,9 +91,12 @@ class Account:
     def queryable_minutes(self) -> int:
         return max(0, int((self.queryable_second + 1e-6) // 60))
 
+    def arn(self, service: str, resource: str) -> str:
+        return arn(service, resource, self.region)
+
     def add_table(self, name: str, spec: TableSpec) -> Table:
-        id = str(uuid.UUID(int=len(self.every_table) + 1))
-        self.tables[name] = Table(name, id, spec, self.aws, self.clock.start, self.clock.now())
+        id = str(uuid.UUID(int=(zlib.crc32(self.region.encode()) << 96) + len(self.every_table) + 1))
+        self.tables[name] = Table(name, self.region, id, spec, self.aws, self.clock.start, self.clock.now())
         self.every_table.append(self.tables[name])
         return self.tables[name]
 
@@ -117,7 +131,7 @@ class Account:
     def note(self, resource: Resource, setting: str, old: Value, new: Value) -> None:
         if old != new:
             self.changes.append(
-                Change(self.second, resource.table.name, resource.index, setting, old, new, caller.get())
+                Change(self.second, resource.table.name, resource.index, setting, old, new, caller.get(), self.region)
             )
 
     def provisioned_units(self, direction: str) -> int:

@@ -1,23 +1,25 @@
 """DynamoDB's control plane, apart from UpdateTable. Each public method is the operation of the same name."""
 
-from throttle_guard_sim.cloud.account import Account, Json, RefusedError, arn, moment
+from throttle_guard_sim.cloud.account import Account, Json, RefusedError, moment
+from throttle_guard_sim.cloud.global_table import GlobalTables
+from throttle_guard_sim.cloud.global_update import update_of
 from throttle_guard_sim.cloud.physics import DIRECTIONS, Resource, Table
-from throttle_guard_sim.cloud.update_table import TableUpdate
+from throttle_guard_sim.cloud.replicas import describe_replication
 
 INSIGHTS_MODES = {"THROTTLED_KEYS": "throttled-keys", "ACCESSED_AND_THROTTLED_KEYS": "all-keys", None: "off"}
 CHANGES_PER_SECOND = 1
 
 
 class DynamoDB:
-    def __init__(self, account: Account) -> None:
-        self._account = account
+    def __init__(self, account: Account, global_tables: GlobalTables) -> None:
+        self._account, self._global_tables = account, global_tables
         self._changed_at = 0.0
 
     def describe_table(self, request: Json) -> Json:
         return {"Table": self._describe(self._account.table(request["TableName"]))}
 
     def update_table(self, request: Json) -> Json:
-        update = TableUpdate(self._account, request)
+        update = update_of(self._account, self._global_tables, request)
         if self._account.clock.now() < self._changed_at + 1 / CHANGES_PER_SECOND:
             raise RefusedError(
                 "ThrottlingException", "The rate of control plane requests made by this account is too high"
@@ -32,6 +34,8 @@ class DynamoDB:
         return {"TableNames": page} | ({"LastEvaluatedTableName": page[-1]} if page != names else {})
 
     def list_tags_of_resource(self, request: Json) -> Json:
+        if request["ResourceArn"].split(":")[3] != self._account.region:
+            raise RefusedError("ValidationException", "Invalid TableArn: it is not in this Region")
         tags = self._account.table(request["ResourceArn"].split("/")[1]).tags
         return {"Tags": [{"Key": key, "Value": value} for key, value in tags.items()]}
 
@@ -70,7 +74,7 @@ class DynamoDB:
         description = {
             "TableName": table.name,
             "TableId": table.id,
-            "TableArn": arn("dynamodb", f"table/{table.name}"),
+            "TableArn": self._account.arn("dynamodb", f"table/{table.name}"),
             "TableStatus": "CREATING" if table.creating else _status(own),
             **self._throughput(own, on_demand),
         }
@@ -87,9 +91,8 @@ class DynamoDB:
                 }
                 for index in indexes
             ]
-        if table.spec.replicas:
-            description["GlobalTableVersion"] = "2019.11.21"
-            description["Replicas"] = [{"RegionName": region} for region in table.spec.replicas]
+        if global_table := self._global_tables.of(table):
+            description |= describe_replication(global_table, table)
         return description
 
     def _throughput(self, resource: Resource, on_demand: bool) -> Json:
@@ -99,8 +102,8 @@ class DynamoDB:
         for direction, lane in resource.lanes.items():
             provisioned[f"{direction.title()}CapacityUnits"] = 0 if on_demand else lane.capacity
             warm[f"{direction.title()}UnitsPerSecond"] = lane.warm
-            if lane.stated_maximum:
-                maximums[f"Max{direction.title()}RequestUnits"] = lane.stated_maximum
+            if maximum := lane.shown_maximum:
+                maximums[f"Max{direction.title()}RequestUnits"] = maximum
         provisioned["NumberOfDecreasesToday"] = resource.decreases_today(self._account.clock.now())
         if resource.increased_at:
             provisioned["LastIncreaseDateTime"] = moment(resource.increased_at)

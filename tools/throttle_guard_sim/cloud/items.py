@@ -9,16 +9,16 @@ from moto.dynamodb.models import DynamoDBBackend
 from moto.dynamodb.models.utilities import dynamo_json_dump
 from moto.dynamodb.responses import DynamoHandler
 
-from throttle_guard_sim.cloud.account import ACCOUNT, REGION, Json, RefusedError
+from throttle_guard_sim.cloud.account import ACCOUNT, Json, RefusedError
 
 
 class ItemStore(DynamoHandler):
     """moto's request handler without its HTTP layer, which would take most of a simulation's time."""
 
-    def __init__(self) -> None:
+    def __init__(self, region: str) -> None:
         super().__init__()
-        self._backend = DynamoDBBackend(REGION, ACCOUNT)
-        self.region, self.current_account = REGION, ACCOUNT
+        self._backend = DynamoDBBackend(region, ACCOUNT)
+        self.region, self.current_account = region, ACCOUNT
         self._lock = Lock()  # the handler keeps its request in `body`, and a command may call from several threads
 
     @property

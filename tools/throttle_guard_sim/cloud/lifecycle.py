@@ -30,8 +30,7 @@ class Lifecycle:
 
     def delete_table(self, request: Json) -> Json:
         table = self._account.table(request["TableName"])
-        is_updating = any(resource.updates or resource.warmings for resource in table.resources.values())
-        if table.creating or table.switching or is_updating:
+        if table.creating or table.is_updating or any(resource.warmings for resource in table.resources.values()):
             raise RefusedError("ResourceInUseException", "Attempt to change a resource which is still in use")
         self._account.drop_table(table.name)
         return {"TableDescription": {"TableName": table.name, "TableId": table.id, "TableStatus": "DELETING"}}

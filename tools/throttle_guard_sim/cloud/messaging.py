@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from throttle_guard_sim.cloud.account import ACCOUNT, REGION, Account, Json, RefusedError, moment
+from throttle_guard_sim.cloud.account import ACCOUNT, Account, Json, RefusedError, moment
 from throttle_guard_sim.cloud.clock import Phase, VirtualClock
 
 MAX_MESSAGE_BYTES = 256 * 1024
@@ -19,7 +19,8 @@ class EventBridge:
 
     def emit(self, bus: str, source: str, detail_type: str, detail: Json) -> None:
         time = f"{moment(self._account.clock.now()):%Y-%m-%dT%H:%M:%SZ}"
-        envelope = {"version": "0", "id": "0", "account": ACCOUNT, "region": REGION, "time": time, "resources": []}
+        region = self._account.region
+        envelope = {"version": "0", "id": "0", "account": ACCOUNT, "region": region, "time": time, "resources": []}
         self.on_event(bus, envelope | {"source": source, "detail-type": detail_type, "detail": detail})
 
     def put_events(self, request: Json) -> Json:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from functools import lru_cache
 
 from throttle_guard_sim.cloud.account import Account, Json, RefusedError, moment
@@ -22,6 +23,7 @@ from throttle_guard_sim.cloud.physics import (
 MAX_QUERIES = 500
 MAX_POINTS = 100_800
 MAX_SERIES = 500
+SOURCES = ("Customer", "GlobalTable")  # of consumed write capacity
 PERIOD_BY_AGE_DAYS = {15: 300, 63: 3600}  # a query that starts earlier needs a multiple of this period
 _METRIC = re.compile(
     rf"Consumed(?P<consumed>Read|Write)CapacityUnits|Provisioned(?P<provisioned>Read|Write)CapacityUnits"
@@ -33,6 +35,12 @@ _GROUPED = re.compile(
     r"(WHERE AWS\.AccountId = CURRENT_ACCOUNT_ID\(\) )?GROUP BY (?P=by) ORDER BY SUM\(\) (?P<order>DESC|ASC)"
 )
 _moment = lru_cache(maxsize=4096)(moment)
+_COMBINE: dict[str, Callable[[list[float]], float]] = {
+    "Sum": sum,
+    "SampleCount": sum,
+    "Maximum": max,
+    "Average": lambda values: sum(values) / len(values),
+}
 
 Series = dict[int, float]  # by minute
 
@@ -109,7 +117,12 @@ class Metrics:
         name, dimensions = metric["MetricName"], {each["Name"]: each["Value"] for each in metric.get("Dimensions", ())}
         table = self._account.tables.get(dimensions.pop("TableName", ""))
         resource = table and table.resources.get(dimensions.pop("GlobalSecondaryIndexName", None))
-        if resource and name == "SuccessfulRequestLatency" and list(dimensions) == ["Operation"]:
+        if resource and name == "ReplicationLatency" and list(dimensions) == ["ReceivingRegion"]:
+            series = self._latency(resource.table, dimensions["ReceivingRegion"], stat["Stat"], minutes)
+        elif resource and name == "ConsumedWriteCapacityUnits" and list(dimensions) == ["Source"]:
+            source = dimensions["Source"]
+            series = self._queried(resource, name, stat["Stat"], minutes, source) if source in SOURCES else {}
+        elif resource and name == "SuccessfulRequestLatency" and list(dimensions) == ["Operation"]:
             series = self._calls(resource, dimensions["Operation"], stat["Stat"], minutes)
         elif metric["Namespace"] != "AWS/DynamoDB" or dimensions:
             counts = self.counts.get((metric["Namespace"], name, *dimensions.values()), {})
@@ -123,6 +136,14 @@ class Metrics:
     def _finished(self, minutes: range) -> range:
         return range(minutes.start, min(minutes.stop, self._account.queryable_minutes))
 
+    def _latency(self, table: Table, receiving_region: str, stat: str, minutes: range) -> Series:
+        """A minute in which nothing was replicated has no point."""
+        if stat not in ("Average", "Maximum"):
+            raise NotImplementedError(f"{stat} of ReplicationLatency is not simulated")
+        table.advance(self._account.clock.now())
+        samples = table.latencies[receiving_region]
+        return {minute: _COMBINE[stat](samples[minute]) for minute in self._finished(minutes) if minute in samples}
+
     def _calls(self, table: Resource, operation: str, stat: str, minutes: range) -> Series:
         """SuccessfulRequestLatency has a sample for each call. The latency itself is not simulated."""
         if stat != "SampleCount":
@@ -134,24 +155,26 @@ class Metrics:
             return {}
         writes = "BatchWriteItem" if table.lanes["write"].spec.batch_size > 1 else "PutItem"
         direction = {writes: "Write", "GetItem": "Read"}.get(operation)
-        samples = self._queried(table, f"Consumed{direction}CapacityUnits", stat, minutes) if direction else {}
+        name = f"Consumed{direction}CapacityUnits"
+        samples = self._queried(table, name, stat, minutes, "Customer") if direction else {}
         return {minute: count for minute, count in samples.items() if count}
 
-    def _queried(self, resource: Resource, name: str, stat: str, minutes: range) -> Series:
+    def _queried(self, resource: Resource, name: str, stat: str, minutes: range, source: str | None = None) -> Series:
         """The finished minutes, and the unfinished one if `minutes` includes it."""
         resource.table.advance(self._account.clock.now())
-        series = self._series(resource, name, stat, self._finished(minutes))
+        series = self._series(resource, name, stat, self._finished(minutes), source)
         metric = _METRIC.fullmatch(name)
         if not metric or not (direction := metric["consumed"] or metric["throttled"]):
             return series
         so_far = resource.lanes[direction.lower()].progress_at(self._account.queryable_second)
         if so_far and so_far.minute in minutes:
-            value = _consumed(so_far.tally, stat) if metric["consumed"] else _events(so_far.throttles, metric["limit"])
+            consumed, events = _consumed(so_far.tally, stat, source), _events(so_far.throttles, metric["limit"])
+            value = consumed if metric["consumed"] else events
             if value:
                 series[so_far.minute] = value
         return series
 
-    def _series(self, resource: Resource, name: str, stat: str, minutes: range) -> Series:
+    def _series(self, resource: Resource, name: str, stat: str, minutes: range, source: str | None = None) -> Series:
         if not (metric := _METRIC.fullmatch(name)):
             return {}
         direction = metric["consumed"] or metric["provisioned"] or metric["maximum"] or metric["throttled"]
@@ -165,7 +188,7 @@ class Metrics:
             raise NotImplementedError(f"{stat} of {name} is not simulated")
         if metric["throttled"]:
             return _throttles(lane, metric["limit"], minutes)
-        return {minute: _consumed(lane.minutes.get(minute), stat) for minute in minutes}
+        return {minute: _consumed(lane.minutes.get(minute), stat, source) for minute in minutes}
 
     def ranked(self, query: str, minutes: range) -> list[tuple[Resource, Series]]:
         """What a grouped query finds, in its order. One with the wrong dimensions or metric finds nothing."""
@@ -209,10 +232,14 @@ def _is_kept(query: Json, age_days: float) -> bool:
     return all(period % multiple == 0 for days, multiple in PERIOD_BY_AGE_DAYS.items() if age_days > days)
 
 
-def _consumed(tally: Tally | None, stat: str) -> float:
+def _consumed(tally: Tally | None, stat: str, source: str | None) -> float:
     if tally is None:
         return 0.0
-    return tally.served_units if stat == "Sum" else tally.samples
+    own = tally.served_units if stat == "Sum" else tally.samples
+    replicated = tally.replicated_units if stat == "Sum" else tally.replicated_samples
+    if source is None:
+        return own + replicated
+    return own if source == "Customer" else replicated
 
 
 def _events(by_limit: dict[str, float], limit: str | None) -> int:
@@ -232,5 +259,4 @@ def _by_period(series: Series, first: int, period: int, stat: str) -> Series:
     periods = defaultdict(list)
     for minute, value in series.items():
         periods[minute - (minute - first) % period].append(value)
-    combine = {"Sum": sum, "SampleCount": sum, "Maximum": max, "Average": lambda values: sum(values) / len(values)}
-    return {minute: combine[stat](values) for minute, values in periods.items()}  # type: ignore[operator]
+    return {minute: _COMBINE[stat](values) for minute, values in periods.items()}

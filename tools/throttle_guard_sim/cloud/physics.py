@@ -25,6 +25,8 @@ MAXIMUM = "MaxOnDemandThroughput"
 QUOTA = "AccountLimit"
 KEY_RANGE = "KeyRangeThroughput"
 
+Limits = list[tuple[float, str]]  # of each lane that a request has to pass, in the table's units, and which limit it is
+
 
 @dataclass
 class Tally:
@@ -34,6 +36,8 @@ class Tally:
     served_units: float = 0
     samples: float = 0  # the calls that consumed capacity
     limit: float = 0  # the lowest lasting limit in force
+    replicated_units: float = 0  # other Regions' writes, which are in none of the above
+    replicated_samples: float = 0
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,21 @@ class Lane:
     def partition_limit(self) -> int:
         return math.ceil(self.warm / PARTITION_UNITS[self.direction]) * PARTITION_UNITS[self.direction]
 
+    @property
+    def shown_maximum(self) -> int | None:
+        return self.resource.table.old_maximums.get(self, self.stated_maximum)
+
+    def offered(self, second: float, end: float) -> tuple[float, float]:
+        """The units a second that its traffic asks for in the step from `second`, and when that step ends."""
+        spec, minute = self.spec, int(second // 60)
+        end = min(end, (second // STEP_SECONDS + 1) * STEP_SECONDS)
+        if spec.within_seconds == 60:
+            return self.curve.at((second + end) / 120) * spec.units_per_request, end
+        if second % 60 < spec.within_seconds - 1e-6:
+            requests = self.curve.at(minute + 0.5) * 60 / spec.within_seconds
+            return requests * spec.units_per_request, min(end, minute * 60 + spec.within_seconds)
+        return 0, end
+
     def limit(self, units: float, quota: int) -> tuple[float, str]:
         """The most that it serves of `units` a second, and why. On a tie the configured limit or the quota wins."""
         limit, name = float(quota), QUOTA
@@ -76,6 +95,9 @@ class Lane:
             limit, name = self.maximum, MAXIMUM
         key_range = min(self.partition_limit, PARTITION_UNITS[self.direction] + (1 - self.spec.hot_key_share) * units)
         return (key_range, KEY_RANGE) if key_range < limit else (limit, name)
+
+    def count_throttles(self, minute: int, limit: str, events: float) -> None:
+        self.throttles.setdefault(minute, defaultdict(float))[limit] += events
 
     def note_progress(self, minute: int, second: float, keep_seconds: float) -> None:
         self.progress.append(
@@ -100,7 +122,9 @@ class Lane:
         self.maximums.append((second, maximum or 0))
 
     def rate(self, minute: int) -> float:
-        return self.minutes[minute].served_units / 60 if minute in self.minutes else 0
+        """The units a second that it consumed."""
+        tally = self.minutes.get(minute)
+        return (tally.served_units + tally.replicated_units) / 60 if tally else 0
 
 
 class Resource:
@@ -137,9 +161,13 @@ class Throttling:
 
 
 class Table:
-    def __init__(self, name: str, id: str, spec: TableSpec, aws: Assumptions, start: float, now: float) -> None:
-        self.name, self.id, self.spec, self._aws, self._start = name, id, spec, aws, start
-        self.tags, self.created_at, self._played_until = dict(spec.tags), now, now
+    """A regional table, or one replica of a global table."""
+
+    def __init__(
+        self, name: str, region: str, id: str, spec: TableSpec, aws: Assumptions, start: float, now: float
+    ) -> None:
+        self.name, self.region, self.id, self.spec, self._aws, self._start = name, region, id, spec, aws, start
+        self.tags, self.created_at, self.played_until = dict(spec.tags), now, now
         self.on_demand = spec.mode == "on-demand"
         self.switching = self.creating = False
         self.key: list[str] = []  # its attributes, if CreateTable named them
@@ -153,10 +181,22 @@ class Table:
         }
         self.requested_units = self.throttled_units = self.cost_usd = 0.0
         self.on_throttling: Callable[[Throttling], None] | None = None
+        self.advance_replicas: Callable[[float], None] | None = None  # replicas are played together
+        self.old_maximums: dict[Lane, int | None] = {}  # what a replica goes on showing while its maximums change
+        # The milliseconds that its writes took to be replicated, by receiving Region and minute.
+        self.latencies: defaultdict[str, dict[int, list[float]]] = defaultdict(dict)
 
     @property
     def lanes(self) -> list[Lane]:
         return [lane for resource in self.resources.values() for lane in resource.lanes.values()]
+
+    @property
+    def write_lanes(self) -> list[Lane]:
+        return [resource.lanes["write"] for resource in self.resources.values()]
+
+    @property
+    def is_updating(self) -> bool:
+        return self.switching or any(resource.updates for resource in self.resources.values())
 
     @property
     def shows_on_demand(self) -> bool:
@@ -165,36 +205,45 @@ class Table:
 
     def advance(self, now: float) -> None:
         """Play the traffic up to `now`. Whatever changes a setting calls this first."""
-        if now > self._played_until:
-            reads = [[resource.lanes["read"]] for resource in self.resources.values()]
-            for lanes in (*reads, [resource.lanes["write"] for resource in self.resources.values()]):
-                second = self._played_until - self._start
-                while second < now - self._start:
-                    second = self._step(lanes, second, now - self._start)
-            self._played_until = now
-
-    def _step(self, lanes: list[Lane], second: float, end: float) -> float:
-        """Serve the first lane's traffic, which has to pass all `lanes`, for as long as nothing changes."""
-        spec, curve = lanes[0].spec, lanes[0].curve
-        if curve.is_idle:
-            self._pay(lanes, 0, second, end)
-            return end
-        minute, into = int(second // 60), second % 60
-        end = min(end, (second // STEP_SECONDS + 1) * STEP_SECONDS)
-        if spec.within_seconds == 60:
-            requests = curve.at((second + end) / 120)
-        elif into < spec.within_seconds - 1e-6:
-            end = min(end, minute * 60 + spec.within_seconds)
-            requests = curve.at(minute + 0.5) * 60 / spec.within_seconds
+        if now <= self.played_until:
+            return
+        if self.advance_replicas:
+            self.advance_replicas(now)
         else:
-            requests = 0
-        units = requests * spec.units_per_request
-        limits = [self._limit_in_tables_units(lane, units) for lane in lanes]
-        served = min(units, *(limit for limit, _ in limits))
-        for lane in lanes:
-            if lane.credit > 0 and (excess := served * lane.spec.share - lane.capacity) > 1e-9:
-                end = min(end, second + lane.credit / excess + 1e-3)
-        seconds = end - second
+            self.play_reads(now)
+            self._play(self.write_lanes, now)
+            self.played_until = now
+
+    def play_reads(self, now: float) -> None:
+        for resource in self.resources.values():
+            self._play([resource.lanes["read"]], now)
+
+    def _play(self, lanes: list[Lane], now: float) -> None:
+        """Serve the first lane's traffic, which has to pass all `lanes`, in steps within which nothing changes."""
+        second, last = self.played_until - self._start, now - self._start
+        if lanes[0].curve.is_idle:
+            self._pay(lanes, 0, second, last)
+            return
+        while second < last:
+            units, end = lanes[0].offered(second, last)
+            limits = self.limits(lanes, units)
+            served = min(units, min(limits)[0])
+            end = end_of_credit(lanes, served, second, end)
+            self.serve(lanes, units, served, limits, second, end)
+            second = end
+
+    def serve(
+        self,
+        lanes: list[Lane],
+        units: float,
+        served: float,
+        limits: Limits,
+        second: float,
+        end: float,
+        replicated: float = 0,
+    ) -> None:
+        """Count and charge one step. `units` were asked for each second, and `replicated` were served on top."""
+        spec, minute, seconds = lanes[0].spec, int(second // 60), end - second
         calls = served * seconds / spec.units_per_request / spec.batch_size
         for lane in lanes:
             tally = lane.minutes[minute]
@@ -203,17 +252,26 @@ class Table:
             # A call that touches an index costs it a unit at least, so a sparse one has fewer samples.
             tally.samples += calls if lane is lanes[0] else min(calls, served * seconds * lane.spec.share)
             tally.limit = min(lane.capacity or lane.maximum or self._aws.table_quota, lane.partition_limit)
+            if replicated:
+                tally.replicated_units += replicated * seconds * lane.spec.share
+                tally.replicated_samples += replicated * seconds * min(1 / spec.units_per_request, lane.spec.share)
         self.requested_units += units * seconds
         if units > served * (1 + 1e-9):
-            # The lane with the lowest limit takes the blame. On a tie, a configured limit comes before a partition's.
-            lowest = [place for place, (limit, _) in enumerate(limits) if math.isclose(limit, served)]
-            place = min(lowest, key=lambda place: limits[place][1] == KEY_RANGE)
             refused = (units - served) * seconds / spec.units_per_request
-            self.throttle(Throttling(lanes[place], limits[place][1], self._start + second, seconds, refused, spec))
-        self._pay(lanes, served, second, end)
+            self.throttle(Throttling(*self._blame(lanes, limits), self._start + second, seconds, refused, spec))
+        self._pay(lanes, served + replicated, second, end)
         for lane in lanes:
             self.note_progress(lane, minute, end)
-        return end
+
+    def hold_up_replication(self, units: float, limits: Limits, second: float) -> None:
+        """Replicated writes that find no room are put off, not lost, so they are in no total."""
+        if self._aws.replication_throttle_events:
+            lanes = self.write_lanes
+            lane, limit = self._blame(lanes, limits)
+            lane.count_throttles(int(second // 60), limit, units / lanes[0].spec.units_per_request)
+
+    def limits(self, lanes: list[Lane], units: float) -> Limits:
+        return [self._limit_in_tables_units(lane, units) for lane in lanes]
 
     def _limit_in_tables_units(self, lane: Lane, units: float) -> tuple[float, str]:
         """A full index refuses the table's writes whether or not they touch it."""
@@ -221,14 +279,21 @@ class Table:
         limit, name = lane.limit(units * share, self._aws.table_quota)
         return limit / share if share else math.inf, name
 
+    def _blame(self, lanes: list[Lane], limits: Limits) -> tuple[Lane, str]:
+        """The lane with the lowest limit. On a tie, a configured limit comes before a partition's."""
+        least = min(limit for limit, _ in limits)
+        lowest = [place for place, (limit, _) in enumerate(limits) if math.isclose(limit, least)]
+        place = min(lowest, key=lambda place: limits[place][1] == KEY_RANGE)
+        return lanes[place], limits[place][1]
+
     def note_progress(self, lane: Lane, minute: int, second: float) -> None:
         if self._aws.partial_minutes:
             lane.note_progress(minute, second, keep_seconds=self._aws.seconds_until_queryable + 60)
 
     def throttle(self, throttling: Throttling) -> None:
         self.throttled_units += throttling.requests * throttling.spec.units_per_request
-        events = throttling.lane.throttles.setdefault(int((throttling.start - self._start) // 60), defaultdict(float))
-        events[throttling.limit] += throttling.requests * (1 + throttling.spec.retries)
+        minute = int((throttling.start - self._start) // 60)
+        throttling.lane.count_throttles(minute, throttling.limit, throttling.requests * (1 + throttling.spec.retries))
         if self.on_throttling:
             self.on_throttling(throttling)
 
@@ -249,3 +314,11 @@ class Table:
                 lane.warming.append((second + WARMING_SECONDS, warm))
             while lane.warming and lane.warming[0][0] <= end:
                 lane.warm = max(lane.warm, lane.warming.popleft()[1])
+
+
+def end_of_credit(lanes: list[Lane], served: float, second: float, end: float) -> float:
+    """When the first of `lanes` runs out of burst credit, if that is before `end`."""
+    for lane in lanes:
+        if lane.credit > 0 and (excess := served * lane.spec.share - lane.capacity) > 1e-9:
+            end = min(end, second + lane.credit / excess + 1e-3)
+    return end

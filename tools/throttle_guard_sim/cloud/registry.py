@@ -1,6 +1,6 @@
 """What AWS keeps about the account: quota requests, tags and the caller's identity."""
 
-from throttle_guard_sim.cloud.account import ACCOUNT, Account, Change, Json, RefusedError, arn, caller, paged
+from throttle_guard_sim.cloud.account import ACCOUNT, Account, Change, Json, RefusedError, caller, paged
 
 _QUOTAS = {
     "L-CF0CBE56": ("read", "table_quota"),
@@ -28,8 +28,9 @@ class ServiceQuotas:
         if wanted <= (present := getattr(self._account.aws, name)):
             raise RefusedError("IllegalArgumentException", "The value must be greater than the current quota.")
         self._open.add(code)
+        second, region = self._account.second, self._account.region
         self._account.changes.append(
-            Change(self._account.second, None, None, f"{direction}.quota", present, wanted, caller.get())
+            Change(second, None, None, f"{direction}.quota", present, wanted, caller.get(), region)
         )
         return {"RequestedQuota": {"Status": "PENDING"}}
 
@@ -41,7 +42,7 @@ class Tagging:
     def get_resources(self, request: Json) -> Json:
         found = [
             {
-                "ResourceARN": arn("dynamodb", f"table/{name}"),
+                "ResourceARN": self._account.arn("dynamodb", f"table/{name}"),
                 "Tags": [{"Key": key, "Value": value} for key, value in table.tags.items()],
             }
             for name, table in self._account.tables.items()

@@ -2,9 +2,10 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from throttle_guard_sim.cloud.account import Account, Json, RefusedError, arn, moment, paged
+from throttle_guard_sim.cloud.account import Account, Json, RefusedError, moment, paged
 from throttle_guard_sim.cloud.physics import Lane, Table
 from throttle_guard_sim.cloud.update_table import check_capacities
 from throttle_guard_sim.scenario import ScheduledAction
@@ -12,6 +13,7 @@ from throttle_guard_sim.scenario import ScheduledAction
 MINUTES_OVER = 2
 MINUTES_UNDER = 15
 SCALE_IN_MARGIN = 0.2
+POLICY_NAME = "target-tracking"
 
 Key = tuple[str, str | None, str]  # table, index and direction
 
@@ -30,6 +32,10 @@ class Target:
     @property
     def scales_in(self) -> bool:
         return bool(self.utilisation) and not (self.scale_in_suspended or self.scale_in_disabled)
+
+    @property
+    def policy(self) -> Json:
+        return {"TargetValue": 100 * (self.utilisation or 0), "DisableScaleIn": self.scale_in_disabled}
 
     def clamp(self, units: float) -> int:
         return min(max(math.ceil(units - 1e-6), self.min), self.max)
@@ -65,6 +71,7 @@ class AutoScaling:
     def __init__(self, account: Account) -> None:
         self._account = account
         self.targets: dict[Key, Target] = {}
+        self.on_registered: Callable[[Lane, Target], None] = lambda lane, target: None
 
     def adopt(self, table: Table) -> None:
         """Register the targets that the table's scenario gives it."""
@@ -152,12 +159,21 @@ class AutoScaling:
             raise RefusedError("ValidationException", "A new scalable target needs MinCapacity and MaxCapacity")
         if low > high:
             raise RefusedError("ValidationException", "Maximum capacity cannot be less than minimum capacity")
-        self._account.note(lane.resource, f"{direction}.min", old.min if old else None, low)
-        self._account.note(lane.resource, f"{direction}.max", old.max if old else None, high)
-        target = self.targets.setdefault(key, Target(low, high))
+        self.on_registered(lane, self.set_bounds(lane, low, high))
+        return {"ScalableTargetARN": self._account.arn("application-autoscaling", "scalable-target/0d26")}
+
+    def set_bounds(self, lane: Lane, low: int, high: int) -> Target:
+        old = self.targets.get(key_of(lane))
+        self._account.note(lane.resource, f"{lane.direction}.min", old.min if old else None, low)
+        self._account.note(lane.resource, f"{lane.direction}.max", old.max if old else None, high)
+        target = self.targets.setdefault(key_of(lane), Target(low, high))
         target.min, target.max = low, high
         self._scale(lane, target, lane.capacity, f"minimum capacity was set to {low}, and maximum to {high}")
-        return {"ScalableTargetARN": arn("application-autoscaling", "scalable-target/0d26")}
+        return target
+
+    def reset_policy(self, key: Key, utilisation: float) -> None:
+        """Only the target's bounds are kept."""
+        self.targets[key] = Target(self.targets[key].min, self.targets[key].max, utilisation)
 
     def deregister_scalable_target(self, request: Json) -> Json:
         self._registered(request)
@@ -166,7 +182,7 @@ class AutoScaling:
 
     def put_scaling_policy(self, request: Json) -> Json:
         self._registered(request).utilisation = request["TargetTrackingScalingPolicyConfiguration"]["TargetValue"] / 100
-        return {"PolicyARN": arn("autoscaling", "scalingPolicy:0d26")}
+        return {"PolicyARN": self._account.arn("autoscaling", "scalingPolicy:0d26")}
 
     def _registered(self, request: Json) -> Target:
         if _key(request) not in self.targets:
@@ -196,14 +212,11 @@ class AutoScaling:
         found = [
             naming(key)
             | {
-                "PolicyARN": arn("autoscaling", "scalingPolicy:0d26"),
-                "PolicyName": "target-tracking",
+                "PolicyARN": self._account.arn("autoscaling", "scalingPolicy:0d26"),
+                "PolicyName": POLICY_NAME,
                 "PolicyType": "TargetTrackingScaling",
                 "CreationTime": moment(self._account.clock.start),
-                "TargetTrackingScalingPolicyConfiguration": {
-                    "TargetValue": 100 * target.utilisation,
-                    "DisableScaleIn": target.scale_in_disabled,
-                },
+                "TargetTrackingScalingPolicyConfiguration": target.policy,
             }
             for key, target in self._targets_of([request["ResourceId"]] if "ResourceId" in request else [])
             if target.utilisation
@@ -215,7 +228,9 @@ class AutoScaling:
             naming(key)
             | {
                 "ScheduledActionName": name,
-                "ScheduledActionARN": arn("autoscaling", f"scheduledAction:0d26:scheduledActionName/{name}"),
+                "ScheduledActionARN": self._account.arn(
+                    "autoscaling", f"scheduledAction:0d26:scheduledActionName/{name}"
+                ),
                 "Schedule": f"at({moment(self._account.clock.start + 60 * action.minute):%Y-%m-%dT%H:%M:%S})",
                 "ScalableTargetAction": _bounds(action),
                 "CreationTime": moment(self._account.clock.start),

@@ -35,6 +35,9 @@ class TableUpdate:
             raise _invalid(
                 "At least one of ProvisionedThroughput, BillingMode or GlobalSecondaryIndexUpdates is required"
             )
+        self._check()
+
+    def _check(self) -> None:
         self._check_warm()
         self._check_idle()
         self._check_maximums()
@@ -107,6 +110,10 @@ class TableUpdate:
     def _resized(self) -> list[Resource]:
         return list(dict.fromkeys(lane.resource for lane in self._capacities))
 
+    @property
+    def _switch_seconds(self) -> float:
+        return self._account.aws.switch_seconds
+
     def start(self) -> None:
         account, table = self._account, self.table
         if table.switching and self._switches:
@@ -114,7 +121,7 @@ class TableUpdate:
         if self._switches:
             account.note(table.resources[None], "mode", _mode_name(table.on_demand), _mode_name(self._on_demand))
             table.switching = True
-            account.later(account.aws.switch_seconds, table, self._finish_switch)
+            account.later(self._switch_seconds, table, self._finish_switch)
         for lane, units in self._capacities.items():
             account.note(lane.resource, f"{lane.direction}.capacity", lane.capacity, units)
         if not self._switches:  # a switch sets the capacities when it finishes

@@ -12,8 +12,9 @@ from botocore.exceptions import ConnectionError, HTTPClientError
 from botocore.loaders import Loader
 from botocore.validate import ParamValidator, ValidationErrors
 
-from throttle_guard_sim.cloud.account import REGION, Json, RefusedError
+from throttle_guard_sim.cloud.account import Json, RefusedError
 from throttle_guard_sim.cloud.clock import VirtualClock
+from throttle_guard_sim.scenario import REGION
 
 _RETRIED_CODES = (
     "Throttl",
@@ -29,6 +30,8 @@ class Call:
     service: str
     operation: str
     request: Json
+    region: str = REGION  # the client's
+    connect_timeout_seconds: float = 0
 
 
 Answer = Callable[[Call], Json]
@@ -36,8 +39,10 @@ Interceptor = Callable[[Answer, Call], Json]  # may watch, delay, refuse or alte
 
 
 class Wire:
-    def __init__(self, clock: VirtualClock, answer: Answer) -> None:
-        self._clock, self._answer = clock, answer
+    """Carries the calls that are made from one Region, whichever Region they are bound for."""
+
+    def __init__(self, clock: VirtualClock, answer: Answer, region: str) -> None:
+        self._clock, self._answer, self._region = clock, answer, region
         self.interceptors: list[Interceptor] = []  # the last is the outermost
 
     def session(self) -> boto3.Session:
@@ -48,11 +53,12 @@ class Wire:
         core.register_component("data_loader", _loader())
         core.register("before-parameter-build", _keep_request)  # type: ignore[arg-type]
         core.register("before-call", self._respond)  # type: ignore[arg-type]
-        return boto3.Session("simulated", "simulated", region_name=REGION, botocore_session=core)
+        return boto3.Session("simulated", "simulated", region_name=self._region, botocore_session=core)
 
     def _respond(self, model: Any, context: Json, **_: Any) -> tuple[AWSResponse, Json]:
-        call = Call(model.service_model.service_name, model.name, context["simulated_request"])
-        status, attempts = 200, context["client_config"].retries.get("total_max_attempts", 3)
+        config, request = context["client_config"], context["simulated_request"]
+        call = Call(model.service_model.service_name, model.name, request, config.region_name, config.connect_timeout)
+        status, attempts = 200, config.retries.get("total_max_attempts", 3)
         try:
             reply = self._with_retries(call, attempts)
             if (report := _ReplyValidator().validate(reply, model.output_shape)).has_errors():
