@@ -108,16 +108,12 @@ class StandIn(ThreadingHTTPServer):
         self._client, self._read = cache(simulation.region.wire.session().client), cache(self._ask_the_simulation)
         (folder / "config").write_text(
             "[default]\naws_access_key_id = bench\naws_secret_access_key = bench\n"
-            + "".join(
-                f"[profile {name}]\nsource_profile = default\nrole_arn = arn:aws:iam::{account}:role/on-call\n"
-                for name, account in PROFILES.items()
-            )
+            + "".join(role_profile(name, account) for name, account in PROFILES.items())
         )
 
     def run(self, *arguments: str, **options: Any) -> subprocess.CompletedProcess[str]:
         environ = {name: value for name, value in os.environ.items() if not re.match("(?i)AWS_|.*_PROXY", name)} | {
             "AWS_ENDPOINT_URL": f"https://127.0.0.1:{self.server_port}",
-            "AWS_CA_BUNDLE": str(self.folder / "bundle.pem"),
             "AWS_CONFIG_FILE": str(self.folder / "config"),
             "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
             "AWS_EC2_METADATA_DISABLED": "true",
@@ -159,6 +155,11 @@ class StandIn(ThreadingHTTPServer):
         return f"<{action}Response><{action}Result>{result}</{action}Result></{action}Response>"
 
 
+def role_profile(name: str, account: str, ca_bundle: str = "bundle.pem") -> str:
+    role = f"arn:aws:iam::{account}:role/on-call"
+    return f"[profile {name}]\nsource_profile = default\nrole_arn = {role}\nca_bundle = {ca_bundle}\n"
+
+
 def _certify(folder: Path) -> ssl.SSLContext:
     """The command trusts the stand-in beside the usual authorities, since reading those is part of its work."""
     key = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem"
@@ -182,7 +183,7 @@ class _Request(BaseHTTPRequestHandler):
         super().setup()
 
     def handle(self) -> None:
-        with suppress(ConnectionError, ssl.SSLEOFError), self.request:  # the command exits with its connections open
+        with suppress(ConnectionError, ssl.SSLError), self.request:  # the command exits with its connections open
             super().handle()
 
     def do_POST(self) -> None:

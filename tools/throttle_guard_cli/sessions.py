@@ -1,8 +1,9 @@
-"""boto3 sessions, for the profile and Region that the AWS CLI would choose. Each thread needs one of its own."""
+"""boto3 sessions, for the profile and Region that the AWS CLI would choose. They share what is slow to load."""
 
 import os
 from contextlib import suppress
 from functools import cache
+from threading import RLock
 from typing import Any
 
 import boto3
@@ -12,15 +13,26 @@ from botocore.credentials import ReadOnlyCredentials
 from botocore.exceptions import BotoCoreError, NoRegionError
 from botocore.loaders import Loader, create_loader
 
+from throttle_guard_cli import tls
+
 # For STS and single sign-on, which would otherwise wait for minutes on a Region that does not answer.
 _TIMEOUTS = Config(connect_timeout=5, read_timeout=8, retries={"mode": "standard"})
+_MAKING_A_CLIENT = RLock()  # sessions are not safe for threads, and each thread would load the same model
+
+
+class _Session(botocore.session.Session):
+    def create_client(self, *args: Any, **kwargs: Any) -> Any:
+        with _MAKING_A_CLIENT:
+            client = super().create_client(*args, **kwargs)
+            tls.share_context(client, self.get_config_variable("ca_bundle"))
+        return client
 
 
 def open_session(
     profile: str | None, region: str | None, credentials: ReadOnlyCredentials | None = None
 ) -> boto3.Session:
     """`credentials` save signing in to the profile again."""
-    core = botocore.session.Session(profile=profile)
+    core = _Session(profile=profile)
     core.register_component("data_loader", _loader(core.get_config_variable("data_path")))
     core.set_default_client_config(_TIMEOUTS)
     if credentials:
@@ -35,7 +47,6 @@ def open_session(
 
 @cache
 def _loader(data_path: str | None) -> Loader:
-    """Sessions share the service models, which are large and slow to read."""
     return create_loader(data_path)
 
 

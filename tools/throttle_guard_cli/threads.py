@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 
 
 def for_each(read: Callable[[Item], Result], items: Sequence[Item], description: str) -> list[Result]:
-    """Reads within one place. Its clients have to exist already: a session cannot make them from several threads."""
+    """Reads within one place. The first error is raised, and ends the rest."""
     futures = [Future[Result]() for _ in items]
     try:
         _start(read, items, futures, READERS)

@@ -41,7 +41,6 @@ def find(context: Context, reviews: Sequence[TableReview], span: Span) -> tuple[
 
     try:
         context.account_reader.quotas(context.clock.now())
-        _ = context.aws.scaling  # made before the threads need it
         read = list(zip(needy, for_each(read_table, needy, "Reading tables"), strict=True))
         live = [(review, table) for review, table in read if isinstance(table, Table) and table.exists]
         priced = [table for review, table in live if not TableViews(table, review.state).owners.on_demand]
