@@ -163,6 +163,15 @@ def test_what_stands_in_a_peaks_way(check, account, config, expected, words):
     assert ((finding["level"], finding["code"]), words in finding["text"]) == (expected, True)
 
 
+def test_a_factor_with_nothing_to_multiply_passes_but_is_not_called_met(cli, check, account):
+    new, config = account(ORDERS, minute=0), REVERSIBLE + peak("orders-1", factor=2)
+    found = check(new, config)
+    assert (found["passed"], found["peaks"][0]["met"], codes(found)) == (True, False, [("warning", "no-usual-load")])
+    assert "04:00 UTC: not rehearsed" in cli(new, "check").stdout
+
+    assert check(new.run(65), config)["peaks"][0]["met"]
+
+
 def test_a_long_peak_meets_the_shared_budget_by_the_day(check, account):
     config = REVERSIBLE + peak("orders-*", writes=2000, minutes=5 * 1440)
     [rehearsed] = check(account(), "daily_budget_usd = 100\n" + config)["peaks"]

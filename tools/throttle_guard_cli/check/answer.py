@@ -14,6 +14,7 @@ from throttle_guard_cli.layout import paragraph
 from throttle_guard_cli.output import Answer, Json, iso, setting_json
 
 INDENT = "  "
+MET = "can be met"
 
 
 def answer(checked: Checked, top: int, *, strict: bool) -> Answer:
@@ -34,8 +35,10 @@ def answer(checked: Checked, top: int, *, strict: bool) -> Answer:
     return Answer(document, _lines(checked, top), fails)
 
 
-def _is_met(peak: RehearsedPeak, checked: Checked) -> bool:
-    return not any(each.key == peak_key(peak.place) and each.level == Level.PROBLEM for each in checked.findings)
+def _verdict(peak: RehearsedPeak, checked: Checked) -> str:
+    if any(each.key == peak_key(peak.place) and each.level == Level.PROBLEM for each in checked.findings):
+        return "CANNOT BE MET"
+    return "not rehearsed" if all(table.is_idle for table in peak.tables) else MET
 
 
 def _peak_json(peak: RehearsedPeak, checked: Checked) -> Json:
@@ -45,7 +48,7 @@ def _peak_json(peak: RehearsedPeak, checked: Checked) -> Json:
         "table": entry.table,
         "start": iso(start),
         "end": iso(end),
-        "met": _is_met(peak, checked),
+        "met": _verdict(peak, checked) == MET,
         "usd": peak.usd,
         "budget_usd": entry.budget_usd,
         "tables": [
@@ -99,7 +102,7 @@ def _heading(place: int, occurrence: Occurrence, now: float) -> str:
 
 
 def _peak(peak: RehearsedPeak, checked: Checked, top: int) -> Iterator[str]:
-    verdict = "can be met" if _is_met(peak, checked) else "CANNOT BE MET"
+    verdict = _verdict(peak, checked)
     yield "\n" + paragraph(f"{_heading(peak.place, peak.occurrence, checked.now)}: {verdict}", INDENT, first="")
     if not peak.tables:
         return
@@ -118,6 +121,8 @@ def _peak(peak: RehearsedPeak, checked: Checked, top: int) -> Iterator[str]:
 
 def _plan(table: TablePeak) -> str:
     funded = table.funded
+    if table.is_idle:
+        return "no load to multiply yet"
     if not funded.plan.changes:
         return "blocked; see below" if funded.blockers else "no change needed"
     rest = "; not enough, see below" if funded.blockers else ""

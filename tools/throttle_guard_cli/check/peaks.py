@@ -13,7 +13,7 @@ from throttle_guard.core import text, tuning
 from throttle_guard.core.analysis.peaks import Occurrence, next_occurrence
 from throttle_guard.core.assess import assess
 from throttle_guard.core.durations import DAY
-from throttle_guard.core.model.blockers import Blocker, Budget, PeakOverBudget, RaiseCapped
+from throttle_guard.core.model.blockers import Blocker, Budget, NoUsualLoad, PeakOverBudget, RaiseCapped
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.rehearsal import Rehearsal, rehearse
@@ -48,6 +48,11 @@ class TablePeak:
     def funded(self) -> Rehearsal:
         """With money no object. A plan that a budget cuts short would understate the cost, and hide other blockers."""
         return self.with_budget(AMPLE_USD)
+
+    @property
+    def is_idle(self) -> bool:
+        """Its factor has no load to multiply yet. That is no fault of the configuration, but nothing is proved."""
+        return self.funded.blockers == [NoUsualLoad()]
 
     @cached_property
     def short_of(self) -> list[Budget]:
@@ -118,7 +123,6 @@ def _read(context: Context, choices: Mapping[str, Choice], now: float) -> tuple[
     """Each table as a new guard would find it, and why any could not be read."""
     found, errors = fleet.describe(context.aws, list(choices), context.account_reader.quotas(now))
     described = {table.name: table for table in found}
-    _ = context.aws.cloudwatch  # a session must not make a client in several threads at once
 
     def read(name: str) -> Snapshot:
         # A table that is `off` needs its metrics too, to show whether its own settings are enough.

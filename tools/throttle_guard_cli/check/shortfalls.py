@@ -85,14 +85,19 @@ def _over_account_quota(peak: RehearsedPeak, key: str) -> Iterator[Finding]:
 
 def _of_table(table: TablePeak, key: str) -> Iterator[Finding]:
     snapshot, funded, names = table.scene.snapshot, table.funded, (table.scene.table_name,)
-    if funded.blockers:
+    if table.is_idle:
+        words = (
+            "The table has had no load in the last week outside its peaks, so the factor has nothing to multiply yet. "
+            "The guard sizes the peak once there is some. If none will come before it, give the peak in units a second."
+        )
+        yield Finding(Level.WARNING, NoUsualLoad().code, key, words, names)
+    elif funded.blockers:
         sentences = [reason(each, snapshot) for each in funded.blockers]
         sentences += [_key_to_change(each, table) for each in funded.blockers]
         by_hand = _by_hand(table)
         words = text.sentences(*dict.fromkeys(sentences), _warm_warning(by_hand))
         commands = phrases.aws_commands(table.scene, by_hand)
-        level = Level.WARNING if funded.blockers == [NoUsualLoad()] else Level.PROBLEM
-        yield Finding(level, funded.blockers[0].code, key, words, names, commands)
+        yield Finding(Level.PROBLEM, funded.blockers[0].code, key, words, names, commands)
     elif snapshot.table.is_global:
         words = "The guard never changes a global table. Today's settings are enough for the peak."
         yield Finding(Level.WARNING, "cannot-act", key, words, names)
