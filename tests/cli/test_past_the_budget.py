@@ -137,6 +137,8 @@ def test_a_page_names_the_extension_that_is_too_small_and_not_the_profiles_budge
     page = pages(run.run(45))[-1]
     assert "the extension to $15.00 an hour stops at" in page
     assert "$10.00 an hour (max_extra_usd_per_hour)" not in page
+    [refusal] = json.loads(cli(run, "diagnose orders --json").stdout)["refusals"]
+    assert "the extension to $15.00 an hour stops at" in refusal["reason"]
 
 
 def test_the_shared_budget_ends_a_held_raise(simulation):

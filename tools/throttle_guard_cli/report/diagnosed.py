@@ -32,7 +32,11 @@ def answer(findings: Findings) -> Answer:
         "commands": list(_commands(findings)),
         "usd_per_hour": findings.usd_per_hour,
         "refusals": [
-            {"code": blocker.code, "reason": reason(blocker, snapshot), "would": list(map(_change_json, blocker.would))}
+            {
+                "code": blocker.code,
+                "reason": reason(blocker, snapshot, findings.scene.state.hourly_extension),
+                "would": list(map(_change_json, blocker.would)),
+            }
             for blocker in plan.blockers
         ],
         "recorded": [notice_json(snapshot.table.name, notice) for notice in findings.recorded],
