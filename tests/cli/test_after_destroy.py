@@ -65,6 +65,14 @@ def test_what_needs_only_the_ledger_still_works(cli, removed, command):
     assert "write.maximum" in json.dumps(json.loads(result.stdout))
 
 
+def test_a_report_has_the_removal_even_once_a_new_guard_runs(cli, removed):
+    removed.guard.is_running = True
+    removed.run(13)
+
+    assert "the guard has been removed, leaving 1 table" in cli(removed, "report").stdout
+    assert [notice["event"] for notice in json.loads(cli(removed, "report --json").stdout)["notices"]] == ["removed"]
+
+
 def test_restore_promises_nothing_of_a_guard(cli, removed):
     assert "The guard" not in cli(removed, "restore --all --yes").stdout
     assert removed.owner.drift() == []

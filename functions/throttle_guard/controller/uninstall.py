@@ -54,6 +54,9 @@ def send_last_message(context: Context, deadline: float) -> Alert | None:
         retrying(context.clock, deadline)(_publish, context, unsent, deadline)
     for message in unsent:
         log.error("A last message could not be published", extra={"subject": message.subject, "body": message.body})
+    if unfinished.is_complete and context.clock.now() < deadline:  # a failing ledger gets no more of the time
+        with suppress(AwsError):
+            context.ledger.add_account_history(removal.notices[0])
     return alert
 
 

@@ -169,6 +169,9 @@ class Ledger:
         items = self._query(f"table#{table}", _stamp("history", since), "history#~")
         return [_document(item, Notice) for item in items]
 
+    def add_account_history(self, notice: Notice) -> None:
+        self._append("fleet", "history", notice.at, notice, HISTORY_SECONDS)
+
     @translated()
     def account_history(self, since: float) -> list[Notice]:
         return [_document(item, Notice) for item in self._query("fleet", _stamp("history", since), "history#~")]
@@ -229,7 +232,7 @@ class Ledger:
         )
         if isinstance(mail, DigestEntry) and mail.table is None:
             for notice in mail.notices:
-                self._append("fleet", "history", notice.at, notice, HISTORY_SECONDS)
+                self.add_account_history(notice)
 
     @translated()
     def mail(self) -> tuple[dict[str, SnsMessage], dict[str, DigestEntry]]:
