@@ -53,6 +53,8 @@ class Context:
     # What this execution environment remembers about client reports. controller/intake.py fills and empties both.
     reported_tables: dict[str, Snapshot] = field(default_factory=dict)  # their settings, by name
     stored_load_changes: dict[str, None] = field(default_factory=dict)  # their IDs, oldest first
+    # The Regions that have not answered, each with its error and until when it is left alone. See controller/peers.py.
+    unreachable: dict[str, tuple[AwsError, float]] = field(default_factory=dict)
     # Called with a table's state once a visit has saved it, so that the simulator can follow what the guard knows.
     on_visit: Callable[[TableState], None] = field(default=lambda state: None)
 
@@ -78,7 +80,17 @@ class Context:
 
     @property
     def region(self) -> str:
-        return self.aws.session.region_name
+        return self.aws.region
+
+    def in_region(self, region: str) -> "Context":
+        """For reading another Region of a global table. It keeps what it has cached."""
+        return self._elsewhere.setdefault(
+            region, Context(self.aws.in_region(region), self.config, self.account_id, clock=self.clock)
+        )
+
+    @cached_property
+    def _elsewhere(self) -> dict[str, "Context"]:
+        return {}
 
     @cached_property
     def ledger(self) -> Ledger:

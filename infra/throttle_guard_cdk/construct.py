@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from aws_cdk import Stack, Token
+from aws_cdk import AspectPriority, Aspects, Stack, Token
 from aws_cdk import aws_dynamodb as dynamodb
 from aws_cdk import aws_events as events
 from aws_cdk import aws_iam as iam
@@ -20,6 +20,7 @@ from throttle_guard_cdk.bundle import bundled_code
 from throttle_guard_cdk.central_bus import AlarmForwarding
 from throttle_guard_cdk.dashboard import build_dashboard
 from throttle_guard_cdk.functions import Workers
+from throttle_guard_cdk.global_tables import GlobalTableWarning
 from throttle_guard_cdk.health import Health
 from throttle_guard_cdk.keys import refuse_alias
 from throttle_guard_cdk.ledger import Ledger
@@ -104,6 +105,8 @@ class ThrottleGuard(Construct):
                 f"opt more in with a glob in [tables], or the tag {names.TAG_KEY}"
             )
         self._protected[table.table_name] = profile
+        if self.config.all_profiles[profile].remedies:
+            Aspects.of(table).add(GlobalTableWarning(table, self.config), priority=AspectPriority.READONLY)
         self._permissions.allow_profile(self.config.all_profiles[profile], table.table_name)
         tables = Stack.of(self).to_json_string([[*entry] for entry in self._protected.items()])
         for function in (self.workers.signal, self.workers.timer):

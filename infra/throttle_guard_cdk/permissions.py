@@ -24,6 +24,8 @@ class Permissions:
         self._stack = Stack.of(role)
         self._allow_watching()
         self._allow_ledger()
+        if config.global_tables.home_region:
+            self._allow_reading_peers()
         # An entry that opts out gets no Deny: a table that has just opted out may still need restoring.
         self.allow_profile(config.all_profiles[config.default_profile], "*")
         for glob, name in config.tables.items():
@@ -63,8 +65,10 @@ class Permissions:
     def _allow_watching(self) -> None:
         """All that a read-only guard does outside its own stack, as a policy that can be reviewed alone."""
         tables = self._arn("dynamodb", "table/*")
+        legacy = self._arn("dynamodb", "global-table/*", region="")
         grants = [
             (["dynamodb:DescribeTable", "dynamodb:ListTagsOfResource"], [tables]),
+            (["dynamodb:DescribeGlobalTable"], [tables, legacy]),
             (
                 [
                     "application-autoscaling:DescribeScalableTargets",
@@ -88,7 +92,8 @@ class Permissions:
             statements=[iam.PolicyStatement(actions=actions, resources=resources) for actions, resources in grants],
         )
         self._role.add_managed_policy(policy)
-        acknowledge_wildcard(policy, tables, "Every table is watched, and these actions read no items.")
+        for arn in (tables, legacy):
+            acknowledge_wildcard(policy, arn, "Every table is watched, and these actions read no items.")
         acknowledge_wildcard(policy, "*", "These read-only actions take no resource.")
         # DescribeAlarmContributors is in CloudWatch's API, but not in cfn-lint's list of actions.
         cast(CfnResource, policy.node.default_child).add_metadata("cfn-lint", {"config": {"ignore_checks": ["W3037"]}})
@@ -104,6 +109,12 @@ class Permissions:
                 resources=[ledger, f"{ledger}/index/*"],
             )
         )
+
+    def _allow_reading_peers(self) -> None:
+        """A global table's other Regions are only read. The actions that take no resource reach them already."""
+        anywhere = "A global table may have a replica in any Region."
+        self._allow(["dynamodb:DescribeTable"], [self._arn("dynamodb", "table/*", region="*")], anywhere)
+        self._allow(["dynamodb:GetItem"], [self._arn("dynamodb", f"table/{names.LEDGER_NAME}", region="*")], anywhere)
 
     def _allow_scaling(self) -> None:
         self._allow(
@@ -139,5 +150,7 @@ class Permissions:
             if why_wildcard and "*" in arn:
                 acknowledge_wildcard(self._role, arn, why_wildcard)
 
-    def _arn(self, service: str, resource: str) -> str:
-        return self._stack.format_arn(service=service, resource=resource, arn_format=ArnFormat.NO_RESOURCE_NAME)
+    def _arn(self, service: str, resource: str, region: str | None = None) -> str:
+        return self._stack.format_arn(
+            service=service, region=region, resource=resource, arn_format=ArnFormat.NO_RESOURCE_NAME
+        )

@@ -8,7 +8,7 @@ from throttle_guard.core.model.change import Cause, Change, Motive
 from throttle_guard.core.model.history import Routine, Surge
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Incident, Override, TableState, ValueChange
-from throttle_guard.core.model.table import INITIAL_WARM_UNITS, Direction, Mode, Side, Table, Throughput
+from throttle_guard.core.model.table import INITIAL_WARM_UNITS, Direction, Mode, Replica, Side, Table, Throughput
 from throttle_guard.core.model.usage import Minute, Usage
 
 NOW = 20_822 * DAY + 12 * HOUR  # Monday 2027-01-04, 12:00 UTC
@@ -16,6 +16,8 @@ VISIBLE_UNTIL = NOW - 2 * MINUTE  # metrics arrive two minutes late
 READS, WRITES = Side(None, Direction.READ), Side(None, Direction.WRITE)
 INDEX_READS, INDEX_WRITES = Side("by-status", Direction.READ), Side("by-status", Direction.WRITE)
 EMPTY_ACCOUNT = ProvisionedTotal(dict.fromkeys(Direction, 0), NOW, excluded_table="orders")
+HOME, PEER = "us-east-1", "eu-west-1"
+REPLICAS = (Replica(PEER),)
 
 
 def on_demand(sides=None, **fields):
@@ -35,7 +37,12 @@ def _table(mode, defaults, sides, fields):
         side: Throughput(**{"warm": INITIAL_WARM_UNITS[side.direction], **defaults, **sides.get(side, {})})
         for side in every_side
     }
-    return Table(**{"name": "orders", "id": "first", "status": "ACTIVE", "mode": mode, "sides": throughputs} | fields)
+    defaults = {"name": "orders", "id": "first", "arn": arn(HOME), "status": "ACTIVE"}
+    return Table(**defaults | {"mode": mode, "sides": throughputs} | fields)
+
+
+def arn(region):
+    return f"arn:aws:dynamodb:{region}:123456789012:table/orders"
 
 
 def throttled(consumed, demand, reason=None):

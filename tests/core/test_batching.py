@@ -164,7 +164,7 @@ def test_the_next_call_leaves_out_an_index_that_aws_keeps_refusing():
     [
         pytest.param(replace(TABLE, id="second"), id="re-created"),
         pytest.param(replace(TABLE, mode=Mode.ON_DEMAND), id="switched"),
-        pytest.param(replace(TABLE, is_global=True), id="gained a replica"),
+        pytest.param(replace(TABLE, replicas=build.REPLICAS), id="gained a replica"),
         pytest.param(replace(TABLE, insights={None: Insights.ALL_KEYS}), id="Contributor Insights"),
         pytest.param(build.provisioned({side: SIDES[side] for side in (READS, WRITES)}), id="index dropped"),
         pytest.param(table_with(INDEX_WRITES, capacity=NEW), id="a fixed capacity"),

@@ -14,7 +14,7 @@ from throttle_guard.core.cost import recommend
 from throttle_guard.core.cost.budget import Budgets
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState
-from throttle_guard.core.model.blockers import GainedReplica, NoRemedy, NoSuchIndex, Paused
+from throttle_guard.core.model.blockers import NoRemedy, NoSuchIndex, Paused, TableIsGlobal
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.events import (
     Blocked,
@@ -69,7 +69,7 @@ def test_a_blocker_is_told_with_the_incident_of_its_side_if_there_is_one():
 
 
 def test_a_value_that_cannot_go_back_is_told_as_left_behind():
-    blocker = GainedReplica(would=(build.change(WRITE_MAXIMUM, RAISED, OWNERS, Motive.QUIET),))
+    blocker = TableIsGlobal(would=(build.change(WRITE_MAXIMUM, RAISED, OWNERS, Motive.QUIET),))
 
     assert told(raised(), Plan(blockers=[blocker])) == [NotRestored(blocker)]
 

@@ -71,7 +71,7 @@ def test_a_raise_that_is_still_throttled_is_not_given_back():
 @pytest.mark.parametrize(
     ("table", "state", "fields", "blocker"),
     [
-        (replace(TABLE, is_global=True), {"paused": True}, {"profile": OBSERVING}, GlobalTable()),
+        (replace(TABLE, replicas=build.REPLICAS), {"paused": True}, {"profile": OBSERVING}, GlobalTable()),
         (TABLE, {"paused": True}, {"profile": OBSERVING}, NotInProfile(remedy=RemedyName.RAISE_MAXIMUM)),
         (TABLE, {"paused": True, "budget_ended_at": NOW}, {}, Paused()),
         (TABLE, {}, {"account": AccountState(paused=True)}, Paused()),

@@ -191,7 +191,10 @@ def test_a_table_that_anticipates_is_visited_routinely_and_leaves_the_timer_its_
 
     found = entry(table=table, profile=FULL, usage=usage)
 
-    assert (found.due_at, found.thresholds) == (ROUTINE_VISIT_AT, forecast.thresholds(table, usage))
+    assert (found.due_at, found.thresholds) == (
+        ROUTINE_VISIT_AT,
+        forecast.thresholds(build.snapshot(table, usage=usage), build.state(table)),
+    )
 
 
 def test_a_deleted_table_is_not_anticipated():

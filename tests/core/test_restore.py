@@ -10,7 +10,7 @@ from tests.core.builders import INDEX_WRITES, NOW, READS, VISIBLE_UNTIL, WRITES
 from tests.core.plan_builders import SETTLED_UNTIL, capacity, maximum, scaled, scaling_max, scaling_min, warm
 from throttle_guard.core import restore, tuning
 from throttle_guard.core.durations import HOUR, MINUTE
-from throttle_guard.core.model.blockers import DecreasesUsedUp, GainedReplica, MaximumBelowMinimum
+from throttle_guard.core.model.blockers import DecreasesUsedUp, MaximumBelowMinimum, TableIsGlobal
 from throttle_guard.core.model.change import Cause, Motive
 from throttle_guard.core.model.plan import Proposal
 from throttle_guard.core.model.table import FREE_DECREASES_PER_DAY, MODE, Insights, Mode, Setting, SettingKind
@@ -67,10 +67,10 @@ class TestWhateverTheLoad:
         assert proposal == Proposal([], [MaximumBelowMinimum(would=(would,))])
 
     def test_a_table_that_has_gained_a_replica_keeps_its_raise_and_a_person_gets_the_changes(self):
-        table, state = given.raised(replace(TABLE, is_global=True), {maximum(WRITES): RAISED})
+        table, state = given.raised(replace(TABLE, replicas=build.REPLICAS), {maximum(WRITES): RAISED})
 
         would = build.change(maximum(WRITES), RAISED, OWNERS, Motive.BUDGET)
-        assert everything(table, state) == Proposal([], [GainedReplica(would=(would,))])
+        assert everything(table, state) == Proposal([], [TableIsGlobal(would=(would,))])
         assert everything(table, build.state(table)) == Proposal()
 
     def test_capacity_that_does_not_scale_in_is_cut_only_after_its_minimum(self):
@@ -157,7 +157,9 @@ class TestAsTheLoadAllows:
         ],
     )
     def test_a_raise_that_stays_is_trimmed_unless_its_load_is_growing(self, demands, is_global, is_trimmed):
-        table, state = given.raised(replace(TABLE, is_global=is_global), {maximum(WRITES): RAISED})
+        table, state = given.raised(
+            replace(TABLE, replicas=build.REPLICAS if is_global else ()), {maximum(WRITES): RAISED}
+        )
         given.remember(state, WRITES, surges=build.surges(VISIBLE_UNTIL))
 
         proposal = not_needed(table, state, {WRITES: [LOAD] * 10}, demands)

@@ -111,7 +111,7 @@ def test_the_drawn_cases_meet_every_budget_and_cap_and_every_kind_of_limit(cases
     plans = [planned for *_, planned in cases]
 
     caps = {blocker.cap for planned in plans for blocker in planned.blockers}
-    assert caps == {*Budget, *Cap} - {Cap.ACCOUNT_TOTAL_UNKNOWN, Budget.PEAK}
+    assert caps == {*Budget, *Cap} - {Cap.ACCOUNT_TOTAL_UNKNOWN, Cap.PEER_MAXIMUM, Cap.PEER_QUOTA, Budget.PEAK}
     assert {change.setting.kind for planned in plans for change in planned.changes} == {
         kind for kind, rules in settings.RULES.items() if rules.is_limit
     }

@@ -139,6 +139,26 @@ def test_the_ledgers_settings_can_never_be_changed(configured):
     assert not may(template, "UpdateContributorInsights", "throttle-guard-ledger/index/agenda")
 
 
+@pytest.mark.parametrize("home", ["", REGION])
+def test_other_regions_are_only_read_and_only_if_global_tables_opt_in(configured, home):
+    template = configured('default_profile = "full"\n' + (f'global_tables.home_region = "{home}"' if home else ""))
+
+    def may_in_a_peer(action, table):
+        arn = f"arn:aws:dynamodb:ap-southeast-2:{ACCOUNT}:table/{table}"
+        return template.allows(template.role_of("timer"), f"dynamodb:{action}", arn)
+
+    assert may_in_a_peer("DescribeTable", "orders") == may_in_a_peer("GetItem", "throttle-guard-ledger") == bool(home)
+    assert not may_in_a_peer("GetItem", "orders")
+    assert not may_in_a_peer("UpdateTable", "orders")
+    assert not may_in_a_peer("PutItem", "throttle-guard-ledger")
+
+
+def test_a_read_only_guard_can_recognise_a_legacy_global_table(configured):
+    arn, template = f"arn:aws:dynamodb::{ACCOUNT}:global-table/orders", configured()
+
+    assert template.allows(template.role_of("timer"), "dynamodb:DescribeGlobalTable", arn)
+
+
 def test_the_last_message_is_sent_by_a_role_that_can_change_no_table(configured):
     assert granted(configured(MIXED), "lifecycle") == {
         *("dynamodb:GetItem", "dynamodb:PutItem", "dynamodb:Query"),  # on the ledger

@@ -1,8 +1,8 @@
-"""The account's quotas and provisioned total, which change slowly and are expensive to read."""
+"""The account's quotas, provisioned total and legacy global tables, which change slowly."""
 
 from contextlib import suppress
 
-from throttle_guard.aws import metrics, tables
+from throttle_guard.aws import metrics, replicas, tables
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.core.durations import MINUTE
@@ -24,6 +24,17 @@ class AccountReader:
         self._quotas_until = self._estimated_at = self._counted_at = 0.0
         self._estimate: ProvisionedTotal | None = None
         self._counted: list[Table] | None = None
+        self._regional_ids: set[str] = set()
+
+    def table(self, name: str, now: float) -> Table:
+        """The table without its auto scaling. No legacy global table can be made any more, so each is asked once."""
+        table = tables.describe(self._aws, name, self.quotas(now))
+        if not table.exists or table.is_global or table.id in self._regional_ids:
+            return table
+        table = replicas.with_legacy(self._aws, table)
+        if not table.is_global:
+            self._regional_ids.add(table.id)
+        return table
 
     def quotas(self, now: float) -> tables.Quotas:
         """The account's quotas. If they cannot be read just now, returns the last known ones, or AWS's defaults."""

@@ -7,7 +7,6 @@ confined to throughput settings only by the requests that this module can build.
 import json
 import re
 import shlex
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from botocore import xform_name
@@ -16,8 +15,7 @@ from throttle_guard.aws import insights, scaling
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import AwsError, translated
 from throttle_guard.core import settings
-from throttle_guard.core.batching import Call, into_calls
-from throttle_guard.core.model.change import Change
+from throttle_guard.core.batching import Call
 from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.table import MODE, Insights, Mode, SettingKind, Table
 from throttle_guard.core.names import QUOTA_CODES
@@ -67,11 +65,6 @@ def request(table: Table, call: Call) -> Request:
             else:  # enabling it without a mode would bill every request
                 parameters |= {"ContributorInsightsAction": "ENABLE", "ContributorInsightsMode": "THROTTLED_KEYS"}
             return Request("dynamodb", "UpdateContributorInsights", parameters)
-
-
-def commands(table: Table, changes: Sequence[Change], region: str) -> tuple[str, ...]:
-    """The AWS CLI commands with which a person can make `changes`."""
-    return tuple(request(table, call).command(region) for call in into_calls(changes))
 
 
 def _update_table(table: Table, call: Call) -> dict[str, Any]:

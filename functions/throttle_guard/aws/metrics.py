@@ -18,6 +18,7 @@ from throttle_guard.core.tuning import USAGE_WINDOW_SECONDS
 QUERIES_PER_CALL = 500
 MOST_SIDES_IN_THE_PAST = 4  # two weeks of one side's minutes take a function about two seconds to read
 LONGEST_LAG_SECONDS = 10 * MINUTE  # a minute older than this, with no data, had no traffic
+RECENT_SECONDS = 6 * MINUTE  # the newest minutes that have arrived are within this time, even if metrics are late
 # A query for single minutes that starts over 15 days ago gets no points. The hour is for its rounding and its pages.
 # https://docs.aws.amazon.com/AmazonCloudWatch/latest/APIReference/API_MetricStat.html
 LONGEST_MINUTES_SECONDS = 15 * DAY - HOUR
@@ -173,6 +174,22 @@ def last_week(aws: Clients, table: Table, latest: Usage) -> Usage:
     end = latest.visible_until // MINUTE * MINUTE
     by_hour = consumption(aws, [(table.name, side) for side in table.sides], end - WEEK, end, HOUR)
     return Usage({side: hours for (_, side), hours in by_hour.items()}, end - WEEK, end)
+
+
+def recent_throttles(aws: Clients, sides: Sequence[tuple[str, Side]], now: float) -> dict[tuple[str, Side], float]:
+    """The events in the latest throttled minute, of the sides for which an alarm would be on."""
+    series = fetch(aws, {side: throttled(*side) for side in sides}, now - RECENT_SECONDS, now)
+    events = {side: [count for _, count in sorted(points.items()) if count] for side, points in series.items()}
+    return {side: counts[-1] for side, counts in events.items() if counts}
+
+
+def replication_lags(aws: Clients, table: str, regions: Sequence[str], now: float) -> dict[str, tuple[float, ...]]:
+    """The seconds that this Region's writes took to reach each of `regions`, in each of the last minutes."""
+    queries = {region: query("ReplicationLatency", table, stat="Average") for region in regions}
+    for region, described in queries.items():
+        described["MetricStat"]["Metric"]["Dimensions"].append({"Name": "ReceivingRegion", "Value": region})
+    series = fetch(aws, queries, now - LONGEST_LAG_SECONDS, now)
+    return {region: tuple(ms / 1000 for _, ms in sorted(points.items())) for region, points in series.items()}
 
 
 def account_utilisation(aws: Clients, now: float) -> tuple[dict[Direction, float], float] | None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from throttle_guard.aws import replicas
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import translated
 from throttle_guard.core.model.table import INITIAL_WARM_UNITS, Direction, Mode, Side, Table, Throughput
@@ -52,7 +53,8 @@ def describe(aws: Clients, name: str, quotas: Quotas) -> Table:
             for direction in Direction
         },
         switched_at=_seconds(billing.get("LastUpdateToPayPerRequestDateTime")) or None,
-        is_global=bool(table.get("Replicas") or table.get("GlobalTableVersion")),
+        replicas=replicas.of(table),
+        replication=replicas.replication(table),
         is_infrequent_access=table.get("TableClassSummary", {}).get("TableClass") == "STANDARD_INFREQUENT_ACCESS",
         has_vector_index=bool(table.get("VectorIndexes")),
     )
@@ -101,6 +103,13 @@ def tagged(aws: Clients) -> dict[str, str]:
         for tag in resource["Tags"]
         if tag["Key"] == TAG_KEY
     }
+
+
+@translated()
+def page_of_names(aws: Clients, after: str | None) -> tuple[list[str], str | None]:
+    """Up to 100 names, and the one to go on after if there are more."""
+    page = aws.dynamodb.list_tables(ExclusiveStartTableName=after) if after else aws.dynamodb.list_tables()
+    return page["TableNames"], page.get("LastEvaluatedTableName")
 
 
 @translated()

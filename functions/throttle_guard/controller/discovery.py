@@ -1,18 +1,21 @@
-"""Finds the tables that want a visit before any alarm: those whose profile anticipates, or with a known peak."""
+"""Finds the tables that want a visit before any alarm: those that anticipate, have a known peak, or are global."""
 
 import hashlib
 from collections.abc import Mapping
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from throttle_guard.aws import metrics, tables
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Context, log
-from throttle_guard.core import tuning
+from throttle_guard.controller import observe
+from throttle_guard.core import remedies, tuning
 from throttle_guard.core.analysis.forecast import passes_threshold
 from throttle_guard.core.analysis.peaks import next_occurrence
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.account import AccountState, AgendaEntry, Deployment
+from throttle_guard.core.model.table import Replication
 from throttle_guard.core.names import LEDGER_NAME
 
 DISCOVERY_SECONDS = 15 * MINUTE  # the account's tables are listed this often
@@ -30,9 +33,41 @@ def tables_to_add(context: Context, account: AccountState, agenda: Mapping[str, 
         log.warning("Tables could not be listed", extra={"error": error.explanation})
         context.count("Failures")
         return None
-    # A new configuration may have a smaller budget.
-    raised = [entry.table for entry in agenda.values() if is_new_config and entry.exposure.usd_per_hour]
-    return [*raised, *with_peaks, *unwatched]
+    # A new configuration may have a smaller budget, or take back what other Regions count on.
+    concerned = [entry.table for entry in agenda.values() if entry.exposure.usd_per_hour or entry.is_global]
+    return [*(concerned if is_new_config else ()), *with_peaks, *unwatched]
+
+
+def search_for_global_tables(context: Context, account: AccountState, agenda: Mapping[str, AgendaEntry]) -> list[str]:
+    """Those that may be raised, and are not watched yet. Only DescribeTable tells, so a round takes 100 tables."""
+    now = context.clock.now()
+    if not context.config.global_tables.home_region or now < account.global_search_at + DISCOVERY_SECONDS:
+        return []
+    found = []
+    try:
+        names, last = tables.page_of_names(context.aws, account.global_search_after)
+        for name in names:
+            if name not in agenda or not agenda[name].is_global:
+                with suppress(AwsError):  # one table must not hide the rest, and the next search tries it again
+                    found += [name] if _is_global_and_may_be_raised(context, name) else []
+    except AwsError as error:
+        log.warning("Tables could not be listed", extra={"error": error.explanation})
+        context.count("Failures")
+        return []
+
+    def note(latest: AccountState) -> None:
+        latest.global_search_after, latest.global_search_at = last, latest.global_search_at if last else now
+
+    context.ledger.update_account(note)
+    return found
+
+
+def _is_global_and_may_be_raised(context: Context, name: str) -> bool:
+    table = tables.describe(context.aws, name, tables.DEFAULT_QUOTAS)
+    if not table.is_global or table.replication != Replication.EVENTUAL:
+        return False
+    profile, _ = observe.read_profile(context, table)
+    return bool(profile.remedies & remedies.RAISES)
 
 
 def _with_peaks(context: Context) -> list[str]:

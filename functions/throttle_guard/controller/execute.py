@@ -7,15 +7,16 @@ from enum import Enum, auto
 from throttle_guard.aws import calls
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import log
-from throttle_guard.controller import observe
+from throttle_guard.controller import observe, peers
 from throttle_guard.controller.visit import Visit
-from throttle_guard.core import account_quota, attempts, batching
+from throttle_guard.core import account_quota, attempts, batching, global_tables
 from throttle_guard.core.assess import follow_table
 from throttle_guard.core.batching import Call
 from throttle_guard.core.cost.budget import Budgets
 from throttle_guard.core.model.account import Claim
 from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.plan import Plan
+from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.table import Table
 from throttle_guard.core.views import TableViews
 from throttle_guard.ledger.store import LeaseLostError
@@ -42,13 +43,14 @@ def execute(visit: Visit, plan: Plan, call: Call) -> Result:
 
     planned_on = visit.snapshot.table
     try:
-        live = observe.read_table(context, state, planned_on)
+        fresh = _read_again(visit, planned_on)
     except AwsError:
         attempts.withdraw(state, call, visit.snapshot.now)
         raise
-    if not batching.is_still_valid(call, planned_on, live):
+    live = fresh.table
+    if not (batching.is_still_valid(call, planned_on, live) and global_tables.may_send(fresh, call)):
         attempts.withdraw(state, call, visit.snapshot.now)
-        _note_live_table(visit, live)
+        _note_live_table(visit, fresh)
         return Result.OUTDATED
     # A call that outlasted the lease could cross with one from the invocation that takes the table next.
     if context.clock.now() + SEND_SECONDS > visit.lease.until:
@@ -69,7 +71,7 @@ def execute(visit: Visit, plan: Plan, call: Call) -> Result:
     visit.record(attempts.note_acceptance(visit.snapshot, state, call, plan.demands))
 
     with suppress(AwsError):  # then the next visit confirms it
-        _note_live_table(visit, observe.read_table(context, state, live))
+        _note_live_table(visit, _read_again(visit, live))
     return Result.ACCEPTED
 
 
@@ -99,8 +101,13 @@ def _claim_turn(visit: Visit, call: Call) -> bool:
     return True
 
 
-def _note_live_table(visit: Visit, live: Table) -> None:
-    """Put a fresh reading of the table into the snapshot, and work out again whose each value is."""
+def _read_again(visit: Visit, earlier: Table) -> Snapshot:
+    live = observe.read_table(visit.context, visit.state, earlier)
+    return peers.read(visit.context, replace(visit.snapshot, table=live))
+
+
+def _note_live_table(visit: Visit, fresh: Snapshot) -> None:
+    """Go on from a fresh reading of the table, and work out again whose each value is."""
+    visit.snapshot = fresh
     visit.read_clock()
-    visit.snapshot = replace(visit.snapshot, table=live)
     visit.record(follow_table(visit.snapshot, visit.state))

@@ -7,9 +7,10 @@ from dataclasses import replace
 from throttle_guard.aws import insights, metrics, scaling, tables
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Context
-from throttle_guard.core import account_quota, remedies, tuning
+from throttle_guard.controller import peers
+from throttle_guard.core import account_quota, global_tables, remedies, tuning
 from throttle_guard.core.analysis import peaks
-from throttle_guard.core.config import OBSERVE, RemedyName
+from throttle_guard.core.config import OBSERVE, Profile, RemedyName
 from throttle_guard.core.model.account import AccountState, ProvisionedTotal
 from throttle_guard.core.model.change import Cause, Change
 from throttle_guard.core.model.failure import Fault
@@ -25,19 +26,26 @@ EXACT_TOTAL_SHARE = 0.4
 
 
 def read_settings(context: Context, state: TableState, account: AccountState) -> Snapshot:
-    """Start a snapshot with the table and its profile, which are cheap to read."""
-    reader, config = context.account_reader, context.config
+    """Start a snapshot with the table, its profile and its peers, which are cheap to read."""
+    reader = context.account_reader
     if not reader.known_quotas:  # DescribeLimits may be throttled, so start from the quotas that the timer saved
         reader.known_quotas = {direction: tables.Quota(*units) for direction, units in account.quotas.items()}
     table = read_table(context, state)
+    profile, tag_note = read_profile(context, table)
+    snapshot = Snapshot(context.clock.now(), table, context.config, profile, account, tag_note=tag_note)
+    return peers.read(context, snapshot)
+
+
+def read_profile(context: Context, table: Table) -> tuple[Profile, str | None]:
+    """With a note for the owner, if the table's tag could not be followed."""
+    config = context.config
     tag = tables.tag(context.aws, table) if table.exists and not config.listed_profile(table.name) else None
-    profile, tag_note = (OBSERVE, None) if table.name == LEDGER_NAME else config.profile_for(table.name, tag)
-    return Snapshot(context.clock.now(), table, config, profile, account, tag_note=tag_note)
+    return (OBSERVE, None) if table.name == LEDGER_NAME else config.profile_for(table.name, tag)
 
 
 def read_table(context: Context, state: TableState, earlier: Table | None = None) -> Table:
     """The live settings. Scaling policies, which the guard never changes, carry over from an `earlier` reading."""
-    table = tables.describe(context.aws, state.table, context.account_reader.quotas(context.clock.now()))
+    table = context.account_reader.table(state.table, context.clock.now())
     if not table.exists:
         return table
     # Scaling targets outlive a switch to on-demand, but matter there only if the guard has something to restore.
@@ -111,7 +119,7 @@ def with_usage(context: Context, snapshot: Snapshot, state: TableState) -> Snaps
     with suppress(AwsError):  # these only add to the evidence
         limits = metrics.recorded_limits(context.aws, table, throttled, usage.since, snapshot.now)
         usage = replace(usage, recorded_limits=limits)
-    return replace(snapshot, table=table, usage=usage)
+    return peers.with_usage(context, replace(snapshot, table=table, usage=usage), state)
 
 
 def _is_at_the_owners_limit(usage: Usage, side: Side) -> bool:
@@ -138,13 +146,14 @@ def with_hourly_usage(context: Context, snapshot: Snapshot, state: TableState) -
     if snapshot.usage is None or not peaks.needs_usual_load(snapshot, state):
         return snapshot
     try:
-        return replace(snapshot, hourly_usage=metrics.last_week(context.aws, snapshot.table, snapshot.usage))
+        return replace(snapshot, hourly_usage=peers.last_week(context, snapshot, snapshot.usage))
     except AwsError:  # the last figures stay, and the next visit tries again
         return snapshot
 
 
 def can_use_reports(snapshot: Snapshot) -> bool:
-    return snapshot.table.exists and not snapshot.table.is_global and bool(snapshot.profile.remedies & remedies.RAISES)
+    may_raise = bool(snapshot.profile.remedies & remedies.RAISES) and not global_tables.only_reported(snapshot)
+    return snapshot.table.exists and may_raise
 
 
 def with_load_changes(context: Context, snapshot: Snapshot, state: TableState, has_reports: bool) -> Snapshot:
@@ -168,7 +177,8 @@ def with_provisioned_total(context: Context, snapshot: Snapshot, state: TableSta
         return snapshot
     is_throttled = any(minute.throttles for side in table.sides for minute in usage.last(side, tuning.FRESH_MINUTES))
     has_peaks = snapshot.config.peaks_of(table.name) or any(history.routines for history in state.histories)
-    if not (is_throttled or snapshot.reports or snapshot.load_changes or snapshot.profile.anticipate or has_peaks):
+    has_news = snapshot.reports or snapshot.load_changes or any(peer.usage for peer in snapshot.peers)
+    if not (is_throttled or has_news or snapshot.profile.anticipate or has_peaks):
         return snapshot
     estimate = context.account_reader.estimate(snapshot.now)
     if estimate is None:

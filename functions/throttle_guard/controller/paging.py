@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-from throttle_guard.aws import scaling
+from throttle_guard.aws import scaling, tables
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Context
 from throttle_guard.controller.visit import Visit
-from throttle_guard.core import alerts, names, requeue, tuning
+from throttle_guard.core import alerts, names, requeue, settings, tuning
 from throttle_guard.core.model.account import AgendaEntry
 from throttle_guard.core.model.alert import Alert, AlertKind
 from throttle_guard.core.model.events import Event
@@ -22,15 +22,23 @@ def review(visit: Visit, concerns: Iterable[Event]) -> None:
 
 
 def _orphans(visit: Visit) -> Iterator[tuple[Setting, Value]]:
-    """The guard's bounds that a deleted table's scaling targets still have, or may have."""
+    """The guard's values that a deleted table's scaling targets, or its other Regions, still have or may have."""
     for alert in visit.state.alerts:
         for setting, value in alert.values if alert.kind == AlertKind.LEFT_BY_DELETION else ():
             try:
-                is_left = scaling.bound(visit.context.aws, visit.state.table, setting) == value
+                is_left = _left_value(visit, alert, setting) == value
             except AwsError:
                 is_left = True
             if is_left:
                 yield setting, value
+
+
+def _left_value(visit: Visit, alert: Alert, setting: Setting) -> Value:
+    aws, name, other_region = visit.context.aws, visit.state.table, alert.about
+    if not other_region:
+        return scaling.bound(aws, name, setting)
+    replica = tables.describe(aws.in_region(other_region), name, tables.DEFAULT_QUOTAS)
+    return settings.read(replica, setting) if replica.has(setting) else None
 
 
 def send(context: Context, lease: Lease) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from throttle_guard.aws import alarms
 from throttle_guard.context import Context, log
-from throttle_guard.controller import account_checks, discovery
+from throttle_guard.controller import account_checks, discovery, peers
 from throttle_guard.controller.reconcile import Outcome, Trigger, reconcile
 from throttle_guard.core import tuning
 from throttle_guard.core.cost import shared_budget
@@ -39,6 +39,9 @@ def run_round(context: Context, deadline: float) -> list[AgendaEntry]:
     account_checks.check_shared_budget(context, account, entries)
     account_checks.follow_alerts(context, account, alarm_states.faults)
 
+    for table, side, events in peers.throttled(context, entries):
+        alarm_states.throttled.setdefault(table, {}).setdefault(side, events)
+
     over_budget = shared_budget.tables_to_restore(entries, context.config.daily_budget_usd, now)
     discovered = discovery.tables_to_add(context, account, agenda)
     pressing = _pressing(agenda, alarm_states.throttled, over_budget, now)
@@ -53,6 +56,8 @@ def run_round(context: Context, deadline: float) -> list[AgendaEntry]:
     visits.run(deque(pressing), deque(routine))
     if looks_again and pressing:  # a slow reply from SQS must not hold those up
         _remind_at_the_new_minute(context, now)
+    if context.clock.now() < deadline:
+        visits.run(deque(), deque(discovery.search_for_global_tables(context, account, agenda)))
     if discovered is not None and visits.done.issuperset(discovered):
         discovery.note_complete(context)
     publisher.send_waiting_mail(context, account, deadline + MAIL_SECONDS)

@@ -33,9 +33,13 @@ def alert_for(event: events.Event) -> Alert:
         case events.BudgetEnded():
             about = event.budget.name.lower()
         case events.NotRestored():
-            about, values = event.blocker.name, [(change.setting, change.old) for change in event.blocker.would]
+            about, values = event.blocker.code, [(change.setting, change.old) for change in event.blocker.would]
         case events.DeletedWhileRaised():
-            values = [(event.setting, event.guards_value)]
+            about, values = next(iter(event.left_in), ""), [(event.setting, event.guards_value)]
+        case events.PeerUnreadable():
+            about = event.region
+        case events.ReplicaLagging():
+            about = f"replication {event.region}"
         case events.ChangeFailed():
             about = event.call[0].retry_key
         case events.PeakUnmet():
@@ -62,6 +66,8 @@ KINDS: dict[type[events.Event], AlertKind] = {
     events.ChangeFailed: AlertKind.FAILED,
     events.TableUnreadable: AlertKind.TABLE_UNREADABLE,
     events.MetricsUnreadable: AlertKind.METRICS_UNREADABLE,
+    events.PeerUnreadable: AlertKind.TABLE_UNREADABLE,
+    events.ReplicaLagging: AlertKind.FAILED,
     events.PeakUnmet: AlertKind.PEAK_UNMET,
     events.AlarmFault: AlertKind.ALARM_FAULT,
     events.GuardRemoved: AlertKind.REMOVED,
@@ -120,7 +126,7 @@ def is_from_a_removed_guard(alert: Alert, removed_at: float | None) -> bool:
 def review(
     snapshot: Snapshot, state: TableState, concerns: Iterable[events.Event], orphans: Collection[tuple[Setting, Value]]
 ) -> None:
-    """End the table's alerts whose cause is over. `orphans` are the guard's bounds that have outlived their table."""
+    """End the table's alerts whose cause is over. `orphans` are the guard's values that have outlived their table."""
     current = {alert_for(event).key for event in concerns if event.severity == Severity.PAGE}
     for alert in [alert for alert in state.alerts if not alert.has_ended]:
         losses = [outage.until for group in alert.groups if (outage := state.history(group).outage)]

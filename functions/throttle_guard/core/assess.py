@@ -1,6 +1,6 @@
 """The first half of every decision: bring a table's state up to date with what has just been read."""
 
-from throttle_guard.core import ownership, scaled_capacity, tuning
+from throttle_guard.core import global_tables, ownership, peer_bounds, scaled_capacity, tuning
 from throttle_guard.core.analysis import estimate, incidents, limits, outages, peaks, records, surges
 from throttle_guard.core.cost import budget, metering
 from throttle_guard.core.model.events import Event, PauseEnded
@@ -16,6 +16,7 @@ def assess(snapshot: Snapshot, state: TableState) -> tuple[TableState, list[Even
     open_incidents = list(state.incidents)
     state.profile = snapshot.profile.name
     events = follow_table(snapshot, state)
+    state.offered_remedies = global_tables.offered_remedies(snapshot, state)
     if state.paused and state.paused_until and state.paused_until <= snapshot.now:
         state.paused, state.paused_until = False, None
         outages.note_answer(state, snapshot.now)
@@ -63,7 +64,13 @@ def _believe_reports_again(snapshot: Snapshot, state: TableState, usage: Usage) 
 
 def follow_table(snapshot: Snapshot, state: TableState) -> list[Event]:
     """Note in `state` whose each live value is, and what the limits are. This part needs no new metrics."""
+    peer_bounds.follow(snapshot, state)
     scaled_capacity.follow(snapshot, state)
     events = ownership.follow(state, snapshot.table, snapshot.now)
     limits.note_limits(snapshot.table, state, snapshot.now)
+    state.peers_unreadable_since = {
+        peer.region: state.peers_unreadable_since.get(peer.region, snapshot.now)
+        for peer in snapshot.peers
+        if peer.failure
+    }
     return events

@@ -37,7 +37,7 @@ def next_call(
         return None
     calls = into_calls(changes, state.failing_since)
     for call in sorted(calls, key=lambda call: state.retry_at.get(call[0].retry_key, 0)):
-        if call in refused or state.must_wait(call[0], now):
+        if call in refused or state.must_wait(call[0], now) or _would_level_the_regions(table, call):
             continue
         if all(ownership.is_settled(state, table, setting) for setting in _written_by(call)):
             return call
@@ -48,11 +48,16 @@ def is_still_valid(call: Call, planned_on: Table, live: Table) -> bool:
     """Whether nobody has changed what `call` rests on. DynamoDB has no conditional update to check this for us."""
     if _as_people_set_it(planned_on) != _as_people_set_it(live):
         return False
-    if any(settings.is_busy(live, setting) for setting in _written_by(call)):
+    if any(settings.is_busy(live, setting) for setting in _written_by(call)) or _would_level_the_regions(live, call):
         return False
     # Auto scaling's own changes matter only to a cut, which must not undo a scale-out.
     cuts = [change.setting for change in call if change.setting.kind == SettingKind.CAPACITY and change.is_giving_back]
     return all(settings.read(planned_on, setting) == settings.read(live, setting) for setting in cuts)
+
+
+def _would_level_the_regions(table: Table, call: Call) -> bool:
+    """A change of any maximum may reset those that differ in a global table's other Regions."""
+    return table.do_maximums_differ and call[0].setting.kind == SettingKind.ON_DEMAND_MAX
 
 
 def _as_people_set_it(table: Table) -> object:
@@ -66,7 +71,7 @@ def _as_people_set_it(table: Table) -> object:
         )
         for side, throughput in table.sides.items()
     }
-    return table.id, table.mode, table.is_global, table.insights, sides
+    return table.id, table.mode, [replica.region for replica in table.replicas], table.insights, sides
 
 
 def _written_by(call: Call) -> set[Setting]:

@@ -5,13 +5,13 @@ These events come up at every visit for as long as they are true. The recorder d
 
 from collections.abc import Iterator
 
-from throttle_guard.core import planner, rehearsal, tuning
-from throttle_guard.core.analysis import outages, peaks
+from throttle_guard.core import global_tables, peer_bounds, planner, rehearsal, tuning
+from throttle_guard.core.analysis import outages, peaks, regions
 from throttle_guard.core.cost import recommend
 from throttle_guard.core.cost.budget import Budgets
 from throttle_guard.core.cost.tradeoffs import Tradeoffs
 from throttle_guard.core.durations import DAY
-from throttle_guard.core.model.blockers import CannotRestore
+from throttle_guard.core.model.blockers import CannotRestore, LeftToPeer
 from throttle_guard.core.model.events import (
     Blocked,
     Event,
@@ -19,6 +19,7 @@ from throttle_guard.core.model.events import (
     NeedsPerson,
     NotRestored,
     PeakUnmet,
+    PeerUnreadable,
     RaiseKeptByPause,
     RaiseLooksPermanent,
     RoutineLearned,
@@ -41,13 +42,14 @@ def concerns(snapshot: Snapshot, state: TableState, plan: Plan) -> list[Event]:
     for blocker in plan.blockers:
         if isinstance(blocker, CannotRestore):
             events.append(NotRestored(blocker))
-        else:
+        elif state.incident(blocker.side) or not isinstance(blocker, LeftToPeer):
             events.append(Blocked(blocker, state.incident(blocker.side), is_in_page=blocker.side in paged))
     events += [_needs_person(state, views, plan, incident) for incident in unhelped]
     if not state.budget_ended_at and (ending := Budgets(snapshot, state, views).ending()):
         events.append(ending)
     events += _unmet_peaks(snapshot, state)
     events += _schedules_at_risk(snapshot, state)
+    events += _in_other_regions(snapshot, state)
     events += _learned_routines(snapshot, state, views)
     unreadable_since = state.metrics_unreadable_since
     if unreadable_since and snapshot.now >= unreadable_since + tuning.FAILING_SECONDS:
@@ -99,6 +101,15 @@ def _schedules_at_risk(snapshot: Snapshot, state: TableState) -> Iterator[Schedu
         for action in snapshot.table.sides[minimum.setting.side].scheduled:
             if action.expires_at > snapshot.now and action.min is None and is_lower(action.max, minimum.intended):
                 yield ScheduleAtRisk(action, minimum)
+
+
+def _in_other_regions(snapshot: Snapshot, state: TableState) -> Iterator[Event]:
+    yield from map(NotRestored, peer_bounds.left_in_peers(snapshot, state))
+    yield from regions.lagging(snapshot)
+    for peer in snapshot.peers:
+        since = state.peers_unreadable_since.get(peer.region, snapshot.now)
+        if peer.failure and snapshot.now >= since + tuning.FAILING_SECONDS:
+            yield PeerUnreadable(peer.region, peer.failure, bool(global_tables.raised_maximums(state)))
 
 
 def _has_overdue_raise(snapshot: Snapshot, state: TableState, views: TableViews) -> bool:

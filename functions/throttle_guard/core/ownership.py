@@ -104,6 +104,8 @@ def keep_all(state: TableState, now: float) -> None:
         override.unconfirmed, override.touched_at = [], now
         note_owners_value(override, value, now)
     state.index_maximums = []
+    for bound in state.peer_bounds:
+        bound.may_have_copied = []
 
 
 # Queries
@@ -174,6 +176,9 @@ def _forget_what_is_gone(state: TableState, table: Table) -> list[Event]:
         if not table.has(override.setting)
         or (is_new_table and not settings.rules_for(override.setting).outlives_its_table)
     ]
+    # An index goes from every Region of a global table, but the table may have gone only from this one.
+    elsewhere = tuple(state.peer_regions) if is_new_table else ()
+    state.peer_regions = [replica.region for replica in table.replicas]
     if is_new_table:
         state.table_id, state.switches, state.has_read_the_past = table.id, [], False
         state.index_maximums, state.histories, state.incidents = [], [], []
@@ -188,7 +193,12 @@ def _forget_what_is_gone(state: TableState, table: Table) -> list[Event]:
     pending = [override.pending for override in gone]
     events: list[Event] = [ChangeNotInEffect(each.change) for each in pending if each and not each.accepted]
     return events + [
-        DeletedWhileRaised(override.setting, override.intended, override.owners_value)
+        DeletedWhileRaised(
+            override.setting,
+            override.intended if override.intended != override.owners_value else override.value,
+            override.owners_value,
+            left_in=elsewhere if override.setting.kind == SettingKind.ON_DEMAND_MAX else (),
+        )
         for override in gone
         if override.is_outstanding
     ]

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from throttle_guard.core import remedies, restore, settings
+from throttle_guard.core import global_tables, remedies, restore, settings
 from throttle_guard.core.analysis.demand import demands as find_demands
 from throttle_guard.core.model.blockers import (
     Blocker,
     BudgetSpent,
-    GlobalTable,
     LoweredByPerson,
     NoRemedy,
     NotInProfile,
@@ -19,7 +18,7 @@ from throttle_guard.core.model.change import Change, Demand, Motive, highest_for
 from throttle_guard.core.model.plan import Plan, Proposal
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.model.table import MODE, Setting, SettingKind, Side, Table
+from throttle_guard.core.model.table import MODE, TABLE_WRITES, Setting, SettingKind, Side, Table
 from throttle_guard.core.remedies.remedy import Remedy
 from throttle_guard.core.settings.rules import Api
 from throttle_guard.core.views import TableViews
@@ -63,28 +62,32 @@ def plan_remedies(snapshot: Snapshot, state: TableState, demands: list[Demand]) 
     for each in remedies.ALL.values():
         if SettingKind.MODE in each.sets and planned.changes and not state.switch_phase.is_on_demand:
             continue  # a switching table serves its old capacity, so raises go first
-        served = [demand for demand in demands if each.name in demand.remedies]
-        proposal = each.propose(snapshot, state, served)
-        if not (proposal.changes or proposal.blockers):
-            continue
-        if blocker := _forbidden(snapshot, state, each):
-            planned.blockers += _for_each_group(snapshot.table, blocker, proposal, served)
-            continue
-        planned.blockers += proposal.blockers
-        planned.switch_intent = proposal.switch_intent or planned.switch_intent
-        left_alone = _sides_left_alone(snapshot.table, state, each)
-        for change in proposal.changes:
-            if left_alone and (side := _side_of(change, proposal)) in left_alone:
-                planned.blockers.append(LoweredByPerson(side=side))
-            elif not _is_made_already(state, change):
-                planned.changes.append(change)
+        for blocker, served in _by_blocker(snapshot, state, each, demands).items():
+            proposal = each.propose(snapshot, state, served)
+            if not blocker:
+                _accept(planned, proposal, state, _sides_left_alone(snapshot.table, state, each))
+            elif proposal.changes or proposal.blockers:
+                planned.blockers += _for_each_group(snapshot.table, blocker, proposal, served)
     planned.changes = highest_for_each_setting(planned.changes)  # two remedies may want the same one
     return planned
 
 
+def _by_blocker(
+    snapshot: Snapshot, state: TableState, remedy: Remedy, demands: Sequence[Demand]
+) -> dict[Blocker | None, list[Demand]]:
+    """The demands that `remedy` could help with, by what forbids that. Only on a global table can it differ."""
+
+    def blocker_for(side: Side, motive: Motive) -> Blocker | None:
+        return global_tables.never(snapshot, state, remedy.name, side, motive) or _forbidden(snapshot, state, remedy)
+
+    by_blocker: dict[Blocker | None, list[Demand]] = {}
+    for demand in demands:
+        if remedy.name in demand.remedies:
+            by_blocker.setdefault(blocker_for(demand.side, demand.motive), []).append(demand)
+    return by_blocker or {blocker_for(TABLE_WRITES, Motive.PRICE): []}  # a switch may have a reason of its own
+
+
 def _forbidden(snapshot: Snapshot, state: TableState, remedy: Remedy) -> Blocker | None:
-    if snapshot.table.is_global:
-        return GlobalTable()
     if remedy.name not in snapshot.profile.remedies:
         return NotInProfile(remedy=remedy.name)
     if is_paused(snapshot, state):
@@ -95,7 +98,17 @@ def _forbidden(snapshot: Snapshot, state: TableState, remedy: Remedy) -> Blocker
         return BudgetSpent()
     if snapshot.account.is_timer_silent(snapshot.now):
         return TimerSilent()
-    return None
+    return global_tables.not_now(snapshot, remedy.name)
+
+
+def _accept(planned: Plan, proposal: Proposal, state: TableState, left_alone: set[Side]) -> None:
+    planned.blockers += proposal.blockers
+    planned.switch_intent = proposal.switch_intent or planned.switch_intent
+    for change in proposal.changes:
+        if left_alone and (side := _side_of(change, proposal)) in left_alone:
+            planned.blockers.append(LoweredByPerson(side=side))
+        elif not _is_made_already(state, change):
+            planned.changes.append(change)
 
 
 def _for_each_group(table: Table, blocker: Blocker, proposal: Proposal, demands: Sequence[Demand]) -> list[Blocker]:

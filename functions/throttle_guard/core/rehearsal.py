@@ -14,6 +14,7 @@ from throttle_guard.core.model.account import PeakBudget
 from throttle_guard.core.model.blockers import (
     Blocker,
     Budget,
+    LeftToPeer,
     NoSuchIndex,
     NoSuchTable,
     NoUsualLoad,
@@ -46,7 +47,8 @@ def rehearse(snapshot: Snapshot, state: TableState, occurrence: peaks.Occurrence
         state = state.model_copy(update={"peak_budget": own_budget, "budget_ended_at": None})
     plan = planner.plan_remedies(snapshot, state, peaks.demands_by(snapshot, state, occurrence, occurrence.start))
     indexes = {side.index for side in table.sides}
-    blockers = plan.blockers + [NoSuchIndex(index=name) for name in occurrence.peak.index_reads if name not in indexes]
+    blockers = [each for each in plan.blockers if not isinstance(each, LeftToPeer)]  # that guard rehearses it
+    blockers += [NoSuchIndex(index=name) for name in occurrence.peak.index_reads if name not in indexes]
     if occurrence.peak.factor and not peaks.has_usual_load(state):
         blockers.append(NoUsualLoad() if state.usual_load_at > snapshot.now - HOUR else UsualLoadUnread())
     for demand in plan.demands:

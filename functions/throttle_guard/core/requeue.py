@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from throttle_guard.core import tuning
+from throttle_guard.core import global_tables, tuning
 from throttle_guard.core.analysis import forecast, outages, peaks
 from throttle_guard.core.cost import metering
 from throttle_guard.core.cost.budget import Budgets
@@ -29,7 +29,7 @@ def agenda_entry(
         *_to_go_on_with_the_plan(state, plan, snapshot.now),
         *_to_follow_throttling(snapshot, state),
         *_to_follow_raises(snapshot, state, views),
-        *_to_look_ahead(snapshot),
+        *_to_look_ahead(snapshot, state),
         *_to_prepare_for_routines(snapshot, state, views),
     ]
     if message_due_at is not None:
@@ -53,6 +53,7 @@ def agenda_entry(
         budget_ends_at = state.budget_ended_at
     if not moments:
         return None
+    shared = global_tables.shared_sides(snapshot, state)
     return AgendaEntry(
         table=state.table,
         due_at=min(moments),
@@ -63,7 +64,11 @@ def agenda_entry(
         incidents=len(state.incidents),
         outstanding=len(state.outstanding),
         exposure=budgets.exposure,
-        thresholds=forecast.thresholds(snapshot.table, snapshot.usage) if snapshot.profile.anticipate else [],
+        thresholds=forecast.thresholds(snapshot, state),
+        peer_sides=[
+            (peer.region, side) for peer in snapshot.peers for side in shared if snapshot.table.sides[side].maximum
+        ],
+        is_global=bool(state.offered_remedies),
     )
 
 
@@ -108,9 +113,13 @@ def _to_follow_raises(snapshot: Snapshot, state: TableState, views: TableViews) 
         yield from (moment for moment in visible_at if now < moment < now + DAY)
 
 
-def _to_look_ahead(snapshot: Snapshot) -> Iterator[float]:
+def _to_look_ahead(snapshot: Snapshot, state: TableState) -> Iterator[float]:
     yield from peaks.visit_times(snapshot)
-    if snapshot.profile.anticipate and snapshot.table.exists:
+    yield from (
+        at for since in state.peers_unreadable_since.values() if (at := since + tuning.FAILING_SECONDS) > snapshot.now
+    )
+    has_copies = any(bound.may_have_copied for bound in state.peer_bounds)
+    if (snapshot.profile.anticipate and snapshot.table.exists) or state.offered_remedies or has_copies:
         yield snapshot.now + tuning.ROUTINE_VISIT_SECONDS
     elif peaks.upcoming(snapshot):
         yield snapshot.now + HOUR

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from throttle_guard.core import remedies, scaled_capacity, settings, switch_back, trim, tuning
+from throttle_guard.core import global_tables, remedies, scaled_capacity, settings, switch_back, trim, tuning
 from throttle_guard.core.analysis.demand import for_routines
 from throttle_guard.core.analysis.forecast import outgrowing_the_owners
-from throttle_guard.core.model.blockers import GainedReplica
+from throttle_guard.core.model.blockers import ReportOnly, TableIsGlobal
 from throttle_guard.core.model.change import Cause, Change, Demand, Motive
 from throttle_guard.core.model.plan import Proposal
 from throttle_guard.core.model.snapshot import Snapshot
@@ -24,7 +24,8 @@ def what_is_not_needed(
     snapshot: Snapshot, state: TableState, views: TableViews, demands: Sequence[Demand], planned: Sequence[Change]
 ) -> Proposal:
     """Restore or trim what the load no longer needs. `planned` are the changes about to be made for `demands`."""
-    table, usage, overrides = snapshot.table, snapshot.usage, restorable(state)
+    table, usage = snapshot.table, snapshot.usage
+    overrides = [each for each in restorable(state) if not global_tables.may_be_needed_elsewhere(snapshot, each)]
     if usage is None or not overrides:
         return Proposal()
     is_switched = state.switch_phase.is_on_demand
@@ -54,10 +55,11 @@ def what_is_not_needed(
             kept.append(override)
     proposal = _restore(snapshot, state, views.owners, due, Motive.QUIET)
 
-    if not is_switched and not table.is_global:
+    if not is_switched:
         growing = {side for demand in could_be_served for side in table.group_of(demand.side)}
         steady = [override for override in kept if growing.isdisjoint(times.deciding_sides(override))]
-        proposal.changes += trim.propose(snapshot, state, views, usage, steady)
+        trims = trim.propose(snapshot, state, views, usage, steady)
+        proposal.changes += [each for each in trims if not global_tables.restore_only_reported(snapshot, state, each)]
     return proposal
 
 
@@ -78,9 +80,11 @@ def _restore(
             proposal.blockers.append(blocker)
         else:
             proposal.changes.append(change)
-    if snapshot.table.is_global and proposal.changes:
-        return Proposal(blockers=[*proposal.blockers, GainedReplica(would=tuple(proposal.changes))])
-    return proposal
+    by_reason: dict[ReportOnly | None, list[Change]] = {}
+    for change in proposal.changes:
+        by_reason.setdefault(global_tables.restore_only_reported(snapshot, state, change), []).append(change)
+    left = [TableIsGlobal(why=why, would=tuple(changes)) for why, changes in by_reason.items() if why]
+    return Proposal(by_reason.get(None, []), [*proposal.blockers, *left])
 
 
 def _change_back(snapshot: Snapshot, state: TableState, override: Override, motive: Motive) -> Change | None:

@@ -13,7 +13,15 @@ from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Override, TableState, ValueChange
-from throttle_guard.core.model.table import MODE, SCALE_IN_MARGIN, SCALE_IN_SECONDS, SettingKind, Side, Table
+from throttle_guard.core.model.table import (
+    MODE,
+    SCALE_IN_MARGIN,
+    SCALE_IN_SECONDS,
+    SettingKind,
+    Side,
+    Table,
+    Throughput,
+)
 from throttle_guard.core.model.usage import Minute, Usage
 from throttle_guard.core.views import TableViews
 
@@ -36,7 +44,8 @@ def is_minimum_raised(state: TableState, side: Side) -> bool:
 def is_left_to_auto_scaling(snapshot: Snapshot, state: TableState, override: Override) -> bool:
     """Whether the policy gets its time to scale in. With `anticipate`, a raise made ahead of need is cut at once."""
     minimum = state.override(override.setting.side.setting(SettingKind.SCALING_MIN))
-    return not (snapshot.profile.anticipate and minimum and minimum.motive != Motive.THROTTLE)
+    is_cut_at_once = snapshot.profile.anticipate and minimum and minimum.motive != Motive.THROTTLE
+    return snapshot.table.is_global or not is_cut_at_once
 
 
 def note_intent(snapshot: Snapshot, state: TableState, call: list[Change]) -> None:
@@ -111,8 +120,7 @@ def _is_down(snapshot: Snapshot, state: TableState, override: Override) -> bool:
     side = override.setting.side
     throughput = snapshot.table.sides[side]
     if throughput.scales_in:
-        scales_in_below = (throughput.target - SCALE_IN_MARGIN) * throughput.capacity
-        if _recent_use(snapshot.usage, side) > scales_in_below:
+        if _recent_use(snapshot.usage, side) > _scales_in_below(throughput):
             return True  # the policy keeps this capacity for the load, so the raise no longer explains it
     elif is_minimum_raised(state, side):
         return False
@@ -165,8 +173,23 @@ def cut(snapshot: Snapshot, state: TableState, override: Override, motive: Motiv
         may_wait = motive != Motive.REQUEST and is_left_to_auto_scaling(snapshot, state, override)
         if snapshot.usage is None or (may_wait and snapshot.now < override.raised_at + SCALE_IN_PATIENCE_SECONDS):
             return None
+        if snapshot.table.is_global and _may_yet_scale_in(snapshot.table, snapshot.usage, override, snapshot.now):
+            return None
     units = _units_to_keep(snapshot, state, override)
     if units >= _intended_units(override):
         return None
     reason = "Lowering a minimum does not bring the capacity down."
     return Change(setting=override.setting, old=override.intended, new=units, motive=motive, reason=reason)
+
+
+def _may_yet_scale_in(table: Table, usage: Usage, override: Override, now: float) -> bool:
+    """On a global table a cut takes a person, so auto scaling must first have had every chance."""
+    throughput, since = table.sides[override.setting.side], now - SCALE_IN_PATIENCE_SECONDS
+    was_in_use = usage.peak_consumed(override.setting.side, since - tuning.SCALING_DELAY_SECONDS) > _scales_in_below(
+        throughput
+    )
+    return was_in_use or override.raised_at > since or throughput.next_decrease_at(since) > since
+
+
+def _scales_in_below(throughput: Throughput) -> float:
+    return (throughput.target - SCALE_IN_MARGIN) * throughput.capacity

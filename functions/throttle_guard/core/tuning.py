@@ -167,6 +167,7 @@ FIRST_REPEAT_SECONDS = HOUR
 HIGHER_RUN_FACTOR = 2
 # It also pages again if a run is this much longer than any before it.
 LONGER_RUN_FACTOR = 1.5
+REPLICATION_LAG_SECONDS = 5 * MINUTE  # the usual lag is a second; this much is more than auto scaling's delay explains
 DECREASE_PATIENCE_SECONDS = HOUR + 30 * MINUTE  # DynamoDB allows one every hour, so a longer wait has another cause
 
 

@@ -160,8 +160,12 @@ def test_partitions_are_not_warmed_for_more_than_the_maximum_admits(maximum, exp
 # Thresholds
 
 
+def thresholds_of(table, usage):
+    return thresholds(build.snapshot(table, usage=usage), build.state(table))
+
+
 def test_on_demand_the_timer_watches_the_maximum_or_warm_throughput_whichever_comes_first():
-    assert thresholds(capped(MAXIMUM), None) == [
+    assert thresholds_of(capped(MAXIMUM), None) == [
         (READS, tuning.PREWARM_FROM_SHARE * INITIAL_WARM_UNITS[READS.direction]),
         (WRITES, NEAR),
     ]
@@ -176,11 +180,11 @@ def test_on_demand_the_timer_watches_the_maximum_or_warm_throughput_whichever_co
     ],
 )
 def test_the_timer_watches_the_least_capacity_that_a_side_may_have_by_the_next_visit(table, rates, units):
-    assert dict(thresholds(table, build.usage(table, {WRITES: rates})))[WRITES] == units
+    assert dict(thresholds_of(table, build.usage(table, {WRITES: rates})))[WRITES] == units
 
 
 def test_without_metrics_the_timer_watches_the_scaling_minimum():
-    assert dict(thresholds(scaled(1000, minimum=1), None))[WRITES] == 1
+    assert dict(thresholds_of(scaled(1000, minimum=1), None))[WRITES] == 1
 
 
 @pytest.mark.parametrize(("less_units", "expected"), [(0, False), (1, True)])

@@ -29,7 +29,7 @@ NEEDS_PERSON = events.NeedsPerson(INCIDENT, (), (), is_stuck=False)
 PEAK_UNMET = events.PeakUnmet(PEAK, NOW + HOUR, (), is_within_a_day=True, seconds_to_end=2 * HOUR)
 BUDGET_ENDED = events.BudgetEnded(Budget.DAILY, (READS, WRITES))
 LOWERED = events.PersonLowered(CAPACITY, 300, 100, (WRITES,))
-LEFT_GLOBAL = events.NotRestored(blockers.GainedReplica(would=(RESTORE,)))
+LEFT_GLOBAL = events.NotRestored(blockers.TableIsGlobal(would=(RESTORE,)))
 LEFT_ON_DEMAND = events.NotRestored(blockers.TableIsOnDemand(would=(RESTORE,)))
 
 
@@ -165,7 +165,7 @@ def test_news_that_differs_in_what_matters_is_never_taken_for_a_repeat():
         events.Blocked(blockers.GlobalTable(), None),
         LEFT_GLOBAL,
         LEFT_ON_DEMAND,
-        events.NotRestored(blockers.GainedReplica(would=(build.change(CAPACITY, 900, 100, Motive.QUIET),))),
+        events.NotRestored(blockers.TableIsGlobal(would=(build.change(CAPACITY, 900, 100, Motive.QUIET),))),
         PEAK_UNMET,
         replace(PEAK_UNMET, is_within_a_day=False),
         replace(PEAK_UNMET, peak=PEAK.model_copy(update={"writes": 9000})),

@@ -79,7 +79,10 @@ def test_only_the_exact_value_proves_a_change_except_that_warm_throughput_may_be
     [(READS.setting(SettingKind.WARM), PRICES.read_prewarm_unit), (WARM, PRICES.write_prewarm_unit), (CAPACITY, 0)],
 )
 def test_only_a_prewarm_has_a_one_off_charge_and_only_for_the_added_units(setting, unit_usd):
-    assert settings.rules_for(setting).one_off_usd(PRICES, setting, 4000, 9000) == (9000 - 4000) * unit_usd
+    assert (
+        settings.rules_for(setting).one_off_usd(PRICES, build.on_demand(), setting, 4000, 9000)
+        == (9000 - 4000) * unit_usd
+    )
 
 
 @pytest.mark.parametrize(

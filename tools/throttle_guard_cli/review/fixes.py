@@ -86,7 +86,9 @@ def _cheapest(snapshot: Snapshot, review: TableReview, changes: list[Change], lo
     """Prices the load that was served, against the owner's settings together with the guard's raises."""
     prices, owners = snapshot.config.prices, TableViews(snapshot.table, review.state).owners
     if owners.on_demand:  # the same requests cost the same, whoever lifted the maximum
-        once_usd = sum(settings.rules_for(c.setting).one_off_usd(prices, c.setting, c.old, c.new) for c in changes)
+        once_usd = sum(
+            settings.rules_for(c.setting).one_off_usd(prices, owners, c.setting, c.old, c.new) for c in changes
+        )
         return Fix(review.name, changes, 0 - once_usd)
     if len(load) < LEAST_HOURS_PRICED:
         return Fix(review.name, changes)

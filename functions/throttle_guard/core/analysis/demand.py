@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from throttle_guard.core import remedies, text, tuning
-from throttle_guard.core.analysis import peaks
+from throttle_guard.core.analysis import peaks, regions
 from throttle_guard.core.analysis.diagnosis import cause_at_limit, reason_at_limit
 from throttle_guard.core.analysis.forecast import forecast
 from throttle_guard.core.config import RemedyName
@@ -26,6 +26,7 @@ def demands(snapshot: Snapshot, state: TableState, views: TableViews) -> list[De
     beyond_raising = {demand.side for demand in found if not demand.remedies & remedies.RAISES}
     forecasts = forecast(snapshot, state, views)
     found += [demand for demand in forecasts if demand.side not in beyond_raising]
+    found += regions.replicated_writes(snapshot, state)
     found += for_routines(snapshot, state, views, snapshot.now)
     found += _on_other_indexes(snapshot, state, found)
     for occurrence in peaks.upcoming(snapshot):

@@ -107,8 +107,10 @@ def diagnose(snapshot: Snapshot, state: TableState, intended: Table, side: Side)
     else:
         is_bursty = len(bursts) > 1 or (worst in bursts and is_below_limit)
         cause, why = cause_at_limit(snapshot, intended, side, met.reason, is_bursty=is_bursty)
+    where = f" in {worst.region}" if worst.region else ""
     seen = (
-        f"In the minute from {text.when(worst.start, snapshot.now)}, {worst.consumed:,.0f} units a second were served "
+        f"In the minute from {text.when(worst.start, snapshot.now)}{where}, "
+        f"{worst.consumed:,.0f} units a second were served "
         f"and {text.count(worst.throttles, 'attempt')} throttled, "
         f"so demand was {text.span(worst.least_demand, worst.demand)}"
     )

@@ -12,8 +12,8 @@ from throttle_guard.core.model.change import Demand, Motive
 from throttle_guard.core.model.history import TrafficHistory
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.model.table import BURST_CREDIT_SECONDS, Side, Table
-from throttle_guard.core.model.usage import Minute, ThrottleReason, Usage
+from throttle_guard.core.model.table import BURST_CREDIT_SECONDS, Direction, Side, Table
+from throttle_guard.core.model.usage import Minute, ThrottleReason
 from throttle_guard.core.views import TableViews
 
 STEP_SECONDS = 5  # of a load that is played forward
@@ -185,17 +185,24 @@ def project(minutes: Sequence[Minute], until: float) -> float:
     return minutes[-1].demand + max(0, min(rises, default=0)) * minutes_ahead
 
 
-def thresholds(table: Table, usage: Usage | None) -> list[tuple[Side, float]]:
-    """For each side, a rate below which `forecast` would find nothing, so that the timer need not visit."""
-    found = []
+def thresholds(snapshot: Snapshot, state: TableState) -> list[tuple[Side, float]]:
+    """For each side that is watched between alarms, a rate below which the timer need not visit.
+
+    Those are all sides with `anticipate`, and the writes of a global table whose peers count on this guard to follow.
+    """
+    table, usage, found = snapshot.table, snapshot.usage, []
+    follows_peers = RemedyName.RAISE_CAPACITY in state.offered_remedies
     for side, throughput in table.sides.items():
+        is_replicated = follows_peers and side.direction == Direction.WRITE
+        if not (snapshot.profile.anticipate or is_replicated):
+            continue
         if table.on_demand:
             units = min(tuning.NEAR_SHARE * table.limit(side), tuning.PREWARM_FROM_SHARE * table.partition_limit(side))
         else:  # auto scaling may scale in before the next visit
             recent = usage.last(side, tuning.FRESH_MINUTES) if usage else ()
             lowest_units = min((minute.demand for minute in recent), default=0)
             units = min(throughput.capacity, throughput.capacity_for(lowest_units))
-        found.append((side, units))
+        found.append((side, tuning.SATURATED_SHARE * units if is_replicated else units))
     return found
 
 

@@ -5,7 +5,7 @@ A write passes the table and every index, so the sides of a group share their ou
 
 from collections.abc import Sequence
 
-from throttle_guard.core import settings, tuning
+from throttle_guard.core import global_tables, settings, tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.durations import DAY, MINUTE
 from throttle_guard.core.model.change import Cause, Change, Motive
@@ -147,8 +147,14 @@ def _is_help_coming(
     answered_at = page.answered_at if page and page.answered_at else 0
     if outage.until > max(outage.began_at, answered_at) + tuning.PATIENCE_SECONDS:
         return False
-    may_switch = incident.cause == Cause.MICRO_BURST and RemedyName.SWITCH_MODE in snapshot.profile.remedies
-    if may_switch and snapshot.now < outage.began_at + tuning.SWITCH_PATIENCE_SECONDS:
+    may_switch = RemedyName.SWITCH_MODE in snapshot.profile.remedies and not table.is_global
+    if (
+        incident.cause == Cause.MICRO_BURST
+        and may_switch
+        and snapshot.now < outage.began_at + tuning.SWITCH_PATIENCE_SECONDS
+    ):
+        return True
+    if incident.cause == Cause.ON_DEMAND_MAXIMUM and global_tables.is_help_coming(snapshot, state, incident.side):
         return True
     if _is_change_underway(snapshot, state, group, planned) or _has_been_outgrown(snapshot, state, views, incident):
         return True

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
 from throttle_guard.core import tuning
+from throttle_guard.core.config import Prices
 from throttle_guard.core.cost import pricing
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.change import new_values
@@ -69,16 +71,26 @@ def meter(snapshot: Snapshot, state: TableState) -> None:
         state.burn_usd_per_hour = 0
     for start, end, guards, owners in _unmetered_periods(snapshot.table, state, until):
         for minute in range(int(start // MINUTE * MINUTE), math.ceil(end), MINUTE):
-            if usage and minute >= usage.since:
-                use = _lowest_use(usage, guards, minute, minute)
-                lowest_use = _lowest_use(usage, guards, minute - tuning.SCALING_CLIMB_SECONDS, minute)
-                usd_per_hour = pricing.extra_at_use(prices, guards, owners, use, lowest_use)
+            if usage and usage.regions:  # each pays for what it has used, replicated writes included
+                regional = replace(guards, replicas=()), replace(owners, replicas=())
+                usd_per_hour = sum(_extra_usd(prices, state, *regional, each, minute) for each in usage.regions)
             else:
-                usd_per_hour = pricing.extra_at_full_use(prices, guards, owners, state.shares)
+                usd_per_hour = _extra_usd(prices, state, guards, owners, usage, minute)
             seconds = min(end, minute + MINUTE) - max(start, minute)
             charge(state, usd_per_hour * seconds / HOUR, minute)
             state.burn_usd_per_hour = usd_per_hour
     state.metered_until = max(state.metered_until, until)
+
+
+def _extra_usd(
+    prices: Prices, state: TableState, guards: Table, owners: Table, usage: Usage | None, minute: int
+) -> float:
+    """Dollars an hour, in the minute that starts then."""
+    if usage is None or minute < usage.since:
+        return pricing.extra_at_full_use(prices, guards, owners, state.shares)
+    use = _lowest_use(usage, guards, minute, minute)
+    lowest_use = _lowest_use(usage, guards, minute - tuning.SCALING_CLIMB_SECONDS, minute)
+    return pricing.extra_at_use(prices, guards, owners, use, lowest_use)
 
 
 def unmetered_usd(snapshot: Snapshot, state: TableState) -> float:

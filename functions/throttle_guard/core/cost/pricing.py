@@ -16,12 +16,14 @@ Shares = Mapping[Side, float]  # an index's write units for each of the table's;
 
 
 def unit_hour_usd(prices: Prices, table: Table, direction: Direction, mode: Mode) -> float:
-    """The price of one unit a second, for an hour."""
+    """The price of one unit a second, for an hour. A write is paid for in every Region of a global table."""
     is_read = direction == Direction.READ
     if mode == Mode.ON_DEMAND:
         usd = (prices.read_per_million if is_read else prices.write_per_million) * HOUR / 1e6
     else:
         usd = prices.read_unit_hour if is_read else prices.write_unit_hour
+    if not is_read:
+        usd *= table.region_count
     return usd * prices.infrequent_access_factor if table.is_infrequent_access else usd
 
 
@@ -60,6 +62,8 @@ def extra_at_full_use(prices: Prices, guards: Table, owners: Table, shares: Shar
         if _is_unchanged(guards, owners, group):
             continue
         unit_usd = unit_hour_usd(prices, guards, group[0].direction, guards.mode)
+        if guards.on_demand and group[0].direction == Direction.READ:
+            unit_usd *= guards.region_count  # each Region may read up to the one maximum
         in_group = {side: shares.get(side, 1) for side in group}
         if guards.mode != owners.mode:
             owners_idle_usd = usd_per_hour(prices, owners, dict.fromkeys(group, 0))

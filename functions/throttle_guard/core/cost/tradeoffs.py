@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from throttle_guard.core import text, tuning
+from throttle_guard.core import global_tables, text, tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost import pricing
 from throttle_guard.core.cost.modes import usd_per_hour
@@ -66,9 +66,11 @@ class Tradeoffs:
     def routines(self, history: TrafficHistory) -> list[Routine]:
         """Those that the guard may prepare for, and that are worth it."""
         remedy = RemedyName.RAISE_MAXIMUM if self._views.owners.on_demand else RemedyName.RAISE_CAPACITY
-        if remedy not in self._profile.remedies or self._snapshot.table.is_global:
-            return []
         side = history.side
+        if remedy not in self._profile.remedies or global_tables.never(
+            self._snapshot, self._state, remedy, side, Motive.PEAK
+        ):
+            return []
         return [
             routine
             for routine in history.routines

@@ -73,6 +73,9 @@ class AgendaEntry(Stored):
     exposure: Exposure = Exposure()
     # For a profile that anticipates: the consumption of each side that is worth a visit.
     thresholds: list[tuple[Side, float]] = Field(default_factory=list, alias="tripwires")
+    # In a global table's home Region: the sides whose throttling in each other Region is worth a visit.
+    peer_sides: list[tuple[str, Side]] = Field(default_factory=list)
+    is_global: bool = False  # and watched for the sake of its other Regions
 
 
 class Claim(Stored):
@@ -106,6 +109,8 @@ class AccountState(Stored):
     # Discovery
     discovered_at: float = Field(0, alias="surveyed_at")
     config_digest: str = ""
+    global_search_at: float = 0  # when the latest search for global tables ended
+    global_search_after: str | None = None  # the name that a search under way has come to
 
     # Messages
     messaged_at: dict[str, float] = Field(default_factory=dict, alias="messaged")  # each table's last own message

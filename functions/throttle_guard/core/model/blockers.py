@@ -1,7 +1,7 @@
 """The reasons why the guard does not make a change. `notify/wording/blockers.py` puts them into words."""
 
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum, StrEnum, auto
 from typing import ClassVar
 
 from throttle_guard.core.config import RemedyName
@@ -24,6 +24,20 @@ class Cap(Enum):
     ACCOUNT_TOTAL_UNKNOWN = auto()
     WARM_THROUGHPUT = auto()
     RAISE_FACTOR = auto()  # the profile's max_raise_factor
+    PEER_MAXIMUM = auto()  # auto scaling's, in a Region of a global table where no guard would raise it
+    PEER_QUOTA = auto()
+
+
+class ReportOnly(StrEnum):
+    """Why the guard leaves a change to a global table to a person."""
+
+    NOT_OPTED_IN = "not-opted-in"
+    KIND = "kind"  # it is strongly consistent, multi-account or legacy
+    MODE = "mode"
+    CAPACITY = "capacity"  # only UpdateTable could set it, or bring it down again
+    MAXIMUMS_DIFFER = "maximums-differ"
+    WARM = "warm"
+    QUOTA = "quota"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,8 +68,41 @@ class LoweredByPerson(Blocker):
     name = "hands-off"
 
 
+@dataclass(frozen=True, kw_only=True)
 class GlobalTable(Blocker):
     name, can_be_done_by_hand = "global", True
+    why: ReportOnly = ReportOnly.NOT_OPTED_IN
+
+    @property
+    def code(self) -> str:
+        return self.name if self.why == ReportOnly.NOT_OPTED_IN else f"{self.name}-{self.why}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class InRegion(Blocker):
+    """The reason lies in another Region of a global table."""
+
+    region: str
+
+
+class LeftToPeer(InRegion):
+    name = "left-to-peer"  # whose guard will make the change
+
+
+class NotTheHome(InRegion):
+    name, can_be_done_by_hand = "not-home", True  # and no guard is at work there
+
+
+class HeldByPeer(InRegion):
+    name = "held-by-peer"  # whose guard has raised a maximum, and will raise no further
+
+
+class ReplicaComingOrGoing(InRegion):
+    name = "replica-changing"
+
+
+class ReplicaUnreadable(InRegion):
+    name, can_be_done_by_hand = "replica-unreadable", True
 
 
 class Paused(Blocker):
@@ -138,8 +185,22 @@ class MaximumBelowMinimum(CannotRestore):
     name = "left-above-minimum"
 
 
-class GainedReplica(CannotRestore):
+@dataclass(frozen=True, kw_only=True)
+class TableIsGlobal(CannotRestore):
     name, can_be_done_by_hand = "left-global", True
+    why: ReportOnly = ReportOnly.NOT_OPTED_IN
+
+
+@dataclass(frozen=True, kw_only=True)
+class CopiedToReplica(CannotRestore):
+    """The changes in `would` are for that Region."""
+
+    name, can_be_done_by_hand = "left-in-replica", True
+    region: str
+
+    @property
+    def code(self) -> str:
+        return f"{self.name}-{self.region}"
 
 
 class GainedVectorIndex(CannotRestore):

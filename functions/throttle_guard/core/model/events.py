@@ -52,6 +52,7 @@ class EventName(StrEnum):
     FAILED = "failed"
     UNCONFIRMED = "unconfirmed"
     PEAK_UNMET = "peak-unmet"
+    REPLICA_LAGGING = "replica-lagging"
     ALARM_FAULT = "alarm-fault"
     HOT_KEYS = "hot-keys"
     ADVICE = "advice"
@@ -322,11 +323,12 @@ class DeletedWhileRaised(Event):
     setting: Setting
     guards_value: Value
     owners_value: Value
+    left_in: tuple[str, ...] = ()  # the other Regions, if only this replica of a global table went, and they share it
 
     @property
     def is_left_behind(self) -> bool:
-        """A scaling target outlives its table."""
-        return self.setting.kind in SCALING_BOUNDS
+        """A scaling target outlives its table too."""
+        return bool(self.left_in) or self.setting.kind in SCALING_BOUNDS
 
     @property
     def name(self) -> EventName:
@@ -436,6 +438,35 @@ class TableUnreadable(Event):
 
 class MetricsUnreadable(Event):
     name, severity, dedupe = EventName.FAILED, Severity.PAGE, Dedupe("blind", DAY)
+
+
+@dataclass(frozen=True)
+class PeerUnreadable(Event):
+    name = EventName.FAILED
+    region: str
+    failure: Failure
+    keeps_a_raise: bool  # of a maximum, which may be needed in that Region
+
+    @property
+    def severity(self) -> Severity:
+        return Severity.PAGE if self.keeps_a_raise else Severity.WARNING
+
+    @property
+    def dedupe(self) -> Dedupe:
+        return Dedupe(f"unreadable {self.region} {self.severity}", DAY)
+
+
+@dataclass(frozen=True)
+class ReplicaLagging(Event):
+    """A raise lets in more writes than another Region takes."""
+
+    name, severity = EventName.REPLICA_LAGGING, Severity.PAGE
+    region: str
+    seconds: float
+
+    @property
+    def dedupe(self) -> Dedupe:
+        return Dedupe(f"lagging {self.region}", HOUR)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from throttle_guard.core.config import Config, Profile
 from throttle_guard.core.model.account import AccountState, ProvisionedTotal
 from throttle_guard.core.model.failure import Failure
+from throttle_guard.core.model.peer import Peer
 from throttle_guard.core.model.table import Side, Table
 from throttle_guard.core.model.usage import ClientReport, LoadChange, Usage
 
@@ -16,6 +17,7 @@ class Snapshot:
     config: Config
     profile: Profile
     account: AccountState = field(default_factory=AccountState)
+    peers: tuple[Peer, ...] = ()  # one for each replica, if the guard may change this global table
     usage: Usage | None = None  # None when the metrics were not read, which never counts as quiet
     past_usage: Usage | None = None  # the last two weeks, of the sides that were throttled; it is read once
     hourly_usage: Usage | None = None  # the last week by the hour, when a peak's `factor` needs it afresh

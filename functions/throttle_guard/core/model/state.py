@@ -93,6 +93,15 @@ class Override(Stored):
         return self.value != self.owners_value or self.pending is not None
 
 
+class PeerBound(Stored):
+    """A scaling bound in another Region of a global table."""
+
+    region: str
+    setting: Setting
+    owners_value: Value
+    may_have_copied: list[Value] = Field(default_factory=list)  # this guard's raises, which that Region may have got
+
+
 class HourlyExtension(Stored):
     """A person's leave to pass the profile's hourly budget, and its max_raise_factor, for a while."""
 
@@ -206,6 +215,13 @@ class TableState(Stored):
     budget_ended_at: float | None = None
     is_holding: bool = False  # the budget has ended, and the profile keeps what is in place
     resume_usd: float | None = None  # what has to be free again before the guard helps after that
+
+    # A global table. The guards of the other Regions read these too.
+    peer_regions: list[str] = Field(default_factory=list)
+    offered_remedies: list[str] = Field(default_factory=list)  # those that the other Regions may count on
+    seen_bounds: list[tuple[Setting, Value]] = Field(default_factory=list)  # this Region's, at the last visit
+    peer_bounds: list[PeerBound] = Field(default_factory=list)
+    peers_unreadable_since: dict[str, float] = Field(default_factory=dict)  # by Region
 
     # A person's instructions
     paused: bool = False

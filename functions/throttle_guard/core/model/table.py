@@ -194,6 +194,32 @@ class Throughput(NamedTuple):
         return max(now, min(self.decreased_at + HOUR, next_midnight))
 
 
+class Replication(StrEnum):
+    """The kinds of global table.
+
+    https://docs.aws.amazon.com/amazondynamodb/latest/developerguide/V2globaltables_HowItWorks.html
+    """
+
+    EVENTUAL = "eventually consistent"  # version 2019.11.21, in one account
+    STRONG = "strongly consistent"
+    MULTI_ACCOUNT = "multi-account"
+    LEGACY = "legacy"  # version 2017.11.29
+
+
+@dataclass(frozen=True)
+class Replica:
+    """A global table in another Region, as this Region describes it."""
+
+    region: str
+    status: str = "ACTIVE"
+    # Its on-demand read maximums, by index, where they differ from this Region's. None is no maximum.
+    own_maximums: Mapping[str | None, int | None] = field(default_factory=dict)
+
+    @property
+    def is_coming_or_going(self) -> bool:
+        return self.status in ("CREATING", "DELETING")
+
+
 @dataclass(frozen=True)
 class Table:
     name: str
@@ -204,7 +230,8 @@ class Table:
     sides: Mapping[Side, Throughput] = field(default_factory=dict)  # the table's own come first
     insights: Mapping[str | None, Insights] = field(default_factory=dict)  # by index; only those that were read
     switched_at: float | None = None  # when it last became on-demand, by a switch or by its creation
-    is_global: bool = False
+    replicas: tuple[Replica, ...] = ()  # in the other Regions
+    replication: Replication = Replication.EVENTUAL  # it means nothing without replicas
     is_infrequent_access: bool = False
     has_vector_index: bool = False
 
@@ -215,6 +242,22 @@ class Table:
     @property
     def on_demand(self) -> bool:
         return self.mode == Mode.ON_DEMAND
+
+    @property
+    def region(self) -> str:
+        return self.arn.split(":")[3] if self.arn else ""
+
+    @property
+    def is_global(self) -> bool:
+        return bool(self.replicas)
+
+    @property
+    def region_count(self) -> int:
+        return 1 + len(self.replicas)
+
+    @property
+    def do_maximums_differ(self) -> bool:
+        return any(replica.own_maximums for replica in self.replicas)
 
     @cached_property
     def _writes(self) -> list[Side]:

@@ -40,6 +40,7 @@ class Minute(NamedTuple):
     throttles: float = 0  # events in the minute, retries included
     reason: ThrottleReason | None = None  # the one with most events, if the per-cause metrics say
     throttles_elsewhere: float = 0  # for writes: the group's events, less this side's own
+    region: str = ""  # if it is another Region's minute
 
     @property
     def end(self) -> float:
@@ -74,6 +75,8 @@ class Usage:
     visible_until: float  # the end of the newest minute
     # The capacity or the maximum that CloudWatch recorded, by time. It is read only for a side that is throttled.
     recorded_limits: Mapping[Side, Mapping[float, float]] = field(default_factory=dict)
+    # If `minutes` are those of a global table's neediest Region: each Region's own, or None where they are unknown.
+    regions: Sequence["Usage | None"] = ()
 
     @property
     def settled_until(self) -> float:

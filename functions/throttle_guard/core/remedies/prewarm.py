@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from throttle_guard.core import tuning
+from throttle_guard.core import global_tables, tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost.budget import Budgets
 from throttle_guard.core.model.blockers import Cap
@@ -28,7 +28,8 @@ def propose(snapshot: Snapshot, state: TableState, demands: Sequence[Demand]) ->
         could_be_used = demand.motive == Motive.PEAK or table.limit(demand.side) > warm_units
         wanted_units = min(with_headroom(demand, tuning.CAPACITY_HEADROOM), demand.most_for_good)
         if min(demand.units, wanted_units) > warm_units and could_be_used and not throughput.is_warming:
-            raises.append(Raise(demand, throughput.warm, wanted_units, {Cap.TABLE_QUOTA: throughput.quota}))
+            caps = {Cap.TABLE_QUOTA: throughput.quota, **global_tables.peer_caps(snapshot, state, demand.side)}
+            raises.append(Raise(demand, throughput.warm, wanted_units, caps))
 
     def changes_for(demand: Demand, units: int) -> list[Change]:
         return [change_for(demand, SettingKind.WARM, units, table, snapshot.config.prices)]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from throttle_guard.core import account_quota, tuning
+from throttle_guard.core import account_quota, global_tables, tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost.budget import Budgets
 from throttle_guard.core.model.blockers import Cap
@@ -35,7 +35,7 @@ def propose(snapshot: Snapshot, state: TableState, demands: Sequence[Demand]) ->
         for demand in sharing:
             present_units = _assured_units(state, table, demand)
             caps = {Cap.TABLE_QUOTA: table.sides[demand.side].quota, **account_caps[demand.side]}
-            caps |= _warm_cap(snapshot, views, demand)
+            caps |= _warm_cap(snapshot, views, demand) | global_tables.peer_caps(snapshot, state, demand.side)
             most_units = _most_in_one_step(views, demand, unproven_room * demand.units / all_units)
             raises.append(Raise(demand, present_units, _wanted_units(views, demand, present_units, most_units), caps))
     raises.sort(key=lambda each: unmet.index(each.demand))  # the most pressing first

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from throttle_guard.core import tuning
+from throttle_guard.core import global_tables, tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost.budget import Budgets
 from throttle_guard.core.model.blockers import Cap
@@ -26,7 +26,7 @@ def propose(snapshot: Snapshot, state: TableState, demands: Sequence[Demand]) ->
         throughput = table.sides[demand.side]
         if throughput.maximum is None or demand.units <= throughput.maximum:
             continue
-        caps: dict[Cap, float] = {Cap.TABLE_QUOTA: throughput.quota}
+        caps = {Cap.TABLE_QUOTA: throughput.quota, **global_tables.peer_caps(snapshot, state, demand.side)}
         owners_maximum = views.owners.sides[demand.side].maximum
         if owners_maximum and not state.hourly_extension:  # it may be shielding something downstream
             caps[Cap.RAISE_FACTOR] = snapshot.profile.max_raise_factor * owners_maximum

@@ -52,7 +52,7 @@ def greatest_by_side(demands: Sequence[Demand]) -> list[Demand]:
 def change_for(demand: Demand, kind: SettingKind, units: int, intended: Table, prices: Prices) -> Change:
     setting = demand.side.setting(kind)
     old = settings.read(intended, setting)
-    usd = settings.rules_for(setting).one_off_usd(prices, setting, old, units)
+    usd = settings.rules_for(setting).one_off_usd(prices, intended, setting, old, units)
     return Change(setting=setting, old=old, new=units, motive=demand.motive, reason=demand.reason, one_off_usd=usd)
 
 

@@ -93,7 +93,7 @@ def _decide(
         if history.burstiness > 1 and history.surged_until >= usage.settled_until:
             reason = "On demand, bursts are served without paying for the gaps between them."
             return SwitchIntent(at=snapshot.now, motive=Motive.THROTTLE, reason=reason, side=history.side)
-    if RemedyName.SWITCH_MODE not in snapshot.profile.remedies:
+    if RemedyName.SWITCH_MODE not in snapshot.profile.remedies or snapshot.table.is_global:
         return None
     if RemedyName.RAISE_CAPACITY not in snapshot.profile.remedies:
         for demand in demands:

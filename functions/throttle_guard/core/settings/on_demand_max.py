@@ -14,4 +14,4 @@ class OnDemandMax(SettingRules):
     is_set_by_a_switch = True
 
     def is_busy(self, table: Table, setting: Setting) -> bool:
-        return table.sides[setting.side].is_updating
+        return table.sides[setting.side].is_updating or any(each.status == "UPDATING" for each in table.replicas)

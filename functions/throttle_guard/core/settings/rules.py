@@ -57,7 +57,7 @@ class SettingRules:
 
     # How it is priced. What a limit costs by the hour follows from the table's settings: see `cost/pricing.py`.
 
-    def one_off_usd(self, prices: Prices, setting: Setting, old: Value, new: Value) -> float:
+    def one_off_usd(self, prices: Prices, table: Table, setting: Setting, old: Value, new: Value) -> float:
         return 0
 
     # How it is restored

@@ -20,8 +20,8 @@ class Warm(SettingRules):
         """Warm throughput also grows by itself, so a higher value proves the change too."""
         return live == asked or is_lower(asked, live)
 
-    def one_off_usd(self, prices: Prices, setting: Setting, old: Value, new: Value) -> float:
+    def one_off_usd(self, prices: Prices, table: Table, setting: Setting, old: Value, new: Value) -> float:
         assert isinstance(old, int)
         assert isinstance(new, int)
         unit_usd = prices.read_prewarm_unit if setting.direction == Direction.READ else prices.write_prewarm_unit
-        return (new - old) * unit_usd
+        return (new - old) * unit_usd * table.region_count

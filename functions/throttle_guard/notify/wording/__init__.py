@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from throttle_guard.core.model import events
-from throttle_guard.notify.wording import account, advice, blockers, budgets, changes, incidents
+from throttle_guard.notify.wording import account, advice, blockers, budgets, changes, incidents, regions
 from throttle_guard.notify.wording.draft import Draft, Scene
 
 # The wording of these events needs the table's snapshot and state, which a Scene carries.
@@ -28,6 +28,8 @@ _IN_SCENE: dict[type[events.Event], Callable[[Any, Scene], Draft]] = {
     events.Blocked: blockers.blocked,
     events.NotRestored: blockers.not_restored,
     events.PeakUnmet: blockers.peak_unmet,
+    events.PeerUnreadable: regions.peer_unreadable,
+    events.ReplicaLagging: regions.replica_lagging,
     events.BudgetEnding: budgets.ending,
     events.BudgetEnded: budgets.ended,
     events.RaiseKeptByPause: budgets.raise_kept_by_pause,

@@ -2,7 +2,7 @@
 
 import math
 
-from throttle_guard.core import text, tuning
+from throttle_guard.core import global_tables, text, tuning
 from throttle_guard.core.cost import recommend
 from throttle_guard.core.model import events
 from throttle_guard.core.model.change import Cause
@@ -56,7 +56,11 @@ def corrected(incident: Incident, scene: Scene) -> str:
 
 def _values_for_good(incident: Incident, scene: Scene) -> str:
     """Empty for a cause whose fix is no value. The guard's own raise has no part in the figures."""
-    side, cause, owners = incident.side, incident.cause, scene.views.owners.sides[incident.side]
+    side, cause = incident.side, incident.cause
+    raised_by_peers = [
+        each for peer in scene.snapshot.peers if peer.state for each in global_tables.raised_maximums(peer.state)
+    ]
+    owners = scene.views.owners.with_values({each.setting: each.owners_value for each in raised_by_peers}).sides[side]
     units = max(incident.demand_units, owners.maximum or owners.min or 0)
 
     def value(kind: SettingKind, headroom: float) -> str:

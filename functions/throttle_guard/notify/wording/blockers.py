@@ -1,5 +1,6 @@
 """The wording of what the guard will not do, or cannot."""
 
+from throttle_guard.aws.commands import commands as aws_commands
 from throttle_guard.core import text, tuning
 from throttle_guard.core.config import BUILT_IN
 from throttle_guard.core.model import blockers, events
@@ -7,20 +8,13 @@ from throttle_guard.core.model.blockers import Budget, Cap
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import HourlyExtension
 from throttle_guard.core.model.table import MODE
-from throttle_guard.notify.wording import phrases
+from throttle_guard.notify.wording import phrases, regions
 from throttle_guard.notify.wording.draft import Draft, Scene
 
 _FIXED_REASONS: dict[type[blockers.Blocker], str] = {
     blockers.NoRemedy: "Nothing that the guard could buy would stop this throttling.",
     blockers.LoweredByPerson: "A person lowered the guard's raise, so it leaves that setting alone.",
-    blockers.GlobalTable: (
-        "This is a global table, and a raise in one Region can be a cut in another, so the guard changes nothing."
-    ),
     blockers.BudgetSpent: "The budget has ended. The guard helps again when money is free.",
-    blockers.GainedReplica: (
-        "The table has gained a replica, and the guard never changes a global table. "
-        "A change here can reach the other Regions, so check their load and their own read capacity first."
-    ),
     blockers.GainedVectorIndex: (
         "The table cannot go back to provisioned: it now has a vector index, which needs on-demand."
     ),
@@ -58,6 +52,8 @@ def reason(blocker: blockers.Blocker, snapshot: Snapshot, extension: HourlyExten
             )
         case blockers.DecreasesUsedUp() | blockers.TableIsOnDemand() | blockers.MaximumBelowMinimum():
             return _why_not_restored(blocker, now)
+        case blockers.GlobalTable() | blockers.TableIsGlobal() | blockers.InRegion() | blockers.CopiedToReplica():
+            return regions.reason(blocker, snapshot)
         case blockers.NoSuchIndex(index=index):
             return f"The table has no index {index}."
         case blockers.PeakOverQuota(side=side, quota_units=units):
@@ -88,6 +84,8 @@ def _cap_name(cap: Cap | Budget, snapshot: Snapshot, extension: HourlyExtension 
         Cap.ACCOUNT_TOTAL_UNKNOWN: "the account's provisioned total, which cannot be read,",
         Cap.WARM_THROUGHPUT: "warm throughput, which never falls again and needs the prewarm remedy to rise,",
         Cap.RAISE_FACTOR: f"the limit of {factor:g} times your maximum (max_raise_factor)",
+        Cap.PEER_MAXIMUM: regions.peer_maximum(snapshot),
+        Cap.PEER_QUOTA: "the per-table quota of another of its Regions",
     }[cap]
 
 
@@ -126,6 +124,11 @@ def not_restored(event: events.NotRestored, scene: Scene) -> Draft:
     if not blocker.can_be_done_by_hand:
         return Draft(headline, detail)
     detail += f" To go back, set the {text.changes(blocker.would)}."
+    if isinstance(blocker, blockers.CopiedToReplica):
+        commands = aws_commands(scene.snapshot.table, blocker.would, blocker.region)
+        return Draft(f"{headline}, in {blocker.region}", detail, commands)
+    if isinstance(blocker, blockers.TableIsGlobal) and not scene.snapshot.peers:
+        detail += " A replica that was added during the raise has a copy of it."
     return Draft(headline, detail, phrases.aws_commands(scene, blocker.would))
 
 

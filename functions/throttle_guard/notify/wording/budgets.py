@@ -1,6 +1,6 @@
 """The wording of budgets that end, and of raises that outlast them."""
 
-from throttle_guard.core import planner, text
+from throttle_guard.core import global_tables, planner, text
 from throttle_guard.core.cost import recommend
 from throttle_guard.core.cost.budget import Budgets
 from throttle_guard.core.model import events
@@ -30,7 +30,7 @@ def ended(event: events.BudgetEnded, scene: Scene) -> Draft:
     parts = [f"Keeping the raise passes {_limit_name(event.budget, scene)}."]
     if planner.is_paused(snapshot, scene.state):
         parts.append("The guard is paused, so the raise stays.")
-    elif snapshot.table.is_global:
+    elif global_tables.only_reported(snapshot):
         parts.append("The table is now a global table, so the raise stays.")
     elif event.is_harmless:
         return Draft("the raise is no longer needed", f"{parts[0]} The load has fallen, so your settings go back now.")

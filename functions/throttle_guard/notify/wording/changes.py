@@ -1,6 +1,6 @@
 """The wording of changes: the guard's own, and other people's."""
 
-from throttle_guard.core import text
+from throttle_guard.core import global_tables, text
 from throttle_guard.core.model import events
 from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.events import EventName
@@ -34,6 +34,8 @@ def made(event: events.ChangeMade, scene: Scene) -> Draft:
         headline = f"{event.name} the {text.changes(call)}"
     else:
         headline = f"{'raised' if is_lower(first.old, first.new) else 'set'} the {text.changes(call)}"
+    if scene.snapshot.table.is_global and first.setting.kind in global_tables.SHARED_KINDS:
+        notes.append(f"It holds in {', '.join(replica.region for replica in scene.snapshot.table.replicas)} too.")
     if first.setting.kind == SettingKind.WARM:
         usd = text.usd(sum(change.one_off_usd for change in call))
         notes += [f"It costs about {usd}, once, and takes minutes.", phrases.WARM_WARNING]
@@ -110,6 +112,10 @@ def person_lowered(event: events.PersonLowered, scene: Scene) -> Draft:
 def deleted_while_raised(event: events.DeletedWhileRaised, scene: Scene) -> Draft:
     name, value, owners = text.setting(event.setting), text.value(event.guards_value), text.value(event.owners_value)
     detail = f"The table or index was deleted while its {name} was {value}, in place of {owners}."
-    if event.is_left_behind:
+    if event.left_in:
+        detail += (
+            f" If the table lives on in {' or '.join(event.left_in)}, it keeps that maximum until you set it back."
+        )
+    elif event.is_left_behind:
         detail += " Its scaling target outlives it, and would apply to a successor of the same name."
     return Draft(f"the {name} cannot be restored", detail)

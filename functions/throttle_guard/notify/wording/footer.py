@@ -103,7 +103,8 @@ def _is_scaling_in(scene: Scene, override: Override) -> bool:
 def _next_of_raises(scene: Scene, raises: list[Override]) -> str:
     snapshot, state, usage = scene.snapshot, scene.state, scene.snapshot.usage
     if all(_is_scaling_in(scene, override) for override in raises):
-        return "Auto scaling lowers the capacity by itself. If it has not in 20 minutes, the guard does."
+        otherwise = "tells you" if snapshot.table.is_global else "does"
+        return f"Auto scaling lowers the capacity by itself. If it has not in 20 minutes, the guard {otherwise}."
     if all(override.motive == Motive.PEAK for override in raises):
         return "Your settings go back a few minutes after the peak."
     if usage and 0 < max(history.surged_until for history in state.histories) < usage.fresh_since:

@@ -1,6 +1,6 @@
 """Sentences and commands that several events share."""
 
-from throttle_guard.aws import calls
+from throttle_guard.aws.commands import commands
 from throttle_guard.core import rehearsal, text
 from throttle_guard.core.analysis import demand
 from throttle_guard.core.cost import recommend
@@ -57,7 +57,7 @@ def diagnose_command(scene: Scene) -> str:
 
 
 def aws_commands(scene: Scene, changes: list[Change] | tuple[Change, ...]) -> tuple[str, ...]:
-    return calls.commands(scene.snapshot.table, changes, scene.region)
+    return commands(scene.snapshot.table, changes, scene.region, [peer.table for peer in scene.snapshot.peers])
 
 
 def enough_for(scene: Scene, incident: Incident) -> list[Change]:

@@ -1,0 +1,69 @@
+"""Recognises a global table, and its kind.
+
+https://docs.aws.amazon.com/amazondynamodb/latest/developerguide/V2globaltables_versions.html
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from throttle_guard.aws.clients import Clients
+from throttle_guard.aws.errors import AwsError, translated
+from throttle_guard.core.model.table import Replica, Replication, Table
+
+LEGACY_VERSION = "2017.11.29"
+
+Description = Mapping[str, Any]  # of a table, a replica or an index, from DescribeTable
+
+
+def of(table: Description) -> tuple[Replica, ...]:
+    """Those in other Regions, in order. A table keeps its GlobalTableVersion after its last replica has gone."""
+    own_region = table["TableArn"].split(":")[3]
+    return tuple(
+        Replica(replica["RegionName"], replica.get("ReplicaStatus", "ACTIVE"), _own_maximums(table, replica))
+        for replica in sorted(table.get("Replicas", ()), key=lambda replica: replica["RegionName"])
+        if replica["RegionName"] != own_region
+    )
+
+
+def _own_maximums(table: Description, replica: Description) -> dict[str | None, int | None]:
+    here = {each.get("IndexName"): each.get("OnDemandThroughput", {}) for each in _with_indexes(table)}
+    there = {each.get("IndexName"): each.get("OnDemandThroughputOverride") for each in _with_indexes(replica)}
+    return {
+        index: _read_maximum(override)
+        for index, override in there.items()
+        if override and index in here and _read_maximum(override) != _read_maximum(here[index])
+    }
+
+
+def _with_indexes(description: Description) -> list[Description]:
+    return [description, *description.get("GlobalSecondaryIndexes", ())]
+
+
+def _read_maximum(throughput: Mapping[str, int]) -> int | None:
+    units = throughput.get("MaxReadRequestUnits", -1)
+    return units if units > 0 else None
+
+
+def replication(table: Description) -> Replication:
+    if table.get("GlobalTableVersion") == LEGACY_VERSION:
+        return Replication.LEGACY
+    if table.get("MultiRegionConsistency") == "STRONG":
+        return Replication.STRONG
+    if table.get("GlobalTableSettingsReplicationMode") == "ENABLED":
+        return Replication.MULTI_ACCOUNT
+    return Replication.EVENTUAL
+
+
+def with_legacy(aws: Clients, table: Table) -> Table:
+    """Add the other Regions of a legacy global table, whose replicas DescribeTable may show as regional tables."""
+    try:
+        with translated():
+            found = aws.dynamodb.describe_global_table(GlobalTableName=table.name)["GlobalTableDescription"]
+    except AwsError as error:
+        if error.fault.passes_by_itself:
+            raise
+        return table  # there is none of that name, or this Region or this caller does not have the call
+    regions = sorted(replica["RegionName"] for replica in found.get("ReplicationGroup", ()))
+    others = tuple(Replica(region) for region in regions if region != table.region)
+    return replace(table, replicas=others, replication=Replication.LEGACY) if table.region in regions else table

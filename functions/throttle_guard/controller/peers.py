@@ -1,0 +1,143 @@
+"""Reads a global table's other Regions: its settings and load there, and what their guards have done.
+
+Nothing is ever changed there. A Region that fails is part of the answer, and does not end a visit.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import TypeVar
+
+from throttle_guard.aws import metrics, scaling
+from throttle_guard.aws.errors import AwsError
+from throttle_guard.context import Context, log
+from throttle_guard.core import global_tables
+from throttle_guard.core.analysis import regions
+from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.model.account import AgendaEntry
+from throttle_guard.core.model.failure import Failure, Fault
+from throttle_guard.core.model.peer import Peer
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import TableState
+from throttle_guard.core.model.table import TABLE_WRITES, Replica, Side, Table
+from throttle_guard.core.model.usage import Usage
+from throttle_guard.core.views import TableViews
+from throttle_guard.ledger.store import NewerFormatError
+
+# A Region that does not answer is not tried again for this long, or its timeouts would take up the timer's round.
+UNREACHABLE_SECONDS = MINUTE
+
+Result = TypeVar("Result")
+
+
+def read(context: Context, snapshot: Snapshot) -> Snapshot:
+    """Add the peers, after the table has been read: a guard saves its intent first, so its ledger explains the table.
+
+    Of peers that the snapshot has already, only the ledger is read again.
+    """
+    if not global_tables.is_managed(snapshot):
+        return replace(snapshot, peers=())
+    earlier = {peer.region: peer for peer in snapshot.peers}
+    peers = [_peer(context, snapshot.table, each, earlier.get(each.region)) for each in snapshot.table.replicas]
+    return replace(snapshot, peers=tuple(peers))
+
+
+def _peer(context: Context, table: Table, replica: Replica, earlier: Peer | None) -> Peer:
+    peer = earlier or Peer(replica.region, Table(table.name))
+    if peer.failure:
+        return peer
+    if not (replica.status in ("ACTIVE", "UPDATING") or replica.is_coming_or_going):
+        return replace(peer, failure=Failure(Fault.REFUSED, f"The replica's status is {replica.status}"))
+    try:
+        if earlier is None:
+            peer = replace(peer, table=_ask(context, replica.region, lambda there: _settings(there, table.name)))
+        return _ask(context, replica.region, lambda there: _with_its_guard(there, peer))
+    except AwsError as error:
+        return replace(peer, failure=error.failure)
+    except NewerFormatError as error:
+        return replace(peer, failure=Failure(Fault.REFUSED, str(error).rstrip(".")))
+
+
+def _ask(context: Context, region: str, reading: Callable[[Context], Result]) -> Result:
+    error, until = context.unreachable.get(region, (None, 0))
+    if error and context.clock.now() < until:
+        raise error.with_traceback(None)
+    try:
+        return reading(context.in_region(region))
+    except AwsError as error:
+        if error.fault == Fault.UNKNOWN:
+            context.unreachable[region] = error, context.clock.now() + UNREACHABLE_SECONDS
+        raise
+
+
+def _settings(there: Context, name: str) -> Table:
+    table = there.account_reader.table(name, there.clock.now())
+    if table.on_demand:
+        return table
+    [table] = scaling.with_bounds(there.aws, [table])
+    return scaling.with_policies(there.aws, table)
+
+
+def _with_its_guard(there: Context, peer: Peer) -> Peer:
+    try:
+        state = there.ledger.state(peer.table.name)
+    except AwsError as error:
+        if error.code != "ResourceNotFoundException":  # then there is no ledger, and so no guard
+            raise
+        return peer
+    if state is None or state.table_id != peer.table.id:
+        return replace(peer, state=None, account=None)
+    return replace(peer, state=state, account=peer.account or there.ledger.account())
+
+
+def with_usage(context: Context, snapshot: Snapshot, state: TableState) -> Snapshot:
+    """Add the load in the peers that bear on a decision here, and how far behind they are during a raise of writes."""
+    table, usage, now = snapshot.table, snapshot.usage, snapshot.now
+    if usage is None or not snapshot.peers:
+        return snapshot
+    shared, lags = global_tables.shared_sides(snapshot, state), {}
+    if TableViews(table, state).has_raise_in(table.group_of(TABLE_WRITES)):
+        with suppress(AwsError):  # it leads only to a page, which the next visit can send
+            lags = metrics.replication_lags(context.aws, table.name, [peer.region for peer in snapshot.peers], now)
+
+    def with_load(peer: Peer) -> Peer:
+        peer = replace(peer, lag_seconds=lags.get(peer.region, ()))
+        if peer.failure or not (shared or peer.has_raised_write_minimum):
+            return peer
+        try:
+            return replace(peer, usage=_ask(context, peer.region, lambda there: metrics.usage(there.aws, table, now)))
+        except AwsError as error:
+            return replace(peer, failure=error.failure)
+
+    peers = tuple(map(with_load, snapshot.peers))
+    return replace(snapshot, peers=peers, usage=regions.of_the_neediest(usage, peers, shared) if shared else usage)
+
+
+def last_week(context: Context, snapshot: Snapshot, latest: Usage) -> Usage:
+    """Consumption by the hour. Where `latest` is the neediest Region's, so is this."""
+
+    def by_hour(there: Context) -> Usage:
+        return metrics.last_week(there.aws, snapshot.table, latest)
+
+    elsewhere = [_ask(context, peer.region, by_hour) for peer in snapshot.peers if latest.regions]
+    return regions.busiest_hours([by_hour(context), *elsewhere])
+
+
+def throttled(context: Context, entries: Sequence[AgendaEntry]) -> list[tuple[str, Side, float]]:
+    """This Region's alarms do not see the others, so the home asks each: which table and side, and how many events."""
+    by_region: dict[str, list[tuple[str, Side]]] = defaultdict(list)
+    for entry in entries:
+        for region, side in entry.peer_sides:
+            by_region[region].append((entry.table, side))
+
+    def poll(there: Context) -> dict[tuple[str, Side], float]:
+        return metrics.recent_throttles(there.aws, by_region[there.region], there.clock.now())
+
+    found = []
+    for region in by_region:
+        try:
+            found += [(table, side, events) for (table, side), events in _ask(context, region, poll).items()]
+        except AwsError as error:  # the tables' own visits tell people, if it lasts
+            log.warning("Another Region could not be read", extra={"region": region, "error": error.explanation})
+    return found

@@ -1,0 +1,205 @@
+"""What the guard may change on a global table. It follows from how far each call reaches.
+
+RegisterScalableTarget reaches one Region, so each Region's guard moves its own bounds. UpdateTable reaches them all.
+With ProvisionedThroughput it resets the others' read capacity, so that is never sent. On-demand maximums and warm
+throughput are shared, so one Region changes them: the home that the configuration names.
+"""
+
+from throttle_guard.core import settings, tuning
+from throttle_guard.core.config import RemedyName
+from throttle_guard.core.model import blockers
+from throttle_guard.core.model.blockers import Blocker, Cap, GlobalTable, ReportOnly
+from throttle_guard.core.model.change import Change, Motive
+from throttle_guard.core.model.peer import Peer
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import Override, SwitchPhase, TableState
+from throttle_guard.core.model.table import MODE, TABLE_WRITES, Direction, Replication, SettingKind, Side
+
+SHARED_KINDS = (SettingKind.ON_DEMAND_MAX, SettingKind.WARM)
+SHARED_REMEDIES = (RemedyName.RAISE_MAXIMUM, RemedyName.PREWARM)
+
+
+def only_reported(snapshot: Snapshot) -> ReportOnly | None:
+    """Why the guard changes nothing at all on this table, if it is global and that is so."""
+    if not snapshot.table.is_global:
+        return None
+    if snapshot.config.global_tables.home_region is None:
+        return ReportOnly.NOT_OPTED_IN
+    return None if snapshot.table.replication == Replication.EVENTUAL else ReportOnly.KIND
+
+
+def is_managed(snapshot: Snapshot) -> bool:
+    """Whether the table is global, and its profile applies all the same."""
+    return snapshot.table.is_global and not only_reported(snapshot)
+
+
+def is_home(snapshot: Snapshot) -> bool:
+    return snapshot.config.global_tables.home_region == snapshot.table.region
+
+
+def raised_maximums(state: TableState) -> list[Override]:
+    return [override for override in state.outstanding if override.setting.kind == SettingKind.ON_DEMAND_MAX]
+
+
+# Raising
+
+
+def never(snapshot: Snapshot, state: TableState, remedy: RemedyName, side: Side, motive: Motive) -> Blocker | None:
+    """What rules out `remedy` in this Region, whatever the profile allows."""
+    if not snapshot.table.is_global:
+        return None
+    if why := only_reported(snapshot) or _remedy_only_reported(snapshot, state, remedy, side, motive):
+        return GlobalTable(why=why)
+    if remedy not in SHARED_REMEDIES or is_home(snapshot):
+        return None
+    if helper := _acting_home(snapshot, remedy):
+        return blockers.LeftToPeer(region=helper.region)
+    return blockers.NotTheHome(region=str(snapshot.config.global_tables.home_region))
+
+
+def _remedy_only_reported(
+    snapshot: Snapshot, state: TableState, remedy: RemedyName, side: Side, motive: Motive
+) -> ReportOnly | None:
+    table = snapshot.table
+    # If the table became global after the guard's switch, its maximums could go back only with the mode.
+    if remedy == RemedyName.SWITCH_MODE or state.switch_phase not in (SwitchPhase.NONE, SwitchPhase.PREPARING):
+        return ReportOnly.MODE
+    match remedy:
+        case RemedyName.REQUEST_QUOTA:
+            return ReportOnly.QUOTA
+        case RemedyName.PREWARM if motive != Motive.PEAK:
+            return ReportOnly.WARM
+        case RemedyName.RAISE_CAPACITY if not all(table.sides[each].scales_in for each in table.group_of(side)):
+            return ReportOnly.CAPACITY
+        case RemedyName.RAISE_MAXIMUM | RemedyName.PREWARM if _do_maximums_differ_for_good(snapshot, state):
+            return ReportOnly.MAXIMUMS_DIFFER
+        case _:
+            return None
+
+
+def _do_maximums_differ_for_good(snapshot: Snapshot, state: TableState) -> bool:
+    """A change reaches the Regions one after another, so they differ for a moment after any guard's."""
+    table, states = snapshot.table, [state, *(peer.state for peer in snapshot.peers if peer.state)]
+    touched_at = max((override.touched_at for each in states for override in each.overrides), default=0)
+    is_settled = table.status == "ACTIVE" and snapshot.now >= touched_at + tuning.SETTLE_SECONDS
+    return table.do_maximums_differ and is_settled
+
+
+def _acting_home(snapshot: Snapshot, remedy: RemedyName) -> Peer | None:
+    return next((peer for peer in snapshot.peers if peer.would_apply(remedy, snapshot.now)), None)
+
+
+def not_now(snapshot: Snapshot, remedy: RemedyName) -> Blocker | None:
+    """What in another Region holds up a remedy that is otherwise allowed."""
+    for replica in snapshot.table.replicas:
+        if replica.is_coming_or_going:
+            return blockers.ReplicaComingOrGoing(region=replica.region)
+    for peer in snapshot.peers if remedy in SHARED_REMEDIES else ():
+        if peer.failure:
+            return blockers.ReplicaUnreadable(region=peer.region)
+        if _holds_a_shared_setting(snapshot, peer):
+            is_acting = peer.would_apply(remedy, snapshot.now)
+            return (blockers.LeftToPeer if is_acting else blockers.HeldByPeer)(region=peer.region)
+    return None
+
+
+def _holds_a_shared_setting(snapshot: Snapshot, peer: Peer) -> bool:
+    """Whether what the table shows may be that guard's doing: it is a second home, or was the home until lately."""
+    for override in peer.state.overrides if peer.state else ():
+        if override.setting.kind not in SHARED_KINDS or not snapshot.table.has(override.setting):
+            continue
+        is_in_place = override.is_outstanding and settings.read(snapshot.table, override.setting) == override.value
+        may_yet_land = any(snapshot.now < each.at + tuning.DOUBT_SECONDS for each in override.unconfirmed)
+        if is_in_place or may_yet_land or snapshot.now < override.touched_at + tuning.SETTLE_SECONDS:
+            return True
+    return False
+
+
+def may_send(snapshot: Snapshot, call: list[Change]) -> bool:
+    """Asked once the intent is saved, with the peers' ledgers read after that. So of two homes, one at most goes on."""
+    is_shared_raise = call[0].setting.kind in SHARED_KINDS and not call[0].is_giving_back
+    return not (is_shared_raise and not_now(snapshot, RemedyName.RAISE_MAXIMUM))
+
+
+def peer_caps(snapshot: Snapshot, state: TableState, side: Side) -> dict[Cap, float]:
+    """How high the other Regions can follow a raise of `side`. Provisioned reads stay in their own Region."""
+    table, caps = snapshot.table, dict[Cap, float]()
+    if not table.on_demand and side.direction == Direction.READ:
+        return caps
+    if quotas := [peer.table.sides[side].quota for peer in snapshot.peers if side in peer.table.sides]:
+        caps[Cap.PEER_QUOTA] = min(quotas)
+    if not table.on_demand and (unguarded := not_following(snapshot)):
+        caps[Cap.PEER_MAXIMUM] = min(_write_ceiling(snapshot, state, peer, side) for peer in unguarded)
+    return caps
+
+
+def not_following(snapshot: Snapshot) -> list[Peer]:
+    """The Regions in which nothing but the owner's auto scaling would take more writes."""
+    return [peer for peer in snapshot.peers if not peer.would_apply(RemedyName.RAISE_CAPACITY, snapshot.now)]
+
+
+def _write_ceiling(snapshot: Snapshot, state: TableState, peer: Peer, side: Side) -> int:
+    """Of a Region that cannot be read, the last known. At first that is this Region's own."""
+    if side in peer.table.sides:
+        return peer.table.ceiling(side)
+    setting = side.setting(SettingKind.SCALING_MAX)
+    known = [each.owners_value for each in state.peer_bounds if (each.region, each.setting) == (peer.region, setting)]
+    return known[0] if known and isinstance(known[0], int) else snapshot.table.ceiling(side)
+
+
+def is_help_coming(snapshot: Snapshot, state: TableState, side: Side) -> bool:
+    """Whether another Region's guard will raise the maximum, or this one as soon as it can read them all again."""
+    remedy = RemedyName.RAISE_MAXIMUM
+    match never(snapshot, state, remedy, side, Motive.THROTTLE) or not_now(snapshot, remedy):
+        case blockers.LeftToPeer():
+            return True
+        case blockers.ReplicaUnreadable(region=region):
+            return snapshot.now < state.peers_unreadable_since.get(region, snapshot.now) + tuning.FAILING_SECONDS
+        case _:
+            return False
+
+
+# Watching
+
+
+def offered_remedies(snapshot: Snapshot, state: TableState) -> list[str]:
+    """What the other Regions' guards may count on this one to do."""
+    if not is_managed(snapshot):
+        return []
+    in_this_mode = SHARED_REMEDIES if snapshot.table.on_demand else (RemedyName.RAISE_CAPACITY,)
+    allowed = [remedy for remedy in in_this_mode if remedy in snapshot.profile.remedies]
+    return [remedy for remedy in allowed if not never(snapshot, state, remedy, TABLE_WRITES, Motive.PEAK)]
+
+
+def shared_sides(snapshot: Snapshot, state: TableState) -> list[Side]:
+    """The sides whose maximums this guard sizes, and restores, by the load in every Region."""
+    table = snapshot.table
+    if not (is_managed(snapshot) and table.on_demand):
+        return []
+    if not (raised_maximums(state) or (is_home(snapshot) and RemedyName.RAISE_MAXIMUM in snapshot.profile.remedies)):
+        return []
+    return [side for group in table.groups if any(table.sides[each].maximum for each in group) for side in group]
+
+
+# Giving back
+
+
+def restore_only_reported(snapshot: Snapshot, state: TableState, change: Change) -> ReportOnly | None:
+    """A guard gives back its own raise even if it is no longer the home, since no other knows the owner's value."""
+    if not is_managed(snapshot):
+        return only_reported(snapshot)
+    if state.is_outstanding(MODE) and settings.rules_for(change.setting).is_set_by_a_switch:
+        return ReportOnly.MODE
+    if change.setting.kind == SettingKind.CAPACITY:
+        return ReportOnly.CAPACITY
+    if change.setting.kind == SettingKind.ON_DEMAND_MAX and _do_maximums_differ_for_good(snapshot, state):
+        return ReportOnly.MAXIMUMS_DIFFER
+    return None
+
+
+def may_be_needed_elsewhere(snapshot: Snapshot, override: Override) -> bool:
+    """A shared maximum is lowered for want of load only when every Region's load is known."""
+    if override.setting.kind != SettingKind.ON_DEMAND_MAX or not is_managed(snapshot):
+        return False
+    is_changing = any(replica.is_coming_or_going for replica in snapshot.table.replicas)
+    return is_changing or any(peer.usage is None for peer in snapshot.peers)

@@ -1,0 +1,107 @@
+"""Keeps one Region's raise of a scaling bound from passing for the owner's value in another.
+
+A new replica starts with a copy of the bounds, raised or not. AWS also documents write bounds as shared, though they
+have been seen not to be. So a guard takes charge of a bound that a peer's raise explains, and the guard that made the
+raise tells a person of any copy that no other guard has seen.
+"""
+
+from collections.abc import Iterator
+
+from throttle_guard.core import ownership, settings, tuning
+from throttle_guard.core.model.blockers import CopiedToReplica
+from throttle_guard.core.model.change import Change, Motive
+from throttle_guard.core.model.peer import Peer
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import PeerBound, TableState, ValueChange
+from throttle_guard.core.model.table import SCALING_BOUNDS, Setting, Table, Value
+
+
+def follow(snapshot: Snapshot, state: TableState) -> None:
+    """Call this before `ownership.follow`, which takes every value that it cannot explain for a person's."""
+    table, seen = snapshot.table, dict(state.seen_bounds)
+    bounds = _bounds(table) if snapshot.peers else {}
+    for setting, live in bounds.items():
+        if seen.get(setting) != live:
+            _inherit(snapshot, state, setting, live, seen.get(setting))
+    state.seen_bounds = [*bounds.items()]
+    known = {(each.region, each.setting): each for each in state.peer_bounds}
+    state.peer_bounds = [
+        _followed(snapshot, state, peer, known.get((peer.region, setting)) or _copy_of(table, state, peer, setting))
+        for peer in snapshot.peers
+        for setting in bounds
+    ]
+
+
+def _bounds(table: Table) -> dict[Setting, Value]:
+    scaled = [side for side, throughput in table.sides.items() if throughput.is_scaled]
+    bounds = (side.setting(kind) for side in scaled for kind in SCALING_BOUNDS)
+    return {setting: settings.read(table, setting) for setting in bounds}
+
+
+def _raised_values(state: TableState, setting: Setting) -> list[Value]:
+    """What a guard has raised `setting` to, or may have, and has not taken back."""
+    override = state.override(setting)
+    if override is None:
+        return []
+    values = [override.value, *(pending.change.new for pending in override.unconfirmed)]
+    return [value for value in values if value != override.owners_value]
+
+
+def _inherit(snapshot: Snapshot, state: TableState, setting: Setting, live: Value, last_seen: Value) -> None:
+    """The bound has changed here, or is seen for the first time. If a peer's raise explains it, it has to go back."""
+    own = state.override(setting)
+    if own and (live == own.value or any(live == pending.change.new for pending in own.unconfirmed)):
+        return
+    for peer in snapshot.peers:
+        if peer.state is None or (before := _value_before(peer.state, snapshot.table.region, setting, live)) is None:
+            continue
+        owners_value = own.owners_value if own else last_seen or before
+        if owners_value != live:
+            present = ValueChange(at=snapshot.now, value=live, owners_value=owners_value)
+            ownership.claim_side_effect(state, setting, present, Motive.FORECAST)
+            return
+
+
+def _value_before(peers_state: TableState, region: str, setting: Setting, live: Value) -> Value:
+    """If `live` is one of that guard's raises: the owner's value in `region`, as far as it knows. Otherwise None."""
+    known = next((each for each in peers_state.peer_bounds if (each.region, each.setting) == (region, setting)), None)
+    if live not in [*_raised_values(peers_state, setting), *(known.may_have_copied if known else ())]:
+        return None
+    source = known or peers_state.override(setting)
+    return source.owners_value if source else None
+
+
+def _copy_of(table: Table, state: TableState, peer: Peer, setting: Setting) -> PeerBound:
+    override = state.override(setting)
+    owners_value = override.owners_value if override else settings.read(table, setting)
+    return PeerBound(region=peer.region, setting=setting, owners_value=owners_value)
+
+
+def _followed(snapshot: Snapshot, state: TableState, peer: Peer, known: PeerBound) -> PeerBound:
+    setting, raised = known.setting, _raised_values(state, known.setting)
+    suspects = [*dict.fromkeys([*known.may_have_copied, *raised])]
+    is_settled = all(not each.is_coming_or_going for each in snapshot.table.replicas if each.region == peer.region)
+    if is_settled and peer.table.has(setting):
+        live, its_own = settings.read(peer.table, setting), peer.state.override(setting) if peer.state else None
+        if its_own and live in (its_own.value, its_own.intended):
+            return known.model_copy(update={"owners_value": its_own.owners_value, "may_have_copied": []})
+        if live not in suspects or (peer.state and (setting, live) in peer.state.seen_bounds):
+            return known.model_copy(update={"owners_value": live, "may_have_copied": raised})
+    return known.model_copy(update={"may_have_copied": suspects})
+
+
+def left_in_peers(snapshot: Snapshot, state: TableState) -> Iterator[CopiedToReplica]:
+    """The copies of raises that have gone back here."""
+    for peer in snapshot.peers:
+        would = []
+        for known in state.peer_bounds:
+            setting, override = known.setting, state.override(known.setting)
+            if known.region != peer.region or not peer.table.has(setting):
+                continue
+            if override and (override.is_outstanding or snapshot.now < override.touched_at + tuning.SETTLE_SECONDS):
+                continue
+            live = settings.read(peer.table, setting)
+            if live in known.may_have_copied and live != known.owners_value:
+                would.append(Change(setting=setting, old=live, new=known.owners_value, motive=Motive.QUIET))
+        if would:
+            yield CopiedToReplica(region=peer.region, would=tuple(would))

@@ -1,0 +1,102 @@
+"""The wording of what is particular to global tables."""
+
+from throttle_guard.aws import commands
+from throttle_guard.core import global_tables, text
+from throttle_guard.core.model import blockers, events
+from throttle_guard.core.model.blockers import ReportOnly
+from throttle_guard.core.model.change import Change, Motive
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.table import TABLE_WRITES, Replication, SettingKind
+from throttle_guard.notify.wording.draft import Draft, Scene
+
+_REPORT_ONLY = {
+    ReportOnly.MODE: (
+        "A switch of a global table's mode reaches every Region, and the switch to provisioned replaces their auto "
+        "scaling, so the guard makes neither."
+    ),
+    ReportOnly.CAPACITY: (
+        "On a global table the guard leaves capacity to auto scaling that scales in, because a plain update-table "
+        "overwrites the other Regions' read capacity."
+    ),
+    ReportOnly.MAXIMUMS_DIFFER: (
+        "The Regions of this global table have different read maximums, which a change by the guard could reset."
+    ),
+    ReportOnly.WARM: "A pre-warm is for ever, in every Region, so a global table gets one only for a known peak.",
+    ReportOnly.QUOTA: "A global table has quotas of its own in every Region, so the guard asks for none.",
+}
+
+
+def reason(blocker: blockers.Blocker, snapshot: Snapshot) -> str:
+    if isinstance(blocker, blockers.GlobalTable | blockers.TableIsGlobal):
+        return _report_only(blocker.why, snapshot)
+    if isinstance(blocker, blockers.CopiedToReplica):
+        return f"The replica in {blocker.region} has a copy of the guard's raise, and no guard there has taken it on."
+    assert isinstance(blocker, blockers.InRegion)
+    return _in_region(blocker, snapshot)
+
+
+def _report_only(why: ReportOnly, snapshot: Snapshot) -> str:
+    table = snapshot.table
+    if why in _REPORT_ONLY:
+        return _REPORT_ONLY[why]
+    if table.replication == Replication.EVENTUAL:
+        rule = "This is a global table, which the guard changes only if [global_tables] names a home_region."
+    else:
+        rule = f"This is a {table.replication} global table, which the guard never changes."
+    others = ", ".join(replica.region for replica in table.replicas)
+    return f"{rule} Its writes also reach {others}, which must have as much room for them."
+
+
+def _in_region(blocker: blockers.InRegion, snapshot: Snapshot) -> str:
+    region, table = blocker.region, snapshot.table
+    peer = next((peer for peer in snapshot.peers if peer.region == region), None)
+    match blocker:
+        case blockers.LeftToPeer() if global_tables.is_home(snapshot):
+            return f"The guard in {region} acts as the home too, and came first. Give both the same home_region."
+        case blockers.LeftToPeer():
+            return f"All Regions share this setting, and the guard in {region}, the home Region, raises it."
+        case blockers.NotTheHome():
+            state = "no guard there is at work on this table" if peer else "the table has no replica there"
+            return f"All Regions share this setting, so only the home Region, {region}, changes it; but {state}."
+        case blockers.HeldByPeer():
+            return (
+                f"The guard in {region} has changed a setting that all Regions share, and only it knows your value. "
+                f"`throttle-guard restore {table.name} --region {region}`, or `keep`, hands the table over."
+            )
+        case blockers.ReplicaUnreadable():
+            failure = text.failure(peer.failure) if peer else ""
+            return text.sentences(f"The change would reach {region} too, which cannot be read.", failure)
+        case _:
+            return f"The replica in {region} is being created or deleted, and nothing is raised until that is done."
+
+
+def peer_maximum(snapshot: Snapshot) -> str:
+    unguarded = " or ".join(peer.region for peer in global_tables.not_following(snapshot))
+    return f"auto scaling's write maximum in {unguarded}, where no guard would raise it,"
+
+
+def peer_unreadable(event: events.PeerUnreadable, scene: Scene) -> Draft:
+    if event.keeps_a_raise:
+        raises = text.overrides(global_tables.raised_maximums(scene.state))
+        effect = f"The load there is unknown, so the {raises} stays until the budget ends, and counts as fully used."
+    elif scene.snapshot.table.on_demand:
+        effect = "Until it can be, no maximum is raised."
+    else:
+        effect = "Until it can be, writes are raised no higher than its last known maximum."
+    restore = (f"throttle-guard restore {scene.table_name}",) if event.keeps_a_raise else ()
+    return Draft(f"{event.region} cannot be read", f"{text.failure(event.failure)} {effect}", restore)
+
+
+def replica_lagging(event: events.ReplicaLagging, scene: Scene) -> Draft:
+    table, peer = scene.snapshot.table, next(peer for peer in scene.snapshot.peers if peer.region == event.region)
+    as_here = [
+        Change(setting=side.setting(SettingKind.SCALING_MIN), old=None, new=table.limit(side), motive=Motive.THROTTLE)
+        for side in table.group_of(TABLE_WRITES)
+    ]
+    detail = (
+        f"The guard has raised this Region's writes, and {event.region} is not keeping up with them. Reads there are "
+        "that much out of date, and its own writers may be throttled. Give it as much room for writes as this Region "
+        "has, or take the raise back."
+    )
+    fixes = (*commands.for_a_peer(peer.table, as_here), f"throttle-guard restore {scene.table_name}")
+    return Draft(f"replication to {event.region} is {text.duration(event.seconds)} behind", detail, fixes)

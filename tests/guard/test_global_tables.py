@@ -1,0 +1,193 @@
+"""Global tables through the real handlers, in two simulated Regions."""
+
+import json
+import shlex
+
+import pytest
+
+from tests.core.plan_builders import ON_DEMAND_WRITE_USD
+from tests.scenarios import (
+    changes,
+    context_of,
+    lane,
+    messages,
+    minutes_of,
+    on_demand,
+    pages,
+    provisioned,
+    region_of,
+    simulation,
+    surge,
+    text,
+)
+from throttle_guard.controller import operator
+from throttle_guard.core import tuning
+from throttle_guard.core.config import REVERSIBLE
+
+HOME, PEER = "us-east-1", "eu-west-1"
+OPTED_IN = {"global_tables": {"home_region": HOME}}
+BOTH_GUARDED = {PEER: {"guard": True}}
+MAXIMUM, DEMAND, MOST = 1000, 3000, 1000
+LOAD = surge(100, DEMAND, start=20, end=50)
+
+
+def in_both(table, **in_the_peer):
+    return table | {"replicas": [PEER], "regions": {PEER: in_the_peer}}
+
+
+READ_IN_THE_PEER = in_both(on_demand() | {"read": {"maximum": MAXIMUM}}, read={"traffic": LOAD})
+SCALED = provisioned(auto_scaling={"min": 200, "max": MOST}, warm=8000, traffic=LOAD)
+
+
+def played(*tables, minutes=170, config=OPTED_IN, **rest):
+    return simulation(*tables, minutes=minutes, config=config, **rest).run()
+
+
+def values(run, setting, region=None):
+    return [new for _, new in changes(run, setting, region)]
+
+
+@pytest.mark.parametrize("regions", [{}, BOTH_GUARDED], ids=["alone", "with a guard there"])
+def test_the_home_raises_a_maximum_for_throttling_elsewhere_as_soon_as_for_its_own(regions):
+    run = played(READ_IN_THE_PEER, regions=regions)
+
+    [(raised_at, raised), (_, restored)] = changes(run, "read.maximum")
+    assert (raised_at, raised, restored) == (20 + 3, tuning.MAXIMUM_HEADROOM * DEMAND, MAXIMUM)
+    assert f"UTC in {PEER}, 1,000 units a second were served" in text(run)
+    assert changes(run, region=PEER) == pages(run) == pages(run, PEER) == run.result()["drift"] == []
+
+
+def test_the_spend_is_what_the_regions_were_billed():
+    table = in_both(on_demand(maximum=MAXIMUM, traffic=LOAD))
+    run, without = played(table), played(table, config={})
+
+    spent_usd = sum(context_of(run).ledger.state("orders").spend_usd.values())
+    assert spent_usd == pytest.approx(run.result()["cost_usd"] - without.result()["cost_usd"], rel=0.05)
+
+
+def test_another_region_pages_if_the_home_is_paused():
+    run = simulation(READ_IN_THE_PEER, config=OPTED_IN, regions=BOTH_GUARDED).run(10)
+    operator.pause(context_of(run), None)
+
+    [page] = pages(run.run(40), PEER)
+
+    assert f"only the home Region, {HOME}, changes it" in page.body
+    assert changes(run) == changes(run, region=PEER) == []
+
+
+def test_global_tables_are_found_among_several_pages_of_tables():
+    others = on_demand("aaa") | {"count": 250}
+
+    assert minutes_of(messages(played(others, READ_IN_THE_PEER, minutes=25), event="throttled")) == [20 + 3]
+
+
+@pytest.mark.parametrize("counts_as_throttling", [True, False])
+def test_a_peers_guard_follows_a_raise_of_writes_before_replication_falls_behind(counts_as_throttling):
+    run = played(in_both(SCALED), regions=BOTH_GUARDED, aws={"replication_throttle_events": counts_as_throttling})
+
+    assert values(run, "write.min") == [tuning.CAPACITY_HEADROOM * DEMAND, 200]
+    assert values(run, "write.min", PEER) == [tuning.FORECAST_HEADROOM * DEMAND, 200]
+    assert pages(run) == pages(run, PEER) == run.result()["drift"] == []
+
+
+def test_a_lagging_replica_pages_with_a_command_for_that_region():
+    table = provisioned(auto_scaling={"min": 200, "max": 5000}, warm=8000, traffic=LOAD)
+
+    [page] = pages(played(in_both(table), minutes=50))
+
+    assert page.attributes["event"] == "replica-lagging"
+    assert f"register-scalable-target --region {PEER}" in page.body
+
+
+def test_a_raise_outlasts_an_unreachable_region_and_pages():
+    run = played(READ_IN_THE_PEER, minutes=230, regions={PEER: {"unreachable": [[100, 180]]}})
+
+    [_, (restored_at, _)] = changes(run, "read.maximum")
+    [page] = pages(run)
+    assert restored_at > 180
+    assert f"{PEER} cannot be read" in page.subject
+
+
+@pytest.mark.parametrize("regions", [{}, BOTH_GUARDED], ids=["told", "taken on by its guard"])
+def test_a_new_replicas_copy_of_a_raise_goes_back_or_is_told(regions):
+    added = {"minute": 30, "table": "orders", "setting": "add-replica", "to": PEER}
+
+    run = played(SCALED, minutes=240, changes=[added], regions=regions)
+
+    told = [page for page in pages(run) if page.attributes["event"] == "left"]
+    if regions:
+        assert (told, run.result()["drift"]) == ([], [])
+    else:
+        replay(run, told[0])
+        assert run.result()["drift"] == []
+
+
+@pytest.mark.parametrize("kind", ["strong", "multi-account", "legacy"])
+def test_other_kinds_of_global_table_are_only_reported(kind):
+    run = played(in_both(on_demand(maximum=MAXIMUM, traffic=LOAD)) | {"global_table": kind}, minutes=40)
+
+    assert changes(run) == []
+    assert "global table, which the guard never changes" in pages(run)[0].body
+
+
+def test_a_table_with_no_replica_is_not_global_whatever_version_it_reports():
+    run = played(on_demand(maximum=MAXIMUM, traffic=LOAD) | {"global_table": "same-account"}, minutes=30, config={})
+
+    assert values(run, "write.maximum") == [MAXIMUM + int(REVERSIBLE.max_extra_usd_per_hour / ON_DEMAND_WRITE_USD)]
+
+
+def replay(run, message):
+    """Run a message's `aws` commands, as a person would."""
+    commands = [shlex.split(line) for line in message.body.splitlines() if line.startswith("    aws ")]
+    assert commands
+    for _, service, operation, *options in commands:
+        if operation == "wait":
+            run.sleep(60)
+            continue
+        given = dict(zip(options[::2], options[1::2], strict=True))
+        client = region_of(run, given.pop("--region")).wire.session().client(service)
+        parameters = {
+            option.title().replace("-", ""): json.loads(value) if value[0] in "[{0123456789" else value
+            for option, value in given.items()
+        }
+        getattr(client, operation.replace("-", "_"))(**parameters)
+    run.sleep(10 * 60)
+
+
+@pytest.mark.parametrize("index", [None, "by-status"])
+def test_the_command_for_fixed_reads_leaves_the_peers_own_capacity(index):
+    here, there = {"read": {"capacity": 100, "warm": 9000, "traffic": LOAD}}, {"read": {"capacity": 9000}}
+    if index:
+        here, there = ({"indexes": [{"name": index, **each}]} for each in (here, there))
+    run = played(in_both(provisioned(auto_scaling={"min": 5, "max": 50}) | here, **there), minutes=30)
+
+    replay(run, pages(run)[0])
+
+    assert lane(run, index, "read").capacity > DEMAND
+    assert lane(run, index, "read", region=PEER).capacity == 9000
+
+
+@pytest.mark.parametrize("direction", ["read", "write"])
+def test_the_commands_for_a_maximum_leave_the_peers_own_read_maximum(direction):
+    table = on_demand(maximum=MAXIMUM) | {"read": {"maximum": MAXIMUM}}
+    table[direction] = table[direction] | {"traffic": LOAD}
+    run = played(in_both(table, read={"maximum": 9000}), minutes=30, aws={"write_maximum_resets_reads": True})
+
+    replay(run, pages(run)[0])
+
+    assert changes(run) == []
+    assert lane(run, direction=direction).maximum > DEMAND
+    assert lane(run, direction="read", region=PEER).maximum == 9000
+
+
+def test_the_commands_for_writes_raise_a_peer_only_where_it_has_less():
+    run = played(
+        in_both(SCALED, write={"auto_scaling": {"min": 200, "max": 20_000}}),
+        minutes=30,
+        config=OPTED_IN | {"tables": {"orders": "observe"}},
+    )
+
+    replay(run, pages(run)[0])
+
+    assert min(lane(run).capacity, lane(run, region=PEER).capacity) > DEMAND
+    assert "--max-capacity 20000" in pages(run)[0].body
