@@ -1,7 +1,6 @@
 """One simulated account and Region: its tables, and the list of who changed what."""
 
 import uuid
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -67,8 +66,9 @@ def paged(items: list[Any], token: str | None, size: int, name: str, token_name:
 
 
 class Account:
-    def __init__(self, clock: VirtualClock, aws: Assumptions, region: str) -> None:
+    def __init__(self, clock: VirtualClock, aws: Assumptions, region: str, place: int) -> None:
         self.clock, self.aws, self.region = clock, aws, region
+        self._first_id = (place << 96) + 1  # each Region has its own table IDs, and stored ledgers name the first one's
         self.tables: dict[str, Table] = {}
         self.every_table: list[Table] = []  # deleted ones too
         self.changes: list[Change] = []
@@ -95,7 +95,7 @@ class Account:
         return arn(service, resource, self.region)
 
     def add_table(self, name: str, spec: TableSpec) -> Table:
-        id = str(uuid.UUID(int=(zlib.crc32(self.region.encode()) << 96) + len(self.every_table) + 1))
+        id = str(uuid.UUID(int=self._first_id + len(self.every_table)))
         self.tables[name] = Table(name, self.region, id, spec, self.aws, self.clock.start, self.clock.now())
         self.every_table.append(self.tables[name])
         return self.tables[name]

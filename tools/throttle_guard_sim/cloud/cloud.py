@@ -28,7 +28,7 @@ class Cloud:
     def region(self, name: str) -> Region:
         """A Region that has not been used yet is empty."""
         if name not in self.regions:
-            account = Account(self.clock, self._aws_in(name), name)
+            account = Account(self.clock, self._aws_in(name), name, place=len(self.regions))
             wire = Wire(self.clock, partial(self._route, name), name)
             self.regions[name] = Region(account, wire, self.global_tables, self._alarm_queries.get(name, {}))
         return self.regions[name]
