@@ -29,7 +29,7 @@ class Organization:
             ("prod", "eu-west-1"): [capped(profile=None)],
             ("dev", "eu-west-1"): [QUIET | {"name": "carts"}],
         }
-        self.at = {place: scenarios.simulation(*each).run(14) for place, each in tables.items()}
+        self.at = {place: scenarios.simulation(*each, region=place[1]).run(14) for place, each in tables.items()}
         self.at["dev", "us-east-1"] = scenarios.simulation(QUIET, controller=Controller.NONE).run(14)
         self.world = World(self.open_session, self.at["prod", "us-east-1"])
 
@@ -41,9 +41,9 @@ class Organization:
         account, region = ACCOUNTS[profile], region or OWN_REGIONS[profile]
         owner = next(name for name in ACCOUNTS if ACCOUNTS[name] == account)
         session = self.at.get((owner, region), self.world.clock).region.wire.session()
-        session._session.set_config_variable("region", region)
         session.events.register("after-call.sts", lambda parsed, **_: parsed.update(Account=account))
         if (owner, region) not in self.at:
+            session._session.set_config_variable("region", region)
             session.events.register("before-parameter-build", time_out)
         return session
 
