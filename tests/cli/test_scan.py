@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from throttle_guard_cli import scan
+from throttle_guard_cli.scan import reading
 from throttle_guard_sim.cloud.account import RefusedError
 
 NAME, INDEX = "Prod-OrdersStack-OrdersTable315BB997-1X2Y3Z4ABCDEF", "GSI1-customerId-createdAt-index"
@@ -68,7 +68,7 @@ def test_long_names_fit_80_columns_whole(cli, simulation, options):
 
 
 def test_a_target_without_a_policy_stops_at_its_capacity(cli, simulation, monkeypatch):
-    monkeypatch.setattr(scan, "MOST_POLICY_READS", 1)
+    monkeypatch.setattr(reading, "MOST_POLICY_READS", 1)
     found = json.loads(cli(simulation(NO_POLICY, "none").run(10), "scan --json").stdout)
     assert [found["rows"][0][key] for key in ("table", "limit", "limit_units")] == ["stuck", "capacity", 100]
     assert found["policies_assumed"] == ["idle"]

@@ -10,6 +10,7 @@ import typer
 from rich.console import Console
 from rich.progress import track
 
+from throttle_guard.core.model.change import Change
 from throttle_guard.core.model.state import Incident, Override
 from throttle_guard.core.model.table import Setting, Side
 from throttle_guard_cli.failures import CommandError, Exit
@@ -50,6 +51,10 @@ def side_json(side: Side) -> Json:
 
 def setting_json(setting: Setting) -> Json:
     return {"index": setting.index, "setting": setting.key}
+
+
+def change_json(change: Change) -> Json:
+    return setting_json(change.setting) | {"from": change.old, "to": change.new}
 
 
 def override_json(override: Override) -> Json:

@@ -168,4 +168,4 @@ def _so_far(order: Order | None, done: str) -> str:
     """A call that failed, or was left, may still have landed."""
     if order is None:
         return "none"
-    return f"{done} {whom(order.done)}; `status` shows the rest" if order.done else "`status` shows whether any"
+    return f"{done} {whom(order.done)}; `status` shows the rest" if order.done else "unknown; see `status`"

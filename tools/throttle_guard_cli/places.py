@@ -144,38 +144,41 @@ class Places:
             if error := _error_of(future):
                 self.failures += [Failure(Place(profile, None, region), error) for region in self._regions]
                 continue
-            first = future.result()
-            for region in self._regions:
-                connection = first if region in (None, first.region) else self._world.move(first, region)
+            for connection in future.result():
                 found.setdefault((connection.account, connection.region), connection)
         return list(found.values())
 
-    def _sign_in_to_all(self) -> dict[str | None, Future[Connection]]:
+    def _sign_in_to_all(self) -> dict[str | None, Future[list[Connection]]]:
         """Those that may ask a question take turns. So does the first of an SSO session, which may renew its token."""
-        futures: dict[str | None, Future[Connection]] = {}
+        futures: dict[str | None, Future[list[Connection]]] = {}
         sso_sessions = {None}
         for profile in self._profiles:
             settings = sessions.sign_in_settings(profile, self._configured)
             if "mfa_serial" in settings and profile:  # botocore's question names only the device
                 typer.echo(f"Signing in to {printable(profile)}.", err=True)
-            if (
-                settings.keys() & {"mfa_serial", "credential_process"}
-                or settings.get("sso_session") not in sso_sessions
-            ):
+            may_ask = "mfa_serial" in settings or "credential_process" in settings
+            if may_ask or settings.get("sso_session") not in sso_sessions:
                 sso_sessions.add(settings.get("sso_session"))
-                futures[profile] = future = Future[Connection]()
+                futures[profile] = future = Future[list[Connection]]()
                 try:
-                    future.set_result(self._sign_in(profile))
+                    future.set_result(self._reach(profile))
                 except Exception as error:
                     future.set_exception(error)
         rest = [profile for profile in self._profiles if profile not in futures]
-        futures |= zip(rest, side_by_side(self._sign_in, rest, "Signing in", self.stop), strict=True)
+        futures |= zip(rest, side_by_side(self._reach, rest, "Signing in", self.stop), strict=True)
         if self.stop.is_set():
             raise KeyboardInterrupt
         return {profile: futures[profile] for profile in self._profiles}
 
+    def _reach(self, profile: str | None) -> list[Connection]:
+        """One sign-in serves all Regions, so that an MFA code is asked for once."""
+        first = self._sign_in(profile)
+        return [
+            first if region in (None, first.region) else self._world.move(first, region) for region in self._regions
+        ]
+
     def _sign_in(self, profile: str | None) -> Connection:
-        """Once for all Regions, so an MFA code is asked for once. A Region that is down must not lock the rest out."""
+        """Through the first Region that works. One that is down must not lock the others out."""
         *earlier, last = self._regions
         for region in earlier:
             try:

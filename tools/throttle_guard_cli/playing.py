@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 
-from rich.console import Console
-from rich.progress import Progress
-
 from throttle_guard.core.inputs import InputError, suggest
+from throttle_guard_cli.output import progress
 from throttle_guard_sim.scenario import Scenario
 from throttle_guard_sim.simulation import Controller, Simulation
 
@@ -21,12 +19,9 @@ def parse_controllers(names: str) -> list[Controller]:
 
 
 def play(scenario: Scenario, controllers: Sequence[Controller] = WITH_AND_WITHOUT) -> dict[Controller, Simulation]:
-    """Shows its progress on standard error, if that is a terminal."""
-    console, runs = Console(stderr=True), {}
-    with Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as progress:
-        for controller in controllers:
-            runs[controller] = Simulation(scenario, controller)
-            minutes = range(scenario.history_minutes + 1, scenario.minutes + 1)
-            for minute in progress.track(minutes, description=f"Simulating {controller}"):
-                runs[controller].run(minute)
+    runs = {}
+    for controller in controllers:
+        runs[controller] = Simulation(scenario, controller)
+        for minute in progress(range(scenario.history_minutes + 1, scenario.minutes + 1), f"Simulating {controller}"):
+            runs[controller].run(minute)
     return runs

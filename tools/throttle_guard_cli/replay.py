@@ -1,6 +1,5 @@
 """`replay`: plays a table's own history with and without the guard."""
 
-import json
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,11 +10,11 @@ from throttle_guard.core.config import REVERSIBLE
 from throttle_guard_cli import recording
 from throttle_guard_cli.failures import CommandError, Exit
 from throttle_guard_cli.inspection import Inspection
-from throttle_guard_cli.output import Json, iso
+from throttle_guard_cli.output import Answer, Json, iso
 from throttle_guard_cli.playing import play
-from throttle_guard_cli.report.html import check_writable, write_page
+from throttle_guard_cli.report import terminal
+from throttle_guard_cli.report.html import write_page
 from throttle_guard_cli.report.simulated import simulated_page, simulated_section
-from throttle_guard_cli.report.terminal import print_section
 from throttle_guard_sim.scenario import load_scenario
 
 
@@ -30,8 +29,6 @@ def replay(
     inspection: Inspection, days: int, aws: Json, folder: Path | None, report: Path | None, as_json: bool
 ) -> None:
     snapshot = inspection.snapshot
-    if report:
-        check_writable(report)
     recorded = recording.record(inspection, days)
     # What is played is read back from the files, so a saved scenario gives the same result.
     with TemporaryDirectory() as temporary:
@@ -42,13 +39,16 @@ def replay(
     runs, caveats = play(scenario), list(recording.caveats(recorded))
     section = simulated_section(snapshot.table.name, runs, recording.summary(recorded))
     section = replace(section, notes=[*section.notes, *caveats])
-    if as_json:
-        about: Json = {"table": snapshot.table.name, "profile": snapshot.profile.name, "since": iso(recorded.start)}
-        about |= {"until": iso(recorded.usage.settled_until), "scenario": str(path) if folder else None}
-        results = {controller: run.result() for controller, run in runs.items()}
-        typer.echo(json.dumps({**about, "simulated": results, "caveats": caveats}))
-    else:
-        print_section(section)
+    document = {
+        "table": snapshot.table.name,
+        "profile": snapshot.profile.name,
+        "since": iso(recorded.start),
+        "until": iso(recorded.usage.settled_until),
+        "scenario": str(path) if folder else None,
+        "simulated": {controller: run.result() for controller, run in runs.items()},
+        "caveats": caveats,
+    }
+    Answer(document, terminal.lines(section)).give(as_json)
     if report:
         write_page(simulated_page("throttle-guard replay", section), report)
 

@@ -11,7 +11,7 @@ from throttle_guard_cli.check.findings import Finding, Level, peak_key
 from throttle_guard_cli.check.peaks import RehearsedPeak, TablePeak
 from throttle_guard_cli.check.run import Checked
 from throttle_guard_cli.layout import paragraph
-from throttle_guard_cli.output import Answer, Json, iso, setting_json
+from throttle_guard_cli.output import Answer, Json, change_json, iso
 
 INDENT = "  "
 MET = "can be met"
@@ -55,10 +55,7 @@ def _peak_json(peak: RehearsedPeak, checked: Checked) -> Json:
             {
                 "table": table.scene.table_name,
                 "usd": table.funded.usd,
-                "changes": [
-                    setting_json(change.setting) | {"from": change.old, "to": change.new}
-                    for change in table.funded.plan.changes
-                ],
+                "changes": list(map(change_json, table.funded.plan.changes)),
             }
             for table in peak.tables
         ],

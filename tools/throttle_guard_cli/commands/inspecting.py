@@ -32,6 +32,31 @@ def _factor(factor: float | None) -> float | None:
 
 
 @app.command()
+def check(
+    ctx: typer.Context,
+    config: ConfigFile = None,
+    online: Annotated[
+        bool | None,
+        typer.Option(
+            "--online/--offline",
+            help="Insist on reading the account, or check only the file. By default, read it if there are credentials.",
+            show_default=False,
+        ),
+    ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 on a warning too.")] = False,
+    top: Annotated[int, typer.Option(min=1, metavar="N", help="How many tables a list shows; --json has all.")] = 10,
+    profile: AwsProfile = None,
+    region: AwsRegion = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check the configuration, and rehearse its peaks, before a deploy."""
+    from throttle_guard_cli.check.answer import answer
+    from throttle_guard_cli.check.run import run
+
+    answer(run(ctx, config, online, profile, region), top, strict=strict).give(as_json)
+
+
+@app.command()
 def diagnose(
     ctx: typer.Context,
     table: TableName,
@@ -47,10 +72,8 @@ def diagnose(
     from throttle_guard_cli import diagnose, inspection, times
     from throttle_guard_cli.places import connect
     from throttle_guard_cli.report import diagnosed
-    from throttle_guard_cli.report.html import check_writable, write_page
+    from throttle_guard_cli.report.html import write_page
 
-    if report:
-        check_writable(report)
     connection = connect(ctx, profile, region)
     moment = None if at is None else times.moment(at, "--at", connection.clock.now())
     findings = diagnose.diagnose(inspection.as_the_deployed_guard(connection, table, config, guard_profile), moment)
@@ -75,7 +98,7 @@ def scan(
     """Rank every table and index by throttling, headroom and waste."""
     from throttle_guard.files import load_config
     from throttle_guard_cli.places import Places
-    from throttle_guard_cli.scan import scan
+    from throttle_guard_cli.scan.answer import scan
 
     prices = load_config(config).prices
     scan(Places(ctx, profiles, regions), hours, top, prices, factor).give(as_json)

@@ -1,6 +1,5 @@
-"""Commands that question and overrule a deployed guard."""
+"""Commands that question, overrule and prove a deployed guard."""
 
-import re
 from typing import Annotated
 
 import typer
@@ -12,25 +11,15 @@ from throttle_guard_cli.options import (
     AwsRegion,
     AwsRegions,
     OptionalTable,
+    OptionalTables,
+    ReportFile,
     TableName,
+    Tables,
     Yes,
 )
 
 app = typer.Typer()
 
-
-def _name_or_glob(pattern: str | None) -> str | None:
-    is_glob = pattern and ("*" in pattern or "?" in pattern)
-    if pattern is not None and not re.fullmatch(r"[\w.*?-]{1,255}" if is_glob else r"[\w.-]{3,255}", pattern, re.ASCII):
-        raise typer.BadParameter(
-            f"{pattern!r} is not a table's name, which is 3 to 255 letters, digits and _ . -, or a glob with * and ?"
-        )
-    return pattern
-
-
-_TABLES = typer.Argument(metavar="TABLE", callback=_name_or_glob, help="A name, or a glob in quotes: 'orders-*'.")
-Tables = Annotated[str, _TABLES]
-OptionalTables = Annotated[str | None, _TABLES]
 Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the record: up to 200 characters.")]
 
 
@@ -58,6 +47,26 @@ def history(
     from throttle_guard_cli import instructions, places
 
     instructions.history(places.connect(ctx, profile, region), table, since).give(as_json)
+
+
+@app.command()
+def report(
+    ctx: typer.Context,
+    table: OptionalTable = None,
+    since: Annotated[str, typer.Option(metavar="TIME", help="Such as 7d, 14:05 or 2027-01-04.")] = "30d",
+    until: Annotated[str | None, typer.Option(metavar="TIME", help="Likewise. By default, now.")] = None,
+    page_file: ReportFile = None,
+    profiles: AwsProfiles = None,
+    regions: AwsRegions = None,
+    as_json: AsJson = False,
+) -> None:
+    """Sum up incidents, cost and lasting fixes, or write one table's post-mortem."""
+    from throttle_guard_cli.places import Places
+    from throttle_guard_cli.review.run import report
+    from throttle_guard_cli.review.span import read_span
+
+    places = Places(ctx, profiles, regions)
+    report(places, table, read_span(since, until, places.clock.now()), page_file, as_json)
 
 
 @app.command()
@@ -166,3 +175,18 @@ def keep(
     from throttle_guard_cli import instructions, places
 
     instructions.keep(places.connect(ctx, profile, region), table, reason, yes).give(as_json)
+
+
+@app.command()
+def drill(
+    ctx: typer.Context,
+    yes: Yes = False,
+    profile: AwsProfile = None,
+    region: AwsRegion = None,
+    as_json: AsJson = False,
+) -> None:
+    """Throttle scratch tables, and follow the guard's response."""
+    from throttle_guard_cli import places
+    from throttle_guard_cli.drill import run
+
+    run.drill(places.connect(ctx, profile, region), yes).give(as_json)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from throttle_guard_cli.options import AsJson, AwsFile, ReportFile
+from throttle_guard_cli.options import AsJson, AwsFile, ReportFile, writable_page
 
 DEMO_PAGE = Path("throttle-guard-demo.html")
 
@@ -27,14 +27,12 @@ def simulate(
     """Play a scenario against simulated AWS, with and without the guard."""
     from throttle_guard_cli.assumptions import overridden, read_overrides
     from throttle_guard_cli.playing import parse_controllers, play
-    from throttle_guard_cli.report.html import check_writable, write_page
+    from throttle_guard_cli.report.html import write_page
     from throttle_guard_cli.report.simulated import refused_changes, simulated_page, simulated_section
     from throttle_guard_cli.report.terminal import print_section
     from throttle_guard_sim.scenario import load_scenario
 
     chosen, scenario = parse_controllers(controllers), overridden(load_scenario(file), read_overrides(aws))
-    if report:
-        check_writable(report)
     runs = play(scenario, chosen)
     section = simulated_section(file.name, runs)
     if as_json:
@@ -49,15 +47,16 @@ def simulate(
 
 @app.command()
 def demo(
-    report: Annotated[Path, typer.Option(metavar="FILE.html", help="Where to write the page with charts.")] = DEMO_PAGE,
+    report: Annotated[
+        Path, typer.Option(metavar="FILE.html", callback=writable_page, help="Where to write the page with charts.")
+    ] = DEMO_PAGE,
 ) -> None:
     """Play five kinds of incident through the real handlers. Needs no AWS account."""
     from throttle_guard_cli.demo import INCIDENTS, play_incident
-    from throttle_guard_cli.report.html import check_writable, write_page
+    from throttle_guard_cli.report.html import write_page
     from throttle_guard_cli.report.simulated import SOURCE, simulated_page
     from throttle_guard_cli.report.terminal import print_section
 
-    check_writable(report)
     typer.echo(f"{SOURCE}\n")
     sections = []
     for file in INCIDENTS:

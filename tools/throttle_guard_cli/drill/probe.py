@@ -12,14 +12,13 @@ from throttle_guard.aws.errors import AwsError, translated
 from throttle_guard.context import Context
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.failure import Fault
-from throttle_guard.core.model.table import Direction, Side
+from throttle_guard.core.model.table import TABLE_WRITES
 from throttle_guard_cli.drill.arrivals import POLL_SECONDS, Arrivals, minute_of
 from throttle_guard_cli.drill.plan import PROBE_RAISED_UNITS, PROBE_READ_UNITS, Plan
 
 BATCH_ITEMS = 5  # of one write unit each
 ENOUGH_MINUTES = 2
 PATIENCE_SECONDS = 15 * MINUTE
-WRITES = Side(None, Direction.WRITE)
 
 
 class Probe:
@@ -71,8 +70,8 @@ class Probe:
         latency = metrics.query("SuccessfulRequestLatency", self._table, stat="SampleCount")
         latency["MetricStat"]["Metric"]["Dimensions"].append({"Name": "Operation", "Value": "BatchWriteItem"})
         queries: dict[object, metrics.Query] = {
-            "units": metrics.consumed(self._table, WRITES),
-            "samples": metrics.consumed(self._table, WRITES, "SampleCount"),
+            "units": metrics.consumed(self._table, TABLE_WRITES),
+            "samples": metrics.consumed(self._table, TABLE_WRITES, "SampleCount"),
             "latency": latency,
             **{trial: metrics.throttled(trial.table, trial.side) for trial in self.throttles},
         }
@@ -99,6 +98,6 @@ class Probe:
             )
             self._raised_at = self._clock.now()
         elif self.raise_seconds is None:
-            writes = tables.describe(self._aws, self._table, tables.DEFAULT_QUOTAS).sides.get(WRITES)
+            writes = tables.describe(self._aws, self._table, tables.DEFAULT_QUOTAS).sides.get(TABLE_WRITES)
             if writes and writes.capacity == PROBE_RAISED_UNITS and not writes.is_updating:
                 self.raise_seconds = self._clock.now() - self._raised_at

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from throttle_guard.aws import calls
 from throttle_guard.core import batching, text, tuning
 from throttle_guard.core.model.blockers import Blocker, CannotRestore, LoweredByPerson, Paused
-from throttle_guard.core.model.change import Change
 from throttle_guard.core.model.events import Blocked, Event, IncidentOpened, NotRestored
 from throttle_guard.core.model.state import Incident
 from throttle_guard.core.model.table import Side
@@ -15,7 +14,7 @@ from throttle_guard.notify.formats import notice_json
 from throttle_guard.notify.wording import advice, phrases
 from throttle_guard.notify.wording.blockers import reason
 from throttle_guard_cli.diagnose import Findings
-from throttle_guard_cli.output import Answer, Json, incident_json, iso, override_json, setting_json
+from throttle_guard_cli.output import Answer, Json, change_json, incident_json, iso, override_json
 from throttle_guard_cli.report.page import Chart, Page, Panel, Point, Section
 
 
@@ -28,14 +27,14 @@ def answer(findings: Findings) -> Answer:
         "as_deployed": findings.is_as_deployed,
         "incidents": [_incident_json(findings, incident) for incident in findings.incidents],
         "outstanding": [override_json(override) for override in findings.outstanding],
-        "changes": [_change_json(change) for change in plan.changes],
+        "changes": [change_json(change) for change in plan.changes],
         "commands": list(_commands(findings)),
         "usd_per_hour": findings.usd_per_hour,
         "refusals": [
             {
                 "code": blocker.code,
                 "reason": reason(blocker, snapshot, findings.scene.state.hourly_extension),
-                "would": list(map(_change_json, blocker.would)),
+                "would": list(map(change_json, blocker.would)),
             }
             for blocker in plan.blockers
         ],
@@ -49,10 +48,6 @@ def answer(findings: Findings) -> Answer:
 def _incident_json(findings: Findings, incident: Incident) -> Json:
     keys = [key._asdict() for key in findings.hot_keys.get(incident.side.index, ())]
     return incident_json(incident) | {"advice": advice.for_good(incident, findings.scene), "hot_keys": keys}
-
-
-def _change_json(change: Change) -> Json:
-    return setting_json(change.setting) | {"from": change.old, "to": change.new}
 
 
 def _commands(findings: Findings) -> dict[str, batching.Call]:

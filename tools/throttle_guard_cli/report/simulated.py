@@ -28,7 +28,7 @@ LABELS = {
 Runs = Mapping[Controller, Simulation]
 
 
-class Place(NamedTuple):
+class TableSide(NamedTuple):
     table: str
     side: Side
 
@@ -62,7 +62,7 @@ def simulated_section(title: str, runs: Runs, summary: str = "") -> Section:
         notes.append(f"The scenario ends before {late:,} of the owner's changes.")
     if ranked != shown:
         notes.append(
-            f"Charts and timelines keep to the {len(shown)} most throttled of {len(ranked):,} places (the reads or"
+            f"Charts and timelines keep to the {len(shown)} most throttled of {len(ranked):,} sides (the reads or"
             " writes of a table or index). The comparison covers every table, and --json lists every event."
         )
     charts = []
@@ -112,16 +112,16 @@ def _outcome(controller: Controller, run: Simulation) -> Outcome:
     return Outcome(controller, **figures, changes=len(result["changes"]), messages=len(result["notifications"]))
 
 
-def _lanes(run: Simulation) -> Iterator[tuple[Place, Lane]]:
+def _lanes(run: Simulation) -> Iterator[tuple[TableSide, Lane]]:
     for name, table in run.account.tables.items():
         for lane in table.lanes:
-            yield Place(name, Side(lane.resource.index, Direction(lane.direction))), lane
+            yield TableSide(name, Side(lane.resource.index, Direction(lane.direction))), lane
 
 
-def _ranked(runs: Runs, events: list[Placed]) -> list[Place]:
+def _ranked(runs: Runs, events: list[Placed]) -> list[TableSide]:
     """What was throttled or changed, worst first. Failing that, whatever was busiest."""
-    throttles: defaultdict[Place, float] = defaultdict(float)
-    demand: defaultdict[Place, float] = defaultdict(float)
+    throttles: defaultdict[TableSide, float] = defaultdict(float)
+    demand: defaultdict[TableSide, float] = defaultdict(float)
     for run in runs.values():
         first = run.scenario.history_minutes
         for place, lane in _lanes(run):
@@ -132,7 +132,7 @@ def _ranked(runs: Runs, events: list[Placed]) -> list[Place]:
     return [place for place in places if throttles[place] or touched[place]] or places[:1]
 
 
-def _panel(controller: Controller, run: Simulation, place: Place, events: list[Placed]) -> Panel:
+def _panel(controller: Controller, run: Simulation, place: TableSide, events: list[Placed]) -> Panel:
     lane = run.account.resource(place.table, place.side.index).lanes[place.side.direction]
     points = []
     for minute in range(run.scenario.history_minutes, run.scenario.minutes):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from throttle_guard.core.model.state import Figures, Notice
 from throttle_guard.notify.formats import notice_json
-from throttle_guard_cli.output import Json, iso, setting_json, side_json
+from throttle_guard_cli.output import Json, change_json, iso, side_json
 from throttle_guard_cli.review.model import Fix, PastIncident, Review, by_cause, lengths, total
 
 
@@ -69,7 +69,7 @@ def _incident(incident: PastIncident) -> Json:
 def _fix(fix: Fix) -> Json:
     return {
         "table": fix.table,
-        "changes": [setting_json(change.setting) | {"from": change.old, "to": change.new} for change in fix.changes],
+        "changes": list(map(change_json, fix.changes)),
         "saving_usd": None if fix.saving_usd is None else round(fix.saving_usd, 4),
         "advice": fix.advice or None,
     }

@@ -11,8 +11,6 @@ from throttle_guard_cli.review.span import Span
 
 
 def report(places: Places, table: str | None, span: Span, page_file: Path | None, as_json: bool) -> None:
-    if page_file:
-        html.check_writable(page_file)
     reviews = places.each(lambda connection: reading.read(connection, table, span), "Reading the ledgers")
     worst_first = sorted(reviews.values(), key=lambda review: (-review.totals.throttle_events, -review.totals.usd))
     whole = Report(table, span, worst_first, places.are_several)
