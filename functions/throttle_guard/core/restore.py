@@ -10,7 +10,7 @@ from throttle_guard.core.model.change import Cause, Change, Demand, Motive
 from throttle_guard.core.model.plan import Proposal
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Override, TableState
-from throttle_guard.core.model.table import MODE, SettingKind, Table
+from throttle_guard.core.model.table import MODE, SettingKind, Side, Table
 from throttle_guard.core.restore_times import RestoreTimes, restorable
 from throttle_guard.core.views import TableViews
 
@@ -39,28 +39,31 @@ def what_is_not_needed(
         for demand in demands
         if demand.cause != Cause.HOT_KEY and (demand.motive != Motive.PEAK or demand.remedies & remedies.RAISES)
     ]
-    soon = for_routines(snapshot, state, views, snapshot.now + tuning.DISTINCT_SURGE_SECONDS)
-    # A forecast says nothing once a raise has met it, so ask what the owner's settings would be about to need.
-    outgrown = outgrowing_the_owners(snapshot, state, views)
-    needed = {demand.side for demand in could_be_served}
-    needed |= {member for side in (*outgrown, *(demand.side for demand in soon)) for member in table.group_of(side)}
-    times, due, kept = RestoreTimes(snapshot, state, views), [], []
-    for override in overrides:
-        is_needed = not settings.rules_for(override.setting).is_free and not needed.isdisjoint(
-            times.deciding_sides(override)
-        )
-        if not is_needed and times.due_at(override) <= usage.settled_until:
-            due.append(override)
-        else:
-            kept.append(override)
+    times = RestoreTimes(snapshot, state, views)
+    due = [override for override in overrides if times.due_at(override) <= usage.settled_until]
+    needed = _needed_sides(snapshot, state, views, could_be_served) if due else set()
+    due = [
+        each
+        for each in due
+        if settings.rules_for(each.setting).is_free or needed.isdisjoint(times.deciding_sides(each))
+    ]
     proposal = _restore(snapshot, state, views.owners, due, Motive.QUIET)
 
     if not is_switched:
         growing = {side for demand in could_be_served for side in table.group_of(demand.side)}
+        kept = [override for override in overrides if override not in due]
         steady = [override for override in kept if growing.isdisjoint(times.deciding_sides(override))]
         trims = trim.propose(snapshot, state, views, usage, steady)
         proposal.changes += [each for each in trims if not global_tables.restore_only_reported(snapshot, state, each)]
     return proposal
+
+
+def _needed_sides(snapshot: Snapshot, state: TableState, views: TableViews, demands: Sequence[Demand]) -> set[Side]:
+    """The sides whose raise the load needs now, or is about to."""
+    soon = for_routines(snapshot, state, views, snapshot.now + tuning.DISTINCT_SURGE_SECONDS)
+    # A forecast says nothing once a raise has met it, so ask what the owner's settings would be about to need.
+    ahead = [*outgrowing_the_owners(snapshot, state, views), *(demand.side for demand in soon)]
+    return {demand.side for demand in demands} | {member for side in ahead for member in snapshot.table.group_of(side)}
 
 
 def _restore(

@@ -24,6 +24,11 @@ class PeakBudget(Stored):
     has_ended: bool = False  # for this table, which is back on the ordinary budgets
 
 
+def if_paying(peak: PeakBudget | None) -> PeakBudget | None:
+    """A peak's budget stands in for the others until it has ended."""
+    return peak if peak and not peak.has_ended else None
+
+
 class Exposure(Stored):
     """What a table has cost, and how fast it could cost more."""
 
@@ -38,7 +43,7 @@ class Exposure(Stored):
 
     @property
     def paying_peak(self) -> PeakBudget | None:
-        return self.peak if self.peak and not self.peak.has_ended else None
+        return if_paying(self.peak)
 
     def usd(self, restored_from: float) -> float:
         """The most that the table can take from a daily budget, if its restore starts at `restored_from`."""

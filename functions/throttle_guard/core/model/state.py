@@ -5,7 +5,7 @@ from enum import Enum, StrEnum, auto
 from pydantic import Field
 
 from throttle_guard.core.durations import HOUR
-from throttle_guard.core.model.account import PeakBudget
+from throttle_guard.core.model.account import PeakBudget, if_paying
 from throttle_guard.core.model.alert import Alert
 from throttle_guard.core.model.change import Cause, Change, Motive, SwitchIntent
 from throttle_guard.core.model.history import Surge, TrafficHistory
@@ -265,8 +265,7 @@ class TableState(Stored):
 
     @property
     def paying_peak(self) -> PeakBudget | None:
-        """The peak's budget that stands in for the others now."""
-        return self.peak_budget if self.peak_budget and not self.peak_budget.has_ended else None
+        return if_paying(self.peak_budget)
 
     @property
     def shares(self) -> dict[Side, float]:
