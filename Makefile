@@ -1,6 +1,7 @@
 .PHONY: setup lock synth demo test soak bench lint format
 BIN := .venv/bin
 JS := clients/javascript
+TS_EXAMPLE := examples/typescript
 UV := $(or $(shell command -v uv),.uv/bin/uv)
 
 setup: .venv/.installed node_modules/.package-lock.json ## Build .venv with the throttle-guard command, and fetch the CDK
@@ -15,8 +16,8 @@ setup: .venv/.installed node_modules/.package-lock.json ## Build .venv with the 
 node_modules/.package-lock.json: package.json package-lock.json
 	npm ci --no-audit --no-fund --loglevel=error
 
-$(JS)/node_modules/.package-lock.json: $(JS)/package.json $(JS)/package-lock.json
-	cd $(JS) && npm ci --no-audit --no-fund --loglevel=error
+%/node_modules/.package-lock.json: %/package.json %/package-lock.json
+	cd $* && npm ci --no-audit --no-fund --loglevel=error
 
 lock: | $(UV) ## After a change of dependencies: update uv.lock, and the pins that go into the functions' bundle
 	$(UV) lock --python python3
@@ -40,12 +41,13 @@ soak: .venv/.installed ## Thousands of seeded runs with faults, a death at every
 bench: setup ## Compare the guard with the alternatives, on the project's scenarios or on SCENARIOS=folder
 	$(BIN)/python -m bench $(if $(SCENARIOS),"$(SCENARIOS)")
 
-lint: .venv/.installed $(JS)/node_modules/.package-lock.json
+lint: .venv/.installed $(JS)/node_modules/.package-lock.json $(TS_EXAMPLE)/node_modules/.package-lock.json
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	cd $(JS) && npm run --silent lint
+	cd $(TS_EXAMPLE) && npm run --silent lint
 
 format: .venv/.installed $(JS)/node_modules/.package-lock.json
 	$(BIN)/ruff check --fix --quiet .

@@ -8,18 +8,13 @@ from cdk_nag import AwsSolutionsChecks
 from throttle_guard.core.inputs import InputError
 from throttle_guard_cdk import ThrottleGuardStack
 from throttle_guard_cdk.bundle import BundlingError
+from throttle_guard_cdk.stack import synthesize
 
 app = App()
 Validations.of(app).add_plugins(AwsSolutionsChecks(app))
 key_arns = (app.node.try_get_context("table_key_arns") or "").replace(",", " ").split()
 try:
     ThrottleGuardStack(app, "ThrottleGuard", config=app.node.try_get_context("config"), table_key_arns=key_arns)
+    synthesize(app)
 except (InputError, BundlingError) as error:
-    sys.exit(str(error))
-try:
-    app.synth()
-except RuntimeError as error:
-    # Every error from the CDK arrives as a RuntimeError. One from a construct's validation says what to fix.
-    if "Validation failed" not in str(error):
-        raise
     sys.exit(str(error))

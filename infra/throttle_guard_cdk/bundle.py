@@ -25,6 +25,10 @@ ARCHITECTURE = lambda_.Architecture.ARM_64
 WHEEL_PLATFORM = "aarch64-manylinux_2_34"  # the runtime is Amazon Linux 2023
 CONFIG_FILE = "throttle-guard.json"
 REQUIREMENTS = Path(__file__).with_name("requirements.txt")  # `make lock` exports it from uv.lock
+NO_COMPILER = (
+    f"There is no Python {PYTHON_VERSION} here to precompile the functions, so they will start more slowly. "
+    f"To fix that, run: {find_uv_bin()} python install {PYTHON_VERSION}"
+)
 
 # botocore describes over 400 services, which would be most of the bundle.
 SERVICES = {
@@ -130,11 +134,7 @@ class _LocalBundling:
 def bundled_code(scope: Construct, config: Config) -> lambda_.Code:
     bundle = Bundle(config, find_compiler())
     if not bundle.compiler:
-        Annotations.of(scope).add_warning_v2(
-            "throttle-guard:no-bytecode",
-            f"There is no Python {PYTHON_VERSION} here to precompile the functions, so they will start more slowly. "
-            f"To fix that, run: {find_uv_bin()} python install {PYTHON_VERSION}",
-        )
+        Annotations.of(scope).add_warning_v2("throttle-guard:no-bytecode", NO_COMPILER)
     return lambda_.Code.from_asset(
         str(bundle.source),
         asset_hash=bundle.fingerprint(),

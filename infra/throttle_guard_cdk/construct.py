@@ -8,6 +8,7 @@ from aws_cdk import aws_dynamodb as dynamodb
 from aws_cdk import aws_events as events
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kms as kms
+from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_sns as sns
 from constructs import Construct
 
@@ -42,6 +43,7 @@ class ThrottleGuard(Construct):
         topic: An existing topic for the text messages. Its policy is left as it is.
         key: An existing key for the guard's topics. If `topic` is under a customer managed key, this must be it.
         table_keys: Customer managed keys of watched tables, which the guard may then decrypt through DynamoDB.
+        code: The zip that `throttle-guard export` wrote for this same configuration. By default it is built here.
     """
 
     def __init__(
@@ -53,6 +55,7 @@ class ThrottleGuard(Construct):
         topic: sns.ITopic | None = None,
         key: kms.IKey | None = None,
         table_keys: Sequence[kms.IKey] = (),
+        code: lambda_.Code | None = None,
     ) -> None:
         super().__init__(scope, id)
         self._refuse_a_second_guard()
@@ -64,7 +67,7 @@ class ThrottleGuard(Construct):
         self._protected: dict[str, str] = {}
         allow_for_long_names(self, self.config.tables)
 
-        code = bundled_code(self, self.config)
+        code = code or bundled_code(self, self.config)
         self.bus = events.EventBus(self, "Bus", event_bus_name=client.BUS_NAME)
         self.ledger = Ledger(self, "Ledger", code)
         self.topics = Topics(self, "Topics", self.config.notify, topic, key)

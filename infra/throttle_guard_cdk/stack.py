@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from aws_cdk import CfnOutput, Stack
+from aws_cdk import App, CfnOutput, Stack, cx_api
+from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
 from throttle_guard.core import names
 from throttle_guard.core.config import Config
+from throttle_guard.core.inputs import InputError
 from throttle_guard.files import CONFIG_FILE
 from throttle_guard_cdk.construct import ThrottleGuard
 from throttle_guard_cdk.keys import import_table_key
@@ -29,7 +31,7 @@ class ThrottleGuardStack(Stack):
         options.setdefault("description", "throttle-guard: diagnoses and remedies DynamoDB throttling")
         super().__init__(scope, id, **options)
         table_keys = [import_table_key(self, f"TableKey{number}", arn) for number, arn in enumerate(table_key_arns)]
-        self.guard = ThrottleGuard(self, "Guard", config=config, table_keys=table_keys)
+        self.guard = ThrottleGuard(self, "Guard", config=config, table_keys=table_keys, code=self._uploaded_code())
 
         topics = self.guard.topics
         named = {"": topics.text, "Chat": topics.chat, "Json": topics.json, "Pager": topics.pager}
@@ -39,7 +41,21 @@ class ThrottleGuardStack(Stack):
         if self.guard.dashboard:
             CfnOutput(self, "Dashboard", value=self.guard.dashboard.dashboard_name)
         CfnOutput(self, "Subscribers", value=_describe_subscribers(self.guard.config))
-        CfnOutput(self, "Mode", value=_describe_mode(self.guard.config))
+        CfnOutput(self, "Mode", value=describe_mode(self.guard.config))
+
+    def _uploaded_code(self) -> lambda_.Code | None:
+        """None leaves the building and the upload to the CDK."""
+        return None
+
+
+def synthesize(app: App) -> cx_api.CloudAssembly:
+    try:
+        return app.synth()
+    except RuntimeError as error:
+        # Every error from the CDK arrives as a RuntimeError. One from a construct's validation says what to fix.
+        if "Validation failed" not in str(error):
+            raise
+        raise InputError(str(error)) from error
 
 
 def _describe_subscribers(config: Config) -> str:
@@ -54,7 +70,7 @@ def _describe_subscribers(config: Config) -> str:
     )
 
 
-def _describe_mode(config: Config) -> str:
+def describe_mode(config: Config) -> str:
     if acting := sorted(profile.name for profile in config.profiles_in_use if profile.remedies):
         return f"Every table is watched. Those with these profiles may be changed: {', '.join(acting)}."
     return (

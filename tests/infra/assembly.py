@@ -15,6 +15,7 @@ from uv import find_uv_bin
 from tests.infra.template import Template
 
 ROOT = Path(__file__).parents[2]
+COMMAND = Path(sys.executable).with_name("throttle-guard")
 
 
 def run(*command, cwd=ROOT, env=None, check=True, umask=-1):

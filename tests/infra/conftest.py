@@ -6,10 +6,11 @@ import pytest
 from aws_cdk import App
 from cdk_nag import AwsSolutionsChecks
 
-from tests.infra.assembly import ROOT, Assembly, cdk
+from tests.infra.assembly import COMMAND, ROOT, Assembly, cdk, run
 from tests.infra.template import Template
 from throttle_guard.core.config import Config
 from throttle_guard_cdk import ThrottleGuardStack
+from throttle_guard_cdk.export import Export
 
 CONFIG = """
 tag_profiles = ["full"]
@@ -33,6 +34,15 @@ def assembly(tmp_path_factory):
     output = ("--output", folder / "cdk.out", "--context", f"config={folder / 'guard.toml'}")
     cdk("synth", "--quiet", *output, env={"CDK_HOME": str(folder)}, umask=0o077)  # the strictest in common use
     return Assembly(folder / "cdk.out")
+
+
+@pytest.fixture(scope="session")
+def exported(tmp_path_factory):
+    """What the real `throttle-guard export` writes for the same configuration, in the same xdist group."""
+    folder = tmp_path_factory.mktemp("export")
+    (folder / "throttle-guard.toml").write_text(CONFIG)
+    run(COMMAND, "export", "build/guard", cwd=folder, umask=0o077)
+    return Export.read(folder / "build/guard")
 
 
 @pytest.fixture(scope="session")
@@ -73,11 +83,11 @@ def configured(new_app, synthesize):
 def example(new_app, monkeypatch, tmp_path):
     """The stacks of an app in the folder `examples`, which runs in `tmp_path`."""
 
-    def run(name):
+    def example(name):
         app = new_app()
         monkeypatch.setattr("aws_cdk.App", lambda: app)
         monkeypatch.chdir(tmp_path)
         runpy.run_path(str(ROOT / "examples" / name))
         return app.synth().stacks
 
-    return run
+    return example

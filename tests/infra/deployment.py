@@ -12,26 +12,27 @@ APPROVED = ("--require-approval", "never")
 
 
 class Deployment:
-    def __init__(self, aws, assembly):
-        self.aws, self.assembly = aws, assembly
+    def __init__(self, aws, template):
+        self.aws, self.template = aws, template
         self._received = []
         self._queue = aws.client("sqs").create_queue(QueueName="inbox")["QueueUrl"]
-        aws.cdk("bootstrap", f"aws://{aws.account}/us-east-1", "--app", assembly.path)
 
-    def deploy(self, assembly=None):
-        self.aws.cdk("deploy", "--app", (assembly or self.assembly).path, *APPROVED)
-        self._subscribe()
-
-    def create_stack(self):
-        """Without the CDK, as StackSets and Terraform do it. An earlier deploy must have published the bundle."""
+    def create_stack(self, **parameters):
+        """Without the CDK, as StackSets and Terraform do it. The bundle must be in its bucket."""
         cloudformation = self.aws.client("cloudformation")
-        template = json.dumps(self.assembly.template.document, separators=(",", ":"))
-        cloudformation.create_stack(StackName=STACK, TemplateBody=template, Capabilities=["CAPABILITY_IAM"])
+        cloudformation.create_stack(
+            StackName=STACK,
+            TemplateBody=json.dumps(self.template.document, separators=(",", ":")),
+            Parameters=[{"ParameterKey": key, "ParameterValue": value} for key, value in parameters.items()],
+            Capabilities=["CAPABILITY_IAM"],
+        )
         cloudformation.get_waiter("stack_create_complete").wait(StackName=STACK, WaiterConfig={"Delay": 1})
         self._subscribe()
 
-    def destroy(self):
-        self.aws.cdk("destroy", "--force", "--app", self.assembly.path)
+    def delete_stack(self):
+        cloudformation = self.aws.client("cloudformation")
+        cloudformation.delete_stack(StackName=STACK)
+        cloudformation.get_waiter("stack_delete_complete").wait(StackName=STACK, WaiterConfig={"Delay": 1})
 
     def stack(self):
         (stack,) = self.aws.client("cloudformation").describe_stacks(StackName=STACK)["Stacks"]
@@ -51,7 +52,7 @@ class Deployment:
 
     def invoke(self, handler, event):
         function = self.aws.client("cloudformation").describe_stack_resource(
-            StackName=STACK, LogicalResourceId=self.assembly.template.function(handler)
+            StackName=STACK, LogicalResourceId=self.template.function(handler)
         )["StackResourceDetail"]["PhysicalResourceId"]
         reply = self.aws.client("lambda").invoke(FunctionName=function, Payload=json.dumps(event))
         assert "FunctionError" not in reply, reply["Payload"].read()
@@ -105,3 +106,19 @@ class Deployment:
             ],
         )
         self.alarm(name)
+
+
+class CdkDeployment(Deployment):
+    """In a bootstrapped account."""
+
+    def __init__(self, aws, assembly):
+        super().__init__(aws, assembly.template)
+        self.assembly = assembly
+        aws.cdk("bootstrap", f"aws://{aws.account}/us-east-1", "--app", assembly.path)
+
+    def deploy(self, assembly=None):
+        self.aws.cdk("deploy", "--app", (assembly or self.assembly).path, *APPROVED)
+        self._subscribe()
+
+    def destroy(self):
+        self.aws.cdk("destroy", "--force", "--app", self.assembly.path)

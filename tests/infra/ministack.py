@@ -7,12 +7,14 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from copy import deepcopy
 from pathlib import Path
 
 import boto3
 
 from tests.infra.assembly import cdk, uv
-from tests.infra.template import ACCOUNT
+from tests.infra.template import ACCOUNT, REGION
+from throttle_guard.core.names import DELIVERY_WAIT_VARIABLE
 
 
 def eventually(probe, seconds=90):
@@ -24,6 +26,8 @@ def eventually(probe, seconds=90):
 
 
 class MiniStack:
+    region_name = REGION  # it stands in for a boto3 session
+
     def __init__(self, port, folder, account=ACCOUNT):
         self.port, self.account = port, account
         url = f"http://127.0.0.1:{port}"
@@ -37,8 +41,8 @@ class MiniStack:
         }
         self._session = boto3.Session(account, "testing")
 
-    def client(self, service, **options):
-        return self._session.client(service, endpoint_url=self.environ["AWS_ENDPOINT_URL"], **options)
+    def client(self, service, *region, **options):
+        return self._session.client(service, *region, endpoint_url=self.environ["AWS_ENDPOINT_URL"], **options)
 
     def cdk(self, *arguments, **options):
         return cdk(*arguments, env=self.environ, **options)
@@ -72,13 +76,17 @@ def running_ministack(folder):
             os.killpg(server.pid, signal.SIGKILL)  # with the functions that it has started
 
 
-def leave_out_what_it_cannot_create(assembly):
-    """MiniStack fails on an alarm with a query or metric math. The dashboard refers to some of those."""
-    template = assembly.template
+def adapted(template):
+    """The sections of a template that have to change for MiniStack.
+
+    It fails on an alarm with a query or metric math, and the dashboard refers to some of those. It delivers a message
+    at once, so a destroy need not wait.
+    """
     alarms = {id for id, alarm in template.of_type("CloudWatch::Alarm").items() if "Metrics" in alarm}
     left_out = alarms | template.of_type("CloudWatch::Dashboard").keys()
-    resources = {id: each for id, each in template.document["Resources"].items() if id not in left_out}
+    resources = {id: deepcopy(each) for id, each in template.document["Resources"].items() if id not in left_out}
     for each in resources.values():
         each["DependsOn"] = [id for id in each.get("DependsOn", []) if id not in left_out]
+    resources[template.function("lifecycle")]["Properties"]["Environment"]["Variables"][DELIVERY_WAIT_VARIABLE] = "0"
     outputs = {name: each for name, each in template.document["Outputs"].items() if name != "Dashboard"}
-    assembly.rewrite(Resources=resources, Outputs=outputs)
+    return {"Resources": resources, "Outputs": outputs}

@@ -1,17 +1,21 @@
 """Reads a synthesized template the way CloudFormation, IAM and EventBridge would."""
 
+import re
 from fnmatch import fnmatchcase
 
 ACCOUNT = "123456789012"
 REGION = "us-east-1"
+PSEUDO = {"AWS::Partition": "aws", "AWS::URLSuffix": "amazonaws.com"}
 POLLING_ACTIONS = ("sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes")
 
 
 class Template:
     """A template whose references are resolved. Resources are known by their logical IDs."""
 
-    def __init__(self, document, account=ACCOUNT, region=REGION):
+    def __init__(self, document, account=ACCOUNT, region=REGION, parameters=None):
         self.document = document
+        defaults = {name: each["Default"] for name, each in document.get("Parameters", {}).items() if "Default" in each}
+        self._parameters = defaults | (parameters or {})
         self._account, self._region = account, region
         self.resources = self._resolve(document["Resources"])
         self.outputs = {name: output["Value"] for name, output in self._resolve(document.get("Outputs", {})).items()}
@@ -117,6 +121,11 @@ class Template:
                 return id
             case {"Fn::ImportValue": name}:
                 return name
+            case {"Fn::If": [condition, then, otherwise]}:
+                left, right = self._resolve(self.document["Conditions"][condition]["Fn::Equals"])
+                return self._resolve(then if left == right else otherwise)
+            case {"Fn::Sub": str(text)}:
+                return re.sub(r"\$\{(.+?)\}", lambda found: self._ref(found[1]), text)
             case {"Fn::Join": [separator, parts]}:
                 return separator.join(self._resolve(parts))
             case dict():
@@ -126,8 +135,10 @@ class Template:
         return value
 
     def _ref(self, name):
+        if name in self._parameters:
+            return self._parameters[name]
         if name.startswith("AWS::"):
-            return {"AWS::AccountId": self._account, "AWS::Region": self._region, "AWS::Partition": "aws"}[name]
+            return {"AWS::AccountId": self._account, "AWS::Region": self._region, **PSEUDO}[name]
         resource = self.document["Resources"][name]
         if resource["Type"] in ("AWS::SNS::Topic", "AWS::IAM::ManagedPolicy"):
             return self.arn(name)

@@ -1,21 +1,22 @@
-"""The real `npx cdk deploy` and `npx cdk destroy`, against MiniStack. IAM is not enforced there."""
+"""The real `npx cdk deploy` and `npx cdk destroy`, and an export, against MiniStack. IAM is not enforced there."""
 
 import json
 import shutil
-import sys
 import time
 from copy import deepcopy
 from itertools import count
 from pathlib import Path
+from zipfile import ZipFile
 
+import pydantic_core
 import pytest
 
-from tests.infra.assembly import Assembly, resources_of_0_1_0, run
-from tests.infra.deployment import APPROVED, STACK, Deployment
-from tests.infra.ministack import MiniStack, leave_out_what_it_cannot_create, running_ministack
+from tests.infra.assembly import COMMAND, Assembly, resources_of_0_1_0, run
+from tests.infra.deployment import APPROVED, STACK, CdkDeployment, Deployment
+from tests.infra.ministack import MiniStack, adapted, running_ministack
+from tests.infra.template import Template
 from throttle_guard.aws.clients import Clients
 from throttle_guard.client import Reporter
-from throttle_guard.core import names
 from throttle_guard.ledger.store import Ledger
 
 pytestmark = pytest.mark.xdist_group("assembly")
@@ -32,18 +33,13 @@ def ministack(tmp_path_factory):
 @pytest.fixture(scope="module")
 def emulated(assembly, tmp_path_factory):
     emulated = assembly.runnable_copy(tmp_path_factory.mktemp("emulated") / "cdk.out")
-    leave_out_what_it_cannot_create(emulated)
-    resources = emulated.template.document["Resources"]
-    # MiniStack delivers a message at once, so a destroy need not wait.
-    lifecycle = resources[emulated.template.function("lifecycle")]["Properties"]
-    lifecycle["Environment"]["Variables"][names.DELIVERY_WAIT_VARIABLE] = "0"
-    emulated.rewrite(Resources=resources)
+    emulated.rewrite(**adapted(emulated.template))
     return emulated
 
 
 @pytest.fixture(scope="module")
 def guard(ministack, emulated):
-    deployment = Deployment(ministack, emulated)
+    deployment = CdkDeployment(ministack, emulated)
     deployment.deploy()
     return deployment
 
@@ -52,7 +48,7 @@ def guard(ministack, emulated):
 def fresh(ministack, emulated, tmp_path):
     """An account with nothing deployed. The timer's rule is off, so the ledger changes only when the test says."""
     account = MiniStack(ministack.port, tmp_path, str(next(ACCOUNTS)))
-    return Deployment(account, variant(emulated, tmp_path / "new", emulated.template.document["Resources"]))
+    return CdkDeployment(account, variant(emulated, tmp_path / "new", emulated.template.document["Resources"]))
 
 
 def variant(assembly, path, resources):
@@ -79,8 +75,7 @@ def owners_and_raised(guard, table):
 
 
 def status(guard):
-    command = Path(sys.executable).with_name("throttle-guard")
-    return json.loads(run(command, "status", "--json", env=guard.aws.environ, check=False).stdout)
+    return json.loads(run(COMMAND, "status", "--json", env=guard.aws.environ, check=False).stdout)
 
 
 def test_the_deployed_bundle_turns_an_alarm_into_a_remedy_and_a_message(guard):
@@ -123,7 +118,7 @@ def test_a_second_guard_in_the_region_is_refused(guard, tmp_path, options):
     assert Ledger(Clients(guard.aws), time.time).account().removed_at is None
 
 
-@pytest.mark.parametrize("deploy_again", [Deployment.deploy, Deployment.create_stack])
+@pytest.mark.parametrize("deploy_again", [CdkDeployment.deploy, Deployment.create_stack])
 def test_destroy_changes_no_table_and_names_the_raise_and_the_next_guard_takes_up_the_ledger(fresh, deploy_again):
     fresh.deploy()
     raised = raise_maximum(fresh, "orders")
@@ -144,7 +139,7 @@ def test_destroy_changes_no_table_and_names_the_raise_and_the_next_guard_takes_u
     assert status(fresh)["removed"] is None
 
 
-@pytest.mark.parametrize("deploy_again", [Deployment.deploy, Deployment.create_stack])
+@pytest.mark.parametrize("deploy_again", [CdkDeployment.deploy, Deployment.create_stack])
 def test_a_failed_first_deploy_does_not_block_the_next(fresh, tmp_path, deploy_again):
     resources = fresh.assembly.template.document["Resources"]
     # It comes last, and fails because the guard has the name.
@@ -163,6 +158,30 @@ def test_a_failed_first_deploy_does_not_block_the_next(fresh, tmp_path, deploy_a
     assert owners_and_raised(fresh, "orders") == (100, raised)
 
 
+def test_an_export_deploys_with_no_cdk_and_no_bootstrap_and_again_onto_its_ledger(ministack, exported, tmp_path):
+    aws = MiniStack(ministack.port, tmp_path, str(next(ACCOUNTS)))
+    with ZipFile(shutil.copy(exported.zip, tmp_path), "a") as code:  # as in `Assembly.runnable_copy`
+        binary = Path(pydantic_core._pydantic_core.__file__)
+        if f"pydantic_core/{binary.name}" not in code.namelist():
+            code.write(binary, f"pydantic_core/{binary.name}")
+    aws.client("s3").create_bucket(Bucket="code-us-east-1")
+    aws.client("s3").put_object(Bucket="code-us-east-1", Key=exported.zip.name, Body=Path(code.filename).read_bytes())
+    document, parameters = json.loads(exported.template.read_text()), {"CodeBucket": "code-us-east-1"}
+    guard = Deployment(
+        aws, Template(document | adapted(Template(document, parameters=parameters)), parameters=parameters)
+    )
+
+    guard.create_stack(**parameters)
+    raised = raise_maximum(guard, "orders")
+    table_id, _ = guard.ledger()
+    guard.delete_stack()
+    assert "orders" in guard.message_with("removed")["Message"]
+
+    guard.create_stack(CodeBucket="code", CodeBucketPerRegion="true")  # as when an account returns to a StackSet
+    assert guard.ledger()[0] == table_id
+    assert owners_and_raised(guard, "orders") == (100, raised)
+
+
 def test_an_upgrade_from_0_1_0_keeps_every_item_and_sends_no_last_message(fresh, tmp_path):
     """The old stack has its own resources, which run today's code."""
     template, resources = fresh.assembly.template, resources_of_0_1_0()
@@ -171,7 +190,7 @@ def test_an_upgrade_from_0_1_0_keeps_every_item_and_sends_no_last_message(fresh,
         if resource["Type"] == "AWS::Lambda::Function":
             resource["Properties"]["Code"] = code
     old = variant(fresh.assembly, tmp_path / "old", resources)
-    leave_out_what_it_cannot_create(old)
+    old.rewrite(**adapted(old.template))
     fresh.deploy(old)
     raised = raise_maximum(fresh, "orders-upgraded")
     before = fresh.ledger()

@@ -75,11 +75,15 @@ def test_without_its_extra_the_command_names_it(install, tmp_path, extras, other
     assert "throttle-guard[cli]" in line
 
 
-def test_the_demo_runs_and_writes_its_report(install, tmp_path):
-    run(install("[cli]") / "throttle-guard", "demo", cwd=tmp_path)
+def test_with_the_cli_extra_the_demo_writes_its_report_and_export_names_the_other_extra(install, tmp_path):
+    command = install("[cli]") / "throttle-guard"
+    run(command, "demo", cwd=tmp_path)
+    export = run(command, "export", "out", cwd=tmp_path, check=False)
 
     (report,) = tmp_path.glob("*.html")
     assert "<html" in report.read_text(encoding="utf-8")
+    assert export.returncode == 2
+    assert "needs throttle-guard[cdk]" in export.stdout
 
 
 def test_a_five_line_app_synthesizes_a_working_bundle(install, tmp_path):

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from throttle_guard_cli.commands import inspecting, operator, simulating
+from throttle_guard_cli.commands import exporting, inspecting, operator, simulating
 
 
 class _Commands(TyperGroup):
@@ -32,7 +32,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"max_content_width": 120},
 )
-for commands in (inspecting, operator, simulating):
+for commands in (inspecting, exporting, operator, simulating):
     app.add_typer(commands.app)
 
 
