@@ -19,5 +19,9 @@ def _spell(value: object) -> str:
             return separator.join(map(_spell, parts))
         case {"Ref": name}:
             return f"<{name}>"
+        case {"Fn::GetAtt": [name, attribute]}:
+            return f"<{name}.{attribute}>"
+        case {"Fn::Sub": str(text)}:
+            return text.replace("${", "<").replace("}", ">")
         case _:
             return str(value)

@@ -85,11 +85,12 @@ Glob = Annotated[str, _matching(r"[A-Za-z0-9_.*?-]{1,255}", "a table name, or a 
 Email = Annotated[str, _matching(r"[^@\s,;]+@[^@\s,;]+\.[^@\s,;]+", "one e-mail address")]
 ProfileName = Annotated[Word, _matching(r"[a-z0-9_.-]{1,64}", "a profile name: letters, digits and _ . -")]
 Label = Annotated[str, _matching(r"[A-Za-z0-9][A-Za-z0-9 _./-]{0,23}", "a label: up to 24 letters, digits and _ . / -")]
-Region = Annotated[Word, _matching(r"[a-z]{2,4}(-[a-z]+)+-\d+", "the code of a Region, such as us-east-1")]
+REGION_PATTERN = r"[a-z]{2,4}(-[a-z]+)+-[0-9]+"
+Region = Annotated[Word, _matching(REGION_PATTERN, "the code of a Region, such as us-east-1")]
 BusArn = Annotated[
     str,
     _matching(
-        r"arn:aws[a-z-]*:events:[a-z]{2,4}(-[a-z]+)+-[0-9]+:[0-9]{12}:event-bus/[A-Za-z0-9_.-]{1,256}",
+        rf"arn:aws[a-z-]*:events:{REGION_PATTERN}:[0-9]{{12}}:event-bus/[A-Za-z0-9_.-]{{1,256}}",
         "the ARN of an event bus: arn:aws:events:REGION:ACCOUNT:event-bus/NAME",
     ),
 ]

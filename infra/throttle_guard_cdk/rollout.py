@@ -1,0 +1,117 @@
+"""The ThrottleGuardRollout construct."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from aws_cdk import CfnStackSet, Environment, Stack, Token
+from aws_cdk import aws_s3_assets as assets
+from constructs import Construct
+
+from throttle_guard.core.config import REGION_PATTERN
+from throttle_guard.core.inputs import InputError
+from throttle_guard_cdk.code_bucket import CodeBucket
+from throttle_guard_cdk.export import Export
+
+ACCOUNT = r"\d{12}", "an account's ID of twelve digits"
+ORGANIZATION = r"o-[a-z0-9]{10,32}", "an organization's ID, such as o-a1b2c3d4e5"
+UNIT = r"ou-[a-z0-9]{4,32}-[a-z0-9]{8,32}|r-[a-z0-9]{4,32}", "the ID of an OU or a root, such as ou-ab12-c3d4e5f6"
+REGION = REGION_PATTERN, "the code of a Region, such as us-east-1"
+BUCKET_PREFIX = r"[a-z0-9][a-z0-9-]{1,46}", "2 to 47 small letters, digits and hyphens"
+
+
+class ThrottleGuardRollout(Construct):
+    """Deploys an export to every account of some organizational units, with a service-managed StackSet.
+
+    It makes its own stacks, so its scope is the app: one for the set, and one for each Region's bucket.
+
+    Args:
+        export: The folder that `throttle-guard export` wrote.
+        organization_id: Its accounts may read the buckets.
+        organizational_unit_ids: Their child units are included, and so are accounts that join later.
+        regions: In the order in which a change reaches them.
+        bucket_prefix: Each Region's bucket is named PREFIX-REGION, which must be free in all of AWS.
+        env: The Region of the set, and the account of the set and the buckets.
+        delegated_admin: Whether that account is a delegated administrator, and not the management account.
+        excluded_accounts: Such as those with a guard of their own, where a second would fail.
+        failure_tolerance_percentage: Of a Region's accounts. Past it, a change goes no further.
+        max_concurrent_percentage: Of a Region's accounts, which are changed at the same time.
+    """
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        export: Path | str,
+        organization_id: str,
+        organizational_unit_ids: Sequence[str],
+        regions: Sequence[str],
+        bucket_prefix: str,
+        env: Environment,
+        delegated_admin: bool = False,
+        excluded_accounts: Sequence[str] = (),
+        failure_tolerance_percentage: int = 0,
+        max_concurrent_percentage: int = 25,
+    ) -> None:
+        super().__init__(scope, id)
+        _check("organization_id", [organization_id], *ORGANIZATION)
+        _check("organizational_unit_ids", organizational_unit_ids, *UNIT)
+        _check("regions", regions, *REGION)
+        _check("bucket_prefix", [bucket_prefix], *BUCKET_PREFIX)
+        if excluded_accounts:
+            _check("excluded_accounts", excluded_accounts, *ACCOUNT)
+        if not 0 <= failure_tolerance_percentage <= 100:
+            raise InputError("failure_tolerance_percentage: give a number from 0 to 100")
+        if not 1 <= max_concurrent_percentage <= 100:
+            raise InputError("max_concurrent_percentage: give a number from 1 to 100")
+        files = Export.read(Path(export).absolute())  # the CDK's own process may have another working directory
+
+        self.stack = Stack(self, "StackSet", stack_name=id, env=env)
+        self.buckets = {}
+        for region in regions:
+            stack = Stack(self, region, stack_name=f"{id}-code", env=Environment(account=env.account, region=region))
+            name = f"{bucket_prefix}-{region}"
+            code = CodeBucket(stack, "Code", name=name, organization_id=organization_id, zip_file=files.zip)
+            self.buckets[region] = code.bucket
+            self.stack.add_stack_dependency(stack)
+
+        targets = CfnStackSet.DeploymentTargetsProperty(
+            organizational_unit_ids=organizational_unit_ids,
+            accounts=excluded_accounts or None,
+            account_filter_type="DIFFERENCE" if excluded_accounts else None,
+        )
+        self.stack_set = CfnStackSet(
+            self.stack,
+            "Guards",
+            stack_set_name=id,
+            description="throttle-guard: diagnoses and remedies DynamoDB throttling",
+            template_url=assets.Asset(self.stack, "Template", path=str(files.template)).http_url,
+            # An account that joins later gets the set's own parameters, and none that is overridden for a Region.
+            parameters=[
+                CfnStackSet.ParameterProperty(parameter_key="CodeBucket", parameter_value=bucket_prefix),
+                CfnStackSet.ParameterProperty(parameter_key="CodeBucketPerRegion", parameter_value="true"),
+            ],
+            capabilities=["CAPABILITY_IAM"],
+            permission_model="SERVICE_MANAGED",
+            call_as="DELEGATED_ADMIN" if delegated_admin else "SELF",
+            stack_instances_group=[CfnStackSet.StackInstancesProperty(deployment_targets=targets, regions=regions)],
+            # A guard that stayed in an account that has left would go on changing tables, with nobody to update it.
+            auto_deployment=CfnStackSet.AutoDeploymentProperty(enabled=True, retain_stacks_on_account_removal=False),
+            managed_execution={"Active": True},  # a deploy waits for an automatic one, and does not fail on it
+            operation_preferences=CfnStackSet.OperationPreferencesProperty(
+                region_concurrency_type="SEQUENTIAL",
+                region_order=regions,
+                failure_tolerance_percentage=failure_tolerance_percentage,
+                max_concurrent_percentage=max_concurrent_percentage,
+                concurrency_mode="SOFT_FAILURE_TOLERANCE",  # or a tolerance of 0 would mean one account at a time
+            ),
+        )
+
+
+def _check(argument: str, values: Sequence[str], pattern: str, expected: str) -> None:
+    if isinstance(values, str) or not values or len({*values}) < len(values):
+        raise InputError(f"{argument}: give a list of at least one, and none twice")
+    for value in values:
+        if not Token.is_unresolved(value) and not re.fullmatch(pattern, value):
+            raise InputError(f"{argument}: {value!r} is not {expected}")

@@ -1,0 +1,146 @@
+"""The StackSet and its buckets. No emulator runs a StackSet of the guard, so these tests read the templates."""
+
+from pathlib import Path
+
+import pytest
+from aws_cdk import Environment
+from cdk_nag import AwsSolutionsChecks
+
+from tests.infra.assembly import cfn_lint
+from tests.infra.template import Template
+from tests.infra.test_export import code_of, document_of
+from throttle_guard.core.inputs import InputError
+from throttle_guard_cdk import ThrottleGuardRollout
+
+pytestmark = pytest.mark.xdist_group("assembly")
+
+REGIONS = ["eu-west-1", "us-east-1"]
+ARGUMENTS = {
+    "organization_id": "o-a1b2c3d4e5",
+    "organizational_unit_ids": ["ou-ab12-c3d4e5f6"],
+    "regions": REGIONS,
+    "bucket_prefix": "code",
+    "env": Environment(account="111111111111", region="us-east-1"),
+}
+
+
+@pytest.fixture(scope="module")
+def roll_out(new_app, exported):
+    def roll_out(**arguments):
+        app = new_app()
+        ThrottleGuardRollout(app, "Production", **{"export": exported.template.parent} | ARGUMENTS | arguments)
+        return app
+
+    return roll_out
+
+
+@pytest.fixture(scope="module")
+def app(roll_out):
+    return roll_out()
+
+
+def stacks(app):
+    """The set's stack, and those that it waits for by Region."""
+    stack = app.synth().get_stack_by_name("Production")
+    return stack, {each.environment.region: each for each in stack.dependencies if hasattr(each, "environment")}
+
+
+def stack_set(stack):
+    (properties,) = Template(stack.template).of_type("CloudFormation::StackSet").values()
+    return properties
+
+
+def test_every_stack_passes_cdk_nag_and_cfn_lint(app):
+    cfn_lint(*(stack.template_full_path for stack in app.synth().stacks))
+
+    assert [violation.rule_name for violation in AwsSolutionsChecks(app).validate_scope(app).violations] == []
+
+
+def test_cdk_nag_passes_too_if_the_account_comes_from_the_credentials(roll_out):
+    app = roll_out(env=Environment(region="us-east-1"), regions=["us-east-1"])
+    app.synth()
+
+    assert [violation.rule_name for violation in AwsSolutionsChecks(app).validate_scope(app).violations] == []
+
+
+def test_the_set_waits_until_each_region_has_the_zip_where_the_template_looks_for_it(app, exported):
+    stack, code_stacks = stacks(app)
+    parameters = {each["ParameterKey"]: each["ParameterValue"] for each in stack_set(stack)["Parameters"]}
+    outdir = Path(app.outdir)
+
+    assert sorted(code_stacks) == stack_set(stack)["StackInstancesGroup"][0]["Regions"] == REGIONS
+    template_key = stack_set(stack)["TemplateURL"].rpartition("/")[2]
+    assert (outdir / f"asset.{template_key}").read_bytes() == exported.template.read_bytes()
+    for region, code_stack in code_stacks.items():
+        bucket, key = code_of(Template(document_of(exported), region=region, parameters=parameters))
+        template = Template(code_stack.template)
+        (upload,) = template.of_type("Custom::CDKBucketDeployment").values()
+        source = outdir / f"asset.{upload['SourceObjectKeys'][0].removesuffix('.zip')}"
+
+        assert upload["DestinationBucketName"] == template.find("S3::Bucket", BucketName=bucket)
+        assert [file.name for file in source.iterdir()] == [key]
+        assert upload["Prune"] is False
+
+
+def test_the_organization_can_only_read_a_bucket_and_only_the_upload_can_write(app):
+    template = Template(stacks(app)[1]["eu-west-1"].template)
+    (policy,) = template.of_type("S3::BucketPolicy").values()
+    (function,) = template.of_type("Lambda::Function").values()
+    statements = [(each["Effect"], each["Action"], each["Condition"]) for each in policy["PolicyDocument"]["Statement"]]
+
+    assert statements == [
+        ("Deny", "s3:*", {"Bool": {"aws:SecureTransport": "false"}}),
+        ("Allow", "s3:GetObject", {"StringEquals": {"aws:PrincipalOrgID": "o-a1b2c3d4e5"}}),
+        (
+            "Deny",
+            ["s3:DeleteObject", "s3:DeleteObjectVersion", "s3:PutObject"],
+            {"ArnNotEquals": {"aws:PrincipalArn": function["Role"]}},
+        ),
+    ]
+
+
+def test_by_default_a_failure_stops_the_rollout_and_guards_follow_the_accounts_in_the_unit(app):
+    properties = stack_set(stacks(app)[0])
+    preferences = properties["OperationPreferences"]
+
+    assert (properties["PermissionModel"], properties["CallAs"]) == ("SERVICE_MANAGED", "SELF")
+    assert properties["AutoDeployment"] == {"Enabled": True, "RetainStacksOnAccountRemoval": False}
+    assert (preferences["FailureTolerancePercentage"], preferences["RegionConcurrencyType"]) == (0, "SEQUENTIAL")
+    assert preferences["RegionOrder"] == REGIONS
+
+
+def test_accounts_can_be_left_out(roll_out):
+    (group,) = stack_set(stacks(roll_out(excluded_accounts=["222222222222"]))[0])["StackInstancesGroup"]
+
+    assert group["DeploymentTargets"] == {
+        "OrganizationalUnitIds": ["ou-ab12-c3d4e5f6"],
+        "Accounts": ["222222222222"],
+        "AccountFilterType": "DIFFERENCE",
+    }
+
+
+@pytest.mark.parametrize(
+    ("arguments", "fix"),
+    [
+        ({"export": "nowhere"}, "nowhere holds no complete export"),
+        ({"organization_id": "*"}, "is not an organization's ID"),
+        ({"organizational_unit_ids": ["Production"]}, "is not the ID of an OU"),
+        ({"regions": []}, "regions: give a list of at least one"),
+        ({"regions": "us-east-1"}, "regions: give a list"),
+        ({"regions": REGIONS * 2}, "none twice"),
+        ({"bucket_prefix": "Code"}, "small letters"),
+        ({"excluded_accounts": ["22"]}, "twelve digits"),
+        ({"failure_tolerance_percentage": 101}, "from 0 to 100"),
+        ({"max_concurrent_percentage": 0}, "from 1 to 100"),
+    ],
+)
+def test_a_bad_argument_is_refused_with_the_fix(roll_out, arguments, fix):
+    with pytest.raises(InputError, match=fix):
+        roll_out(**arguments)
+
+
+def test_the_example_rolls_an_export_out_as_a_delegated_administrator(example, exported, tmp_path):
+    (tmp_path / "build").symlink_to(exported.template.parents[1])
+    (stack,) = [each for each in example("stack_set.py") if each.stack_name == "ThrottleGuardProduction"]
+
+    assert stack_set(stack)["CallAs"] == "DELEGATED_ADMIN"
