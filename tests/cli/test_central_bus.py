@@ -13,12 +13,14 @@ def played():
     return scenarios.simulation(scenarios.capped(), config={"notify": {"event_bus": BUS}})
 
 
-def test_status_does_not_ask_for_subscribers(cli, played):
+def test_status_names_the_bus_and_does_not_ask_for_subscribers(cli, played):
     CentralBus(played)
     result = cli(played.run(2), "status")
 
     assert result.exit_code == 0
     assert "Nobody" not in result.stdout
+    assert f"Every message also goes to {BUS}" in result.stdout
+    assert json.loads(cli(played, "status --json").stdout)["event_bus"] == BUS
 
 
 def test_status_says_when_the_bus_takes_nothing(cli, played):

@@ -29,6 +29,8 @@ def lines(place: Place, status: Status) -> Iterator[str]:
     spent, budget = text.usd(status.spent_usd or 0), text.usd(status.budget_usd or 0)
     yield f"\nSpent in the last 24 hours: about {spent}. The day's budget for all tables is {budget}."
     yield from (f"Subscribed to the {form} topic: {count['confirmed']}." for form, count in status.subscribers.items())
+    if status.event_bus:
+        yield f"Every message also goes to {status.event_bus}."
 
 
 def table_lines(table: Followed, now: float) -> Iterator[str]:
@@ -63,6 +65,7 @@ def document(place: Place, status: Status) -> Json:
         "paused_until": iso(status.account.paused_until),
         "paused": status.account.paused,
         "subscribers": status.subscribers,
+        "event_bus": status.event_bus,
         "spent_usd": status.spent_usd,
         "daily_budget_usd": status.budget_usd,
         "tables": [_table_json(each, status.now) | out_of_date for each in status.tables],

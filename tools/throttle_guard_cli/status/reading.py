@@ -39,6 +39,7 @@ class Status:
     spent_usd: float | None = None
     budget_usd: float | None = None
     subscribers: Json = field(default_factory=dict)
+    event_bus: str | None = None
     peaks: Sequence[Coming] = ()
 
     @property
@@ -72,6 +73,7 @@ def read_status(connection: Connection) -> Status:
         spent_usd=sum(entry.exposure.spent_usd for entry in agenda),
         budget_usd=context.config.daily_budget_usd,
         subscribers=subscribers,
+        event_bus=context.config.notify.event_bus,
         peaks=coming_peaks.gather([each.state for each in known], now),
     )
 
