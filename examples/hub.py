@@ -36,9 +36,9 @@ email.add_subscription(subscriptions.EmailSubscription(EMAIL))
 # Once the bus has an event, its guard counts it as sent. So what fails from here on is kept, and reported.
 failed = sqs.Queue(stack, "Failed", retention_period=Duration.days(14), enforce_ssl=True)
 waiting = failed.metric_approximate_number_of_messages_visible()
-waiting.create_alarm(stack, "NotRelayed", threshold=1, evaluation_periods=1).add_alarm_action(
-    actions.SnsAction(email), actions.SnsAction(pager)
-)
+not_relayed = waiting.create_alarm(stack, "NotRelayed", threshold=1, evaluation_periods=1)
+not_relayed.add_alarm_action(actions.SnsAction(email), actions.SnsAction(pager))
+not_relayed.add_ok_action(actions.SnsAction(pager))
 
 relay = lambda_.Function(
     stack,
