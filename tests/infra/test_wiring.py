@@ -67,6 +67,8 @@ def resource_of(call, played):
         if "Item" in request:
             context["dynamodb:LeadingKeys"] = [request["Item"]["pk"]["S"]]
         return f"{here}:table/{name}{index}", context
+    if "GlobalTableName" in request:
+        return f"arn:aws:dynamodb::{ACCOUNT}:global-table/{request['GlobalTableName']}", {}
     if call.operation == "SendMessage":
         return f"{here}:{request['QueueUrl'].rpartition('/')[2]}", {}
     if call.operation == "RegisterScalableTarget":
