@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 import boto3
 
@@ -39,6 +39,14 @@ class SystemClock:
         time.sleep(seconds)
 
 
+class NoAnswer(NamedTuple):
+    """A Region's latest failure to answer, and when its failures began."""
+
+    error: AwsError
+    since: float
+    at: float
+
+
 @dataclass
 class Context:
     aws: Clients
@@ -53,8 +61,7 @@ class Context:
     # What this execution environment remembers about client reports. controller/intake.py fills and empties both.
     reported_tables: dict[str, Snapshot] = field(default_factory=dict)  # their settings, by name
     stored_load_changes: dict[str, None] = field(default_factory=dict)  # their IDs, oldest first
-    # The Regions that have not answered, each with its error and until when it is left alone. See controller/peers.py.
-    unreachable: dict[str, tuple[AwsError, float]] = field(default_factory=dict)
+    unreachable: dict[str, NoAnswer] = field(default_factory=dict)  # by Region; controller/peers.py keeps it
     # Called with a table's state once a visit has saved it, so that the simulator can follow what the guard knows.
     on_visit: Callable[[TableState], None] = field(default=lambda state: None)
 
@@ -83,9 +90,9 @@ class Context:
         return self.aws.region
 
     def in_region(self, region: str) -> "Context":
-        """For reading another Region of a global table. It keeps what it has cached."""
+        """For reading another Region of a global table. It does not retry, and keeps what it has cached."""
         return self._elsewhere.setdefault(
-            region, Context(self.aws.in_region(region), self.config, self.account_id, clock=self.clock)
+            region, Context(self.aws.once.in_region(region), self.config, self.account_id, clock=self.clock)
         )
 
     @cached_property

@@ -58,8 +58,9 @@ class Permissions:
             self._allow(["tag:GetResources"], ["*"], "These actions take no resource.")
 
     def allow_table_keys(self, keys: Sequence[kms.IKey]) -> None:
-        via_dynamodb = {"StringEquals": {"kms:ViaService": f"dynamodb.{self._stack.region}.amazonaws.com"}}
-        for key in keys:
+        for key in keys:  # a replica's key is in that replica's Region
+            region = self._stack.split_arn(key.key_arn, ArnFormat.SLASH_RESOURCE_NAME).region
+            via_dynamodb = {"StringEquals": {"kms:ViaService": f"dynamodb.{region}.amazonaws.com"}}
             self._allow(["kms:Decrypt"], [key.key_arn], conditions=via_dynamodb)
 
     def _allow_watching(self) -> None:

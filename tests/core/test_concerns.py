@@ -143,14 +143,14 @@ def peak_on_a_missing_index(start):
     return peak_at(start, writes=0, index_reads={"by-typo": 100})
 
 
-@pytest.mark.parametrize(("lead_seconds", "is_within_a_day"), [(DAY - MINUTE, True), (DAY, False)])
-def test_a_peak_that_cannot_be_met_is_told_ahead_with_what_stands_in_its_way(lead_seconds, is_within_a_day):
+@pytest.mark.parametrize(("lead_seconds", "is_soon"), [(DAY - MINUTE, True), (DAY, False)])
+def test_a_peak_that_cannot_be_met_is_told_ahead_with_what_stands_in_its_way(lead_seconds, is_soon):
     peak = peak_on_a_missing_index(NOW + lead_seconds)
     blockers, seconds_to_end = (NoSuchIndex(index="by-typo"),), lead_seconds + peak.minutes * MINUTE
 
     events = told(build.state(TABLE), config=config_with(peak))
 
-    assert events == [PeakUnmet(peak, NOW + lead_seconds, blockers, is_within_a_day, seconds_to_end)]
+    assert events == [PeakUnmet(peak, NOW + lead_seconds, blockers, is_soon, seconds_to_end)]
 
 
 def test_a_peak_that_a_raise_will_meet_is_no_concern():

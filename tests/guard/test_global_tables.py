@@ -4,6 +4,7 @@ import json
 import shlex
 
 import pytest
+from botocore.exceptions import ReadTimeoutError
 
 from tests.core.plan_builders import ON_DEMAND_WRITE_USD
 from tests.scenarios import (
@@ -15,6 +16,7 @@ from tests.scenarios import (
     on_demand,
     pages,
     provisioned,
+    refusing,
     region_of,
     simulation,
     surge,
@@ -120,6 +122,50 @@ def test_a_new_replicas_copy_of_a_raise_goes_back_or_is_told(regions):
     else:
         replay(run, told[0])
         assert run.result()["drift"] == []
+
+
+def test_regions_that_hang_do_not_keep_the_timer_from_a_regional_table():
+    regional = on_demand("users", maximum=MAXIMUM, traffic=LOAD)
+    peers = [PEER, "eu-west-2", "eu-west-3", "eu-north-1", "us-west-2", "us-east-2", "ap-south-1", "ca-central-1"]
+    run = simulation(on_demand(maximum=MAXIMUM) | {"replicas": peers}, regional, config=OPTED_IN).run(10)
+
+    def hang(answer, call):
+        if call.region == HOME:
+            return answer(call)
+        run.clock.sleep(8)
+        raise ReadTimeoutError(endpoint_url=call.region)
+
+    run.region.wire.interceptors.append(hang)
+
+    assert values(run.run(140), "write.maximum")[1:] == [MAXIMUM]
+
+
+def test_a_regional_table_is_raised_though_the_search_for_legacy_tables_fails():
+    run = simulation(on_demand(maximum=MAXIMUM, traffic=LOAD))
+
+    assert changes(refusing(run, "DescribeGlobalTable", "ThrottlingException", "Rate exceeded").run(25))
+
+
+def test_a_peers_own_read_maximum_is_not_the_homes_affair_but_its_writes_are():
+    table = on_demand(maximum=MAXIMUM) | {"read": {"maximum": 50}}
+
+    run = played(in_both(table, read={"maximum": MAXIMUM, "traffic": LOAD}, write={"traffic": LOAD}), minutes=25)
+
+    [page] = pages(run)
+    assert "Writes need a person" in page.body
+    assert "reads are throttled" not in text(run).lower()
+
+
+@pytest.mark.parametrize("is_in_the_home", [True, False])
+def test_another_region_pages_for_a_peak_only_if_the_home_does_not_know_of_it(is_in_the_home):
+    peak = {"table": "orders", "time": "02:00", "timezone": "UTC", "minutes": 10, "writes": 2000}
+    with_peak = OPTED_IN | {"default_profile": "reversible", "tag_profiles": ["reversible"], "peaks": [peak]}
+    table, config = in_both(on_demand(maximum=MAXIMUM)), with_peak if is_in_the_home else OPTED_IN
+
+    run = played(table, minutes=110, config=config, regions={PEER: {"config": with_peak}})
+
+    assert bool(changes(run)) == is_in_the_home
+    assert minutes_of(pages(run, PEER)) == ([] if is_in_the_home else [120 - 60])
 
 
 @pytest.mark.parametrize("kind", ["strong", "multi-account", "legacy"])

@@ -1,6 +1,8 @@
 """The account's quotas, provisioned total and legacy global tables, which change slowly."""
 
+import math
 from contextlib import suppress
+from dataclasses import replace
 
 from throttle_guard.aws import metrics, replicas, tables
 from throttle_guard.aws.clients import Clients
@@ -8,7 +10,7 @@ from throttle_guard.aws.errors import AwsError
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.account import ProvisionedTotal
 from throttle_guard.core.model.failure import Fault
-from throttle_guard.core.model.table import Direction, Table
+from throttle_guard.core.model.table import Direction, Replica, Replication, Table
 
 QUOTAS_SECONDS = 15 * MINUTE  # DescribeLimits may be throttled above one call a minute
 TOTAL_SECONDS = MINUTE
@@ -24,17 +26,22 @@ class AccountReader:
         self._quotas_until = self._estimated_at = self._counted_at = 0.0
         self._estimate: ProvisionedTotal | None = None
         self._counted: list[Table] | None = None
-        self._regional_ids: set[str] = set()
+        self._legacy: dict[str, tuple[tuple[Replica, ...], float]] = {}  # by table ID, with when to ask again
 
     def table(self, name: str, now: float) -> Table:
-        """The table without its auto scaling. No legacy global table can be made any more, so each is asked once."""
+        """The table without its auto scaling."""
         table = tables.describe(self._aws, name, self.quotas(now))
-        if not table.exists or table.is_global or table.id in self._regional_ids:
+        if not table.exists or table.is_global:
             return table
-        table = replicas.with_legacy(self._aws, table)
-        if not table.is_global:
-            self._regional_ids.add(table.id)
-        return table
+        others, ask_at = self._legacy.get(table.id, ((), 0))
+        if now >= ask_at:
+            try:  # no legacy global table can be made any more, so a regional table is asked about once
+                others = replicas.legacy_of(self._aws, table)
+                ask_at = now + QUOTAS_SECONDS if others else math.inf
+            except AwsError:  # so rare a kind must not keep the guard from every other table
+                ask_at = now + MINUTE
+            self._legacy[table.id] = others, ask_at
+        return replace(table, replicas=others, replication=Replication.LEGACY) if others else table
 
     def quotas(self, now: float) -> tables.Quotas:
         """The account's quotas. If they cannot be read just now, returns the last known ones, or AWS's defaults."""

@@ -4,11 +4,10 @@ https://docs.aws.amazon.com/amazondynamodb/latest/developerguide/V2globaltables_
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from throttle_guard.aws.clients import Clients
-from throttle_guard.aws.errors import AwsError, translated
+from throttle_guard.aws.errors import translated
 from throttle_guard.core.model.table import Replica, Replication, Table
 
 LEGACY_VERSION = "2017.11.29"
@@ -55,15 +54,13 @@ def replication(table: Description) -> Replication:
     return Replication.EVENTUAL
 
 
-def with_legacy(aws: Clients, table: Table) -> Table:
-    """Add the other Regions of a legacy global table, whose replicas DescribeTable may show as regional tables."""
+@translated()
+def legacy_of(aws: Clients, table: Table) -> tuple[Replica, ...]:
+    """The other Regions of a legacy global table, whose replicas DescribeTable may show as regional tables."""
+    client = aws.once.dynamodb
     try:
-        with translated():
-            found = aws.dynamodb.describe_global_table(GlobalTableName=table.name)["GlobalTableDescription"]
-    except AwsError as error:
-        if error.fault.passes_by_itself:
-            raise
-        return table  # there is none of that name, or this Region or this caller does not have the call
+        found = client.describe_global_table(GlobalTableName=table.name)["GlobalTableDescription"]
+    except client.exceptions.GlobalTableNotFoundException:
+        return ()
     regions = sorted(replica["RegionName"] for replica in found.get("ReplicationGroup", ()))
-    others = tuple(Replica(region) for region in regions if region != table.region)
-    return replace(table, replicas=others, replication=Replication.LEGACY) if table.region in regions else table
+    return tuple(Replica(region) for region in regions if region != table.region) if table.region in regions else ()

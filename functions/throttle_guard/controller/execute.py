@@ -48,7 +48,7 @@ def execute(visit: Visit, plan: Plan, call: Call) -> Result:
         attempts.withdraw(state, call, visit.snapshot.now)
         raise
     live = fresh.table
-    if not (batching.is_still_valid(call, planned_on, live) and global_tables.may_send(fresh, call)):
+    if not (batching.is_still_valid(call, planned_on, live) and global_tables.may_send(fresh, state, call)):
         attempts.withdraw(state, call, visit.snapshot.now)
         _note_live_table(visit, fresh)
         return Result.OUTDATED

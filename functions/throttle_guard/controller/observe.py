@@ -177,8 +177,8 @@ def with_provisioned_total(context: Context, snapshot: Snapshot, state: TableSta
         return snapshot
     is_throttled = any(minute.throttles for side in table.sides for minute in usage.last(side, tuning.FRESH_MINUTES))
     has_peaks = snapshot.config.peaks_of(table.name) or any(history.routines for history in state.histories)
-    has_news = snapshot.reports or snapshot.load_changes or any(peer.usage for peer in snapshot.peers)
-    if not (is_throttled or has_news or snapshot.profile.anticipate or has_peaks):
+    may_rise = snapshot.reports or snapshot.load_changes or snapshot.peers
+    if not (is_throttled or may_rise or snapshot.profile.anticipate or has_peaks):
         return snapshot
     estimate = context.account_reader.estimate(snapshot.now)
     if estimate is None:

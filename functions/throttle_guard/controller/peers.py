@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from throttle_guard.aws import metrics, scaling
 from throttle_guard.aws.errors import AwsError
-from throttle_guard.context import Context, log
+from throttle_guard.context import Context, NoAnswer, log
 from throttle_guard.core import global_tables
 from throttle_guard.core.analysis import regions
 from throttle_guard.core.durations import MINUTE
@@ -25,8 +25,10 @@ from throttle_guard.core.model.usage import Usage
 from throttle_guard.core.views import TableViews
 from throttle_guard.ledger.store import NewerFormatError
 
-# A Region that does not answer is not tried again for this long, or its timeouts would take up the timer's round.
-UNREACHABLE_SECONDS = MINUTE
+# Timeouts must not take up the timer's round. So a Region that does not answer is left alone for as long as it has been
+# failing, within these bounds, and no Region is tried while so many have timed out in the last minute.
+LEAST_REST_SECONDS, MOST_REST_SECONDS = MINUTE, 4 * MINUTE
+MOST_TIMEOUTS = 2
 
 Result = TypeVar("Result")
 
@@ -60,15 +62,19 @@ def _peer(context: Context, table: Table, replica: Replica, earlier: Peer | None
 
 
 def _ask(context: Context, region: str, reading: Callable[[Context], Result]) -> Result:
-    error, until = context.unreachable.get(region, (None, 0))
-    if error and context.clock.now() < until:
-        raise error.with_traceback(None)
+    now, known = context.clock.now(), context.unreachable.get(region)
+    if known and now < known.at + min(max(LEAST_REST_SECONDS, known.at - known.since), MOST_REST_SECONDS):
+        raise known.error.with_traceback(None)
+    if sum(each.at > now - MINUTE for each in context.unreachable.values()) >= MOST_TIMEOUTS:
+        raise AwsError("A call to AWS", "NotTried", "other Regions have just timed out", Fault.PASSING)
     try:
-        return reading(context.in_region(region))
+        result = reading(context.in_region(region))
     except AwsError as error:
         if error.fault == Fault.UNKNOWN:
-            context.unreachable[region] = error, context.clock.now() + UNREACHABLE_SECONDS
+            context.unreachable[region] = NoAnswer(error, known.since if known else now, context.clock.now())
         raise
+    context.unreachable.pop(region, None)
+    return result
 
 
 def _settings(there: Context, name: str) -> Table:

@@ -1,6 +1,6 @@
 """The first half of every decision: bring a table's state up to date with what has just been read."""
 
-from throttle_guard.core import global_tables, ownership, peer_bounds, scaled_capacity, tuning
+from throttle_guard.core import global_tables, ownership, peer_bounds, rehearsal, scaled_capacity, tuning
 from throttle_guard.core.analysis import estimate, incidents, limits, outages, peaks, records, surges
 from throttle_guard.core.cost import budget, metering
 from throttle_guard.core.model.events import Event, PauseEnded
@@ -44,6 +44,7 @@ def assess(snapshot: Snapshot, state: TableState) -> tuple[TableState, list[Even
     records.note_closed(state, open_incidents)
     records.note_traffic(snapshot, before, state, views)
     events += budget.enforce(snapshot, state, views)
+    state.offered_writes = rehearsal.reachable_writes(snapshot, state)
 
     if usage is None and snapshot.table.exists and (state.incidents or state.outstanding):
         state.metrics_unreadable_since = state.metrics_unreadable_since or snapshot.now

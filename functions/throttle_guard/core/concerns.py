@@ -10,8 +10,8 @@ from throttle_guard.core.analysis import outages, peaks, regions
 from throttle_guard.core.cost import recommend
 from throttle_guard.core.cost.budget import Budgets
 from throttle_guard.core.cost.tradeoffs import Tradeoffs
-from throttle_guard.core.durations import DAY
-from throttle_guard.core.model.blockers import CannotRestore, LeftToPeer
+from throttle_guard.core.durations import DAY, MINUTE
+from throttle_guard.core.model.blockers import CannotRestore, InRegion, LeftToPeer
 from throttle_guard.core.model.events import (
     Blocked,
     Event,
@@ -77,11 +77,14 @@ def _unmet_peaks(snapshot: Snapshot, state: TableState) -> Iterator[PeakUnmet]:
         return
     for occurrence in peaks.upcoming(snapshot):
         if blockers := rehearsal.rehearse(snapshot, state, occurrence).blockers:
+            # Regions are deployed one after another, so what lies in another has until the pre-warm to come right.
+            is_elsewhere = all(isinstance(blocker, InRegion) for blocker in blockers)
+            notice_seconds = tuning.PEAK_PREWARM_LEAD_SECONDS + MINUTE if is_elsewhere else DAY
             yield PeakUnmet(
                 occurrence.peak,
                 occurrence.start,
                 tuple(blockers),
-                is_within_a_day=occurrence.start < snapshot.now + DAY,
+                is_soon=occurrence.start < snapshot.now + notice_seconds,
                 seconds_to_end=occurrence.end - snapshot.now,
             )
 

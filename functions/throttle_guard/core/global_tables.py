@@ -15,8 +15,8 @@ from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Override, SwitchPhase, TableState
 from throttle_guard.core.model.table import MODE, TABLE_WRITES, Direction, Replication, SettingKind, Side
 
-SHARED_KINDS = (SettingKind.ON_DEMAND_MAX, SettingKind.WARM)
-SHARED_REMEDIES = (RemedyName.RAISE_MAXIMUM, RemedyName.PREWARM)
+# The settings that all Regions share, each with the remedy that raises it.
+SHARED = {SettingKind.ON_DEMAND_MAX: RemedyName.RAISE_MAXIMUM, SettingKind.WARM: RemedyName.PREWARM}
 
 
 def only_reported(snapshot: Snapshot) -> ReportOnly | None:
@@ -50,10 +50,11 @@ def never(snapshot: Snapshot, state: TableState, remedy: RemedyName, side: Side,
         return None
     if why := only_reported(snapshot) or _remedy_only_reported(snapshot, state, remedy, side, motive):
         return GlobalTable(why=why)
-    if remedy not in SHARED_REMEDIES or is_home(snapshot):
+    if remedy not in SHARED.values() or is_home(snapshot):
         return None
-    if helper := _acting_home(snapshot, remedy):
-        return blockers.LeftToPeer(region=helper.region)
+    for peer in snapshot.peers:
+        if peer.would_apply(remedy, snapshot.now):
+            return blockers.LeftToPeer(region=peer.region)
     return blockers.NotTheHome(region=str(snapshot.config.global_tables.home_region))
 
 
@@ -85,28 +86,31 @@ def _do_maximums_differ_for_good(snapshot: Snapshot, state: TableState) -> bool:
     return table.do_maximums_differ and is_settled
 
 
-def _acting_home(snapshot: Snapshot, remedy: RemedyName) -> Peer | None:
-    return next((peer for peer in snapshot.peers if peer.would_apply(remedy, snapshot.now)), None)
-
-
-def not_now(snapshot: Snapshot, remedy: RemedyName) -> Blocker | None:
+def not_now(snapshot: Snapshot, state: TableState, remedy: RemedyName) -> Blocker | None:
     """What in another Region holds up a remedy that is otherwise allowed."""
     for replica in snapshot.table.replicas:
         if replica.is_coming_or_going:
             return blockers.ReplicaComingOrGoing(region=replica.region)
-    for peer in snapshot.peers if remedy in SHARED_REMEDIES else ():
+    for peer in snapshot.peers if remedy in SHARED.values() else ():
         if peer.failure:
             return blockers.ReplicaUnreadable(region=peer.region)
+        is_acting = peer.would_apply(remedy, snapshot.now)
         if _holds_a_shared_setting(snapshot, peer):
-            is_acting = peer.would_apply(remedy, snapshot.now)
             return (blockers.LeftToPeer if is_acting else blockers.HeldByPeer)(region=peer.region)
+        # Two homes that start together would both withdraw, again and again. So the first by name has the right of way.
+        if is_acting and peer.region < snapshot.table.region and not _has_begun(state):
+            return blockers.LeftToPeer(region=peer.region)
     return None
+
+
+def _has_begun(state: TableState) -> bool:
+    return any(override.value != override.owners_value for override in raised_maximums(state))
 
 
 def _holds_a_shared_setting(snapshot: Snapshot, peer: Peer) -> bool:
     """Whether what the table shows may be that guard's doing: it is a second home, or was the home until lately."""
     for override in peer.state.overrides if peer.state else ():
-        if override.setting.kind not in SHARED_KINDS or not snapshot.table.has(override.setting):
+        if override.setting.kind not in SHARED or not snapshot.table.has(override.setting):
             continue
         is_in_place = override.is_outstanding and settings.read(snapshot.table, override.setting) == override.value
         may_yet_land = any(snapshot.now < each.at + tuning.DOUBT_SECONDS for each in override.unconfirmed)
@@ -115,10 +119,10 @@ def _holds_a_shared_setting(snapshot: Snapshot, peer: Peer) -> bool:
     return False
 
 
-def may_send(snapshot: Snapshot, call: list[Change]) -> bool:
+def may_send(snapshot: Snapshot, state: TableState, call: list[Change]) -> bool:
     """Asked once the intent is saved, with the peers' ledgers read after that. So of two homes, one at most goes on."""
-    is_shared_raise = call[0].setting.kind in SHARED_KINDS and not call[0].is_giving_back
-    return not (is_shared_raise and not_now(snapshot, RemedyName.RAISE_MAXIMUM))
+    remedy = SHARED.get(call[0].setting.kind)
+    return remedy is None or call[0].is_giving_back or not not_now(snapshot, state, remedy)
 
 
 def peer_caps(snapshot: Snapshot, state: TableState, side: Side) -> dict[Cap, float]:
@@ -128,29 +132,25 @@ def peer_caps(snapshot: Snapshot, state: TableState, side: Side) -> dict[Cap, fl
         return caps
     if quotas := [peer.table.sides[side].quota for peer in snapshot.peers if side in peer.table.sides]:
         caps[Cap.PEER_QUOTA] = min(quotas)
-    if not table.on_demand and (unguarded := not_following(snapshot)):
-        caps[Cap.PEER_MAXIMUM] = min(_write_ceiling(snapshot, state, peer, side) for peer in unguarded)
+    if not table.on_demand and snapshot.peers:
+        caps[Cap.PEER_MAXIMUM] = min(write_room(snapshot, state, peer, side) for peer in snapshot.peers)
     return caps
 
 
-def not_following(snapshot: Snapshot) -> list[Peer]:
-    """The Regions in which nothing but the owner's auto scaling would take more writes."""
-    return [peer for peer in snapshot.peers if not peer.would_apply(RemedyName.RAISE_CAPACITY, snapshot.now)]
-
-
-def _write_ceiling(snapshot: Snapshot, state: TableState, peer: Peer, side: Side) -> int:
-    """Of a Region that cannot be read, the last known. At first that is this Region's own."""
-    if side in peer.table.sides:
-        return peer.table.ceiling(side)
-    setting = side.setting(SettingKind.SCALING_MAX)
-    known = [each.owners_value for each in state.peer_bounds if (each.region, each.setting) == (peer.region, setting)]
-    return known[0] if known and isinstance(known[0], int) else snapshot.table.ceiling(side)
+def write_room(snapshot: Snapshot, state: TableState, peer: Peer, side: Side) -> int:
+    """The most capacity that a write side would come to in that Region, by its auto scaling or by its guard."""
+    if side not in peer.table.sides:  # so take the last known maximum, which at first is this Region's own
+        known = state.peer_bound(peer.region, side.setting(SettingKind.SCALING_MAX))
+        return known.owners_value if known and isinstance(known.owners_value, int) else snapshot.table.ceiling(side)
+    would_follow = peer.state and peer.would_apply(RemedyName.RAISE_CAPACITY, snapshot.now)
+    offered = dict(peer.state.offered_writes) if peer.state and would_follow else {}
+    return max(peer.table.ceiling(side), offered.get(side, 0))
 
 
 def is_help_coming(snapshot: Snapshot, state: TableState, side: Side) -> bool:
     """Whether another Region's guard will raise the maximum, or this one as soon as it can read them all again."""
     remedy = RemedyName.RAISE_MAXIMUM
-    match never(snapshot, state, remedy, side, Motive.THROTTLE) or not_now(snapshot, remedy):
+    match never(snapshot, state, remedy, side, Motive.THROTTLE) or not_now(snapshot, state, remedy):
         case blockers.LeftToPeer():
             return True
         case blockers.ReplicaUnreadable(region=region):
@@ -166,7 +166,7 @@ def offered_remedies(snapshot: Snapshot, state: TableState) -> list[str]:
     """What the other Regions' guards may count on this one to do."""
     if not is_managed(snapshot):
         return []
-    in_this_mode = SHARED_REMEDIES if snapshot.table.on_demand else (RemedyName.RAISE_CAPACITY,)
+    in_this_mode = SHARED.values() if snapshot.table.on_demand else (RemedyName.RAISE_CAPACITY,)
     allowed = [remedy for remedy in in_this_mode if remedy in snapshot.profile.remedies]
     return [remedy for remedy in allowed if not never(snapshot, state, remedy, TABLE_WRITES, Motive.PEAK)]
 
@@ -178,7 +178,15 @@ def shared_sides(snapshot: Snapshot, state: TableState) -> list[Side]:
         return []
     if not (raised_maximums(state) or (is_home(snapshot) and RemedyName.RAISE_MAXIMUM in snapshot.profile.remedies)):
         return []
-    return [side for group in table.groups if any(table.sides[each].maximum for each in group) for side in group]
+    own = {Side(index, Direction.READ) for replica in table.replicas for index in replica.own_maximums}
+    capped = [group for group in table.groups if any(table.sides[side].maximum for side in group)]
+    return [side for group in capped for side in group if side not in own]
+
+
+def is_watched(snapshot: Snapshot, state: TableState) -> bool:
+    """Whether the table stays on the agenda for the sake of its other Regions."""
+    has_copies = any(bound.may_have_copied for bound in state.peer_bounds)
+    return bool(state.offered_remedies or has_copies or shared_sides(snapshot, state))
 
 
 # Giving back
@@ -197,9 +205,15 @@ def restore_only_reported(snapshot: Snapshot, state: TableState, change: Change)
     return None
 
 
+def is_stranded(snapshot: Snapshot, state: TableState, override: Override) -> bool:
+    """Whether no budget could end this raise any more, which a person has to hear at once."""
+    is_maximum = override.setting.kind == SettingKind.ON_DEMAND_MAX
+    return is_maximum and is_managed(snapshot) and _do_maximums_differ_for_good(snapshot, state)
+
+
 def may_be_needed_elsewhere(snapshot: Snapshot, override: Override) -> bool:
     """A shared maximum is lowered for want of load only when every Region's load is known."""
     if override.setting.kind != SettingKind.ON_DEMAND_MAX or not is_managed(snapshot):
         return False
     is_changing = any(replica.is_coming_or_going for replica in snapshot.table.replicas)
-    return is_changing or any(peer.usage is None for peer in snapshot.peers)
+    return is_changing or any(peer.failure for peer in snapshot.peers)

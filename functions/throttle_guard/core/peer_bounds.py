@@ -8,22 +8,26 @@ raise tells a person of any copy that no other guard has seen.
 from collections.abc import Iterator
 
 from throttle_guard.core import ownership, settings, tuning
+from throttle_guard.core.config import RemedyName
 from throttle_guard.core.model.blockers import CopiedToReplica
 from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.peer import Peer
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import PeerBound, TableState, ValueChange
-from throttle_guard.core.model.table import SCALING_BOUNDS, Setting, Table, Value
+from throttle_guard.core.model.table import SCALING_BOUNDS, Direction, Setting, Table, Value
 
 
 def follow(snapshot: Snapshot, state: TableState) -> None:
     """Call this before `ownership.follow`, which takes every value that it cannot explain for a person's."""
     table, seen = snapshot.table, dict(state.seen_bounds)
     bounds = _bounds(table) if snapshot.peers else {}
-    for setting, live in bounds.items():
-        if seen.get(setting) != live:
-            _inherit(snapshot, state, setting, live, seen.get(setting))
-    state.seen_bounds = [*bounds.items()]
+    if not (bounds and RemedyName.RAISE_CAPACITY in snapshot.profile.remedies):
+        state.seen_bounds = []  # this guard may change nothing, so a copy is for the peer to tell
+    elif not any(peer.failure for peer in snapshot.peers):
+        for setting, live in bounds.items():
+            if setting not in seen or (seen[setting] != live and setting.direction == Direction.WRITE):
+                _inherit(snapshot, state, setting, seen.get(setting))
+        state.seen_bounds = [*bounds.items()]
     known = {(each.region, each.setting): each for each in state.peer_bounds}
     state.peer_bounds = [
         _followed(snapshot, state, peer, known.get((peer.region, setting)) or _copy_of(table, state, peer, setting))
@@ -47,46 +51,56 @@ def _raised_values(state: TableState, setting: Setting) -> list[Value]:
     return [value for value in values if value != override.owners_value]
 
 
-def _inherit(snapshot: Snapshot, state: TableState, setting: Setting, live: Value, last_seen: Value) -> None:
-    """The bound has changed here, or is seen for the first time. If a peer's raise explains it, it has to go back."""
-    own = state.override(setting)
-    if own and (live == own.value or any(live == pending.change.new for pending in own.unconfirmed)):
+def _inherit(snapshot: Snapshot, state: TableState, setting: Setting, last_seen: Value) -> None:
+    """The bound has changed here, or has never been checked. If a peer's raise explains it, it has to go back."""
+    live, own = settings.read(snapshot.table, setting), state.override(setting)
+    is_own = own is not None and live in [own.value, *(pending.change.new for pending in own.unconfirmed)]
+    if is_own and last_seen is not None:
         return
+    # This guard may have built on a copy while it could not read the Region that it came from.
+    doubtful, present = (own.owners_value, own.value) if own and is_own else (live, live)
     for peer in snapshot.peers:
-        if peer.state is None or (before := _value_before(peer.state, snapshot.table.region, setting, live)) is None:
+        if (
+            peer.state is None
+            or (before := _value_before(peer.state, snapshot.table.region, setting, doubtful)) is None
+        ):
             continue
-        owners_value = own.owners_value if own else last_seen or before
-        if owners_value != live:
-            present = ValueChange(at=snapshot.now, value=live, owners_value=owners_value)
-            ownership.claim_side_effect(state, setting, present, Motive.FORECAST)
+        owners_value = own.owners_value if own and not is_own else last_seen or before
+        if owners_value != doubtful:
+            inherited = ValueChange(at=snapshot.now, value=present, owners_value=owners_value)
+            ownership.claim_side_effect(state, setting, inherited, Motive.FORECAST)
             return
 
 
-def _value_before(peers_state: TableState, region: str, setting: Setting, live: Value) -> Value:
-    """If `live` is one of that guard's raises: the owner's value in `region`, as far as it knows. Otherwise None."""
-    known = next((each for each in peers_state.peer_bounds if (each.region, each.setting) == (region, setting)), None)
-    if live not in [*_raised_values(peers_state, setting), *(known.may_have_copied if known else ())]:
-        return None
-    source = known or peers_state.override(setting)
-    return source.owners_value if source else None
+def _value_before(peers_state: TableState, region: str, setting: Setting, value: Value) -> Value:
+    """If `value` is that guard's raise, and may have reached `region`: the owner's value there. Otherwise None."""
+    known, override = peers_state.peer_bound(region, setting), peers_state.override(setting)
+    if known is None:
+        return override.owners_value if override and value in _raised_values(peers_state, setting) else None
+    return known.owners_value if value in [*known.may_have_copied, *_may_spread(peers_state, setting)] else None
+
+
+def _may_spread(state: TableState, setting: Setting) -> list[Value]:
+    """The raises that could reach a replica which is there already."""
+    return _raised_values(state, setting) if setting.direction == Direction.WRITE else []
 
 
 def _copy_of(table: Table, state: TableState, peer: Peer, setting: Setting) -> PeerBound:
-    override = state.override(setting)
+    override, raised = state.override(setting), _raised_values(state, setting)
     owners_value = override.owners_value if override else settings.read(table, setting)
-    return PeerBound(region=peer.region, setting=setting, owners_value=owners_value)
+    return PeerBound(region=peer.region, setting=setting, owners_value=owners_value, may_have_copied=raised)
 
 
 def _followed(snapshot: Snapshot, state: TableState, peer: Peer, known: PeerBound) -> PeerBound:
-    setting, raised = known.setting, _raised_values(state, known.setting)
-    suspects = [*dict.fromkeys([*known.may_have_copied, *raised])]
+    """A peer's value is its owner's if it is none of this guard's raises, or if its own guard has checked it."""
+    setting, spreading = known.setting, _may_spread(state, known.setting)
+    suspects = [*dict.fromkeys([*known.may_have_copied, *spreading])]
     is_settled = all(not each.is_coming_or_going for each in snapshot.table.replicas if each.region == peer.region)
     if is_settled and peer.table.has(setting):
         live, its_own = settings.read(peer.table, setting), peer.state.override(setting) if peer.state else None
-        if its_own and live in (its_own.value, its_own.intended):
-            return known.model_copy(update={"owners_value": its_own.owners_value, "may_have_copied": []})
-        if live not in suspects or (peer.state and (setting, live) in peer.state.seen_bounds):
-            return known.model_copy(update={"owners_value": live, "may_have_copied": raised})
+        owners_value = its_own.owners_value if its_own and live in (its_own.value, its_own.intended) else live
+        if owners_value not in suspects or (peer.state and (setting, live) in peer.state.seen_bounds):
+            return known.model_copy(update={"owners_value": owners_value, "may_have_copied": spreading})
     return known.model_copy(update={"may_have_copied": suspects})
 
 
@@ -101,7 +115,8 @@ def left_in_peers(snapshot: Snapshot, state: TableState) -> Iterator[CopiedToRep
             if override and (override.is_outstanding or snapshot.now < override.touched_at + tuning.SETTLE_SECONDS):
                 continue
             live = settings.read(peer.table, setting)
-            if live in known.may_have_copied and live != known.owners_value:
+            is_its_guards = any(each.setting == setting for each in peer.outstanding)
+            if live in known.may_have_copied and live != known.owners_value and not is_its_guards:
                 would.append(Change(setting=setting, old=live, new=known.owners_value, motive=Motive.QUIET))
         if would:
             yield CopiedToReplica(region=peer.region, would=tuple(would))

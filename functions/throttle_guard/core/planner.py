@@ -98,7 +98,7 @@ def _forbidden(snapshot: Snapshot, state: TableState, remedy: Remedy) -> Blocker
         return BudgetSpent()
     if snapshot.account.is_timer_silent(snapshot.now):
         return TimerSilent()
-    return global_tables.not_now(snapshot, remedy.name)
+    return global_tables.not_now(snapshot, state, remedy.name)
 
 
 def _accept(planned: Plan, proposal: Proposal, state: TableState, left_alone: set[Side]) -> None:

@@ -1,12 +1,14 @@
 """Plans what is not due yet, or not affordable, to say what it would take."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 from throttle_guard.core import planner, tuning
 from throttle_guard.core.analysis import peaks
 from throttle_guard.core.analysis.demand import demands
+from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost import pricing
 from throttle_guard.core.cost.budget import Budgets
 from throttle_guard.core.durations import DAY, HOUR
@@ -20,14 +22,16 @@ from throttle_guard.core.model.blockers import (
     NoUsualLoad,
     PeakOverBudget,
     PeakOverQuota,
+    PeakUnknownToHome,
     RaiseCapped,
     UsualLoadUnread,
 )
-from throttle_guard.core.model.change import Change, Motive, highest_for_each_setting, new_values
+from throttle_guard.core.model.change import Change, Demand, Motive, highest_for_each_setting, new_values
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import HourlyExtension, TableState
-from throttle_guard.core.remedies import switch_mode
+from throttle_guard.core.model.table import TABLE_WRITES, Side
+from throttle_guard.core.remedies import raise_capacity, switch_mode
 from throttle_guard.core.views import TableViews
 
 
@@ -47,7 +51,7 @@ def rehearse(snapshot: Snapshot, state: TableState, occurrence: peaks.Occurrence
         state = state.model_copy(update={"peak_budget": own_budget, "budget_ended_at": None})
     plan = planner.plan_remedies(snapshot, state, peaks.demands_by(snapshot, state, occurrence, occurrence.start))
     indexes = {side.index for side in table.sides}
-    blockers = [each for each in plan.blockers if not isinstance(each, LeftToPeer)]  # that guard rehearses it
+    blockers = list(_unless_a_peer_prepares(snapshot, occurrence, plan.blockers))
     blockers += [NoSuchIndex(index=name) for name in occurrence.peak.index_reads if name not in indexes]
     if occurrence.peak.factor and not peaks.has_usual_load(state):
         blockers.append(NoUsualLoad() if state.usual_load_at > snapshot.now - HOUR else UsualLoadUnread())
@@ -68,6 +72,18 @@ def rehearse(snapshot: Snapshot, state: TableState, occurrence: peaks.Occurrence
         if needed_usd > limit_usd + sum(state.extensions_usd.values()):
             blockers.append(PeakOverBudget(budget=budget, usd=needed_usd))
     return Rehearsal(plan, blockers, usd)
+
+
+def _unless_a_peer_prepares(
+    snapshot: Snapshot, occurrence: peaks.Occurrence, blockers: list[Blocker]
+) -> Iterator[Blocker]:
+    """What is left to a global table's home is that guard's to rehearse, if its own configuration has the peak."""
+    starts = {(peer.region, each.start) for peer in snapshot.peers if peer.state for each in peer.state.coming_peaks}
+    for blocker in blockers:
+        if not isinstance(blocker, LeftToPeer):
+            yield blocker
+        elif (blocker.region, occurrence.start) not in starts:
+            yield PeakUnknownToHome(region=blocker.region, side=blocker.side, would=blocker.would)
 
 
 def _without_what_ends_first(
@@ -100,6 +116,18 @@ def _cost_usd(
     exposure = Budgets(snapshot, state, views).exposure_after(plan.changes)
     restore_usd = exposure.usd_per_hour * exposure.undo_seconds / HOUR
     return usd_per_hour * seconds / HOUR + restore_usd + sum(change.one_off_usd for change in plan.changes)
+
+
+def reachable_writes(snapshot: Snapshot, state: TableState) -> list[tuple[Side, int]]:
+    """How far this Region's budgets and quotas would let it follow a global table's writes, on each side."""
+    if RemedyName.RAISE_CAPACITY not in state.offered_remedies:
+        return []
+    table, group = snapshot.table, snapshot.table.group_of(TABLE_WRITES)
+    units = table.sides[TABLE_WRITES].quota / max(state.history(side).share for side in group)
+    most = [Demand(side, units * state.history(side).share, Motive.PEAK, frozenset()) for side in group]
+    changes = raise_capacity.propose(replace(snapshot, peers=()), state, most).changes
+    raised = TableViews(table, state).intended.with_values(new_values(changes))
+    return [(side, raised.ceiling(side)) for side in group]
 
 
 def extension_needed(snapshot: Snapshot, state: TableState, hours: float) -> tuple[int, int]:

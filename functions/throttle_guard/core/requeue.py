@@ -68,7 +68,7 @@ def agenda_entry(
         peer_sides=[
             (peer.region, side) for peer in snapshot.peers for side in shared if snapshot.table.sides[side].maximum
         ],
-        is_global=bool(state.offered_remedies),
+        is_global=global_tables.is_watched(snapshot, state),
     )
 
 
@@ -118,8 +118,7 @@ def _to_look_ahead(snapshot: Snapshot, state: TableState) -> Iterator[float]:
     yield from (
         at for since in state.peers_unreadable_since.values() if (at := since + tuning.FAILING_SECONDS) > snapshot.now
     )
-    has_copies = any(bound.may_have_copied for bound in state.peer_bounds)
-    if (snapshot.profile.anticipate and snapshot.table.exists) or state.offered_remedies or has_copies:
+    if (snapshot.profile.anticipate and snapshot.table.exists) or global_tables.is_watched(snapshot, state):
         yield snapshot.now + tuning.ROUTINE_VISIT_SECONDS
     elif peaks.upcoming(snapshot):
         yield snapshot.now + HOUR

@@ -47,6 +47,7 @@ def what_is_not_needed(
         for each in due
         if settings.rules_for(each.setting).is_free or needed.isdisjoint(times.deciding_sides(each))
     ]
+    due += [each for each in overrides if each not in due and global_tables.is_stranded(snapshot, state, each)]
     proposal = _restore(snapshot, state, views.owners, due, Motive.QUIET)
 
     if not is_switched:

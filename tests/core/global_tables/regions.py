@@ -22,9 +22,11 @@ def unguarded(table, **fields):
     return Peer(PEER, replace(table, arn=build.arn(PEER)), **fields)
 
 
-def guarded(table, state=None, account=RUNNING, **fields):
-    """A peer whose guard would apply every remedy."""
-    state = (state or build.state(table)).model_copy(update={"offered_remedies": [*RemedyName]})
+def guarded(table, state=None, account=RUNNING, *, writes=given.QUOTA, **fields):
+    """A peer whose guard would apply every remedy, and follow up to `writes`."""
+    state = (state or build.state(table)).model_copy(
+        update={"offered_remedies": [*RemedyName], "offered_writes": [(WRITES, writes)]}
+    )
     return unguarded(table, state=state, account=account, **fields)
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.core import builders as build
 from tests.core import plan_builders as given
-from tests.core.builders import HOME, NOW, PEER, WRITES
+from tests.core.builders import HOME, NOW, PEER, READS, WRITES
 from tests.core.global_tables import regions
 from tests.core.global_tables.regions import CAPPED, LEAST, MAXIMUM, MOST, SCALED, UNREADABLE
 from tests.core.plan_builders import capacity, maximum, scaling_max, scaling_min
@@ -42,8 +42,9 @@ def test_a_maximum_stays_while_a_regions_load_is_unknown_but_not_past_its_budget
     assert given.values(restore.everything(snapshot, state, Motive.BUDGET)) == {maximum(WRITES): MAXIMUM}
 
 
-def test_a_maximum_is_left_to_a_person_once_the_regions_differ():
-    table, state = raised_maximum()
+def test_a_person_is_told_as_soon_as_the_regions_differ_that_a_raise_cannot_go_back():
+    table, state = given.raised(CAPPED, {maximum(WRITES): RAISED})
+    given.remember(state, WRITES, surges=build.surges())
     table = replace(table, replicas=(Replica(PEER, own_maximums={None: 5}),))
 
     planned = planner.plan(regions.snapshot(table), state)
@@ -112,6 +113,31 @@ def test_an_inherited_raise_that_a_person_keeps_is_not_inherited_again():
     state.overrides = []
 
     assert followed(RAISED_TABLE, raising_peer(), state).outstanding == []
+
+
+def test_a_guard_that_may_change_nothing_inherits_nothing_and_vouches_for_nothing():
+    state = build.state(RAISED_TABLE)
+
+    follow_table(regions.snapshot(RAISED_TABLE, raising_peer(), profile=given.allowing()), state)
+
+    assert state.outstanding == state.seen_bounds == []
+
+
+def test_a_persons_read_bound_is_theirs_even_if_it_equals_a_peers_raise():
+    state = followed(SCALED, regions.guarded(SCALED))
+    reads = scaling_min(READS)
+
+    assert followed(SCALED.with_values({reads: RAISED}), raising_peer(reads), state).outstanding == []
+
+
+@pytest.mark.parametrize("own_raise", [{}, {MINIMUM: RAISED + 100}])
+def test_a_copy_is_inherited_once_its_source_can_be_read_even_from_under_a_raise(own_raise):
+    table, state = given.raised(RAISED_TABLE, own_raise)
+    followed(table, UNREADABLE, state)
+
+    [override] = followed(table, raising_peer(), state).outstanding
+
+    assert (override.value, override.owners_value) == (table.sides[WRITES].min, LEAST)
 
 
 def after_a_raise_and_its_restore(peer_meanwhile, peer_now):

@@ -10,7 +10,7 @@ from tests.core.builders import NOW, PEER, READS, WRITES
 from tests.core.global_tables import regions
 from tests.core.global_tables.regions import CAPPED, LEAST, MAXIMUM, MOST, RUNNING, SCALED, UNREADABLE
 from tests.core.plan_builders import maximum, scaling_max, scaling_min
-from throttle_guard.core import global_tables, planner, tuning
+from throttle_guard.core import global_tables, planner, rehearsal, tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model import blockers
@@ -75,16 +75,24 @@ def test_a_second_home_leaves_the_first_ones_raise_alone():
 def test_a_raise_that_a_person_has_since_replaced_holds_nothing():
     _, first = given.raised(CAPPED, {maximum(WRITES): 2 * MAXIMUM})
 
-    assert plan(regions.snapshot(CAPPED, regions.guarded(CAPPED, first))).changes
+    assert plan(regions.snapshot(CAPPED, regions.unguarded(CAPPED, state=first, account=RUNNING))).changes
+
+
+@pytest.mark.parametrize(("other", "goes_ahead"), [("eu-west-1", False), ("us-west-2", True)])
+def test_of_two_homes_that_hold_nothing_the_first_by_name_goes_ahead(other, goes_ahead):
+    peer = replace(regions.guarded(CAPPED), region=other)
+
+    assert bool(plan(regions.snapshot(CAPPED, peer)).changes) == goes_ahead
 
 
 def test_a_home_withdraws_if_another_has_saved_an_intent_meanwhile():
     call, other = [build.change(maximum(WRITES), MAXIMUM, DEMAND)], build.state(CAPPED)
-    assert global_tables.may_send(regions.snapshot(CAPPED, regions.guarded(CAPPED, other)), call)
+    snapshot = regions.snapshot(CAPPED, regions.unguarded(CAPPED, state=other, account=RUNNING))
+    assert global_tables.may_send(snapshot, build.state(CAPPED), call)
 
     given.sent(other, build.change(maximum(READS), MAXIMUM, DEMAND))
 
-    assert not global_tables.may_send(regions.snapshot(CAPPED, regions.guarded(CAPPED, other)), call)
+    assert not global_tables.may_send(snapshot, build.state(CAPPED), call)
 
 
 def test_no_maximum_is_raised_while_a_region_cannot_be_read():
@@ -159,6 +167,7 @@ LOWER = SCALED.with_values({scaling_max(WRITES): MOST - 500})
     "peer",
     [
         pytest.param(regions.unguarded(LOWER), id="absent"),
+        pytest.param(regions.guarded(LOWER, writes=MOST - 500), id="short of budget or quota"),
         pytest.param(regions.unguarded(LOWER, state=build.state(LOWER), account=RUNNING), id="not opted in"),
         pytest.param(regions.guarded(LOWER, build.state(LOWER, paused=True)), id="paused"),
         pytest.param(regions.guarded(LOWER, build.state(LOWER, budget_ended_at=NOW)), id="out of budget"),
@@ -182,3 +191,10 @@ def test_scaled_reads_are_raised_whatever_the_peer():
     planned = plan(regions.snapshot(SCALED, UNREADABLE, home=PEER), READS)
 
     assert given.values(planned)[scaling_min(READS)] == tuning.CAPACITY_HEADROOM * DEMAND
+
+
+def test_a_guard_offers_its_peers_the_writes_that_its_budget_pays_for_in_both_regions():
+    state = build.state(SCALED, offered_remedies=[RemedyName.RAISE_CAPACITY])
+    snapshot = regions.snapshot(SCALED, hourly=2 * 5000 * given.PROVISIONED_WRITE_USD)
+
+    assert rehearsal.reachable_writes(snapshot, state) == [(WRITES, pytest.approx(LEAST + 5000, abs=3))]

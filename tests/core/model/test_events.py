@@ -26,7 +26,7 @@ PEAK = Peak(table="orders", time="09:00", timezone="UTC", minutes=90, writes=600
 
 FAILED = events.ChangeFailed((RAISE,), DENIED, needs_person=True)
 NEEDS_PERSON = events.NeedsPerson(INCIDENT, (), (), is_stuck=False)
-PEAK_UNMET = events.PeakUnmet(PEAK, NOW + HOUR, (), is_within_a_day=True, seconds_to_end=2 * HOUR)
+PEAK_UNMET = events.PeakUnmet(PEAK, NOW + HOUR, (), is_soon=True, seconds_to_end=2 * HOUR)
 BUDGET_ENDED = events.BudgetEnded(Budget.DAILY, (READS, WRITES))
 LOWERED = events.PersonLowered(CAPACITY, 300, 100, (WRITES,))
 LEFT_GLOBAL = events.NotRestored(blockers.TableIsGlobal(would=(RESTORE,)))
@@ -76,7 +76,7 @@ def test_a_call_is_named_for_its_first_change_and_never_pages(change, name):
         (events.RaiseKeptByPause(is_over_budget=True), "left", "page"),
         (events.RaiseKeptByPause(is_over_budget=False), "left", "warning"),
         (PEAK_UNMET, "peak-unmet", "page"),
-        (replace(PEAK_UNMET, is_within_a_day=False), "peak-unmet", "warning"),
+        (replace(PEAK_UNMET, is_soon=False), "peak-unmet", "warning"),
         (events.AlarmFault("writes", "INSUFFICIENT_DATA", is_only_partial_data=False), "alarm-fault", "page"),
         (events.AlarmFault("writes", "OK", is_only_partial_data=True), "alarm-fault", "warning"),
         (events.GuardRemoved((), is_list_complete=True), "removed", "warning"),
@@ -167,7 +167,7 @@ def test_news_that_differs_in_what_matters_is_never_taken_for_a_repeat():
         LEFT_ON_DEMAND,
         events.NotRestored(blockers.TableIsGlobal(would=(build.change(CAPACITY, 900, 100, Motive.QUIET),))),
         PEAK_UNMET,
-        replace(PEAK_UNMET, is_within_a_day=False),
+        replace(PEAK_UNMET, is_soon=False),
         replace(PEAK_UNMET, peak=PEAK.model_copy(update={"writes": 9000})),
         events.HotKeysFound(INCIDENT, (0.9,)),
         events.HotKeysFound(OTHER_INCIDENT, (0.9,)),

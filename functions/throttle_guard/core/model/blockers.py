@@ -24,7 +24,7 @@ class Cap(Enum):
     ACCOUNT_TOTAL_UNKNOWN = auto()
     WARM_THROUGHPUT = auto()
     RAISE_FACTOR = auto()  # the profile's max_raise_factor
-    PEER_MAXIMUM = auto()  # auto scaling's, in a Region of a global table where no guard would raise it
+    PEER_MAXIMUM = auto()  # the writes that another Region of a global table can follow
     PEER_QUOTA = auto()
 
 
@@ -91,6 +91,10 @@ class LeftToPeer(InRegion):
 
 class NotTheHome(InRegion):
     name, can_be_done_by_hand = "not-home", True  # and no guard is at work there
+
+
+class PeakUnknownToHome(InRegion):
+    name, can_be_done_by_hand = "peak-not-in-home", True
 
 
 class HeldByPeer(InRegion):

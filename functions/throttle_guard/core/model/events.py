@@ -475,13 +475,13 @@ class PeakUnmet(Event):
     peak: Peak
     start: float
     blockers: tuple[Blocker, ...]
-    is_within_a_day: bool
+    is_soon: bool
     seconds_to_end: float
 
     @property
     def is_pressing(self) -> bool:
         """A glob may well match an idle table, so that alone wakes nobody."""
-        return self.is_within_a_day and self.blockers != (NoUsualLoad(),)
+        return self.is_soon and self.blockers != (NoUsualLoad(),)
 
     @property
     def severity(self) -> Severity:

@@ -219,7 +219,8 @@ class TableState(Stored):
     # A global table. The guards of the other Regions read these too.
     peer_regions: list[str] = Field(default_factory=list)
     offered_remedies: list[str] = Field(default_factory=list)  # those that the other Regions may count on
-    seen_bounds: list[tuple[Setting, Value]] = Field(default_factory=list)  # this Region's, at the last visit
+    offered_writes: list[tuple[Side, int]] = Field(default_factory=list)  # the capacity that it could follow them to
+    seen_bounds: list[tuple[Setting, Value]] = Field(default_factory=list)  # its own, as last checked against theirs
     peer_bounds: list[PeerBound] = Field(default_factory=list)
     peers_unreadable_since: dict[str, float] = Field(default_factory=dict)  # by Region
 
@@ -249,6 +250,9 @@ class TableState(Stored):
             if override.setting == setting:
                 return override
         return None
+
+    def peer_bound(self, region: str, setting: Setting) -> PeerBound | None:
+        return next((each for each in self.peer_bounds if (each.region, each.setting) == (region, setting)), None)
 
     def incident(self, side: Side | None) -> Incident | None:
         for incident in self.incidents:

@@ -1,13 +1,16 @@
 """The wording of budgets that end, and of raises that outlast them."""
 
-from throttle_guard.core import global_tables, planner, text
+from throttle_guard.core import planner, restore, text
 from throttle_guard.core.cost import recommend
 from throttle_guard.core.cost.budget import Budgets
 from throttle_guard.core.model import events
-from throttle_guard.core.model.blockers import Budget
+from throttle_guard.core.model.blockers import Budget, TableIsGlobal
+from throttle_guard.core.model.change import Motive
 from throttle_guard.core.restore_times import restorable
 from throttle_guard.notify.wording import phrases
 from throttle_guard.notify.wording.draft import Draft, Scene
+
+_STAYS = "The guard may not undo the raise on this global table, so it stays until you do."
 
 
 def ending(event: events.BudgetEnding, scene: Scene) -> Draft:
@@ -17,7 +20,9 @@ def ending(event: events.BudgetEnding, scene: Scene) -> Draft:
         cause = f"The load has outlasted the peak, and the raise passes {_limit_name(event.budget, scene)}."
     else:
         cause = f"The extension runs out, and the raise passes {_limit_name(event.budget, scene)}."
-    if event.holds:
+    if _is_left_to_a_person(scene):
+        effect = _STAYS
+    elif event.holds:
         effect = text.sentences("Then the raise stays, but goes no higher.", _loss_while_held(scene))
     else:
         effect = text.sentences("Then your settings go back, needed or not.", phrases.expected_loss(scene))
@@ -30,8 +35,8 @@ def ended(event: events.BudgetEnded, scene: Scene) -> Draft:
     parts = [f"Keeping the raise passes {_limit_name(event.budget, scene)}."]
     if planner.is_paused(snapshot, scene.state):
         parts.append("The guard is paused, so the raise stays.")
-    elif global_tables.only_reported(snapshot):
-        parts.append("The table is now a global table, so the raise stays.")
+    elif _is_left_to_a_person(scene):
+        parts.append(_STAYS)
     elif event.is_harmless:
         return Draft("the raise is no longer needed", f"{parts[0]} The load has fallen, so your settings go back now.")
     elif event.holds:
@@ -47,6 +52,11 @@ def ended(event: events.BudgetEnded, scene: Scene) -> Draft:
         parts.append("Other tables may follow within the hour, without a page of their own.")
     headline = "the budget has ended, and the raise stays" if event.holds else "the budget has ended"
     return Draft(headline, text.sentences(*parts), tuple(commands))
+
+
+def _is_left_to_a_person(scene: Scene) -> bool:
+    blockers = restore.everything(scene.snapshot, scene.state, Motive.BUDGET).blockers
+    return any(isinstance(blocker, TableIsGlobal) for blocker in blockers)
 
 
 def _limit_name(budget: Budget, scene: Scene) -> str:

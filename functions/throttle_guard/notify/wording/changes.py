@@ -34,7 +34,7 @@ def made(event: events.ChangeMade, scene: Scene) -> Draft:
         headline = f"{event.name} the {text.changes(call)}"
     else:
         headline = f"{'raised' if is_lower(first.old, first.new) else 'set'} the {text.changes(call)}"
-    if scene.snapshot.table.is_global and first.setting.kind in global_tables.SHARED_KINDS:
+    if scene.snapshot.table.is_global and first.setting.kind in global_tables.SHARED:
         notes.append(f"It holds in {', '.join(replica.region for replica in scene.snapshot.table.replicas)} too.")
     if first.setting.kind == SettingKind.WARM:
         usd = text.usd(sum(change.one_off_usd for change in call))

@@ -9,6 +9,7 @@ from throttle_guard.core.model.change import Change
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import HourlyExtension, Incident
 from throttle_guard.core.model.table import SettingKind, is_lower
+from throttle_guard.core.views import TableViews
 from throttle_guard.notify.wording.draft import Scene
 
 EXTENSION_HOURS = 4  # long enough to sleep on
@@ -57,7 +58,8 @@ def diagnose_command(scene: Scene) -> str:
 
 
 def aws_commands(scene: Scene, changes: list[Change] | tuple[Change, ...]) -> tuple[str, ...]:
-    return commands(scene.snapshot.table, changes, scene.region, [peer.table for peer in scene.snapshot.peers])
+    peers = [TableViews(peer.table, peer.state).owners if peer.state else peer.table for peer in scene.snapshot.peers]
+    return commands(scene.snapshot.table, changes, scene.region, peers)
 
 
 def enough_for(scene: Scene, incident: Incident) -> list[Change]:

@@ -2,9 +2,12 @@
 
 from throttle_guard.aws import commands
 from throttle_guard.core import global_tables, text
+from throttle_guard.core.config import RemedyName
+from throttle_guard.core.cost import recommend
 from throttle_guard.core.model import blockers, events
 from throttle_guard.core.model.blockers import ReportOnly
 from throttle_guard.core.model.change import Change, Motive
+from throttle_guard.core.model.peer import Peer
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.table import TABLE_WRITES, Replication, SettingKind
 from throttle_guard.notify.wording.draft import Draft, Scene
@@ -52,12 +55,16 @@ def _in_region(blocker: blockers.InRegion, snapshot: Snapshot) -> str:
     peer = next((peer for peer in snapshot.peers if peer.region == region), None)
     match blocker:
         case blockers.LeftToPeer() if global_tables.is_home(snapshot):
-            return f"The guard in {region} acts as the home too, and came first. Give both the same home_region."
+            return (
+                f"The guard in {region} acts as the home too, and has the right of way. Give both the same home_region."
+            )
         case blockers.LeftToPeer():
             return f"All Regions share this setting, and the guard in {region}, the home Region, raises it."
         case blockers.NotTheHome():
             state = "no guard there is at work on this table" if peer else "the table has no replica there"
             return f"All Regions share this setting, so only the home Region, {region}, changes it; but {state}."
+        case blockers.PeakUnknownToHome():
+            return f"Only the home Region, {region}, can prepare for it, and its configuration does not have this peak."
         case blockers.HeldByPeer():
             return (
                 f"The guard in {region} has changed a setting that all Regions share, and only it knows your value. "
@@ -71,8 +78,12 @@ def _in_region(blocker: blockers.InRegion, snapshot: Snapshot) -> str:
 
 
 def peer_maximum(snapshot: Snapshot) -> str:
-    unguarded = " or ".join(peer.region for peer in global_tables.not_following(snapshot))
-    return f"auto scaling's write maximum in {unguarded}, where no guard would raise it,"
+    def room_in(peer: Peer) -> str:
+        if peer.would_apply(RemedyName.RAISE_CAPACITY, snapshot.now):
+            return f"in {peer.region}, what its guard's own budgets and quotas allow"
+        return f"in {peer.region}, where no guard would raise it, auto scaling's maximum"
+
+    return f"the other Regions' room for writes ({'; '.join(map(room_in, snapshot.peers))})"
 
 
 def peer_unreadable(event: events.PeerUnreadable, scene: Scene) -> Draft:
@@ -89,10 +100,10 @@ def peer_unreadable(event: events.PeerUnreadable, scene: Scene) -> Draft:
 
 def replica_lagging(event: events.ReplicaLagging, scene: Scene) -> Draft:
     table, peer = scene.snapshot.table, next(peer for peer in scene.snapshot.peers if peer.region == event.region)
-    as_here = [
-        Change(setting=side.setting(SettingKind.SCALING_MIN), old=None, new=table.limit(side), motive=Motive.THROTTLE)
-        for side in table.group_of(TABLE_WRITES)
-    ]
+    as_here = []
+    for minimum in (side.setting(SettingKind.SCALING_MIN) for side in table.group_of(TABLE_WRITES)):
+        units = recommend.round_value(scene.views.intended, minimum, table.limit(minimum.side))
+        as_here.append(Change(setting=minimum, old=None, new=units, motive=Motive.THROTTLE))
     detail = (
         f"The guard has raised this Region's writes, and {event.region} is not keeping up with them. Reads there are "
         "that much out of date, and its own writers may be throttled. Give it as much room for writes as this Region "
