@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from throttle_guard.aws import scaling, tables
+from throttle_guard.aws.account import AccountReader
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.core.model.table import Table
@@ -30,7 +31,10 @@ def read_each(
 
 def describe(aws: Clients, names: Sequence[str], quotas: tables.Quotas) -> tuple[list[Table], dict[str, AwsError]]:
     """The tables that still exist, with their scaling bounds but not their policies. Fails if none can be read."""
-    described, unreadable = read_each(names, lambda name: tables.describe(aws, name, quotas), "Reading tables")
+    reader = AccountReader(aws)
+    described, unreadable = read_each(
+        names, lambda name: reader.with_legacy_replicas(tables.describe(aws, name, quotas)), "Reading tables"
+    )
     if unreadable and not described:
         raise next(iter(unreadable.values()))
     found = [table for table in described.values() if table.exists]

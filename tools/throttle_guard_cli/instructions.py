@@ -130,7 +130,10 @@ def restore(connection: Connection, table: str | None, wait: str, reason: str | 
     is_absent = warn_if_absent(connection)
     changed = {state.table: overrides for state in states if state and (overrides := operator.unrestored(state))}
     if not changed:
-        return Answer({"tables": []}, [f"The guard has no change in place on {table or 'any table'}."])
+        lines = [f"The guard has no change in place on {table or 'any table'}."]
+        if regions := [region for state in states if state for region in state.peer_regions]:
+            lines.append(f"It is a global table, so a guard in {' or '.join(regions)} may have: try --region.")
+        return Answer({"tables": []}, lines)
     listed = "".join(f"{name}: {text.overrides(overrides)}\n" for name, overrides in changed.items())
     confirm(f"{listed}Restore {text.count(len(changed), 'table')} in {connection}, even if that throttles?", yes)
     results = list(progress(operator.restore(context, list(changed), wait_seconds, author), "Restoring", len(changed)))

@@ -14,7 +14,7 @@ from throttle_guard.core.analysis.diagnosis import throttled_minutes
 from throttle_guard.core.durations import DAY, MINUTE
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.model.table import TABLE_WRITES, Direction, Side
+from throttle_guard.core.model.table import TABLE_WRITES, Direction, Replication, Side
 from throttle_guard.core.model.usage import ThrottleReason, Usage
 from throttle_guard_cli.failures import CommandError, Exit
 from throttle_guard_cli.inspection import Inspection
@@ -22,6 +22,12 @@ from throttle_guard_cli.output import Json
 from throttle_guard_sim.scenario import MOST_BATCH_ITEMS, MOST_SHARE
 
 SCENARIO_FILE = "scenario.toml"
+GLOBAL_KINDS = {
+    Replication.EVENTUAL: "same-account",
+    Replication.STRONG: "strong",
+    Replication.MULTI_ACCOUNT: "multi-account",
+    Replication.LEGACY: "legacy",
+}
 LEAST_MINUTES = 3  # of metrics; a trace needs two rows, and the newest minute may be unfinished
 
 
@@ -99,13 +105,14 @@ def save(recording: Recording, folder: Path, aws: Json) -> Path:
     """Returns the scenario's file. Its traces are beside it."""
     snapshot, path = recording.snapshot, folder / SCENARIO_FILE
     config = snapshot.config.model_dump(
-        mode="json", include={"daily_budget_usd", "profiles", "prices"}, exclude_defaults=True
+        mode="json", include={"daily_budget_usd", "profiles", "prices", "global_tables"}, exclude_defaults=True
     )
     if peaks := snapshot.config.peaks_of(snapshot.table.name):
         config["peaks"] = [peak.model_dump(mode="json", exclude_defaults=True) for peak in peaks]
     scenario = {
         "date": datetime.fromtimestamp(recording.start, UTC).date(),
         "minutes": recording.minutes,
+        "region": snapshot.table.region,
         "config": {"default_profile": snapshot.profile.name, **config},
         "aws": {
             "table_quota": max(throughput.quota for throughput in snapshot.table.sides.values()),
@@ -129,7 +136,8 @@ def _table(recording: Recording, folder: Path) -> Json:
 
     spec: Json = {"name": table.name, "mode": table.mode.value, **sides(None, "table")}
     if table.is_global:
-        spec["replicas"] = ["eu-west-1"]  # any Region but the simulator's first
+        spec["replicas"] = [replica.region for replica in table.replicas]
+        spec["global_table"] = GLOBAL_KINDS[table.replication]
     for number, index in enumerate(recording.indexes, 1):  # a name can be too long for a file
         spec.setdefault("indexes", []).append({"name": index, **sides(index, f"index-{number}")})
     return spec

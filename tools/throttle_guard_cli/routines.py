@@ -4,10 +4,11 @@ import math
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from throttle_guard.core import text
+from throttle_guard.core import global_tables, text
 from throttle_guard.core.config import WEEKDAYS, RemedyName
 from throttle_guard.core.cost.tradeoffs import Tradeoffs
 from throttle_guard.core.durations import DAY, MINUTE, WEEK
+from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.history import Routine, TrafficHistory
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
@@ -92,8 +93,8 @@ def _why_not(snapshot: Snapshot, state: TableState, history: TrafficHistory, rou
     views = TableViews(snapshot.table, state)
     tradeoffs = Tradeoffs(snapshot, state, views)
     remedy = RemedyName.RAISE_MAXIMUM if views.owners.on_demand else RemedyName.RAISE_CAPACITY
-    if snapshot.table.is_global:
-        return "the guard changes no global table."
+    if global_tables.never(snapshot, state, remedy, history.side, Motive.PEAK):
+        return "this Region's guard may not raise that side of a global table."
     if remedy not in snapshot.profile.remedies:
         return f'the profile "{snapshot.profile.name}" does not have {remedy}.'
     if routine not in tradeoffs.routines(history):

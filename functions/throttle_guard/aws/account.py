@@ -30,7 +30,9 @@ class AccountReader:
 
     def table(self, name: str, now: float) -> Table:
         """The table without its auto scaling."""
-        table = tables.describe(self._aws, name, self.quotas(now))
+        return self.with_legacy_replicas(tables.describe(self._aws, name, self.quotas(now)), now)
+
+    def with_legacy_replicas(self, table: Table, now: float = 0) -> Table:
         if not table.exists or table.is_global:
             return table
         others, ask_at = self._legacy.get(table.id, ((), 0))

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from throttle_guard.aws import scaling
 from throttle_guard.context import Context
-from throttle_guard.controller import observe
+from throttle_guard.controller import observe, peers
 from throttle_guard.core import text, tuning
 from throttle_guard.core.analysis.peaks import Occurrence, next_occurrence
 from throttle_guard.core.assess import assess
@@ -128,7 +128,9 @@ def _read(context: Context, choices: Mapping[str, Choice], now: float) -> tuple[
         # A table that is `off` needs its metrics too, to show whether its own settings are enough.
         profile, state = replace(choices[name].profile, is_off=False), TableState(table=name)
         table = scaling.with_policies(context.aws, described[name])
-        snapshot = observe.with_usage(context, Snapshot(now, table, context.config, profile), state)
+        snapshot = observe.with_usage(
+            context, peers.read(context, Snapshot(now, table, context.config, profile)), state
+        )
         return observe.with_hourly_usage(context, snapshot, state)
 
     snapshots, more_errors = fleet.read_each(sorted(described), read, "Reading metrics")

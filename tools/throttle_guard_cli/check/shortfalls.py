@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from throttle_guard.core import account_quota, text, tuning
+from throttle_guard.core import account_quota, global_tables, text, tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost import recommend
 from throttle_guard.core.inputs import suggest
@@ -91,6 +91,10 @@ def _of_table(table: TablePeak, key: str) -> Iterator[Finding]:
             "The guard sizes the peak once there is some. If none will come before it, give the peak in units a second."
         )
         yield Finding(Level.WARNING, NoUsualLoad().code, key, words, names)
+    elif any(isinstance(each, blockers.PeakUnknownToHome) for each in funded.blockers):
+        home = snapshot.config.global_tables.home_region
+        words = f"Only the home can prepare this global table. Deploy the peak in {home} too, and check it there."
+        yield Finding(Level.WARNING, blockers.PeakUnknownToHome.name, key, words, names)
     elif funded.blockers:
         sentences = [reason(each, snapshot) for each in funded.blockers]
         sentences += [_key_to_change(each, table) for each in funded.blockers]
@@ -98,8 +102,8 @@ def _of_table(table: TablePeak, key: str) -> Iterator[Finding]:
         words = text.sentences(*dict.fromkeys(sentences), _warm_warning(by_hand))
         commands = phrases.aws_commands(table.scene, by_hand)
         yield Finding(Level.PROBLEM, funded.blockers[0].code, key, words, names, commands)
-    elif snapshot.table.is_global:
-        words = "The guard never changes a global table. Today's settings are enough for the peak."
+    elif why := global_tables.only_reported(snapshot):
+        words = f"{reason(blockers.GlobalTable(why=why), snapshot)} Today's settings are enough for the peak."
         yield Finding(Level.WARNING, "cannot-act", key, words, names)
     elif not snapshot.profile.remedies & PEAK_REMEDIES:
         words = f'The profile "{snapshot.profile.name}" prepares for no peak. Today\'s settings are enough for it.'

@@ -96,6 +96,8 @@ def _row_json(row: Row, prices: Prices, factor: float | None) -> Json:
         "table": row.table.name,
         **side_json(row.side),
         "mode": row.table.mode,
+        "global": row.table.replication if row.table.is_global else None,
+        "replicas": [replica.region for replica in row.table.replicas],
         "throttles": row.throttles,
         "peak_units": row.peak,
         "mean_units": row.mean,
@@ -164,4 +166,5 @@ def _line(row: Row, *figures: str) -> Line:
     kind, units = row.limit
     limit = text.setting(Side(None, row.side.direction).setting(kind)).replace(f"{row.side.direction} ", "")
     cells = (f"{row.side.direction}s", *figures, f"{limit} {units:,}")
-    return Line(row.table.name, cells, row.side.index, row.place.cells if row.place else {})
+    name = f"{row.table.name} (global)" if row.table.is_global else row.table.name
+    return Line(name, cells, row.side.index, row.place.cells if row.place else {})

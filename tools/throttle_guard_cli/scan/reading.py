@@ -52,7 +52,8 @@ class Row:
         return self.mean / self.capacity if self.capacity else None
 
     def idle_usd_per_month(self, prices: Prices) -> float:
-        price = pricing.unit_hour_usd(prices, self.table, self.side.direction, self.table.mode)
+        in_this_region = replace(self.table, replicas=())
+        price = pricing.unit_hour_usd(prices, in_this_region, self.side.direction, self.table.mode)
         return max(0, self.capacity - self.mean) * price * HOURS_IN_A_MONTH
 
 
