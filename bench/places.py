@@ -17,12 +17,12 @@ from datetime import UTC, datetime
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
 from botocore import xform_name
+from botocore.exceptions import ClientError
 from botocore.httpsession import get_cert_path
 
 from bench.fleets import CAPPED, SCALED
@@ -50,19 +50,16 @@ class Timing(NamedTuple):
     calls: float
 
 
-def measure(runs: int = 3) -> Iterator[tuple[str, str, Timing, Timing]]:
-    """For each size of account and each command, the medians in one place and in all."""
+def measure() -> Iterator[tuple[str, str, Timing, Timing]]:
+    """For each size of account and each command, its timing in one place and in all."""
     everywhere = ["--profile", ",".join(PROFILES), "--region", ",".join(REGIONS)]
     one_place = ["--profile", next(iter(PROFILES)), "--region", REGIONS[0]]
     for size, (tables, incidents) in ACCOUNTS.items():
         with stand_in(tables, incidents) as aws:
             for command in COMMANDS:
-                aws.run(*command.split(), *one_place)  # the stand-in works its answers out once
-                samples = (
-                    [_time(aws, *command.split(), *where) for _ in range(runs)] for where in (one_place, everywhere)
-                )
-                one, every = (Timing(*map(median, zip(*each, strict=True))) for each in samples)
-                yield size, command.split()[0], one, every
+                words = command.split()
+                aws.run(*words, *one_place)  # the stand-in works its answers out once
+                yield size, words[0], _time(aws, *words, *one_place), _time(aws, *words, *everywhere)
 
 
 def _time(aws: "StandIn", *arguments: str) -> Timing:
@@ -121,21 +118,26 @@ class StandIn(ThreadingHTTPServer):
         command = [sys.executable, "-c", PROGRAM, str(self._now), *arguments]
         return subprocess.run(command, cwd=self.folder, env=environ, capture_output=True, text=True, **options)
 
-    def answer_json(self, service: str, operation: str, body: bytes) -> str:
+    def answer_json(self, service: str, operation: str, body: bytes) -> tuple[int, str]:
+        """The HTTP status, and the reply."""
         self.calls.append(operation)
         if operation == "PutItem":
-            return "{}"
+            return 200, "{}"
         with self._lock:
             if operation != "UpdateItem":
                 return self._read("cloudwatch" if service == "monitoring" else service, operation, body)
             lease = {key: value for key, value in json.loads(body).items() if key in ("TableName", "Key")}
-            item = json.loads(self._read(service, "GetItem", json.dumps(lease).encode())).get("Item", {})
-            return json.dumps({"Attributes": item})
+            _, found = self._read(service, "GetItem", json.dumps(lease).encode())
+            return 200, json.dumps({"Attributes": json.loads(found).get("Item", {})})
 
-    def _ask_the_simulation(self, service: str, operation: str, body: bytes) -> str:
+    def _ask_the_simulation(self, service: str, operation: str, body: bytes) -> tuple[int, str]:
         request = json.loads(body)
         request |= {key: datetime.fromtimestamp(request[key], UTC) for key in request.keys() & {"StartTime", "EndTime"}}
-        return json.dumps(getattr(self._client(service), xform_name(operation))(**request), default=datetime.timestamp)
+        try:
+            reply = getattr(self._client(service), xform_name(operation))(**request)
+        except ClientError as error:
+            return 400, json.dumps({"__type": error.response["Error"]["Code"], "message": str(error)})
+        return 200, json.dumps(reply, default=datetime.timestamp)
 
     def answer_xml(self, key: str, request: dict[str, str]) -> str:
         """A role's access key is its account."""
@@ -190,14 +192,14 @@ class _Request(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         [(key, service)] = re.findall(r"Credential=(\w+)/\d+/[\w-]+/([\w-]+)/", self.headers["Authorization"])
         if operation := self.headers.get("X-Amz-Target", "").rpartition(".")[2]:
-            reply = self.server.answer_json(service, operation, body).encode()
+            status, reply = self.server.answer_json(service, operation, body)
         else:
-            reply = self.server.answer_xml(key, dict(parse_qsl(body.decode()))).encode()
+            status, reply = 200, self.server.answer_xml(key, dict(parse_qsl(body.decode())))
         time.sleep(ROUND_TRIP_SECONDS)
-        self.send_response(200)
-        self.send_header("Content-Length", str(len(reply)))
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(reply.encode())))
         self.end_headers()
-        self.wfile.write(reply)
+        self.wfile.write(reply.encode())
 
     def log_message(self, *_: Any) -> None:
         pass
