@@ -235,7 +235,7 @@ def test_it_only_reads_and_describes_only_the_tables_of_a_peak(cli, account):
     Path("throttle-guard.toml").write_text(REVERSIBLE + peak("orders-*", writes=2000))
     printed = cli(run, "check").stdout
     assert all(operation.startswith(("Describe", "Get", "List")) for operation in calls)
-    assert (calls["DescribeTable"], calls["DescribeGlobalTable"], calls.total()) == (3, 3, 15)
+    assert (calls["DescribeTable"], calls.total()) == (3, 12)
     assert "and 193 more" in " ".join(printed.split())
     assert max(map(len, printed.splitlines())) <= 80
 

@@ -32,9 +32,13 @@ def read_each(
 def describe(aws: Clients, names: Sequence[str], quotas: tables.Quotas) -> tuple[list[Table], dict[str, AwsError]]:
     """The tables that still exist, with their scaling bounds but not their policies. Fails if none can be read."""
     reader = AccountReader(aws)
-    described, unreadable = read_each(
-        names, lambda name: reader.with_legacy_replicas(tables.describe(aws, name, quotas)), "Reading tables"
-    )
+
+    def read(name: str) -> Table:
+        table = tables.describe(aws, name, quotas)
+        # A legacy global table replicates through such a stream, so the others are spared a second call.
+        return reader.with_legacy_replicas(table) if table.streams_both_images else table
+
+    described, unreadable = read_each(names, read, "Reading tables")
     if unreadable and not described:
         raise next(iter(unreadable.values()))
     found = [table for table in described.values() if table.exists]

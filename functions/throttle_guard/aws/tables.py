@@ -56,6 +56,7 @@ def describe(aws: Clients, name: str, quotas: Quotas) -> Table:
         replicas=replicas.of(table),
         replication=replicas.replication(table),
         is_infrequent_access=table.get("TableClassSummary", {}).get("TableClass") == "STANDARD_INFREQUENT_ACCESS",
+        streams_both_images=table.get("StreamSpecification", {}).get("StreamViewType") == "NEW_AND_OLD_IMAGES",
         has_vector_index=bool(table.get("VectorIndexes")),
     )
 

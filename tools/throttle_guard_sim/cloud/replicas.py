@@ -37,9 +37,9 @@ class Replicas:
 
 
 def describe_replication(global_table: GlobalTable, table: Table) -> Json:
-    """The part of DescribeTable that only a global table has. A legacy one has none."""
+    """The part of DescribeTable that only a global table has. A legacy one has just the stream that it needs."""
     if global_table.kind == "legacy":
-        return {}
+        return {"StreamSpecification": {"StreamEnabled": True, "StreamViewType": "NEW_AND_OLD_IMAGES"}}
     description: Json = {"GlobalTableVersion": "2019.11.21"}
     if transition := global_table.replicas[table.region].transition:
         description["TableStatus"] = transition

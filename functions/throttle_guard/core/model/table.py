@@ -234,6 +234,7 @@ class Table:
     replication: Replication = Replication.EVENTUAL  # it means nothing without replicas
     is_infrequent_access: bool = False
     has_vector_index: bool = False
+    streams_both_images: bool = False
 
     @property
     def exists(self) -> bool:
