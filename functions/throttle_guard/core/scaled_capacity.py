@@ -21,6 +21,7 @@ from throttle_guard.core.model.table import (
     Side,
     Table,
     Throughput,
+    Value,
 )
 from throttle_guard.core.model.usage import Minute, Usage
 from throttle_guard.core.views import TableViews
@@ -39,6 +40,16 @@ def is_scaled_capacity(table: Table, state: TableState, override: Override) -> b
 
 def is_minimum_raised(state: TableState, side: Side) -> bool:
     return state.is_outstanding(side.setting(SettingKind.SCALING_MIN))
+
+
+def left_by_the_minimum(state: TableState, capacity: Override) -> Value:
+    """`capacity` without what the owner's policy has added. A minimum that is still raised speaks for itself."""
+    minimum = state.override(capacity.setting.side.setting(SettingKind.SCALING_MIN))
+    if minimum is None or minimum.is_outstanding:
+        return capacity.owners_value
+    values = [capacity.owners_value, *(each.value for each in minimum.values)]
+    highest = max(units for units in values if isinstance(units, int))
+    return min(highest, _intended_units(capacity))
 
 
 def is_left_to_auto_scaling(snapshot: Snapshot, state: TableState, override: Override) -> bool:

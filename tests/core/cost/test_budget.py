@@ -15,7 +15,7 @@ from tests.core.plan_builders import (
     scaling_min,
     warm,
 )
-from throttle_guard.core import tuning
+from throttle_guard.core import ownership, tuning
 from throttle_guard.core.cost.budget import BISECTIONS, Budgets, enforce
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState, Exposure
@@ -181,10 +181,22 @@ def test_no_budget_ends_for_a_table_that_has_nothing_to_give_back():
     assert unraised({"spend_usd": {NOW: 99}}, daily=50, is_over_shared_budget=True).ended() is None
 
 
-@pytest.mark.parametrize(("minimum", "ended"), [({scaling_min(WRITES): 1000}, None), ({}, Budget.HOURLY)])
-def test_capacity_that_auto_scaling_adds_above_a_raised_minimum_does_not_end_the_hourly_budget(minimum, ended):
+@pytest.mark.parametrize(
+    ("raised_to", "present", "ended"),
+    [
+        pytest.param(1000, 1000, None, id="in place"),
+        pytest.param(1000, 100, None, id="restored"),
+        pytest.param(100, 100, None, id="it never took effect"),
+        pytest.param(2000, 100, Budget.HOURLY, id="what the minimum itself has left counts"),
+    ],
+)
+def test_capacity_that_auto_scaling_adds_above_a_raised_minimum_does_not_end_the_hourly_budget(
+    raised_to, present, ended
+):
     owners = build.provisioned({WRITES: scaled(100, 9000, scale_in_disabled=True)})
-    table, state = given.raised(owners, minimum | {capacity(WRITES): 5000})
+    table, state = given.raised(owners, {scaling_min(WRITES): raised_to, capacity(WRITES): 5000})
+    ownership.note_guards_value(state.override(scaling_min(WRITES)), present, NOW)
+    table = table.with_values({scaling_min(WRITES): present})
 
     assert Budgets(given.snapshot(table, hourly=(1000 - 100) * PROVISIONED_WRITE_USD), state).ended() == ended
 

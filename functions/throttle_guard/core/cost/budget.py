@@ -118,10 +118,9 @@ class Budgets:
     def _without_scaled_out_capacity(self) -> dict[Setting, Value]:
         """What the owner's policy adds above a raised minimum is metered, but is no step of the guard's plan."""
         return {
-            override.setting: override.owners_value
+            override.setting: scaled_capacity.left_by_the_minimum(self._state, override)
             for override in self._state.outstanding
             if scaled_capacity.is_scaled_capacity(self._snapshot.table, self._state, override)
-            and scaled_capacity.is_minimum_raised(self._state, override.setting.side)
         }
 
     def ended(self) -> Budget | None:

@@ -86,10 +86,11 @@ def _more_admitted(guards: Table, owners: Table, group: Shares) -> float:
     """The most by which any side's ceiling has risen, in the units of the group's first side.
 
     What the group really admits is its lowest ceiling, but that may not move until the last side is raised. This figure
-    puts a price on the first step of a plan too.
+    puts a price on the first step of a plan too, as far as the first side, which every request passes, has room.
     """
     risen = max((guards.ceiling(side) - owners.ceiling(side)) / share for side, share in group.items() if share)
-    return min(risen, guards.ceiling(next(iter(group))))
+    admitted_before = min(owners.ceiling(side) / share for side, share in group.items() if share)
+    return min(risen, guards.ceiling(next(iter(group))) - admitted_before)
 
 
 def _extra_capacity(guards: Table, owners: Table, group: Shares) -> float:
