@@ -13,7 +13,7 @@ from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.peer import Peer
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Override, SwitchPhase, TableState
-from throttle_guard.core.model.table import MODE, TABLE_WRITES, Direction, Replication, SettingKind, Side
+from throttle_guard.core.model.table import MODE, TABLE_WRITES, Direction, Replication, SettingKind, Side, Table
 
 # The settings that all Regions share, each with the remedy that raises it.
 SHARED = {SettingKind.ON_DEMAND_MAX: RemedyName.RAISE_MAXIMUM, SettingKind.WARM: RemedyName.PREWARM}
@@ -126,18 +126,29 @@ def may_send(snapshot: Snapshot, state: TableState, call: list[Change]) -> bool:
 
 
 def peer_caps(snapshot: Snapshot, state: TableState, side: Side) -> dict[Cap, float]:
-    """How high the other Regions can follow a raise of `side`. Provisioned reads stay in their own Region."""
-    table, caps = snapshot.table, dict[Cap, float]()
-    if not table.on_demand and side.direction == Direction.READ:
-        return caps
-    if quotas := [peer.table.sides[side].quota for peer in snapshot.peers if side in peer.table.sides]:
+    """How high the other Regions can follow a raise of `side`."""
+    caps: dict[Cap, float] = {}
+    if quotas := _peers_quotas(snapshot, side):
         caps[Cap.PEER_QUOTA] = min(quotas)
-    if not table.on_demand and snapshot.peers:
-        caps[Cap.PEER_MAXIMUM] = min(write_room(snapshot, state, peer, side) for peer in snapshot.peers)
+    if snapshot.peers and not snapshot.table.on_demand and side.direction == Direction.WRITE:
+        caps[Cap.PEER_MAXIMUM] = min(_write_room(snapshot, state, peer, side) for peer in snapshot.peers)
     return caps
 
 
-def write_room(snapshot: Snapshot, state: TableState, peer: Peer, side: Side) -> int:
+def with_lowest_quotas(snapshot: Snapshot, table: Table) -> Table:
+    """For the values that a person is advised to set, which the other Regions have to take too."""
+    lowest = {side: min([each.quota, *_peers_quotas(snapshot, side)]) for side, each in table.sides.items()}
+    return table.with_values({side.setting(SettingKind.TABLE_QUOTA): units for side, units in lowest.items()})
+
+
+def _peers_quotas(snapshot: Snapshot, side: Side) -> list[int]:
+    """Provisioned reads stay in their own Region, so no other's quota bears on them."""
+    if not snapshot.table.on_demand and side.direction == Direction.READ:
+        return []
+    return [peer.table.sides[side].quota for peer in snapshot.peers if side in peer.table.sides]
+
+
+def _write_room(snapshot: Snapshot, state: TableState, peer: Peer, side: Side) -> int:
     """The most capacity that a write side would come to in that Region, by its auto scaling or by its guard."""
     if side not in peer.table.sides:  # so take the last known maximum, which at first is this Region's own
         known = state.peer_bound(peer.region, side.setting(SettingKind.SCALING_MAX))

@@ -12,6 +12,7 @@ from tests.core.global_tables.regions import CAPPED, LEAST, MAXIMUM, MOST, RUNNI
 from tests.core.plan_builders import maximum, scaling_max, scaling_min
 from throttle_guard.core import global_tables, planner, rehearsal, tuning
 from throttle_guard.core.config import RemedyName
+from throttle_guard.core.cost import recommend
 from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model import blockers
 from throttle_guard.core.model.blockers import Cap, ReportOnly
@@ -48,6 +49,14 @@ def test_a_maximum_stops_at_the_lowest_quota():
 
     assert given.values(planned) == {maximum(WRITES): 3000}
     assert [blocker.cap for blocker in planned.blockers] == [Cap.PEER_QUOTA]
+
+
+def test_the_advice_stops_at_the_lowest_quota_too():
+    peer = regions.unguarded(CAPPED.with_values({WRITES.setting("quota"): 3000}))
+
+    [advised] = recommend.enough_for(regions.snapshot(CAPPED, peer), build.state(CAPPED), given.demand(WRITES, 2000))
+
+    assert advised.new == 3000
 
 
 @pytest.mark.parametrize(

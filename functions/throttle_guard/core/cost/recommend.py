@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from throttle_guard.core import scaled_capacity, settings, tuning
+from throttle_guard.core import global_tables, scaled_capacity, settings, tuning
 from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model.change import Cause, Change, Demand, Motive
 from throttle_guard.core.model.snapshot import Snapshot
@@ -24,7 +24,7 @@ def enough_for(snapshot: Snapshot, state: TableState, demand: Demand) -> list[Ch
     if cause and cause.no_limit_is_known_to_help:
         return []
     table, views = snapshot.table, TableViews(snapshot.table, state)
-    changes = []
+    changes, within_quotas = [], global_tables.with_lowest_quotas(snapshot, views.intended)
     for member, units in demand_in_group(snapshot.usage, table.group_of(side), side, demand.units).items():
         if table.on_demand:
             wanted = _wanted_on_demand(state, views, replace(demand, side=member, units=units))
@@ -32,7 +32,7 @@ def enough_for(snapshot: Snapshot, state: TableState, demand: Demand) -> list[Ch
             wanted = _wanted_provisioned(views, member, units, is_throttled=member == side and cause is not None)
         for kind, wanted_units in wanted.items():
             setting = member.setting(kind)
-            value = round_value(views.intended, setting, wanted_units)
+            value = round_value(within_quotas, setting, wanted_units)
             if is_lower(_owners_value(state, views, setting), value):
                 old = settings.read(views.intended, setting)
                 changes.append(Change(setting=setting, old=old, new=value, motive=Motive.THROTTLE))

@@ -66,7 +66,9 @@ def _values_for_good(incident: Incident, scene: Scene) -> str:
     def value(kind: SettingKind, headroom: float) -> str:
         """The figure, and the reason for it."""
         setting = side.setting(kind)
-        advised = recommend.round_value(scene.views.intended, setting, headroom * units)
+        advised = recommend.round_value(
+            global_tables.with_lowest_quotas(scene.snapshot, scene.views.intended), setting, headroom * units
+        )
         why = "twice the load" if headroom == 2 else f"{headroom:g} times the load"
         if advised < headroom * units:
             return f"{advised:,} (as far as the per-table quota allows)"
