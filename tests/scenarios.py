@@ -30,9 +30,13 @@ def capped(name="orders", profile="reversible", end=25):
     return on_demand(name, profile, maximum=500, traffic=surge(100, 2000, end=end))
 
 
+def with_tag_profiles(config):
+    """A tag may then name any profile."""
+    return {"tag_profiles": ["reversible", "anticipating", "full", *config.get("profiles", ())]} | config
+
+
 def scenario(*tables, minutes=120, config=None, **rest):
-    profiles = ["reversible", "anticipating", "full", *(config or {}).get("profiles", ())]
-    config = {"tag_profiles": profiles} | (config or {})
+    config = with_tag_profiles(config or {})
     return Scenario.model_validate({"minutes": minutes, "config": config, "tables": tables, **rest})
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from tests.faults.injection import CHANGES, STALE_SECONDS, STALL_SECONDS, is_ledger
+from tests.faults.injection import CHANGES, STALE_SECONDS, STALL_SECONDS, is_ledger, parts_of
 from throttle_guard.core.names import FUNCTION_TIMEOUT_SECONDS
 from throttle_guard_sim.cloud.physics import USD_PER_REQUEST_UNIT, USD_PER_UNIT_HOUR
 from throttle_guard_sim.cloud.scaling import key_of
@@ -22,17 +22,16 @@ REMEDIES = {
 
 
 class CallChecker:
-    def __init__(self, simulation, case, meddler):
-        self.simulation, self.case, self._meddler = simulation, case, meddler
-        self.account, self.owner = simulation.account, simulation.owner
-        self.broken = []
-        self.raced = set()  # the tables on which a person's change and the guard's may have crossed
+    def __init__(self, trial, region):
+        self._trial, self._region, self.simulation, self.case = trial, region, trial.simulation, trial.case
+        self.account, self.broken = region.account, trial.broken
+        self._declared = trial.owner.declared_in[region.name]
         self._profiles = defaultdict(list)  # each table's, as they were at each call
-        fault_kinds = {fault.kind for fault in case.faults}
+        fault_kinds = {fault.kind for fault in self.case.faults}
         self._stall_seconds = STALL_SECONDS if "stall" in fault_kinds else 0
         self._stale_seconds = STALE_SECONDS if "stale_description" in fault_kinds else 0
         self._capacity_before = {}  # of each auto-scaled lane, as the guard raised its minimum
-        simulation.region.wire.interceptors.insert(0, self._watch)
+        region.wire.interceptors.insert(0, self._watch)
 
     def _watch(self, answer, call):
         if not running.get():
@@ -41,18 +40,19 @@ class CallChecker:
             self.broken.append("The ledger was scanned.")
         if call.operation == "DescribeTable" or not self._profiles:
             for name, table in self.account.tables.items():
-                profile, _ = self._meddler.config.profile_for(name, table.tags.get("throttle-guard"))
+                profile, _ = self._trial.meddler.configs[self._region.name].profile_for(
+                    name, table.tags.get("throttle-guard")
+                )
                 self._profiles[name] = [*self._recent_profiles(name), (self.account.second, profile)]
         if call.operation not in CHANGES:
             return answer(call)
-        parts = [call.request, *(each["Update"] for each in call.request.get("GlobalSecondaryIndexUpdates", ()))]
-        fields = {field for part in parts for field in part}
+        fields = {field for part in parts_of(call) for field in part}
         if is_ledger(call) or (call.operation == "UpdateTable" and fields - ALLOWED_FIELDS):
             self.broken.append(f"1: {call} goes beyond throughput and billing.")
         known = len(self.account.changes)
         reply = answer(call)
         for change in self.account.changes[known:]:
-            if change.by == "guard" and change.table and not self._is_race(change):
+            if change.by == "guard" and change.table and not self.is_race(change):
                 self._check_change(change, call)
         return reply
 
@@ -60,18 +60,18 @@ class CallChecker:
         since = self.account.second - FUNCTION_TIMEOUT_SECONDS - 3 * self._stall_seconds
         return [(second, profile) for second, profile in self._profiles[table] if second >= since]
 
-    def _is_race(self, change):
+    def is_race(self, change):
         """DynamoDB has no conditional update, so a change between the guard's last look and its call can be lost."""
         window = 4 * self.account.aws.call_seconds + 2 * self._stall_seconds + self._stale_seconds
-        moments = [other.second for other in self.account.changes if (other.by, other.table) == ("owner", change.table)]
-        if recreated_second := self.account.tables[change.table].created_at - self.simulation.clock.start:
-            moments.append(recreated_second)
+        moments = [each.second for each in self._trial.every_change if (each.by, each.table) == ("owner", change.table)]
+        created = [table.created_at for table in self._trial.tables if table.name == change.table]
+        moments += [second for at in created if (second := at - self.simulation.clock.start)]  # again, or as a replica
         if any(change.second - window <= moment for moment in moments):
-            self.raced.add(change.table)
-        return change.table in self.raced
+            self._trial.raced.add(change.table)
+        return change.table in self._trial.raced
 
     def _check_change(self, change, call):
-        declared, kind = self.owner.declared[change.table], change.setting.rpartition(".")[2]
+        declared, kind = self._declared[change.table], change.setting.rpartition(".")[2]
         owners = declared.get((change.index, change.setting))
         is_switch = "BillingMode" in call.request
         is_restore = (
@@ -99,17 +99,24 @@ class CallChecker:
         direction = change.setting.partition(".")[0]
         price = 3600 * USD_PER_REQUEST_UNIT[direction] if kind == "maximum" else USD_PER_UNIT_HOUR[direction]
         hourly = max(profile.max_extra_usd_per_hour for _, profile in self._profiles[change.table])
-        if kind != "min" and (change.new - owners) * price > hourly + 0.01:
-            self.broken.append(f"3: {change} passes the hourly budget.")
         table = self.account.tables[change.table]
+        if kind != "min" and (change.new - owners) * price * self._times_billed(table, direction) > hourly + 0.01:
+            self.broken.append(f"3: {change} passes the hourly budget.")
         if kind == "min" and change.old == owners:
             lane = table.resources[change.index].lanes[direction]
             self._capacity_before[lane] = lane.capacity
-        is_left_alone = not (self.case.meddling or self.case.is_changed_by_owner(change.table))
+        is_left_alone = not (
+            self.case.meddling or self.case.replica_changes or self.case.is_changed_by_owner(change.table)
+        )
         if is_left_alone and (usd := self._extra_usd_per_hour(table)) > hourly + 0.01:
             self.broken.append(f"3: {change} takes the table's raises to ${usd:.2f} an hour, past the budget.")
         if kind in ("capacity", "min") and self._committed_units(direction) > 0.8 * self.account.aws.account_quota + 1:
             self.broken.append(f"3: {change} takes the account past 80% of its quota.")
+
+    def _times_billed(self, table, direction):
+        """A write is billed in every Region."""
+        global_table = self.simulation.cloud.global_tables.of(table)
+        return len(global_table.replicas) if global_table and direction == "write" else 1
 
     def _committed_units(self, direction):
         """What the guard has asked for, and what others had a few minutes ago and have still."""
@@ -127,7 +134,7 @@ class CallChecker:
                 continue
             for index, resource in table.resources.items():
                 lane = resource.lanes[direction]
-                target = self.simulation.region.scaling.targets.get(key_of(lane))
+                target = self._region.scaling.targets.get(key_of(lane))
                 ours = 0
                 if (table.name, index) in by_guard:
                     ours = target.min if target else asked.get((table.name, index), 0)
@@ -136,14 +143,15 @@ class CallChecker:
 
     def _extra_usd_per_hour(self, table):
         """What all of a table's raises together would cost, were they fully used."""
-        declared = self.owner.declared[table.name]
+        declared = self._declared[table.name]
         if table.on_demand != (declared[None, "mode"] == "on-demand") or table.switching:
             return 0  # the check of the day's spend covers a switch
         usd = 0
         for lane in table.lanes:
             index, direction = lane.resource.index, lane.direction
+            times = self._times_billed(table, direction)
             if not table.on_demand:
-                usd += max(0, self._capacity_above_owners(lane)) * USD_PER_UNIT_HOUR[direction]
+                usd += times * max(0, self._capacity_above_owners(lane)) * USD_PER_UNIT_HOUR[direction]
             elif direction == "read" or index is None:
                 group = (
                     [each for each in table.lanes if each.direction == direction] if direction == "write" else [lane]
@@ -151,7 +159,7 @@ class CallChecker:
                 ours = self._billed_units({each: each.stated_maximum for each in group})
                 setting = f"{direction}.maximum"
                 owners = self._billed_units({each: declared.get((each.resource.index, setting)) for each in group})
-                usd += max(0, ours - owners) * 3600 * USD_PER_REQUEST_UNIT[direction]
+                usd += times * max(0, ours - owners) * 3600 * USD_PER_REQUEST_UNIT[direction]
         return usd
 
     def _billed_units(self, maximums):
@@ -162,9 +170,9 @@ class CallChecker:
 
     def _capacity_above_owners(self, lane):
         table, index = lane.resource.table.name, lane.resource.index
-        target = self.simulation.region.scaling.targets.get(key_of(lane))
+        target = self._region.scaling.targets.get(key_of(lane))
         setting = f"{lane.direction}.{'min' if target else 'capacity'}"
-        owners = self.owner.declared[table].get((index, setting), 0)
+        owners = self._declared[table].get((index, setting), 0)
         if target:
             return target.min - max(owners, 0 if target.scales_in else self._capacity_before.get(lane, 0))
         for change in reversed(self.account.changes):

@@ -13,6 +13,7 @@ RUNAWAY_MINUTES = 125  # long enough for a page to be repeated
 JOB_MINUTES = 14  # from run to run; any closer, and they would be one surge
 TAGS = (*("reversible", "eager", "tight") * 2, "anticipating", "full", "observe", "off", None, "no-such")
 TABLE_KINDS = ("maximum", "maximum", "fixed", "scaled", "scaled", "pinned", "bursts", "cold", "hot", "quota")
+MEDDLING_KINDS = ("setting", "setting", "setting", "mode", "tag", "profile", "index", "recreate")
 SCALING_TARGETS = ({}, {}, {}, {"scale_in": False}, {"scale_in": "suspended"}, {"policy": False})
 SETTINGS = ("maximum", "capacity", "auto_scaling", "warm")
 INDEXES = ("by-status", "by-customer", "by-date")
@@ -37,6 +38,19 @@ class Fault:
     start: float
     minutes: int
     chance: float
+    region: str | None = None  # of the guard that it strikes; with none it strikes all
+
+
+@dataclass(frozen=True)
+class Absence:
+    region: str
+    kind: str  # its guard is "paused" or "down"
+    start: float
+    minutes: int
+
+    @property
+    def end(self):
+        return self.start + self.minutes
 
 
 @dataclass(frozen=True)
@@ -45,6 +59,7 @@ class Meddling:
     table: str
     kind: str
     choice: int  # picks the setting, the value or the tag
+    region: str | None = None  # the first, by default
 
 
 @dataclass(frozen=True)
@@ -54,6 +69,21 @@ class Case:
     faults: tuple[Fault, ...] = ()
     meddling: tuple[Meddling, ...] = ()
     seed: int = 0
+    absences: tuple[Absence, ...] = ()
+
+    @property
+    def replica_changes(self):
+        return self.scenario.get("changes", ())
+
+    @property
+    def unreachable(self):
+        """The stretches of minutes in which some Region is."""
+        return [each for region in self.scenario.get("regions", {}).values() for each in region.get("unreachable", ())]
+
+    @property
+    def calm_minute(self):
+        """From when every guard is at work, and every Region can be reached."""
+        return max([0, *(absence.end for absence in self.absences), *(end for _, end in self.unreachable)])
 
     def is_meddled_with(self, table):
         return any(meddling.table == table for meddling in self.meddling)
@@ -87,11 +117,11 @@ def scheduled_action(draw, units):
 
 
 @st.composite
-def side(draw, kind, earliest):
+def side(draw, kind, earliest, targets):
     units = draw(st.sampled_from([60, 200, 500]))
     load = {"traffic": draw(traffic(units // 2, earliest)), "retries": draw(st.sampled_from([0, 0, 2, 9]))}
     scaled = load | {"capacity": units, "warm": 6000}
-    target = {"min": units // 2} | draw(st.sampled_from(SCALING_TARGETS))
+    target = {"min": units // 2} | draw(st.sampled_from(targets))
     if draw(st.integers(0, 3)) == 3:
         target["scheduled"] = draw(st.lists(scheduled_action(units), min_size=1, max_size=2))
     return {
@@ -107,17 +137,17 @@ def side(draw, kind, earliest):
 
 
 @st.composite
-def table(draw, name):
-    kind = draw(st.sampled_from(TABLE_KINDS))
+def table(draw, name, kinds=TABLE_KINDS, targets=SCALING_TARGETS):
+    kind = draw(st.sampled_from(kinds))
     shares = {index: draw(st.sampled_from(SHARES)) for index in INDEXES[: draw(st.sampled_from([0, 0, 1, 1, 3]))]}
     # Only metrics show a share, and a simulated table starts without any.
     earliest = 1 if all(share == 1 for share in shares.values()) else MEASURED_MINUTE
-    first = draw(side(kind, earliest))
+    first = draw(side(kind, earliest, targets))
     direction, other = draw(st.permutations(["write", "read"]))
     mode = "on-demand" if kind in ("maximum", "cold", "quota") else "provisioned"
     spec = {"name": name, "mode": mode, direction: first}
     if kind in ("maximum", "fixed", "scaled", "pinned") and draw(st.booleans()):
-        spec[other] = draw(side(kind, earliest))
+        spec[other] = draw(side(kind, earliest, targets))
     elif mode == "provisioned" and other == "read" and draw(st.booleans()):
         spec[other] = READ_SPIKES
     # An index has reads of its own, and takes the table's writes.
@@ -147,10 +177,9 @@ def _scaled(settings, factor):
 
 
 @st.composite
-def cases(draw):
-    names = [f"table-{number}" for number in range(draw(st.sampled_from([1, 1, 2, 3])))]
+def configs(draw, names):
     tight = {"extends": "full", "switches_per_day": 4, "max_extra_usd_per_hour": draw(st.sampled_from([0.3, 1, 4]))}
-    config = {
+    return {
         "daily_budget_usd": draw(st.sampled_from([200, 200, 2.5])),
         "profiles": {
             "eager": {"extends": "full", "switches_per_day": 4},
@@ -158,24 +187,40 @@ def cases(draw):
         },
         "tables": {names[0]: "eager"} if draw(st.integers(0, 5)) == 5 else {},
     }
-    tables = [draw(table(name)) for name in names]
-    aws = draw(st.sampled_from(LAGS)) | {
+
+
+@st.composite
+def assumptions(draw, tables):
+    return draw(st.sampled_from(LAGS)) | {
         "partial_minutes": draw(st.booleans()),
         "update_seconds": draw(st.sampled_from([30, 5, 100])),
         "call_seconds": draw(st.sampled_from([0.02, 0.3])),
         "burst_credit_seconds": draw(st.sampled_from([0, 300])),
         "account_quota": draw(st.sampled_from([80_000, 80_000, 3000 + 2 * sum(map(_provisioned_units, tables))])),
     }
-    faults = st.builds(
+
+
+def faults():
+    return st.builds(
         Fault, st.sampled_from(list(KINDS)), st.integers(0, 25), st.integers(2, 20), st.sampled_from([0.05, 0.3, 1])
     )
-    kinds = st.sampled_from(["setting", "setting", "setting", "mode", "tag", "profile", "index", "recreate"])
-    meddling = st.builds(Meddling, minutes, st.sampled_from(names), kinds, st.integers(0, 999))
+
+
+def meddling(names, kinds=MEDDLING_KINDS):
+    return st.builds(Meddling, minutes, st.sampled_from(names), st.sampled_from(kinds), st.integers(0, 999))
+
+
+@st.composite
+def cases(draw):
+    names = [f"table-{number}" for number in range(draw(st.sampled_from([1, 1, 2, 3])))]
+    config = draw(configs(names))
+    tables = [draw(table(name)) for name in names]
+    aws = draw(assumptions(tables))
     return Case(
         scenario={"tables": tables, "config": config, "aws": aws},
         has_hook=draw(st.booleans()),
-        faults=tuple(draw(st.lists(faults, max_size=4))),
-        meddling=tuple(draw(st.lists(meddling, max_size=3))),
+        faults=tuple(draw(st.lists(faults(), max_size=4))),
+        meddling=tuple(draw(st.lists(meddling(names), max_size=3))),
         seed=draw(st.integers(0, 2**16)),
     )
 

@@ -42,14 +42,19 @@ def is_ledger(call):
     return call.request.get("TableName") == LEDGER_NAME
 
 
-class Injector:
-    """Each method is a kind of fault that strikes one call."""
+def parts_of(call):
+    """The request, and each of its updates of an index."""
+    return [call.request, *(each["Update"] for each in call.request.get("GlobalSecondaryIndexUpdates", ()))]
 
-    def __init__(self, simulation, faults, random):
+
+class Injector:
+    """Each method is a kind of fault that strikes one call of the guard in `region`."""
+
+    def __init__(self, simulation, region, faults, random):
         self._simulation, self._faults, self._random = simulation, faults, random
         self._descriptions = {}
-        simulation.region.wire.interceptors.append(self._intercept)
-        simulation.region.events.on_event = partial(self._deliver, simulation.region.events.on_event)
+        region.wire.interceptors.append(self._intercept)
+        region.events.on_event = partial(self._deliver, region.events.on_event)
 
     def _striking(self, call):
         """The method of the first fault that strikes `call`, or an event if `call` is None. None if no fault does."""
@@ -70,9 +75,9 @@ class Injector:
         strike = self._striking(call)
         reply = strike(answer, call) if strike else answer(call)
         if call.operation == "DescribeTable":
-            remembered, _ = self._descriptions.get(call.request["TableName"], (None, 0))
+            remembered, _ = self._descriptions.get((call.region, call.request["TableName"]), (None, 0))
             if reply is not remembered:
-                self._descriptions[call.request["TableName"]] = reply, self._simulation.now()
+                self._descriptions[call.region, call.request["TableName"]] = reply, self._simulation.now()
         return reply
 
     def _deliver(self, deliver, bus, event):
@@ -113,7 +118,7 @@ class Injector:
     ledger_down = sns_down = outage
 
     def stale_description(self, answer, call):
-        reply, at = self._descriptions.get(call.request["TableName"], (None, 0))
+        reply, at = self._descriptions.get((call.region, call.request["TableName"]), (None, 0))
         return reply if at > self._simulation.now() - STALE_SECONDS else answer(call)
 
     def paged_metrics(self, answer, call):

@@ -1,12 +1,13 @@
 """The promises that are judged once a run is over. Each check yields its complaints."""
 
+from dataclasses import replace
 from datetime import datetime
 from itertools import groupby
 
 from tests.faults.injection import BLOCKING
 from throttle_guard.core import text
 from throttle_guard.notify.formats import notice_json
-from throttle_guard_sim.cloud.physics import KEY_RANGE, USD_PER_UNIT_HOUR
+from throttle_guard_sim.cloud.physics import KEY_RANGE, MAXIMUM, USD_PER_UNIT_HOUR
 from throttle_guard_sim.cloud.scaling import key_of
 
 SERIOUS_SHARE = 0.1  # twice the guard's own threshold, since it sees events and not units
@@ -14,69 +15,95 @@ PAGE_MINUTES = 35  # the guard's patience of 20, the metrics' lag, and lost time
 REPEAT_MINUTES = PAGE_MINUTES + 65
 
 
+def minute_of(trial, notice):
+    return (datetime.fromisoformat(notice["time"]).timestamp() - trial.simulation.clock.start) / 60
+
+
 def _could_act(trial):
     return not trial.case.meddling and not any(fault.kind in BLOCKING for fault in trial.case.faults)
 
 
-def _profile(trial, table):
-    return trial.simulation.scenario.config.profile_for(table.name, table.tags.get("throttle-guard"))[0]
+def _profile(trial, table, region):
+    return trial.simulation.scenario.config_in(region).profile_for(table.name, table.tags.get("throttle-guard"))[0]
 
 
-def _changes(trial, table):
-    return [change for change in trial.simulation.changes if change.table == table.name]
+def _changes(trial, name):
+    """By the guard of any Region."""
+    return [change for change in trial.every_change if (change.by, change.table) == ("guard", name)]
+
+
+def _replicas(simulation, name):
+    """The table in each Region in which it has been."""
+    regions = simulation.regions.values()
+    return {table.region: table for region in regions for table in region.account.every_table if table.name == name}
+
+
+def _total(simulation, name, figure):
+    return sum(getattr(table, figure) for table in _replicas(simulation, name).values())
 
 
 def no_harm(trial):
     if not _could_act(trial):
         return
-    for table in trial.account.tables.values():
-        without = trial.without_guard.tables[table.name]
+    for name in trial.names:
+        lost, alone = (_total(each, name, "throttled_units") for each in (trial.simulation, trial.without_guard))
+        lanes = [lane for table in _replicas(trial.simulation, name).values() for lane in table.lanes]
         # A second of the busiest minute allows for the moment of a change.
-        slack = max(tally.requested_units for lane in table.lanes for tally in lane.minutes.values()) / 60
-        if table.throttled_units > 1.02 * without.throttled_units + slack:
-            yield f"2: {table.name} lost {table.throttled_units:,.0f} units, and {without.throttled_units:,.0f} alone."
+        slack = max(tally.requested_units for lane in lanes for tally in lane.minutes.values()) / 60
+        if lost > 1.02 * alone + slack:
+            yield f"2: {name} lost {lost:,.0f} units, and {alone:,.0f} alone."
 
 
 def nothing_for_a_hot_key(trial):
     if trial.case.meddling:
         return
-    for table in trial.account.tables.values():
-        lanes = trial.without_guard.tables[table.name].lanes
+    for name in trial.names:
+        replicas = _replicas(trial.without_guard, name)
+        lanes = [lane for table in replicas.values() for lane in table.lanes]
         limits = {limit for lane in lanes for events in lane.throttles.values() for limit in events}
         is_hot = limits == {KEY_RANGE} and any(lane.spec.hot_key_share for lane in lanes)
-        bought = [change for change in _changes(trial, table) if change.setting != "insights"]
+        bought = [
+            change
+            for change in _changes(trial, name)
+            if change.setting != "insights" and not _profile(trial, replicas[change.region], change.region).anticipate
+        ]
         if trial.case.has_hook:  # a reported load may buy capacity in a direction that has no hot key
             cool = {"read", "write"} - {lane.direction for lane in lanes if lane.spec.hot_key_share}
             bought = [change for change in bought if change.setting.split(".")[0] not in cool]
-        if is_hot and bought and not _profile(trial, table).anticipate:
+        if is_hot and bought:
             yield f"2: {bought[0]} cannot help a hot key."
 
 
 def within_daily_budgets(trial):
+    """What a table costs in all its Regions, against the budgets of the guards that changed it."""
     # A scheduled action that fails under a raise leaves the owner's own settings other than without the guard.
-    if not _could_act(trial) or trial.owner.refused:
+    if not _could_act(trial) or trial.owner.refused or trial.case.calm_minute or trial.case.replica_changes:
         return
-    total_usd = 0
-    for table in trial.account.tables.values():
-        usd = _extra_usd(trial, table)
-        total_usd += usd
-        if usd > _profile(trial, table).max_extra_usd_per_day:
-            yield f"3: {table.name} cost ${usd:.2f} extra, past its daily budget."
-    if total_usd > trial.simulation.scenario.config.daily_budget_usd:
+    total_usd, spenders = 0, set()
+    for name in trial.names:
+        usd, replicas = _extra_usd(trial, name), _replicas(trial.simulation, name)
+        regions = {change.region for change in _changes(trial, name)} or {trial.account.region}
+        total_usd, spenders = total_usd + usd, spenders | regions
+        if usd > sum(_profile(trial, replicas[region], region).max_extra_usd_per_day for region in regions):
+            yield f"3: {name} cost ${usd:.2f} extra, past its daily budget."
+    if total_usd > sum(trial.simulation.scenario.config_in(region).daily_budget_usd for region in spenders):
         yield f"3: the tables cost ${total_usd:.2f} extra, past the shared budget."
 
 
-def _extra_usd(trial, table):
-    if warmed := [change for change in _changes(trial, table) if change.setting.endswith("warm")]:
+def _extra_usd(trial, name):
+    if warmed := [change for change in trial.every_change if change.table == name and change.setting.endswith("warm")]:
         # Only its charge counts: the traffic that it lets through is within the owner's own settings.
         return sum((change.new - change.old) * USD_PER_UNIT_HOUR[change.setting.partition(".")[0]] for change in warmed)
-    without = trial.without_guard.tables[table.name]
-    return table.cost_usd - without.cost_usd - _left_to_auto_scaling(trial, table, without)
+    without = _replicas(trial.without_guard, name)
+    return sum(
+        table.cost_usd - without[region].cost_usd - _left_to_auto_scaling(trial, table, without[region])
+        for region, table in _replicas(trial.simulation, name).items()
+    )
 
 
 def _left_to_auto_scaling(trial, table, without):
     """Capacity that the owner's auto scaling keeps for live traffic, after its time to scale in, is theirs."""
-    last = max((change.second for change in _changes(trial, table)), default=0)
+    last = max((change.second for change in _changes(trial, table.name)), default=0)
     return sum(
         (ours.capacity_in(minute) - theirs.capacity_in(minute)) * USD_PER_UNIT_HOUR[ours.direction] / 60
         for ours, theirs in zip(table.lanes, without.lanes, strict=True)
@@ -87,7 +114,7 @@ def _left_to_auto_scaling(trial, table, without):
 
 def no_hourly_budget_ends(trial):
     """Every step fits the hourly budget, so only an owner's change can make a raise pass it."""
-    if trial.case.meddling:
+    if trial.case.meddling or trial.case.replica_changes:
         return
     for notice in trial.notices():
         has_ended = notice["event"] == "budget-ended" and "max_extra_usd_per_hour" in notice["detail"]
@@ -97,33 +124,37 @@ def no_hourly_budget_ends(trial):
 
 def left_in_silence(trial):
     """The settings that are not the owner's, and the capacity of raised minimums, that no message has named."""
-    left = [(change.table, change.new, str(change)) for change in trial.owner.drift()] + _capacity_left(trial)
+    left = trial.owner.drift() + _capacity_left(trial)
     told = [notice for notice in trial.notices() if notice["event"] == "left"] if left else []
     return [
-        f"4: {description} was left, and nobody was told."
-        for table, value, description in left
-        if table not in trial.calls.raced
-        and not any(
-            "capacity mode" in notice["headline"] or text.value(value) in notice["headline"] + notice["detail"]
-            for notice in told
-            if notice["table"] == table
-        )
+        f"4: {change} was left, and nobody was told."
+        for change in left
+        if change.table not in trial.raced and not any(_names(notice, change) for notice in told)
     ]
+
+
+def _names(notice, left):
+    """A message about one Region's own setting has to come from that Region, or to name it."""
+    words = notice["headline"] + notice["detail"]
+    is_placed = left.setting.endswith(("maximum", "mode", "capacity")) or left.region in notice["region"] + words
+    is_named = "capacity mode" in notice["headline"] or text.value(left.new) in words
+    return notice["table"] == left.table and is_placed and is_named
 
 
 def _capacity_left(trial):
     found = []
-    for table in trial.account.tables.values():
+    for table in trial.tables:
         if trial.case.is_changed_by_owner(table.name):
             continue  # an owner's change can make that capacity theirs
         for lane in table.lanes:
-            target = trial.simulation.region.scaling.targets.get(key_of(lane))
+            target = trial.simulation.regions[table.region].scaling.targets.get(key_of(lane))
             place = lane.resource.index, f"{lane.direction}.min"
-            changes = [change for change in _changes(trial, table) if (change.index, change.setting) == place]
+            changes = [change for change in _changes(trial, table.name) if (change.index, change.setting) == place]
             if not target or lane.capacity not in [change.new for change in changes if change.new > change.old]:
                 continue
             if lane.capacity > max(target.min, lane.spec.capacity or 0, _policys_choice(lane, target, changes[-1])):
-                found.append((table.name, lane.capacity, f"Capacity of {lane.capacity} behind {table.name} {place}"))
+                behind = {"setting": f"capacity behind {place[1]}", "old": target.min, "new": lane.capacity}
+                found.append(replace(changes[-1], region=table.region, **behind))
     return found
 
 
@@ -134,11 +165,11 @@ def _policys_choice(lane, target, change):
 
 
 def never_quiet_while_blind(trial):
-    blind = [fault for fault in trial.case.faults if fault.kind == "unreadable_metrics" and fault.chance == 1]
-    if len(blind) < len(trial.case.faults):  # another fault can delay a restore that was decided earlier
-        return
-    for name in trial.account.tables:
-        for notice in trial.ledger.history(name):
+    for guard in trial.guards.values():
+        blind = [fault for fault in guard.faults if fault.kind == "unreadable_metrics" and fault.chance == 1]
+        if len(blind) < len(guard.faults):  # another fault can delay a restore that was decided earlier
+            continue
+        for notice in (notice for name in trial.names for notice in guard.ledger.history(name)):
             minute = (notice.at - trial.simulation.clock.start) / 60
             is_quiet = any(change.motive == "quiet" for change in notice.changes)
             if is_quiet and any(fault.start + 1 < minute < fault.start + fault.minutes for fault in blind):
@@ -146,38 +177,55 @@ def never_quiet_while_blind(trial):
 
 
 def every_change_is_told(trial):
-    recorded = [notice_json(name, notice) for name in trial.account.tables for notice in trial.ledger.history(name)]
-    for where, notices in (("the ledger", recorded), ("any message", trial.notices())):
-        told = {
-            (table, change["index"], change["setting"].replace("account_", ""), change["to"])
-            for notice in notices
-            for change in notice["changes"]
-            for table in (notice["table"], None)
-        }
-        for change in trial.simulation.changes:
-            is_told = (change.table, change.index, change.setting, change.new) in told
-            if not is_told and change.table not in trial.calls.raced:
-                yield f"5: {change} is not in {where}."
+    for guard in trial.guards.values():
+        recorded = [notice_json(name, notice) for name in trial.names for notice in guard.ledger.history(name)]
+        for where, notices in (("the ledger", recorded), ("any message", guard.notices())):
+            told = {
+                (table, change["index"], change["setting"].replace("account_", ""), change["to"])
+                for notice in notices
+                for change in notice["changes"]
+                for table in (notice["table"], None)
+            }
+            for change in guard.changes:
+                is_told = (change.table, change.index, change.setting, change.new) in told
+                if not is_told and change.table not in trial.raced:
+                    yield f"5: {change} is not in {where}."
 
 
 def outages_page(trial):
-    """A serious loss that lasts has paged by then, and pages again if it goes on for another hour."""
+    """A serious loss that lasts has paged by then, from any Region, and pages again if it goes on for another hour."""
     pages = [notice for notice in trial.notices() if notice["severity"] == "page"]
-    for table in trial.account.tables.values():
-        if _profile(trial, table).is_off or trial.case.is_meddled_with(table.name):
+    for table in trial.tables:
+        if trial.case.is_meddled_with(table.name) or not (region := _watching_region(trial, table)):
             continue
-        ours = [page for page in pages if page["table"] in (table.name, None)]
-        paged = [
-            (datetime.fromisoformat(page["time"]).timestamp() - trial.simulation.clock.start) / 60 for page in ours
-        ]
-        last_fault = max((fault.start + fault.minutes for fault in trial.case.faults), default=0)
+        paged = [minute_of(trial, page) for page in pages if page["table"] in (table.name, None)]
+        ends = [fault.start + fault.minutes for fault in trial.case.faults]
+        ends += [each.end for each in trial.case.absences if (each.region, each.kind) == (region, "down")]
+        ends += [end for _, end in trial.case.unreachable if region != table.region]
+        last_fault = max(ends, default=0)
         for lane in table.lanes:
+            if region != table.region and not any(MAXIMUM in events for events in lane.throttles.values()):
+                continue
             for start, end in _outages(lane):
                 due = max(start, last_fault) + PAGE_MINUTES
+                loss = f"5: {table.name} lost {lane.direction}s in {table.region} from minute {start} to {end}"
                 if end > due and not any(minute <= due for minute in paged):
-                    yield f"5: {table.name} lost {lane.direction}s from minute {start} to {end}, with no page by {due}."
+                    yield f"{loss}, with no page by {due}."
                 if end > max(start, last_fault) + REPEAT_MINUTES and sum(minute <= end for minute in paged) < 2:
-                    yield f"5: {table.name} lost {lane.direction}s from minute {start} to {end}, with no second page."
+                    yield f"{loss}, with no second page."
+
+
+def _watching_region(trial, table):
+    """A table's own Region. If that has no guard, a home that may raise the maximums that it shares."""
+    if table.region in trial.guards:
+        return None if _profile(trial, table, table.region).is_off else table.region
+    for peer in trial.simulation.cloud.global_tables.sharing_settings_with(table):
+        config = trial.simulation.scenario.config_in(region := peer.table.region)
+        is_home = config and config.global_tables.home_region == region
+        may_raise = is_home and "raise-maximum" in _profile(trial, peer.table, region).remedies
+        if may_raise and table.spec.global_table in (None, "same-account"):
+            return region
+    return None
 
 
 def _outages(lane):

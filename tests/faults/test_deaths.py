@@ -39,7 +39,7 @@ def trial_of(remedy, on_call):
         if not running.get():
             return answer(call)
         calls.append((running.get(), call.operation))
-        return on_call(len(calls) - 1, trial.injector, answer, call)
+        return on_call(len(calls) - 1, trial.guards[trial.account.region].injector, answer, call)
 
     trial.simulation.region.wire.interceptors.append(intercept)
     return trial.run(), calls

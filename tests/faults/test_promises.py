@@ -12,12 +12,12 @@ from tests.faults.trial import Trial
 SEEDS = [int(os.environ["SEED"])] if "SEED" in os.environ else range(int(os.environ.get("RUNS", "60")))
 
 
-def case_of(number):
+def case_of(number, strategy=None):
     """Hypothesis draws from these bytes. Its own seeds would not repeat once the source code had changed."""
     drawn, random = [], Random(number)
 
     @settings(database=None, deadline=None)
-    @given(cases())
+    @given(cases() if strategy is None else strategy)
     def draw(case):
         drawn.append(case)
 

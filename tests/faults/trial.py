@@ -1,4 +1,4 @@
-"""Plays a case to its end, and holds the guard to the promises in docs/safety.md.
+"""Plays a case to its end, and holds each Region's guard to the promises in docs/safety.md.
 
 It judges by the simulator's facts, not the guard's. Each complaint starts with the number of its promise.
 """
@@ -7,9 +7,11 @@ from functools import cached_property
 from random import Random
 
 from tests import scenarios
-from tests.faults import outcome_checks
+from tests.faults import global_outcome_checks, outcome_checks
+from tests.faults.absences import Absences
 from tests.faults.call_checks import CallChecker
 from tests.faults.cases import ROUGH_MINUTES
+from tests.faults.global_call_checks import GlobalCallChecker
 from tests.faults.injection import Injector
 from tests.faults.meddling import Meddler
 from throttle_guard_sim.simulation import Controller, Simulation
@@ -17,51 +19,88 @@ from throttle_guard_sim.simulation import Controller, Simulation
 LONGEST_HOURS = 28
 
 
+class WatchedGuard:
+    """One Region's guard, with the faults that strike it and the checks of its calls."""
+
+    def __init__(self, trial, region, random):
+        simulation = trial.simulation
+        self.region, self.account = region.name, region.account
+        self.faults = [fault for fault in trial.case.faults if fault.region in (None, region.name)]
+        self.ledger = scenarios.ledger_of(simulation, region.name)
+        self._announced = scenarios.with_topic(simulation, "json", region.name)
+        self.calls = CallChecker(trial, region)
+        GlobalCallChecker(trial, region, self.calls)
+        self.injector = Injector(simulation, region, self.faults, random)
+
+    @property
+    def changes(self):
+        return [change for change in self.account.changes if change.by == "guard"]
+
+    def notices(self):
+        return [notice | {"region": self.region} for message in self._announced() for notice in message["notices"]]
+
+
 class Trial:
     def __init__(self, case):
         self.case = case
-        config, aws = case.scenario.get("config", {}), case.scenario.get("aws", {})
-        scenario = scenarios.scenario(*case.scenario["tables"], config=config, aws=aws)
+        rest = {key: value for key, value in case.scenario.items() if key != "tables"}
+        scenario = scenarios.scenario(*case.scenario["tables"], **rest)
         self.simulation = Simulation(scenario, Controller.GUARD_HOOK if case.has_hook else Controller.GUARD)
         self.account, self.owner = self.simulation.account, self.simulation.owner
-        self.ledger = scenarios.ledger_of(self.simulation)
+        self.names = list(self.account.tables)
         self.broken = []
-        self._announced = scenarios.with_topic(self.simulation, "json")
-        self.calls = CallChecker(self.simulation, case, Meddler(self.simulation, case.meddling))
-        self.injector = Injector(self.simulation, case.faults, Random(case.seed))
+        self.raced = set()  # the tables on which a person's change and a guard's may have crossed
+        self.meddler, self.absences = Meddler(self.simulation, case.meddling), Absences(self.simulation, case.absences)
+        random, regions = Random(case.seed), self.simulation.regions
+        self.guards = {name: WatchedGuard(self, regions[name], random) for name in self.simulation.guards}
 
     def run(self):
         self.simulation.run(ROUGH_MINUTES)
         self._settle()
-        self.broken = self.calls.broken + [complaint for check in outcome_checks.ALL for complaint in check(self)]
-        assert not self.broken, "\n".join([*self.broken, "", *map(str, self.account.changes)])
+        checks = (*outcome_checks.ALL, *global_outcome_checks.ALL)
+        self.broken += [complaint for check in checks for complaint in check(self)]
+        assert not self.broken, "\n".join([*self.broken, "", *map(str, self.every_change)])
         return self
 
     @cached_property
     def without_guard(self):
-        """The account after the same traffic, with no guard."""
-        return Simulation(self.simulation.scenario, Controller.NONE).run(self.account.second / 60).account
+        """The simulation after the same traffic, with no guard."""
+        return Simulation(self.simulation.scenario, Controller.NONE).run(self.account.second / 60)
+
+    @property
+    def tables(self):
+        """Those that are there now, with each replica of a global table."""
+        return [table for region in self.simulation.regions.values() for table in region.account.tables.values()]
+
+    @property
+    def every_change(self):
+        """By anyone, in any Region."""
+        changes = [change for region in self.simulation.regions.values() for change in region.account.changes]
+        return sorted(changes, key=lambda change: change.second)
 
     def notices(self):
-        return [notice for message in self._announced() for notice in message["notices"]]
+        return [notice for guard in self.guards.values() for notice in guard.notices()]
 
     def _settle(self):
         """Most of the timer's ticks are lost from here on, which saves time and must not matter."""
-        guard = self.simulation.guard
         while self.account.second < LONGEST_HOURS * 3600:
-            guard.is_running = False
+            self.absences.set_timers(are_running=False)
             self.simulation.sleep(3 * 60 if self.account.second < 3 * 3600 else 29 * 60)
-            guard.is_running = True
+            self.absences.set_timers(are_running=True)
             self.simulation.sleep(60)
             if self._is_over():
                 break
         self.simulation.sleep(0)
 
     def _is_over(self):
-        states = [state for name in self.account.tables if (state := self.ledger.state(name))]
+        ledgers = [guard.ledger for guard in self.guards.values()]
+        states = [state for ledger in ledgers for name in self.names if (state := ledger.state(name))]
         has_work = any(state.outbox or any(override.unconfirmed for override in state.overrides) for state in states)
-        tables = self.account.tables.values()
-        has_traffic = any(lane.rate(int(self.account.second // 60) - 1) for table in tables for lane in table.lanes)
-        is_switching = any(table.switching for table in tables)
-        has_mail = any(self.ledger.mail())
-        return not (has_work or has_traffic or is_switching or has_mail or outcome_checks.left_in_silence(self))
+        minute = int(self.account.second // 60)
+        has_traffic = any(lane.rate(minute - 1) for table in self.tables for lane in table.lanes)
+        is_switching = any(table.switching for table in self.tables)
+        has_mail = any(any(ledger.mail()) for ledger in ledgers)
+        is_rough = minute < self.case.calm_minute
+        return not (
+            is_rough or has_work or has_traffic or is_switching or has_mail or outcome_checks.left_in_silence(self)
+        )
