@@ -12,19 +12,32 @@ import pytest
 from tests.faults.test_promises import case_of
 from tests.faults.trial import Trial
 from tests.pagers import pager_of, short
-from throttle_guard_sim.cloud.scaling import key_of
 
 SEEDS = [int(os.environ["SEED"])] if "SEED" in os.environ else range(int(os.environ.get("RUNS", "12")))
 LAST_MINUTES = 45  # the longest wait for a visit, ten clear minutes and the metrics' lag, with room to spare
 
 
+def has_a_raised_target(trial, table):
+    """A scaling target outlives its table or index, and keeps the guard's bounds even if that has a successor."""
+    made = {(change.index, change.setting, change.new) for change in trial.simulation.changes if change.table == table}
+    first = {
+        (change.index, change.setting): change.old
+        for change in reversed(trial.simulation.changes)
+        if change.table == table
+    }
+    return any(
+        (index, setting, units) in made and units != first[index, setting]
+        for (name, index, direction), target in trial.simulation.region.scaling.targets.items()
+        for setting, units in ((f"{direction}.min", target.min), (f"{direction}.max", target.max))
+        if name == table
+    )
+
+
 def lasts(trial, name):
     """With no traffic and no fault, the only cause is something that the simulator shows to be left behind."""
     table, kind, *_ = f"{short(name)}/".split("/")
-    if kind == "left-by-deletion":
-        lanes = {key_of(lane) for lane in trial.account.tables[table].lanes}
-        if any(key[0] == table and key not in lanes for key in trial.simulation.region.scaling.targets):
-            return True
+    if kind == "left-by-deletion" and has_a_raised_target(trial, table):
+        return True
     has_drift = any(change.table == table for change in trial.owner.drift())
     return has_drift and kind in ("left", "left-by-deletion", "budget-ended")
 

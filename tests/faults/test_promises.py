@@ -1,4 +1,7 @@
-"""Seeded fault simulation. `make soak` sets RUNS; SEED=n repeats one run."""
+"""Seeded fault simulation. SEED=n repeats one run.
+
+`make soak` sets RUNS. test_alerts.py holds that many cases to the promises, so this repeats a tenth with no pager.
+"""
 
 import os
 from random import Random
@@ -9,7 +12,7 @@ from hypothesis import given, settings
 from tests.faults.cases import cases
 from tests.faults.trial import Trial
 
-SEEDS = [int(os.environ["SEED"])] if "SEED" in os.environ else range(int(os.environ.get("RUNS", "60")))
+SEEDS = [int(os.environ["SEED"])] if "SEED" in os.environ else range(int(os.environ.get("RUNS", "600")) // 10)
 
 
 def case_of(number, strategy=None):
