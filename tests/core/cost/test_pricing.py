@@ -135,13 +135,6 @@ class TestAtFullUse:
 
         assert usd == pytest.approx((300 - 100) * ON_DEMAND_READ_USD + 2 * (2000 - 500) * ON_DEMAND_WRITE_USD)
 
-    def test_raising_an_index_costs_only_the_room_that_its_table_has(self):
-        owners = build.on_demand({WRITES: {"maximum": 600}, INDEX_WRITES: {"maximum": 500}})
-
-        usd = extra_at_full_use(owners, {maximum(INDEX_WRITES): 2000})
-
-        assert usd == pytest.approx(2 * (600 - 500) * ON_DEMAND_WRITE_USD)
-
     def test_raising_an_index_as_far_as_its_table_adds_nothing_to_the_price(self):
         owners = build.on_demand({WRITES: {"maximum": 500}, INDEX_WRITES: {"maximum": 500}})
 

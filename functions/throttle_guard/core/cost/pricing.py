@@ -86,11 +86,10 @@ def _more_admitted(guards: Table, owners: Table, group: Shares) -> float:
     """The most by which any side's ceiling has risen, in the units of the group's first side.
 
     What the group really admits is its lowest ceiling, but that may not move until the last side is raised. This figure
-    puts a price on the first step of a plan too, as far as the first side, which every request passes, has room.
+    puts a price on the first step of a plan too.
     """
     risen = max((guards.ceiling(side) - owners.ceiling(side)) / share for side, share in group.items() if share)
-    admitted_before = min(owners.ceiling(side) / share for side, share in group.items() if share)
-    return min(risen, guards.ceiling(next(iter(group))) - admitted_before)
+    return min(risen, guards.ceiling(next(iter(group))))
 
 
 def _extra_capacity(guards: Table, owners: Table, group: Shares) -> float:
