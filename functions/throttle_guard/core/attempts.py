@@ -13,13 +13,17 @@ from throttle_guard.core.model.failure import Failure, Fault
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.model.table import MODE, Setting
+from throttle_guard.core.model.table import MODE, Direction, Setting
 
 
 def note_intent(snapshot: Snapshot, state: TableState, plan: Plan, call: Call) -> None:
     """Once this is saved, whoever has the table next knows the owner's values, even if this invocation dies."""
     ownership.intend(state, call, snapshot.now)
     scaled_capacity.note_intent(snapshot, state, call)
+    if not call[0].is_giving_back:
+        state.priced_shares = [
+            (side, share) for side, share in state.shares.items() if side.index and side.direction == Direction.WRITE
+        ]
     if call[0].motive == Motive.BEFORE_SWITCH:
         state.switch_intent = plan.switch_intent
     if call[0].setting == MODE:

@@ -289,3 +289,13 @@ def test_a_budget_that_is_free_again_is_reopened_without_news():
 
     assert enforce(snapshot, state, given.views(snapshot, state)) == []
     assert state.budget_ended_at is None
+
+
+@pytest.mark.parametrize(("priced_share", "ended"), [(1, None), (0.25, Budget.HOURLY)])
+def test_a_share_that_is_measured_only_after_a_raise_does_not_end_the_hourly_budget(priced_share, ended):
+    table, state = given.raised(build.on_demand({INDEX_WRITES: {"maximum": 100}}), {maximum(INDEX_WRITES): 200})
+    state.priced_shares = [(INDEX_WRITES, priced_share)]
+    given.remember(state, INDEX_WRITES, share=0.25)
+    usd_at_a_share_of_one = 2 * (200 - 100) * ON_DEMAND_WRITE_USD
+
+    assert Budgets(given.snapshot(table, hourly=usd_at_a_share_of_one), state).ended() == ended

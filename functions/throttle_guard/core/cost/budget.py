@@ -106,13 +106,15 @@ class Budgets:
                 affordable = share
         return affordable, stopped_by
 
-    def _passes_hourly_budget(self, changes: Sequence[Change]) -> bool:
-        return self.usd_per_hour_after(changes) > self.hourly_usd + ROUNDING_USD
+    def _passes_hourly_budget(self, changes: Sequence[Change], shares: pricing.Shares | None = None) -> bool:
+        return self.usd_per_hour_after(changes, shares) > self.hourly_usd + ROUNDING_USD
 
-    def usd_per_hour_after(self, changes: Sequence[Change]) -> float:
+    def usd_per_hour_after(self, changes: Sequence[Change], shares: pricing.Shares | None = None) -> float:
         """The figure that the hourly budget bounds."""
         guards = self._views.intended.with_values(self._without_scaled_out_capacity | new_values(changes))
-        return pricing.extra_at_full_use(self._snapshot.config.prices, guards, self._views.owners, self._shares)
+        return pricing.extra_at_full_use(
+            self._snapshot.config.prices, guards, self._views.owners, shares or self._shares
+        )
 
     @cached_property
     def _without_scaled_out_capacity(self) -> dict[Setting, Value]:
@@ -134,8 +136,10 @@ class Budgets:
             return Budget.SHARED
         if self.daily_left_usd < 0:
             return Budget.DAILY
-        # An extension or a peak is over, the profile has changed, or there is a new index.
-        return Budget.HOURLY if self._passes_hourly_budget([]) else None
+        # An extension or a peak is over, the profile has changed, or there is a new index or replica. A share that has
+        # only been measured since the raise is no reason to take that back: it is trimmed, and metered meanwhile.
+        as_priced = self._shares | dict(self._state.priced_shares)
+        return Budget.HOURLY if self._passes_hourly_budget([]) and self._passes_hourly_budget([], as_priced) else None
 
     def passes_raise_factor(self) -> bool:
         """Whether a maximum is higher than max_raise_factor allows, as it can be under an extension."""

@@ -210,6 +210,7 @@ class TableState(Stored):
     hourly_extension: HourlyExtension | None = None
     peak_budget: PeakBudget | None = None
     other_peak_budgets: list[PeakBudget] = Field(default_factory=list)  # it has drawn on them, and they still last
+    priced_shares: list[tuple[Side, float]] = Field(default_factory=list)  # as they stood at the latest raise
     metered_until: float = 0
     burn_usd_per_hour: float = 0  # in the last metered minute
     budget_ended_at: float | None = None
