@@ -88,4 +88,6 @@ def test_at_most_15_calls_lie_between_a_signal_and_its_change():
     played.run(14.9).region.wire.interceptors.append(note)
     played.run(15.1)
 
+    calls.remove("DescribeGlobalTable")  # a warm function asks this once about each table, at its first visit
+    assert "DescribeGlobalTable" not in calls
     assert calls.index("RegisterScalableTarget") + 1 <= 15, calls

@@ -173,6 +173,6 @@ def test_the_example_for_several_accounts_has_a_guard_in_each_account_and_region
         statements = template.statements(template.role_of("timer"))
         places = {tuple(arn.split(":")[3:5]) for each in statements for arn in each["Resource"] if arn != "*"}
 
-        assert places == {(region, account)}
+        assert places == {(region, account), ("", account)}  # a legacy global table's ARN names no Region
         assert environment(template, "timer")[names.ACCOUNT_VARIABLE] == account
         assert template.outputs["Dashboard"] == f"throttle-guard-{region}"
