@@ -110,7 +110,10 @@ class CallChecker:
         )
         if is_left_alone and (usd := self._extra_usd_per_hour(table)) > hourly + 0.01:
             self.broken.append(f"3: {change} takes the table's raises to ${usd:.2f} an hour, past the budget.")
-        if kind in ("capacity", "min") and self._committed_units(direction) > 0.8 * self.account.aws.account_quota + 1:
+        if (
+            kind in ("capacity", "min")
+            and self._committed_units(change, direction) > 0.8 * self.account.aws.account_quota + 1
+        ):
             self.broken.append(f"3: {change} takes the account past 80% of its quota.")
 
     def _times_billed(self, table, direction):
@@ -118,8 +121,11 @@ class CallChecker:
         global_table = self.simulation.cloud.global_tables.of(table)
         return len(global_table.replicas) if global_table and direction == "write" else 1
 
-    def _committed_units(self, direction):
-        """What the guard has asked for, and what others had a few minutes ago and have still."""
+    def _committed_units(self, raised, direction):
+        """What the guard has asked for, and what others had a few minutes ago and have still.
+
+        What the owner's auto scaling keeps above the `raised` minimum is not taken by that raise.
+        """
         born = {name: table.created_at - self.simulation.clock.start for name, table in self.account.tables.items()}
         asked, by_guard = {}, set()
         for change in self.account.changes:
@@ -138,7 +144,9 @@ class CallChecker:
                 ours = 0
                 if (table.name, index) in by_guard:
                     ours = target.min if target else asked.get((table.name, index), 0)
-                units += max(ours, min(lane.capacity, lane.capacity_in(int(self.account.second // 60) - 2)))
+                theirs = min(lane.capacity, lane.capacity_in(int(self.account.second // 60) - 2))
+                is_raised = (table.name, index) == (raised.table, raised.index)
+                units += raised.new if is_raised else max(ours, theirs)
         return units
 
     def _extra_usd_per_hour(self, table):
