@@ -91,9 +91,10 @@ class Context:
 
     def in_region(self, region: str) -> "Context":
         """For reading another Region of a global table. It does not retry, and keeps what it has cached."""
-        return self._elsewhere.setdefault(
-            region, Context(self.aws.once.in_region(region), self.config, self.account_id, clock=self.clock)
-        )
+        if region not in self._elsewhere:
+            aws = self.aws.once.in_region(region)
+            self._elsewhere[region] = Context(aws, self.config, self.account_id, clock=self.clock)
+        return self._elsewhere[region]
 
     @cached_property
     def _elsewhere(self) -> dict[str, "Context"]:

@@ -34,7 +34,9 @@ class Clients:
         """The same clients for another Region, with the same credentials."""
         if region == self.region:
             return self
-        return self._elsewhere.setdefault(region, Clients(self.session, self._attempts, region))
+        if region not in self._elsewhere:
+            self._elsewhere[region] = Clients(self.session, self._attempts, region)
+        return self._elsewhere[region]
 
     @cached_property
     def once(self) -> Clients:

@@ -29,9 +29,14 @@ Series = dict[float, float]  # by the start of each period
 
 
 def query(
-    metric: str, table: str | None = None, index: str | None = None, stat: str = "Sum", period: int = 60
+    metric: str,
+    table: str | None = None,
+    index: str | None = None,
+    stat: str = "Sum",
+    period: int = 60,
+    **more_dimensions: str,
 ) -> Query:
-    dimensions = {"TableName": table, "GlobalSecondaryIndexName": index}
+    dimensions = {"TableName": table, "GlobalSecondaryIndexName": index, **more_dimensions}
     named = [{"Name": name, "Value": value} for name, value in dimensions.items() if value]
     described = {"Namespace": "AWS/DynamoDB", "MetricName": metric, "Dimensions": named}
     return {"MetricStat": {"Metric": described, "Period": period, "Stat": stat}}
@@ -46,9 +51,7 @@ def throttled(table: str, side: Side, reason: ThrottleReason | None = None, peri
 
 
 def batch_calls(table: str, period: int = 60) -> Query:
-    described = query("SuccessfulRequestLatency", table, stat="SampleCount", period=period)
-    described["MetricStat"]["Metric"]["Dimensions"].append({"Name": "Operation", "Value": "BatchWriteItem"})
-    return described
+    return query("SuccessfulRequestLatency", table, stat="SampleCount", period=period, Operation="BatchWriteItem")
 
 
 def results(aws: Clients, queries: list[Query], start: float, end: float) -> Iterator[tuple[str, str, Series]]:
@@ -185,9 +188,7 @@ def recent_throttles(aws: Clients, sides: Sequence[tuple[str, Side]], now: float
 
 def replication_lags(aws: Clients, table: str, regions: Sequence[str], now: float) -> dict[str, tuple[float, ...]]:
     """The seconds that this Region's writes took to reach each of `regions`, in each of the last minutes."""
-    queries = {region: query("ReplicationLatency", table, stat="Average") for region in regions}
-    for region, described in queries.items():
-        described["MetricStat"]["Metric"]["Dimensions"].append({"Name": "ReceivingRegion", "Value": region})
+    queries = {region: query("ReplicationLatency", table, stat="Average", ReceivingRegion=region) for region in regions}
     series = fetch(aws, queries, now - LONGEST_LAG_SECONDS, now)
     return {region: tuple(ms / 1000 for _, ms in sorted(points.items())) for region, points in series.items()}
 

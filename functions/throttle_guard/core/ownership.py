@@ -258,9 +258,8 @@ def _shows(live: Value, pending: PendingChange) -> bool:
 
 def _confirm(override: Override, pending: PendingChange, live: Value, now: float) -> None:
     override.unconfirmed.remove(pending)
-    for (
-        other
-    ) in override.unconfirmed:  # a change that lands late may have overwritten these, which is no person's doing
+    # A change that lands late may have overwritten the others, which is no person's doing.
+    for other in override.unconfirmed:
         other.lapsed |= other.accepted
     override.touched_at = now
     if pending.change.motive == Motive.TRIM:

@@ -196,9 +196,8 @@ def cut(snapshot: Snapshot, state: TableState, override: Override, motive: Motiv
 def _may_yet_scale_in(table: Table, usage: Usage, override: Override, now: float) -> bool:
     """On a global table a cut takes a person, so auto scaling must first have had every chance."""
     throughput, since = table.sides[override.setting.side], now - SCALE_IN_PATIENCE_SECONDS
-    was_in_use = usage.peak_consumed(override.setting.side, since - tuning.SCALING_DELAY_SECONDS) > _scales_in_below(
-        throughput
-    )
+    peak_units = usage.peak_consumed(override.setting.side, since - tuning.SCALING_DELAY_SECONDS)
+    was_in_use = peak_units > _scales_in_below(throughput)
     return was_in_use or override.raised_at > since or throughput.next_decrease_at(since) > since
 
 
