@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from tests.scenarios import on_demand, provisioned, refusing, simulation, surge
-from throttle_guard.core.analysis import peaks
 from throttle_guard.core.config import Config
 from throttle_guard.core.durations import DAY, HOUR, MINUTE, WEEK
 from throttle_guard.core.model.history import Routine
 from throttle_guard.core.model.table import Direction, Side
+from throttle_guard.core.observe import peaks
 from throttle_guard_cli.routines import Learned
 from throttle_guard_sim.simulation import Controller
 

@@ -4,7 +4,8 @@ import pytest
 
 from tests.core import builders as build
 from tests.core.builders import INDEX_WRITES, NOW, READS, WRITES
-from throttle_guard.core import account_quota, tuning
+from throttle_guard.core import tuning
+from throttle_guard.core.cost import account_quota
 from throttle_guard.core.model.account import AccountState, Claim, ProvisionedTotal
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.table import MODE, Direction, Mode, SettingKind

@@ -17,7 +17,7 @@ from throttle_guard.core.model.history import LastPage, Outage
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import SettingKind, Table
 from throttle_guard.core.model.usage import ThrottleReason
-from throttle_guard.core.planner import plan
+from throttle_guard.core.plan.planner import plan
 
 MAXIMUM, DEMAND = 500, 1200
 THROTTLED = {WRITES: [build.throttled(MAXIMUM, DEMAND)]}

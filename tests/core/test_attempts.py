@@ -4,7 +4,7 @@ import pytest
 
 from tests.core import builders as build
 from tests.core.builders import INDEX_WRITES, NOW, READS, WRITES
-from throttle_guard.core import attempts, tuning
+from throttle_guard.core import tuning
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.blockers import DecreasesUsedUp, Paused
 from throttle_guard.core.model.change import Cause, Demand, Motive, SwitchIntent
@@ -12,6 +12,7 @@ from throttle_guard.core.model.events import ChangeFailed, ChangeMade, IncidentO
 from throttle_guard.core.model.failure import Failure, Fault
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.table import MODE, Mode, SettingKind
+from throttle_guard.core.plan import attempts
 
 OWNERS, RAISED, PREWARM_USD = 100, 300, 2.5
 TABLE = build.provisioned({WRITES: {"capacity": OWNERS}, INDEX_WRITES: {"capacity": OWNERS}})

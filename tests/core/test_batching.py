@@ -6,10 +6,10 @@ import pytest
 
 from tests.core import builders as build
 from tests.core.builders import INDEX_READS, INDEX_WRITES, NOW, READS, WRITES
-from throttle_guard.core import ownership
-from throttle_guard.core.batching import into_calls, is_still_valid, next_call
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.table import MODE, Insights, Mode, SettingKind
+from throttle_guard.core.observe import ownership
+from throttle_guard.core.plan.batching import into_calls, is_still_valid, next_call
 
 OLD, NEW = 100, 300
 SIDES = {WRITES: {"capacity": OLD}, READS: {"capacity": OLD, "min": 10, "max": 1000}, INDEX_WRITES: {}}

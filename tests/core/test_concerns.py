@@ -8,7 +8,7 @@ from tests.core import builders as build
 from tests.core.analysis.builders import WRITE_MAXIMUM, capped, config_with, peak_at, with_history
 from tests.core.builders import INDEX_WRITES, NOW, READS, VISIBLE_UNTIL, WRITES
 from throttle_guard.core import tuning
-from throttle_guard.core.concerns import concerns
+from throttle_guard.core.conditions.concerns import concerns
 from throttle_guard.core.config import FULL, OFF
 from throttle_guard.core.cost import recommend
 from throttle_guard.core.cost.budget import Budgets

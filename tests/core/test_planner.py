@@ -8,7 +8,7 @@ from tests.core import builders as build
 from tests.core import plan_builders as given
 from tests.core.builders import INDEX_WRITES, NOW, READS, WRITES
 from tests.core.plan_builders import QUOTA, capacity, maximum, warm
-from throttle_guard.core import planner, tuning
+from throttle_guard.core import tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.model.account import AccountState
 from throttle_guard.core.model.blockers import (
@@ -25,6 +25,7 @@ from throttle_guard.core.model.blockers import (
 from throttle_guard.core.model.change import Cause, Motive
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.table import FREE_DECREASES_PER_DAY, Insights, Setting, SettingKind
+from throttle_guard.core.plan import planner
 
 MAXIMUM, DEMAND = 500, 2000
 WANTED = tuning.MAXIMUM_HEADROOM * DEMAND

@@ -6,7 +6,7 @@ from tests.core import builders as build
 from tests.core import plan_builders as given
 from tests.core.builders import INDEX_WRITES, NOW, READS, VISIBLE_UNTIL, WRITES
 from tests.core.plan_builders import capacity, maximum, scaled, scaling_min
-from throttle_guard.core import planner, tuning
+from throttle_guard.core import tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState
@@ -18,6 +18,7 @@ from throttle_guard.core.model.blockers import (
 from throttle_guard.core.model.change import Cause, Motive, retry_key
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.table import MODE
+from throttle_guard.core.plan import planner
 
 MAXIMUM, DEMAND = 500, 2000
 FIXED = build.provisioned()

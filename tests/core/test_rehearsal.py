@@ -8,7 +8,6 @@ from tests.core import builders as build
 from tests.core import plan_builders as given
 from tests.core.builders import INDEX_READS, NOW, READS, WRITES
 from tests.core.plan_builders import ON_DEMAND_WRITE_USD, PRICES, PROVISIONED_WRITE_USD, QUOTA, maximum, scaled
-from throttle_guard.core.analysis.peaks import Occurrence
 from throttle_guard.core.config import Peak, RemedyName
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.blockers import (
@@ -21,7 +20,8 @@ from throttle_guard.core.model.blockers import (
 )
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.table import SCALE_IN_SECONDS, Table
-from throttle_guard.core.rehearsal import rehearse
+from throttle_guard.core.observe.peaks import Occurrence
+from throttle_guard.core.plan.rehearsal import rehearse
 from throttle_guard.core.tuning import BUDGET_LOOKAHEAD_SECONDS, PEAK_HEADROOM, PEAK_RAISE_LEAD_SECONDS, UNDO_SECONDS
 
 MAXIMUM, PEAK, PEAK_SECONDS = 500, 2000, 10 * HOUR

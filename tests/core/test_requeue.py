@@ -6,17 +6,17 @@ from tests.core import builders as build
 from tests.core.analysis.builders import WRITE_MAXIMUM, capped, config_with, peak_at, sent, with_history
 from tests.core.builders import INDEX_WRITES, NOW, READS, WRITES
 from throttle_guard.core import tuning
-from throttle_guard.core.analysis import forecast
 from throttle_guard.core.config import FULL, OFF, REVERSIBLE
 from throttle_guard.core.cost import metering
 from throttle_guard.core.cost.budget import Budgets
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
+from throttle_guard.core.floors import forecast
 from throttle_guard.core.model.blockers import Paused, SwitchTooSoon
 from throttle_guard.core.model.change import Motive, SwitchIntent
 from throttle_guard.core.model.history import LastPage
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.table import Table
-from throttle_guard.core.requeue import agenda_entry, backoff_seconds
+from throttle_guard.core.plan.requeue import agenda_entry, backoff_seconds
 
 OWNERS, RAISED = 500, 1000
 TABLE, DELETED = capped(RAISED), Table("orders")

@@ -11,14 +11,15 @@ from tests.core import builders as build
 from tests.core import plan_builders as given
 from tests.core.builders import NOW, WRITES
 from tests.core.plan_builders import PRICES
-from throttle_guard.core import account_quota, planner, remedies, settings, tuning
+from throttle_guard.core import remedies, settings, tuning
 from throttle_guard.core.config import RemedyName
-from throttle_guard.core.cost import pricing
+from throttle_guard.core.cost import account_quota, pricing
 from throttle_guard.core.cost.budget import ROUNDING_USD, Budgets
 from throttle_guard.core.model.account import ProvisionedTotal
 from throttle_guard.core.model.blockers import Budget, Cap
 from throttle_guard.core.model.change import Motive, new_values
 from throttle_guard.core.model.table import INITIAL_WARM_UNITS, PARTITION_UNITS, Direction, SettingKind, Side, is_lower
+from throttle_guard.core.plan import planner
 
 SEEDS = range(150)
 MOTIVES = [Motive.THROTTLE, Motive.THROTTLE, Motive.CLIENT_REPORT, Motive.FORECAST, Motive.PEAK]

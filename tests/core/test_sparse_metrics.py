@@ -10,16 +10,16 @@ from tests.core import builders as build
 from tests.core import plan_builders
 from tests.core.builders import INDEX_WRITES, NOW, WRITES, throttled
 from tests.core.plan_builders import capacity, maximum, scaled, scaling_min
-from throttle_guard.core.analysis.forecast import next_look_at
 from throttle_guard.core.assess import assess
-from throttle_guard.core.concerns import concerns
+from throttle_guard.core.conditions.concerns import concerns
 from throttle_guard.core.config import BUILT_IN
 from throttle_guard.core.durations import HOUR, MINUTE
+from throttle_guard.core.floors.forecast import next_look_at
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.usage import LoadChange, added_up
-from throttle_guard.core.planner import plan
-from throttle_guard.core.requeue import agenda_entry
+from throttle_guard.core.plan.planner import plan
+from throttle_guard.core.plan.requeue import agenda_entry
 from throttle_guard.core.views import TableViews
 
 SIDES = (WRITES, INDEX_WRITES)

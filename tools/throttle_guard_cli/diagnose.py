@@ -7,8 +7,7 @@ from throttle_guard.aws import insights
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Context
 from throttle_guard.controller import observe, operator
-from throttle_guard.core import planner, text, tuning
-from throttle_guard.core.analysis import diagnosis
+from throttle_guard.core import text, tuning
 from throttle_guard.core.assess import assess
 from throttle_guard.core.config import OBSERVE
 from throttle_guard.core.cost.budget import Budgets
@@ -22,6 +21,8 @@ from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Incident, Notice, Override, TableState
 from throttle_guard.core.model.table import Insights
 from throttle_guard.core.model.usage import Minute, Usage
+from throttle_guard.core.observe import diagnosis
+from throttle_guard.core.plan import planner
 from throttle_guard.core.views import TableViews
 from throttle_guard.notify.wording.draft import Scene
 from throttle_guard_cli import learning

@@ -10,12 +10,12 @@ import tomli_w
 
 from throttle_guard.aws import metrics
 from throttle_guard.core import text
-from throttle_guard.core.analysis.diagnosis import throttled_minutes
 from throttle_guard.core.durations import DAY, MINUTE
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import TABLE_WRITES, Direction, Replication, Side
 from throttle_guard.core.model.usage import ThrottleReason, Usage
+from throttle_guard.core.observe.diagnosis import throttled_minutes
 from throttle_guard_cli.failures import CommandError, Exit
 from throttle_guard_cli.inspection import Inspection
 from throttle_guard_cli.output import Json

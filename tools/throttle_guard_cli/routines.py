@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from throttle_guard.core import global_tables, text
+from throttle_guard.core import text
 from throttle_guard.core.config import WEEKDAYS, RemedyName
 from throttle_guard.core.cost.tradeoffs import Tradeoffs
 from throttle_guard.core.durations import DAY, MINUTE, WEEK
@@ -13,6 +13,7 @@ from throttle_guard.core.model.history import Routine, TrafficHistory
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import Direction, Side
+from throttle_guard.core.regions import global_tables
 from throttle_guard.core.views import TableViews
 from throttle_guard_cli.output import Json, iso, side_json
 

@@ -15,10 +15,10 @@ from throttle_guard.aws import insights, scaling
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import AwsError, translated
 from throttle_guard.core import settings
-from throttle_guard.core.batching import Call
 from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.table import MODE, Insights, Mode, SettingKind, Table
 from throttle_guard.core.names import QUOTA_CODES
+from throttle_guard.core.plan.batching import Call
 from throttle_guard.core.settings.rules import Api
 
 NO_MAXIMUM = -1  # https://docs.aws.amazon.com/amazondynamodb/latest/APIReference/API_OnDemandThroughput.html

@@ -11,7 +11,6 @@ from typing import Any
 
 from throttle_guard.aws import calls, scaling
 from throttle_guard.aws.calls import NO_MAXIMUM, Request
-from throttle_guard.core.batching import Call, into_calls
 from throttle_guard.core.model.change import Change
 from throttle_guard.core.model.table import (
     MODE,
@@ -23,6 +22,7 @@ from throttle_guard.core.model.table import (
     Table,
     Value,
 )
+from throttle_guard.core.plan.batching import Call, into_calls
 
 _OVERRIDES = {
     SettingKind.CAPACITY: ("ProvisionedThroughputOverride", "ReadCapacityUnits"),

@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import AwsError, translated
-from throttle_guard.core.analysis import estimate
 from throttle_guard.core.durations import DAY, HOUR, MINUTE, WEEK
 from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.table import TABLE_WRITES, Direction, Side, Table
 from throttle_guard.core.model.usage import Minute, ThrottleReason, Usage
+from throttle_guard.core.observe import estimate
 from throttle_guard.core.tuning import USAGE_WINDOW_SECONDS
 
 QUERIES_PER_CALL = 500

@@ -5,7 +5,8 @@ from functools import partial
 
 from throttle_guard.aws import alarms
 from throttle_guard.context import Context
-from throttle_guard.core import alerts, names, tuning
+from throttle_guard.core import names, tuning
+from throttle_guard.core.conditions import alerts
 from throttle_guard.core.cost import shared_budget
 from throttle_guard.core.durations import DAY
 from throttle_guard.core.model.account import AccountState, AgendaEntry

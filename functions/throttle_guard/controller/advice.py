@@ -6,7 +6,6 @@ from contextlib import suppress
 from throttle_guard.aws import insights, metrics
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.controller.visit import Visit
-from throttle_guard.core.analysis import peaks
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost import modes
 from throttle_guard.core.cost.pricing import HOURS_IN_A_MONTH
@@ -23,6 +22,7 @@ from throttle_guard.core.model.events import (
 )
 from throttle_guard.core.model.state import ComingPeak
 from throttle_guard.core.model.table import Insights
+from throttle_guard.core.observe import peaks
 from throttle_guard.core.views import TableViews
 from throttle_guard.notify.recorder import claim_dedupe
 from throttle_guard.notify.wording.blockers import reason

@@ -11,12 +11,12 @@ from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Context, log
 from throttle_guard.controller import observe
 from throttle_guard.core import remedies, tuning
-from throttle_guard.core.analysis.forecast import passes_threshold
-from throttle_guard.core.analysis.peaks import next_occurrence
 from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.floors.forecast import passes_threshold
 from throttle_guard.core.model.account import AccountState, AgendaEntry, Deployment
 from throttle_guard.core.model.table import Replication
 from throttle_guard.core.names import LEDGER_NAME
+from throttle_guard.core.observe.peaks import next_occurrence
 
 DISCOVERY_SECONDS = 15 * MINUTE  # the account's tables are listed this often
 

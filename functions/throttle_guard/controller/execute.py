@@ -9,15 +9,17 @@ from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import log
 from throttle_guard.controller import observe, peers
 from throttle_guard.controller.visit import Visit
-from throttle_guard.core import account_quota, attempts, batching, global_tables
 from throttle_guard.core.assess import follow_table
-from throttle_guard.core.batching import Call
+from throttle_guard.core.cost import account_quota
 from throttle_guard.core.cost.budget import Budgets
 from throttle_guard.core.model.account import Claim
 from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.table import Table
+from throttle_guard.core.plan import attempts, batching
+from throttle_guard.core.plan.batching import Call
+from throttle_guard.core.regions import global_tables
 from throttle_guard.core.views import TableViews
 from throttle_guard.ledger.store import LeaseLostError
 

@@ -8,9 +8,9 @@ from throttle_guard.aws import insights, metrics, scaling, tables
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Context
 from throttle_guard.controller import peers
-from throttle_guard.core import account_quota, global_tables, remedies, tuning
-from throttle_guard.core.analysis import peaks
+from throttle_guard.core import remedies, tuning
 from throttle_guard.core.config import OBSERVE, Profile, RemedyName
+from throttle_guard.core.cost import account_quota
 from throttle_guard.core.model.account import AccountState, ProvisionedTotal
 from throttle_guard.core.model.change import Cause, Change
 from throttle_guard.core.model.failure import Fault
@@ -19,6 +19,8 @@ from throttle_guard.core.model.state import Override, TableState
 from throttle_guard.core.model.table import MODE, SCALING_BOUNDS, Insights, Setting, SettingKind, Side, Table
 from throttle_guard.core.model.usage import LOAD_CHANGE_SECONDS, ThrottleReason, Usage
 from throttle_guard.core.names import LEDGER_NAME
+from throttle_guard.core.observe import peaks
+from throttle_guard.core.regions import global_tables
 from throttle_guard.core.views import TableViews
 
 # Once this share of the account's quota is in use, an estimate that is minutes old is not good enough.

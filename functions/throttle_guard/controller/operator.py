@@ -10,9 +10,8 @@ from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Context
 from throttle_guard.controller import observe
 from throttle_guard.controller.reconcile import Trigger, reconcile
-from throttle_guard.core import ownership, scaled_capacity, settings
 from throttle_guard.core import restore as restoring
-from throttle_guard.core.analysis import outages
+from throttle_guard.core import settings
 from throttle_guard.core.assess import follow_table
 from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.model import events
@@ -21,6 +20,7 @@ from throttle_guard.core.model.change import Motive, retry_key
 from throttle_guard.core.model.events import UNKNOWN_AUTHOR, Author, EventName, Instruction, InstructionKind
 from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.state import HourlyExtension, Notice, Override, Severity, TableState
+from throttle_guard.core.observe import outages, ownership, scaled_capacity
 from throttle_guard.core.restore_times import restorable
 from throttle_guard.notify.recorder import Recorder, record_for_the_account
 from throttle_guard.notify.wording.blockers import reason

@@ -6,11 +6,13 @@ from throttle_guard.aws import scaling, tables
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Context
 from throttle_guard.controller.visit import Visit
-from throttle_guard.core import alerts, names, requeue, settings, tuning
+from throttle_guard.core import names, settings, tuning
+from throttle_guard.core.conditions import alerts
 from throttle_guard.core.model.account import AgendaEntry
 from throttle_guard.core.model.alert import Alert, AlertKind
 from throttle_guard.core.model.events import Event
 from throttle_guard.core.model.table import Setting, Value
+from throttle_guard.core.plan import requeue
 from throttle_guard.ledger.store import Lease
 from throttle_guard.notify import pager
 

@@ -13,16 +13,17 @@ from throttle_guard.context import Context, log
 from throttle_guard.controller import advice, filing, observe, paging
 from throttle_guard.controller.execute import Result, execute
 from throttle_guard.controller.visit import Visit
-from throttle_guard.core import attempts, batching, planner, requeue, tuning
-from throttle_guard.core.analysis import forecast
+from throttle_guard.core import tuning
 from throttle_guard.core.assess import assess
-from throttle_guard.core.concerns import concerns
+from throttle_guard.core.conditions.concerns import concerns
 from throttle_guard.core.durations import HOUR, MINUTE
+from throttle_guard.core.floors import forecast
 from throttle_guard.core.model.account import AgendaEntry
 from throttle_guard.core.model.events import TableUnreadable
 from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.table import Side
+from throttle_guard.core.plan import attempts, batching, planner, requeue
 from throttle_guard.core.views import TableViews
 from throttle_guard.ledger.store import Lease, LeaseLostError
 from throttle_guard.notify.recorder import Recorder

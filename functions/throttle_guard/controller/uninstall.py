@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Context, log
 from throttle_guard.controller.retry import retrying
-from throttle_guard.core import alerts, names
+from throttle_guard.core import names
+from throttle_guard.core.conditions import alerts
 from throttle_guard.core.model.account import AccountState
 from throttle_guard.core.model.alert import Alert
 from throttle_guard.core.model.events import GuardRemoved

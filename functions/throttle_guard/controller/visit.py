@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from throttle_guard.context import Context
-from throttle_guard.core import requeue
 from throttle_guard.core.model.events import Event
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
+from throttle_guard.core.plan import requeue
 from throttle_guard.ledger.store import Lease
 from throttle_guard.notify.recorder import Recorder, message_due_at
 

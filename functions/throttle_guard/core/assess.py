@@ -1,12 +1,24 @@
 """The first half of every decision: bring a table's state up to date with what has just been read."""
 
-from throttle_guard.core import global_tables, ownership, peer_bounds, rehearsal, scaled_capacity, tuning
-from throttle_guard.core.analysis import estimate, incidents, limits, outages, peaks, records, surges
+from throttle_guard.core import tuning
 from throttle_guard.core.cost import budget, metering
 from throttle_guard.core.model.events import Event, PauseEnded
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.usage import Usage
+from throttle_guard.core.observe import (
+    estimate,
+    incidents,
+    limits,
+    outages,
+    ownership,
+    peaks,
+    records,
+    scaled_capacity,
+    surges,
+)
+from throttle_guard.core.plan import rehearsal
+from throttle_guard.core.regions import global_tables, peer_bounds
 from throttle_guard.core.views import TableViews
 
 

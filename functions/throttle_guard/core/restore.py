@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 
-from throttle_guard.core import global_tables, remedies, scaled_capacity, settings, switch_back, trim, tuning
-from throttle_guard.core.analysis.demand import for_routines
-from throttle_guard.core.analysis.forecast import outgrowing_the_owners
+from throttle_guard.core import remedies, settings, switch_back, trim, tuning
+from throttle_guard.core.floors.demand import for_routines
+from throttle_guard.core.floors.forecast import outgrowing_the_owners
 from throttle_guard.core.model.blockers import ReportOnly, TableIsGlobal
 from throttle_guard.core.model.change import Cause, Change, Demand, Motive
 from throttle_guard.core.model.plan import Proposal
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Override, TableState
 from throttle_guard.core.model.table import MODE, SettingKind, Side, Table
+from throttle_guard.core.observe import scaled_capacity
+from throttle_guard.core.regions import global_tables
 from throttle_guard.core.restore_times import RestoreTimes, restorable
 from throttle_guard.core.views import TableViews
 

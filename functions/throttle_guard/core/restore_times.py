@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from functools import cached_property
 
-from throttle_guard.core import scaled_capacity, settings, tuning
+from throttle_guard.core import settings, tuning
 from throttle_guard.core.cost.tradeoffs import Tradeoffs
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.change import Motive
@@ -18,6 +18,7 @@ from throttle_guard.core.model.table import (
     Side,
     is_lower,
 )
+from throttle_guard.core.observe import scaled_capacity
 from throttle_guard.core.views import TableViews
 
 

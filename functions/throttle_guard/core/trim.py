@@ -2,7 +2,7 @@
 
 import math
 
-from throttle_guard.core import scaled_capacity, settings, tuning
+from throttle_guard.core import settings, tuning
 from throttle_guard.core.cost.tradeoffs import Tradeoffs
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.change import Cause, Change, Motive
@@ -10,6 +10,7 @@ from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Override, TableState
 from throttle_guard.core.model.table import SettingKind, Table, is_lower
 from throttle_guard.core.model.usage import Usage, peak_served
+from throttle_guard.core.observe import scaled_capacity
 from throttle_guard.core.views import TableViews
 
 

@@ -10,8 +10,8 @@ from contextlib import suppress
 
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Context
-from throttle_guard.core import alerts, tuning
-from throttle_guard.core.analysis import outages
+from throttle_guard.core import tuning
+from throttle_guard.core.conditions import alerts
 from throttle_guard.core.config import Profile
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState
@@ -31,6 +31,7 @@ from throttle_guard.core.model.mail import DigestEntry
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Notice, Severity, TableState
+from throttle_guard.core.observe import outages
 from throttle_guard.notify import publisher, wording
 from throttle_guard.notify.formats import Message
 from throttle_guard.notify.wording.draft import Draft, Scene

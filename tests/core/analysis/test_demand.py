@@ -15,9 +15,9 @@ from tests.core.analysis.builders import (
 )
 from tests.core.builders import INDEX_WRITES, NOW, READS, VISIBLE_UNTIL, WRITES
 from throttle_guard.core import remedies, tuning
-from throttle_guard.core.analysis.demand import demands
 from throttle_guard.core.config import FULL, REVERSIBLE, RemedyName
 from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.floors.demand import demands
 from throttle_guard.core.model.change import Cause, Demand, Motive
 from throttle_guard.core.model.table import PARTITION_UNITS, SettingKind
 from throttle_guard.core.model.usage import MOST_ATTEMPTS, ClientReport, ThrottleReason

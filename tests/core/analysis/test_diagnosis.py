@@ -6,11 +6,11 @@ from tests.core import builders as build
 from tests.core.analysis.builders import capped, fixed, minute_start, scaled, with_past_limit
 from tests.core.builders import INDEX_WRITES, NOW, READS, WRITES, throttled
 from throttle_guard.core import text, tuning
-from throttle_guard.core.analysis.diagnosis import cause_at_limit, diagnose, is_blip, throttled_minutes
 from throttle_guard.core.model.account import ProvisionedTotal
 from throttle_guard.core.model.change import Cause
 from throttle_guard.core.model.table import PARTITION_UNITS, Direction, Side, Throughput
 from throttle_guard.core.model.usage import Minute, ThrottleReason
+from throttle_guard.core.observe.diagnosis import cause_at_limit, diagnose, is_blip, throttled_minutes
 
 LIMIT, DEMAND = 500, 1200
 QUOTA, ACCOUNT_QUOTA = Throughput().quota, Throughput().account_quota

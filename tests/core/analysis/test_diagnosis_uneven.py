@@ -6,16 +6,16 @@ from tests.core import builders as build
 from tests.core.analysis.builders import WRITE_CAPACITY, capped, fixed, minute_start, with_past_limit
 from tests.core.builders import NOW, READS, WRITES, throttled
 from throttle_guard.core import text, tuning
-from throttle_guard.core.analysis.diagnosis import (
+from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.model.change import Cause
+from throttle_guard.core.model.table import INITIAL_WARM_UNITS, PARTITION_UNITS
+from throttle_guard.core.model.usage import ThrottleReason
+from throttle_guard.core.observe.diagnosis import (
     LATEST_WARMING_SECONDS,
     SOONEST_WARMING_SECONDS,
     WARMING_FACTOR,
     diagnose,
 )
-from throttle_guard.core.durations import MINUTE
-from throttle_guard.core.model.change import Cause
-from throttle_guard.core.model.table import INITIAL_WARM_UNITS, PARTITION_UNITS
-from throttle_guard.core.model.usage import ThrottleReason
 
 CAPACITY, SERVED, DEMAND = 500, 100, 300
 WARM, PARTITION = INITIAL_WARM_UNITS[WRITES.direction], PARTITION_UNITS[WRITES.direction]

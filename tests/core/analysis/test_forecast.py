@@ -6,9 +6,9 @@ from tests.core import builders as build
 from tests.core.analysis.builders import capped, fixed, minute_start, scaled
 from tests.core.builders import NOW, READS, WRITES, throttled
 from throttle_guard.core import tuning
-from throttle_guard.core.analysis.forecast import forecast, passes_threshold, project, thresholds
 from throttle_guard.core.config import REVERSIBLE, RemedyName
 from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.floors.forecast import forecast, passes_threshold, project, thresholds
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.table import INITIAL_WARM_UNITS, Throughput
 from throttle_guard.core.model.usage import LoadChange, ThrottleReason

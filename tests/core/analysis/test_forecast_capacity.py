@@ -15,18 +15,13 @@ from tests.core.analysis.builders import (
 )
 from tests.core.builders import NOW, READS, VISIBLE_UNTIL, WRITES
 from throttle_guard.core import tuning
-from throttle_guard.core.analysis.forecast import (
-    LONGEST_REMINDER_SECONDS,
-    forecast,
-    next_look_at,
-    outgrowing_the_owners,
-)
 from throttle_guard.core.config import REVERSIBLE, RemedyName
 from throttle_guard.core.durations import HOUR, MINUTE
+from throttle_guard.core.floors.forecast import LONGEST_REMINDER_SECONDS, forecast, next_look_at, outgrowing_the_owners
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.table import BURST_CREDIT_SECONDS, FREE_DECREASES_PER_DAY
 from throttle_guard.core.model.usage import LoadChange
-from throttle_guard.core.planner import plan
+from throttle_guard.core.plan.planner import plan
 from throttle_guard.core.views import TableViews
 
 CAPACITY, SPIKE = 100, 1000

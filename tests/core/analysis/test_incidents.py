@@ -6,12 +6,12 @@ from tests.core import builders as build
 from tests.core.analysis.builders import capped, fixed, minute_start, with_history, with_past_limit
 from tests.core.builders import INDEX_WRITES, NOW, READS, VISIBLE_UNTIL, WRITES, throttled
 from throttle_guard.core import tuning
-from throttle_guard.core.analysis.incidents import review
 from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.model.change import Cause
 from throttle_guard.core.model.events import CauseChanged, IncidentOpened, Recovered
 from throttle_guard.core.model.failure import Failure, Fault
 from throttle_guard.core.model.usage import ThrottleReason
+from throttle_guard.core.observe.incidents import review
 
 LIMIT, DEMAND = 500, 2000
 TABLE = capped(LIMIT)

@@ -6,10 +6,10 @@ from tests.core import builders as build
 from tests.core.analysis.builders import WRITE_MAXIMUM
 from tests.core.builders import INDEX_WRITES, NOW, READS, WRITES
 from throttle_guard.core import remedies
-from throttle_guard.core.analysis.incidents import note_call
 from throttle_guard.core.model.change import Cause, Demand, Motive
 from throttle_guard.core.model.events import IncidentOpened
 from throttle_guard.core.model.table import MODE, Mode, SettingKind
+from throttle_guard.core.observe.incidents import note_call
 
 LOW, HIGH = 500, 2000
 TABLE = build.on_demand({INDEX_WRITES: {}})

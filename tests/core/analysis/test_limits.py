@@ -6,11 +6,11 @@ from tests.core import builders as build
 from tests.core.analysis.builders import capped, fixed
 from tests.core.builders import NOW, READS, WRITES
 from throttle_guard.core import tuning
-from throttle_guard.core.analysis.limits import ENFORCEMENT_SECONDS, note_limits
 from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.model.history import PastLimit, TrafficHistory
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import INITIAL_WARM_UNITS
+from throttle_guard.core.observe.limits import ENFORCEMENT_SECONDS, note_limits
 
 OLD, NEW, NEVER_SEEN = 100, 300, 0
 WARM = INITIAL_WARM_UNITS[WRITES.direction]

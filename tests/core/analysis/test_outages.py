@@ -6,9 +6,9 @@ from tests.core import builders as build
 from tests.core.analysis.builders import capped, minute_start, scaled, with_history
 from tests.core.builders import INDEX_WRITES, NOW, READS, VISIBLE_UNTIL, WRITES, throttled
 from throttle_guard.core import tuning
-from throttle_guard.core.analysis.outages import next_page_times, note_answer, note_outages, note_page, worst_incident
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.history import Outage
+from throttle_guard.core.observe.outages import next_page_times, note_answer, note_outages, note_page, worst_incident
 
 LIMIT, DEMAND = 500, 2000
 SERIOUS_SHARE = 0.05

@@ -17,12 +17,12 @@ from tests.core.analysis.builders import (
 )
 from tests.core.builders import INDEX_WRITES, NOW, READS, VISIBLE_UNTIL, WRITES
 from throttle_guard.core import tuning
-from throttle_guard.core.analysis.outages import needing_a_person
 from throttle_guard.core.config import FULL, REVERSIBLE
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.change import Cause, Motive
 from throttle_guard.core.model.history import LastPage, Outage
 from throttle_guard.core.model.table import MODE, Mode, SettingKind
+from throttle_guard.core.observe.outages import needing_a_person
 from throttle_guard.core.views import TableViews
 
 LIMIT, DEMAND = 500, 2000

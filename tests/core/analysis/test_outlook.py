@@ -8,9 +8,9 @@ from tests.core import builders as build
 from tests.core.analysis.builders import minute_start
 from tests.core.builders import INDEX_WRITES, NOW, READS, WRITES, throttled
 from throttle_guard.core import tuning
-from throttle_guard.core.analysis.outlook import outlooks
 from throttle_guard.core.config import REVERSIBLE
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
+from throttle_guard.core.floors.outlook import outlooks
 from throttle_guard.core.model.history import TrafficHistory
 from throttle_guard.core.model.usage import MOST_ATTEMPTS, LoadChange
 

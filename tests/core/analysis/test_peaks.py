@@ -8,11 +8,11 @@ from tests.core import builders as build
 from tests.core.analysis.builders import config_with, peak_at
 from tests.core.builders import INDEX_READS, INDEX_WRITES, NOW, READS, WRITES
 from throttle_guard.core import text, tuning
-from throttle_guard.core.analysis.peaks import demands_by, upcoming, visit_times
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState
 from throttle_guard.core.model.change import Motive
+from throttle_guard.core.observe.peaks import demands_by, upcoming, visit_times
 
 START, MINUTES = NOW + 3 * HOUR, 30
 PEAK = peak_at(START, minutes=MINUTES)

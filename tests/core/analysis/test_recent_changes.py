@@ -8,11 +8,11 @@ from tests.core import builders as build
 from tests.core.analysis.builders import capped, fixed, minute_start, scaled, with_history
 from tests.core.builders import INDEX_WRITES, NOW, READS, VISIBLE_UNTIL, WRITES
 from throttle_guard.core import text, tuning
-from throttle_guard.core.analysis.incidents import review
-from throttle_guard.core.analysis.recent_changes import index_builds, latest_cut
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.change import Cause
 from throttle_guard.core.model.events import ThrottledAfterCut
+from throttle_guard.core.observe.incidents import review
+from throttle_guard.core.observe.recent_changes import index_builds, latest_cut
 
 CUT_AT = minute_start(5)
 WHEN = text.when(CUT_AT, NOW)

@@ -6,9 +6,9 @@ import pytest
 
 from tests.core.builders import NOW
 from throttle_guard.core import tuning
-from throttle_guard.core.analysis.routines import MOST_OTHER_SURGES, MOST_ROUTINES, MOST_RUNS, learn
 from throttle_guard.core.durations import DAY, HOUR, MINUTE, WEEK
 from throttle_guard.core.model.history import Routine, Surge
+from throttle_guard.core.observe.routines import MOST_OTHER_SURGES, MOST_ROUTINES, MOST_RUNS, learn
 
 UNITS, SECONDS = 1000, 2 * MINUTE
 

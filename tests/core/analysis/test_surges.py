@@ -17,13 +17,13 @@ from tests.core.analysis.builders import (
 )
 from tests.core.builders import NOW, READS, VISIBLE_UNTIL, WRITES, throttled
 from throttle_guard.core import tuning
-from throttle_guard.core.analysis.routines import MOST_RUNS
-from throttle_guard.core.analysis.surges import note_surges
 from throttle_guard.core.config import FULL, REVERSIBLE
 from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.model.history import Surge
 from throttle_guard.core.model.table import BURST_CREDIT_SECONDS, MODE, Mode
 from throttle_guard.core.model.usage import MOST_ATTEMPTS, ThrottleReason
+from throttle_guard.core.observe.routines import MOST_RUNS
+from throttle_guard.core.observe.surges import note_surges
 from throttle_guard.core.views import TableViews
 
 OWNERS, RAISED, DEMAND = 100, 2000, 1200

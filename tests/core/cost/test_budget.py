@@ -15,13 +15,14 @@ from tests.core.plan_builders import (
     scaling_min,
     warm,
 )
-from throttle_guard.core import ownership, tuning
+from throttle_guard.core import tuning
 from throttle_guard.core.cost.budget import BISECTIONS, Budgets, enforce
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState, Exposure
 from throttle_guard.core.model.blockers import Budget
 from throttle_guard.core.model.events import BudgetEnded
 from throttle_guard.core.model.table import FREE_DECREASES_PER_DAY, SCALE_IN_SECONDS
+from throttle_guard.core.observe import ownership
 
 OWNERS, RAISED, CENT = 500, 2500, 0.01
 TABLE = build.on_demand({WRITES: {"maximum": OWNERS}})

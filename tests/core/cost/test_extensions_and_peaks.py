@@ -10,7 +10,6 @@ from tests.core import plan_builders as given
 from tests.core.builders import NOW, WRITES
 from tests.core.plan_builders import ON_DEMAND_WRITE_USD, maximum
 from throttle_guard.core import tuning
-from throttle_guard.core.analysis import peaks
 from throttle_guard.core.config import Config, Peak
 from throttle_guard.core.cost import budget, metering, shared_budget
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
@@ -18,7 +17,8 @@ from throttle_guard.core.model.account import AccountState, AgendaEntry, Claim, 
 from throttle_guard.core.model.blockers import Budget, NoUsualLoad, Paused, UsualLoadUnread
 from throttle_guard.core.model.history import Surge
 from throttle_guard.core.model.usage import Minute, Usage
-from throttle_guard.core.rehearsal import extension_needed, rehearse
+from throttle_guard.core.observe import peaks
+from throttle_guard.core.plan.rehearsal import extension_needed, rehearse
 
 TABLE = build.on_demand({WRITES: {"maximum": 1000}})
 

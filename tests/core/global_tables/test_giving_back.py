@@ -10,13 +10,16 @@ from tests.core.builders import HOME, NOW, PEER, READS, WRITES
 from tests.core.global_tables import regions
 from tests.core.global_tables.regions import CAPPED, LEAST, MAXIMUM, MOST, SCALED, UNREADABLE
 from tests.core.plan_builders import capacity, maximum, scaling_max, scaling_min
-from throttle_guard.core import ownership, peer_bounds, planner, restore
+from throttle_guard.core import restore
 from throttle_guard.core.assess import follow_table
 from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model.blockers import ReportOnly
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.state import PeerBound, Severity
 from throttle_guard.core.model.table import Replica, Table
+from throttle_guard.core.observe import ownership
+from throttle_guard.core.plan import planner
+from throttle_guard.core.regions import peer_bounds
 
 RAISED, LONG_AGO = 1500, NOW - 3 * HOUR
 MINIMUM = scaling_min(WRITES)

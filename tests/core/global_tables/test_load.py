@@ -10,10 +10,10 @@ from tests.core.builders import PEER, READS, VISIBLE_UNTIL, WRITES, throttled
 from tests.core.global_tables import regions
 from tests.core.global_tables.regions import CAPPED, LEAST, MAXIMUM, SCALED, UNREADABLE
 from throttle_guard.core import tuning
-from throttle_guard.core.analysis.regions import busiest_hours, lagging, of_the_neediest, replicated_writes
 from throttle_guard.core.cost import metering
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.usage import ThrottleReason
+from throttle_guard.core.regions.neediest import busiest_hours, lagging, of_the_neediest, replicated_writes
 
 
 def merged(here, there, shared=(READS,), table=CAPPED):

@@ -10,7 +10,7 @@ from tests.core.builders import NOW, PEER, READS, WRITES
 from tests.core.global_tables import regions
 from tests.core.global_tables.regions import CAPPED, LEAST, MAXIMUM, MOST, RUNNING, SCALED, UNREADABLE
 from tests.core.plan_builders import maximum, scaling_max, scaling_min
-from throttle_guard.core import global_tables, planner, rehearsal, tuning
+from throttle_guard.core import tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost import recommend
 from throttle_guard.core.durations import HOUR
@@ -19,6 +19,8 @@ from throttle_guard.core.model.blockers import Cap, ReportOnly
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.state import PeerBound
 from throttle_guard.core.model.table import Replica, Replication
+from throttle_guard.core.plan import planner, rehearsal
+from throttle_guard.core.regions import global_tables
 
 DEMAND = 4000
 RAISES = [RemedyName.RAISE_MAXIMUM, RemedyName.RAISE_CAPACITY]

@@ -2,10 +2,11 @@
 
 from tests.core import builders as build
 from tests.core.builders import NOW, WRITES
-from throttle_guard.core import ownership, tuning
+from throttle_guard.core import tuning
 from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.table import SettingKind
+from throttle_guard.core.observe import ownership
 
 OWNERS, RAISED = 500, 2000
 MAXIMUM = WRITES.setting(SettingKind.ON_DEMAND_MAX)

@@ -8,11 +8,11 @@ from tests.core import builders as build
 from tests.core.builders import INDEX_READS, INDEX_WRITES, NOW, READS, WRITES
 from tests.core.ownership import steps
 from tests.core.ownership.steps import EARLIER, MAXIMUM, OWNERS, RAISE, RAISED, RESTORE, SETTLED, with_maximum
-from throttle_guard.core import ownership
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.change import Motive, SwitchIntent
 from throttle_guard.core.model.events import ChangeNotInEffect, DeletedWhileRaised
 from throttle_guard.core.model.table import SettingKind, Table
+from throttle_guard.core.observe import ownership
 
 DELETED = Table("orders")
 CAPACITY, MINIMUM = WRITES.setting(SettingKind.CAPACITY), WRITES.setting(SettingKind.SCALING_MIN)

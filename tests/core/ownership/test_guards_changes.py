@@ -6,12 +6,13 @@ from tests.core import builders as build
 from tests.core.builders import NOW, READS, WRITES
 from tests.core.ownership import steps
 from tests.core.ownership.steps import EARLIER, MAXIMUM, OWNERS, RAISE, RAISED, RESTORE, SETTLED, with_maximum
-from throttle_guard.core import ownership, tuning
+from throttle_guard.core import tuning
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.events import ChangeMade, ChangeNotInEffect, PersonChanged
 from throttle_guard.core.model.state import PendingChange, ValueChange
 from throttle_guard.core.model.table import SettingKind
+from throttle_guard.core.observe import ownership
 
 TRIMMED = 1000
 TRIM = build.change(MAXIMUM, RAISED, TRIMMED, Motive.TRIM)

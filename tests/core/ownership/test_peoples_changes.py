@@ -6,12 +6,13 @@ from tests.core import builders as build
 from tests.core.builders import INDEX_WRITES, NOW, WRITES
 from tests.core.ownership import steps
 from tests.core.ownership.steps import EARLIER, MAXIMUM, OWNERS, RAISE, RAISED, RESTORE, SETTLED, with_maximum
-from throttle_guard.core import ownership, tuning
+from throttle_guard.core import tuning
 from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.events import ChangeNotInEffect, InsightsFailed, PersonChanged, PersonLowered
 from throttle_guard.core.model.state import ValueChange
 from throttle_guard.core.model.table import Insights, Setting, SettingKind
+from throttle_guard.core.observe import ownership
 
 INSIGHTS = Setting(SettingKind.INSIGHTS)
 

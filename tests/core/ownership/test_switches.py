@@ -8,7 +8,6 @@ from tests.core import builders as build
 from tests.core.builders import INDEX_WRITES, NOW, WRITES
 from tests.core.ownership import steps
 from tests.core.ownership.steps import EARLIER, MAXIMUM, OWNERS, RAISED, SETTLED
-from throttle_guard.core import ownership
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.events import (
@@ -20,6 +19,7 @@ from throttle_guard.core.model.events import (
 )
 from throttle_guard.core.model.state import SwitchPhase, ValueChange
 from throttle_guard.core.model.table import MODE, Mode, SettingKind
+from throttle_guard.core.observe import ownership
 
 CAPACITY = WRITES.setting(SettingKind.CAPACITY)
 INDEX_MAXIMUM = build.change(INDEX_WRITES.setting(SettingKind.ON_DEMAND_MAX), None, RAISED)

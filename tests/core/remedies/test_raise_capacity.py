@@ -8,8 +8,9 @@ from tests.core import builders as build
 from tests.core import plan_builders as given
 from tests.core.builders import INDEX_WRITES, NOW, READS, WRITES
 from tests.core.plan_builders import PROVISIONED_WRITE_USD, QUOTA, capacity, scaled, scaling_max, scaling_min
-from throttle_guard.core import account_quota, tuning
+from throttle_guard.core import tuning
 from throttle_guard.core.config import RemedyName
+from throttle_guard.core.cost import account_quota
 from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model.account import ProvisionedTotal
 from throttle_guard.core.model.blockers import Budget, Cap, RaiseCapped

@@ -20,11 +20,11 @@ from tests.core.scaled_capacity.targets import (
     state_of,
     under_load,
 )
-from throttle_guard.core import scaled_capacity
 from throttle_guard.core.config import FULL, REVERSIBLE
 from throttle_guard.core.model.change import Motive, SwitchIntent
 from throttle_guard.core.model.state import PendingChange
-from throttle_guard.core.scaled_capacity import SCALE_IN_PATIENCE_SECONDS
+from throttle_guard.core.observe import scaled_capacity
+from throttle_guard.core.observe.scaled_capacity import SCALE_IN_PATIENCE_SECONDS
 
 LOAD, TRIMMED = 200, 600
 

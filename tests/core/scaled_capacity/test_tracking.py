@@ -24,11 +24,12 @@ from tests.core.scaled_capacity.targets import (
     state_of,
     under_load,
 )
-from throttle_guard.core import ownership, scaled_capacity, tuning
+from throttle_guard.core import tuning
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.state import PendingChange, ValueChange
 from throttle_guard.core.model.table import MODE, SCALE_IN_MARGIN, SCALE_IN_SECONDS, Mode, SettingKind
+from throttle_guard.core.observe import ownership, scaled_capacity
 
 RAISE = build.change(MINIMUM, OWNERS_MINIMUM, RAISED)
 RESTORE = build.change(MINIMUM, RAISED, OWNERS_MINIMUM, Motive.QUIET)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 from throttle_guard.core import text
-from throttle_guard.core.analysis.peaks import Occurrence, next_occurrence
+from throttle_guard.core.observe.peaks import Occurrence, next_occurrence
 from throttle_guard.files import CONFIG_FILE
 from throttle_guard_cli.check.findings import Finding, Level, peak_key
 from throttle_guard_cli.check.peaks import RehearsedPeak, TablePeak

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from throttle_guard.core import remedies, text, tuning
-from throttle_guard.core.analysis.peaks import next_occurrence
 from throttle_guard.core.config import Config, Peak, Profile, RemedyName
 from throttle_guard.core.durations import DAY, HOUR
+from throttle_guard.core.observe.peaks import next_occurrence
 from throttle_guard_cli.check.findings import Finding, Level, peak_key
 
 PEAK_REMEDIES = remedies.RAISES | {RemedyName.PREWARM}

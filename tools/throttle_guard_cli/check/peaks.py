@@ -10,13 +10,13 @@ from throttle_guard.aws import scaling
 from throttle_guard.context import Context
 from throttle_guard.controller import observe, peers
 from throttle_guard.core import text, tuning
-from throttle_guard.core.analysis.peaks import Occurrence, next_occurrence
 from throttle_guard.core.assess import assess
 from throttle_guard.core.durations import DAY
 from throttle_guard.core.model.blockers import Blocker, Budget, NoUsualLoad, PeakOverBudget, RaiseCapped
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.rehearsal import Rehearsal, rehearse
+from throttle_guard.core.observe.peaks import Occurrence, next_occurrence
+from throttle_guard.core.plan.rehearsal import Rehearsal, rehearse
 from throttle_guard.notify.wording.draft import Scene
 from throttle_guard_cli import fleet
 from throttle_guard_cli.check.profiles import Choice

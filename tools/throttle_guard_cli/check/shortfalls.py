@@ -5,14 +5,15 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from throttle_guard.core import account_quota, global_tables, text, tuning
+from throttle_guard.core import text, tuning
 from throttle_guard.core.config import RemedyName
-from throttle_guard.core.cost import recommend
+from throttle_guard.core.cost import account_quota, recommend
 from throttle_guard.core.inputs import suggest
 from throttle_guard.core.model import blockers
 from throttle_guard.core.model.blockers import Budget, Cap, NoUsualLoad
 from throttle_guard.core.model.change import Cause, Change, Motive, highest_for_each_setting
 from throttle_guard.core.model.table import Direction, SettingKind, Side
+from throttle_guard.core.regions import global_tables
 from throttle_guard.core.settings import quota
 from throttle_guard.notify.wording import phrases
 from throttle_guard.notify.wording.blockers import reason

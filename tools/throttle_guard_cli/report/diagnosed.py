@@ -4,11 +4,12 @@ import textwrap
 from collections.abc import Iterator
 
 from throttle_guard.aws import calls
-from throttle_guard.core import batching, text, tuning
+from throttle_guard.core import text, tuning
 from throttle_guard.core.model.blockers import Blocker, CannotRestore, LoweredByPerson, Paused
 from throttle_guard.core.model.events import Blocked, Event, IncidentOpened, NotRestored
 from throttle_guard.core.model.state import Incident
 from throttle_guard.core.model.table import Side
+from throttle_guard.core.plan import batching
 from throttle_guard.notify import wording
 from throttle_guard.notify.formats import notice_json
 from throttle_guard.notify.wording import advice, phrases

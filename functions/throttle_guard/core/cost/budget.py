@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
-from throttle_guard.core import scaled_capacity, tuning
+from throttle_guard.core import tuning
 from throttle_guard.core.config import WhenBudgetEnds
 from throttle_guard.core.cost import metering, pricing
 from throttle_guard.core.durations import DAY, HOUR
@@ -15,6 +15,7 @@ from throttle_guard.core.model.events import BudgetEnded, BudgetEnding, Event
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import FREE_DECREASES_PER_DAY, SCALE_IN_SECONDS, Setting, Table, Value
+from throttle_guard.core.observe import scaled_capacity
 from throttle_guard.core.views import TableViews
 
 BISECTIONS = 14  # which finds a share to one part in 16,000

@@ -3,13 +3,15 @@
 import math
 from dataclasses import replace
 
-from throttle_guard.core import global_tables, scaled_capacity, settings, tuning
+from throttle_guard.core import settings, tuning
 from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model.change import Cause, Change, Demand, Motive
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import Setting, SettingKind, Side, Table, Value, is_lower
 from throttle_guard.core.model.usage import Usage, demand_in_group
+from throttle_guard.core.observe import scaled_capacity
+from throttle_guard.core.regions import global_tables
 from throttle_guard.core.settings import quota
 from throttle_guard.core.views import TableViews
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from throttle_guard.core import global_tables, text, tuning
+from throttle_guard.core import text, tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost import pricing
 from throttle_guard.core.cost.modes import usd_per_hour
@@ -20,6 +20,7 @@ from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import MODE, SCALE_IN_SECONDS, Mode, Side, Table
 from throttle_guard.core.model.usage import Usage
+from throttle_guard.core.regions import global_tables
 from throttle_guard.core.settings.mode import next_switch_at
 from throttle_guard.core.views import TableViews
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from throttle_guard.core import global_tables, tuning
+from throttle_guard.core import tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost.budget import Budgets
 from throttle_guard.core.model.blockers import Cap
@@ -11,6 +11,7 @@ from throttle_guard.core.model.plan import Proposal
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import SettingKind
+from throttle_guard.core.regions import global_tables
 from throttle_guard.core.remedies.remedy import Remedy
 from throttle_guard.core.remedies.sizing import Raise, change_for, fit, greatest_by_side, with_headroom
 from throttle_guard.core.views import TableViews

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from throttle_guard.core import account_quota, global_tables, tuning
+from throttle_guard.core import tuning
 from throttle_guard.core.config import RemedyName
+from throttle_guard.core.cost import account_quota
 from throttle_guard.core.cost.budget import Budgets
 from throttle_guard.core.model.blockers import Cap
 from throttle_guard.core.model.change import Cause, Change, Demand, Motive
@@ -12,6 +13,7 @@ from throttle_guard.core.model.plan import Proposal
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import INITIAL_WARM_UNITS, PARTITION_UNITS, Direction, SettingKind, Side, Table
+from throttle_guard.core.regions import global_tables
 from throttle_guard.core.remedies.remedy import Remedy
 from throttle_guard.core.remedies.sizing import Raise, change_for, fit, greatest_by_side, with_headroom
 from throttle_guard.core.views import TableViews

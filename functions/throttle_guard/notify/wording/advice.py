@@ -2,13 +2,14 @@
 
 import math
 
-from throttle_guard.core import global_tables, text, tuning
+from throttle_guard.core import text, tuning
 from throttle_guard.core.cost import recommend
 from throttle_guard.core.model import events
 from throttle_guard.core.model.change import Cause
 from throttle_guard.core.model.history import most_missed_runs
 from throttle_guard.core.model.state import Incident, Severity
 from throttle_guard.core.model.table import SettingKind
+from throttle_guard.core.regions import global_tables
 from throttle_guard.notify.wording import phrases
 from throttle_guard.notify.wording.draft import Draft, Scene
 

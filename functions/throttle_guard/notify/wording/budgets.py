@@ -1,11 +1,12 @@
 """The wording of budgets that end, and of raises that outlast them."""
 
-from throttle_guard.core import planner, restore, text
+from throttle_guard.core import restore, text
 from throttle_guard.core.cost import recommend
 from throttle_guard.core.cost.budget import Budgets
 from throttle_guard.core.model import events
 from throttle_guard.core.model.blockers import Budget, TableIsGlobal
 from throttle_guard.core.model.change import Motive
+from throttle_guard.core.plan import planner
 from throttle_guard.core.restore_times import restorable
 from throttle_guard.notify.wording import phrases
 from throttle_guard.notify.wording.draft import Draft, Scene

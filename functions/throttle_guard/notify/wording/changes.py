@@ -1,11 +1,12 @@
 """The wording of changes: the guard's own, and other people's."""
 
-from throttle_guard.core import global_tables, text
+from throttle_guard.core import text
 from throttle_guard.core.model import events
 from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.state import Incident
 from throttle_guard.core.model.table import MODE, SettingKind, is_lower
+from throttle_guard.core.regions import global_tables
 from throttle_guard.notify.wording import phrases
 from throttle_guard.notify.wording.draft import Draft, Scene
 

@@ -1,6 +1,6 @@
 """The end of every message about a table: where things stand, what it costs, and what comes next."""
 
-from throttle_guard.core import planner, scaled_capacity, settings, text
+from throttle_guard.core import settings, text
 from throttle_guard.core.cost.budget import Budgets
 from throttle_guard.core.cost.tradeoffs import Tradeoffs
 from throttle_guard.core.durations import DAY
@@ -10,6 +10,8 @@ from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.state import Override, SwitchPhase
 from throttle_guard.core.model.table import MODE
+from throttle_guard.core.observe import scaled_capacity
+from throttle_guard.core.plan import planner
 from throttle_guard.core.restore_times import RestoreTimes, restorable
 from throttle_guard.core.settings.mode import next_switch_at
 from throttle_guard.notify.wording import advice, phrases

@@ -1,14 +1,15 @@
 """Sentences and commands that several events share."""
 
 from throttle_guard.aws.commands import commands
-from throttle_guard.core import rehearsal, text
-from throttle_guard.core.analysis import demand
+from throttle_guard.core import text
 from throttle_guard.core.cost import recommend
+from throttle_guard.core.floors import demand
 from throttle_guard.core.model.blockers import Budget
 from throttle_guard.core.model.change import Change
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import HourlyExtension, Incident
 from throttle_guard.core.model.table import SettingKind, is_lower
+from throttle_guard.core.plan import rehearsal
 from throttle_guard.core.views import TableViews
 from throttle_guard.notify.wording.draft import Scene
 

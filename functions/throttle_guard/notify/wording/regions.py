@@ -1,7 +1,7 @@
 """The wording of what is particular to global tables."""
 
 from throttle_guard.aws import commands
-from throttle_guard.core import global_tables, text
+from throttle_guard.core import text
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost import recommend
 from throttle_guard.core.model import blockers, events
@@ -10,6 +10,7 @@ from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.peer import Peer
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.table import TABLE_WRITES, Replication, SettingKind
+from throttle_guard.core.regions import global_tables
 from throttle_guard.notify.wording.draft import Draft, Scene
 
 _REPORT_ONLY = {

@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-from throttle_guard.core import batching, ownership, scaled_capacity, settings, tuning
-from throttle_guard.core.analysis import incidents, outages, peaks
-from throttle_guard.core.batching import Call
+from throttle_guard.core import settings, tuning
 from throttle_guard.core.cost import metering
 from throttle_guard.core.durations import DAY, MINUTE
 from throttle_guard.core.model.change import Change, Demand, Motive
@@ -14,6 +12,9 @@ from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import MODE, Direction, Setting
+from throttle_guard.core.observe import incidents, outages, ownership, peaks, scaled_capacity
+from throttle_guard.core.plan import batching
+from throttle_guard.core.plan.batching import Call
 
 
 def note_intent(snapshot: Snapshot, state: TableState, plan: Plan, call: Call) -> None:

@@ -4,8 +4,6 @@ import math
 from collections.abc import Sequence
 
 from throttle_guard.core import tuning
-from throttle_guard.core.analysis import routines
-from throttle_guard.core.analysis.diagnosis import is_blip, is_hot_key_minute, throttled_minutes
 from throttle_guard.core.credit import Replayed, replay
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.history import Surge, TrafficHistory
@@ -13,6 +11,8 @@ from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import MODE, Side
 from throttle_guard.core.model.usage import Minute, ThrottleReason, Usage, peak_served
+from throttle_guard.core.observe import routines
+from throttle_guard.core.observe.diagnosis import is_blip, is_hot_key_minute, throttled_minutes
 from throttle_guard.core.views import TableViews
 
 

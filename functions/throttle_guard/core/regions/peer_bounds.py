@@ -7,7 +7,7 @@ raise tells a person of any copy that no other guard has seen.
 
 from collections.abc import Iterator
 
-from throttle_guard.core import ownership, settings, tuning
+from throttle_guard.core import settings, tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.model.blockers import CopiedToReplica
 from throttle_guard.core.model.change import Change, Motive
@@ -15,6 +15,7 @@ from throttle_guard.core.model.peer import Peer
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import PeerBound, TableState, ValueChange
 from throttle_guard.core.model.table import SCALING_BOUNDS, Direction, Setting, Table, Value
+from throttle_guard.core.observe import ownership
 
 
 def follow(snapshot: Snapshot, state: TableState) -> None:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 from throttle_guard.core import tuning
-from throttle_guard.core.analysis.outlook import Outlook, outlooks
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.credit import BurstCredit, replay
 from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.floors.outlook import Outlook, outlooks
 from throttle_guard.core.model.change import Demand, Motive
 from throttle_guard.core.model.history import TrafficHistory
 from throttle_guard.core.model.snapshot import Snapshot

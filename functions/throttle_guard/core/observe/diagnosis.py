@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from throttle_guard.core import account_quota, text, tuning
-from throttle_guard.core.analysis.recent_changes import Cut, index_builds, latest_cut
+from throttle_guard.core import text, tuning
+from throttle_guard.core.cost import account_quota
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.change import Cause
 from throttle_guard.core.model.history import TrafficHistory
@@ -17,6 +17,7 @@ from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import PARTITION_UNITS, TABLE_WRITES, Side, Table
 from throttle_guard.core.model.usage import Minute, ThrottleReason, Usage
+from throttle_guard.core.observe.recent_changes import Cut, index_builds, latest_cut
 
 # The limits that an owner sets, as opposed to those of a partition or a quota.
 OWNERS_LIMITS = (ThrottleReason.PROVISIONED, ThrottleReason.MAXIMUM)

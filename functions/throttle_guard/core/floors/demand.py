@@ -3,17 +3,18 @@
 from dataclasses import replace
 
 from throttle_guard.core import remedies, text, tuning
-from throttle_guard.core.analysis import peaks, regions
-from throttle_guard.core.analysis.diagnosis import cause_at_limit, reason_at_limit
-from throttle_guard.core.analysis.forecast import forecast
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost.tradeoffs import Tradeoffs
+from throttle_guard.core.floors.forecast import forecast
 from throttle_guard.core.model.change import Demand, Motive
 from throttle_guard.core.model.history import Routine, TrafficHistory
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Incident, TableState
 from throttle_guard.core.model.table import PARTITION_UNITS, Side, Table
 from throttle_guard.core.model.usage import MOST_ATTEMPTS, ClientReport, ThrottleReason, Usage, demand_in_group
+from throttle_guard.core.observe import peaks
+from throttle_guard.core.observe.diagnosis import cause_at_limit, reason_at_limit
+from throttle_guard.core.regions import neediest
 from throttle_guard.core.views import TableViews
 
 
@@ -26,7 +27,7 @@ def demands(snapshot: Snapshot, state: TableState, views: TableViews) -> list[De
     beyond_raising = {demand.side for demand in found if not demand.remedies & remedies.RAISES}
     forecasts = forecast(snapshot, state, views)
     found += [demand for demand in forecasts if demand.side not in beyond_raising]
-    found += regions.replicated_writes(snapshot, state)
+    found += neediest.replicated_writes(snapshot, state)
     found += for_routines(snapshot, state, views, snapshot.now)
     found += _on_other_indexes(snapshot, state, found)
     for occurrence in peaks.upcoming(snapshot):

@@ -5,8 +5,7 @@ These events come up at every visit for as long as they are true. The recorder d
 
 from collections.abc import Iterator
 
-from throttle_guard.core import global_tables, peer_bounds, planner, rehearsal, tuning
-from throttle_guard.core.analysis import outages, peaks, regions
+from throttle_guard.core import tuning
 from throttle_guard.core.cost import recommend
 from throttle_guard.core.cost.budget import Budgets
 from throttle_guard.core.cost.tradeoffs import Tradeoffs
@@ -29,6 +28,9 @@ from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Incident, TableState
 from throttle_guard.core.model.table import SettingKind, is_lower
+from throttle_guard.core.observe import outages, peaks
+from throttle_guard.core.plan import planner, rehearsal
+from throttle_guard.core.regions import global_tables, neediest, peer_bounds
 from throttle_guard.core.restore_times import RestoreTimes, restorable
 from throttle_guard.core.views import TableViews
 
@@ -108,7 +110,7 @@ def _schedules_at_risk(snapshot: Snapshot, state: TableState) -> Iterator[Schedu
 
 def _in_other_regions(snapshot: Snapshot, state: TableState) -> Iterator[Event]:
     yield from map(NotRestored, peer_bounds.left_in_peers(snapshot, state))
-    yield from regions.lagging(snapshot)
+    yield from neediest.lagging(snapshot)
     for peer in snapshot.peers:
         since = state.peers_unreadable_since.get(peer.region, snapshot.now)
         if peer.failure and snapshot.now >= since + tuning.FAILING_SECONDS:

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from throttle_guard.core import settings, text, tuning
-from throttle_guard.core.analysis import peaks
-from throttle_guard.core.analysis.diagnosis import Diagnosis, diagnose, is_blip, throttled_minutes
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.change import Cause, Change, Demand, Motive
 from throttle_guard.core.model.events import CauseChanged, Event, IncidentOpened, Recovered, ThrottledAfterCut
@@ -13,6 +11,8 @@ from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Incident, TableState
 from throttle_guard.core.model.table import Side, Table
 from throttle_guard.core.model.usage import Usage
+from throttle_guard.core.observe import peaks
+from throttle_guard.core.observe.diagnosis import Diagnosis, diagnose, is_blip, throttled_minutes
 
 
 def review(snapshot: Snapshot, state: TableState, intended: Table) -> list[Event]:

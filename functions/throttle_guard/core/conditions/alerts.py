@@ -8,13 +8,13 @@ import hashlib
 from collections.abc import Collection, Iterable
 
 from throttle_guard.core import tuning
-from throttle_guard.core.analysis import outages
 from throttle_guard.core.cost.budget import Budgets
 from throttle_guard.core.model import events
 from throttle_guard.core.model.alert import Alert, AlertKind
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Notice, Severity, TableState
 from throttle_guard.core.model.table import TABLE_WRITES, Direction, Setting, Side, Value
+from throttle_guard.core.observe import outages
 
 CLEAR_SECONDS = tuning.DISTINCT_SURGE_SECONDS  # after which a loss is another outage
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Hashable, Sequence
 
-from throttle_guard.core import ownership, settings
+from throttle_guard.core import settings
 from throttle_guard.core.model.change import Change
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import MODE, Setting, SettingKind, Table
+from throttle_guard.core.observe import ownership
 
 Call = list[Change]
 

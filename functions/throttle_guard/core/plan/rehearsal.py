@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from throttle_guard.core import planner, tuning
-from throttle_guard.core.analysis import peaks
-from throttle_guard.core.analysis.demand import demands
+from throttle_guard.core import tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost import pricing
 from throttle_guard.core.cost.budget import Budgets
 from throttle_guard.core.durations import DAY, HOUR
+from throttle_guard.core.floors.demand import demands
 from throttle_guard.core.model.account import PeakBudget
 from throttle_guard.core.model.blockers import (
     Blocker,
@@ -31,6 +30,8 @@ from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import HourlyExtension, TableState
 from throttle_guard.core.model.table import TABLE_WRITES, Side
+from throttle_guard.core.observe import peaks
+from throttle_guard.core.plan import planner
 from throttle_guard.core.remedies import raise_capacity, switch_mode
 from throttle_guard.core.views import TableViews
 

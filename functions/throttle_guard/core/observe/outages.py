@@ -5,7 +5,7 @@ A write passes the table and every index, so the sides of a group share their ou
 
 from collections.abc import Sequence
 
-from throttle_guard.core import global_tables, settings, tuning
+from throttle_guard.core import settings, tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.durations import DAY, MINUTE
 from throttle_guard.core.model.change import Cause, Change, Motive
@@ -14,6 +14,7 @@ from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Incident, TableState
 from throttle_guard.core.model.table import MODE, Setting, Side, Table, Throughput
 from throttle_guard.core.model.usage import Usage
+from throttle_guard.core.regions import global_tables
 from throttle_guard.core.views import TableViews
 
 # Keeping count

@@ -3,16 +3,18 @@
 import math
 from collections.abc import Iterator
 
-from throttle_guard.core import global_tables, tuning
-from throttle_guard.core.analysis import forecast, outages, peaks
+from throttle_guard.core import tuning
 from throttle_guard.core.cost import metering
 from throttle_guard.core.cost.budget import Budgets
 from throttle_guard.core.cost.tradeoffs import Tradeoffs
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
+from throttle_guard.core.floors import forecast
 from throttle_guard.core.model.account import AgendaEntry
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
+from throttle_guard.core.observe import outages, peaks
+from throttle_guard.core.regions import global_tables
 from throttle_guard.core.restore_times import RestoreTimes, restorable
 from throttle_guard.core.views import TableViews
 

@@ -7,7 +7,7 @@ https://docs.aws.amazon.com/autoscaling/application/APIReference/API_RegisterSca
 
 import math
 
-from throttle_guard.core import ownership, tuning
+from throttle_guard.core import tuning
 from throttle_guard.core.credit import replay
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.change import Change, Motive
@@ -24,6 +24,7 @@ from throttle_guard.core.model.table import (
     Value,
 )
 from throttle_guard.core.model.usage import Minute, Usage
+from throttle_guard.core.observe import ownership
 from throttle_guard.core.views import TableViews
 
 # UpdateTable leaves a policy's alarms at the old capacity for a quarter of an hour, in which it would not scale out.

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from throttle_guard.core import global_tables, remedies, restore, settings
-from throttle_guard.core.analysis.demand import demands as find_demands
+from throttle_guard.core import remedies, restore, settings
+from throttle_guard.core.floors.demand import demands as find_demands
 from throttle_guard.core.model.blockers import (
     Blocker,
     BudgetSpent,
@@ -19,6 +19,7 @@ from throttle_guard.core.model.plan import Plan, Proposal
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import MODE, TABLE_WRITES, Setting, SettingKind, Side, Table
+from throttle_guard.core.regions import global_tables
 from throttle_guard.core.remedies.remedy import Remedy
 from throttle_guard.core.settings.rules import Api
 from throttle_guard.core.views import TableViews

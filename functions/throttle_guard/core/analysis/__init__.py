@@ -1,1 +1,0 @@
-"""What the metrics say: why a table is throttled, how badly, and what it will need."""

@@ -1,0 +1,1 @@
+"""What people must hear, and for how long."""

@@ -1,0 +1,1 @@
+"""What to change, in which calls, and when to look again."""
