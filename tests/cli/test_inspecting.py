@@ -224,7 +224,7 @@ def test_replay_without_the_guard_reproduces_what_happened(cli, history, toml, t
     run = history(toml, 63)
     simulated = json.loads(cli(run, f"replay {table} --json").stdout)["simulated"]
     happened = history(toml, 60).result()
-    for figure in ("requested_units", "throttled_units", "cost_usd"):
+    for figure in ("requested_units", "throttled_units", "cost_usd", "cost_by_the_hour_usd"):
         assert simulated["none"][figure] == pytest.approx(happened[figure], rel=0.01)
     assert simulated["guard"]["throttled_units"] < happened["throttled_units"] / 4
 

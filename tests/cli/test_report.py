@@ -40,7 +40,7 @@ def labels(points, inches=chart.WIDE_INCHES):
 def test_text_stays_text_and_the_page_fetches_nothing(tmp_path, capsys):
     events = [Event(START, Kind.CHANGE, MARKUP), Event(START, Kind.PAGE, MARKUP, MARKUP)]
     charts = [Chart(MARKUP, [Panel(MARKUP, steady(5), events)])]
-    section = Section(MARKUP, MARKUP, [Outcome(MARKUP, 1, 0, 0)], charts, [Timeline(MARKUP, events)], [MARKUP])
+    section = Section(MARKUP, MARKUP, [Outcome(MARKUP, 1, 0, 0, 0)], charts, [Timeline(MARKUP, events)], [MARKUP])
     written = Written(Page(MARKUP, MARKUP, [section]), tmp_path / "a.html")
     assert written.text.count(MARKUP) == 14  # the page's title, and the panel's label, are there twice
     assert written.tags.isdisjoint({"script", "link", "img"})
@@ -83,7 +83,7 @@ def test_any_length_of_time_can_be_drawn(minutes, inches):
 
 @pytest.mark.parametrize(("throttled", "share"), [(0, "0.00%"), (1, "<0.01%"), (250_000, "25.00%")])
 def test_a_few_throttles_do_not_look_like_none(throttled, share):
-    assert Outcome("guard", 1_000_000, throttled, 0).cells["Throttled"] == share
+    assert Outcome("guard", 1_000_000, throttled, 0, 0).cells["Throttled"] == share
 
 
 def test_checking_a_path_leaves_it_as_it_was(tmp_path):

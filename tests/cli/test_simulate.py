@@ -43,12 +43,21 @@ def test_json_is_all_that_goes_to_standard_output(simulate):
         "requested_units": 100 * 300 + 2000 * 900,
         "throttled_units": 1500 * 900,
         "cost_usd": (100 * 300 + 500 * 900) * 0.625 / 1e6,
+        "cost_by_the_hour_usd": (100 * 300 + 500 * 900) * 0.625 / 1e6,
         **{key: [] for key in ("incidents", "changes", "notifications", "drift", "refused")},
     }
     change = {"second": 480, "table": "orders", "index": None, "setting": "write.maximum", "from": 500}
     assert results["guard"]["changes"][0].items() > change.items()
     assert results["guard"]["notifications"][0].keys() >= {"second", "subject", "body"}
     assert "With the guard" in Path("surge.html").read_text()
+
+
+def test_the_comparison_shows_both_bills(simulate):
+    toml = 'minutes = 30\n[[tables]]\nname = "orders"\nmode = "provisioned"\nwrite = { capacity = 4000 }'
+    shown = words(simulate("--controllers none", toml))
+    assert "Cost By the hour" in shown
+    assert "$1.30 $2.60" in shown
+    assert "each clock hour whole" in shown
 
 
 def test_an_aws_file_overrides_the_keys_that_it_gives_and_no_others(simulate):
@@ -101,7 +110,7 @@ def test_without_json_there_is_a_timeline_and_a_comparison(simulate):
     assert "00:01:00 owner orders: on-demand write maximum from 500 to 600" in shown
     assert "00:08:00 diagnosis orders: writes are throttled (on-demand-maximum)" in shown
     assert "00:08:00 change orders: on-demand write maximum from 600 to" in shown
-    assert "none 68.85% 1,260,000 $0.36 0 0" in shown
+    assert "none 68.85% 1,260,000 $0.36 $0.36 0 0" in shown
     assert "Under guard, still changed at the end: orders: on-demand write maximum from 600 to" in shown
 
 

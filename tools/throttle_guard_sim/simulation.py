@@ -1,6 +1,7 @@
 """Plays a scenario under one controller."""
 
 import io
+import math
 from collections import Counter
 from enum import StrEnum
 from functools import partial
@@ -39,6 +40,7 @@ class Totals(NamedTuple):
     requested_units: float
     throttled_units: float
     cost_usd: float
+    cost_by_the_hour_usd: float
 
 
 class Simulation:
@@ -66,7 +68,7 @@ class Simulation:
                 self.owner.plan(change)
         if scenario.history_minutes:
             self.run(scenario.history_minutes)
-        self._before = self._totals  # the history counts in no result
+        self._before = self._totals(hours_ended_by=self.now())  # the history counts in no result
         output = io.StringIO()
         self.guards = {
             name: Deployment(self.regions[name], None if each is wiring else scenario.config_in(name), each, output)
@@ -99,10 +101,14 @@ class Simulation:
         first_seconds = lag_seconds % 60 if self.scenario.history_minutes else 60 + lag_seconds
         self.clock.every_minute(first_seconds, rival(region.account).evaluate, Phase.TASK)
 
-    @property
-    def _totals(self) -> Totals:
+    def _totals(self, hours_ended_by: float = math.inf) -> Totals:
         tables = [table for region in self.cloud.regions.values() for table in region.account.every_table]
-        return Totals(*(sum(getattr(table, name) for table in tables) for name in Totals._fields))
+        return Totals(
+            sum(table.requested_units for table in tables),
+            sum(table.throttled_units for table in tables),
+            sum(table.cost_usd for table in tables),
+            sum(table.bill.by_the_hour_usd(hours_ended_by) for table in tables),
+        )
 
     def _count(self, answer: Answer, call: Call) -> Json:
         if caller.get() == "guard":
@@ -128,7 +134,7 @@ class Simulation:
 
     def result(self) -> Json:
         """The public form. All but the incidents is measured here, not reported by the guard."""
-        totals = Totals(*(total - before for total, before in zip(self._totals, self._before, strict=True)))
+        totals = Totals(*(total - before for total, before in zip(self._totals(), self._before, strict=True)))
         regions = self.cloud.regions.values()
         changes = [change for region in regions for change in region.account.changes if change.by == "guard"]
         notifications = [
@@ -144,6 +150,7 @@ class Simulation:
             "requested_units": round(totals.requested_units),
             "throttled_units": round(totals.throttled_units),
             "cost_usd": round(totals.cost_usd, 6),
+            "cost_by_the_hour_usd": round(totals.cost_by_the_hour_usd, 6),
             "incidents": self.guard.incidents if self.guard else [],
             "changes": self._listed([(change.region, _public(change)) for change in changes]),
             "notifications": self._listed(notifications),

@@ -87,6 +87,7 @@ class Outcome:
     requested_units: float
     throttled_units: float
     cost_usd: float
+    cost_by_the_hour_usd: float
     changes: int = 0
     messages: int = 0
 
@@ -98,6 +99,7 @@ class Outcome:
             "Throttled": "<0.01%" if 0 < share < 0.00005 else f"{share:.2%}",
             "Units throttled": f"{self.throttled_units:,.0f}",
             "Cost": text.usd(self.cost_usd),
+            "By the hour": text.usd(self.cost_by_the_hour_usd),
             "Changes": f"{self.changes:,}",
             "Messages": f"{self.messages:,}",
         }

@@ -14,6 +14,10 @@ from throttle_guard_sim.cloud.physics import Lane, Tally
 from throttle_guard_sim.simulation import Controller, Simulation
 
 SOURCE = "Simulated: the guard's real handlers ran against a model of AWS. No figure here was measured on AWS."
+TWO_BILLS = (
+    '"Cost" charges capacity by the second. "By the hour" charges each clock hour whole, at its highest capacity.'
+    " AWS does not say which it does."
+)
 MAX_SIDES = 4
 MAX_REFUSED_CHANGES = 10
 LABELS = {
@@ -52,7 +56,10 @@ def simulated_section(title: str, runs: Runs, summary: str = "") -> Section:
     tables = {None, *(place.table for place in shown)}
     count = sum(table.count for table in scenario.tables)
     seconds = (scenario.minutes - scenario.history_minutes) * MINUTE
+    comparison = [_outcome(controller, run) for controller, run in runs.items()]
     notes = [*refused_changes(runs), *_drift(runs)]
+    if any(outcome.cost_by_the_hour_usd != outcome.cost_usd for outcome in comparison):
+        notes.append(TWO_BILLS)
     if scenario.changes and Controller.ON_DEMAND in runs:
         notes.append("on-demand plays without the owner's changes.")
     if scenario.history_minutes:
@@ -77,7 +84,7 @@ def simulated_section(title: str, runs: Runs, summary: str = "") -> Section:
     return Section(
         title,
         summary or f"{text.count(count, 'table')}, simulated for {text.duration(seconds)}.",
-        comparison=[_outcome(controller, run) for controller, run in runs.items()],
+        comparison=comparison,
         charts=charts,
         timelines=timelines,
         notes=notes,
@@ -108,7 +115,7 @@ def _drift(runs: Runs) -> Iterator[str]:
 
 def _outcome(controller: Controller, run: Simulation) -> Outcome:
     result = run.result()
-    figures = {key: result[key] for key in ("requested_units", "throttled_units", "cost_usd")}
+    figures = {key: result[key] for key in ("requested_units", "throttled_units", "cost_usd", "cost_by_the_hour_usd")}
     return Outcome(controller, **figures, changes=len(result["changes"]), messages=len(result["notifications"]))
 
 

@@ -6,6 +6,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from throttle_guard_sim.cloud.bill import Bill
 from throttle_guard_sim.scenario import Assumptions, IndexSpec, SideSpec, TableSpec
 
 STEP_SECONDS = 5
@@ -179,12 +180,21 @@ class Table:
         self.resources = {None: Resource(self, None, spec, aws)} | {
             index.name: Resource(self, index.name, index, aws) for index in spec.indexes
         }
-        self.requested_units = self.throttled_units = self.cost_usd = 0.0
+        self.requested_units = self.throttled_units = 0.0
+        self.bill = Bill()
         self.on_throttling: Callable[[Throttling], None] | None = None
         self.advance_replicas: Callable[[float], None] | None = None  # replicas are played together
         self.old_maximums: dict[Lane, int | None] = {}  # what a replica goes on showing while its maximums change
         # The milliseconds that its writes took to be replicated, by receiving Region and minute.
         self.latencies: defaultdict[str, dict[int, list[float]]] = defaultdict(dict)
+
+    @property
+    def cost_usd(self) -> float:
+        return self.bill.by_the_second_usd
+
+    @property
+    def cost_by_the_hour_usd(self) -> float:
+        return self.bill.by_the_hour_usd()
 
     @property
     def lanes(self) -> list[Lane]:
@@ -302,13 +312,14 @@ class Table:
         for lane in lanes:
             served = tables_units * lane.spec.share
             if not self.on_demand:
-                self.cost_usd += lane.capacity * seconds / 3600 * USD_PER_UNIT_HOUR[lane.direction]
+                usd_per_hour = lane.capacity * USD_PER_UNIT_HOUR[lane.direction]
+                self.bill.charge_capacity(lane, usd_per_hour, self._start + second, seconds)
                 full = lane.capacity * self._aws.burst_credit_seconds
                 # A share's rounding error must not give a full index a crumb of credit, and so a burst at every step.
                 unused = 0 if math.isclose(served, lane.capacity) else lane.capacity - served
                 lane.credit = max(0, min(full, lane.credit + unused * seconds))
                 continue
-            self.cost_usd += served * seconds * USD_PER_REQUEST_UNIT[lane.direction]
+            self.bill.charge_usage(served * seconds * USD_PER_REQUEST_UNIT[lane.direction])
             warm = min(int(2 * served), self._aws.table_quota)
             if warm > (lane.warming[-1][1] if lane.warming else lane.warm):
                 lane.warming.append((second + WARMING_SECONDS, warm))

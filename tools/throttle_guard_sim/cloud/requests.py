@@ -98,7 +98,7 @@ class Requests:
             tally.requested_units += units
             tally.served_units += units
             if table.on_demand:
-                table.cost_usd += units * USD_PER_REQUEST_UNIT[lane.direction]
+                table.bill.charge_usage(units * USD_PER_REQUEST_UNIT[lane.direction])
 
     def _count_call(self, table: Table, operation: str, charged: Iterable[Lane]) -> None:
         """A call is one sample of its latency, and of each lane's consumed capacity, however many items it has."""

@@ -154,7 +154,7 @@ class TableUpdate:
         self._account.later(self._account.aws.update_seconds, self.table, land)
 
     def _prewarm(self, lane: Lane, units: int) -> None:
-        self.table.cost_usd += (units - lane.warm) * USD_PER_UNIT_HOUR[lane.direction]
+        self.table.bill.charge_usage((units - lane.warm) * USD_PER_UNIT_HOUR[lane.direction])
         lane.resource.warmings += 1
 
         def land() -> None:
