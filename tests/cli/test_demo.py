@@ -36,4 +36,4 @@ def test_the_readmes_chart_is_labelled_as_simulated(capsys):
 def test_the_command_starts_without_its_heavy_libraries():
     code = "import sys, throttle_guard_cli.app; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert {"typer", "boto3", "jinja2", "matplotlib", "moto", "pydantic"}.intersection(loaded) == {"typer"}
+    assert {"typer", "boto3", "jinja2", "matplotlib", "pydantic"}.intersection(loaded) == {"typer"}

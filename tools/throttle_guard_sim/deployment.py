@@ -106,7 +106,7 @@ class Deployment:
         # Triggers and resolves.
         self.pager: list[Notification] = region.sns.kept_apart.setdefault(self._in_region(PAGER_TOPIC), [])
         self.is_running = True
-        region.items.answer("CreateTable", dict(ledger_table.DEFINITION))
+        region.items.create_table(dict(ledger_table.DEFINITION))
         self._clock.while_running = self._captured
         region.events.on_event = self.deliver
         region.sqs.on_message = self._deliver_reminder

@@ -28,7 +28,7 @@ class Region:
         self, account: Account, wire: Wire, global_tables: GlobalTables, alarm_queries: Mapping[str, str]
     ) -> None:
         self.name, self.account, self.wire, clock = account.region, account, wire, account.clock
-        self.dynamodb, self.items = DynamoDB(account, global_tables), ItemStore(self.name)
+        self.dynamodb, self.items = DynamoDB(account, global_tables), ItemStore()
         self.scaling = AutoScaling(account)
         self.scaling.on_registered = global_tables.replicate_bounds
         self.metrics, self.events, self.sns = Metrics(account), EventBridge(account), Sns(account)
@@ -68,8 +68,7 @@ class Region:
     def answer(self, call: Call) -> Json:
         if self.account.aws.call_seconds:
             self.account.clock.sleep(self.account.aws.call_seconds)
-        holds_items = call.service == "dynamodb" and self.items.has(call.request.get("TableName", ""))
-        if holds_items or call.operation == "GetItem":  # from a missing table, it fails as AWS does
+        if self.items.can_answer(call.operation, call.request):
             return self.items.answer(call.operation, call.request)
         for service in self._services.get(call.service, ()):
             if operation := getattr(service, xform_name(call.operation), None):
