@@ -79,6 +79,7 @@ def measure(mode: str, indexes: int) -> Visits:
     scenario = {"minutes": surge_ends + RECOVERY_MINUTES, "config": {"default_profile": "full"}, "tables": [table]}
     with (
         patch.object(reconcile, "_visit", stopwatch.timing(reconcile._visit)),
+        patch.object(Wire, "takes_short_cuts", False),  # botocore's work on a request is part of a visit
         patch.object(Wire, "_respond", stopwatch.leaving_out(Wire._respond)),
         patch.object(VirtualClock, "sleep", stopwatch.leaving_out(VirtualClock.sleep)),
     ):

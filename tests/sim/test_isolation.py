@@ -3,6 +3,7 @@
 import socket
 
 import pytest
+from botocore.exceptions import ParamValidationError
 
 LOAD = "write = { maximum = 100, traffic = [[0, 300]] }"
 
@@ -35,6 +36,27 @@ def test_a_reply_of_the_wrong_shape_is_an_error(orders):
     wire.interceptors.append(lambda answer, call: {"Tables": []})
     with pytest.raises(AssertionError, match="ListTables is malformed"):
         wire.session().client("dynamodb").list_tables()
+
+
+def test_a_malformed_reply_is_an_error_after_a_good_one_too(orders):
+    wire = orders("on-demand").region.wire
+    client = wire.session().client("dynamodb")
+    client.list_tables()
+    wire.interceptors.append(lambda answer, call: {"TableNames": ["orders", 7]})
+    for _ in range(2):
+        with pytest.raises(AssertionError, match="ListTables is malformed"):
+            client.list_tables()
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"Limit": 0}, {"Limit": "5"}, {"Limit": 5.0}, {"ExclusiveStartTableName": "ab"}, {"Limits": 5}]
+)
+def test_a_malformed_request_is_an_error_after_a_good_one_too(orders, wrong):
+    client, good = orders("on-demand").region.wire.session().client("dynamodb"), {"ExclusiveStartTableName": "abc"}
+    client.list_tables(**good, Limit=5)
+    for _ in range(2):
+        with pytest.raises(ParamValidationError):
+            client.list_tables(**good | {"Limit": 5} | wrong)
 
 
 @pytest.mark.parametrize(

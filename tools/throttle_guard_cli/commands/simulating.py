@@ -27,7 +27,6 @@ def simulate(
     """Play a scenario against simulated AWS, with and without the guard."""
     from throttle_guard_cli.assumptions import overridden, read_overrides
     from throttle_guard_cli.playing import parse_controllers, play
-    from throttle_guard_cli.report.html import write_page
     from throttle_guard_cli.report.simulated import refused_changes, simulated_page, simulated_section
     from throttle_guard_cli.report.terminal import print_section
     from throttle_guard_sim.scenario import load_scenario
@@ -42,6 +41,8 @@ def simulate(
     else:
         print_section(section)
     if report:
+        from throttle_guard_cli.report.html import write_page
+
         write_page(simulated_page("throttle-guard simulate", section), report)
 
 

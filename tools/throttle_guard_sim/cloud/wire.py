@@ -10,10 +10,10 @@ import botocore.session
 from botocore.awsrequest import AWSResponse
 from botocore.exceptions import ConnectionError, HTTPClientError
 from botocore.loaders import Loader
-from botocore.validate import ParamValidator, ValidationErrors
 
 from throttle_guard_sim.cloud.account import Json, RefusedError
 from throttle_guard_sim.cloud.clock import VirtualClock
+from throttle_guard_sim.cloud.short_cuts import check_reply, take_short_cuts
 from throttle_guard_sim.scenario import REGION
 
 _RETRIED_CODES = (
@@ -41,6 +41,8 @@ Interceptor = Callable[[Answer, Call], Json]  # may watch, delay, refuse or alte
 class Wire:
     """Carries the calls that are made from one Region, whichever Region they are bound for."""
 
+    takes_short_cuts = True  # without them, a new session's clients do all of botocore's work on a request
+
     def __init__(self, clock: VirtualClock, answer: Answer, region: str) -> None:
         self._clock, self._answer, self._region = clock, answer, region
         self.interceptors: list[Interceptor] = []  # the last is the outermost
@@ -53,6 +55,8 @@ class Wire:
         core.register_component("data_loader", _loader())
         core.register("before-parameter-build", _keep_request)  # type: ignore[arg-type]
         core.register("before-call", self._respond)  # type: ignore[arg-type]
+        if self.takes_short_cuts:
+            take_short_cuts(core)
         return boto3.Session("simulated", "simulated", region_name=self._region, botocore_session=core)
 
     def _respond(self, model: Any, context: Json, **_: Any) -> tuple[AWSResponse, Json]:
@@ -61,11 +65,10 @@ class Wire:
         status, attempts = 200, config.retries.get("total_max_attempts", 3)
         try:
             reply = self._with_retries(call, attempts)
-            if (report := _ReplyValidator().validate(reply, model.output_shape)).has_errors():
-                raise AssertionError(f"The simulated {call.operation} is malformed: {report.generate_report()}")
+            check_reply(model, reply)
         except RefusedError as error:
             status, reply = error.status, {"Error": {"Code": error.code, "Message": error.message}, **error.fields}
-        return AWSResponse("", status, {}, None), reply | {"ResponseMetadata": {"HTTPStatusCode": status}}  # type: ignore[arg-type]
+        return _http_response(status), reply | {"ResponseMetadata": {"HTTPStatusCode": status}}
 
     def _with_retries(self, call: Call, attempts: int) -> Json:
         """Answering here skips botocore's own retries, so these stand in for them, at their longest backoff."""
@@ -87,19 +90,11 @@ def _keep_request(params: Json, context: Json, **_: Any) -> None:
 
 
 @cache
+def _http_response(status: int) -> AWSResponse:
+    return AWSResponse("", status, {}, None)  # type: ignore[arg-type]
+
+
+@cache
 def _loader() -> Loader:
     """Sessions share the service models, which are slow to read."""
     return Loader()
-
-
-class _ReplyValidator(ParamValidator):
-    def _validate_list(self, param: Any, shape: Any, errors: ValidationErrors, name: str) -> None:
-        # The points of a series are all made alike, and checking each would double a simulation's time.
-        is_series = shape.name in ("Timestamps", "DatapointValues")
-        super()._validate_list(param[:1] if is_series else param, shape, errors, name)  # type: ignore[misc]
-
-    def _validate_integer(self, param: Any, shape: Any, errors: ValidationErrors, name: str) -> None:
-        if not name.endswith("NumberOfDecreasesToday"):  # DynamoDB itself answers 0, below its model's minimum
-            super()._validate_integer(param, shape, errors, name)  # type: ignore[misc]
-
-    _validate_long = _validate_integer
