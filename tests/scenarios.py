@@ -8,6 +8,8 @@ from throttle_guard_sim.cloud.account import ACCOUNT, RefusedError
 from throttle_guard_sim.scenario import Scenario
 from throttle_guard_sim.simulation import Controller, Simulation
 
+BILLS = ("cost_usd", "cost_by_the_hour_usd")
+
 
 def surge(low, high, start=5, end=25):
     return [[0, low], [start, low], [start, high], [end, high], [end, low]]
@@ -100,6 +102,11 @@ def text(simulation, **attributes):
 def throttled_share(simulation):
     result = simulation.result()
     return result["throttled_units"] / result["requested_units"]
+
+
+def extra_usd(guarded, alone):
+    """What the guard adds to a result, on whichever bill that is more."""
+    return max(guarded[bill] - alone[bill] for bill in BILLS)
 
 
 def pages(simulation, region=None):

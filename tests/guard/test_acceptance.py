@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.guard.expectations import expectations_in, failure
+from tests.scenarios import extra_usd
 from throttle_guard_sim.scenario import load_scenario
 from throttle_guard_sim.simulation import Controller, Simulation
 
@@ -34,6 +35,7 @@ def facts_of(scenario, controller):
         "times": lambda setting: [change["second"] for change in changes_to(setting)],
         "values": lambda setting: [change["to"] for change in changes_to(setting)],
         "fewer": none.throttled_units / max(1, guard.throttled_units),
+        "extra_usd": extra_usd(vars(guard), vars(none)),
         "pages": sum(sent["severity"] == "page" for sent in guard.notifications),
         "text": "\n".join(sent["subject"] + "\n" + sent["body"] for sent in guard.notifications),
     }
