@@ -1,46 +1,10 @@
 """Rules of thumb that hold for any table. Each is true if the guard kept to it, and takes nothing from the guard."""
 
 import math
-from dataclasses import dataclass
 
-from tests.survey.tables import BUDGET_HOURS, FIRST_WAVE_MINUTE, Table
+from tests.survey.tables import BUDGET_HOURS, FIRST_WAVE_MINUTE
 
-LOST_MINUTES_PER_WAVE = 7  # late metrics and a slow change, with time for a second raise
 HOLD_MINUTES = 90  # how long a raise may outlast the load
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """A table, and its results without and with the guard, in the form of `simulate --json`."""
-
-    table: Table
-    alone: dict
-    guarded: dict
-
-    @property
-    def extra_usd(self):
-        return self.guarded["cost_usd"] - self.alone["cost_usd"]
-
-    @property
-    def daily_budget_usd(self):
-        return BUDGET_HOURS * self.table.hourly_budget_usd
-
-    @property
-    def lost_minutes(self):
-        """The throttled units, in minutes of the peak."""
-        return self.guarded["throttled_units"] / self.table.peak / 60
-
-    @property
-    def was_served(self):
-        return self.lost_minutes <= LOST_MINUTES_PER_WAVE * len(self.table.waves.starts)
-
-    @property
-    def pages(self):
-        return sum(message["severity"] == "page" for message in self.guarded["notifications"])
-
-    @property
-    def has_switched(self):
-        return any(change["setting"] == "mode" for change in self.guarded["changes"])
 
 
 def _raised_hours(table):
@@ -145,7 +109,3 @@ RULES = (
     pages_sparingly,
     names_no_false_cause,
 )
-
-
-def broken_rules(outcome):
-    return [rule.__name__ for rule in RULES if not rule(outcome)]

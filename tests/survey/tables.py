@@ -1,12 +1,10 @@
 """Draws an ordinary table and its load by seed. `python -m tests.survey.tables 17` prints one as a scenario file."""
 
-import argparse
 import math
 from dataclasses import dataclass
 from random import Random
 
-import tomli_w
-
+from tests.seeds import print_scenario_file
 from throttle_guard_sim.cloud.physics import ON_DEMAND_WARM_UNITS, USD_PER_REQUEST_UNIT, USD_PER_UNIT_HOUR
 
 FIRST_WAVE_MINUTE = 20
@@ -194,11 +192,5 @@ def _config(profile, hourly_usd):
     return {"default_profile": "drawn", "daily_budget_usd": 2000, "profiles": {"drawn": {"extends": profile} | budgets}}
 
 
-def scenario_file(seed):
-    return tomli_w.dumps(draw_table(seed).scenario)
-
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description="Print the scenario file of one of the survey's seeds.")
-    parser.add_argument("seed", type=int)
-    print(scenario_file(parser.parse_args().seed), end="")
+    print_scenario_file(draw_table)

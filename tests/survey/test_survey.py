@@ -1,55 +1,23 @@
-"""Plays ordinary tables, drawn by seed, and judges the guard by the rules. `make soak` sets RUNS; SEED=n plays one."""
+"""Plays ordinary tables, drawn by seed, and judges the guard by the rules."""
 
-import os
-from concurrent.futures import ProcessPoolExecutor
+from tests.seeds import Judge, only_in_the_soak, with_a_few_seeds, with_and_without_the_hook
+from tests.survey.outcome import play
+from tests.survey.rules import RULES
+from tests.survey.tables import draw_table
 
-import pytest
-
-from tests.survey.rules import Outcome, broken_rules
-from tests.survey.tables import draw_table, scenario_file
-from throttle_guard_sim.scenario import Scenario, load_scenario
-from throttle_guard_sim.simulation import Controller, Simulation
-
-FEW_SEEDS = [int(os.environ["SEED"])] if "SEED" in os.environ else range(6)
-RUNS_PER_SEED = 4  # the soak plays one table here for so many runs of the fault simulation
-LEAST_PASSING_PERCENT = 99  # a rule of thumb can be unfair to a rare table
-HELP = (
-    "Play one with: SEED=n .venv/bin/pytest tests/survey\n"
-    "Print its scenario file with: .venv/bin/python -m tests.survey.tables n"
-)
+SURVEY = Judge(draw_table, play, RULES)
 
 
-def rules_broken_on(seed, controller):
-    table = draw_table(seed)
-    scenario = Scenario.model_validate(table.scenario)
-    alone, guarded = (Simulation(scenario, each).run().result() for each in (Controller.NONE, controller))
-    return broken_rules(Outcome(table, alone, guarded))
-
-
-@pytest.mark.parametrize("controller", [Controller.GUARD, Controller.GUARD_HOOK])
-@pytest.mark.parametrize("seed", FEW_SEEDS)
+@with_and_without_the_hook
+@with_a_few_seeds(6)
 def test_the_guard_keeps_to_every_rule(seed, controller):
-    assert rules_broken_on(seed, controller) == [], HELP
+    assert SURVEY.rules_broken_on(seed, controller) == [], SURVEY.help
 
 
-@pytest.mark.skipif("RUNS" not in os.environ, reason="part of `make soak`")
+@only_in_the_soak
 def test_the_guard_keeps_to_every_rule_on_nearly_every_table():
-    seeds = range(max(1, int(os.environ["RUNS"]) // RUNS_PER_SEED))
-    controllers = [Controller.GUARD_HOOK if seed % 4 == 3 else Controller.GUARD for seed in seeds]
-    with ProcessPoolExecutor() as pool:
-        plays = [pool.submit(rules_broken_on, *play) for play in zip(seeds, controllers, strict=True)]
-    failures = []
-    for seed, controller, play in zip(seeds, controllers, plays, strict=True):
-        assert not play.exception(), f"Seed {seed} does not play with {controller}: {play.exception()!r}\n{HELP}"
-        if broken := play.result():
-            failures.append(f"Seed {seed} with {controller} breaks {', '.join(broken)}")
-    passed = len(seeds) - len(failures)
-    print(f"{passed} of {len(seeds)} tables keep to every rule.", *failures, HELP, sep="\n")
-    assert 100 * passed >= LEAST_PASSING_PERCENT * len(seeds)
+    SURVEY.check_nearly_every_seed(runs_per_seed=4)
 
 
 def test_a_printed_scenario_file_is_the_scenario_that_is_played(tmp_path):
-    path = tmp_path / "drawn.toml"
-    for seed in range(100):
-        path.write_text(scenario_file(seed))
-        assert load_scenario(path) == Scenario.model_validate(draw_table(seed).scenario)
+    SURVEY.check_printed_files(tmp_path)
