@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
+from tests.scenarios import extra_usd
 from tests.survey.tables import BUDGET_HOURS, Table
 from throttle_guard_sim.scenario import Scenario
 from throttle_guard_sim.simulation import Controller, Simulation
 
 LOST_MINUTES_PER_WAVE = 7  # late metrics and a slow change, with time for a second raise
+LONGEST_STAY_HOURS = 28  # on demand: a day, and time for the way back
 
 
 @dataclass(frozen=True)
@@ -16,9 +18,15 @@ class Outcome:
     table: Table
     alone: dict
     guarded: dict
+    last_drift: list  # once a table that was switched has had time to return
 
     @property
     def extra_usd(self):
+        """On whichever bill that is more."""
+        return extra_usd(self.guarded, self.alone)
+
+    @property
+    def extra_usd_by_the_second(self):
         return self.guarded["cost_usd"] - self.alone["cost_usd"]
 
     @property
@@ -40,10 +48,27 @@ class Outcome:
 
     @property
     def has_switched(self):
-        return any(change["setting"] == "mode" for change in self.guarded["changes"])
+        return _has_switched(self.guarded)
 
 
 def play(table, controller):
     scenario = Scenario.model_validate(table.scenario)
-    alone, guarded = (Simulation(scenario, each).run().result() for each in (Controller.NONE, controller))
-    return Outcome(table, alone, guarded)
+    alone, simulation = Simulation(scenario, Controller.NONE).run().result(), Simulation(scenario, controller).run()
+    guarded = simulation.result()
+    if _has_switched(guarded):
+        _wait_for_the_way_back(simulation)
+    return Outcome(table, alone, guarded, simulation.result()["drift"])
+
+
+def _has_switched(result):
+    return any(change["setting"] == "mode" for change in result["changes"])
+
+
+def _wait_for_the_way_back(simulation):
+    """The usual load goes on. Most of the timer's ticks are lost, which saves time and must not matter."""
+    deadline = simulation.now() + LONGEST_STAY_HOURS * 3600
+    while simulation.owner.drift() and simulation.now() < deadline:
+        simulation.guard.is_running = False
+        simulation.sleep(8 * 60)  # any longer, and the guard would take its timer for broken
+        simulation.guard.is_running = True
+        simulation.sleep(60)

@@ -51,7 +51,7 @@ def wastes_little(outcome):
         fair_usd += usd_per_hour * _raised_hours(table)
         if table.profile == "full":
             fair_usd += 3 * side.provisioned_usd_per_hour  # pre-warming a unit costs what an hour of it does
-    return outcome.extra_usd <= fair_usd
+    return outcome.extra_usd_by_the_second <= fair_usd
 
 
 def warms_to_at_most_three_times_the_peak(outcome):
@@ -66,8 +66,7 @@ def warms_to_at_most_three_times_the_peak(outcome):
 
 
 def gives_back(outcome):
-    """A table that was switched to on-demand may stay so for longer than the scenario lasts."""
-    return outcome.has_switched or not outcome.guarded["drift"]
+    return not outcome.last_drift
 
 
 def changes_nothing_when_observing(outcome):
