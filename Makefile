@@ -34,9 +34,9 @@ test: setup lint ## Lint, types, import rules, tests and synthesis
 	cd $(JS) && npm test --silent
 	$(BIN)/pytest -n auto --dist loadgroup
 
-soak: .venv/.installed ## Thousands of seeded runs with faults, a death at every call, and the survey
+soak: .venv/.installed ## Thousands of seeded runs with faults, a death at every call, the survey, and drawn days
 	RUNS=$(or $(RUNS),2000) $(BIN)/pytest -n auto --quiet tests/faults
-	RUNS=$(or $(RUNS),2000) $(BIN)/pytest --quiet -rP tests/survey
+	RUNS=$(or $(RUNS),2000) $(BIN)/pytest --quiet -rP tests/survey tests/days
 
 bench: setup ## Compare the guard with the alternatives, on the project's scenarios or on SCENARIOS=folder
 	$(BIN)/python -m bench $(if $(SCENARIOS),"$(SCENARIOS)")
