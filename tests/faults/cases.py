@@ -7,10 +7,8 @@ from hypothesis import strategies as st
 
 from tests import scenarios
 from tests.faults.injection import KINDS
+from tests.faults.loads import traffic
 
-ROUGH_MINUTES = 45  # faults, meddling and most loads are over by then
-RUNAWAY_MINUTES = 125  # long enough for a page to be repeated
-JOB_MINUTES = 14  # from run to run; any closer, and they would be one surge
 TAGS = (*("reversible", "eager", "tight") * 2, "anticipating", "full", "observe", "off", None, "no-such")
 TABLE_KINDS = ("maximum", "maximum", "fixed", "scaled", "scaled", "pinned", "bursts", "cold", "hot", "quota")
 MEDDLING_KINDS = ("setting", "setting", "setting", "mode", "tag", "profile", "index", "recreate")
@@ -29,6 +27,10 @@ LAGS = (
 MEASURED_MINUTE = 5  # a first minute can be queried by then, at any of those lags
 # Burst credit serves these. An on-demand maximum of the same capacity would not.
 READ_SPIKES = {"capacity": 1500, "warm": 12_000, "traffic": [*scenarios.surge(50, 6000, 33, 34), [45, 50], [45, 0]]}
+# It holds 85% of the account's quota, which the other tables are then given on top.
+BIG_SIDE = {"capacity": 34_000, "traffic": [[0, 1], [45, 1], [45, 0]]}
+BIG_TABLE, BIG_TABLES_QUOTA = {"name": "big", "mode": "provisioned", "read": BIG_SIDE, "write": BIG_SIDE}, 40_000
+start_minutes = st.sampled_from([0, 0, 10, 25, 40, 50, 55])  # CloudWatch has some points only every fifth minute
 minutes = st.integers(3 * 60, 35 * 60).map(lambda seconds: seconds / 60)
 
 
@@ -70,6 +72,7 @@ class Case:
     meddling: tuple[Meddling, ...] = ()
     seed: int = 0
     absences: tuple[Absence, ...] = ()
+    start_minute: int = 0  # of the clock hour; every other minute counts from then
 
     @property
     def replica_changes(self):
@@ -92,21 +95,6 @@ class Case:
         """By meddling, or by a scheduled action."""
         spec = next(spec for spec in self.scenario["tables"] if spec["name"] == table)
         return self.is_meddled_with(table) or any("scheduled" in side.get("auto_scaling", ()) for side in _sides(spec))
-
-
-@st.composite
-def traffic(draw, low, earliest, factors=(3, 8, 25)):
-    start, high = draw(st.integers(earliest, 8)), low * draw(st.sampled_from(factors))
-    end = start + draw(st.integers(2, 18))
-    points = [[0, low], [start, low], [start + draw(st.sampled_from([0, 0, 2])), high], [end, high], [end, low]]
-    if draw(st.integers(0, 3)) == 3:  # it outlasts a tight budget
-        return [*points[:3], [RUNAWAY_MINUTES, high], [RUNAWAY_MINUTES, 0]]
-    if draw(st.integers(0, 3)) == 3:  # a job that is learned while the faults last, and then stops
-        runs = [scenarios.surge(low, high, at, at + 2)[1:] for at in range(start, RUNAWAY_MINUTES - 2, JOB_MINUTES)]
-        return [[0, low], *(point for run in runs for point in run), [RUNAWAY_MINUTES, low], [RUNAWAY_MINUTES, 0]]
-    if draw(st.booleans()):
-        points += scenarios.surge(low, high, end + 11, end + 14)[1:]
-    return [*points, [ROUGH_MINUTES, low], [ROUGH_MINUTES, 0]]
 
 
 @st.composite
@@ -177,7 +165,20 @@ def _scaled(settings, factor):
 
 
 @st.composite
-def configs(draw, names):
+def known_peak(draw, spec, start_minute):
+    """The load may fall short of it, or pass it. It begins late enough for the indexes' shares to be measured first."""
+    hour, minute = divmod(start_minute + draw(st.integers(25, 40)), 60)
+    start = {"date": "2027-01-04", "time": f"{hour}:{minute:02}", "timezone": "UTC"}
+    factor = draw(st.sampled_from([3, 8, 25]))
+    units = {f"{each}s": factor * spec[each]["traffic"][0][1] for each in ("read", "write") if each in spec}
+    size = draw(st.sampled_from([units, units, units, {"factor": factor}]))
+    return {"table": spec["name"], **start, "minutes": draw(st.sampled_from([10, 30, 80])), **size}
+
+
+@st.composite
+def configs(draw, tables, start_minute):
+    # A known peak is a reason to buy capacity, so it would hide what is bought for a hot key.
+    cool = [spec for spec in tables if not any("hot_key_share" in side for side in _sides(spec))]
     tight = {"extends": "full", "switches_per_day": 4, "max_extra_usd_per_hour": draw(st.sampled_from([0.3, 1, 4]))}
     return {
         "daily_budget_usd": draw(st.sampled_from([200, 200, 2.5])),
@@ -185,7 +186,8 @@ def configs(draw, names):
             "eager": {"extends": "full", "switches_per_day": 4},
             "tight": tight | {"max_extra_usd_per_day": draw(st.sampled_from([0.6, 2]))},
         },
-        "tables": {names[0]: "eager"} if draw(st.integers(0, 5)) == 5 else {},
+        "tables": {tables[0]["name"]: "eager"} if draw(st.integers(0, 5)) == 5 else {},
+        "peaks": [draw(known_peak(spec, start_minute)) for spec in cool if draw(st.integers(0, 3)) == 3],
     }
 
 
@@ -213,15 +215,18 @@ def meddling(names, kinds=MEDDLING_KINDS):
 @st.composite
 def cases(draw):
     names = [f"table-{number}" for number in range(draw(st.sampled_from([1, 1, 2, 3])))]
-    config = draw(configs(names))
-    tables = [draw(table(name)) for name in names]
-    aws = draw(assumptions(tables))
+    tables, start_minute = [draw(table(name)) for name in names], draw(start_minutes)
+    config, aws = draw(configs(tables, start_minute)), draw(assumptions(tables))
+    if draw(st.integers(0, 7)) == 7:
+        aws["account_quota"] = BIG_TABLES_QUOTA + sum(map(_provisioned_units, tables))
+        tables.append(BIG_TABLE)
     return Case(
         scenario={"tables": tables, "config": config, "aws": aws},
         has_hook=draw(st.booleans()),
         faults=tuple(draw(st.lists(faults(), max_size=4))),
         meddling=tuple(draw(st.lists(meddling(names), max_size=3))),
         seed=draw(st.integers(0, 2**16)),
+        start_minute=start_minute,
     )
 
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from hypothesis import strategies as st
 
 from tests.faults.cases import (
-    RUNAWAY_MINUTES,
     SCALING_TARGETS,
     TAGS,
     Absence,
@@ -14,8 +13,10 @@ from tests.faults.cases import (
     configs,
     faults,
     meddling,
+    start_minutes,
     table,
 )
+from tests.faults.loads import RUNAWAY_MINUTES
 from tests.scenarios import with_tag_profiles
 
 FIRST, SECOND, THIRD = "us-east-1", "eu-west-1", "ap-south-1"
@@ -81,6 +82,8 @@ def global_cases(draw):
         "write_bounds_replicate": draw(one_in(4)),
         "write_maximum_resets_reads": draw(st.booleans()),
     }
+    start_minute = draw(start_minutes)
+    config = with_tag_profiles(draw(configs([spec], start_minute)))
     spec, peer = draw(sides_in_a_peer(spec, may_differ=not aws["write_bounds_replicate"]))
     if draw(one_in(5)):
         peer["tags"] = {"throttle-guard": tag} if (tag := draw(st.sampled_from(TAGS))) else {}
@@ -90,7 +93,6 @@ def global_cases(draw):
         spec["global_table"] = draw(st.sampled_from(GLOBAL_KINDS))
 
     names = list(dict.fromkeys([FIRST, *replicas, *(change["to"] for change in changes)]))
-    config = with_tag_profiles(draw(configs([NAME])))
     home = draw(st.sampled_from(HOMES))
     regions = {name: {} for name in names}
     guarded = [FIRST, *(name for name in names[1:] if not draw(one_in(4)))]
@@ -116,4 +118,5 @@ def global_cases(draw):
         meddling=tuple(replace(each, region=draw(st.sampled_from(names))) for each in draw(some_meddling)),
         absences=(draw(absences),) if draw(one_in(3)) else (),
         seed=draw(st.integers(0, 2**16)),
+        start_minute=start_minute,
     )

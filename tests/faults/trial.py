@@ -10,13 +10,24 @@ from tests import scenarios
 from tests.faults import global_outcome_checks, outcome_checks
 from tests.faults.absences import Absences
 from tests.faults.call_checks import CallChecker
-from tests.faults.cases import ROUGH_MINUTES
 from tests.faults.global_call_checks import GlobalCallChecker
 from tests.faults.injection import Injector
+from tests.faults.loads import ROUGH_MINUTES
 from tests.faults.meddling import Meddler
+from throttle_guard_sim.scenario import Scenario
 from throttle_guard_sim.simulation import Controller, Simulation
 
 LONGEST_HOURS = 28
+
+
+class LateScenario(Scenario):
+    """It starts some minutes after midnight."""
+
+    start_minute: int
+
+    @property
+    def start(self):
+        return super().start + 60 * self.start_minute
 
 
 class WatchedGuard:
@@ -43,8 +54,8 @@ class WatchedGuard:
 class Trial:
     def __init__(self, case):
         self.case = case
-        rest = {key: value for key, value in case.scenario.items() if key != "tables"}
-        scenario = scenarios.scenario(*case.scenario["tables"], **rest)
+        config = scenarios.with_tag_profiles(case.scenario.get("config", {}))
+        scenario = LateScenario(**case.scenario | {"config": config}, minutes=120, start_minute=case.start_minute)
         self.simulation = Simulation(scenario, Controller.GUARD_HOOK if case.has_hook else Controller.GUARD)
         self.account, self.owner = self.simulation.account, self.simulation.owner
         self.names = list(self.account.tables)
