@@ -9,7 +9,7 @@ from aws_cdk import aws_kms as kms
 
 from throttle_guard.core import names, remedies
 from throttle_guard.core.config import Config, Profile
-from throttle_guard.core.settings.rules import Api
+from throttle_guard.core.settings import Api
 from throttle_guard_cdk.nag import acknowledge_wildcard
 
 # Any value will do, so that a table whose tag has moved to `observe` or `off` can still be restored.
@@ -37,7 +37,7 @@ class Permissions:
         """Allow what `profile` does on `tables`, a name or a glob. The CDK drops statements that repeat."""
         table = self._arn("dynamodb", f"table/{tables}")
         opted_in = "The configuration opts these tables in, by default, by a glob or by their tag."
-        apis = {api for name in profile.remedies for api in remedies.ALL[name].apis}
+        apis = {api for name in profile.remedies for api in remedies.apis(name)}
         if Api.UPDATE_TABLE in apis:
             self._allow(["dynamodb:UpdateTable"], [table], opted_in, conditions)
         if Api.REGISTER_SCALABLE_TARGET in apis:

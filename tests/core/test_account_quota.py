@@ -5,7 +5,7 @@ import pytest
 from tests.core import builders as build
 from tests.core.builders import INDEX_WRITES, NOW, READS, WRITES
 from throttle_guard.core import tuning
-from throttle_guard.core.cost import account_quota
+from throttle_guard.core.cost import quotas
 from throttle_guard.core.model.account import AccountState, Claim, ProvisionedTotal
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.table import MODE, Direction, Mode, SettingKind
@@ -26,7 +26,7 @@ def total_of(write_units, excluded_table=None):
 
 
 def room(total, **fields):
-    return account_quota.room(build.snapshot(TABLE, provisioned_total=total, **fields), TABLE, Direction.WRITE)
+    return quotas.room(build.snapshot(TABLE, provisioned_total=total, **fields), TABLE, Direction.WRITE)
 
 
 def test_the_room_is_unknown_without_the_accounts_total():
@@ -59,7 +59,7 @@ def test_another_tables_fresh_raise_takes_room_before_it_can_be_measured():
     ],
 )
 def test_a_change_claims_only_the_capacity_that_it_adds(change, write_units):
-    assert account_quota.added_units(TABLE, [change]) == {Direction.READ: 0, Direction.WRITE: write_units}
+    assert quotas.added_units(TABLE, [change]) == {Direction.READ: 0, Direction.WRITE: write_units}
 
 
 def test_a_return_from_on_demand_claims_all_of_its_capacity():
@@ -69,4 +69,4 @@ def test_a_return_from_on_demand_claims_all_of_its_capacity():
         build.change(WRITES.setting(SettingKind.CAPACITY), 0, 30, Motive.QUIET),
     ]
 
-    assert account_quota.added_units(build.on_demand(), changes) == {Direction.READ: 70, Direction.WRITE: 30}
+    assert quotas.added_units(build.on_demand(), changes) == {Direction.READ: 70, Direction.WRITE: 30}

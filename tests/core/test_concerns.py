@@ -11,7 +11,7 @@ from throttle_guard.core import tuning
 from throttle_guard.core.conditions.concerns import concerns
 from throttle_guard.core.config import FULL, OFF
 from throttle_guard.core.cost import recommend
-from throttle_guard.core.cost.budget import Budgets
+from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState
 from throttle_guard.core.model.blockers import NoRemedy, NoSuchIndex, Paused, TableIsGlobal

@@ -8,7 +8,7 @@ from tests.core.builders import INDEX_WRITES, NOW, READS, WRITES
 from throttle_guard.core import tuning
 from throttle_guard.core.config import FULL, OFF, REVERSIBLE
 from throttle_guard.core.cost import metering
-from throttle_guard.core.cost.budget import Budgets
+from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.floors import forecast
 from throttle_guard.core.model.blockers import Paused, SwitchTooSoon

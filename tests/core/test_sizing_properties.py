@@ -13,8 +13,10 @@ from tests.core.builders import NOW, WRITES
 from tests.core.plan_builders import PRICES
 from throttle_guard.core import remedies, settings, tuning
 from throttle_guard.core.config import RemedyName
-from throttle_guard.core.cost import account_quota, pricing
-from throttle_guard.core.cost.budget import ROUNDING_USD, Budgets
+from throttle_guard.core.cost import quotas
+from throttle_guard.core.cost import pricing
+from throttle_guard.core.cost.budgets import ROUNDING_USD
+from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.model.account import ProvisionedTotal
 from throttle_guard.core.model.blockers import Budget, Cap
 from throttle_guard.core.model.change import Motive, new_values
@@ -138,8 +140,8 @@ def test_no_raise_passes_a_cap(cases):
                 assert change.new <= profile.max_raise_factor * change.old, seed
             elif RemedyName.PREWARM not in profile.remedies or change.motive == Motive.CLIENT_REPORT:
                 assert change.new <= max(throughput.warm, throughput.max or 0, INITIAL_WARM_UNITS[side.direction]), seed
-        for direction, units in account_quota.added_units(table, planned.changes).items():
-            assert units <= max(0, account_quota.room(snapshot, table, direction)), seed
+        for direction, units in quotas.added_units(table, planned.changes).items():
+            assert units <= max(0, quotas.room(snapshot, table, direction)), seed
 
 
 def test_every_prefix_of_a_plan_fits_every_budget_in_whatever_order_it_is_made(cases):

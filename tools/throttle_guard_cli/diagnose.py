@@ -10,11 +10,11 @@ from throttle_guard.controller import observe, operator
 from throttle_guard.core import text, tuning
 from throttle_guard.core.assess import assess
 from throttle_guard.core.config import OBSERVE
-from throttle_guard.core.cost.budget import Budgets
+from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.durations import DAY, MINUTE
 from throttle_guard.core.inputs import InputError
 from throttle_guard.core.model.account import AccountState
-from throttle_guard.core.model.change import Cause
+from throttle_guard.core.model.change import Cause, new_values
 from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
@@ -78,8 +78,8 @@ def diagnose(inspection: Inspection, at: float | None) -> Findings:
     else:
         snapshot = learning.as_the_guard_sees_it(snapshot, state, past)
 
-    snapshot = observe.with_provisioned_total(context, snapshot, state)
     state, _ = assess(snapshot, state)
+    snapshot = observe.with_what_remedies_need(context, snapshot, state)
     incidents = [incident for incident in state.incidents if incident.throttles_per_minute]
     notes += _blips(snapshot, state)
     snapshot, hot_keys = _with_hot_keys(context, snapshot, incidents, notes)
@@ -88,7 +88,7 @@ def diagnose(inspection: Inspection, at: float | None) -> Findings:
         exposure = Budgets(inspection.snapshot, inspection.state).exposure
     else:
         plan, recorded = planner.plan(snapshot, state), []
-        exposure = Budgets(snapshot, state).exposure_after(plan.changes)
+        exposure = Budgets(snapshot, state).exposure_after(new_values(plan.changes))
     return Findings(
         scene=Scene(snapshot, state, context.region),
         usage=usage,
@@ -124,7 +124,7 @@ def _with_earlier_settings(
 
 
 def _as_of(context: Context, snapshot: Snapshot, state: TableState, moment: float) -> tuple[Snapshot, Usage]:
-    snapshot = observe.with_usage(context, replace(snapshot, now=moment, usage=None), state)
+    snapshot = observe.with_load(context, replace(snapshot, now=moment, usage=None), state, reads_the_past=False)
     if snapshot.usage is None:
         raise CommandError(text.failure(snapshot.usage_failure), Exit.AWS)
     return snapshot, snapshot.usage
@@ -140,9 +140,9 @@ def _ended_at(usage: Usage) -> float | None:
 
 def _blips(snapshot: Snapshot, state: TableState) -> list[str]:
     """A note for each side that is throttled too little, or too briefly so far, to be an incident."""
-    notes, intended = [], TableViews(snapshot.table, state).intended
+    notes, views = [], TableViews(snapshot.table, state)
     for side in snapshot.table.sides:
-        blip = None if state.incident(side) else diagnosis.diagnose(snapshot, state, intended, side)
+        blip = None if state.incident(side) else diagnosis.diagnose(snapshot, state, views, side)
         if blip and blip.is_tentative:
             notes.append(f"The {side} have only just met a partition's limit ({blip.cause}, so far). {blip.evidence}")
         elif blip:

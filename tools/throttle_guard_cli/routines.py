@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from throttle_guard.core import text
-from throttle_guard.core.config import WEEKDAYS, RemedyName
-from throttle_guard.core.cost.tradeoffs import Tradeoffs
+from throttle_guard.core import remedies, text
+from throttle_guard.core.config import WEEKDAYS
 from throttle_guard.core.durations import DAY, MINUTE, WEEK
+from throttle_guard.core.floors import routines
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.history import Routine, TrafficHistory
 from throttle_guard.core.model.snapshot import Snapshot
@@ -92,16 +92,15 @@ def judged(snapshot: Snapshot, state: TableState) -> list[Learned]:
 
 def _why_not(snapshot: Snapshot, state: TableState, history: TrafficHistory, routine: Routine) -> str | None:
     views = TableViews(snapshot.table, state)
-    tradeoffs = Tradeoffs(snapshot, state, views)
-    remedy = RemedyName.RAISE_MAXIMUM if views.owners.on_demand else RemedyName.RAISE_CAPACITY
-    if global_tables.never(snapshot, state, remedy, history.side, Motive.PEAK):
+    remedy = remedies.for_limits(views.owners)
+    if global_tables.permanent_blocker(snapshot, state, remedy, history.side, Motive.PEAK):
         return "this Region's guard may not raise that side of a global table."
     if remedy not in snapshot.profile.remedies:
         return f'the profile "{snapshot.profile.name}" does not have {remedy}.'
-    if routine not in tradeoffs.routines(history):
+    if routine not in routines.prepared_for(snapshot, state, views, history.side):
         return (
-            f"that would cost {text.usd(tradeoffs.preparing_usd(history.side, routine))} a run, and by "
-            f"saved_request_factor it saves {text.usd(tradeoffs.worth_usd(history.side, routine.loss_units))}."
+            f"that would cost {text.usd(routines.preparing_usd(snapshot, state, views, history.side, routine))} a run, and by "
+            f"saved_request_factor it saves {text.usd(routines.saved_usd(snapshot, state, history.side, routine))}."
         )
     if state.paused or snapshot.account.paused:
         return "the guard is paused."

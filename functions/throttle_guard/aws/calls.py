@@ -19,7 +19,7 @@ from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.table import MODE, Insights, Mode, SettingKind, Table
 from throttle_guard.core.names import QUOTA_CODES
 from throttle_guard.core.plan.batching import Call
-from throttle_guard.core.settings.rules import Api
+from throttle_guard.core.settings import Api
 
 NO_MAXIMUM = -1  # https://docs.aws.amazon.com/amazondynamodb/latest/APIReference/API_OnDemandThroughput.html
 # UpdateTable's structure for each kind of setting, and the name of its member for reads or for writes.
@@ -81,7 +81,7 @@ def _update_table(table: Table, call: Call) -> dict[str, Any]:
         structure, member = _FIELDS[setting.kind]
         members = resource.setdefault(structure, {})
         # ProvisionedThroughput needs both directions, so the one that does not change goes with its live value.
-        for sent in settings.rules_for(setting).sent_with(setting):
+        for sent in settings.sent_with(setting):
             members.setdefault(member.format(sent.side.direction.title()), settings.read(table, sent))
         members[member.format(setting.side.direction.title())] = NO_MAXIMUM if change.new is None else change.new
     if indexes:

@@ -1,7 +1,7 @@
 """Reads traffic from CloudWatch. Silent minutes are absent, and a failed query arrives inside a successful reply."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, TypeVar
@@ -108,7 +108,15 @@ def throttled_usage(aws: Clients, table: Table, now: float, seconds: float) -> U
     wanted = {side for side, count in totals.most_common(MOST_SIDES_IN_THE_PAST) if count}
     if not wanted:
         return Usage({}, since, now)
-    sides = {side: each for side, each in table.sides.items() if side in wanted or side == TABLE_WRITES}
+    return usage_of(aws, table, wanted, now, seconds)
+
+
+def usage_of(aws: Clients, table: Table, wanted: Collection[Side], now: float, seconds: float) -> Usage:
+    """Like `usage`, for only some sides. An index's writes cannot be understood without the table's."""
+    has_writes = any(side.direction == Direction.WRITE for side in wanted)
+    sides = {
+        side: each for side, each in table.sides.items() if side in wanted or (has_writes and side == TABLE_WRITES)
+    }
     return usage(aws, replace(table, sides=sides), now, seconds)
 
 

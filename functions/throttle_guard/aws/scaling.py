@@ -3,14 +3,17 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from cronsim import CronSim, CronSimError
+
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import QUOTA_MESSAGES, translated
-from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.table import ScheduledAction, Setting, Side, Table
 
 IDS_PER_CALL = 50
@@ -97,24 +100,44 @@ def with_policies(aws: Clients, table: Table) -> Table:
 
 
 @translated()
-def with_scheduled_actions(aws: Clients, table: Table, wanted: Iterable[Side]) -> Table:
+def with_scheduled_actions(aws: Clients, table: Table, wanted: Iterable[Side], now: float) -> Table:
     sides, paginator = dict(table.sides), aws.scaling.get_paginator("describe_scheduled_actions")
     for side in wanted:
         actions = [
             action for page in paginator.paginate(**target(table.name, side)) for action in page["ScheduledActions"]
         ]
-        sides[side] = sides[side]._replace(scheduled=tuple(map(_scheduled_action, actions)))
+        sides[side] = sides[side]._replace(scheduled=tuple(_scheduled_action(action, now) for action in actions))
     return replace(table, sides=sides)
 
 
-def _scheduled_action(action: Mapping[str, Any]) -> ScheduledAction:
-    expires_at = action["EndTime"].timestamp() if "EndTime" in action else math.inf
-    if once := re.fullmatch(r"at\((.+)\)", action["Schedule"]):
-        expires_at = datetime.fromisoformat(once[1]).replace(tzinfo=ZoneInfo(action.get("Timezone", "UTC"))).timestamp()
-    bounds = action.get("ScalableTargetAction", {})
-    return ScheduledAction(
-        action["ScheduledActionName"], bounds.get("MinCapacity"), bounds.get("MaxCapacity"), expires_at
-    )
+def _scheduled_action(action: Mapping[str, Any], now: float) -> ScheduledAction:
+    bounds, next_at = action.get("ScalableTargetAction", {}), _next_run(action, now)
+    if "EndTime" in action and action["EndTime"].timestamp() < max(now, next_at):
+        next_at = math.inf
+    return ScheduledAction(action["ScheduledActionName"], bounds.get("MinCapacity"), bounds.get("MaxCapacity"), next_at)
+
+
+def _next_run(action: Mapping[str, Any], now: float) -> float:
+    """Infinite if there is none, and 0 for a schedule that is not understood.
+
+    https://docs.aws.amazon.com/autoscaling/application/userguide/scheduled-scaling-using-cron-expressions.html
+    """
+    zone, started = ZoneInfo(action.get("Timezone", "UTC")), action.get("StartTime", action["CreationTime"]).timestamp()
+    form, _, expression = action["Schedule"].rstrip(")").partition("(")
+    with suppress(CronSimError, KeyError, ValueError):
+        if form == "at":
+            at = datetime.fromisoformat(expression).replace(tzinfo=zone).timestamp()
+            return at if at >= now - MINUTE else math.inf
+        if form == "rate":
+            count, unit = expression.split()
+            seconds = int(count) * {"minute": MINUTE, "hour": HOUR, "day": DAY}[unit.rstrip("s")]
+            return float(started + max(0, math.ceil((now - started) / seconds)) * seconds)
+        # AWS counts weekdays from 1 and not from 0, and adds a year. Without the year, a run is only ever too soon.
+        *fields, weekdays, _year = expression.replace("?", "*").split()
+        weekdays = re.sub(r"(?<![#/\d])\d", lambda day: str(int(day[0]) - 1), weekdays)
+        runs = CronSim(" ".join([*fields, weekdays]), datetime.fromtimestamp(max(now, started) - MINUTE, zone))
+        return next((run.timestamp() for run in runs), math.inf)
+    return 0
 
 
 @translated()

@@ -6,8 +6,10 @@ from contextlib import suppress
 from throttle_guard.aws import insights, metrics
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.controller.visit import Visit
+from throttle_guard.core import tuning
 from throttle_guard.core.config import RemedyName
-from throttle_guard.core.cost import modes
+from throttle_guard.core.cost import recommend
+from throttle_guard.core.cost.backtest import Load
 from throttle_guard.core.cost.pricing import HOURS_IN_A_MONTH
 from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model.change import Cause
@@ -78,13 +80,21 @@ def _advise_on_demand(visit: Visit) -> None:
     if any(state.was_told(dedupe.key, snapshot.now) for dedupe in (ON_DEMAND_ADVICE, WEEK_WAS_PRICED)):
         return
     prices = snapshot.config.prices
-    if not modes.is_on_demand_cheaper(prices, views.owners, usage):
+    loads = {side: Load(usage.since, [each.demand for each in minutes]) for side, minutes in usage.minutes.items()}
+    provisioned_usd, on_demand_usd = recommend.in_both_modes(prices, views.owners, loads)
+    if on_demand_usd >= tuning.CLEARLY_CHEAPER_SHARE * provisioned_usd:
         return
     claim_dedupe(state, WEEK_WAS_PRICED, snapshot.now)
     week = metrics.last_week(visit.context.aws, snapshot.table, usage)
     hours = max(map(len, week.minutes.values()))
-    if hours < LEAST_HOURS_PRICED or not modes.is_on_demand_cheaper(prices, views.owners, week):
+    loads = {
+        side: Load(week.since, [each.consumed for each in by_hour for _ in range(60)])
+        for side, by_hour in week.minutes.items()
+    }
+    provisioned_usd, on_demand_usd = (
+        HOURS_IN_A_MONTH * usd for usd in recommend.in_both_modes(prices, views.owners, loads)
+    )
+    if hours < LEAST_HOURS_PRICED or on_demand_usd >= tuning.CLEARLY_CHEAPER_SHARE * provisioned_usd:
         return
-    provisioned_usd, on_demand_usd = (HOURS_IN_A_MONTH * usd for usd in modes.in_both_modes(prices, views.owners, week))
     if provisioned_usd - on_demand_usd >= LEAST_MONTHLY_SAVING_USD:
         visit.record([OnDemandCheaper(hours, on_demand_usd, provisioned_usd)])

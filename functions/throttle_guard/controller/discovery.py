@@ -12,7 +12,7 @@ from throttle_guard.context import Context, log
 from throttle_guard.controller import observe
 from throttle_guard.core import remedies, tuning
 from throttle_guard.core.durations import MINUTE
-from throttle_guard.core.floors.forecast import passes_threshold
+from throttle_guard.core.floors.thresholds import is_passed
 from throttle_guard.core.model.account import AccountState, AgendaEntry, Deployment
 from throttle_guard.core.model.table import Replication
 from throttle_guard.core.names import LEDGER_NAME
@@ -126,7 +126,7 @@ def poll(context: Context, entries: list[AgendaEntry]) -> Poll:
         log.warning("Consumption could not be read", extra={"error": error.explanation})
         context.count("Failures")
         return Poll([], are_metrics_late=False)
-    nearing = [table for (table, side), units in thresholds.items() if passes_threshold(use[table, side], units, now)]
+    nearing = [table for (table, side), units in thresholds.items() if is_passed(use[table, side], units, now)]
     # Zeros arrive minutes late, so only a minute with traffic says how prompt the metrics are.
     newest = max((minute.end for minutes in use.values() for minute in minutes if minute.consumed), default=now)
     return Poll(list(dict.fromkeys(nearing)), are_metrics_late=newest < now - MINUTE - tuning.ARRIVAL_SECONDS)

@@ -10,9 +10,10 @@ from throttle_guard.context import log
 from throttle_guard.controller import observe, peers
 from throttle_guard.controller.visit import Visit
 from throttle_guard.core.assess import follow_table
-from throttle_guard.core.cost import account_quota
-from throttle_guard.core.cost.budget import Budgets
+from throttle_guard.core.cost import quotas
+from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.model.account import Claim
+from throttle_guard.core.model.change import new_values
 from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
@@ -70,7 +71,7 @@ def execute(visit: Visit, plan: Plan, call: Call) -> Result:
         return Result.FAILED
     log.info("Changed a table", extra={"table": state.table, "request": request._asdict(), "motive": call[0].motive})
     context.count("Changes")
-    visit.record(attempts.note_acceptance(visit.snapshot, state, call, plan.demands))
+    visit.record(attempts.note_acceptance(visit.snapshot, state, call, plan.floors))
 
     with suppress(AwsError):  # then the next visit confirms it
         _note_live_table(visit, _read_again(visit, live))
@@ -84,11 +85,11 @@ def _claim_turn(visit: Visit, call: Call) -> bool:
     """
     context, snapshot = visit.context, visit.snapshot
     views = TableViews(snapshot.table, visit.state)
-    added_units = account_quota.added_units(views.intended, call)
+    added_units = quotas.added_units(views.intended, call)
     claim = Claim(
         table=snapshot.table.name,
         at=max(context.clock.now(), snapshot.account.next_change_at),
-        usd=Budgets(snapshot, visit.state, views).claim_usd(call),
+        usd=Budgets(snapshot, visit.state, views).claim_usd(new_values(call)),
         peak=peak.key if (peak := visit.state.paying_peak) else None,
         units={direction: units for direction, units in added_units.items() if units},
     )

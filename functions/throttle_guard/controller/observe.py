@@ -10,13 +10,24 @@ from throttle_guard.context import Context
 from throttle_guard.controller import peers
 from throttle_guard.core import remedies, tuning
 from throttle_guard.core.config import OBSERVE, Profile, RemedyName
-from throttle_guard.core.cost import account_quota
+from throttle_guard.core.cost import quotas
+from throttle_guard.core.durations import DAY
+from throttle_guard.core.floors import readiness
 from throttle_guard.core.model.account import AccountState, ProvisionedTotal
 from throttle_guard.core.model.change import Cause, Change
 from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.snapshot import Snapshot
-from throttle_guard.core.model.state import Override, TableState
-from throttle_guard.core.model.table import MODE, SCALING_BOUNDS, Insights, Setting, SettingKind, Side, Table
+from throttle_guard.core.model.state import Override, SwitchPhase, TableState
+from throttle_guard.core.model.table import (
+    MODE,
+    SCALING_BOUNDS,
+    Insights,
+    ScheduledAction,
+    Setting,
+    SettingKind,
+    Side,
+    Table,
+)
 from throttle_guard.core.model.usage import LOAD_CHANGE_SECONDS, ThrottleReason, Usage
 from throttle_guard.core.names import LEDGER_NAME
 from throttle_guard.core.observe import peaks
@@ -84,7 +95,7 @@ def _with_schedules(context: Context, table: Table, state: TableState, *, is_fir
     sides = [side for side in table.sides if any(bound.side == side for bound in bounds)]
     try:
         if is_first_reading:
-            table = scaling.with_scheduled_actions(context.aws, table, sides)
+            table = scaling.with_scheduled_actions(context.aws, table, sides, context.clock.now())
     except AwsError as error:
         if error.fault != Fault.DENIED:  # if so, a scheduled change counts as a person's, which is the safe side
             raise
@@ -105,7 +116,19 @@ def _changed_insights_mode(context: Context, table: Table, override: Override) -
         return None
 
 
-def with_usage(context: Context, snapshot: Snapshot, state: TableState) -> Snapshot:
+def with_load(context: Context, snapshot: Snapshot, state: TableState, *, reads_the_past: bool = True) -> Snapshot:
+    """Add all that `assess` needs besides the settings."""
+    snapshot = _with_usage(context, snapshot, state)
+    if (usage := snapshot.usage) is None:
+        return snapshot
+    # None of these is needed at once. If one cannot be read, the last figures stay, and the next visit tries again.
+    for read in (_with_hourly_usage, *([_with_past_usage, _with_last_day] if reads_the_past else [])):
+        with suppress(AwsError):
+            snapshot = read(context, snapshot, state, usage)
+    return _with_provisioned_total(context, snapshot, state)
+
+
+def _with_usage(context: Context, snapshot: Snapshot, state: TableState) -> Snapshot:
     """Add the metrics. If they cannot be read the visit goes on without them, so that budgets are still kept."""
     table = snapshot.table
     if not table.exists or (snapshot.profile.is_off and not state.overrides):
@@ -129,28 +152,27 @@ def _is_at_the_owners_limit(usage: Usage, side: Side) -> bool:
     return any(minute.throttles and minute.reason in reasons for minute in usage.last(side, tuning.FRESH_MINUTES))
 
 
-def with_past_usage(context: Context, snapshot: Snapshot, state: TableState) -> Snapshot:
+def _with_past_usage(context: Context, snapshot: Snapshot, state: TableState, usage: Usage) -> Snapshot:
     """Add the weeks that CloudWatch holds, at the first visit with `anticipate`. Later surges are seen as they come."""
     table, now = snapshot.table, snapshot.now
     has_read = state.has_read_the_past and state.table_id == table.id
-    if has_read or not snapshot.profile.anticipate or snapshot.usage is None:
+    is_throttled = any(_is_at_the_owners_limit(usage, side) for side in table.sides)  # then a raise comes first
+    if has_read or is_throttled or not snapshot.profile.anticipate:
         return snapshot
-    if any(_is_at_the_owners_limit(snapshot.usage, side) for side in table.sides):
-        return snapshot  # the reading takes seconds, and a raise comes first
-    try:
-        return replace(snapshot, past_usage=metrics.throttled_usage(context.aws, table, now, tuning.LEARNING_SECONDS))
-    except AwsError:  # the next visit tries again
-        return snapshot
+    return replace(snapshot, past_usage=metrics.throttled_usage(context.aws, table, now, tuning.LEARNING_SECONDS))
 
 
-def with_hourly_usage(context: Context, snapshot: Snapshot, state: TableState) -> Snapshot:
+def _with_last_day(context: Context, snapshot: Snapshot, state: TableState, usage: Usage) -> Snapshot:
+    if not (sides := readiness.sides_to_read(snapshot, state)):
+        return snapshot
+    return replace(snapshot, last_day=metrics.usage_of(context.aws, snapshot.table, sides, snapshot.now, DAY))
+
+
+def _with_hourly_usage(context: Context, snapshot: Snapshot, state: TableState, usage: Usage) -> Snapshot:
     """Add the last week by the hour, if a peak is given as a factor over the usual load."""
-    if snapshot.usage is None or not peaks.needs_usual_load(snapshot, state):
+    if not peaks.needs_usual_load(snapshot, state):
         return snapshot
-    try:
-        return replace(snapshot, hourly_usage=peers.last_week(context, snapshot, snapshot.usage))
-    except AwsError:  # the last figures stay, and the next visit tries again
-        return snapshot
+    return replace(snapshot, hourly_usage=peers.last_week(context, snapshot, usage))
 
 
 def can_use_reports(snapshot: Snapshot) -> bool:
@@ -158,28 +180,24 @@ def can_use_reports(snapshot: Snapshot) -> bool:
     return snapshot.table.exists and may_raise
 
 
-def with_load_changes(context: Context, snapshot: Snapshot, state: TableState, has_reports: bool) -> Snapshot:
-    """Add the reported changes in load, if there may be any and the table's reports are believed."""
+def with_reports(context: Context, snapshot: Snapshot, state: TableState, are_new: bool) -> Snapshot:
+    """Add what the client hook has reported, if there may be anything and the table's reports are believed."""
     table, since = snapshot.table, snapshot.now - LOAD_CHANGE_SECONDS
-    if snapshot.now < state.reports_ignored_until or not (has_reports or state.load_changed_at >= since):
+    if snapshot.now < state.reports_ignored_until or not (are_new or state.load_changed_at >= since):
         return snapshot
-    changes = context.ledger.load_changes(table.name, since)
-    return replace(snapshot, load_changes=tuple(change for change in changes if change.side in table.sides))
+    reports = context.ledger.reports(table.name, snapshot.now - tuning.REPORT_SECONDS) if are_new else []
+    changes = [change for change in context.ledger.load_changes(table.name, since) if change.side in table.sides]
+    return replace(snapshot, reports=tuple(reports), load_changes=tuple(changes))
 
 
-def with_reports(context: Context, snapshot: Snapshot) -> Snapshot:
-    reports = context.ledger.reports(snapshot.table.name, snapshot.now - tuning.REPORT_SECONDS)
-    return replace(snapshot, reports=tuple(reports))
-
-
-def with_provisioned_total(context: Context, snapshot: Snapshot, state: TableState) -> Snapshot:
+def _with_provisioned_total(context: Context, snapshot: Snapshot, state: TableState) -> Snapshot:
     """Add the account's total provisioned capacity, if the table is provisioned and may need more."""
     table, usage = snapshot.table, snapshot.usage
-    if table.on_demand or usage is None:
+    if usage is None or (table.on_demand and not state.is_outstanding(MODE)):
         return snapshot
     is_throttled = any(minute.throttles for side in table.sides for minute in usage.last(side, tuning.FRESH_MINUTES))
-    has_peaks = snapshot.config.peaks_of(table.name) or any(history.routines for history in state.histories)
-    may_rise = snapshot.reports or snapshot.load_changes or snapshot.peers
+    has_peaks = snapshot.config.peaks_of(table.name) or any(each.routines for each in state.histories)
+    may_rise = snapshot.reports or snapshot.load_changes or snapshot.peers or snapshot.last_day or state.outstanding
     if not (is_throttled or may_rise or snapshot.profile.anticipate or has_peaks):
         return snapshot
     estimate = context.account_reader.estimate(snapshot.now)
@@ -196,14 +214,35 @@ def exact_total_if_needed(
     table, estimate = snapshot.table, snapshot.provisioned_total
     if estimate is None or estimate.is_exact:  # only an exact count excludes a table
         return None
-    for direction, units in account_quota.added_units(TableViews(table, state).intended, changes).items():
+    for direction, units in quotas.added_units(TableViews(table, state).intended, changes).items():
         quota_units = table.sides[Side(None, direction)].account_quota
         if estimate.units_with_claims(snapshot.account, direction) + units > EXACT_TOTAL_SHARE * quota_units:
             return context.account_reader.count(snapshot.now, table.name)
     return None
 
 
-def with_insights(context: Context, snapshot: Snapshot, state: TableState) -> Snapshot:
+def with_what_remedies_need(context: Context, snapshot: Snapshot, state: TableState) -> Snapshot:
+    """Add the settings that matter only to a remedy that `assess` has shown a reason for."""
+    return _with_insights(context, _with_all_schedules(context, snapshot, state), state)
+
+
+def _with_all_schedules(context: Context, snapshot: Snapshot, state: TableState) -> Snapshot:
+    """A scheduled action fails while its table is on demand, so a switch has to keep clear of them all."""
+    table, is_switched = snapshot.table, state.switch_phase != SwitchPhase.NONE
+    may_switch = RemedyName.SWITCH_MODE in snapshot.profile.remedies and not table.on_demand
+    if not (is_switched or (may_switch and (state.incidents or state.mode_scores or state.outstanding))):
+        return snapshot
+    sides = [side for side, throughput in table.sides.items() if throughput.is_scaled and not throughput.scheduled]
+    try:
+        return replace(snapshot, table=scaling.with_scheduled_actions(context.aws, table, sides, snapshot.now))
+    except AwsError:
+        if state.switch_phase.is_on_demand:  # the next visit tries again
+            return snapshot
+        unknown = {side: table.sides[side]._replace(scheduled=(ScheduledAction("", None, None),)) for side in sides}
+        return replace(snapshot, table=replace(table, sides={**table.sides, **unknown}))
+
+
+def _with_insights(context: Context, snapshot: Snapshot, state: TableState) -> Snapshot:
     """Add the Contributor Insights mode of whatever has a hot key, so that the guard never replaces the owner's."""
     if RemedyName.FIND_HOT_KEYS not in snapshot.profile.remedies:
         return snapshot

@@ -10,7 +10,6 @@ from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Context
 from throttle_guard.controller import observe
 from throttle_guard.controller.reconcile import Trigger, reconcile
-from throttle_guard.core import restore as restoring
 from throttle_guard.core import settings
 from throttle_guard.core.assess import follow_table
 from throttle_guard.core.durations import HOUR, MINUTE
@@ -20,8 +19,9 @@ from throttle_guard.core.model.change import Motive, retry_key
 from throttle_guard.core.model.events import UNKNOWN_AUTHOR, Author, EventName, Instruction, InstructionKind
 from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.state import HourlyExtension, Notice, Override, Severity, TableState
-from throttle_guard.core.observe import outages, ownership, scaled_capacity
-from throttle_guard.core.restore_times import restorable
+from throttle_guard.core.observe import outages, ownership
+from throttle_guard.core.plan import planner
+from throttle_guard.core.views import TableViews, restorable
 from throttle_guard.notify.recorder import Recorder, record_for_the_account
 from throttle_guard.notify.wording.blockers import reason
 
@@ -179,7 +179,7 @@ def keep(context: Context, table: str, author: Author = UNKNOWN_AUTHOR) -> list[
             override.model_copy(deep=True)
             for override in restorable(state)
             # Capacity that auto scaling manages is not declared in the table's code.
-            if not scaled_capacity.is_scaled_capacity(snapshot.table, state, override)
+            if not TableViews(snapshot.table, state).is_scaled_capacity(override.setting)
         ]
         ownership.keep_all(state, snapshot.now)
         state.restoring = False
@@ -239,6 +239,6 @@ def _obstacles(context: Context, state: TableState, since: float) -> list[str]:
     reasons = [notice.detail for notice in history(context, state.table, since) if notice.event == EventName.FAILED]
     with suppress(AwsError):  # the visit has just met the same error, and made a notice of it if it lasts
         snapshot = observe.read_settings(context, state, context.ledger.account())
-        blockers = restoring.everything(snapshot, state, Motive.REQUEST).blockers
+        blockers = planner.restore_everything(snapshot, state, Motive.REQUEST).blockers
         reasons += [reason(blocker, snapshot) for blocker in blockers]
     return reasons

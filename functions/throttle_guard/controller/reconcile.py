@@ -28,8 +28,6 @@ from throttle_guard.core.views import TableViews
 from throttle_guard.ledger.store import Lease, LeaseLostError
 from throttle_guard.notify.recorder import Recorder
 
-# One visit attempts at most this many changing calls, and leaves the rest to the timer.
-MOST_CALLS = 8
 # Once a table's changes are blocked, reports of its throttles bring no visit for this long.
 BLOCKED_REPORT_SECONDS = MINUTE
 # TableState.failing_since has this key for as long as visits to the table fail.
@@ -85,22 +83,17 @@ def _visit(context: Context, lease: Lease, trigger: Trigger) -> Outcome:
     if trigger.has_reports and not observe.can_use_reports(snapshot):
         return Outcome.DONE
     snapshot = replace(snapshot, alarmed=trigger.alarmed, is_over_shared_budget=trigger.is_over_shared_budget)
-    snapshot = observe.with_usage(context, snapshot, lease.state)
-    snapshot = observe.with_past_usage(context, snapshot, lease.state)
-    snapshot = observe.with_hourly_usage(context, snapshot, lease.state)
-    if trigger.has_reports:
-        snapshot = observe.with_reports(context, snapshot)
-    snapshot = observe.with_load_changes(context, snapshot, lease.state, trigger.has_reports)
+    snapshot = observe.with_reports(context, snapshot, lease.state, trigger.has_reports)
     if snapshot.load_changes:
         lease.state.load_changed_at = snapshot.load_changes[-1].at
-    snapshot = observe.with_provisioned_total(context, snapshot, lease.state)
+    snapshot = observe.with_load(context, snapshot, lease.state)
     lease.state.failing_since.pop(VISIT_KEY, None)
 
     # Assess
     lease.state, events = assess(snapshot, lease.state)
     visit = Visit(context, lease, Recorder(context), snapshot)
     visit.record(events)
-    visit.snapshot = observe.with_insights(context, visit.snapshot, visit.state)
+    visit.snapshot = observe.with_what_remedies_need(context, visit.snapshot, visit.state)
 
     # Plan and act
     plan, outcome = _act(visit, trigger)
@@ -125,7 +118,7 @@ def _act(visit: Visit, trigger: Trigger) -> tuple[Plan, Outcome]:
     """Make one call at a time, and plan afresh after each. Returns what is left to do, and whether it awaits a turn."""
     refused: list[batching.Call] = []
     plan = planner.plan(visit.snapshot, visit.state)
-    for _ in range(MOST_CALLS):
+    for _ in range(batching.MOST_CALLS):
         snapshot = visit.snapshot
         call = batching.next_call(snapshot.table, visit.state, plan.changes, snapshot.now, refused)
         if call is None:

@@ -1,10 +1,12 @@
 """The first half of every decision: bring a table's state up to date with what has just been read."""
 
 from throttle_guard.core import tuning
-from throttle_guard.core.cost import budget, metering
+from throttle_guard.core.cost import budgets, metering
+from throttle_guard.core.floors import readiness
 from throttle_guard.core.model.events import Event, PauseEnded
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
+from throttle_guard.core.model.table import MODE
 from throttle_guard.core.model.usage import Usage
 from throttle_guard.core.observe import (
     estimate,
@@ -16,6 +18,7 @@ from throttle_guard.core.observe import (
     records,
     scaled_capacity,
     surges,
+    without_guard,
 )
 from throttle_guard.core.plan import rehearsal
 from throttle_guard.core.regions import global_tables, peer_bounds
@@ -36,26 +39,31 @@ def assess(snapshot: Snapshot, state: TableState) -> tuple[TableState, list[Even
     intent = state.switch_intent
     if intent and (snapshot.table.on_demand or snapshot.now > intent.at + tuning.SWITCH_PATIENCE_SECONDS):
         state.switch_intent = None
+    views, usage = TableViews(snapshot.table, state), snapshot.usage
+    owners_backtests = without_guard.backtests(state, views.owners, usage) if usage else {}
+    scaled_capacity.note_owners_capacity(snapshot, state, owners_backtests)
+    surges.note_surges(snapshot, state, views.owners, owners_backtests)
     metering.meter(snapshot, state)
     peaks.note_budget(snapshot, state)
     if snapshot.hourly_usage:
         peaks.note_usual_load(snapshot, state, snapshot.hourly_usage)
 
-    views, usage = TableViews(snapshot.table, state), snapshot.usage
+    views = TableViews(snapshot.table, state)
     if usage:
-        surges.note_surges(snapshot, state, views, usage)
         state.has_read_the_past |= snapshot.past_usage is not None
         _believe_reports_again(snapshot, state, usage)
         estimate.note_shares(state, views, usage)
+        readiness.note(snapshot, state, views)
     if snapshot.profile.is_off:
         state.incidents = []
     else:
-        events += incidents.review(snapshot, state, views.intended)
+        events += incidents.review(snapshot, state, views)
+    surges.forget_old_bursts(state)
     if usage:
         outages.note_outages(state, views.owners, usage, snapshot.now, snapshot.profile.page_at_percent / 100)
     records.note_closed(state, open_incidents)
-    records.note_traffic(snapshot, before, state, views)
-    events += budget.enforce(snapshot, state, views)
+    records.note_traffic(snapshot, before, state, owners_backtests)
+    events += budgets.enforce(snapshot, state, views, had_own_budget=before.paying_peak is not None)
     state.offered_writes = rehearsal.reachable_writes(snapshot, state)
 
     if usage is None and snapshot.table.exists and (state.incidents or state.outstanding):
@@ -80,6 +88,8 @@ def follow_table(snapshot: Snapshot, state: TableState) -> list[Event]:
     peer_bounds.follow(snapshot, state)
     scaled_capacity.follow(snapshot, state)
     events = ownership.follow(state, snapshot.table, snapshot.now)
+    if not state.is_outstanding(MODE):
+        scaled_capacity.take_charge(snapshot, state)
     limits.note_limits(snapshot.table, state, snapshot.now)
     state.peers_unreadable_since = {
         peer.region: state.peers_unreadable_since.get(peer.region, snapshot.now)

@@ -29,7 +29,7 @@ from throttle_guard.core.names import TAG_KEY
 
 
 class RemedyName(StrEnum):
-    """The registry of remedies, quickest relief first. Each is the module of the same name in `core/remedies`."""
+    """Quickest relief first. `core/remedies.py` says what each helps with."""
 
     RAISE_MAXIMUM = "raise-maximum"
     RAISE_CAPACITY = "raise-capacity"
@@ -176,6 +176,7 @@ class Prices(Section):
     read_prewarm_unit: Usd = 0.00013
     write_prewarm_unit: Usd = 0.00065
     infrequent_access_factor: Annotated[float, Field(gt=0, strict=True)] = 1.25
+    reserved: bool = False  # provisioned capacity is owed whether it is used or not, so a switch frees nothing
 
 
 class Peak(Section):

@@ -29,6 +29,10 @@ def count(number: float, noun: str, plural: str | None = None) -> str:
     return f"1 {noun}" if round(number) == 1 else f"{number:,.0f} {plural or noun + 's'}"
 
 
+def rate(units: float) -> str:
+    return f"{count(units, 'unit')} a second"
+
+
 def percent(share: float) -> str:
     return f"{share:.0%}" if share >= 0.01 else "under 1%"
 

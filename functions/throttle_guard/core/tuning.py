@@ -71,7 +71,6 @@ LAST_MOMENT_SECONDS = MINUTE  # a reported load gets its raise when burst credit
 # Use above this share of a maximum is near it. A higher maximum costs nothing unused, so a false alarm is cheap.
 NEAR_SHARE = 0.9
 UNUSUAL_FACTOR = 1.5  # a climb buys capacity only if it is this much higher than any recent one that came to nothing
-GUESS_SECONDS = 10 * MINUTE  # a forecast that proves wrong wastes at most this long of the side's usual capacity
 LONG_CLIMB_MINUTES = 4  # a rise that lasts this long is neither a step nor the retries of one
 # A pre-warm takes about this long, so its forecast looks this far ahead.
 PREWARM_SECONDS = 8 * MINUTE
@@ -102,15 +101,12 @@ CAPACITY_HEADROOM = 1.5  # close to auto scaling's usual target of 70%
 MAXIMUM_HEADROOM = 2.0  # a maximum costs nothing until it is used
 FORECAST_HEADROOM = 1.25  # a forecast already allows for growth
 PEAK_HEADROOM = 1.2  # the owner's own figure needs less than an estimate does
-# A switch to on-demand sets maximums with at least this headroom. The budget decides how much more they get.
-SWITCH_HEADROOM = 1.2
 LEAST_HEADROOM = 1.1  # a limit that is closer than this to the demand would be the next to throttle
 # What cannot be undone is sized for at most this many times the least demand that the evidence allows.
 UNPROVEN_FACTOR = 3
 UNPROVEN_ROOM_SHARE = 0.25  # of the account's free room, which a raise may take beyond that; other tables may need it
 LEAST_RAISE_FACTOR = 1.05  # a smaller raise is not worth a call
-# A quick first raise, ahead of one that splits partitions, has to be at least this large to be worth a call.
-LEAST_FIRST_STEP_FACTOR = 1.2
+LEAST_STEP_FACTOR = 1.2  # a smaller step is not worth a decrease, nor putting off a split for
 SPLIT_SLOWNESS_FACTOR = 4  # a split takes about this many times as long as a step that needs none
 MOST_QUOTA_FACTOR = 4  # retries inflate demand, and an outlandish request only delays approval
 # In a switch made for reads, writes get only this share of the extra room, since they cost five times as much.
@@ -125,10 +121,9 @@ UNDO_SECONDS = 6 * MINUTE
 BUDGET_LOOKAHEAD_SECONDS = 5 * MINUTE  # a budget ends this far ahead, so that a missed timer run does not pass it
 # The warning comes this long before a budget ends, so that a person has time to extend it.
 BUDGET_WARNING_SECONDS = 30 * MINUTE
-# Metering assumes that the owner's auto scaling would have taken this long to follow a surge.
-SCALING_CLIMB_SECONDS = 30 * MINUTE
 # The guard fills the account's quota up to this share. The rest is for people's deploys, and for auto scaling.
 ACCOUNT_QUOTA_SHARE = 0.8
+SMALL_RAISE_SHARE = 0.05  # of what is free, which one table's raises may take even above that
 
 
 # Choosing by price
@@ -137,19 +132,19 @@ USUAL_WAIT_SECONDS = 80 * MINUTE  # a raise that is kept this long meets an hour
 LONGEST_IDLE_SECONDS = 4 * HOUR  # a large budget is no reason to pay all day for capacity that is used once a day
 # Idle capacity may take this share of a daily budget. The rest is for the surges themselves.
 WAITING_BUDGET_SHARE = 0.5
-CLEARLY_CHEAPER_SHARE = 0.8  # a smaller saving may be an error of the estimate
+CLEARLY_CHEAPER_SHARE = 0.9  # a smaller saving may be an error of the estimate
+TRUSTED_CREDIT_SECONDS = MINUTE  # of burst credit, which AWS does not promise, and which the next surge may outgrow
 
 
 # Giving back
 
+HOLD_SECONDS = 10 * MINUTE  # a load that capacity was raised for counts this long after it has fallen
 SETTLE_SECONDS = 90  # DescribeTable is eventually consistent, so an old value proves nothing this soon
 DOUBT_SECONDS = HOUR  # a stalled invocation might still send a change that it had saved
 # It takes this much of the metrics after a raise to bear it out, to show that it has helped, or that it was too large.
 PROOF_SECONDS = 3 * MINUTE
-OVERSHOOT_FACTOR = 1.5  # a raise that proves this much too large is worth a decrease
+OVERSHOOT_FACTOR = 1.5  # a limit that stands this much too high is worth lowering before the hour ends
 SCALING_ROUNDING_FACTOR = 1.1  # auto scaling's own figure for a load may be this much above the guard's
-# A changed maximum takes this long to show in the metrics.
-HARM_PROOF_SECONDS = 5 * MINUTE
 
 
 # Paging

@@ -4,15 +4,15 @@ from functools import cached_property
 
 from throttle_guard.core import settings
 from throttle_guard.core.model.change import new_values
-from throttle_guard.core.model.state import TableState
-from throttle_guard.core.model.table import Side, Table
+from throttle_guard.core.model.state import Override, TableState
+from throttle_guard.core.model.table import LIMITS, Setting, SettingKind, Side, Table
 
 
 class TableViews:
     """Make one for each decision, and pass it on: building a view takes time for every index."""
 
     def __init__(self, live: Table, state: TableState) -> None:
-        self.live = live
+        self.live, self._is_switched = live, state.switch_phase.is_on_demand
         # A quota that has been asked for is not in force, and must not count as room or as a cost.
         outstanding = [override for override in state.outstanding if not settings.rules_for(override.setting).is_free]
         self._owners_values = {override.setting: override.owners_value for override in outstanding}
@@ -30,10 +30,36 @@ class TableViews:
 
     @cached_property
     def _raised_sides(self) -> set[Side]:
-        return {setting.side for setting in self._owners_values if settings.rules_for(setting).is_limit}
+        return {setting.side for setting in self._owners_values if setting.kind in LIMITS}
 
     def is_raised(self, side: Side) -> bool:
         return side in self._raised_sides
 
     def has_raise_in(self, group: list[Side]) -> bool:
         return not self._raised_sides.isdisjoint(group)
+
+    def is_scaled_capacity(self, setting: Setting) -> bool:
+        """Whether `setting` is a capacity that auto scaling manages, rather than one that the guard sets."""
+        if setting.kind != SettingKind.CAPACITY or self._is_switched:
+            return False
+        return self.live.sides[setting.side].is_scaled
+
+    def values_for(self, side: Side, units: int) -> dict[Setting, int]:
+        """The settings that put a side's limit at `units`.
+
+        A higher minimum scales out at once, and auto scaling cannot take it back as it would a plain UpdateTable.
+        """
+        values = {self.intended.limit_setting(side): units}
+        maximum = self.intended.sides[side].max
+        if maximum is not None and not self.intended.on_demand:
+            values[side.setting(SettingKind.SCALING_MAX)] = max(units, self.owners.sides[side].max or 0)
+        return values
+
+
+def restorable(state: TableState) -> list[Override]:
+    """The overrides that can go back, and are not on their way back yet."""
+    return [
+        override
+        for override in state.overrides
+        if settings.rules_for(override.setting).is_reversible and override.intended != override.owners_value
+    ]

@@ -83,6 +83,7 @@ class Recorder:
 
     def _add(self, state: TableState, profile: Profile, event: Event, draft: Draft, now: float) -> None:
         told = notice(event, draft, now, self._severity(state, profile, event, now))
+        told.is_routine = event.is_routine(state, now)
         state.outbox.append(told)
         if told.severity == Severity.PAGE and self._context.config.notify.pager:
             alerts.add_to_table(state, alerts.worded(event, told, profile.name))
@@ -148,7 +149,6 @@ def notice(event: Event, draft: Draft, now: float, severity: Severity) -> Notice
         incident=draft.incident.id if draft.incident else None,
         changes=draft.changes,
         commands=draft.commands,
-        is_routine=event.is_routine,
         **(event.author._asdict() if isinstance(event, Authored) else {}),
     )
 
@@ -159,7 +159,7 @@ def message_due_at(state: TableState) -> float | None:
         return None
     if any(each.severity == Severity.PAGE for each in state.outbox):
         return 0
-    if any(each.event == EventName.THROTTLED for each in state.outbox):
+    if any(each.event == EventName.THROTTLED and not each.is_routine for each in state.outbox):
         return state.muted_until
     if all(each.is_routine for each in state.outbox):
         return max(state.muted_until, state.outbox[0].at + DAY)

@@ -16,7 +16,9 @@ from tests.core.plan_builders import (
     warm,
 )
 from throttle_guard.core import tuning
-from throttle_guard.core.cost.budget import BISECTIONS, Budgets, enforce
+from throttle_guard.core.cost.budgets import BISECTIONS
+from throttle_guard.core.cost.budgets import Budgets
+from throttle_guard.core.cost.budgets import enforce
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState, Exposure
 from throttle_guard.core.model.blockers import Budget

@@ -11,7 +11,9 @@ from tests.core.builders import NOW, WRITES
 from tests.core.plan_builders import ON_DEMAND_WRITE_USD, maximum
 from throttle_guard.core import tuning
 from throttle_guard.core.config import Config, Peak
-from throttle_guard.core.cost import budget, metering, shared_budget
+from throttle_guard.core.cost import budgets
+from throttle_guard.core.cost import metering
+from throttle_guard.core.cost import shared_budget
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState, AgendaEntry, Claim, Exposure, PeakBudget
 from throttle_guard.core.model.blockers import Budget, NoUsualLoad, Paused, UsualLoadUnread
@@ -45,7 +47,7 @@ def test_an_extension_is_spent_once_and_before_the_peaks_budget():
     state = build.state(TABLE, peak_budget=sale(), extensions_usd={int(NOW): 30}, spend_usd={int(NOW): 10})
     metering.charge(state, 50, NOW)
     assert (state.spend_usd, state.peak_budget.spent_usd) == ({NOW: 30}, 50 - (30 - 10))
-    exposure = budget.Budgets(given.snapshot(TABLE), state).exposure
+    exposure = budgets.Budgets(given.snapshot(TABLE), state).exposure
     assert (exposure.usd(NOW), exposure.peak_usd(NOW)) == (0, 30)
 
 
@@ -53,35 +55,35 @@ def test_what_an_extension_paid_for_does_not_fall_on_the_shared_budget_when_it_e
     spend_usd = {int(NOW - DAY + hour * HOUR): 100 for hour in range(4)}
     state = build.state(TABLE, extensions_usd={int(NOW - DAY): 370}, spend_usd=spend_usd)
     metering.meter(given.snapshot(TABLE), state)
-    assert budget.Budgets(given.snapshot(TABLE), state).exposure.usd(NOW) == 4 * 100 - 370
+    assert budgets.Budgets(given.snapshot(TABLE), state).exposure.usd(NOW) == 4 * 100 - 370
 
 
 def test_a_peaks_budget_pays_for_the_way_back_too():
     table, state = given.raised(TABLE, {maximum(WRITES): 9000})
     state.peak_budget = sale()
     snapshot = given.snapshot(table, is_over_shared_budget=True, account=AccountState(peaks={"sale": (101, 0)}))
-    assert [event.budget for event in budget.enforce(snapshot, state, given.views(snapshot, state))] == [Budget.PEAK]
-    assert budget.enforce(snapshot, state, given.views(snapshot, state)) == []
-    assert budget.Budgets(snapshot, state).exposure.usd(NOW) == 0
+    assert [event.budget for event in budgets.enforce(snapshot, state, given.views(snapshot, state))] == [Budget.PEAK]
+    assert budgets.enforce(snapshot, state, given.views(snapshot, state)) == []
+    assert budgets.Budgets(snapshot, state).exposure.usd(NOW) == 0
 
     state.overrides, snapshot = [], given.snapshot(TABLE)
-    budget.enforce(snapshot, state, given.views(snapshot, state))
+    budgets.enforce(snapshot, state, given.views(snapshot, state))
     assert state.peak_budget.has_ended
 
 
 def test_the_end_of_the_shared_budget_does_not_end_a_peaks():
     table, state = given.raised(TABLE, {maximum(WRITES): 9000})
     state.peak_budget = sale()
-    assert budget.Budgets(given.snapshot(table, is_over_shared_budget=True), state).ended() is None
+    assert budgets.Budgets(given.snapshot(table, is_over_shared_budget=True), state).ended() is None
 
 
 def test_a_load_that_outlasts_its_peak_is_warned_of():
     table, state = given.raised(TABLE, {maximum(WRITES): 9000})
     state.peak_budget, state.burn_usd_per_hour = PeakBudget(key="sale", usd=100, until=NOW + 10 * MINUTE), 15
     snapshot = given.snapshot(table, hourly=10)
-    assert budget.Budgets(snapshot, state).ending() is None
+    assert budgets.Budgets(snapshot, state).ending() is None
     given.remember(state, WRITES, surges=[Surge(NOW - HOUR, build.VISIBLE_UNTIL, 8000, 8000, 0)])
-    assert budget.Budgets(snapshot, state).ending().at == NOW + 10 * MINUTE
+    assert budgets.Budgets(snapshot, state).ending().at == NOW + 10 * MINUTE
 
 
 def test_the_claim_of_an_invocation_that_died_still_counts_against_the_peak():

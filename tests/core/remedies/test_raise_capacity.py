@@ -10,7 +10,7 @@ from tests.core.builders import INDEX_WRITES, NOW, READS, WRITES
 from tests.core.plan_builders import PROVISIONED_WRITE_USD, QUOTA, capacity, scaled, scaling_max, scaling_min
 from throttle_guard.core import tuning
 from throttle_guard.core.config import RemedyName
-from throttle_guard.core.cost import account_quota
+from throttle_guard.core.cost import quotas
 from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model.account import ProvisionedTotal
 from throttle_guard.core.model.blockers import Budget, Cap, RaiseCapped
@@ -227,7 +227,7 @@ def test_unproven_demand_is_met_in_full_below_warm_throughput_in_a_roomy_account
 def test_unproven_demand_takes_only_a_share_of_the_accounts_room():
     side = {"capacity": 1000, "warm": QUOTA}
     table = build.provisioned({WRITES: side})
-    room = account_quota.room(given.snapshot(table), table, Direction.WRITE)
+    room = quotas.room(given.snapshot(table), table, Direction.WRITE)
 
     values = unproven(side, likely=16_000, least=2000)
 

@@ -9,7 +9,7 @@ from tests.core import plan_builders as given
 from tests.core.builders import INDEX_WRITES, READS, WRITES
 from tests.core.plan_builders import PRICES, PROVISIONED_WRITE_USD, QUOTA, capacity, warm
 from throttle_guard.core import tuning
-from throttle_guard.core.cost.budget import Budgets
+from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.model.blockers import Budget, Cap, RaiseCapped
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.plan import Proposal

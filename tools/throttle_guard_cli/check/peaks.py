@@ -128,10 +128,8 @@ def _read(context: Context, choices: Mapping[str, Choice], now: float) -> tuple[
         # A table that is `off` needs its metrics too, to show whether its own settings are enough.
         profile, state = replace(choices[name].profile, is_off=False), TableState(table=name)
         table = scaling.with_policies(context.aws, described[name])
-        snapshot = observe.with_usage(
-            context, peers.read(context, Snapshot(now, table, context.config, profile)), state
-        )
-        return observe.with_hourly_usage(context, snapshot, state)
+        snapshot = peers.read(context, Snapshot(now, table, context.config, profile))
+        return observe.with_load(context, snapshot, state, reads_the_past=False)
 
     snapshots, more_errors = fleet.read_each(sorted(described), read, "Reading metrics")
     scenes, unreadable = {}, {name: error.explanation for name, error in (errors | more_errors).items()}
@@ -140,6 +138,5 @@ def _read(context: Context, choices: Mapping[str, Choice], now: float) -> tuple[
         if snapshot.usage is None:
             unreadable[name] = text.failure(snapshot.usage_failure)
             continue
-        snapshot = observe.with_provisioned_total(context, snapshot, state)
         scenes[name] = Scene(snapshot, assess(snapshot, state)[0], context.region)
     return scenes, unreadable

@@ -7,21 +7,18 @@ from dataclasses import replace
 
 from throttle_guard.core import text, tuning
 from throttle_guard.core.config import RemedyName
-from throttle_guard.core.cost import account_quota, recommend
+from throttle_guard.core.cost import quotas, recommend
 from throttle_guard.core.inputs import suggest
 from throttle_guard.core.model import blockers
 from throttle_guard.core.model.blockers import Budget, Cap, NoUsualLoad
 from throttle_guard.core.model.change import Cause, Change, Motive, highest_for_each_setting
-from throttle_guard.core.model.table import Direction, SettingKind, Side
+from throttle_guard.core.model.table import QUOTAS, Direction, SettingKind, Side
 from throttle_guard.core.regions import global_tables
-from throttle_guard.core.settings import quota
 from throttle_guard.notify.wording import phrases
 from throttle_guard.notify.wording.blockers import reason
 from throttle_guard_cli.check.file import PEAK_REMEDIES
 from throttle_guard_cli.check.findings import Finding, Level, peak_key
 from throttle_guard_cli.check.peaks import RehearsedPeak, TablePeak
-
-QUOTAS = (SettingKind.TABLE_QUOTA, SettingKind.ACCOUNT_QUOTA)
 
 
 def shortfalls(peak: RehearsedPeak, all_tables: Iterable[str]) -> Iterator[Finding]:
@@ -66,15 +63,15 @@ def _over_account_quota(peak: RehearsedPeak, key: str) -> Iterator[Finding]:
         return
     added = Counter[Direction]()
     for table in raised:
-        added.update(account_quota.added_units(table.scene.snapshot.table, table.funded.plan.changes))
+        added.update(quotas.added_units(table.scene.snapshot.table, table.funded.plan.changes))
     scene = raised[0].scene
     for direction, units in added.items():
-        room = account_quota.room(scene.snapshot, scene.snapshot.table, direction)
+        room = quotas.room(scene.snapshot, scene.views, direction)
         if room is not None and units > max(0, room):
             side = Side(None, direction)
             present = scene.snapshot.table.sides[side].account_quota
             wanted = math.ceil((present + (units - room) / tuning.ACCOUNT_QUOTA_SHARE) / 1000) * 1000
-            request = quota.increase_for(scene.snapshot.table, side, units, Cause.ACCOUNT_QUOTA, Motive.PEAK)
+            request = quotas.increase_for(scene.snapshot.table, side, units, Cause.ACCOUNT_QUOTA, Motive.PEAK)
             words = (
                 f"Its {text.count(len(raised), 'provisioned table')} need {units:,.0f} more {direction} units "
                 f"together, and the account's quota leaves the guard {max(0, room):,.0f}. "
@@ -130,7 +127,9 @@ def _key_to_change(blocker: blockers.Blocker, table: TablePeak) -> str:
         case blockers.RaiseCapped(cap=Cap.WARM_THROUGHPUT):
             return f'Add "{RemedyName.PREWARM}" to the remedies in {where}.'
         case blockers.RaiseCapped(cap=Cap.RAISE_FACTOR):
-            maximums = [(each.units, snapshot.table.sides[each.side].maximum) for each in table.funded.plan.demands]
+            maximums = [
+                (each.demand_units, snapshot.table.sides[each.side].maximum) for each in table.funded.plan.floors
+            ]
             factor = max(tuning.PEAK_HEADROOM * units / maximum for units, maximum in maximums if maximum)
             return f"Set max_raise_factor = {math.ceil(factor)} in {where}."
         case blockers.NoSuchIndex():
@@ -150,7 +149,7 @@ def _by_hand(table: TablePeak) -> list[Change]:
     }
     # Auto scaling's present capacity may be gone by the peak, and with a cause only its minimum counts.
     causes = {side: Cause.ACCOUNT_QUOTA if side in over_quota else Cause.PROVISIONED_CAPACITY for side in blocked}
-    demands = [replace(each, cause=causes[each.side]) for each in funded.plan.demands if each.side in blocked]
+    demands = [replace(each, cause=causes[each.side]) for each in funded.plan.floors if each.side in blocked]
     # Each side has its own demand, so none is to be inferred from the present traffic of the others.
     changes = [
         change

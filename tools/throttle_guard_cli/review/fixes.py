@@ -13,10 +13,11 @@ from throttle_guard.core import settings, text, tuning
 from throttle_guard.core.config import OBSERVE
 from throttle_guard.core.cost import pricing, recommend
 from throttle_guard.core.durations import HOUR
-from throttle_guard.core.model.change import Change, Demand, Motive, highest_for_each_setting, new_values
+from throttle_guard.core.model.change import Change, Motive, highest_for_each_setting, new_values
+from throttle_guard.core.model.floor import Floor
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Figures
-from throttle_guard.core.model.table import MODE, Mode, Side, Table
+from throttle_guard.core.model.table import MODE, Mode, SettingKind, Side, Table
 from throttle_guard.core.views import TableViews
 from throttle_guard.notify.wording import advice
 from throttle_guard.notify.wording.draft import Scene
@@ -68,8 +69,7 @@ def _values(snapshot: Snapshot, review: TableReview) -> list[Change]:
         cause = causes.get(side)
         if side in snapshot.table.sides:
             known_cause = None if cause and cause.no_limit_is_known_to_help else cause
-            proven_share = surge.least_units / (surge.units or 1)
-            demand = Demand(side, surge.units, Motive.THROTTLE, frozenset(), "", known_cause, proven_share)
+            demand = Floor(side, surge.units, surge.least_units, 1, Motive.THROTTLE, 0, 0, frozenset(), "", known_cause)
             changes += [
                 change
                 for change in recommend.enough_for(snapshot, review.state, demand)
@@ -87,7 +87,9 @@ def _cheapest(snapshot: Snapshot, review: TableReview, changes: list[Change], lo
     prices, owners = snapshot.config.prices, TableViews(snapshot.table, review.state).owners
     if owners.on_demand:  # the same requests cost the same, whoever lifted the maximum
         once_usd = sum(
-            settings.rules_for(c.setting).one_off_usd(prices, owners, c.setting, c.old, c.new) for c in changes
+            pricing.prewarm_usd(prices, owners, c.setting.side, int(c.new or 0))
+            for c in changes
+            if c.setting.kind == SettingKind.WARM
         )
         return Fix(review.name, changes, 0 - once_usd)
     if len(load) < LEAST_HOURS_PRICED:

@@ -8,7 +8,7 @@ import hashlib
 from collections.abc import Collection, Iterable
 
 from throttle_guard.core import tuning
-from throttle_guard.core.cost.budget import Budgets
+from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.model import events
 from throttle_guard.core.model.alert import Alert, AlertKind
 from throttle_guard.core.model.snapshot import Snapshot

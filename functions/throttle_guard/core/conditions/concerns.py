@@ -3,13 +3,15 @@
 These events come up at every visit for as long as they are true. The recorder drops the repeats.
 """
 
+import math
 from collections.abc import Iterator
 
 from throttle_guard.core import tuning
+from throttle_guard.core.conditions.unhelped import needing_a_person
 from throttle_guard.core.cost import recommend
-from throttle_guard.core.cost.budget import Budgets
-from throttle_guard.core.cost.tradeoffs import Tradeoffs
+from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.durations import DAY, MINUTE
+from throttle_guard.core.floors import routines
 from throttle_guard.core.model.blockers import CannotRestore, InRegion, LeftToPeer
 from throttle_guard.core.model.events import (
     Blocked,
@@ -28,17 +30,17 @@ from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Incident, TableState
 from throttle_guard.core.model.table import SettingKind, is_lower
-from throttle_guard.core.observe import outages, peaks
-from throttle_guard.core.plan import planner, rehearsal
+from throttle_guard.core.observe import peaks
+from throttle_guard.core.plan import rehearsal
+from throttle_guard.core.plan.permission import is_paused
 from throttle_guard.core.regions import global_tables, neediest, peer_bounds
-from throttle_guard.core.restore_times import RestoreTimes, restorable
-from throttle_guard.core.views import TableViews
+from throttle_guard.core.views import TableViews, restorable
 
 
 def concerns(snapshot: Snapshot, state: TableState, plan: Plan) -> list[Event]:
     """`plan` is what is left to do. Nothing is changed."""
     views = TableViews(snapshot.table, state)
-    unhelped = outages.needing_a_person(snapshot, state, views, plan.changes)
+    unhelped = needing_a_person(snapshot, state, views, plan.changes)
     paged = {side for incident in unhelped for side in snapshot.table.group_of(incident.side)}
     events: list[Event] = []
     for blocker in plan.blockers:
@@ -56,7 +58,7 @@ def concerns(snapshot: Snapshot, state: TableState, plan: Plan) -> list[Event]:
     unreadable_since = state.metrics_unreadable_since
     if unreadable_since and snapshot.now >= unreadable_since + tuning.FAILING_SECONDS:
         events.append(MetricsUnreadable())
-    if planner.is_paused(snapshot, state) and _has_overdue_raise(snapshot, state, views):
+    if is_paused(snapshot, state) and _has_overdue_raise(snapshot, state, plan):
         events.append(RaiseKeptByPause(is_over_budget=state.budget_ended_at is not None))
     if not plan.changes:
         events += _lasting_raise(state, views, snapshot.now)
@@ -92,9 +94,8 @@ def _unmet_peaks(snapshot: Snapshot, state: TableState) -> Iterator[PeakUnmet]:
 
 
 def _learned_routines(snapshot: Snapshot, state: TableState, views: TableViews) -> Iterator[RoutineLearned]:
-    tradeoffs = Tradeoffs(snapshot, state, views)
     for history in state.histories if not state.switch_phase.is_on_demand else ():
-        for routine in tradeoffs.routines(history):
+        for routine in routines.prepared_for(snapshot, state, views, history.side):
             if next_at := routine.next_run(max(snapshot.now, routine.start + routine.seconds)):
                 yield RoutineLearned(history.side, routine, next_at)
 
@@ -104,7 +105,7 @@ def _schedules_at_risk(snapshot: Snapshot, state: TableState) -> Iterator[Schedu
         if minimum.setting.kind != SettingKind.SCALING_MIN:
             continue
         for action in snapshot.table.sides[minimum.setting.side].scheduled:
-            if action.expires_at > snapshot.now and action.min is None and is_lower(action.max, minimum.intended):
+            if action.next_at < math.inf and action.min is None and is_lower(action.max, minimum.intended):
                 yield ScheduleAtRisk(action, minimum)
 
 
@@ -117,15 +118,14 @@ def _in_other_regions(snapshot: Snapshot, state: TableState) -> Iterator[Event]:
             yield PeerUnreadable(peer.region, peer.failure, bool(global_tables.raised_maximums(state)))
 
 
-def _has_overdue_raise(snapshot: Snapshot, state: TableState, views: TableViews) -> bool:
+def _has_overdue_raise(snapshot: Snapshot, state: TableState, plan: Plan) -> bool:
     """Whether a raise would have gone back by now, or is a day old."""
-    settled_until = snapshot.usage.settled_until if snapshot.usage else 0
-    times = RestoreTimes(snapshot, state, views)
-    return any(times.due_at(each) <= settled_until or each.since < snapshot.now - DAY for each in restorable(state))
+    is_due = any(moment <= snapshot.now for moment in plan.later)
+    return any(is_due or each.since < snapshot.now - DAY for each in restorable(state))
 
 
 def _lasting_raise(state: TableState, views: TableViews, now: float) -> Iterator[RaiseLooksPermanent]:
     since = min((override.since for override in restorable(state)), default=now)
-    is_still_needed = any(history.surged_until > now - tuning.LONGEST_JOINED_GAP_SECONDS for history in state.histories)
+    is_still_needed = state.surged_until > now - tuning.LONGEST_JOINED_GAP_SECONDS
     if since < now - DAY and is_still_needed and (values := recommend.values_to_keep(state, views)):
         yield RaiseLooksPermanent(since, tuple(values))

@@ -1,4 +1,9 @@
-"""Keeps the account of what the guard's changes to a table have cost."""
+"""Keeps the account of what the guard's changes to a table have cost.
+
+AWS does not say whether it bills an hour of provisioned capacity by its mean or by its highest value. So each clock
+hour is charged at whichever of the two makes the guard's part greater.
+https://docs.aws.amazon.com/amazondynamodb/latest/developerguide/provisioned-capacity-mode.html
+"""
 
 import math
 from collections.abc import Iterator
@@ -7,23 +12,13 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from throttle_guard.core import tuning
-from throttle_guard.core.config import Prices
 from throttle_guard.core.cost import pricing
-from throttle_guard.core.durations import DAY, HOUR, MINUTE
+from throttle_guard.core.durations import DAY, HOUR, MINUTE, end_of_hour
 from throttle_guard.core.model.change import new_values
 from throttle_guard.core.model.snapshot import Snapshot
-from throttle_guard.core.model.state import Override, TableState, ValueChange
-from throttle_guard.core.model.table import SettingKind, Table
+from throttle_guard.core.model.state import TableState
+from throttle_guard.core.model.table import MODE, Mode, SettingKind, Side, Table
 from throttle_guard.core.model.usage import Usage
-
-
-class Period(NamedTuple):
-    """A stretch of time in which no setting changed."""
-
-    start: float
-    end: float
-    guards: Table
-    owners: Table
 
 
 def expires_at(hour: int) -> int:
@@ -63,75 +58,143 @@ def _expire_extensions(state: TableState, now: float) -> None:
 
 def meter(snapshot: Snapshot, state: TableState) -> None:
     """Charge the minutes that have become visible. Those whose metrics are lost for good count at full use."""
-    now, usage, prices = snapshot.now, snapshot.usage, snapshot.config.prices
+    now, usage = snapshot.now, snapshot.usage
     state.spend_usd = {hour: usd for hour, usd in state.spend_usd.items() if expires_at(hour) > now}
     _expire_extensions(state, now)
-    until = usage.settled_until if usage else now - tuning.USAGE_WINDOW_SECONDS
-    if not state.overrides:
-        state.burn_usd_per_hour = 0
-    for start, end, guards, owners in _unmetered_periods(snapshot.table, state, until):
-        for minute in range(int(start // MINUTE * MINUTE), math.ceil(end), MINUTE):
-            if usage and usage.regions:  # each pays for what it has used, replicated writes included
-                regional = replace(guards, replicas=()), replace(owners, replicas=())
-                usd_per_hour = sum(_extra_usd(prices, state, *regional, each, minute) for each in usage.regions)
-            else:
-                usd_per_hour = _extra_usd(prices, state, guards, owners, usage, minute)
-            seconds = min(end, minute + MINUTE) - max(start, minute)
-            charge(state, usd_per_hour * seconds / HOUR, minute)
-            state.burn_usd_per_hour = usd_per_hour
-    state.metered_until = max(state.metered_until, until)
+    until = max(state.metered_until, usage.settled_until if usage else now - tuning.USAGE_WINDOW_SECONDS)
+    bill = Bill(snapshot, state)
+    for start, end in _hours(state, until):
+        charge(state, bill.added_usd(start, end), start)
+    state.burn_usd_per_hour = bill.usd_per_hour(until)
+    state.metered_until = until
 
 
-def _extra_usd(
-    prices: Prices, state: TableState, guards: Table, owners: Table, usage: Usage | None, minute: int
-) -> float:
-    """Dollars an hour, in the minute that starts then."""
-    if usage is None or minute < usage.since:
-        return pricing.extra_at_full_use(prices, guards, owners, state.shares)
-    use = _lowest_use(usage, guards, minute, minute)
-    lowest_use = _lowest_use(usage, guards, minute - tuning.SCALING_CLIMB_SECONDS, minute)
-    return pricing.extra_at_use(prices, guards, owners, use, lowest_use)
+def _hours(state: TableState, until: float) -> Iterator[tuple[float, float]]:
+    """The time that is not metered yet, up to `until`, cut where a clock hour ends."""
+    start = max(state.metered_until, min((each.values[0].at for each in state.overrides), default=until))
+    while start < until:
+        yield start, min(end_of_hour(start), until)
+        start = end_of_hour(start)
 
 
-def unmetered_usd(snapshot: Snapshot, state: TableState) -> float:
-    """The most that the minutes which are not visible yet can have cost."""
-    return sum(
-        pricing.extra_at_full_use(snapshot.config.prices, guards, owners, state.shares) * (end - start) / HOUR
-        for start, end, guards, owners in _unmetered_periods(snapshot.table, state, snapshot.now)
-    )
+class _Step(NamedTuple):
+    """From `at` on, one side pays for so much capacity, and would for so much without the guard."""
+
+    at: float
+    guards_units: float
+    owners_units: float
 
 
-def _lowest_use(usage: Usage, table: Table, first: float, last: float) -> pricing.Use:
-    """Each side's lowest consumption, in the minutes that start from `first` to `last`."""
-    return {
-        side: min((minute.consumed for minute in usage.between(side, first, last + MINUTE)), default=0)
-        for side in table.sides
-    }
+class Bill:
+    """What the guard adds to one table's bill, by the values in its overrides. It changes nothing."""
 
+    def __init__(self, snapshot: Snapshot, state: TableState) -> None:
+        self._snapshot, self._state = snapshot, state
+        paid_for = (SettingKind.CAPACITY, SettingKind.SCALING_MIN)
+        sides = {override.setting.side for override in state.overrides if override.setting.kind in paid_for}
+        self._steps = {side: list(self._steps_of(side)) for side in sides}
+        self._requests_usd: dict[tuple[float, float], float] = {}
 
-def _unmetered_periods(table: Table, state: TableState, until: float) -> Iterator[Period]:
-    changed_at = {value.at for override in state.overrides for value in override.values}
-    moments = {min(max(moment, state.metered_until), until) for moment in changed_at}
-    for start, end in pairwise(sorted({*moments, until})):
-        values = {override.setting: _value_at(override, start) for override in state.overrides}
-        guards_values = {setting: value.value for setting, value in values.items()} | new_values(state.index_maximums)
-        owners = table.with_values({setting: value.owners_value for setting, value in values.items()})
-        yield Period(start, end, _paying_for_leftover_capacity(table.with_values(guards_values), owners), owners)
+    def added_usd(self, start: float, end: float, guards: Table | None = None) -> float:
+        """What the time from `start` to `end` adds to its clock hour. `guards` is the table from now on."""
+        steps, hour = self._steps | (self._steps_with(guards) if guards else {}), start // HOUR * HOUR
+        # On demand, a switched table's requests are set against the capacity that it saves in the same hour.
+        before_usd = self._usd_of_requests(hour, start) if self._state.override(MODE) else 0
+        after_usd = before_usd + self._usd_of_requests(start, min(end, self._snapshot.now))
+        is_on_demand = guards and guards.on_demand
+        after_usd += self._usd_of_capacity(steps, hour, min(end, self._snapshot.now) if is_on_demand else end)
+        return max(0, after_usd) - max(0, before_usd + self._usd_of_capacity(steps, hour, start))
 
+    def unmetered_usd(self, guards: Table) -> float:
+        """The most that has not been charged yet. Provisioned capacity is owed until the end of its clock hour."""
+        now, state = self._snapshot.now, self._state
+        hours = [*_hours(state, now // HOUR * HOUR), (max(state.metered_until, now // HOUR * HOUR), end_of_hour(now))]
+        return max(0, sum(self.added_usd(start, end, guards) for start, end in hours))
 
-def _value_at(override: Override, moment: float) -> ValueChange:
-    for value in reversed(override.values):
-        if value.at <= moment:
-            return value
-    return override.values[0]
+    def usd_per_hour(self, at: float) -> float:
+        """The rate of spend just before `at`. A switched table's load comes and goes, so its rate is an hour's mean."""
+        seconds = HOUR if self._state.switch_phase.is_on_demand else MINUTE
+        capacity_usd = self._usd_of_capacity(self._steps, at - seconds, at, is_by_the_second=True)
+        return max(0, self._usd_of_requests(at - seconds, at) + capacity_usd) * HOUR / seconds
 
+    # Provisioned capacity
 
-def _paying_for_leftover_capacity(guards: Table, owners: Table) -> Table:
-    """Until auto scaling takes it away, the capacity of a raise costs as much as if the minimum were still raised."""
-    return guards.with_values(
-        {
-            side.setting(SettingKind.SCALING_MIN): throughput.coming_capacity
-            for side, throughput in guards.sides.items()
-            if throughput.is_scaled and throughput.capacity > owners.sides[side].capacity
+    def _steps_of(self, side: Side) -> Iterator[_Step]:
+        """Capacity reads 0 on demand. A minimum is paid for from when it is set, before the capacity has followed."""
+        throughput, kinds = self._snapshot.table.sides[side], (SettingKind.CAPACITY, SettingKind.SCALING_MIN)
+        capacity, minimum = (self._state.override(side.setting(kind)) for kind in kinds)
+        moments = {each.at for override in (capacity, minimum) if override for each in override.values}
+        for at in sorted(moments):
+            guards, owners = capacity.units_at(at) if capacity else (throughput.capacity, throughput.capacity)
+            guards_min, owners_min = minimum.units_at(at) if minimum else (0, 0)
+            owners = max(owners, owners_min) if owners else 0
+            if guards:
+                yield _Step(at, max(guards, guards_min), owners)
+            else:  # reserved capacity is still owed after a switch
+                yield _Step(at, owners if self._snapshot.config.prices.reserved else 0, owners)
+
+    def _steps_with(self, guards: Table) -> dict[Side, list[_Step]]:
+        """The sides on which `guards` has more capacity than the table shows yet."""
+        live, now, found = self._snapshot.table, self._snapshot.now, {}
+        for side, throughput in guards.sides.items() if not (guards.on_demand or live.on_demand) else ():
+            units = live.sides[side].coming_capacity
+            steps = self._steps.get(side) or [_Step(now, units, units)]
+            if throughput.coming_capacity > steps[-1].guards_units:
+                found[side] = [*steps, _Step(now, throughput.coming_capacity, steps[-1].owners_units)]
+        return found
+
+    def _usd_of_capacity(
+        self, steps: dict[Side, list[_Step]], start: float, end: float, *, is_by_the_second: bool = False
+    ) -> float:
+        by_the_second_usd = by_the_hour_usd = 0.0
+        for side, all_steps in steps.items():
+            ends = [*(step.at for step in all_steps[1:]), math.inf]
+            spans = [
+                (seconds, step)
+                for step, until in zip(all_steps, ends, strict=True)
+                if (seconds := min(end, until) - max(start, step.at)) > 0
+            ]
+            if not spans:
+                continue
+            unit_usd = pricing.unit_hour_usd(
+                self._snapshot.config.prices, self._snapshot.table, side.direction, Mode.PROVISIONED
+            )
+            by_the_second_usd += unit_usd * sum(s * (each.guards_units - each.owners_units) for s, each in spans) / HOUR
+            highest_units = max(each.guards_units for _, each in spans) - max(each.owners_units for _, each in spans)
+            by_the_hour_usd += unit_usd * highest_units
+        return by_the_second_usd if is_by_the_second else max(by_the_second_usd, by_the_hour_usd)
+
+    # On-demand requests
+
+    def _usd_of_requests(self, start: float, end: float) -> float:
+        if (start, end) not in self._requests_usd:
+            self._requests_usd[start, end] = sum(self._usd_by_minute(start, end))
+        return self._requests_usd[start, end]
+
+    def _usd_by_minute(self, start: float, end: float) -> Iterator[float]:
+        table, state, usage = self._snapshot.table, self._state, self._snapshot.usage
+        kinds = (SettingKind.ON_DEMAND_MAX, SettingKind.MODE)
+        overrides = [override for override in state.overrides if override.setting.kind in kinds]
+        moments = {min(max(each.at, start), end) for override in overrides for each in override.values}
+        for first, last in pairwise(sorted({*moments, end})):
+            values = {override.setting: override.value_at(first) for override in overrides}
+            guards = table.with_values({setting: each.value for setting, each in values.items()})
+            guards = guards.with_values(new_values(state.index_maximums))
+            owners = table.with_values({setting: each.owners_value for setting, each in values.items()})
+            for minute in range(int(first // MINUTE * MINUTE), math.ceil(last), MINUTE) if guards.on_demand else ():
+                if usage and usage.regions:  # each pays for what it has used, replicated writes included
+                    regional = replace(guards, replicas=()), replace(owners, replicas=())
+                    usd_per_hour = sum(self._extra_usd(*regional, each, minute) for each in usage.regions)
+                else:
+                    usd_per_hour = self._extra_usd(guards, owners, usage, minute)
+                yield usd_per_hour * (min(last, minute + MINUTE) - max(first, minute)) / HOUR
+
+    def _extra_usd(self, guards: Table, owners: Table, usage: Usage | None, minute: int) -> float:
+        """Dollars an hour, for the requests that the owner's settings would not have paid for one by one."""
+        prices, latest = self._snapshot.config.prices, self._snapshot.usage
+        if usage is None or latest is None or not usage.since <= minute < latest.settled_until:
+            return pricing.requests_at_full_use(prices, guards, owners, self._state.shares)
+        use = {
+            side: sum(each.consumed for each in usage.between(side, minute, minute + MINUTE)) for side in guards.sides
         }
-    )
+        return pricing.requests_at_use(prices, guards, owners, use)

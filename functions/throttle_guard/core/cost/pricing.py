@@ -27,6 +27,12 @@ def unit_hour_usd(prices: Prices, table: Table, direction: Direction, mode: Mode
     return usd * prices.infrequent_access_factor if table.is_infrequent_access else usd
 
 
+def prewarm_usd(prices: Prices, table: Table, side: Side, units: int) -> float:
+    """The one-off charge for raising a side's warm throughput to `units`."""
+    unit_usd = prices.read_prewarm_unit if side.direction == Direction.READ else prices.write_prewarm_unit
+    return max(0, units - table.sides[side].warm) * unit_usd * table.region_count
+
+
 def usd_per_hour(prices: Prices, table: Table, use: Use) -> float:
     """What the sides in `use` cost while they serve those units a second."""
     usd = 0.0
@@ -36,50 +42,61 @@ def usd_per_hour(prices: Prices, table: Table, use: Use) -> float:
     return usd
 
 
-def extra_at_use(prices: Prices, guards: Table, owners: Table, use: Use, lowest_use: Use) -> float:
-    """Extra dollars an hour for the guard's settings at this `use`.
-
-    The owner's settings would have served only what they admit. Auto scaling climbs slowly, so they are taken to have
-    paid only for `lowest_use`, the least of the recent past.
-    """
-    extra_usd = 0.0
-    for group in guards.groups:
-        if _is_unchanged(guards, owners, group):
-            continue
-        admitted_share = min(1, *(owners.ceiling(side) / max(use[side], 1) for side in group))
-        owners_use = {side: use[side] * admitted_share for side in group}
-        if not owners.on_demand:
-            owners_use = {side: min(units, lowest_use[side]) for side, units in owners_use.items()}
-        guards_usd = usd_per_hour(prices, guards, {side: use[side] for side in group})
-        extra_usd += guards_usd - usd_per_hour(prices, owners, owners_use)
-    return max(0, extra_usd)
+def extra_at_use(prices: Prices, guards: Table, owners: Table, use: Use) -> float:
+    """Extra dollars an hour at this `use`. The owner's auto scaling climbs slowly, so it is taken to stay idle."""
+    if owners.on_demand:
+        return requests_at_use(prices, guards, owners, use)
+    changed = {side: use[side] for group in _changed_groups(guards, owners) for side in group}
+    return max(0, usd_per_hour(prices, guards, changed) - usd_per_hour(prices, owners, dict.fromkeys(changed, 0)))
 
 
 def extra_at_full_use(prices: Prices, guards: Table, owners: Table, shares: Shares) -> float:
     """Extra dollars an hour, were all that the guard's settings admit used. Each index takes its share of a write."""
-    extra_usd = 0.0
-    for group in guards.groups:
-        if _is_unchanged(guards, owners, group):
-            continue
-        unit_usd = unit_hour_usd(prices, guards, group[0].direction, guards.mode)
-        if guards.on_demand and group[0].direction == Direction.READ:
+    if guards.on_demand:
+        return max(0, requests_at_full_use(prices, guards, owners, shares) - freed_usd_per_hour(prices, owners))
+    return sum(
+        _extra_capacity(guards, owners, {side: shares.get(side, 1) for side in group})
+        * unit_hour_usd(prices, guards, group[0].direction, Mode.PROVISIONED)
+        for group in _changed_groups(guards, owners)
+    )
+
+
+def freed_usd_per_hour(prices: Prices, owners: Table) -> float:
+    """The least that a switch to on-demand saves in capacity. A reservation is owed whether it is used or not."""
+    return 0 if prices.reserved else usd_per_hour(prices, owners, dict.fromkeys(owners.sides, 0))
+
+
+def requests_at_use(prices: Prices, guards: Table, owners: Table, use: Use) -> float:
+    """Dollars an hour for the on-demand requests that the owner's settings would not have admitted, or paid for."""
+    usd = 0.0
+    for group in _changed_groups(guards, owners):
+        admitted_share = min(1, *(owners.ceiling(side) / max(use[side], 1) for side in group))
+        extra_share = 1 - admitted_share if owners.on_demand else 1
+        usd += extra_share * usd_per_hour(prices, guards, {side: use[side] for side in group})
+    return usd
+
+
+def requests_at_full_use(prices: Prices, guards: Table, owners: Table, shares: Shares) -> float:
+    usd = 0.0
+    for group in _changed_groups(guards, owners):
+        unit_usd = unit_hour_usd(prices, guards, group[0].direction, Mode.ON_DEMAND)
+        if group[0].direction == Direction.READ:
             unit_usd *= guards.region_count  # each Region may read up to the one maximum
         in_group = {side: shares.get(side, 1) for side in group}
-        if guards.mode != owners.mode:
-            owners_idle_usd = usd_per_hour(prices, owners, dict.fromkeys(group, 0))
-            extra_usd += guards.ceiling(group[0]) * sum(in_group.values()) * unit_usd - owners_idle_usd
-        elif guards.on_demand:
-            extra_usd += _more_admitted(guards, owners, in_group) * sum(in_group.values()) * unit_usd
-        else:
-            extra_usd += _extra_capacity(guards, owners, in_group) * unit_usd
-    return max(0, extra_usd)
+        units = _more_admitted(guards, owners, in_group) if owners.on_demand else guards.ceiling(group[0])
+        usd += max(0, units) * sum(in_group.values()) * unit_usd
+    return usd
 
 
-def _is_unchanged(guards: Table, owners: Table, group: list[Side]) -> bool:
-    if guards.mode != owners.mode:  # an owner who sets a maximum after the guard's switch has chosen what it admits
+def _changed_groups(guards: Table, owners: Table) -> list[list[Side]]:
+    def is_changed(group: list[Side]) -> bool:
+        if guards.mode == owners.mode:
+            return any(guards.sides[side] != owners.sides[side] for side in group)
+        # An owner who sets a maximum after the guard's switch has chosen what it admits.
         maximum = owners.sides[group[0]].maximum
-        return maximum is not None and maximum == guards.sides[group[0]].maximum
-    return all(guards.sides[side] == owners.sides[side] for side in group)
+        return maximum is None or maximum != guards.sides[group[0]].maximum
+
+    return list(filter(is_changed, guards.groups))
 
 
 def _more_admitted(guards: Table, owners: Table, group: Shares) -> float:
@@ -100,8 +117,9 @@ def _extra_capacity(guards: Table, owners: Table, group: Shares) -> float:
     admitted_units = _more_admitted(guards, owners, group)
     extra_units = 0.0
     for side, share in group.items():
-        throughput, owners_least = guards.sides[side], owners.sides[side].least_capacity
+        ours, theirs = guards.sides[side], owners.sides[side]
         # Writes that the owner's settings would never have admitted make every auto-scaled side scale out.
-        scaled_out_units = min(share * admitted_units / throughput.target, throughput.most_capacity - owners_least)
-        extra_units += max(throughput.least_capacity - owners_least, scaled_out_units)
+        scaled_out_units = min(share * admitted_units / ours.target, ours.most_capacity - theirs.least_capacity)
+        raised_units = max(ours.least_capacity - theirs.least_capacity, ours.capacity - theirs.capacity)
+        extra_units += max(0, raised_units, scaled_out_units)
     return extra_units

@@ -1,22 +1,25 @@
 """The values that an owner should set, so that a load is served without the guard."""
 
 import math
-from dataclasses import replace
+from collections.abc import Mapping
+from statistics import fmean
 
 from throttle_guard.core import settings, tuning
+from throttle_guard.core.config import Prices
+from throttle_guard.core.cost import pricing, quotas
+from throttle_guard.core.cost.backtest import Load, backtest
 from throttle_guard.core.durations import HOUR
-from throttle_guard.core.model.change import Cause, Change, Demand, Motive
+from throttle_guard.core.model.change import Cause, Change, Motive
+from throttle_guard.core.model.floor import Floor
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.model.table import Setting, SettingKind, Side, Table, Value, is_lower
+from throttle_guard.core.model.table import Mode, Setting, SettingKind, Side, Table, Value, is_lower
 from throttle_guard.core.model.usage import Usage, demand_in_group
-from throttle_guard.core.observe import scaled_capacity
 from throttle_guard.core.regions import global_tables
-from throttle_guard.core.settings import quota
 from throttle_guard.core.views import TableViews
 
 
-def enough_for(snapshot: Snapshot, state: TableState, demand: Demand) -> list[Change]:
+def enough_for(snapshot: Snapshot, state: TableState, demand: Floor) -> list[Change]:
     """The changes with which a person lets a side serve `demand`, and every other side that those requests pass.
 
     They ignore the guard's budgets and its raises, so they still hold once those have gone back. A demand with a cause
@@ -27,9 +30,10 @@ def enough_for(snapshot: Snapshot, state: TableState, demand: Demand) -> list[Ch
         return []
     table, views = snapshot.table, TableViews(snapshot.table, state)
     changes, within_quotas = [], global_tables.with_lowest_quotas(snapshot, views.intended)
-    for member, units in demand_in_group(snapshot.usage, table.group_of(side), side, demand.units).items():
+    for member, factor in demand_in_group(snapshot.usage, table.group_of(side), side, 1).items():
+        units = factor * demand.demand_units
         if table.on_demand:
-            wanted = _wanted_on_demand(state, views, replace(demand, side=member, units=units))
+            wanted = _wanted_on_demand(state, views, demand.on(member, factor))
         else:
             wanted = _wanted_provisioned(views, member, units, is_throttled=member == side and cause is not None)
         for kind, wanted_units in wanted.items():
@@ -38,8 +42,8 @@ def enough_for(snapshot: Snapshot, state: TableState, demand: Demand) -> list[Ch
             if is_lower(_owners_value(state, views, setting), value):
                 old = settings.read(views.intended, setting)
                 changes.append(Change(setting=setting, old=old, new=value, motive=Motive.THROTTLE))
-    if cause in (Cause.ACCOUNT_QUOTA, Cause.TABLE_QUOTA) or demand.units > table.sides[side].quota:
-        request = quota.increase_for(table, side, demand.units, cause, Motive.THROTTLE)
+    if cause in (Cause.ACCOUNT_QUOTA, Cause.TABLE_QUOTA) or demand.demand_units > table.sides[side].quota:
+        request = quotas.increase_for(table, side, demand.demand_units, cause, Motive.THROTTLE)
         # Only the refusal of a second request for the same quota puts off the next attempt by over an hour.
         is_open_already = state.must_wait(request, snapshot.now + HOUR)
         if not is_open_already:
@@ -53,13 +57,13 @@ def _owners_value(state: TableState, views: TableViews, setting: Setting) -> Val
     return settings.read(views.intended if stays else views.owners, setting)
 
 
-def _wanted_on_demand(state: TableState, views: TableViews, demand: Demand) -> dict[SettingKind, float]:
+def _wanted_on_demand(state: TableState, views: TableViews, demand: Floor) -> dict[SettingKind, float]:
     """The side's settings that are too low for `demand`, each with the value that leaves headroom."""
     maximum, wanted = _owners_value(state, views, demand.side.setting(SettingKind.ON_DEMAND_MAX)), {}
-    if is_lower(maximum, math.ceil(tuning.LEAST_HEADROOM * demand.units)):
-        wanted[SettingKind.ON_DEMAND_MAX] = tuning.MAXIMUM_HEADROOM * demand.units
-    if views.intended.partition_limit(demand.side) < min(demand.units, demand.most_for_good):
-        wanted[SettingKind.WARM] = min(tuning.CAPACITY_HEADROOM * demand.units, demand.most_for_good)
+    if is_lower(maximum, math.ceil(tuning.LEAST_HEADROOM * demand.demand_units)):
+        wanted[SettingKind.ON_DEMAND_MAX] = tuning.MAXIMUM_HEADROOM * demand.demand_units
+    if views.intended.partition_limit(demand.side) < min(demand.demand_units, demand.max_irreversible_units):
+        wanted[SettingKind.WARM] = min(tuning.CAPACITY_HEADROOM * demand.demand_units, demand.max_irreversible_units)
     return wanted
 
 
@@ -102,11 +106,21 @@ def values_to_keep(state: TableState, views: TableViews) -> list[tuple[Setting, 
     values: list[tuple[Setting, Value]] = []
     for override in state.outstanding:
         setting, value = override.setting, override.value
-        if (
-            not value
-            or settings.rules_for(setting).is_free
-            or scaled_capacity.is_scaled_capacity(views.live, state, override)
-        ):
+        if not value or settings.rules_for(setting).is_free or views.is_scaled_capacity(setting):
             continue
         values.append((setting, round_value(views.intended, setting, value) if isinstance(value, int) else value))
     return values
+
+
+def in_both_modes(prices: Prices, provisioned: Table, loads: Mapping[Side, Load]) -> tuple[float, float]:
+    """Dollars an hour with these settings, and on demand."""
+    provisioned_usd = on_demand_usd = 0.0
+    for side, load in loads.items():
+        if hours := backtest(provisioned, side, load).hours:
+            provisioned_usd += fmean(hour.mean_capacity for hour in hours) * pricing.unit_hour_usd(
+                prices, provisioned, side.direction, Mode.PROVISIONED
+            )
+            on_demand_usd += fmean(load.units) * pricing.unit_hour_usd(
+                prices, provisioned, side.direction, Mode.ON_DEMAND
+            )
+    return provisioned_usd, on_demand_usd

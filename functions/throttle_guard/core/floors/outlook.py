@@ -1,5 +1,6 @@
 """What a side's load will be in the next few minutes, from the metrics and the client hook's reports of load."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -10,6 +11,8 @@ from throttle_guard.core.model.history import TrafficHistory
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.usage import LoadChange, Minute, Usage
 
+SLOPE_MINUTES = 3  # a step that comes in the middle of a minute shows as two rises
+
 
 @dataclass(frozen=True)
 class Outlook:
@@ -17,32 +20,34 @@ class Outlook:
 
     minutes: Sequence[Minute]
     changes: Sequence[LoadChange]
-    steady_units: float  # what has lasted for two minutes
-    latest_units: float
-    rises: Sequence[float]  # from minute to minute, in the climb that led to the latest
+    level_units: float
+    rises: Sequence[float]  # from minute to minute, if the load is climbing
 
     def reported(self, at: float) -> float:
-        return _reported(self.changes, at)
+        return sum(change.units_per_second for change in self.changes if change.at <= at)
 
     def steady(self, at: float) -> float:
-        return max(0, self.steady_units + self.reported(at))
+        return max(0, self.level_units + self.reported(at))
 
     def climbing(self, at: float) -> float:
-        """The load if the climb goes on. It speeds up only if it has done so twice running."""
-        if not self.rises:
+        """The load if the climb goes on: by the least of its last rises, or faster if each was more than the last."""
+        rises, minutes_ahead = self.rises[-SLOPE_MINUTES:], (at - self.minutes[-1].start) / MINUTE - 0.5
+        if len(rises) < 2:  # one minute is never a slope
             return self.steady(at)
-        minutes_ahead = (at - self.minutes[-1].start) / MINUTE - 0.5
-        speedups = [after / before for before, after in pairwise(self.rises[-3:])]
-        growth = min(*speedups, 2) if len(speedups) > 1 else 1
-        if growth > 1:
-            minutes_ahead = growth * (growth**minutes_ahead - 1) / (growth - 1)
-        return max(0, self.latest_units + self.rises[-1] * minutes_ahead + self.reported(at))
+        growth = min(2, *(after / before for before, after in pairwise(rises)))
+        if len(rises) < SLOPE_MINUTES or growth <= 1 or max(rises) > 2 * min(rises) * growth**2:
+            return self.steady(at) + min(rises) * minutes_ahead
+        return self.steady(at) + rises[-1] * growth * (math.pow(growth, minutes_ahead) - 1) / (growth - 1)
+
+    def expected(self, at: float) -> float:
+        """The load that decides whether to raise. A short climb may be a step, so it bears only on how far."""
+        return self.climbing(at) if len(self.rises) >= SLOPE_MINUTES else self.steady(at)
 
 
 def outlooks(snapshot: Snapshot, usage: Usage, history: TrafficHistory, *, is_wary: bool = False) -> list[Outlook]:
     """With the newest minute and without it, since it may be unfinished: it can show a rise, and never a fall.
 
-    A wary outlook believes a climb only if it is unlike those that this side has had, and that came to nothing.
+    A wary outlook believes a rise at once only if it is unlike those that this side has had, and that came to nothing.
     """
     side = history.side
     reported_on = snapshot.table.group_of(side)[0]
@@ -59,13 +64,9 @@ def outlooks(snapshot: Snapshot, usage: Usage, history: TrafficHistory, *, is_wa
         rises = climbs.pop(count - 1, [])
         if not snapshot.profile.anticipate or (is_wary and not _is_unusual(rises, climbs, minutes, history)):
             rises = []
-        steady = rates[:count][-2:] if changes else [minute.least_demand for minute in minutes[-2:]]
-        found.append(Outlook(minutes, changes, min(steady), rates[count - 1], rises))
+        levels = rates[:count][-2:] if changes else [minute.least_demand for minute in minutes[-2:]]
+        found.append(Outlook(minutes, changes, levels[-1] if rises else min(levels), rises))
     return found
-
-
-def _reported(changes: Sequence[LoadChange], at: float) -> float:
-    return sum(change.units_per_second for change in changes if change.at <= at)
 
 
 def _unreported(minutes: Sequence[Minute], changes: Sequence[LoadChange]) -> list[float]:

@@ -1,5 +1,6 @@
 """What all tables share: the agenda, the daily budget, the account's quota and the pace of changes."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,7 @@ from pydantic import Field
 
 from throttle_guard.core import tuning
 from throttle_guard.core.config import Config, understood_config
-from throttle_guard.core.durations import HOUR
+from throttle_guard.core.durations import HOUR, end_of_hour
 from throttle_guard.core.model.alert import Alert
 from throttle_guard.core.model.stored import Stored
 from throttle_guard.core.model.table import Direction, Side
@@ -33,6 +34,7 @@ class Exposure(Stored):
     """What a table has cost, and how fast it could cost more."""
 
     as_of: float = 0
+    paid_until: float | None = None  # of provisioned capacity: `spent_usd` covers it up to the end of its clock hour
     spent_usd: float = 0  # in the last 24 hours; minutes that are not visible yet count at full use
     extended_usd: float = 0  # granted by `throttle-guard extend`
     usd_per_hour: float = 0  # at full use
@@ -57,11 +59,28 @@ class Exposure(Stored):
         return self.peak.spent_usd if self.peak else 0
 
     def _coming_usd(self, restored_from: float) -> float:
-        return self.usd_per_hour * (restored_from - self.as_of + self.undo_seconds) / HOUR
+        until = restored_from + self.undo_seconds
+        if self.paid_until is None:
+            return self.usd_per_hour * (until - self.as_of) / HOUR
+        return self.usd_per_hour * max(0, math.ceil((until - self.paid_until) / HOUR))
 
     def committed_usd(self, now: float) -> float:
         """The most that it can take, if the guard decided now to restore it and the timer were late."""
         return self.usd(now + tuning.BUDGET_LOOKAHEAD_SECONDS)
+
+    def expected_usd(self, at: float) -> float:
+        """What `committed_usd` will be at `at`, if the present load goes on."""
+        if self.paid_until is None:
+            return self.committed_usd(self.as_of) + self.burn_usd_per_hour * (at - self.as_of) / HOUR
+        return self.committed_usd(at)
+
+    def lasts_until(self, left_usd: float) -> float:
+        """When `committed_usd` will have grown by more than `left_usd`, at full use."""
+        hours = left_usd / self.usd_per_hour
+        if self.paid_until is None:
+            return self.as_of + hours * HOUR
+        lead_seconds = tuning.BUDGET_LOOKAHEAD_SECONDS + self.undo_seconds
+        return end_of_hour(self.as_of + lead_seconds) + hours // 1 * HOUR - lead_seconds
 
 
 class AgendaEntry(Stored):

@@ -171,6 +171,14 @@ class SwitchTooSoon(Blocker):
 
 
 @dataclass(frozen=True, kw_only=True)
+class SwitchUntimely(Blocker):
+    """A scheduled action or a known peak is about to need the table provisioned."""
+
+    name = "switch-untimely"
+    needed_at: float
+
+
+@dataclass(frozen=True, kw_only=True)
 class DecreasesUsedUp(Blocker):
     name = "decreases"
     retry_at: float

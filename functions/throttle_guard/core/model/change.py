@@ -1,11 +1,8 @@
 """What a side needs, and the changes that would give it that."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from enum import StrEnum
 
-from throttle_guard.core import tuning
-from throttle_guard.core.config import RemedyName
 from throttle_guard.core.model.stored import Stored
 from throttle_guard.core.model.table import Setting, Side, Value, is_lower
 
@@ -39,35 +36,17 @@ class Motive(StrEnum):
     CLIENT_REPORT = "hint"  # the client hook reports it
     FORECAST = "forecast"
     PEAK = "peak"
-    PRICE = "price"  # on-demand is cheaper than keeping a raise
+    PRICE = "price"  # being ready for another surge, with capacity or on demand, is worth its price
     # To give back
     BEFORE_SWITCH = "switch"  # a scaling minimum cannot be restored once the table is on demand
-    TRIM = "trim"  # a raise has proved too large
+    TRIM = "trim"  # the load, or the hourly budget, no longer allows all of a raise
     QUIET = "quiet"  # the load fits the owner's settings again
     BUDGET = "budget"
     REQUEST = "request"  # a person ran `restore`
-    HARM = "harm"  # a switch holds back a load that the owner's settings serve
+    HARM = "harm"  # staying on demand would take away something that the owner's settings give
 
 
 RAISING_MOTIVES = (Motive.THROTTLE, Motive.CLIENT_REPORT, Motive.FORECAST, Motive.PEAK, Motive.PRICE)
-
-
-@dataclass(frozen=True)
-class Demand:
-    """`side` has to serve `units` a second. Throttles, client reports, forecasts and known peaks all become this."""
-
-    side: Side
-    units: float
-    motive: Motive
-    remedies: frozenset[RemedyName]  # those that could help, whether or not the profile allows them
-    reason: str = ""  # for people; it goes into the ledger with the change
-    cause: Cause | None = None
-    proven_share: float = 1  # of `units`; the rest may be retries, or a forecast that does not come true
-
-    @property
-    def most_for_good(self) -> float:
-        """The most that may be bought for it of what cannot be undone."""
-        return tuning.UNPROVEN_FACTOR * self.proven_share * self.units
 
 
 class Change(Stored, frozen=True):

@@ -13,11 +13,12 @@ from throttle_guard.core.config import Peak
 from throttle_guard.core.durations import DAY, HOUR
 from throttle_guard.core.model.account import AgendaEntry
 from throttle_guard.core.model.blockers import Blocker, Budget, CannotRestore, NoUsualLoad, TableIsOnDemand
-from throttle_guard.core.model.change import Change, Motive
+from throttle_guard.core.model.change import RAISING_MOTIVES, Change, Motive
 from throttle_guard.core.model.failure import Failure, Fault
 from throttle_guard.core.model.history import Routine
-from throttle_guard.core.model.state import Incident, Override, Severity, TableState
+from throttle_guard.core.model.state import GivenBack, Incident, Override, Severity, TableState
 from throttle_guard.core.model.table import (
+    LIMITS,
     MODE,
     SCALING_BOUNDS,
     Direction,
@@ -92,8 +93,7 @@ class Event:
         """Whether it is left for after a mute, if it is still true then, instead of being told as a warning."""
         return False
 
-    @property
-    def is_routine(self) -> bool:
+    def is_routine(self, state: TableState, now: float) -> bool:
         """Whether it can wait for a day's summary."""
         return False
 
@@ -117,9 +117,16 @@ class Event:
 
 
 @dataclass(frozen=True)
-class IncidentOpened(Event):
-    name, severity = EventName.THROTTLED, Severity.WARNING
+class IncidentEvent(Event):
     incident: Incident
+
+    def is_routine(self, state: TableState, now: float) -> bool:
+        """Throttling that a raise has ended before is no news. If no help comes this time, that pages."""
+        return state.had_a_raise_before(self.incident.opened_at) and not self.incident.cause.no_limit_is_known_to_help
+
+
+class IncidentOpened(IncidentEvent):
+    name, severity = EventName.THROTTLED, Severity.WARNING
 
 
 @dataclass(frozen=True)
@@ -140,10 +147,12 @@ class ThrottledAfterCut(Event):
     incident: Incident
 
 
-@dataclass(frozen=True)
-class Recovered(Event):
+class Recovered(IncidentEvent):
     name = EventName.RECOVERED
-    incident: Incident
+
+    def is_routine(self, state: TableState, now: float) -> bool:
+        was_paged = any(each.last_page and each.last_page.at >= self.incident.opened_at for each in state.histories)
+        return super().is_routine(state, now) and not was_paged
 
 
 @dataclass(frozen=True)
@@ -171,7 +180,11 @@ class NeedsPerson(Event):
 @dataclass(frozen=True)
 class ChangeMade(Event):
     call: tuple[Change, ...]
-    is_routine: bool = False
+
+    def is_routine(self, state: TableState, now: float) -> bool:
+        first = self.call[0]
+        is_ordinary = first.motive in (*RAISING_MOTIVES, Motive.QUIET) and first.setting.kind in LIMITS
+        return first.motive == Motive.TRIM or (is_ordinary and state.had_a_raise_before(now))
 
     @property
     def severity(self) -> Severity:
@@ -319,6 +332,14 @@ class PersonLowered(Event):
 
 
 @dataclass(frozen=True)
+class FigureCameBack(Event):
+    """Someone has set a figure that the guard had given back, as a tool does that puts back what it has noted."""
+
+    name, severity = EventName.OVERRIDDEN, Severity.WARNING
+    figure: GivenBack
+
+
+@dataclass(frozen=True)
 class DeletedWhileRaised(Event):
     setting: Setting
     guards_value: Value
@@ -405,7 +426,7 @@ class BudgetEnded(Event):
     budget: Budget
     raised_sides: tuple[Side, ...]  # the first of each group that has a raise in place
     holds: bool = False  # the profile keeps them
-    is_harmless: bool = False  # only an extension is over, and the load has fallen
+    is_harmless: bool = False  # the load is served all the same
 
     @property
     def severity(self) -> Severity:

@@ -42,7 +42,7 @@ class Routine(Stored):
     """A surge that recurs."""
 
     period_seconds: float
-    start: float  # of the latest run, had it been the earliest
+    start: float  # of the latest run's window, moved back by the observed jitter
     seconds: float  # from then until the latest that a run ends
     jitter_seconds: float = 0  # from then until the latest that a run starts
     units: float
@@ -88,6 +88,7 @@ class TrafficHistory(Stored):
     burstiness: float = 1  # the peak within a minute, over the minute's average
     share: float = 1  # an index's write units for each of the table's
     usual_units: float = 0  # in a busy hour of an ordinary day; kept only for a peak with a `factor`
+    standing_units: int = 0  # the capacity that is worth keeping ready, by the latest backtest
     restored_at: float = 0
     lowered_by_person_at: float | None = Field(None, alias="hands_off_since")  # while set, nothing is raised
 
@@ -114,6 +115,13 @@ class TrafficHistory(Stored):
         """Between the last two surges; 0 if surges do not recur."""
         gap_seconds = self.surges[-1].start - self.surges[-2].end if len(self.surges) > 1 else 0
         return gap_seconds if gap_seconds < tuning.LONGEST_RECURRENCE_SECONDS else 0
+
+    @property
+    def next_surge_overdue_at(self) -> float:
+        """Until then another surge is awaited. Idle capacity is not kept all day for one that comes so seldom."""
+        seconds = tuning.OVERDUE_FACTOR * self.surge_gap_seconds
+        is_usual = seconds < tuning.USUAL_WAIT_SECONDS or seconds > tuning.LONGEST_IDLE_SECONDS
+        return self.surged_until + (tuning.USUAL_WAIT_SECONDS if is_usual else seconds)
 
     def false_alarms_by(self, now: float) -> int:
         return sum(at > now - DAY for at in self.false_alarms)

@@ -20,6 +20,7 @@ class Snapshot:
     peers: tuple[Peer, ...] = ()  # one for each replica, if the guard may change this global table
     usage: Usage | None = None  # None when the metrics were not read, which never counts as quiet
     past_usage: Usage | None = None  # the last two weeks, of the sides that were throttled; it is read once
+    last_day: Usage | None = None  # of the sides that have surged, when readiness is to be chosen afresh
     hourly_usage: Usage | None = None  # the last week by the hour, when a peak's `factor` needs it afresh
     usage_failure: Failure | None = None
     provisioned_total: ProvisionedTotal | None = None  # None when it is unknown, or not needed

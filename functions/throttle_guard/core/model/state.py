@@ -1,6 +1,7 @@
 """What the ledger remembers about one table."""
 
 from enum import Enum, StrEnum, auto
+from typing import NamedTuple
 
 from pydantic import Field
 
@@ -11,6 +12,7 @@ from throttle_guard.core.model.change import Cause, Change, Motive, SwitchIntent
 from throttle_guard.core.model.history import Surge, TrafficHistory
 from throttle_guard.core.model.stored import Stored
 from throttle_guard.core.model.table import MODE, Mode, Setting, Side, Value
+from throttle_guard.core.model.usage import MOST_ATTEMPTS
 
 
 class Incident(Stored):
@@ -28,6 +30,11 @@ class Incident(Stored):
     least_demand_units: float = 0
     acted_at: float | None = None
     recovery_told: bool = Field(False, alias="relieved")
+
+    @property
+    def proven_units(self) -> float:
+        """An incident that an earlier release stored has no least demand, and retries can explain only so much."""
+        return max(self.least_demand_units, self.demand_units / MOST_ATTEMPTS)
 
     @property
     def is_measured(self) -> bool:
@@ -62,8 +69,7 @@ class Override(Stored):
     since: float  # when it last left the owner's value
     raised_at: float
     touched_at: float  # when it last changed, or was asked to
-    was_trimmed: bool = False
-    capacity_before: int = 0  # for a scaling minimum: what the side had when it was first raised
+    capacity_before: int = 0  # on an auto-scaled side: its capacity at `since`
 
     @property
     def owners_value(self) -> Value:
@@ -73,6 +79,25 @@ class Override(Stored):
     def value(self) -> Value:
         """The value that the table was last seen to have."""
         return self.values[-1].value
+
+    @property
+    def units(self) -> int:
+        """`value`, of a setting that is a number."""
+        assert isinstance(self.value, int)
+        return self.value
+
+    @property
+    def owners_units(self) -> int:
+        assert isinstance(self.owners_value, int)
+        return self.owners_value
+
+    def value_at(self, moment: float) -> ValueChange:
+        return next((each for each in reversed(self.values) if each.at <= moment), self.values[0])
+
+    def units_at(self, moment: float) -> tuple[int, int]:
+        """The value at `moment` and the owner's, with 0 for none."""
+        then = self.value_at(moment)
+        return int(then.value or 0), int(then.owners_value or 0)
 
     @property
     def pending(self) -> PendingChange | None:
@@ -103,7 +128,7 @@ class PeerBound(Stored):
 
 
 class HourlyExtension(Stored):
-    """A person's leave to pass the profile's hourly budget, and its max_raise_factor, for a while."""
+    """A temporary hourly budget, set by `extend --per-hour`. It lifts max_raise_factor too."""
 
     usd_per_hour: float
     until: float
@@ -116,6 +141,22 @@ class ComingPeak(Stored):
     start: float
     end: float
     obstacles: list[str]  # for people; none if it can be met
+
+
+class GivenBack(Stored):
+    """A figure that the guard had set, and has taken back."""
+
+    setting: Setting
+    value: int
+    owners_value: int
+    at: float
+
+
+class ModeScores(NamedTuple):
+    """By the latest backtest, in dollars an hour, with what would be throttled priced in."""
+
+    provisioned_usd: float
+    on_demand_usd: float
 
 
 class SwitchPhase(Enum):
@@ -198,7 +239,11 @@ class TableState(Stored):
     eventful_at: float = 0  # the last news or change; visits grow rarer from there
     record: Record = Field(default_factory=Record)
 
+    given_back: list[GivenBack] = Field(default_factory=list)  # in the last day
+
     # The switch to on-demand
+    backtested_until: float = 0  # the end of the load on which readiness was last chosen
+    mode_scores: ModeScores | None = None  # None unless surges recur, and the budgets have room to wait on demand
     switches: list[float] = Field(default_factory=list)  # anyone's, in the last 24 hours
     switch_intent: SwitchIntent | None = Field(None, alias="switch_wish")  # until the table is on demand
     switched_for: Side | None = None  # the side whose load the latest switch was made for
@@ -210,7 +255,6 @@ class TableState(Stored):
     hourly_extension: HourlyExtension | None = None
     peak_budget: PeakBudget | None = None
     other_peak_budgets: list[PeakBudget] = Field(default_factory=list)  # it has drawn on them, and they still last
-    priced_shares: list[tuple[Side, float]] = Field(default_factory=list)  # as they stood at the latest raise
     metered_until: float = 0
     burn_usd_per_hour: float = 0  # in the last metered minute
     budget_ended_at: float | None = None
@@ -271,6 +315,19 @@ class TableState(Stored):
     @property
     def paying_peak(self) -> PeakBudget | None:
         return if_paying(self.peak_budget)
+
+    def had_a_raise_before(self, moment: float) -> bool:
+        """Whether one was made and given back in the last day, before `moment` and before those that are in place."""
+        began_at = min([moment, *(override.since for override in self.outstanding)])
+        return any(figure.at < began_at for figure in self.given_back)
+
+    def on_ordinary_budgets(self) -> "TableState":
+        """A copy without an hourly extension, and without a peak's own budget."""
+        return self.model_copy(update={"hourly_extension": None, "peak_budget": None})
+
+    @property
+    def surged_until(self) -> float:
+        return max((history.surged_until for history in self.histories), default=0)
 
     @property
     def shares(self) -> dict[Side, float]:

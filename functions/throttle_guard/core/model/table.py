@@ -1,7 +1,7 @@
 """A DynamoDB table as the guard sees it. Reads and writes, of the table and of its indexes, are all `Side`s."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
@@ -47,7 +47,7 @@ class Insights(StrEnum):
 
 
 class SettingKind(StrEnum):
-    """What the guard can change. `core/settings` has the rules for each."""
+    """What the guard can change. `core/settings.py` has the rules for each."""
 
     ON_DEMAND_MAX = "maximum"
     CAPACITY = "capacity"
@@ -61,6 +61,8 @@ class SettingKind(StrEnum):
 
 
 SCALING_BOUNDS = (SettingKind.SCALING_MIN, SettingKind.SCALING_MAX)
+LIMITS = (SettingKind.ON_DEMAND_MAX, SettingKind.CAPACITY, *SCALING_BOUNDS)  # raising one lets more traffic through
+QUOTAS = (SettingKind.TABLE_QUOTA, SettingKind.ACCOUNT_QUOTA)
 Value = int | str | None  # units a second, a Mode or an Insights; None where a setting is absent
 
 
@@ -98,6 +100,9 @@ class Setting(NamedTuple):
         assert self.direction, f"{self.kind} belongs to no side"
         return Side(self.index, self.direction)
 
+    def bears_on(self, side: Side) -> bool:
+        return self.direction in (None, side.direction) and (self.kind in QUOTAS or self.index == side.index)
+
 
 MODE = Setting(SettingKind.MODE)
 TABLE_WRITES = Side(None, Direction.WRITE)
@@ -109,7 +114,7 @@ class ScheduledAction(NamedTuple):
     name: str
     min: int | None
     max: int | None
-    expires_at: float = math.inf  # it will not run after this
+    next_at: float = 0  # when it runs next: infinite if it never will, and 0 if that cannot be told
     ran_at: float = 0  # its latest successful run, if that was recent
 
 
@@ -129,7 +134,7 @@ class Throughput(NamedTuple):
     scale_in_suspended: bool = False  # on the target
     scale_out_error: str | None = None  # why auto scaling cannot scale out
     scaled_in_at: float = 0  # by the policy; read only while the side is throttled
-    scheduled: tuple[ScheduledAction, ...] = ()  # read only while the guard has changed a bound
+    scheduled: tuple[ScheduledAction, ...] = ()  # read only around a change of a bound, or of the mode
     is_building: bool = False  # a new index
     is_updating: bool = False
     is_warming: bool = False
@@ -181,11 +186,7 @@ class Throughput(NamedTuple):
 
     def capacity_for(self, units: float) -> float:
         """The provisioned capacity that these settings come to rest at under a steady load."""
-        return self.capacities_for([units])[0]
-
-    def capacities_for(self, loads: Iterable[float]) -> list[float]:
-        least, most = self.least_capacity, self.most_capacity
-        return [max(least, min(units / self.target, most)) for units in loads]
+        return max(self.least_capacity, min(units / self.target, self.most_capacity))
 
     def next_decrease_at(self, now: float) -> float:
         if self.decreases_today < FREE_DECREASES_PER_DAY:
@@ -271,7 +272,7 @@ class Table:
         """
         return self._writes if side.direction == Direction.WRITE else [side]
 
-    @property
+    @cached_property
     def groups(self) -> list[list[Side]]:
         """The reads of the table and of each index alone, and then all the writes together."""
         reads = [[side] for side in self.sides if side.direction == Direction.READ]
@@ -280,6 +281,17 @@ class Table:
     def limit(self, side: Side) -> int:
         """The configured rate above which this side throttles now."""
         return self.ceiling(side) if self.on_demand else self.sides[side].capacity
+
+    def limit_setting(self, side: Side) -> Setting:
+        """The setting by which the guard raises this side's limit."""
+        if self.on_demand:
+            return side.setting(SettingKind.ON_DEMAND_MAX)
+        return side.setting(SettingKind.SCALING_MIN if self.sides[side].is_scaled else SettingKind.CAPACITY)
+
+    def level(self, side: Side) -> int:
+        """The value of `limit_setting`. Without a maximum, that is the quota."""
+        throughput = self.sides[side]
+        return self.ceiling(side) if self.on_demand else throughput.min or throughput.capacity
 
     def ceiling(self, side: Side) -> int:
         """The most that this side's settings would ever admit, once auto scaling has caught up."""
@@ -318,12 +330,19 @@ class Table:
 
     def with_values(self, values: Mapping[Setting, Value]) -> "Table":
         """This table as it would be with another mode or other throughput settings."""
+        if not values:
+            return self
         sides = dict(self.sides)
         for setting, value in values.items():
             if setting.direction and (side := setting.side) in sides:
                 fields: dict[str, Any] = {setting.kind: value}
                 sides[side] = sides[side]._replace(**fields)
         return replace(self, sides=sides, mode=Mode(str(values.get(MODE, self.mode))))
+
+
+def next_switch_at(switches: Sequence[float], allowed_per_day: int) -> float:
+    """When another switch to on-demand fits into 24 hours, after these `switches`; 0 if one always did."""
+    return switches[-allowed_per_day] + DAY if len(switches) >= allowed_per_day else 0
 
 
 def is_lower(value: Value, than: Value) -> bool:

@@ -32,7 +32,7 @@ class ThrottleReason(StrEnum):
 
 
 class Minute(NamedTuple):
-    """One side's metrics for one minute. `analysis/estimate.py` says how they bound its demand."""
+    """One side's metrics for one minute. `observe/estimate.py` says how they bound its demand."""
 
     start: float
     consumed: float = 0  # units a second
@@ -88,6 +88,12 @@ class Usage:
         """Without the newest minute."""
         minutes = {side: series[:-1] for side, series in self.minutes.items()}
         return replace(self, minutes=minutes, visible_until=self.settled_until)
+
+    @cached_property
+    def key_range_minutes(self) -> dict[Side, list[Minute]]:
+        """Those in which a partition was at its limit."""
+        reason = ThrottleReason.KEY_RANGE
+        return {side: [each for each in series if each.reason == reason] for side, series in self.minutes.items()}
 
     def finished_until(self, now: float) -> float:
         """Like `settled_until`, but with a newest minute that has had its time to arrive.

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from throttle_guard.core import text, tuning
-from throttle_guard.core.cost import account_quota
+from throttle_guard.core.cost import quotas
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.change import Cause
 from throttle_guard.core.model.history import TrafficHistory
@@ -18,6 +18,7 @@ from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import PARTITION_UNITS, TABLE_WRITES, Side, Table
 from throttle_guard.core.model.usage import Minute, ThrottleReason, Usage
 from throttle_guard.core.observe.recent_changes import Cut, index_builds, latest_cut
+from throttle_guard.core.views import TableViews
 
 # The limits that an owner sets, as opposed to those of a partition or a quota.
 OWNERS_LIMITS = (ThrottleReason.PROVISIONED, ThrottleReason.MAXIMUM)
@@ -72,7 +73,7 @@ def is_blip(minutes: Sequence[Minute]) -> bool:
     )
 
 
-def diagnose(snapshot: Snapshot, state: TableState, intended: Table, side: Side) -> Diagnosis | None:
+def diagnose(snapshot: Snapshot, state: TableState, views: TableViews, side: Side) -> Diagnosis | None:
     """None if the side has not been throttled in the last few visible minutes."""
     table, usage, history = snapshot.table, snapshot.usage, state.history(side)
     if usage is None or not (fresh := throttled_minutes(table, usage, history, tuning.FRESH_MINUTES)):
@@ -107,7 +108,7 @@ def diagnose(snapshot: Snapshot, state: TableState, intended: Table, side: Side)
         cause, why = Cause.ON_DEMAND_MAXIMUM, f"It reached an on-demand maximum{then}, which has been changed since."
     else:
         is_bursty = len(bursts) > 1 or (worst in bursts and is_below_limit)
-        cause, why = cause_at_limit(snapshot, intended, side, met.reason, is_bursty=is_bursty)
+        cause, why = cause_at_limit(snapshot, views, side, met.reason, is_bursty=is_bursty)
     where = f" in {worst.region}" if worst.region else ""
     seen = (
         f"In the minute from {text.when(worst.start, snapshot.now)}{where}, "
@@ -232,7 +233,7 @@ def _may_have_warmed_since(snapshot: Snapshot, usage: Usage, side: Side, minute:
 
 
 def cause_at_limit(
-    snapshot: Snapshot, intended: Table, side: Side, reason: ThrottleReason, *, is_bursty: bool = False
+    snapshot: Snapshot, views: TableViews, side: Side, reason: ThrottleReason, *, is_bursty: bool = False
 ) -> tuple[Cause, str]:
     """The cause behind throttling at a quota or at one of the owner's limits, and a sentence that says so."""
     table = snapshot.table
@@ -245,12 +246,13 @@ def cause_at_limit(
         return Cause.PROVISIONED_CAPACITY, "It ran out of provisioned capacity before it became on-demand."
     if is_bursty:
         return Cause.MICRO_BURST, f"Requests come in bursts of seconds that pass the capacity of {units:,}."
-    room = account_quota.room(snapshot, intended, side.direction)
-    if room is not None and room < tuning.NO_ROOM_SHARE * units:
-        return Cause.ACCOUNT_QUOTA, (
-            f"Its capacity of {units:,} is used up, and the account's provisioned total leaves no room "
-            f"within {tuning.ACCOUNT_QUOTA_SHARE:.0%} of its quota of {throughput.account_quota:,}."
-        )
+    room, free = quotas.room(snapshot, views, side.direction), quotas.free_units(snapshot, table, side.direction)
+    if room is not None and free is not None and room < tuning.NO_ROOM_SHARE * units:
+        why = f"Its capacity of {units:,} is used up, and {max(0, free):,.0f} of the account's quota of "
+        why += f"{throughput.account_quota:,} are free."
+        if free >= tuning.NO_ROOM_SHARE * units:
+            why += f" The guard's own rule leaves the last {1 - tuning.ACCOUNT_QUOTA_SHARE:.0%} of it to others."
+        return Cause.ACCOUNT_QUOTA, why
     if not throughput.is_scaled:
         return Cause.PROVISIONED_CAPACITY, f"Its fixed capacity of {units:,} is used up."
     if not throughput.has_policy:

@@ -1,11 +1,10 @@
 """Opens, revises and closes incidents."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from throttle_guard.core import settings, text, tuning
+from throttle_guard.core import text, tuning
 from throttle_guard.core.durations import MINUTE
-from throttle_guard.core.model.change import Cause, Change, Demand, Motive
+from throttle_guard.core.model.change import Cause
 from throttle_guard.core.model.events import CauseChanged, Event, IncidentOpened, Recovered, ThrottledAfterCut
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Incident, TableState
@@ -13,15 +12,16 @@ from throttle_guard.core.model.table import Side, Table
 from throttle_guard.core.model.usage import Usage
 from throttle_guard.core.observe import peaks
 from throttle_guard.core.observe.diagnosis import Diagnosis, diagnose, is_blip, throttled_minutes
+from throttle_guard.core.views import TableViews
 
 
-def review(snapshot: Snapshot, state: TableState, intended: Table) -> list[Event]:
+def review(snapshot: Snapshot, state: TableState, views: TableViews) -> list[Event]:
     """Bring the incidents in `state` up to date with the metrics."""
     usage = snapshot.usage
     if usage is None:
         return _open_without_metrics(snapshot, state)
     events = []
-    diagnoses = {side: diagnose(snapshot, state, intended, side) for side in snapshot.table.sides}
+    diagnoses = {side: diagnose(snapshot, state, views, side) for side in snapshot.table.sides}
     for side, diagnosis in diagnoses.items():
         if diagnosis and not diagnosis.is_tentative:
             events += _while_throttled(snapshot, state, usage, side, diagnosis)
@@ -38,28 +38,9 @@ def review(snapshot: Snapshot, state: TableState, intended: Table) -> list[Event
     return events
 
 
-def note_call(snapshot: Snapshot, state: TableState, call: Sequence[Change], demands: Sequence[Demand]) -> list[Event]:
-    """Tie a call that AWS has accepted to the incidents that it serves."""
-    now, first = snapshot.now, call[0]
-    state.eventful_at = now
-    sides = [change.setting.side for change in call if change.setting.direction]
-    if first.motive in (Motive.QUIET, Motive.TRIM):
-        for side in sides:
-            state.history(side).restored_at = now
-    if first.is_giving_back or settings.rules_for(first.setting).is_free:
-        return []
-    events: list[Event] = []
-    # A client report could be forged, so it opens an incident only by leading to a call.
-    for demand in demands:
-        if demand.motive == first.motive == Motive.CLIENT_REPORT and demand.cause and not state.incident(demand.side):
-            events.append(IncidentOpened(_open(snapshot, state, demand.side, demand.cause, demand.reason, now)))
-    for incident in state.incidents:
-        if any(side in sides for side in snapshot.table.group_of(incident.side)):
-            incident.acted_at = now
-    return events
-
-
-def _open(snapshot: Snapshot, state: TableState, side: Side, cause: Cause, evidence: str, began_at: float) -> Incident:
+def open_incident(
+    snapshot: Snapshot, state: TableState, side: Side, cause: Cause, evidence: str, began_at: float
+) -> Incident:
     stamp = datetime.fromtimestamp(snapshot.now, UTC).strftime("%Y%m%dT%H%M%S")
     incident = Incident(
         id="/".join(part for part in (snapshot.table.name, side.index, side.direction, stamp) if part),
@@ -79,7 +60,7 @@ def _open_without_metrics(snapshot: Snapshot, state: TableState) -> list[Event]:
         f"An alarm reports throttling, but the table's metrics cannot be read: {text.failure(snapshot.usage_failure)}"
     )
     return [
-        IncidentOpened(_open(snapshot, state, side, Cause.UNKNOWN, evidence, snapshot.now))
+        IncidentOpened(open_incident(snapshot, state, side, Cause.UNKNOWN, evidence, snapshot.now))
         for side in snapshot.table.sides
         if side in snapshot.alarmed and not state.incident(side)
     ]
@@ -98,7 +79,7 @@ def _while_throttled(snapshot: Snapshot, state: TableState, usage: Usage, side: 
     if incident is None:
         if is_blip(minutes):
             return []
-        incident = _open(snapshot, state, side, found.cause, found.evidence, minutes[0].start)
+        incident = open_incident(snapshot, state, side, found.cause, found.evidence, minutes[0].start)
         events.append(IncidentOpened(incident))
     elif found.cause != incident.cause and (is_current or incident.cause == Cause.UNKNOWN):
         incident.cause, incident.evidence = found.cause, found.evidence

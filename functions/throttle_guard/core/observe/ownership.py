@@ -5,13 +5,14 @@ asked for it, and every other value is the owner's. The functions that take a st
 """
 
 from throttle_guard.core import settings, tuning
-from throttle_guard.core.durations import DAY
+from throttle_guard.core.durations import DAY, HOUR
 from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.events import (
     ChangeMade,
     ChangeNotInEffect,
     DeletedWhileRaised,
     Event,
+    FigureCameBack,
     InsightsFailed,
     PersonChanged,
     PersonLowered,
@@ -21,6 +22,7 @@ from throttle_guard.core.model.history import TrafficHistory
 from throttle_guard.core.model.state import Override, PendingChange, TableState, ValueChange
 from throttle_guard.core.model.table import (
     MODE,
+    QUOTAS,
     SCALING_BOUNDS,
     Insights,
     Mode,
@@ -43,23 +45,23 @@ def intend(state: TableState, changes: list[Change], now: float) -> None:
             present = ValueChange(at=now, value=change.old, owners_value=change.old)
             override = _start(state, change.setting, present, change.motive)
         if not override.is_outstanding:
-            override.since, override.was_trimmed = now, False
+            override.since = now
         if not change.is_giving_back:
             override.motive, override.raised_at = change.motive, now
         override.unconfirmed.append(PendingChange(change=change, at=now))
         override.touched_at = now
 
 
-def claim_side_effect(state: TableState, setting: Setting, present: ValueChange, motive: Motive) -> None:
+def claim_side_effect(state: TableState, setting: Setting, present: ValueChange, motive: Motive) -> Override:
     """Take charge of a setting that one of the guard's changes moves without naming it."""
     override = state.override(setting)
     if override is None:
-        _start(state, setting, present, motive)
-        return
+        return _start(state, setting, present, motive)
     if not override.is_outstanding:
-        override.since, override.was_trimmed = present.at, False
+        override.since = present.at
     override.values.append(present)
     override.motive, override.raised_at = motive, present.at
+    return override
 
 
 def _start(state: TableState, setting: Setting, present: ValueChange, motive: Motive) -> Override:
@@ -74,27 +76,21 @@ def conclude(state: TableState, changes: list[Change], *, accepted: bool) -> Non
     for change in changes:
         override = state.override(change.setting)
         assert override
-        if accepted and not settings.rules_for(change.setting).is_complete_when_accepted:
+        if accepted and change.setting.kind not in QUOTAS:  # the table will never show a request for quota
             override.unconfirmed[-1].accepted = True
         else:
             override.unconfirmed.pop()
 
 
-def note_guards_value(override: Override, value: Value, now: float) -> None:
-    """Note a new value that follows from one of the guard's changes."""
-    override.values.append(ValueChange(at=now, value=value, owners_value=override.owners_value))
-    override.touched_at = now
+def note_values(override: Override, value: Value, owners_value: Value, at: float) -> None:
+    for earlier in override.values:  # metering needs them in order of time
+        earlier.at = min(earlier.at, at)
+    override.values.append(ValueChange(at=at, value=value, owners_value=owners_value))
 
 
 def note_owners_value(override: Override, value: Value, now: float) -> None:
     """Make `value` the owner's, which ends the override."""
-    _append_in_time_order(override, ValueChange(at=now, value=value, owners_value=value))
-
-
-def _append_in_time_order(override: Override, latest: ValueChange) -> None:
-    for earlier in override.values:  # metering needs them in order of time
-        earlier.at = min(earlier.at, latest.at)
-    override.values.append(latest)
+    note_values(override, value, value, now)
 
 
 def keep_all(state: TableState, now: float) -> None:
@@ -103,7 +99,7 @@ def keep_all(state: TableState, now: float) -> None:
         value = override.intended
         override.unconfirmed, override.touched_at = [], now
         note_owners_value(override, value, now)
-    state.index_maximums = []
+    state.index_maximums, state.given_back = [], []
     for bound in state.peer_bounds:
         bound.may_have_copied = []
 
@@ -139,15 +135,16 @@ def follow(state: TableState, table: Table, now: float) -> list[Event]:
     if mode := state.override(MODE):
         # A switching table already shows its new mode, and nothing else that it shows is reliable.
         if mode.pending and settings.is_busy(table, MODE):
-            return _as_if_answered(events)
+            return _confirmed_changes_first(events)
         events += _follow_override(state, mode, table, now)
         if table.mode != mode.value or mode.pending:
-            return _as_if_answered(events)
+            return _confirmed_changes_first(events)
     if was_on_demand and not state.switch_phase.is_on_demand:
         events += _end_switch(state, table, now)
     for override in state.overrides:
         if override is not mode:
             events += _follow_override(state, override, table, now)
+    events += _figures_that_came_back(state, table, now)
     _drop_finished(state, table, now)
     # An index's maximum waits here only while the guard's switch lasts, and until the index has one.
     state.index_maximums = [
@@ -155,10 +152,10 @@ def follow(state: TableState, table: Table, now: float) -> list[Event]:
         for change in state.index_maximums
         if state.switch_phase.is_on_demand and settings.read(table, change.setting) is None
     ]
-    return _as_if_answered(events)
+    return _confirmed_changes_first(events)
 
 
-def _as_if_answered(events: list[Event]) -> list[Event]:
+def _confirmed_changes_first(events: list[Event]) -> list[Event]:
     """Changes whose reply was lost come first, and a switch with all that it set, as if the reply had been seen."""
     made: list[Event] = [event for event in events if isinstance(event, ChangeMade)]
     changes = tuple(change for event in events if isinstance(event, ChangeMade) for change in event.call)
@@ -174,14 +171,14 @@ def _forget_what_is_gone(state: TableState, table: Table) -> list[Event]:
         override
         for override in state.overrides
         if not table.has(override.setting)
-        or (is_new_table and not settings.rules_for(override.setting).outlives_its_table)
+        or (is_new_table and override.setting.kind not in SCALING_BOUNDS)  # a target goes by its table's name
     ]
     # An index goes from every Region of a global table, but the table may have gone only from this one.
     elsewhere = tuple(state.peer_regions) if is_new_table else ()
     state.peer_regions = [replica.region for replica in table.replicas]
     if is_new_table:
         state.table_id, state.switches, state.has_read_the_past = table.id, [], False
-        state.index_maximums, state.histories, state.incidents = [], [], []
+        state.index_maximums, state.histories, state.incidents, state.given_back = [], [], [], []
     if state.switch_intent and (is_new_table or state.switch_intent.side not in table.sides):
         state.switch_intent = None
     state.overrides = [override for override in state.overrides if override not in gone]
@@ -220,8 +217,13 @@ def _end_switch(state: TableState, table: Table, now: float) -> list[Event]:
         unanswered = [pending for pending in override.unconfirmed if not pending.accepted and _shows(live, pending)]
         if unanswered:
             events.append(ChangeMade((unanswered[-1].change,)))
+        # A capacity that the guard has returned to, and that is more than the owner's, is a raise like any other.
+        is_raised = override.owners_value and any(_shows(live, each) for each in override.unconfirmed)
+        is_raised = is_raised and is_lower(override.owners_value, live) and not table.on_demand and live is not None
         override.unconfirmed = []
-        note_owners_value(override, live, now)
+        note_values(override, live, override.owners_value if is_raised else live, now)
+        override.since = override.raised_at = override.touched_at = now
+        override.capacity_before = int(override.owners_value or 0)
     return events
 
 
@@ -235,7 +237,7 @@ def _follow_override(state: TableState, override: Override, table: Table, now: f
     ]
     landed = [pending for pending in override.unconfirmed if _shows(live, pending)]
     if landed and live != override.value:
-        _confirm(override, landed[-1], live, now)
+        _confirm(state, override, landed[-1], live, now)
         return [] if landed[-1].accepted else [ChangeMade((landed[-1].change,))]
 
     pending = override.pending
@@ -253,21 +255,21 @@ def _follow_override(state: TableState, override: Override, table: Table, now: f
 
 
 def _shows(live: Value, pending: PendingChange) -> bool:
-    return settings.rules_for(pending.change.setting).shows(live, pending.change.new)
+    """Warm throughput also grows by itself, so there a higher value proves the change too."""
+    asked = pending.change.new
+    return live == asked or (pending.change.setting.kind == SettingKind.WARM and is_lower(asked, live))
 
 
-def _confirm(override: Override, pending: PendingChange, live: Value, now: float) -> None:
+def _confirm(state: TableState, override: Override, pending: PendingChange, live: Value, now: float) -> None:
     override.unconfirmed.remove(pending)
     # A change that lands late may have overwritten the others, which is no person's doing.
     for other in override.unconfirmed:
         other.lapsed |= other.accepted
     override.touched_at = now
-    if pending.change.motive == Motive.TRIM:
-        override.was_trimmed = True
     # To be safe, a raise is paid for from when it was sent, and until its restore has been seen.
-    costs_from = now if pending.change.is_giving_back else pending.at
+    costs_from = now if pending.change.is_giving_back else max(pending.at, state.metered_until)
     owners_value = override.owners_value if settings.rules_for(override.setting).is_reversible else live
-    _append_in_time_order(override, ValueChange(at=costs_from, value=live, owners_value=owners_value))
+    note_values(override, live, owners_value, costs_from)
 
 
 def _yield_to_person(state: TableState, override: Override, table: Table, now: float) -> list[Event]:
@@ -314,26 +316,37 @@ def _covers_the_load(state: TableState, override: Override, units: int) -> bool:
     return override.motive != Motive.PEAK and 0 < needed_units <= units
 
 
+def _figures_that_came_back(state: TableState, table: Table, now: float) -> list[Event]:
+    """A backup tool may note a raise, and put it back after the guard has let go. It is then the owner's, but told."""
+    state.given_back = [each for each in state.given_back if each.at > now - DAY and table.has(each.setting)]
+    returned = []
+    for figure in state.given_back:
+        override = state.override(figure.setting)
+        is_unsettled = override and (override.is_outstanding or now < override.touched_at + tuning.SETTLE_SECONDS)
+        if not is_unsettled and settings.read(table, figure.setting) == figure.value:
+            returned.append(figure)
+    state.given_back = [each for each in state.given_back if each not in returned]
+    return [FigureCameBack(figure) for figure in returned]
+
+
 def _drop_finished(state: TableState, table: Table, now: float) -> None:
-    """Forget the values that have been metered, and then the overrides of which nothing else is left."""
+    """Forget the values of the clock hours that have been metered, and then the overrides that have nothing left."""
     kept = []
     for override in state.overrides:
-        if _may_move_capacity(state, override, table) or now < override.touched_at + tuning.SETTLE_SECONDS:
+        kind = override.setting.kind
+        is_paid_for = kind in (SettingKind.SCALING_MIN, SettingKind.CAPACITY)
+        is_moving = is_paid_for and table.sides[override.setting.side].is_updating
+        if is_moving or now < override.touched_at + tuning.SETTLE_SECONDS:
             kept.append(override)
             continue
-        while len(override.values) > 1 and override.values[1].at <= state.metered_until:
+        metered_until = (
+            state.metered_until // HOUR * HOUR if is_paid_for or state.override(MODE) else state.metered_until
+        )
+        while len(override.values) > 1 and override.values[1].at <= metered_until:
             del override.values[0]
-        if override.is_outstanding or override.unconfirmed or len(override.values) > 1:
+        # A raise may yet move any capacity in its group.
+        group = table.group_of(override.setting.side) if kind == SettingKind.CAPACITY else []
+        is_beside_a_raise = any(each.setting[1:] in group for each in state.outstanding)
+        if override.is_outstanding or override.unconfirmed or len(override.values) > 1 or is_beside_a_raise:
             kept.append(override)
     state.overrides = kept
-
-
-def _may_move_capacity(state: TableState, override: Override, table: Table) -> bool:
-    """Whether a scaling minimum may yet move its side's capacity, in which case the overrides of both are needed."""
-    if override.setting.kind not in (SettingKind.SCALING_MIN, SettingKind.CAPACITY):
-        return False
-    side = override.setting.side
-    minimum = state.override(side.setting(SettingKind.SCALING_MIN))
-    if minimum is None:
-        return False
-    return table.sides[side].is_updating or (override is not minimum and minimum.is_outstanding)

@@ -1,18 +1,14 @@
 """Known peaks: the configuration says when a table will need how much."""
 
 import datetime as dt
-import math
 from typing import NamedTuple
 
-from throttle_guard.core import text, tuning
-from throttle_guard.core.config import WEEKDAYS, Peak, RemedyName
+from throttle_guard.core import tuning
+from throttle_guard.core.config import WEEKDAYS, Peak
 from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.model.account import PeakBudget
-from throttle_guard.core.model.change import Demand, Motive
-from throttle_guard.core.model.history import TrafficHistory
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.model.table import Direction
 from throttle_guard.core.model.usage import Usage
 
 
@@ -112,43 +108,14 @@ def _is_underway(snapshot: Snapshot) -> bool:
 
 def was_raising_at(snapshot: Snapshot, moment: float) -> bool:
     """Whether a peak that is not over yet had had its raise by `moment`."""
-    return any(occurrence.start - _raise_lead_seconds(snapshot) <= moment for occurrence in upcoming(snapshot))
+    return any(occurrence.start - raise_lead_seconds(snapshot) <= moment for occurrence in upcoming(snapshot))
 
 
-def _raise_lead_seconds(snapshot: Snapshot) -> float:
+def raise_lead_seconds(snapshot: Snapshot) -> float:
     return tuning.PEAK_RAISE_LEAD_SECONDS + snapshot.account.backlog_seconds
 
 
-def demands_by(snapshot: Snapshot, state: TableState, occurrence: Occurrence, at: float) -> list[Demand]:
-    """What has to be done by `at` for the table to be ready in time."""
-    remedies = set()
-    if at >= occurrence.start - tuning.PEAK_PREWARM_LEAD_SECONDS:
-        remedies.add(RemedyName.PREWARM)
-    if at >= occurrence.start - _raise_lead_seconds(snapshot):
-        remedies |= {RemedyName.RAISE_MAXIMUM, RemedyName.RAISE_CAPACITY}
-    if not remedies:
-        return []
-    found = []
-    for side in snapshot.table.sides:
-        if units := math.ceil(_units(occurrence.peak, state.history(side))):
-            reason = f"A peak of {units:,} {side} a second is due at {text.when(occurrence.start, snapshot.now)}."
-            found.append(Demand(side, units, Motive.PEAK, frozenset(remedies), reason))
-    return found
-
-
-def _units(peak: Peak, history: TrafficHistory) -> float:
-    side = history.side
-    if peak.factor:
-        return peak.factor * history.usual_units
-    if side.direction == Direction.WRITE:
-        return peak.writes * history.share
-    return peak.index_reads.get(side.index, 0) if side.index else peak.reads
-
-
-def visit_times(snapshot: Snapshot) -> list[float]:
-    """When the table's peaks call for a visit: to pre-warm, to raise, to check the raise, and at the end."""
-    leads = (tuning.PEAK_PREWARM_LEAD_SECONDS, _raise_lead_seconds(snapshot), tuning.PEAK_RAISE_LEAD_SECONDS / 2)
-    moments = []
-    for occurrence in upcoming(snapshot):
-        moments += [occurrence.start - lead for lead in leads] + [occurrence.end]
-    return [moment for moment in moments if moment > snapshot.now]
+def is_known(snapshot: Snapshot, moment: float) -> bool:
+    """Whether `moment` falls in one of the table's peaks, or in the minute before."""
+    found = (next_occurrence(peak, moment) for peak in snapshot.config.peaks_of(snapshot.table.name))
+    return any(occurrence and occurrence.start <= moment + MINUTE for occurrence in found)

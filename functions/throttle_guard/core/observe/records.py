@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from throttle_guard.core import settings
-from throttle_guard.core.credit import replay
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Incident, TableState
-from throttle_guard.core.model.table import MODE, Side, Table
-from throttle_guard.core.model.usage import Minute, Usage
-from throttle_guard.core.views import TableViews
+from throttle_guard.core.model.table import LIMITS, MODE, Side
+from throttle_guard.core.model.usage import Minute
+from throttle_guard.core.observe.without_guard import Backtests
 
 
 def note_closed(state: TableState, were_open: Sequence[Incident]) -> None:
@@ -17,7 +15,7 @@ def note_closed(state: TableState, were_open: Sequence[Incident]) -> None:
     state.record.incidents += [incident for incident in were_open if incident.id not in still_open]
 
 
-def note_traffic(snapshot: Snapshot, before: TableState, state: TableState, views: TableViews) -> None:
+def note_traffic(snapshot: Snapshot, before: TableState, state: TableState, without_guard: Backtests) -> None:
     """Count the minutes that have been metered since `before`, so that each is counted once."""
     usage, record = snapshot.usage, state.record
     if usage is None:
@@ -27,7 +25,7 @@ def note_traffic(snapshot: Snapshot, before: TableState, state: TableState, view
         for minute in minutes:
             if not minute.was_served:
                 record.hour_of(minute.start).throttle_events += minute.throttles + minute.throttles_elsewhere
-        for minute, requests in _saved(state, views.owners, usage, group, minutes):
+        for minute, requests in _saved(state, without_guard, group, minutes):
             record.hour_of(minute.start).saved_requests += requests
     for history in state.histories:
         known = before.history(history.side).surges
@@ -40,23 +38,17 @@ def note_traffic(snapshot: Snapshot, before: TableState, state: TableState, view
 
 
 def _saved(
-    state: TableState, owners: Table, usage: Usage, group: list[Side], minutes: Sequence[Minute]
+    state: TableState, without_guard: Backtests, group: list[Side], minutes: Sequence[Minute]
 ) -> Iterator[tuple[Minute, int]]:
     """The requests that were served under a raise, beyond those that the owner's settings would have served."""
     raised_since = [
         override.since
         for override in state.overrides
-        if override.setting == MODE
-        or (settings.rules_for(override.setting).is_limit and override.setting.side in group)
+        if override.setting == MODE or (override.setting.kind in LIMITS and override.setting.side in group)
     ]
-    helped = [minute for minute in minutes if raised_since and minute.end > min(raised_since)]
-    if not helped:
-        return
-    shares = dict.fromkeys((minute.start for minute in helped), 0.0)  # a request has to pass every side of its group
-    for side in group:
-        for each in replay(owners, side, usage.minutes[side], state.history(side).burstiness):
-            if each.minute.start in shares and each.minute.consumed:
-                shares[each.minute.start] = max(shares[each.minute.start], 1 - each.served / each.minute.consumed)
-    for minute in helped:
-        if requests := round(shares[minute.start] * minute.consumed * MINUTE / minute.units_per_request):
-            yield minute, requests
+    owners = without_guard.get(group[0])
+    for minute in minutes:
+        if owners and raised_since and minute.end > min(raised_since):
+            saved_units = max(0, minute.consumed - owners.served[owners.load.place(minute.start)])
+            if requests := round(saved_units * MINUTE / minute.units_per_request):
+                yield minute, requests

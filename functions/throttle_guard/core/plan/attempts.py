@@ -5,26 +5,27 @@ from collections.abc import Sequence
 from throttle_guard.core import settings, tuning
 from throttle_guard.core.cost import metering
 from throttle_guard.core.durations import DAY, MINUTE
-from throttle_guard.core.model.change import Change, Demand, Motive
-from throttle_guard.core.model.events import ChangeFailed, ChangeMade, Event, QuotaRequestOpen
+from throttle_guard.core.model.change import Change, Motive
+from throttle_guard.core.model.events import ChangeFailed, ChangeMade, Event, IncidentOpened, QuotaRequestOpen
 from throttle_guard.core.model.failure import Failure, Fault
+from throttle_guard.core.model.floor import Floor
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
-from throttle_guard.core.model.state import TableState
-from throttle_guard.core.model.table import MODE, Direction, Setting
-from throttle_guard.core.observe import incidents, outages, ownership, peaks, scaled_capacity
+from throttle_guard.core.model.state import GivenBack, TableState
+from throttle_guard.core.model.table import MODE, QUOTAS, Setting
+from throttle_guard.core.observe import incidents, outages, ownership, scaled_capacity
 from throttle_guard.core.plan import batching
 from throttle_guard.core.plan.batching import Call
+from throttle_guard.core.views import TableViews
+
+MOST_GIVEN_BACK = 100  # figures that are remembered, which keeps the state of a table with many indexes small
 
 
 def note_intent(snapshot: Snapshot, state: TableState, plan: Plan, call: Call) -> None:
     """Once this is saved, whoever has the table next knows the owner's values, even if this invocation dies."""
     ownership.intend(state, call, snapshot.now)
-    scaled_capacity.note_intent(snapshot, state, call)
-    if not call[0].is_giving_back:
-        state.priced_shares = [
-            (side, share) for side, share in state.shares.items() if side.index and side.direction == Direction.WRITE
-        ]
+    if call[0].setting != MODE:
+        scaled_capacity.take_charge(snapshot, state)
     if call[0].motive == Motive.BEFORE_SWITCH:
         state.switch_intent = plan.switch_intent
     if call[0].setting == MODE:
@@ -43,37 +44,57 @@ def _one_off_usd(call: Call) -> float:
     return sum(change.one_off_usd for change in call)
 
 
-def note_acceptance(snapshot: Snapshot, state: TableState, call: Call, demands: Sequence[Demand]) -> list[Event]:
+def note_acceptance(snapshot: Snapshot, state: TableState, call: Call, floors: Sequence[Floor]) -> list[Event]:
     first = call[0]
     ownership.conclude(state, call, accepted=True)
     for change in call:
         state.failing_since.pop(change.retry_key, None)
     # The table will not show such a change, so it would be asked for again at the next visit.
-    if settings.rules_for(first.setting).is_complete_when_accepted:
+    if first.setting.kind in QUOTAS:
         state.retry_at[first.retry_key] = snapshot.now + DAY
     if first.motive == Motive.QUIET:
         _note_false_alarm(state, first.setting, snapshot.now)
-    return [
-        *incidents.note_call(snapshot, state, call, demands),
-        ChangeMade(tuple(call), _is_routine(snapshot, state, first)),
-    ]
+    state.eventful_at = snapshot.now
+    made = ChangeMade(tuple(call))
+    if first.is_giving_back:
+        _note_given_back(snapshot, state, call)
+    elif not settings.rules_for(first.setting).is_free:
+        return [*_tie_to_incidents(snapshot, state, call, floors), made]
+    return [made]
 
 
-def _is_routine(snapshot: Snapshot, state: TableState, change: Change) -> bool:
-    """Whether this prepares for a run of a routine, or gives that back."""
-    override = state.override(change.setting)
-    if not (override and change.setting.direction and {change.motive, override.motive} <= {Motive.PEAK, Motive.QUIET}):
-        return False
-    has_routine = any(state.history(side).routines for side in snapshot.table.group_of(change.setting.side))
-    # A known peak that has ended since the raise is the one that this gives back.
-    known = (peaks.next_occurrence(peak, override.since) for peak in snapshot.config.peaks_of(state.table))
-    return has_routine and not any(each and peaks.demands_by(snapshot, state, each, snapshot.now) for each in known)
+def _note_given_back(snapshot: Snapshot, state: TableState, call: Call) -> None:
+    views = TableViews(snapshot.table, state)
+    for change in call:
+        setting, override = change.setting, state.override(change.setting)
+        if setting.direction and change.motive in (Motive.QUIET, Motive.TRIM):
+            state.history(setting.side).restored_at = snapshot.now
+        owners_value = override.owners_value if override else None
+        is_a_figure = isinstance(change.old, int) and isinstance(owners_value, int) and change.old > owners_value
+        if is_a_figure and not views.is_scaled_capacity(setting):
+            figure = GivenBack(setting=setting, value=change.old, owners_value=owners_value, at=snapshot.now)
+            others = [each for each in state.given_back if (each.setting, each.value) != (setting, change.old)]
+            state.given_back = [*others, figure][-MOST_GIVEN_BACK:]
+
+
+def _tie_to_incidents(snapshot: Snapshot, state: TableState, call: Call, floors: Sequence[Floor]) -> list[Event]:
+    events: list[Event] = []
+    # A client report could be forged, so it opens an incident only by leading to a call.
+    for floor in floors:
+        if floor.motive == call[0].motive == Motive.CLIENT_REPORT and floor.cause and not state.incident(floor.side):
+            opened = incidents.open_incident(snapshot, state, floor.side, floor.cause, floor.reason, snapshot.now)
+            events.append(IncidentOpened(opened))
+    sides = [change.setting.side for change in call if change.setting.direction]
+    for incident in state.incidents:
+        if any(side in sides for side in snapshot.table.group_of(incident.side)):
+            incident.acted_at = snapshot.now
+    return events
 
 
 def _note_false_alarm(state: TableState, setting: Setting, now: float) -> None:
     """If a report or a forecast asked for the raise that now goes back, and no surge bore it out, trust them less."""
     override = state.override(setting)
-    if override is None or any(history.surged_until >= override.since - MINUTE for history in state.histories):
+    if override is None or state.surged_until >= override.since - MINUTE:
         return
     if override.motive == Motive.CLIENT_REPORT:
         state.reports_ignored_until = now + tuning.UNFOUNDED_REPORT_SECONDS

@@ -5,10 +5,11 @@ from collections.abc import Collection, Hashable, Sequence
 from throttle_guard.core import settings
 from throttle_guard.core.model.change import Change
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.model.table import MODE, Setting, SettingKind, Table
+from throttle_guard.core.model.table import MODE, QUOTAS, SCALING_BOUNDS, Setting, SettingKind, Table
 from throttle_guard.core.observe import ownership
 
 Call = list[Change]
+MOST_CALLS = 8  # one visit attempts no more, and leaves the rest to the timer
 
 
 def into_calls(changes: Sequence[Change], failing: Collection[str] = ()) -> list[Call]:
@@ -21,11 +22,23 @@ def into_calls(changes: Sequence[Change], failing: Collection[str] = ()) -> list
     for change in changes:
         rules = settings.rules_for(change.setting)
         if not (switch and change.motive == switch.motive and rules.is_set_by_a_switch):
-            calls.setdefault(rules.call_key(change, is_failing=change.retry_key in failing), []).append(change)
+            calls.setdefault(_call_key(change, is_failing=change.retry_key in failing), []).append(change)
         # Whether DynamoDB takes an index's maximum together with a switch is unknown, so that is planned again after.
         elif not change.setting.is_index_maximum:
             calls.setdefault(MODE, []).append(change)
     return list(calls.values())
+
+
+def _call_key(change: Change, *, is_failing: bool) -> Hashable:
+    """Changes with equal keys go in one call. A refused call applies nothing, so a failing change goes alone."""
+    setting = change.setting
+    if setting.kind in SCALING_BOUNDS:  # a target's two bounds go together, since they may never cross
+        return setting.side
+    if setting.kind == SettingKind.CAPACITY:  # one call can change every index, and always carries both directions
+        return setting.kind, change.is_giving_back, setting.index if is_failing else ""
+    if is_failing or setting.kind in QUOTAS:
+        return setting
+    return setting.kind, change.is_giving_back, setting.index
 
 
 def next_call(
@@ -76,4 +89,4 @@ def _as_people_set_it(table: Table) -> object:
 
 
 def _written_by(call: Call) -> set[Setting]:
-    return {setting for change in call for setting in settings.rules_for(change.setting).sent_with(change.setting)}
+    return {setting for change in call for setting in settings.sent_with(change.setting)}

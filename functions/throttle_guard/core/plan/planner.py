@@ -1,152 +1,152 @@
 """The second half of every decision: what to change, and what will not be changed and why. It changes nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from throttle_guard.core import remedies, restore, settings
-from throttle_guard.core.floors.demand import demands as find_demands
-from throttle_guard.core.model.blockers import (
-    Blocker,
-    BudgetSpent,
-    LoweredByPerson,
-    NoRemedy,
-    NotInProfile,
-    Paused,
-    TimerSilent,
-)
-from throttle_guard.core.model.change import Change, Demand, Motive, highest_for_each_setting
-from throttle_guard.core.model.plan import Plan, Proposal
+from throttle_guard.core import remedies, tuning
+from throttle_guard.core.config import RemedyName
+from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.floors import sources
+from throttle_guard.core.model.blockers import Blocker, NoRemedy
+from throttle_guard.core.model.change import Motive
+from throttle_guard.core.model.floor import Floor
+from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
-from throttle_guard.core.model.state import TableState
-from throttle_guard.core.model.table import MODE, TABLE_WRITES, Setting, SettingKind, Side, Table
-from throttle_guard.core.regions import global_tables
-from throttle_guard.core.remedies.remedy import Remedy
-from throttle_guard.core.settings.rules import Api
+from throttle_guard.core.model.state import SwitchPhase, TableState
+from throttle_guard.core.model.table import MODE, SettingKind
+from throttle_guard.core.plan import diff, one_way, permission, switch, switch_back, switch_maximums
+from throttle_guard.core.plan.desired import Desired, desired
+from throttle_guard.core.plan.sizing import Levels
 from throttle_guard.core.views import TableViews
+
+Remedy = Callable[[Snapshot, TableState, TableViews, Sequence[Floor]], Plan]
+
+# Beside the limits, and in this order.
+_OTHER_REMEDIES: dict[RemedyName, Remedy] = {
+    RemedyName.PREWARM: one_way.prewarm,
+    RemedyName.SWITCH_MODE: switch.switch,
+    RemedyName.REQUEST_QUOTA: one_way.request_quota,
+    RemedyName.FIND_HOT_KEYS: one_way.find_hot_keys,
+}
 
 
 def plan(snapshot: Snapshot, state: TableState) -> Plan:
     """Everything that is worth doing now, most pressing first. `batching.next_call` picks what can go out at once."""
     if state.restoring:
-        back = restore.everything(snapshot, state, Motive.REQUEST)
-        return Plan(back.changes, back.blockers)
+        return restore_everything(snapshot, state, Motive.REQUEST)
     views = TableViews(snapshot.table, state)
-    planned = plan_remedies(snapshot, state, find_demands(snapshot, state, views))
+    floors = sources.floors(snapshot, state, views)
+    planned, levels = plan_raises(snapshot, state, views, floors, snapshot.now)
     explained = {blocker.side for blocker in planned.blockers}
-    for demand in planned.demands:
-        if demand.motive == Motive.THROTTLE and demand.remedies <= remedies.FREE and demand.side not in explained:
-            planned.blockers.append(NoRemedy(side=demand.side))
-    if is_paused(snapshot, state):
-        return planned
+    for floor in floors:
+        if floor.cause and floor.motive == Motive.THROTTLE and floor.remedies <= remedies.FREE:
+            planned.blockers += [NoRemedy(side=floor.side)] if floor.side not in explained else []
 
     if state.budget_ended_at and not state.is_holding:
-        back = restore.everything(snapshot, state, Motive.BUDGET)
-        planned.changes[:0] = [change for change in back.changes if not settings.rules_for(change.setting).is_free]
-        planned.blockers += back.blockers
+        back = restore_everything(snapshot, state, Motive.BUDGET)
+    else:
+        back = _what_is_not_needed(snapshot, state, views, planned, levels)
+    back.changes += one_way.stop_finding_hot_keys(state) if snapshot.usage else []
+    if permission.is_paused(snapshot, state):
+        planned.later = [snapshot.now] if back.changes else back.later
         return planned
-    # Each setting goes back on its own. Only a switch, which concerns them all, holds up the others.
-    sendable = [change for change in planned.changes if not state.must_wait(change, snapshot.now)]
-    if not any(change.setting == MODE or change.motive == Motive.BEFORE_SWITCH for change in sendable):
-        back = restore.what_is_not_needed(snapshot, state, views, planned.demands, sendable)
-        planned.changes += back.changes
-        planned.blockers += back.blockers
+    planned.add(replace(back, changes=[]))
+    is_urgent = state.budget_ended_at or levels.squeezed  # what makes room goes before what needs it
+    planned.changes = back.changes + planned.changes if is_urgent else planned.changes + back.changes
     return planned
 
 
-def is_paused(snapshot: Snapshot, state: TableState) -> bool:
-    return state.paused or snapshot.account.paused
+def plan_raises(
+    snapshot: Snapshot, state: TableState, views: TableViews, floors: Sequence[Floor], at: float
+) -> tuple[Plan, Desired]:
+    """What each remedy would do for `floors` at the time `at`, as far as the guard may, and where the limits belong."""
+    planned, remedy = Plan(floors=list(floors)), remedies.for_limits(views.intended)
+    pressing = [floor for floor in floors if floor.start <= at <= floor.end and not floor.only_holds]
+    by_blocker = permission.by_blocker(snapshot, state, remedy, pressing)
+    blocked = {floor for blocker, some in by_blocker.items() if blocker for floor in some}
+    allowed = [replace(floor, only_holds=True) if floor in blocked else floor for floor in floors]
+    levels = desired(snapshot, state, views, allowed, at)
+    planned.add(Plan(list(diff.raises(views, levels)), [*levels.blockers]))
+    for blocker, some in by_blocker.items():
+        if blocker and (needs := [floor for floor in some if floor.motive != Motive.PRICE]):
+            would = desired(snapshot, state, views, needs, at)
+            planned.blockers += _blocked(
+                snapshot, blocker, Plan(list(diff.raises(views, would)), [*would.blockers]), needs
+            )
 
-
-def plan_remedies(snapshot: Snapshot, state: TableState, demands: list[Demand]) -> Plan:
-    """Ask each remedy in turn what it would do for `demands`, and keep what the guard may do."""
-    planned = Plan(demands=demands)
-    for each in remedies.ALL.values():
-        if SettingKind.MODE in each.sets and planned.changes and not state.switch_phase.is_on_demand:
+    for name, propose in _OTHER_REMEDIES.items():
+        if name == RemedyName.SWITCH_MODE and planned.changes and not state.switch_phase.is_on_demand:
             continue  # a switching table serves its old capacity, so raises go first
-        for blocker, served in _by_blocker(snapshot, state, each, demands).items():
-            proposal = each.propose(snapshot, state, served)
-            if not blocker:
-                _accept(planned, proposal, state, _sides_left_alone(snapshot.table, state, each))
-            elif proposal.changes or proposal.blockers:
-                planned.blockers += _for_each_group(snapshot.table, blocker, proposal, served)
-    planned.changes = highest_for_each_setting(planned.changes)  # two remedies may want the same one
-    return planned
+        for blocker, some in permission.by_blocker(snapshot, state, name, pressing).items():
+            proposal = propose(snapshot, state, views, some)
+            planned.add(Plan(blockers=_blocked(snapshot, blocker, proposal, some)) if blocker else proposal)
+    return planned, levels
 
 
-def _by_blocker(
-    snapshot: Snapshot, state: TableState, remedy: Remedy, demands: Sequence[Demand]
-) -> dict[Blocker | None, list[Demand]]:
-    """The demands that `remedy` could help with, by what forbids that. Only on a global table can it differ."""
-
-    def blocker_for(side: Side, motive: Motive) -> Blocker | None:
-        return global_tables.never(snapshot, state, remedy.name, side, motive) or _forbidden(snapshot, state, remedy)
-
-    by_blocker: dict[Blocker | None, list[Demand]] = {}
-    for demand in demands:
-        if remedy.name in demand.remedies:
-            by_blocker.setdefault(blocker_for(demand.side, demand.motive), []).append(demand)
-    return by_blocker or {blocker_for(TABLE_WRITES, Motive.PRICE): []}  # a switch may have a reason of its own
-
-
-def _forbidden(snapshot: Snapshot, state: TableState, remedy: Remedy) -> Blocker | None:
-    if remedy.name not in snapshot.profile.remedies:
-        return NotInProfile(remedy=remedy.name)
-    if is_paused(snapshot, state):
-        return Paused()
-    if remedy.is_free:
-        return None
-    if state.budget_ended_at:
-        return BudgetSpent()
-    if snapshot.account.is_timer_silent(snapshot.now):
-        return TimerSilent()
-    return global_tables.not_now(snapshot, state, remedy.name)
-
-
-def _accept(planned: Plan, proposal: Proposal, state: TableState, left_alone: set[Side]) -> None:
-    planned.blockers += proposal.blockers
-    planned.switch_intent = proposal.switch_intent or planned.switch_intent
-    for change in proposal.changes:
-        if left_alone and (side := _side_of(change, proposal)) in left_alone:
-            planned.blockers.append(LoweredByPerson(side=side))
-        elif not _is_made_already(state, change):
-            planned.changes.append(change)
-
-
-def _for_each_group(table: Table, blocker: Blocker, proposal: Proposal, demands: Sequence[Demand]) -> list[Blocker]:
+def _blocked(snapshot: Snapshot, blocker: Blocker, proposal: Plan, floors: Sequence[Floor]) -> list[Blocker]:
     """Reads and writes are blocked separately, so that each incident's message has its own reason and command."""
-    if proposal.switch_intent:  # which concerns the whole table
-        return [replace(blocker, side=proposal.switch_intent.side, would=tuple(proposal.changes))]
-    if not demands:
-        side = proposal.blockers[0].side if proposal.blockers else None
-        return [replace(blocker, side=side, would=tuple(proposal.changes))]
+    if intent := proposal.switch_intent:  # which concerns the whole table
+        is_news = intent.motive != Motive.PRICE
+        return [replace(blocker, side=intent.side, would=tuple(proposal.changes))] if is_news else []
+    if not floors:
+        return [replace(blocker, side=each.side) for each in proposal.blockers]
     blockers = []
-    for group in table.groups:
-        sides = list(dict.fromkeys(demand.side for demand in demands if demand.side in group))
-        would = tuple(change for change in proposal.changes if any(_serves(change.setting, side) for side in sides))
+    for group in snapshot.table.groups:
+        sides = list(dict.fromkeys(floor.side for floor in floors if floor.side in group))
+        would = tuple(change for change in proposal.changes if any(change.setting.bears_on(side) for side in sides))
         if sides and (would or any(each.side in group for each in proposal.blockers)):
             blockers.append(replace(blocker, side=sides[0], would=would))
     return blockers
 
 
-def _serves(setting: Setting, side: Side) -> bool:
-    is_for_every_index = settings.rules_for(setting).api == Api.REQUEST_QUOTA_INCREASE
-    return setting.direction in (None, side.direction) and (is_for_every_index or setting.index == side.index)
+def _what_is_not_needed(
+    snapshot: Snapshot, state: TableState, views: TableViews, raises: Plan, levels: Desired
+) -> Plan:
+    """Each setting goes back on its own. Only a switch, which concerns them all, holds up the others."""
+    sendable = [change for change in raises.changes if not state.must_wait(change, snapshot.now)]
+    if any(change.setting == MODE or change.motive == Motive.BEFORE_SWITCH for change in sendable):
+        return Plan()
+    if trims := switch_maximums.lowered(snapshot, state, views):
+        return Plan(trims)
+    is_rising = any(change.setting.kind == SettingKind.ON_DEMAND_MAX for change in sendable)
+    if why := switch_back.reason(snapshot, state, views, raises.floors, is_rising=is_rising):
+        back = switch_back.back(snapshot, views.owners, _capacity_to_return_to(snapshot, state), *why)
+        return diff.without_what_is_left_to_a_person(snapshot, state, back)
+    return diff.lowerings(snapshot, state, views, levels)
 
 
-def _sides_left_alone(table: Table, state: TableState, remedy: Remedy) -> set[Side]:
-    """Once a person has lowered a raise, the guard raises nothing in that side's group, and does not switch."""
-    lowered = [history.side for history in state.histories if history.lowered_by_person_at]
-    if remedy.is_free or not lowered:
-        return set()
-    if SettingKind.MODE in remedy.sets:
-        return set(table.sides)
-    return {member for side in lowered for member in table.group_of(side)}
+def _capacity_to_return_to(snapshot: Snapshot, state: TableState) -> Levels:
+    """The raises that the present load would need at once on the owner's settings, so that the return throttles none."""
+    usage, now = snapshot.usage, snapshot.now
+    if usage is None:
+        return {}
+    snapshot, state = as_the_owner_has_it(snapshot, state)
+    floors = []
+    for side in snapshot.table.sides:
+        units = usage.peak_least_demand(side, usage.finished_until(now) - MINUTE) * state.history(side).burstiness
+        # Auto scaling would be at its target by now, and a table that has just switched has no burst credit.
+        demand_units = tuning.LEAST_HEADROOM * units
+        headroom = tuning.CAPACITY_HEADROOM / tuning.LEAST_HEADROOM
+        floors.append(Floor(side, demand_units, units, headroom, Motive.FORECAST, now, now, remedies.RAISES))
+    allowed = permission.by_blocker(snapshot, state, RemedyName.RAISE_CAPACITY, floors).get(None, [])
+    return desired(snapshot, state, TableViews(snapshot.table, state), allowed, now).levels
 
 
-def _side_of(change: Change, proposal: Proposal) -> Side:
-    return proposal.switch_intent.side if proposal.switch_intent else change.setting.side
+def as_the_owner_has_it(snapshot: Snapshot, state: TableState) -> tuple[Snapshot, TableState]:
+    """The table with none of the guard's changes in place. What they have cost still counts."""
+    owners = TableViews(snapshot.table, state).owners
+    without: dict[str, object] = {"overrides": [], "index_maximums": [], "switch_intent": None, "mode_scores": None}
+    return replace(snapshot, table=owners), state.model_copy(update=without)
 
 
-def _is_made_already(state: TableState, change: Change) -> bool:
-    override = state.override(change.setting)
-    return override is not None and override.is_outstanding and override.intended == change.new
+def restore_everything(snapshot: Snapshot, state: TableState, order: Motive) -> Plan:
+    """Back to the owner's values whatever the load: a budget has ended, or a person has asked."""
+    views = TableViews(snapshot.table, state)
+    back = diff.lowerings(snapshot, state, views, Desired(), order)
+    if state.switch_phase == SwitchPhase.ON_DEMAND:
+        back.add(
+            diff.without_what_is_left_to_a_person(snapshot, state, switch_back.back(snapshot, views.owners, {}, order))
+        )
+    if order == Motive.REQUEST:
+        back.changes += one_way.stop_finding_hot_keys(state, order)
+    return back

@@ -1,16 +1,16 @@
 """Plans what is not due yet, or not affordable, to say what it would take."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from throttle_guard.core import tuning
+from throttle_guard.core import remedies, tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost import pricing
-from throttle_guard.core.cost.budget import Budgets
-from throttle_guard.core.durations import DAY, HOUR
-from throttle_guard.core.floors.demand import demands
+from throttle_guard.core.cost.budgets import Budgets, Values
+from throttle_guard.core.durations import DAY, HOUR, end_of_hour
+from throttle_guard.core.floors import known_peaks, sources
 from throttle_guard.core.model.account import PeakBudget
 from throttle_guard.core.model.blockers import (
     Blocker,
@@ -25,14 +25,15 @@ from throttle_guard.core.model.blockers import (
     RaiseCapped,
     UsualLoadUnread,
 )
-from throttle_guard.core.model.change import Change, Demand, Motive, highest_for_each_setting, new_values
+from throttle_guard.core.model.change import Motive, highest_for_each_setting, new_values
+from throttle_guard.core.model.floor import Floor
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import HourlyExtension, TableState
-from throttle_guard.core.model.table import TABLE_WRITES, Side
+from throttle_guard.core.model.table import TABLE_WRITES, Side, Table
 from throttle_guard.core.observe import peaks
-from throttle_guard.core.plan import planner
-from throttle_guard.core.remedies import raise_capacity, switch_mode
+from throttle_guard.core.plan import diff, planner, switch
+from throttle_guard.core.plan.desired import desired
 from throttle_guard.core.views import TableViews
 
 
@@ -47,25 +48,27 @@ def rehearse(snapshot: Snapshot, state: TableState, occurrence: peaks.Occurrence
     table, own_budget = snapshot.table, peaks.budget_of(occurrence)
     if not table.exists:
         return Rehearsal(Plan(), [NoSuchTable()], 0)
-    snapshot, state = _without_what_ends_first(snapshot, state, occurrence)
+    # Another peak's raise, or a surge's, neither helps this one nor adds to its price.
+    snapshot, state = _without_what_ends_first(*planner.as_the_owner_has_it(snapshot, state), occurrence)
     if own_budget and not (state.peak_budget and state.peak_budget.key == own_budget.key):
         state = state.model_copy(update={"peak_budget": own_budget, "budget_ended_at": None})
-    plan = planner.plan_remedies(snapshot, state, peaks.demands_by(snapshot, state, occurrence, occurrence.start))
+    floors = list(known_peaks.of_occurrence(snapshot, state, occurrence))
+    plan = _plan(snapshot, state, floors, occurrence.start)
     indexes = {side.index for side in table.sides}
     blockers = list(_unless_a_peer_prepares(snapshot, occurrence, plan.blockers))
     blockers += [NoSuchIndex(index=name) for name in occurrence.peak.index_reads if name not in indexes]
     if occurrence.peak.factor and not peaks.has_usual_load(state):
         blockers.append(NoUsualLoad() if state.usual_load_at > snapshot.now - HOUR else UsualLoadUnread())
-    for demand in plan.demands:
-        if demand.units > table.sides[demand.side].quota:
-            blockers.append(PeakOverQuota(side=demand.side, quota_units=table.sides[demand.side].quota))
+    for floor in floors:
+        if floor.demand_units > table.sides[floor.side].quota:
+            blockers.append(PeakOverQuota(side=floor.side, quota_units=table.sides[floor.side].quota))
 
     # A plan that a budget has cut short would understate what the peak needs.
     ample = PeakBudget(key="", usd=math.inf, until=math.inf)
     is_cut_short = any(isinstance(each, RaiseCapped) and isinstance(each.cap, Budget) for each in blockers)
     funded = plan
     if is_cut_short:
-        funded = planner.plan_remedies(snapshot, state.model_copy(update={"peak_budget": ample}), plan.demands)
+        funded = _plan(snapshot, state.model_copy(update={"peak_budget": ample}), floors, occurrence.start)
     usd = _cost_usd(snapshot, state, occurrence, funded)
     limits = {Budget.DAILY: snapshot.profile.max_extra_usd_per_day, Budget.SHARED: snapshot.config.daily_budget_usd}
     needed_usd = usd if own_budget else _cost_usd(snapshot, state, occurrence, funded, longest_seconds=DAY)
@@ -73,6 +76,10 @@ def rehearse(snapshot: Snapshot, state: TableState, occurrence: peaks.Occurrence
         if needed_usd > limit_usd + sum(state.extensions_usd.values()):
             blockers.append(PeakOverBudget(budget=budget, usd=needed_usd))
     return Rehearsal(plan, blockers, usd)
+
+
+def _plan(snapshot: Snapshot, state: TableState, floors: Sequence[Floor], at: float) -> Plan:
+    return planner.plan_raises(snapshot, state, TableViews(snapshot.table, state), floors, at)[0]
 
 
 def _unless_a_peer_prepares(
@@ -107,28 +114,37 @@ def _cost_usd(
     snapshot: Snapshot, state: TableState, occurrence: peaks.Occurrence, plan: Plan, longest_seconds: float = math.inf
 ) -> float:
     """What the peak takes from a budget: its load from the raise to the end, the restore, and any pre-warm."""
-    views = TableViews(snapshot.table, state)
-    guards = views.intended.with_values(new_values(plan.changes))
-    idle = dict.fromkeys(snapshot.table.sides, 0.0)
-    use = idle | {demand.side: demand.units for demand in plan.demands}
-    usd_per_hour = pricing.extra_at_use(snapshot.config.prices, guards, views.owners, use, idle)
+    owners, values = snapshot.table, new_values(plan.changes)
+    use = dict.fromkeys(owners.sides, 0.0) | {floor.side: floor.demand_units for floor in plan.floors}
+    usd_per_hour = pricing.extra_at_use(snapshot.config.prices, owners.with_values(values), owners, use)
     raised_at = max(snapshot.now, occurrence.start - tuning.PEAK_RAISE_LEAD_SECONDS)
-    seconds = min(occurrence.end - raised_at + tuning.BUDGET_LOOKAHEAD_SECONDS, longest_seconds)
-    exposure = Budgets(snapshot, state, views).exposure_after(plan.changes)
-    restore_usd = exposure.usd_per_hour * exposure.undo_seconds / HOUR
-    return usd_per_hour * seconds / HOUR + restore_usd + sum(change.one_off_usd for change in plan.changes)
+    until = min(occurrence.end + tuning.BUDGET_LOOKAHEAD_SECONDS, raised_at + longest_seconds)
+    exposure = Budgets(snapshot, state).exposure_after(values)
+    once_usd = sum(change.one_off_usd for change in plan.changes)
+    if owners.on_demand:
+        return (usd_per_hour * (until - raised_at) + exposure.usd_per_hour * exposure.undo_seconds) / HOUR + once_usd
+    # Capacity is owed for every clock hour that it touches.
+    hours = (end_of_hour(until + tuning.HOLD_SECONDS + tuning.UNDO_SECONDS) - raised_at // HOUR * HOUR) / HOUR
+    return max(usd_per_hour, exposure.usd_per_hour) * hours + once_usd
 
 
 def reachable_writes(snapshot: Snapshot, state: TableState) -> list[tuple[Side, int]]:
     """How far this Region's budgets and quotas would let it follow a global table's writes, on each side."""
     if RemedyName.RAISE_CAPACITY not in state.offered_remedies:
         return []
-    table, group = snapshot.table, snapshot.table.group_of(TABLE_WRITES)
-    units = table.sides[TABLE_WRITES].quota / max(state.history(side).share for side in group)
-    most = [Demand(side, units * state.history(side).share, Motive.PEAK, frozenset()) for side in group]
-    changes = raise_capacity.propose(replace(snapshot, peers=()), state, most).changes
-    raised = TableViews(table, state).intended.with_values(new_values(changes))
+    group, shares, views = snapshot.table.group_of(TABLE_WRITES), state.shares, TableViews(snapshot.table, state)
+    units = snapshot.table.sides[TABLE_WRITES].quota / max(shares[side] for side in group)
+    most = Floor(TABLE_WRITES, units, units, 1, Motive.PEAK, snapshot.now, math.inf, remedies.RAISES)
+    floors = [most.on(side, shares[side]) for side in group]
+    levels = desired(replace(snapshot, peers=()), state, views, floors, snapshot.now)
+    raised = views.intended.with_values(new_values(diff.raises(views, levels)))
     return [(side, raised.ceiling(side)) for side in group]
+
+
+def on_ordinary_budgets(snapshot: Snapshot, state: TableState) -> Table:
+    """The table as the guard would leave it now, without its extension or its peak's own budget."""
+    changes = planner.plan(snapshot, state.on_ordinary_budgets()).changes
+    return TableViews(snapshot.table, state).intended.with_values(new_values(changes))
 
 
 def extension_needed(snapshot: Snapshot, state: TableState, hours: float) -> tuple[int, int]:
@@ -136,11 +152,11 @@ def extension_needed(snapshot: Snapshot, state: TableState, hours: float) -> tup
     budgets = Budgets(snapshot, state)
     is_on_a_peak = state.paying_peak is not None
     state = state.model_copy(update={"peak_budget": None})
-    changes, stay_usd = _without_budgets(snapshot, state)
+    values, stay_usd = _without_budgets(snapshot, state)
     ordinary = Budgets(snapshot, state)
-    usd_per_hour = max(1, math.ceil(ordinary.usd_per_hour_after(changes)))
+    usd_per_hour = max(1, math.ceil(ordinary.usd_per_hour_after(values)))
     # A table draws on the other budgets until its extensions cover all that it has spent, and its way back.
-    exposure = ordinary.exposure_after(changes)
+    exposure = ordinary.exposure_after(values)
     owed_usd = exposure.committed_usd(snapshot.now + hours * HOUR) + stay_usd - hours * usd_per_hour
     is_shared_tight = budgets.shared_left_usd < max(owed_usd, hours * usd_per_hour)
     if is_on_a_peak or is_shared_tight or owed_usd > snapshot.profile.max_extra_usd_per_day:
@@ -148,7 +164,7 @@ def extension_needed(snapshot: Snapshot, state: TableState, hours: float) -> tup
     return usd_per_hour, 0
 
 
-def _without_budgets(snapshot: Snapshot, state: TableState) -> tuple[list[Change], float]:
+def _without_budgets(snapshot: Snapshot, state: TableState) -> tuple[Values, float]:
     """What the guard would change for the present demands, were money no object, and what a switch takes besides."""
     unbounded = HourlyExtension(usd_per_hour=math.inf, until=math.inf)
     state = state.model_copy(update={"hourly_extension": unbounded, "budget_ended_at": None, "paused": False})
@@ -158,15 +174,18 @@ def _without_budgets(snapshot: Snapshot, state: TableState) -> tuple[list[Change
         config=snapshot.config.model_copy(update={"daily_budget_usd": math.inf}),
         account=snapshot.account.model_copy(update={"paused": False, "timer_ran_at": None}),
     )
-    present = demands(snapshot, state, TableViews(snapshot.table, state))
-    plan = planner.plan_remedies(snapshot, state, present)
+    floors = sources.floors(snapshot, state, TableViews(snapshot.table, state))
+    plan = _plan(snapshot, state, floors, snapshot.now)
     if intent := plan.switch_intent:  # as planned, it would spend all that it is allowed on higher maximums
         if snapshot.usage is None or intent.motive == Motive.PRICE:
-            return [], 0
-        return switch_mode.least_switch(snapshot, state, snapshot.usage, intent)
-    # Capacity may be raised in steps, of which the plan has only the first. A peak's is raised in one.
-    whole = planner.plan_remedies(
-        snapshot, state, [replace(each, motive=Motive.PEAK, proven_share=1) for each in present]
-    )
+            return {}, 0
+        return switch.least_switch(snapshot, state, snapshot.usage, intent)
+    # Capacity may be raised in steps, of which the plan has only the first. A lasting, proven floor takes one.
+    proven = [
+        replace(floor, proven_units=floor.demand_units, headroom=tuning.PEAK_HEADROOM, end=math.inf)
+        for floor in floors
+        if floor.start <= snapshot.now
+    ]
     planned = {change.setting for change in plan.changes}
-    return highest_for_each_setting([*plan.changes, *(each for each in whole.changes if each.setting in planned)]), 0
+    whole = [change for change in _plan(snapshot, state, proven, snapshot.now).changes if change.setting in planned]
+    return new_values(highest_for_each_setting([*plan.changes, *whole])), 0

@@ -5,17 +5,16 @@ from collections.abc import Iterator
 
 from throttle_guard.core import tuning
 from throttle_guard.core.cost import metering
-from throttle_guard.core.cost.budget import Budgets
-from throttle_guard.core.cost.tradeoffs import Tradeoffs
+from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
-from throttle_guard.core.floors import forecast
+from throttle_guard.core.floors.thresholds import thresholds
 from throttle_guard.core.model.account import AgendaEntry
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.observe import outages, peaks
+from throttle_guard.core.plan import switch_back
 from throttle_guard.core.regions import global_tables
-from throttle_guard.core.restore_times import RestoreTimes, restorable
 from throttle_guard.core.views import TableViews
 
 
@@ -28,11 +27,10 @@ def agenda_entry(
     # The timer takes an alarm for any other side as news, so a surge that returns is met at once.
     throttled = snapshot.alarmed | {incident.side for incident in state.incidents if incident.throttles_per_minute}
     moments = [
-        *_to_go_on_with_the_plan(state, plan, snapshot.now),
+        *_to_go_on_with_the_plan(snapshot, state, plan),
         *_to_follow_throttling(snapshot, state),
-        *_to_follow_raises(snapshot, state, views),
+        *_to_follow_raises(snapshot, state),
         *_to_look_ahead(snapshot, state),
-        *_to_prepare_for_routines(snapshot, state, views),
     ]
     if message_due_at is not None:
         moments.append(message_due_at)
@@ -47,12 +45,10 @@ def agenda_entry(
     if state.peak_budget:
         moments.append(state.peak_budget.until)
     if budgets.exposure.usd_per_hour and not (state.budget_ended_at or state.paying_peak):
-        budget_ends_at = snapshot.now + budgets.daily_left_usd / budgets.exposure.usd_per_hour * HOUR
+        budget_ends_at = budgets.exposure.lasts_until(budgets.daily_left_usd)
         moments.append(budget_ends_at - MINUTE)
-    elif (
-        budgets.exposure.usd_per_hour and state.budget_ended_at and plan.changes
-    ):  # its restore is overdue, which puts it first in line
-        budget_ends_at = state.budget_ended_at
+    elif budgets.exposure.usd_per_hour and state.budget_ended_at and plan.changes:
+        budget_ends_at = state.budget_ended_at  # its restore is overdue, which puts it first in line
     if not moments:
         return None
     shared = global_tables.shared_sides(snapshot, state)
@@ -66,7 +62,7 @@ def agenda_entry(
         incidents=len(state.incidents),
         outstanding=len(state.outstanding),
         exposure=budgets.exposure,
-        thresholds=forecast.thresholds(snapshot, state),
+        thresholds=thresholds(snapshot, state),
         peer_sides=[
             (peer.region, side) for peer in snapshot.peers for side in shared if snapshot.table.sides[side].maximum
         ],
@@ -79,11 +75,17 @@ def backoff_seconds(idle_seconds: float, longest_seconds: float) -> float:
     return min(max(MINUTE, tuning.BACKOFF_SHARE * idle_seconds), longest_seconds)
 
 
-def _to_go_on_with_the_plan(state: TableState, plan: Plan, now: float) -> Iterator[float]:
+def _to_go_on_with_the_plan(snapshot: Snapshot, state: TableState, plan: Plan) -> Iterator[float]:
+    """The plan can change by itself only when a floor starts or ends, or when something that waits falls due."""
+    now = snapshot.now
     yield from (blocker.retry_at for blocker in plan.blockers if blocker.retry_at is not None)
     yield from (max(now, state.retry_at.get(change.retry_key, 0)) for change in plan.changes)
+    edges = [edge for floor in plan.floors for edge in (floor.start, floor.end)]
+    yield from (moment for moment in (*plan.later, *edges) if moment > now)
     if state.has_pending_change or state.switch_phase.is_starting:
         yield now
+    if state.switch_phase.is_on_demand:
+        yield max(now + MINUTE, switch_back.provisioned_needed_at(snapshot) - tuning.SWITCH_PATIENCE_SECONDS)
 
 
 def _to_follow_throttling(snapshot: Snapshot, state: TableState) -> Iterator[float]:
@@ -100,23 +102,18 @@ def _to_follow_throttling(snapshot: Snapshot, state: TableState) -> Iterator[flo
         yield now + MINUTE  # a blip may turn into more
 
 
-def _to_follow_raises(snapshot: Snapshot, state: TableState, views: TableViews) -> Iterator[float]:
+def _to_follow_raises(snapshot: Snapshot, state: TableState) -> Iterator[float]:
     now = snapshot.now
     yield from (metering.expires_at(hour) for hour in state.spend_usd)
-    if not state.overrides:
-        return
-    yield now + backoff_seconds(now - state.eventful_at, tuning.ROUTINE_VISIT_SECONDS)
-    if state.is_muted(now):  # a warning may have been put off
-        yield state.muted_until
-    if snapshot.usage:
-        # A restore needs metrics up to the time at which it is due, and those arrive late.
-        times, lag_seconds = RestoreTimes(snapshot, state, views), now - snapshot.usage.settled_until
-        visible_at = [times.due_at(override) + lag_seconds for override in restorable(state)]
-        yield from (moment for moment in visible_at if now < moment < now + DAY)
+    if state.given_back:
+        yield now + HOUR
+    if state.overrides:
+        yield now + backoff_seconds(now - state.eventful_at, tuning.ROUTINE_VISIT_SECONDS)
+        if state.is_muted(now):  # a warning may have been put off
+            yield state.muted_until
 
 
 def _to_look_ahead(snapshot: Snapshot, state: TableState) -> Iterator[float]:
-    yield from peaks.visit_times(snapshot)
     yield from (
         at for since in state.peers_unreadable_since.values() if (at := since + tuning.FAILING_SECONDS) > snapshot.now
     )
@@ -124,13 +121,3 @@ def _to_look_ahead(snapshot: Snapshot, state: TableState) -> Iterator[float]:
         yield snapshot.now + tuning.ROUTINE_VISIT_SECONDS
     elif peaks.upcoming(snapshot):
         yield snapshot.now + HOUR
-
-
-def _to_prepare_for_routines(snapshot: Snapshot, state: TableState, views: TableViews) -> Iterator[float]:
-    """Ahead of each run, and at every round while it may be going on."""
-    tradeoffs, now = Tradeoffs(snapshot, state, views), snapshot.now
-    for history in state.histories:
-        for routine in tradeoffs.routines(history):
-            if start := routine.next_run(now):
-                raise_at = start - tradeoffs.lead_seconds(history.side, routine)
-                yield raise_at if raise_at > now else max(start, now + MINUTE)

@@ -44,7 +44,9 @@ def raised_maximums(state: TableState) -> list[Override]:
 # Raising
 
 
-def never(snapshot: Snapshot, state: TableState, remedy: RemedyName, side: Side, motive: Motive) -> Blocker | None:
+def permanent_blocker(
+    snapshot: Snapshot, state: TableState, remedy: RemedyName, side: Side, motive: Motive
+) -> Blocker | None:
     """What rules out `remedy` in this Region, whatever the profile allows."""
     if not snapshot.table.is_global:
         return None
@@ -86,7 +88,7 @@ def _do_maximums_differ_for_good(snapshot: Snapshot, state: TableState) -> bool:
     return table.do_maximums_differ and is_settled
 
 
-def not_now(snapshot: Snapshot, state: TableState, remedy: RemedyName) -> Blocker | None:
+def temporary_blocker(snapshot: Snapshot, state: TableState, remedy: RemedyName) -> Blocker | None:
     """What in another Region holds up a remedy that is otherwise allowed."""
     for replica in snapshot.table.replicas:
         if replica.is_coming_or_going:
@@ -122,7 +124,7 @@ def _holds_a_shared_setting(snapshot: Snapshot, peer: Peer) -> bool:
 def may_send(snapshot: Snapshot, state: TableState, call: list[Change]) -> bool:
     """Asked once the intent is saved, with the peers' ledgers read after that. So of two homes, one at most goes on."""
     remedy = SHARED.get(call[0].setting.kind)
-    return remedy is None or call[0].is_giving_back or not not_now(snapshot, state, remedy)
+    return remedy is None or call[0].is_giving_back or not temporary_blocker(snapshot, state, remedy)
 
 
 def peer_caps(snapshot: Snapshot, state: TableState, side: Side) -> dict[Cap, float]:
@@ -161,7 +163,9 @@ def _write_room(snapshot: Snapshot, state: TableState, peer: Peer, side: Side) -
 def is_help_coming(snapshot: Snapshot, state: TableState, side: Side) -> bool:
     """Whether another Region's guard will raise the maximum, or this one as soon as it can read them all again."""
     remedy = RemedyName.RAISE_MAXIMUM
-    match never(snapshot, state, remedy, side, Motive.THROTTLE) or not_now(snapshot, state, remedy):
+    match permanent_blocker(snapshot, state, remedy, side, Motive.THROTTLE) or temporary_blocker(
+        snapshot, state, remedy
+    ):
         case blockers.LeftToPeer():
             return True
         case blockers.ReplicaUnreadable(region=region):
@@ -179,7 +183,7 @@ def offered_remedies(snapshot: Snapshot, state: TableState) -> list[str]:
         return []
     in_this_mode = SHARED.values() if snapshot.table.on_demand else (RemedyName.RAISE_CAPACITY,)
     allowed = [remedy for remedy in in_this_mode if remedy in snapshot.profile.remedies]
-    return [remedy for remedy in allowed if not never(snapshot, state, remedy, TABLE_WRITES, Motive.PEAK)]
+    return [remedy for remedy in allowed if not permanent_blocker(snapshot, state, remedy, TABLE_WRITES, Motive.PEAK)]
 
 
 def shared_sides(snapshot: Snapshot, state: TableState) -> list[Side]:
@@ -222,9 +226,9 @@ def is_stranded(snapshot: Snapshot, state: TableState, override: Override) -> bo
     return is_maximum and is_managed(snapshot) and _do_maximums_differ_for_good(snapshot, state)
 
 
-def may_be_needed_elsewhere(snapshot: Snapshot, override: Override) -> bool:
+def is_load_unknown_elsewhere(snapshot: Snapshot) -> bool:
     """A shared maximum is lowered for want of load only when every Region's load is known."""
-    if override.setting.kind != SettingKind.ON_DEMAND_MAX or not is_managed(snapshot):
+    if not (snapshot.table.on_demand and is_managed(snapshot)):
         return False
     is_changing = any(replica.is_coming_or_going for replica in snapshot.table.replicas)
     return is_changing or any(peer.failure for peer in snapshot.peers)

@@ -4,14 +4,11 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from throttle_guard.core import tuning
-from throttle_guard.core.config import RemedyName
 from throttle_guard.core.durations import MINUTE
-from throttle_guard.core.model.change import Demand, Motive
 from throttle_guard.core.model.events import ReplicaLagging
 from throttle_guard.core.model.peer import Peer
 from throttle_guard.core.model.snapshot import Snapshot
-from throttle_guard.core.model.state import TableState
-from throttle_guard.core.model.table import TABLE_WRITES, Side
+from throttle_guard.core.model.table import Side
 from throttle_guard.core.model.usage import Minute, ThrottleReason, Usage
 
 
@@ -56,22 +53,6 @@ def busiest_hours(by_region: Sequence[Usage]) -> Usage:
         for hour in sorted(hour for usage in by_region for hour in usage.minutes[side]):
             busiest[hour.start] = hour  # they are sorted by their start, and then by consumption
     return replace(by_region[0], minutes={side: [*busiest.values()] for side, busiest in hours.items()})
-
-
-def replicated_writes(snapshot: Snapshot, state: TableState) -> Iterator[Demand]:
-    """What a peer's raise lets in has to be served here too. Replication that waits may count as no throttle."""
-    table, usage = snapshot.table, snapshot.usage
-    for peer in snapshot.peers:
-        if table.on_demand or not (usage and peer.usage and peer.has_raised_write_minimum):
-            continue
-        for side in table.group_of(TABLE_WRITES):
-            capacity = state.history(side).lowest_since(usage.fresh_since).limit or table.limit(side)
-            units = peer.usage.peak_demand(side, peer.usage.fresh_since)
-            if units > capacity and usage.peak_consumed(side, usage.fresh_since) >= tuning.SATURATED_SHARE * capacity:
-                reason = f"{peer.region} has been raised for {units:,.0f} units a second, and its writes arrive here."
-                proven_share = peer.usage.peak_least_demand(side, peer.usage.fresh_since) / units
-                remedies = frozenset({RemedyName.RAISE_CAPACITY})
-                yield Demand(side, units, Motive.FORECAST, remedies, reason, proven_share=proven_share)
 
 
 def lagging(snapshot: Snapshot) -> Iterator[ReplicaLagging]:

@@ -24,6 +24,7 @@ _IN_SCENE: dict[type[events.Event], Callable[[Any, Scene], Draft]] = {
     events.ScheduleRan: changes.schedule_ran,
     events.ScheduleAtRisk: changes.schedule_at_risk,
     events.PersonLowered: changes.person_lowered,
+    events.FigureCameBack: changes.figure_came_back,
     events.DeletedWhileRaised: changes.deleted_while_raised,
     events.Blocked: blockers.blocked,
     events.NotRestored: blockers.not_restored,

@@ -42,14 +42,8 @@ def reason(blocker: blockers.Blocker, snapshot: Snapshot, extension: HourlyExten
         case blockers.RaiseCapped(side=side, cap=cap, demand_units=demand_units, most_units=most_units):
             stop = f"{_cap_name(cap, snapshot, extension)} stops at {most_units:,.0f}"
             return f"The {side} need up to {demand_units:,.0f} units a second, but {stop}."
-        case blockers.SwitchOverBudget(budget=budget):
-            name = phrases.budget_name(budget, snapshot, extension)
-            return f"A switch to on-demand that covers the load would pass {name}."
-        case blockers.SwitchTooSoon(retry_at=retry_at, switches=switches):
-            return (
-                f"A switch to on-demand has to wait until {text.when(retry_at, now)}: the table has had "
-                f"{switches} in 24 hours, and switches_per_day is {snapshot.profile.switches_per_day}."
-            )
+        case blockers.SwitchOverBudget() | blockers.SwitchTooSoon() | blockers.SwitchUntimely():
+            return _why_not_switched(blocker, snapshot, extension)
         case blockers.DecreasesUsedUp() | blockers.TableIsOnDemand() | blockers.MaximumBelowMinimum():
             return _why_not_restored(blocker, now)
         case blockers.GlobalTable() | blockers.TableIsGlobal() | blockers.InRegion() | blockers.CopiedToReplica():
@@ -62,6 +56,23 @@ def reason(blocker: blockers.Blocker, snapshot: Snapshot, extension: HourlyExten
             return f"It needs about {text.usd(usd)}, which is more than {phrases.budget_name(budget, snapshot)}."
         case _:
             return _FIXED_REASONS[type(blocker)]
+
+
+def _why_not_switched(
+    blocker: blockers.SwitchOverBudget | blockers.SwitchTooSoon | blockers.SwitchUntimely,
+    snapshot: Snapshot,
+    extension: HourlyExtension | None,
+) -> str:
+    if isinstance(blocker, blockers.SwitchOverBudget):
+        name = phrases.budget_name(blocker.budget, snapshot, extension)
+        return f"A switch to on-demand that covers the load would pass {name}."
+    if isinstance(blocker, blockers.SwitchTooSoon):
+        return (
+            f"A switch to on-demand has to wait until {text.when(blocker.retry_at, snapshot.now)}: the table has had "
+            f"{blocker.switches} in 24 hours, and switches_per_day is {snapshot.profile.switches_per_day}."
+        )
+    when = f" at {text.when(blocker.needed_at, snapshot.now)}" if blocker.needed_at > snapshot.now else ""
+    return f"A switch to on-demand has to wait: a scheduled action or a known peak needs the table provisioned{when}."
 
 
 def _why_not_restored(blocker: blockers.Blocker, now: float) -> str:
@@ -80,7 +91,7 @@ def _cap_name(cap: Cap | Budget, snapshot: Snapshot, extension: HourlyExtension 
     factor = snapshot.profile.max_raise_factor
     return {
         Cap.TABLE_QUOTA: "the per-table quota",
-        Cap.ACCOUNT_QUOTA: f"the limit of {tuning.ACCOUNT_QUOTA_SHARE:.0%} of the account's provisioned quota",
+        Cap.ACCOUNT_QUOTA: f"the guard's own rule, which leaves the last {1 - tuning.ACCOUNT_QUOTA_SHARE:.0%} of the account's quota to others,",
         Cap.ACCOUNT_TOTAL_UNKNOWN: "the account's provisioned total, which cannot be read,",
         Cap.WARM_THROUGHPUT: "warm throughput, which never falls again and needs the prewarm remedy to rise,",
         Cap.RAISE_FACTOR: f"the limit of {factor:g} times your maximum (max_raise_factor)",

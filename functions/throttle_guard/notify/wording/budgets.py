@@ -1,13 +1,12 @@
 """The wording of budgets that end, and of raises that outlast them."""
 
-from throttle_guard.core import restore, text
-from throttle_guard.core.cost import recommend
-from throttle_guard.core.cost.budget import Budgets
+from throttle_guard.core import text
+from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.model import events
 from throttle_guard.core.model.blockers import Budget, TableIsGlobal
 from throttle_guard.core.model.change import Motive
-from throttle_guard.core.plan import planner
-from throttle_guard.core.restore_times import restorable
+from throttle_guard.core.plan import permission, planner, rehearsal
+from throttle_guard.core.views import restorable
 from throttle_guard.notify.wording import phrases
 from throttle_guard.notify.wording.draft import Draft, Scene
 
@@ -25,6 +24,8 @@ def ending(event: events.BudgetEnding, scene: Scene) -> Draft:
         effect = _STAYS
     elif event.holds:
         effect = text.sentences("Then the raise stays, but goes no higher.", _loss_while_held(scene))
+    elif event.budget == Budget.HOURLY:
+        effect = text.sentences("Then it comes down to what that allows.", _loss_on_ordinary_budgets(scene))
     else:
         effect = text.sentences("Then your settings go back, needed or not.", phrases.expected_loss(scene))
     headline = f"the budget ends at about {text.when(event.at, scene.now)}"
@@ -34,12 +35,14 @@ def ending(event: events.BudgetEnding, scene: Scene) -> Draft:
 def ended(event: events.BudgetEnded, scene: Scene) -> Draft:
     snapshot, commands = scene.snapshot, [phrases.extend_command(scene)]
     parts = [f"Keeping the raise passes {_limit_name(event.budget, scene)}."]
-    if planner.is_paused(snapshot, scene.state):
+    if permission.is_paused(snapshot, scene.state):
         parts.append("The guard is paused, so the raise stays.")
     elif _is_left_to_a_person(scene):
         parts.append(_STAYS)
     elif event.is_harmless:
-        return Draft("the raise is no longer needed", f"{parts[0]} The load has fallen, so your settings go back now.")
+        return Draft(
+            "the raise is no longer needed in full", f"{parts[0]} It comes down now, and the load is still served."
+        )
     elif event.holds:
         parts.append(
             f'It stays (when_budget_ends = "hold"), at {text.usd(scene.state.burn_usd_per_hour)} an hour, until the '
@@ -47,6 +50,8 @@ def ended(event: events.BudgetEnded, scene: Scene) -> Draft:
         )
         parts.append(_loss_while_held(scene))
         commands.append(f"throttle-guard restore {scene.table_name}")
+    elif event.budget == Budget.HOURLY:
+        parts += ["It comes down now, to what that allows.", _loss_on_ordinary_budgets(scene)]
     else:
         parts += ["Your settings go back now.", phrases.expected_loss(scene)]
     if event.budget == Budget.SHARED:
@@ -56,29 +61,29 @@ def ended(event: events.BudgetEnded, scene: Scene) -> Draft:
 
 
 def _is_left_to_a_person(scene: Scene) -> bool:
-    blockers = restore.everything(scene.snapshot, scene.state, Motive.BUDGET).blockers
+    blockers = planner.restore_everything(scene.snapshot, scene.state, Motive.BUDGET).blockers
     return any(isinstance(blocker, TableIsGlobal) for blocker in blockers)
 
 
 def _limit_name(budget: Budget, scene: Scene) -> str:
     """The end of an extension brings back both the hourly budget and max_raise_factor."""
-    budgets, profile = Budgets(scene.snapshot, scene.state, scene.views), scene.snapshot.profile
-    is_within_hourly = budgets.usd_per_hour_after([]) <= profile.max_extra_usd_per_hour
-    if budget == Budget.HOURLY and is_within_hourly and budgets.passes_raise_factor():
-        return f"the limit of {profile.max_raise_factor:g} times your maximum (max_raise_factor)"
+    ordinary = Budgets(scene.snapshot, scene.state.on_ordinary_budgets(), scene.views)
+    if budget == Budget.HOURLY and ordinary.passes_profile({}) and not ordinary.passes_hourly_budget({}):
+        return f"the limit of {scene.snapshot.profile.max_raise_factor:g} times your maximum (max_raise_factor)"
     return phrases.budget_name(budget, scene.snapshot)
+
+
+def _loss_on_ordinary_budgets(scene: Scene) -> str:
+    losses = phrases.losses(scene, rehearsal.on_ordinary_budgets(scene.snapshot, scene.state))
+    return f"At the present load, that turns away {losses}." if losses else ""
 
 
 def _loss_while_held(scene: Scene) -> str:
     """What fails with the raise in place, and what would without it."""
-    if (usage := scene.snapshot.usage) is None:
+    if scene.snapshot.usage is None:
         return ""
-    losses = [
-        f"{text.percent(share)} of the {group[0]}"
-        for group in scene.snapshot.table.groups
-        if (share := recommend.share_turned_away(scene.views.intended, usage, group))
-    ]
-    held = f"With it, {' and '.join(losses)} still fail." if losses else "It admits the present load."
+    losses = phrases.losses(scene, scene.views.intended)
+    held = f"With it, {losses} still fail." if losses else "It admits the present load."
     return f"{held} {phrases.expected_loss(scene)}"
 
 

@@ -1,11 +1,12 @@
 """The wording of changes: the guard's own, and other people's."""
 
 from throttle_guard.core import text
+from throttle_guard.core.cost import pricing
 from throttle_guard.core.model import events
 from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.state import Incident
-from throttle_guard.core.model.table import MODE, SettingKind, is_lower
+from throttle_guard.core.model.table import MODE, Mode, SettingKind, is_lower
 from throttle_guard.core.regions import global_tables
 from throttle_guard.notify.wording import phrases
 from throttle_guard.notify.wording.draft import Draft, Scene
@@ -13,10 +14,12 @@ from throttle_guard.notify.wording.draft import Draft, Scene
 _WHY_GIVEN_BACK = {
     Motive.QUIET: "Your settings are enough for the load again.",
     Motive.BUDGET: "The budget allows no more, so the table may be throttled again.",
-    Motive.HARM: "On demand, the maximums that hold the budget throttle a load that your settings serve.",
     Motive.REQUEST: "A person asked for it.",
     Motive.BEFORE_SWITCH: "The table is about to switch to on-demand, where that could not be restored.",
 }
+_SWITCH_HAZARDS = (
+    "Reserved capacity is still owed meanwhile, and a bulk job that reads the capacity mode may now run at full speed."
+)
 
 
 def made(event: events.ChangeMade, scene: Scene) -> Draft:
@@ -30,7 +33,7 @@ def made(event: events.ChangeMade, scene: Scene) -> Draft:
         notes.append("AWS usually answers in a day or two, and the throttling may go on until then.")
     elif first.setting == MODE:
         headline = f"switched to {first.new}"
-        notes.append(f"It set the {text.changes(call[1:])}.")
+        notes += [f"It set the {text.changes(call[1:])}.", _SWITCH_HAZARDS if first.new == Mode.ON_DEMAND else None]
     elif first.is_giving_back:
         headline = f"{event.name} the {text.changes(call)}"
     else:
@@ -107,6 +110,21 @@ def person_lowered(event: events.PersonLowered, scene: Scene) -> Draft:
         f"someone lowered the {text.setting(event.setting)} {values}",
         text.sentences(detail, phrases.expected_loss(scene)),
         (phrases.resume_command(scene),),
+    )
+
+
+def figure_came_back(event: events.FigureCameBack, scene: Scene) -> Draft:
+    figure, prices, table = event.figure, scene.snapshot.config.prices, scene.snapshot.table
+    earlier = table.with_values({figure.setting: figure.owners_value})
+    usd = pricing.HOURS_IN_A_MONTH * pricing.extra_at_full_use(prices, table, earlier, scene.state.shares)
+    is_owed = figure.setting.kind in (SettingKind.CAPACITY, SettingKind.SCALING_MIN)
+    back = Change(setting=figure.setting, old=figure.value, new=figure.owners_value, motive=Motive.REQUEST)
+    return Draft(
+        f"someone set the {text.setting(figure.setting)} back to the guard's {figure.value:,}",
+        f"The guard gave that raise back at {text.when(figure.at, scene.now)}. A backup tool may have noted it, and "
+        f"put it back. It now counts as yours, in no budget, and costs {'' if is_owed else 'up to '}{text.usd(usd)} a "
+        f"month more than your earlier {figure.owners_value:,}.",
+        phrases.aws_commands(scene, [back]),
     )
 
 

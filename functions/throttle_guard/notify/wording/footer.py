@@ -1,19 +1,15 @@
 """The end of every message about a table: where things stand, what it costs, and what comes next."""
 
 from throttle_guard.core import settings, text
-from throttle_guard.core.cost.budget import Budgets
-from throttle_guard.core.cost.tradeoffs import Tradeoffs
-from throttle_guard.core.durations import DAY
+from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.model import blockers
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.state import Override, SwitchPhase
-from throttle_guard.core.model.table import MODE
-from throttle_guard.core.observe import scaled_capacity
-from throttle_guard.core.plan import planner
-from throttle_guard.core.restore_times import RestoreTimes, restorable
-from throttle_guard.core.settings.mode import next_switch_at
+from throttle_guard.core.model.table import MODE, next_switch_at
+from throttle_guard.core.plan import permission
+from throttle_guard.core.views import restorable
 from throttle_guard.notify.wording import advice, phrases
 from throttle_guard.notify.wording.draft import Scene
 
@@ -57,7 +53,7 @@ def _cost(scene: Scene) -> str:
 
 def _next(scene: Scene, plan: Plan) -> str:
     state = scene.state
-    if planner.is_paused(scene.snapshot, state):
+    if permission.is_paused(scene.snapshot, state):
         ends_at = (scene.snapshot.account if scene.snapshot.account.paused else state).paused_until
         until = f"{text.when(ends_at, scene.now)} or " if ends_at else ""
         return f"The guard is paused, and changes nothing until {until}`{phrases.unpause_command(scene.snapshot)}`."
@@ -72,7 +68,7 @@ def _next(scene: Scene, plan: Plan) -> str:
     if about_the_switch := _next_of_a_switch(scene):
         return about_the_switch
     if raises := [override for override in restorable(state) if not settings.rules_for(override.setting).is_free]:
-        return _next_of_raises(scene, raises)
+        return _next_of_raises(scene, plan, raises)
     if state.budget_ended_at:
         return "The guard helps again when money is free, or when you extend the budget."
     if any(incident.throttles_per_minute for incident in state.incidents):
@@ -86,7 +82,7 @@ def _next_of_a_switch(scene: Scene) -> str | None:
         earliest = next_switch_at(state.switches, scene.snapshot.profile.switches_per_day)
         wait = f", and not before {text.when(earliest, scene.now)}" if earliest > scene.now else ""
         if (mode := state.override(MODE)) and mode.motive == Motive.PRICE:
-            wait = ", and waiting for another surge is no longer worth its price"
+            return "The table goes back to provisioned once that is cheaper again, or is needed."
         return f"The table goes back to provisioned once the load fits the old settings{wait}."
     if state.switch_phase != SwitchPhase.NONE or (state.override(MODE) and settings.is_busy(table, MODE)):
         return "The table is changing its capacity mode, which takes a few minutes."
@@ -95,24 +91,18 @@ def _next_of_a_switch(scene: Scene) -> str | None:
 
 def _is_scaling_in(scene: Scene, override: Override) -> bool:
     """Whether this is only the capacity that a raise has left, and that auto scaling will take away."""
-    table = scene.snapshot.table
-    return (
-        scaled_capacity.is_scaled_capacity(table, scene.state, override)
-        and table.sides[override.setting.side].scales_in
-    )
+    return scene.views.is_scaled_capacity(override.setting) and scene.views.live.sides[override.setting.side].scales_in
 
 
-def _next_of_raises(scene: Scene, raises: list[Override]) -> str:
-    snapshot, state, usage = scene.snapshot, scene.state, scene.snapshot.usage
+def _next_of_raises(scene: Scene, plan: Plan, raises: list[Override]) -> str:
+    usage = scene.snapshot.usage
     if all(_is_scaling_in(scene, override) for override in raises):
-        otherwise = "tells you" if snapshot.table.is_global else "does"
-        return f"Auto scaling lowers the capacity by itself. If it has not in 20 minutes, the guard {otherwise}."
+        otherwise = "tells you" if scene.snapshot.table.is_global else "does"
+        return f"Auto scaling lowers the capacity by itself. If it does not, the guard {otherwise}."
     if all(override.motive == Motive.PEAK for override in raises):
-        return "Your settings go back a few minutes after the peak."
-    if usage and 0 < max(history.surged_until for history in state.histories) < usage.fresh_since:
-        due_at = max(map(RestoreTimes(snapshot, state, scene.views).due_at, raises)) + scene.now - usage.settled_until
-        if scene.now < due_at < scene.now + DAY:
-            return f"Your settings go back at about {text.when(due_at, scene.now)}, unless the surge returns."
-    tradeoffs = Tradeoffs(snapshot, state, scene.views)
-    seconds = max(tradeoffs.longest_wait_seconds(history) for history in state.histories)
-    return f"Your settings go back when the load has fallen, after a wait of up to {text.duration(seconds)}."
+        return "Your settings go back after the peak."
+    present = [floor.end for floor in plan.floors if floor.start <= scene.now and scene.views.is_raised(floor.side)]
+    back_at = max([scene.now, *present, *plan.later])
+    if usage and scene.state.surged_until < usage.fresh_since and back_at > scene.now:
+        return f"Your settings go back after {text.when(back_at, scene.now)}, unless the surge returns."
+    return "The raise follows the load down, and your settings go back once they are enough."

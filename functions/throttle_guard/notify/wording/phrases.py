@@ -3,12 +3,12 @@
 from throttle_guard.aws.commands import commands
 from throttle_guard.core import text
 from throttle_guard.core.cost import recommend
-from throttle_guard.core.floors import demand
+from throttle_guard.core.floors import throttles
 from throttle_guard.core.model.blockers import Budget
 from throttle_guard.core.model.change import Change
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import HourlyExtension, Incident
-from throttle_guard.core.model.table import SettingKind, is_lower
+from throttle_guard.core.model.table import SettingKind, Table, is_lower
 from throttle_guard.core.plan import rehearsal
 from throttle_guard.core.views import TableViews
 from throttle_guard.notify.wording.draft import Scene
@@ -65,7 +65,7 @@ def aws_commands(scene: Scene, changes: list[Change] | tuple[Change, ...]) -> tu
 
 def enough_for(scene: Scene, incident: Incident) -> list[Change]:
     """The changes with which a person could serve the incident's demand, whatever the guard's budgets."""
-    return recommend.enough_for(scene.snapshot, scene.state, demand.of_incident(incident))
+    return recommend.enough_for(scene.snapshot, scene.state, throttles.of_incident(scene.snapshot, incident))
 
 
 def what_to_set(changes: list[Change], incident: Incident, lead: str = "To serve this load,") -> str:
@@ -88,8 +88,7 @@ def estimate_note(incident: Incident) -> str:
 
 
 def demand_range(incident: Incident) -> str:
-    likely = demand.of_incident(incident)
-    return f"{text.span(likely.proven_share * likely.units, likely.units)} units a second"
+    return f"{text.span(incident.proven_units, incident.demand_units)} units a second"
 
 
 def loss(scene: Scene, incident: Incident) -> str:
@@ -101,14 +100,16 @@ def loss(scene: Scene, incident: Incident) -> str:
     return sentence if incident.id in scene.explained else f"{sentence} {incident.evidence}"
 
 
+def losses(scene: Scene, table: Table) -> str:
+    """The shares of the present load that `table`'s settings turn away, once auto scaling has caught up."""
+    usage = scene.snapshot.usage
+    shares = [(recommend.share_turned_away(table, usage, group), group[0]) for group in table.groups if usage]
+    return " and ".join(f"{text.percent(share)} of the {side}" for share, side in shares if share)
+
+
 def expected_loss(scene: Scene) -> str:
-    """The share of the present load that the owner's settings turn away, once auto scaling has caught up."""
-    usage, losses = scene.snapshot.usage, []
-    if usage is None:
+    if scene.snapshot.usage is None:
         return ""
-    for group in scene.snapshot.table.groups:
-        if share := recommend.share_turned_away(scene.views.owners, usage, group):
-            losses.append(f"{text.percent(share)} of the {group[0]}")
-    if not losses:
-        return "Your settings admit the present load, on average."
-    return f"At the present load, your settings turn away {' and '.join(losses)}."
+    if lost := losses(scene, scene.views.owners):
+        return f"At the present load, your settings turn away {lost}."
+    return "Your settings admit the present load, on average."

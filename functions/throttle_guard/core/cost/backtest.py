@@ -1,0 +1,192 @@
+"""The one model of a table: what some settings would have paid for a side's recorded load, and would have throttled.
+
+It has burst credit, auto scaling with its delays and its limit on decreases, and the guard's own late raises.
+https://docs.aws.amazon.com/amazondynamodb/latest/developerguide/burst-adaptive-capacity.html
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import repeat
+from typing import NamedTuple
+
+from throttle_guard.core import tuning
+from throttle_guard.core.durations import DAY, HOUR, MINUTE
+from throttle_guard.core.model.table import (
+    BURST_CREDIT_SECONDS,
+    FREE_DECREASES_PER_DAY,
+    SCALE_IN_MARGIN,
+    SCALE_IN_SECONDS,
+    Side,
+    Table,
+    Throughput,
+)
+
+DELAY_MINUTES = tuning.SCALING_DELAY_SECONDS // MINUTE
+SCALE_IN_MINUTES = SCALE_IN_SECONDS // MINUTE
+HOLD_MINUTES = tuning.HOLD_SECONDS // MINUTE
+
+
+class Load(NamedTuple):
+    start: float  # of the first minute
+    units: Sequence[float]  # a second, for each minute
+    burstiness: float = 1  # the peak within a minute, over its average; no credit is counted on for bursts
+
+    def place(self, moment: float) -> int:
+        """The index of the minute that `moment` falls in, or of the nearest end."""
+        return min(max(0, int((moment - self.start) // MINUTE)), len(self.units))
+
+
+class Guard(NamedTuple):
+    """How the guard answers a load that the capacity cannot carry."""
+
+    anticipates: bool  # it raises when burst credit is running out, and not only once it has
+    delay_minutes: int = DELAY_MINUTES
+
+
+class Hour(NamedTuple):
+    """A clock hour of a backtest, in units a second that are averaged over the hour's `minutes`."""
+
+    start: float
+    minutes: int
+    served_units: float
+    throttled_units: float
+    mean_capacity: float
+    highest_capacity: float
+
+
+@dataclass(frozen=True)
+class Backtest:
+    load: Load
+    capacities: Sequence[float]  # for each minute; on demand, the maximum
+    served: Sequence[float]
+
+    @cached_property
+    def hours(self) -> list[Hour]:
+        load, hours = self.load, []
+        for start in range(int(load.start // HOUR * HOUR), int(load.start + MINUTE * len(load.units)), HOUR):
+            part = slice(load.place(start), load.place(start + HOUR))
+            if capacities := self.capacities[part]:
+                count, served = len(capacities), sum(self.served[part])
+                throttled = max(0, sum(load.units[part]) - served)
+                mean = sum(capacities) / count
+                hours.append(Hour(start, count, served / count, throttled / count, mean, max(capacities)))
+        return hours
+
+
+def credit_after(credit_units: float, demand: float, capacity: float, seconds: float, full_seconds: float) -> float:
+    """The burst credit that is left after `demand` has lasted for `seconds`. Below zero, so many units are throttled.
+
+    New capacity brings no credit with it.
+    """
+    full_units = full_seconds * capacity
+    left_units = (credit_units if credit_units < full_units else full_units) + (capacity - demand) * seconds
+    return left_units if left_units < full_units else full_units
+
+
+def backtest(
+    table: Table,
+    side: Side,
+    load: Load,
+    *,
+    minimums: Sequence[float] | None = None,
+    guard: Guard | None = None,
+    credit_seconds: float = BURST_CREDIT_SECONDS,
+) -> Backtest:
+    """`minimums` has the least capacity in each minute, on top of the table's own settings."""
+    if table.on_demand:  # a maximum has no burst credit
+        ceiling = table.ceiling(side)
+        served = [min(units, ceiling / load.burstiness) for units in load.units]
+        return Backtest(load, [ceiling] * len(served), served)
+    if not load.units:
+        return Backtest(load, [], [])
+    credit_seconds = credit_seconds if load.burstiness == 1 else 0
+    return _provisioned(table.sides[side], load, minimums or repeat(0), guard, credit_seconds)
+
+
+def _provisioned(
+    throughput: Throughput,
+    load: Load,
+    minimums: Iterable[float],
+    guard: Guard | None,
+    credit_seconds: float,
+) -> Backtest:
+    """This loop runs for every minute of every candidate, so it keeps its figures in local names."""
+    start, demands, burstiness = load
+    least, most, target = throughput.least_capacity, throughput.most_capacity, throughput.target
+    scale_out_share = target if throughput.scales_out else math.inf
+    scale_in_share = target - SCALE_IN_MARGIN if throughput.scales_in else 0
+    first_hours_end = (HOUR - tuning.REACTION_SECONDS - start % HOUR) // MINUTE % 60
+    decreases, raises = _Decreases(), _Raises(throughput, load, guard)
+    capacity, credit = throughput.capacity_for(min(demands[:SCALE_IN_MINUTES])), math.inf
+    capacities: list[float] = []
+    served = [0.0] * (DELAY_MINUTES + 1)  # so that there is always a minute to look back on
+
+    for place, (demand, floor) in enumerate(zip(demands, minimums, strict=False)):
+        if place in raises.due:
+            raises.make(place)
+        if place % 60 == first_hours_end:
+            kept = max(raises.give_back(place, capacity), floor)
+            capacity = kept if kept < capacity and decreases.take(start + place * MINUTE) else capacity
+        floor = max(floor, raises.units, least)
+        seen = served[-DELAY_MINUTES]  # auto scaling knows only what was served, and hears of it late
+        if seen > scale_out_share * capacity and served[-DELAY_MINUTES - 1] > scale_out_share * capacity:
+            capacity = max(capacity, min(seen / target, most))
+        elif seen < scale_in_share * capacity and capacity > floor and place >= SCALE_IN_MINUTES:
+            busiest = max(served[-DELAY_MINUTES - SCALE_IN_MINUTES + 1 : -DELAY_MINUTES + 1])
+            if busiest < scale_in_share * capacity and decreases.take(start + place * MINUTE):
+                capacity = max(busiest / target, floor)
+        if capacity < floor:
+            capacity = floor
+
+        credit = credit_after(credit, demand * burstiness, capacity, MINUTE, credit_seconds)
+        if guard and demand * burstiness > capacity:
+            raises.notice(place, capacity, credit)
+        capacities.append(capacity)
+        served.append(demand if credit >= 0 else demand + credit / MINUTE / burstiness)
+        credit = credit if credit > 0 else 0
+    return Backtest(load, capacities, served[DELAY_MINUTES + 1 :])
+
+
+class _Decreases:
+    """DynamoDB allows a few in each UTC day, and then one an hour."""
+
+    def __init__(self) -> None:
+        self._count, self._last_at = 0, -math.inf
+
+    def take(self, now: float) -> bool:
+        if self._last_at < now // DAY * DAY:
+            self._count = 0
+        if self._count >= FREE_DECREASES_PER_DAY and now < self._last_at + HOUR:
+            return False
+        self._count, self._last_at = self._count + 1, now
+        return True
+
+
+class _Raises:
+    """What the guard does: it raises some minutes after the trouble began, and gives back as the clock hour ends."""
+
+    def __init__(self, throughput: Throughput, load: Load, guard: Guard | None) -> None:
+        self._throughput, self._load, self._guard = throughput, load, guard
+        self.units: float = 0
+        self.due: dict[int, float] = {}  # the raises that are on their way, by the minute in which each lands
+
+    def notice(self, place: int, capacity: float, credit_units: float) -> None:
+        assert self._guard
+        demand, delay_minutes = self._load.units[place] * self._load.burstiness, self._guard.delay_minutes
+        warning_seconds = (delay_minutes + 1) * MINUTE if self._guard.anticipates else 0
+        if credit_units < (demand - capacity) * warning_seconds:
+            self.due[place + delay_minutes] = min(tuning.CAPACITY_HEADROOM * demand, self._throughput.quota)
+
+    def make(self, place: int) -> None:
+        self.units = max(self.units, self.due.pop(place))
+
+    def give_back(self, place: int, capacity: float) -> float:
+        """Returns the capacity that is left."""
+        throughput = self._throughput
+        peak = max(self._load.units[max(0, place - HOLD_MINUTES) : place + 1]) * self._load.burstiness
+        if not self.units:
+            return capacity if throughput.scales_out else throughput.least_capacity
+        self.units = min(self.units, tuning.CAPACITY_HEADROOM * peak) if peak > throughput.most_capacity else 0
+        return max(self.units, throughput.capacity_for(peak))

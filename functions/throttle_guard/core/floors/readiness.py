@@ -1,0 +1,219 @@
+"""Backtests the last day, to choose how a provisioned table waits for another surge: with capacity, or on demand.
+
+The best candidate has the least dollars, plus `saved_request_factor` times the on-demand price of what it throttles.
+Surges come in clusters, so an hour counts for less the older it is.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from throttle_guard.core import remedies, tuning
+from throttle_guard.core.config import RemedyName
+from throttle_guard.core.cost import pricing
+from throttle_guard.core.cost.backtest import Backtest, Guard, Load, backtest
+from throttle_guard.core.durations import DAY, HOUR, MINUTE
+from throttle_guard.core.floors import routines
+from throttle_guard.core.model.change import Motive
+from throttle_guard.core.model.history import Surge
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import ModeScores, TableState
+from throttle_guard.core.model.table import Mode, Side
+from throttle_guard.core.model.usage import Minute, Usage
+from throttle_guard.core.observe import peaks
+from throttle_guard.core.observe.surges import minutes_to_serve
+from throttle_guard.core.regions import global_tables
+from throttle_guard.core.views import TableViews
+
+MOST_SIDES = 4  # a day of one side's minutes takes a function about a tenth of a second to read
+MOST_CANDIDATES = 12
+
+
+class _Score(NamedTuple):
+    """In dollars an hour."""
+
+    paid_usd: float
+    lost_usd: float = 0  # what the throttled requests are worth
+
+    @property
+    def total_usd(self) -> float:
+        return self.paid_usd + self.lost_usd
+
+
+def sides_to_read(snapshot: Snapshot, state: TableState) -> list[Side]:
+    """The sides whose last day is needed now: after each surge, and then hourly while another is awaited."""
+    usage, views = snapshot.usage, TableViews(snapshot.table, state)
+    if (
+        usage is None
+        or state.table_id != snapshot.table.id
+        or views.owners.on_demand
+        or not snapshot.profile.remedies - remedies.FREE
+    ):
+        return []
+    overdue_at = max((history.next_surge_overdue_at for history in state.histories), default=0)
+    if snapshot.now > overdue_at and not state.switch_phase.is_on_demand:
+        return []
+    age_seconds = usage.settled_until - state.backtested_until
+    has_surged = state.surged_until >= state.backtested_until
+    has_settled = state.surged_until < state.metered_until or age_seconds >= tuning.HOLD_SECONDS
+    return _tightest_sides(snapshot, state) if age_seconds >= HOUR or (has_surged and has_settled) else []
+
+
+def _tightest_sides(snapshot: Snapshot, state: TableState) -> list[Side]:
+    """The side of each group that has lost the most requests, the worst first."""
+    lost = {
+        side: sum(surge.loss_units for surge in _surges(snapshot, state, side)) / (state.history(side).share or 1)
+        for side in snapshot.table.sides
+    }
+    sides = [max(group, key=lost.__getitem__) for group in snapshot.table.groups]
+    return sorted(filter(lost.get, sides), key=lambda side: -lost[side])[:MOST_SIDES]
+
+
+def _surges(snapshot: Snapshot, state: TableState, side: Side) -> list[Surge]:
+    return [surge for surge in state.history(side).surges if surge.end > snapshot.now - DAY]
+
+
+def note(snapshot: Snapshot, state: TableState, views: TableViews) -> None:
+    """Keep the choices in `state`, if the last day has been read. They lapse with the last day's surges."""
+    usage, last_day = snapshot.usage, snapshot.last_day
+    if usage is None or (last_day is None and state.surged_until > snapshot.now - DAY):
+        return
+    for history in state.histories:
+        history.standing_units = 0
+    state.mode_scores, state.backtested_until = None, usage.settled_until
+    if last_day is None:
+        return
+    spare_usd = _spare_usd_per_hour(snapshot, state)
+    best_usd = unready_usd = on_demand_usd = 0.0
+    recurs, left = False, set(snapshot.table.sides)
+    for side in _tightest_sides(snapshot, state):
+        if not last_day.minutes.get(side):
+            continue
+        # The other sides that these surges have outrun would be raised alike.
+        alike = [each for each in snapshot.table.group_of(side) if _surges(snapshot, state, each)]
+        trial = _Trial(snapshot, state, views, last_day, side, alike)
+        unready, (best, units) = trial.provisioned(0), trial.best(spare_usd)
+        state.history(side).standing_units = units
+        spare_usd -= max(0, best.paid_usd - unready.paid_usd)
+        best_usd, unready_usd = best_usd + best.total_usd, unready_usd + unready.paid_usd
+        on_demand_usd, recurs, left = on_demand_usd + trial.on_demand_usd(), recurs or trial.recurs(), left - {*alike}
+    if not recurs or RemedyName.SWITCH_MODE not in snapshot.profile.remedies:
+        return
+    for side in left:
+        trial = _Trial(snapshot, state, views, usage, side, [side])
+        paid_usd = trial.provisioned(0).paid_usd
+        best_usd, unready_usd = best_usd + paid_usd, unready_usd + paid_usd
+        on_demand_usd += trial.on_demand_usd()
+    if snapshot.config.prices.reserved:
+        on_demand_usd += pricing.usd_per_hour(snapshot.config.prices, views.owners, dict.fromkeys(left, 0))
+    if on_demand_usd - unready_usd <= _spare_usd_per_hour(snapshot, state):
+        state.mode_scores = ModeScores(best_usd, on_demand_usd)
+
+
+def _spare_usd_per_hour(snapshot: Snapshot, state: TableState) -> float:
+    """What being ready may add to the cost of raising for each surge. The rest of each budget is for the surges."""
+    daily_usd, shared_usd = snapshot.profile.max_extra_usd_per_day, snapshot.config.daily_budget_usd
+    left_usd = min(
+        tuning.WAITING_BUDGET_SHARE * daily_usd - sum(state.spend_usd.values()),
+        snapshot.account.left_usd(tuning.WAITING_BUDGET_SHARE * shared_usd),
+    )
+    return max(0, left_usd) * HOUR / tuning.USUAL_WAIT_SECONDS
+
+
+class _Trial:
+    """Scores candidates on one side's recorded load. Its prices count the sides in `alike`, each by its share."""
+
+    def __init__(
+        self, snapshot: Snapshot, state: TableState, views: TableViews, usage: Usage, side: Side, alike: Sequence[Side]
+    ) -> None:
+        self._snapshot, self._owners, self._side = snapshot, views.owners, side
+        self._surges, history = _surges(snapshot, state, side), state.history(side)
+        minutes = minutes_to_serve(snapshot.table, state, usage, side)
+        # A table that is younger than the window is taken to have been calm before.
+        calm = [Minute(0, min((minute.consumed for minute in minutes[: tuning.PATTERN_MINUTES]), default=0))]
+        minutes = [*calm * (int(usage.visible_until - usage.since) // MINUTE - len(minutes)), *minutes]
+        units = [minute.consumed for minute in minutes]
+        self._load = load = Load(usage.since, units, history.burstiness)
+        self._in_surges = [place for surge in self._surges for place in self._places(surge.start, surge.end)]
+        self._foreseen = [0.0] * len(units)  # what a routine's floor, or a known peak's, provides in any case
+        self._unannounced = [surge for surge in self._surges if not peaks.is_known(snapshot, surge.start)]
+        prepared = routines.prepared_for(snapshot, state, views, side)
+        for surge in self._surges:
+            height = min(surge.units, tuning.UNPROVEN_FACTOR * surge.least_units)  # retries inflate a minute
+            for place in self._places(surge.start, surge.end):
+                units[place] = min(minutes[place].demand, height / load.burstiness)
+            if surge not in self._unannounced or any(routine.explains(surge) for routine in prepared):
+                for place in self._places(surge.start - tuning.ROUTINE_LEAD_SECONDS, surge.end):
+                    self._foreseen[place] = tuning.PEAK_HEADROOM * height
+
+        weight = sum(state.history(each).share for each in alike) / (history.share or 1)
+        self._unit_usd = {
+            mode: weight * pricing.unit_hour_usd(snapshot.config.prices, views.owners, side.direction, mode)
+            for mode in Mode
+        }
+        remedy = RemedyName.RAISE_CAPACITY
+        may_raise = remedy in snapshot.profile.remedies
+        may_raise = may_raise and not global_tables.permanent_blocker(snapshot, state, remedy, side, Motive.PRICE)
+        self._guard = Guard(snapshot.profile.anticipate) if may_raise else None
+        self._scores: dict[int, _Score] = {}
+
+    def _places(self, start: float, end: float) -> range:
+        return range(self._load.place(start), self._load.place(end))
+
+    def _weight(self, moment: float) -> float:
+        return 1 / (max(0, self._snapshot.now - moment) + tuning.USUAL_WAIT_SECONDS)
+
+    def _mean(self, result: Backtest, units: Sequence[float]) -> float:
+        """Of a figure for each hour of `result`."""
+        weights = [hour.minutes * self._weight(hour.start + HOUR / 2) for hour in result.hours]
+        return sum(weight * each for weight, each in zip(weights, units, strict=True)) / (sum(weights) or 1)
+
+    def provisioned(self, standing_units: int) -> _Score:
+        if standing_units not in self._scores:
+            minimums = [each if each > standing_units else standing_units for each in self._foreseen]
+            result = backtest(
+                self._owners,
+                self._side,
+                self._load,
+                minimums=minimums,
+                guard=self._guard,
+                credit_seconds=tuning.TRUSTED_CREDIT_SECONDS,
+            )
+            # Outside the surges, the owner's settings of that time were enough, whatever today's would lose.
+            lost = dict.fromkeys((hour.start for hour in result.hours), 0.0)
+            for place in self._in_surges:
+                lost[(self._load.start + place * MINUTE) // HOUR * HOUR] += (
+                    self._load.units[place] - result.served[place]
+                )
+            lost_units = self._mean(result, [lost[hour.start] / hour.minutes for hour in result.hours])
+            paid_units = self._mean(result, [hour.highest_capacity for hour in result.hours])
+            worth_usd = self._snapshot.profile.saved_request_factor * self._unit_usd[Mode.ON_DEMAND]
+            self._scores[standing_units] = _Score(paid_units * self._unit_usd[Mode.PROVISIONED], lost_units * worth_usd)
+        return self._scores[standing_units]
+
+    def best(self, spare_usd: float) -> tuple[_Score, int]:
+        """The best standing capacity that adds no more than `spare_usd` an hour, with its score."""
+        most_usd = self.provisioned(0).paid_usd + spare_usd
+        scores = [(self.provisioned(units), units) for units in (0, *self._candidates())]
+        return min((each for each in scores if each[0].paid_usd <= most_usd), key=lambda each: each[0].total_usd)
+
+    def _candidates(self) -> Iterator[int]:
+        highest = max((self._load.units[place] for place in self._in_surges), default=0) * self._load.burstiness
+        for step in range(MOST_CANDIDATES if self._guard else 0):
+            units = int(tuning.PEAK_HEADROOM * highest / tuning.LEAST_STEP_FACTOR**step)
+            if units > self._owners.sides[self._side].least_capacity:
+                yield units
+
+    def on_demand_usd(self) -> float:
+        result = Backtest(self._load, self._load.units, self._load.units)
+        return self._mean(result, [hour.served_units for hour in result.hours]) * self._unit_usd[Mode.ON_DEMAND]
+
+    def recurs(self) -> bool:
+        """Whether there has been more than a lone surge. The runs of a frequent job make up one long surge."""
+        runs = 0
+        for surge in self._unannounced:
+            before = self._load.units[self._load.place(surge.start - MINUTE) :][:1]
+            usual_units = self._owners.sides[self._side].capacity_for(min(before, default=0))
+            is_above = (self._load.units[place] > usual_units for place in self._places(surge.start, surge.end))
+            runs += max(1, sum(above for above, _ in groupby(is_above)))
+        return runs > 1

@@ -1,0 +1,100 @@
+"""Where each limit should stand: at the highest level that anything still needs, within the budgets and quotas."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from throttle_guard.core import remedies, tuning
+from throttle_guard.core.cost import pricing
+from throttle_guard.core.cost.budgets import Budgets, Values
+from throttle_guard.core.model.blockers import Budget, RaiseCapped
+from throttle_guard.core.model.change import Motive
+from throttle_guard.core.model.floor import Floor
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import TableState
+from throttle_guard.core.model.table import Mode, Side
+from throttle_guard.core.plan import sizing
+from throttle_guard.core.plan.sizing import Levels, Target
+from throttle_guard.core.regions import global_tables
+from throttle_guard.core.views import TableViews
+
+
+@dataclass
+class Desired:
+    """A side with no level belongs at its owner's values, and no level counts for less than those."""
+
+    levels: Levels = field(default_factory=dict)
+    raised_for: dict[Side, Floor] = field(default_factory=dict)  # the sides that rise, the most pressing first
+    squeezed: set[Side] = field(default_factory=set)  # those that the profile's limits bring down, which cannot wait
+    blockers: list[RaiseCapped] = field(default_factory=list)
+
+
+def desired(snapshot: Snapshot, state: TableState, views: TableViews, floors: Sequence[Floor], at: float) -> Desired:
+    remedy = remedies.for_limits(views.intended)
+    floors = [floor for floor in floors if remedy in floor.remedies and at <= floor.end]
+    budgets = Budgets(snapshot, state, views)
+
+    def values(levels: Levels) -> Values:
+        return {key: value for side, units in levels.items() for key, value in views.values_for(side, units).items()}
+
+    rising = sizing.targets(snapshot, state, views, budgets, [floor for floor in floors if floor.start <= at])
+    raises, blockers = sizing.fit(
+        rising, lambda levels: budgets.exceeded_by(values(levels), _scaling_out_usd(snapshot, views, rising, levels))
+    )
+    held = _held(snapshot, views, floors, at)
+    levels = {side: math.ceil(floor.units) for side, floor in held.items()} | raises
+    raised_for = {each.floor.side: each.floor for each in rising if each.floor.side in raises}
+    found = Desired(levels, raised_for, blockers=blockers)
+
+    short = {blocker.side: blocker.most_units for blocker in blockers if blocker.cap == Budget.HOURLY}
+    is_over = bool(state.outstanding) and budgets.passes_profile({})
+    if state.budget_ended_at or state.switch_phase.is_on_demand or not (short or is_over):
+        return found
+    # Share out the hourly budget afresh, as if nothing had been raised yet.
+    owners = {side: views.owners.level(side) for side in views.live.sides if views.is_raised(side)}
+    wanted = {
+        side: Target(
+            floor, owners[side], min(floor.units, views.intended.level(side), budgets.highest_maximum(side)), {}
+        )
+        for side, floor in held.items()
+    }
+    wanted |= {
+        each.floor.side: Target(each.floor, views.owners.level(each.floor.side), each.wanted_units, each.caps)
+        for each in rising
+    }
+    fair, _ = sizing.fit(
+        list(wanted.values()),
+        lambda levels: Budget.HOURLY if budgets.passes_hourly_budget(values(owners | levels)) else None,
+    )
+    if is_over or any(side and fair.get(side, 0) >= tuning.LEAST_STEP_FACTOR * units for side, units in short.items()):
+        found.squeezed = {side for side in owners if fair.get(side, owners[side]) < views.intended.level(side)}
+        found.levels |= {side: fair.get(side, 0) for side in found.squeezed}
+        found.raised_for = {side: floor for side, floor in raised_for.items() if side not in found.squeezed}
+    return found
+
+
+def _scaling_out_usd(snapshot: Snapshot, views: TableViews, rising: Sequence[Target], levels: Levels) -> float:
+    """An hour of what auto scaling may add on top of `levels`, sooner than it would have got there by itself."""
+    usd = 0.0
+    for floor in (each.floor for each in rising if each.floor.side in levels and not views.live.on_demand):
+        side, level = floor.side, levels[floor.side]
+        demand_units = min(floor.demand_units, floor.max_irreversible_units)
+        added_units = max(0, views.intended.sides[side].capacity_for(demand_units) - level)
+        head_start = max(0, 1 - views.owners.sides[side].coming_capacity / level)
+        usd += (
+            head_start
+            * added_units
+            * pricing.unit_hour_usd(snapshot.config.prices, views.live, side.direction, Mode.PROVISIONED)
+        )
+    return usd
+
+
+def _held(snapshot: Snapshot, views: TableViews, floors: Sequence[Floor], at: float) -> dict[Side, Floor]:
+    """The highest floor of each raised side. One that is about to start counts too, so that nothing goes and comes."""
+    soon = [each for each in floors if views.is_raised(each.side) and each.start <= at + tuning.DISTINCT_SURGE_SECONDS]
+    held = {floor.side: floor for floor in sorted(soon, key=lambda floor: floor.units)}
+    if snapshot.usage is None or global_tables.is_load_unknown_elsewhere(snapshot):  # which never counts as quiet
+        for side in filter(views.is_raised, views.live.sides):
+            units = max(views.intended.limit(side), views.intended.level(side))
+            held[side] = Floor(side, units, units, 1, Motive.THROTTLE, at, at, remedies.RAISES)
+    return held
