@@ -71,11 +71,8 @@ def test_help_imports_none_of_the_work():
     assert not {"boto3", "botocore", "pydantic", "rich", "throttle_guard"} & set(printed.splitlines()[-1].split())
 
 
-def test_sessions_share_their_models_and_their_certificate_authorities():
-    """The second leans on botocore's insides, and would otherwise stop working unnoticed."""
+def test_sessions_share_their_models():
     credentials = ReadOnlyCredentials("key", "secret", None)
     one, other = (open_session("oncall", region, credentials).client("sts") for region in ("us-east-1", "eu-west-1"))
-    pools = [client._endpoint.http_session._manager.connection_from_url("https://localhost") for client in (one, other)]
 
     assert one.meta.service_model._service_description is other.meta.service_model._service_description
-    assert pools[0].conn_kw["ssl_context"] is pools[1].conn_kw["ssl_context"]

@@ -13,8 +13,6 @@ from botocore.credentials import ReadOnlyCredentials
 from botocore.exceptions import BotoCoreError, NoRegionError
 from botocore.loaders import Loader, create_loader
 
-from throttle_guard_cli import tls
-
 # For STS and single sign-on, which would otherwise wait for minutes on a Region that does not answer.
 _TIMEOUTS = Config(connect_timeout=5, read_timeout=8, retries={"mode": "standard"})
 _MAKING_A_CLIENT = RLock()  # sessions are not safe for threads, and each thread would load the same model
@@ -23,9 +21,7 @@ _MAKING_A_CLIENT = RLock()  # sessions are not safe for threads, and each thread
 class _Session(botocore.session.Session):
     def create_client(self, *args: Any, **kwargs: Any) -> Any:
         with _MAKING_A_CLIENT:
-            client = super().create_client(*args, **kwargs)
-            tls.share_context(client, self.get_config_variable("ca_bundle"))
-        return client
+            return super().create_client(*args, **kwargs)
 
 
 def open_session(
