@@ -261,6 +261,8 @@ def ctrl_c(monkeypatch):
     """`ctrl_c(simulation, operation)` presses it during that call, which ends once `release` is set."""
     monkeypatch.setattr(threads, "MOST_PLACES_AT_ONCE", 1)
     release, pressed = threading.Event(), threading.Event()
+    # A shell starts a background job with SIGINT ignored, and Python then installs no handler for it.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def during(simulation, operation):
         def press(answer, call):
@@ -275,6 +277,7 @@ def ctrl_c(monkeypatch):
 
     yield during
     release.set()
+    signal.signal(signal.SIGINT, inherited)
 
 
 def test_after_ctrl_c_pause_finishes_what_it_began_and_says_where_it_got_to(cli, organization, ctrl_c, monkeypatch):
