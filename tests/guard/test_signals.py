@@ -3,7 +3,7 @@
 import pytest
 
 from tests.infra.events import alarm_event, contributor_event, event, on_metrics
-from tests.scenarios import capped, changes, scenario, simulation
+from tests.scenarios import capped, changes, refusing, scenario, simulation, text
 from throttle_guard.client import DETAIL_TYPE, SOURCE
 from throttle_guard_sim.deployment import SIGNAL
 from throttle_guard_sim.simulation import Simulation
@@ -71,6 +71,15 @@ def test_the_timer_finds_a_table_whose_event_was_lost():
     played.region.events.on_event = lambda bus, event: None
 
     assert changes(played.run(10)) == [(8, "write.maximum", 2 * 2000)]
+
+
+@pytest.mark.parametrize("operation", ["DescribeAlarms", "DescribeAlarmContributors"])
+def test_the_timer_runs_the_query_of_an_alarm_that_it_may_not_read_and_says_so(operation):
+    played = refusing(simulation(capped(), capped("observed", None)), operation, "AccessDenied")
+    played.region.events.on_event = lambda bus, event: None
+
+    assert changes(played.run(16)) == [(8, "write.maximum", 2 * 2000)]
+    assert f"Allow {operation}" in text(played, event="alarm-fault")
 
 
 def test_the_guard_never_changes_its_own_ledger():

@@ -30,25 +30,37 @@ def direction_of(alarm: str) -> Direction:
 
 
 def read(aws: Clients, now: float, is_monitoring_account: bool) -> Alarms:
+    """Where an alarm cannot be read or trusted, its query runs in its place. That needs only GetMetricData."""
     alarms = Alarms()
+    for name in _ask_alarms(aws, alarms):
+        try:
+            _add_query(aws, alarms, name, alarm_query(name, is_monitoring_account), now)
+        except AwsError as error:
+            alarms.faults.setdefault(name, error.explanation)
+    return alarms
+
+
+def _ask_alarms(aws: Clients, alarms: Alarms) -> list[str]:
+    """Add each alarm's contributors or its fault. Returns the names of the alarms that may have left tables out."""
     try:
         with translated():
             found = aws.cloudwatch.describe_alarms(AlarmNames=list(ALARM_QUERIES))["MetricAlarms"]
     except AwsError as error:
-        return Alarms(faults=dict.fromkeys(ALARM_QUERIES, error.explanation))
+        alarms.faults = dict.fromkeys(ALARM_QUERIES, error.explanation)
+        return list(ALARM_QUERIES)
     by_name = {alarm["AlarmName"]: alarm for alarm in found}
+    crowded = set()
     for name in ALARM_QUERIES:
         alarm = by_name.get(name)
         fault = str(alarm.get("EvaluationState", "")) if alarm else "it does not exist"
         if fault not in ("", "IN_WARM_UP"):
             alarms.faults[name] = fault
         try:
-            is_crowded = bool(alarm and alarm["StateValue"] == "ALARM" and _add_contributors(aws, alarms, name))
-            if is_crowded or name in alarms.faults:
-                _add_query(aws, alarms, name, alarm_query(name, is_monitoring_account), now)
+            if alarm and alarm["StateValue"] == "ALARM" and _add_contributors(aws, alarms, name):
+                crowded.add(name)
         except AwsError as error:
             alarms.faults.setdefault(name, error.explanation)
-    return alarms
+    return [name for name in ALARM_QUERIES if name in crowded or name in alarms.faults]
 
 
 @translated()
