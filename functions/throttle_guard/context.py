@@ -57,6 +57,7 @@ class Context:
     clock: Clock = field(default_factory=SystemClock)
     queue_url: str | None = None  # the signal function's; the command line has none
     event_bus: str | None = None  # the central bus's ARN. It comes on top of the topics
+    config_hash: str | None = None  # as in the stack's output, so without the tables that `protect()` adds
     counts: Counter[tuple[str, str | None]] = field(default_factory=Counter)  # by metric and cause, until emitted
     # What this execution environment remembers about client reports. controller/intake.py fills and empties both.
     reported_tables: dict[str, Snapshot] = field(default_factory=dict)  # their settings, by name
@@ -74,16 +75,16 @@ class Context:
         config: Config | None = None,
     ) -> Self:
         """Build the context that a Lambda function's environment variables describe."""
-        if config is None:
-            settings = json.loads(Path(environ[names.CONFIG_FILE_VARIABLE]).read_bytes())
-            settings["tables"] |= dict(json.loads(environ.get(names.TABLES_VARIABLE, "[]")))
-            config = Config.model_validate(settings)
+        config = config or Config.model_validate(json.loads(Path(environ[names.CONFIG_FILE_VARIABLE]).read_bytes()))
+        config_hash = config.hash
+        if protected := dict(json.loads(environ.get(names.TABLES_VARIABLE, "[]"))):
+            config = Config.model_validate(config.model_dump(mode="json") | {"tables": config.tables | protected})
         topics = {
             topic_format: environ[name] for topic_format, name in names.TOPIC_VARIABLES.items() if name in environ
         }
         account_id, queue_url = environ[names.ACCOUNT_VARIABLE], environ.get(names.QUEUE_VARIABLE)
-        event_bus = environ.get(names.EVENT_BUS_VARIABLE)
-        return cls(Clients(session), config, account_id, topics, clock or SystemClock(), queue_url, event_bus)
+        clock, event_bus = clock or SystemClock(), environ.get(names.EVENT_BUS_VARIABLE)
+        return cls(Clients(session), config, account_id, topics, clock, queue_url, event_bus, config_hash)
 
     @property
     def region(self) -> str:

@@ -42,6 +42,8 @@ class ThrottleGuardStack(Stack):
             CfnOutput(self, "Dashboard", value=self.guard.dashboard.dashboard_name)
         CfnOutput(self, "Subscribers", value=_describe_subscribers(self.guard.config))
         CfnOutput(self, "Mode", value=describe_mode(self.guard.config))
+        CfnOutput(self, "Version", value=names.VERSION)
+        CfnOutput(self, "ConfigHash", value=self.guard.config.hash)
 
     def _uploaded_code(self) -> lambda_.Code | None:
         """None leaves the building and the upload to the CDK."""

@@ -9,6 +9,7 @@ from botocore.exceptions import ConnectTimeoutError, ProfileNotFound, Unauthoriz
 
 from tests import scenarios
 from tests.scenarios import capped, ledger_of, on_demand, refusing
+from throttle_guard.core.names import VERSION
 from throttle_guard_cli import threads
 from throttle_guard_cli.connection import World
 from throttle_guard_sim.simulation import Controller
@@ -83,8 +84,8 @@ def test_status_has_the_worst_first_and_says_how_to_reach_it(cli, unchanged):
     result = cli(unchanged.world, f"status {ALL}")
 
     assert [row.split(" $")[0] for row in rows(result)[:6]] == [
-        "Profile Account Region Throttled Incidents Changed Spent Guard",
-        "dev 222222222222 us-east-1 ? ? ? ? FAILED",
+        "Profile Account Region Throttled Incidents Changed Spent Version Config Guard",
+        "dev 222222222222 us-east-1 ? ? ? ? ? ? FAILED",
         "prod 111111111111 eu-west-1 1 1 0",
         "prod 111111111111 us-east-1 0 1 1",
         "dev 222222222222 eu-west-1 0 0 0",
@@ -94,6 +95,24 @@ def test_status_has_the_worst_first_and_says_how_to_reach_it(cli, unchanged):
     assert all(words in worst for words in ("(add --profile prod --region eu-west-1 to", "75% throttled since"))
     assert "--profile dev --region us-east-1\n    There is no guard in account 222222222222" in result.stderr
     assert result.exit_code == 6
+
+
+def test_one_status_shows_what_runs_where(cli, organization):
+    changed, older = organization.at["prod", "eu-west-1"], ledger_of(organization.at["dev", "eu-west-1"])
+    usual, other = changed.scenario.config, changed.scenario.config.model_copy(update={"daily_budget_usd": 50})
+    changed.guard.redeploy(other)
+    changed.run(16)
+    older.save_deployment(older.deployment().model_copy(update={"version": None, "config_hash": None}))
+    expected = [[VERSION, other.hash], [VERSION, usual.hash]]
+
+    assert usual.hash != other.hash
+    assert [row.split()[7:9] for row in rows(cli(organization.world, f"status {ALL}"))[2:5]] == [*expected, ["?", "?"]]
+    found = document(cli(organization.world, f"status {ALL} --json"))["places"]
+    assert [[each["guard_version"], each["config_hash"]] for each in found] == [*expected, [None, None]]
+    assert (
+        f"version {VERSION}, with the configuration {usual.hash}"
+        in cli(organization.world, "status --profile prod").stdout
+    )
 
 
 def test_scan_ranks_the_tables_of_all_places_together(cli, unchanged):

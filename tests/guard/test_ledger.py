@@ -153,7 +153,7 @@ def test_a_configuration_with_keys_of_a_later_release_is_understood_and_kept():
     deployment = Deployment.model_validate_json(json.dumps(stored))
 
     assert deployment.config.profile_for("aaa", None)[0].max_extra_usd_per_day == 7
-    assert json.loads(deployment.model_dump_json()) == stored
+    assert json.loads(deployment.model_dump_json(exclude_unset=True)) == stored
 
 
 def test_an_item_of_a_later_format_is_refused_rather_than_guessed_at_or_locked():

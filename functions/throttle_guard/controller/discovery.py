@@ -15,7 +15,7 @@ from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.floors.thresholds import is_passed
 from throttle_guard.core.model.account import AccountState, AgendaEntry, Deployment
 from throttle_guard.core.model.table import Replication
-from throttle_guard.core.names import LEDGER_NAME
+from throttle_guard.core.names import LEDGER_NAME, VERSION
 from throttle_guard.core.observe.peaks import next_occurrence
 
 DISCOVERY_SECONDS = 15 * MINUTE  # the account's tables are listed this often
@@ -103,8 +103,13 @@ def note_complete(context: Context) -> None:
 
 
 def _deployment(context: Context) -> Deployment:
-    config = context.config.model_dump(mode="json")
-    return Deployment(account=context.account_id, topics=dict(context.topics), stored_config=config)
+    return Deployment(
+        account=context.account_id,
+        topics=dict(context.topics),
+        stored_config=context.config.model_dump(mode="json"),
+        version=VERSION,
+        config_hash=context.config_hash,
+    )
 
 
 def _config_digest(context: Context) -> str:

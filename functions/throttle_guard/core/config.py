@@ -1,6 +1,8 @@
 """throttle-guard.toml: which tables may be changed, how, and for how much."""
 
 import datetime as dt
+import hashlib
+import json
 import math
 import re
 from collections.abc import Callable, Mapping
@@ -259,6 +261,12 @@ class Config(Section):
     @cached_property
     def all_profiles(self) -> dict[str, Profile]:
         return _resolve(self.profiles)
+
+    @property
+    def hash(self) -> str:
+        """Tells configurations apart. Comments, the order of keys, and the defaults of a release do not change it."""
+        settings = json.dumps(self.model_dump(mode="json", exclude_defaults=True), sort_keys=True)
+        return hashlib.sha256(settings.encode()).hexdigest()[:8]
 
     @property
     def profiles_in_use(self) -> set[Profile]:

@@ -1,5 +1,7 @@
 """Names that the stack, the functions and the command line must agree on."""
 
+VERSION = "0.3.0"  # as in pyproject.toml; the functions' bundle has no package metadata
+
 TAG_KEY = "throttle-guard"
 LEDGER_NAME = "throttle-guard-ledger"
 AGENDA_INDEX = "agenda"

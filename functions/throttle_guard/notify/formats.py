@@ -36,6 +36,7 @@ class Message:
     footer: Footer = field(default_factory=list)
     thread: str | None = None  # messages with the same thread are shown together in chat
     label: str | None = None  # the owner's name for the account
+    config_hash: str | None = None
 
     @property
     def table(self) -> str | None:
@@ -200,6 +201,8 @@ def _bus(message: Message) -> str:
 def _document(message: Message) -> dict[str, Any]:
     return {
         "version": JSON_VERSION,
+        "guard_version": names.VERSION,
+        "config_hash": message.config_hash,
         "time": _iso(message.at),
         "account": message.account,
         "region": message.region,

@@ -25,7 +25,7 @@ def destinations(context: Context) -> dict[str, str]:
 
 def for_each_destination(context: Context, message: Message) -> list[SnsMessage]:
     """`message` in each format that is in use, but for those of alerts."""
-    message = replace(message, label=context.config.notify.label)
+    message = replace(message, label=context.config.notify.label, config_hash=context.config_hash)
     return [formats.for_sns(message, each) for each in destinations(context) if each not in ALERT_FORMATS]
 
 

@@ -31,6 +31,8 @@ def lines(place: Place, status: Status) -> Iterator[str]:
     yield from (f"Subscribed to the {form} topic: {count['confirmed']}." for form, count in status.subscribers.items())
     if status.event_bus:
         yield f"Every message also goes to {status.event_bus}."
+    if status.version:
+        yield f"It runs version {status.version}, with the configuration {status.config_hash}."
 
 
 def table_lines(table: Followed, now: float) -> Iterator[str]:
@@ -59,6 +61,8 @@ def document(place: Place, status: Status) -> Json:
     return {
         "account": place.account,
         "region": place.region,
+        "guard_version": status.version,
+        "config_hash": status.config_hash,
         "problems": status.problems,
         "last_run": iso(status.account.timer_ran_at),
         "removed": iso(removed),

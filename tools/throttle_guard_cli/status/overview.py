@@ -24,8 +24,11 @@ def lines(places: Places, found: Mapping[Place, Status]) -> Iterator[str]:
 
     if not found:
         return
-    rows = [each.place.cells | dict.fromkeys(FIGURES, "?") | {"Guard": each.state} for each in places.failures]
-    rows += [place.cells | figures([each]) | {"Guard": _state(each)} for place, each in found.items()]
+    unknown = dict.fromkeys([*FIGURES, "Version", "Config"], "?")
+    rows = [each.place.cells | unknown | {"Guard": each.state} for each in places.failures]
+    for place, each in found.items():
+        release = {"Version": each.version or "?", "Config": each.config_hash or "?"}
+        rows.append(place.cells | figures([each]) | release | {"Guard": _state(each)})
     yield from columns([*rows, {next(iter(rows[0])): "Total", **figures(found.values())}], FIGURES)
     yield "\nThrottled and Changed count tables. Spent is an upper bound for the last 24 hours."
     for place, each in found.items():

@@ -41,6 +41,8 @@ class Status:
     subscribers: Json = field(default_factory=dict)
     event_bus: str | None = None
     peaks: Sequence[Coming] = ()
+    version: str | None = None  # None if no guard has said: none runs, or it is older than 0.3.0
+    config_hash: str | None = None
 
     @property
     def throttled(self) -> list[Followed]:
@@ -60,7 +62,8 @@ def read_status(connection: Connection) -> Status:
     if removed_at(account):
         left = [each for each in known if each.state.outstanding or each.state.paused]
         return Status(now, account, [f"{absence(connection, account)} No table is watched."], left)
-    subscribers, topic_problems = _subscribers(context, connection.deployment.topics if connection.deployment else {})
+    deployment = connection.deployment
+    subscribers, topic_problems = _subscribers(context, deployment.topics if deployment else {})
     return Status(
         now,
         account,
@@ -75,6 +78,8 @@ def read_status(connection: Connection) -> Status:
         subscribers=subscribers,
         event_bus=context.config.notify.event_bus,
         peaks=coming_peaks.gather([each.state for each in known], now),
+        version=deployment.version if deployment else None,
+        config_hash=deployment.config_hash if deployment else None,
     )
 
 

@@ -177,6 +177,8 @@ class Deployment(Stored):
     account: str
     topics: dict[str, str]
     stored_config: dict[str, Any] = Field(alias="config")  # as JSON, since a later release may have more keys
+    version: str | None = None  # of the guard; releases before 0.3.0 store neither this nor the hash
+    config_hash: str | None = None
 
     @property
     def config(self) -> Config:
