@@ -33,6 +33,8 @@ interface HttpMessage {
 }
 
 // At this step and priority, a middleware sees every attempt, with its parsed output or error.
+// An application may hold two copies of this package, such as both formats. Each attaches under this name and replaces
+// the other, so no call is counted twice.
 const PLACE = { name: "throttleGuard", step: "finalizeRequest", priority: "low", override: true } as const;
 
 const reader = new AttemptReader();

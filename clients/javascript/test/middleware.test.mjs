@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import { createRequire } from "node:module";
 import process from "node:process";
 import { test } from "node:test";
 
@@ -9,7 +10,7 @@ import { DynamoDB } from "@aws-sdk/client-dynamodb";
 import { EventBridgeClient } from "@aws-sdk/client-eventbridge";
 import { DynamoDBDocument } from "@aws-sdk/lib-dynamodb";
 
-import { attach } from "../dist/index.js";
+import { attach } from "../dist/esm/index.js";
 import { arn, startAws, WRITE } from "./aws.mjs";
 
 const KEY = { pk: { S: "secret-key" } };
@@ -136,6 +137,25 @@ test("clients with one identity add up, and sign their reports with it", async (
   }
   assert.deepEqual(await reported(), [["orders", null, "write", WRITE, 2, 2, 1]]);
   assert.match(aws.signatures[0], new RegExp(`Credential=${process.env.AWS_ACCESS_KEY_ID}/\\d+/us-east-1/events/`));
+});
+
+test("two copies of the package count a call once, also through a document client", async (t) => {
+  const { aws, dynamodb, reported } = await setUp(t);
+  const otherCopy = createRequire(import.meta.url)("throttle-guard-client");
+  assert.notEqual(otherCopy.attach, attach);
+  const documents = otherCopy.attach(DynamoDBDocument.from(dynamodb));
+  aws.throttle();
+  await dynamodb.putItem(PUT);
+  aws.throttle();
+  await documents.put({ TableName: "orders", Item: { pk: "a" } });
+  await reported();
+  // A second copy's report would leave with the first, and so arrive before this later one.
+  aws.throttle(WRITE, arn("users"));
+  await dynamodb.putItem({ ...PUT, TableName: "users" });
+  assert.deepEqual(await reported(2), [
+    ["orders", null, "write", WRITE, 2, 2, 1],
+    ["users", null, "write", WRITE, 1, 1, 1],
+  ]);
 });
 
 test("a given client sends the reports", async (t) => {

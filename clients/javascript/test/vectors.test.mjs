@@ -3,8 +3,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { Meter } from "../dist/meter.js";
-import { Pacer } from "../dist/pacer.js";
+import { Meter } from "../dist/esm/meter.js";
+import { Pacer } from "../dist/esm/pacer.js";
 import { readContract } from "./aws.mjs";
 
 function play(vector) {
