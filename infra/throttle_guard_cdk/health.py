@@ -20,7 +20,7 @@ def guard_metric(name: str, statistic: str) -> cloudwatch.Metric:
     return cloudwatch.Metric(
         namespace=names.METRICS_NAMESPACE,
         metric_name=name,
-        dimensions_map={"service": "throttle-guard"},
+        dimensions_map=names.METRICS_DIMENSIONS,
         statistic=statistic,
         period=PERIOD,
     )

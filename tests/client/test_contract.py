@@ -1,5 +1,9 @@
 """The hook and the guard's parser, against the schema and the vectors in contract/."""
 
+import json
+import re
+from pathlib import Path
+
 import pytest
 from jsonschema import Draft202012Validator
 
@@ -9,6 +13,7 @@ from tests.infra.template import ACCOUNT, REGION
 from throttle_guard.client import DETAIL_TYPE, SOURCE
 from throttle_guard.handlers.events import ForeignEventError, parse
 
+PAGES = sorted((Path(__file__).parents[2] / "contract").glob("*.md"))
 VALIDATOR = Draft202012Validator(SCHEMA)
 SIDE = {"index": None, "direction": "write"}
 THROTTLES = SIDE | {"reason": None, "start": 0, "seconds": 2, "requests": 5, "units": 1}
@@ -53,12 +58,31 @@ def test_the_hook_makes_the_reports_of_each_vector_and_the_guard_reads_them(vect
 def test_the_guard_takes_what_the_schema_allows_and_nothing_else():
     details = [
         *variants(REPORT),
+        *variants(REPORT | {"load": None}),
         *(REPORT | {"throttles": [each]} for each in variants(THROTTLES)),
         *(REPORT | {"load": [each]} for each in variants(LOAD)),
         *(REPORT | {name: REPORT[name] * count} for name in ("throttles", "load") for count in (200, 201)),
     ]
     assert [detail for detail in details if is_understood(detail) != VALIDATOR.is_valid(detail)] == []
     assert {is_understood(detail) for detail in details} == {True, False}
+
+
+def test_a_field_that_is_null_may_be_left_out():
+    def without_nulls(entry):
+        return {name: value for name, value in entry.items() if value is not None}
+
+    terse = REPORT | {"throttles": [without_nulls(THROTTLES)], "load": [without_nulls(LOAD)]}
+    assert parsed(terse) == parsed(REPORT)
+    for name in ("throttles", "load"):
+        null = REPORT | {name: None}
+        assert parsed(without_nulls(null)) == parsed(null) == parsed(REPORT | {name: []}) != {}
+
+
+def test_the_contracts_examples_are_reports_that_the_guard_reads():
+    text = "".join(page.read_text() for page in PAGES)
+    examples = [json.loads(each) for each in re.findall(r"```json\n(.+?)```", text, re.DOTALL)]
+
+    assert [VALIDATOR.is_valid(each) and [*parsed(each, now=1798808410)] for each in examples] == [["orders"]] * 2
 
 
 @pytest.mark.parametrize("number", [float("nan"), float("inf")])

@@ -1,4 +1,4 @@
-/** Decides when a process's load has changed enough to be reported. contract/README.md gives the rule and its reasons. */
+/** Decides when a process's load has changed enough to be reported. contract/load.md gives the rule and its reasons. */
 
 import { warnOnce } from "./log.js";
 import { type Clock, keyOf, MAX_SUBJECTS, type RateChange, type Report, rounded, type Side } from "./report.js";

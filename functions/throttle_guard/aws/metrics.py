@@ -12,6 +12,7 @@ from throttle_guard.core.durations import DAY, HOUR, MINUTE, WEEK
 from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.table import TABLE_WRITES, Direction, Side, Table
 from throttle_guard.core.model.usage import Minute, ThrottleReason, Usage
+from throttle_guard.core.names import METRICS_DIMENSIONS, METRICS_NAMESPACE
 from throttle_guard.core.observe import estimate
 from throttle_guard.core.tuning import USAGE_WINDOW_SECONDS
 
@@ -80,6 +81,14 @@ def fetch(aws: Clients, queries: Mapping[Key, Query], start: float, end: float) 
         for query_id, _, points in results(aws, numbered[first : first + QUERIES_PER_CALL], start, end):
             series[keys[int(query_id[1:])]].update(points)
     return series
+
+
+def guard_total(aws: Clients, metric: str, start: float, end: float) -> float:
+    """The sum of one of the guard's own metrics."""
+    dimensions = [{"Name": name, "Value": value} for name, value in METRICS_DIMENSIONS.items()]
+    described = {"Namespace": METRICS_NAMESPACE, "MetricName": metric, "Dimensions": dimensions}
+    hourly = {"MetricStat": {"Metric": described, "Period": HOUR, "Stat": "Sum"}}
+    return sum(fetch(aws, {metric: hourly}, start, end)[metric].values())
 
 
 def usage(aws: Clients, table: Table, now: float, seconds: float = USAGE_WINDOW_SECONDS) -> Usage:

@@ -1,4 +1,4 @@
-"""Decides when a process's load has changed enough to be reported. contract/README.md gives the same rule in words."""
+"""Decides when a process's load has changed enough to be reported. contract/load.md gives the same rule in words."""
 
 import math
 import time

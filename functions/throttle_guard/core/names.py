@@ -6,6 +6,8 @@ TAG_KEY = "throttle-guard"
 LEDGER_NAME = "throttle-guard-ledger"
 AGENDA_INDEX = "agenda"
 METRICS_NAMESPACE = "ThrottleGuard"
+METRICS_DIMENSIONS = {"service": "throttle-guard"}  # Powertools adds this to every metric
+REJECTED_REPORTS_METRIC = "RejectedReports"
 
 # The environment of the functions.
 CONFIG_FILE_VARIABLE = "THROTTLE_GUARD_CONFIG_FILE"  # the validated configuration, as JSON

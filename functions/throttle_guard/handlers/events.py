@@ -25,6 +25,10 @@ class ForeignEventError(Exception):
     """The event is not one of the guard's signals, and trying again will not make it one."""
 
 
+class RejectedReportError(ForeignEventError):
+    """The event is addressed as a client's report, but does not keep to contract/README.md."""
+
+
 @dataclass
 class Signal:
     """What one or more events say about one table."""
@@ -46,9 +50,9 @@ class Reminder(BaseModel, extra="forbid", frozen=True):
 
 
 class _Throttles(BaseModel):
-    index: Name | None
+    index: Name | None = None
     direction: Direction
-    reason: str | None
+    reason: str | None = None
     start: Count
     seconds: Annotated[float, Field(gt=0, le=1e9)]
     requests: Count
@@ -56,7 +60,7 @@ class _Throttles(BaseModel):
 
 
 class _Load(BaseModel):
-    index: Name | None
+    index: Name | None = None
     direction: Direction
     since: Count
     units_per_second: Count
@@ -69,8 +73,9 @@ class _Report(BaseModel):
     version: Literal[1]
     sender: Annotated[str, Field(max_length=64)]
     table: Name
-    throttles: Annotated[list[_Throttles], Field(max_length=200)]
-    load: Annotated[list[_Load], Field(max_length=200)] = []
+    # Go and Java may write an empty list as null, or leave it out.
+    throttles: Annotated[list[_Throttles], Field(max_length=200)] | None = None
+    load: Annotated[list[_Load], Field(max_length=200)] | None = None
 
 
 def unbatched(raw: Any) -> list[Any]:
@@ -97,12 +102,11 @@ def parse(raw: Any, account: str, region: str, now: float) -> dict[str, Signal]:
     """Returns a signal for each table that the event names. Raises ForeignEventError if it is not for the guard."""
     try:
         event = EventBridgeEvent(raw)
+        is_report = (event.source, event.detail_type) == (SOURCE, DETAIL_TYPE)
         if (event.account, event.region) != (account, region):
-            raise ForeignEventError("it comes from another account or Region")
-        if (event.source, event.detail_type) == (SOURCE, DETAIL_TYPE):
-            report = _Report.model_validate(event.detail)
-            signal = Signal(reports=list(_client_reports(report, now)), load=dict(_load_changes(report, now)))
-            return {report.table: signal} if signal.reports or signal.load else {}
+            raise (RejectedReportError if is_report else ForeignEventError)("it comes from another account or Region")
+        if is_report:
+            return _parse_report(event.detail, now)
         if event.source != "aws.cloudwatch" or event.detail["state"]["value"] != "ALARM":
             raise ForeignEventError("it is not an alarm going off")
         signals: dict[str, Signal] = {}
@@ -116,6 +120,18 @@ def parse(raw: Any, account: str, region: str, now: float) -> dict[str, Signal]:
     if not signals:
         raise ForeignEventError("it names no throttled table")
     return signals
+
+
+def _parse_report(detail: Any, now: float) -> dict[str, Signal]:
+    try:
+        report = _Report.model_validate(detail)
+    except ValidationError as error:
+        faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()]
+        raise RejectedReportError("; ".join(faults)[:500]) from error
+    if report.throttles is None and report.load is None:  # most likely a misspelt key
+        raise RejectedReportError("it has neither throttles nor load")
+    signal = Signal(reports=list(_client_reports(report, now)), load=dict(_load_changes(report, now)))
+    return {report.table: signal} if signal.reports or signal.load else {}
 
 
 def _alarmed(detail_type: str, detail: Mapping[str, Any]) -> Iterator[tuple[Mapping[str, str], Direction | None]]:
@@ -136,7 +152,7 @@ def _alarmed(detail_type: str, detail: Mapping[str, Any]) -> Iterator[tuple[Mapp
 
 
 def _client_reports(report: _Report, now: float) -> Iterator[ClientReport]:
-    for counted in report.throttles:
+    for counted in report.throttles or ():
         end = min(now, counted.start + counted.seconds)
         if end > now - OLDEST_REPORT_SECONDS:
             yield ClientReport(
@@ -151,7 +167,7 @@ def _client_reports(report: _Report, now: float) -> Iterator[ClientReport]:
 
 
 def _load_changes(report: _Report, now: float) -> Iterator[tuple[str, LoadChange]]:
-    for load in report.load:
+    for load in report.load or ():
         is_index_write = load.index and load.direction == Direction.WRITE  # the guard works these out from the table's
         if load.since > now - LOAD_CHANGE_SECONDS and not is_index_write:
             units = load.units_per_second - load.previous_units_per_second

@@ -10,6 +10,7 @@ from throttle_guard.context import Context
 from throttle_guard.controller import intake, scheduler
 from throttle_guard.controller.reconcile import Outcome, Trigger, reconcile
 from throttle_guard.core.model.table import Side
+from throttle_guard.core.names import REJECTED_REPORTS_METRIC
 from throttle_guard.handlers import events
 from throttle_guard.handlers.runtime import invocation, logger
 
@@ -52,6 +53,8 @@ def _signals(context: Context, batch: list[Any]) -> dict[str, events.Signal]:
                 signals[table].add(signal)
         except events.ForeignEventError as error:
             logger.warning("Dropped an event", extra={"reason": str(error)})
+            if isinstance(error, events.RejectedReportError):
+                context.count(REJECTED_REPORTS_METRIC)
     return signals
 
 

@@ -31,6 +31,11 @@ def lines(place: Place, status: Status) -> Iterator[str]:
     yield from (f"Subscribed to the {form} topic: {count['confirmed']}." for form, count in status.subscribers.items())
     if status.event_bus:
         yield f"Every message also goes to {status.event_bus}."
+    if status.rejected_reports:
+        yield (
+            f"It rejected {text.count(status.rejected_reports, 'report')} from client hooks in the last 24 hours. "
+            'To see why, search the functions\' log group for "Dropped an event".'
+        )
     if status.version:
         yield f"It runs version {status.version}, with the configuration {status.config_hash}."
 
@@ -70,6 +75,7 @@ def document(place: Place, status: Status) -> Json:
         "paused": status.account.paused,
         "subscribers": status.subscribers,
         "event_bus": status.event_bus,
+        "rejected_reports": status.rejected_reports,
         "spent_usd": status.spent_usd,
         "daily_budget_usd": status.budget_usd,
         "tables": [_table_json(each, status.now) | out_of_date for each in status.tables],

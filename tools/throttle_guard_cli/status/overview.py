@@ -66,4 +66,6 @@ def _state(status: Status) -> str:
         words.append(f"paused for {text.count(paused, 'table')}")
     if unmet := sum(any(peak.obstacles.values()) for peak in status.peaks):
         words.append(f"cannot meet {text.count(unmet, 'peak')}")
+    if status.rejected_reports:
+        words.append(f"rejected {text.count(status.rejected_reports, 'report')}")
     return ", ".join(words)

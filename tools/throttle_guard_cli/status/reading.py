@@ -4,14 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from throttle_guard.aws import alarms, topics
+from throttle_guard.aws import alarms, metrics, topics
 from throttle_guard.aws.errors import AwsError, translated
 from throttle_guard.context import Context
 from throttle_guard.controller import observe
 from throttle_guard.core import text
+from throttle_guard.core.durations import DAY
 from throttle_guard.core.model.account import AccountState, AgendaEntry
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.names import ALARM_QUERIES
+from throttle_guard.core.names import ALARM_QUERIES, REJECTED_REPORTS_METRIC
 from throttle_guard_cli import routines
 from throttle_guard_cli.connection import Connection
 from throttle_guard_cli.output import Json
@@ -43,6 +44,7 @@ class Status:
     peaks: Sequence[Coming] = ()
     version: str | None = None  # None if no guard has said: none runs, or it is older than 0.3.0
     config_hash: str | None = None
+    rejected_reports: int | None = None  # from client hooks, in the last 24 hours; None if that cannot be read
 
     @property
     def throttled(self) -> list[Followed]:
@@ -80,7 +82,15 @@ def read_status(connection: Connection) -> Status:
         peaks=coming_peaks.gather([each.state for each in known], now),
         version=deployment.version if deployment else None,
         config_hash=deployment.config_hash if deployment else None,
+        rejected_reports=_rejected_reports(context, now),
     )
+
+
+def _rejected_reports(context: Context, now: float) -> int | None:
+    try:
+        return round(metrics.guard_total(context.aws, REJECTED_REPORTS_METRIC, now - DAY, now))
+    except AwsError:  # the rest of the status matters more
+        return None
 
 
 def _routines(context: Context, account: AccountState, state: TableState) -> list[Learned]:
