@@ -73,7 +73,7 @@ class ThrottleGuard(Construct):
         self.topics = Topics(self, "Topics", self.config.notify, topic, key)
         # Another ID would replace the resource, and deleting the old one would send a false "removed" message.
         last_message = LastMessage(self, "Farewell", code, self.topics, self.ledger)
-        self.workers = Workers(self, "Workers", code, self.topics)
+        self.workers = Workers(self, "Workers", code, self.topics, self.config.functions)
         self._permissions = Permissions(self.workers.role, self.config)
         self._permissions.allow_table_keys(table_keys)
         self.node.add_validation(ManagedPolicyQuota(self.workers.role))

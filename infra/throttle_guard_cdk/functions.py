@@ -11,6 +11,7 @@ from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
 from throttle_guard.core import names
+from throttle_guard.core.config import Functions
 from throttle_guard_cdk import bundle
 from throttle_guard_cdk.nag import acknowledge
 from throttle_guard_cdk.topics import Topics
@@ -21,19 +22,31 @@ WORKER_TIMEOUT = Duration.seconds(names.FUNCTION_TIMEOUT_SECONDS)
 CUSTOM_RESOURCE_TIMEOUT = Duration.minutes(4)
 # CloudFormation waits this long for a custom resource's function to respond. Its default is an hour.
 SERVICE_TIMEOUT = Duration.minutes(5)
+# The guard shares the account's concurrency with the application that is surging, and a new account may have only 10.
+DEFAULT_QUEUE_CONCURRENCY = 5
+TIMER_CONCURRENCY = 2  # a run may last into the next minute
 
 
 class Workers(Construct):
     """Signal and timer run the same reconcile step, so they share a role and a log group."""
 
-    def __init__(self, scope: Construct, id: str, code: lambda_.Code, topics: Topics) -> None:
+    def __init__(self, scope: Construct, id: str, code: lambda_.Code, topics: Topics, settings: Functions) -> None:
         super().__init__(scope, id)
         factory = FunctionFactory(self, code, topics.environment)
         self.role = factory.role
         topics.grant_publish(self.role)
         self.failed = build_dead_letter_queue(self, "Failed")
-        self.signal = factory.build("signal", "Looks at a table that an alarm or a client says is throttled")
-        self.timer = factory.build("timer", "Follows up incidents and changes, every minute")
+        reserved = settings.reserved_concurrency
+        self.signal = factory.build(
+            "signal", "Looks at a table that an alarm or a client says is throttled", reserved_concurrency=reserved
+        )
+        self.timer = factory.build(
+            "timer",
+            "Follows up incidents and changes, every minute",
+            reserved_concurrency=TIMER_CONCURRENCY if reserved else None,
+        )
+        # Client reports get half of a reservation, so that they cannot crowd out the alarms' events.
+        self.queue_concurrency = reserved // 2 if reserved else DEFAULT_QUEUE_CONCURRENCY
         self.signal.configure_async_invoke(
             max_event_age=SIGNAL_MAX_AGE, on_failure=destinations.SqsDestination(self.failed)
         )
@@ -58,7 +71,13 @@ class FunctionFactory:
         self.role = iam.Role(scope, "Role", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"))
         self._logs.grant_write(self.role)
 
-    def build(self, handler: str, description: str, timeout: Duration = WORKER_TIMEOUT) -> lambda_.Function:
+    def build(
+        self,
+        handler: str,
+        description: str,
+        timeout: Duration = WORKER_TIMEOUT,
+        reserved_concurrency: int | None = None,
+    ) -> lambda_.Function:
         function = lambda_.Function(
             self._scope,
             handler.title(),
@@ -69,6 +88,7 @@ class FunctionFactory:
             architecture=bundle.ARCHITECTURE,
             memory_size=names.FUNCTION_MEMORY_MB,
             timeout=timeout,
+            reserved_concurrent_executions=reserved_concurrency,
             environment=self._environment,
             role=self.role,
             log_group=self._logs,

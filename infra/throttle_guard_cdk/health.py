@@ -43,7 +43,12 @@ class Health(Construct):
             failed=workers.failed.metric_approximate_number_of_messages_visible(),
             undelivered=undelivered.metric_approximate_number_of_messages_visible(),
         )
-        self.alarms = [self._build_silence_alarm(), self._build_errors_alarm(), self._build_dead_letters_alarm()]
+        self.alarms = [
+            self._build_silence_alarm(),
+            self._build_errors_alarm(),
+            self._build_dead_letters_alarm(),
+            self._build_function_throttles_alarm(workers),
+        ]
         for alarm in self.alarms:
             alarm.add_alarm_action(*map(actions.SnsAction, topics.for_alarms))
             if topics.pager:  # people are spared the OK that every new alarm sends
@@ -92,6 +97,22 @@ class Health(Construct):
             "queue says why. Purge the queue afterwards: the timer makes up for lost signals.",
             threshold=1,
             evaluation_periods=1,
+            treat_missing_data=cloudwatch.TreatMissingData.NOT_BREACHING,
+        )
+
+    def _build_function_throttles_alarm(self, workers: Workers) -> cloudwatch.Alarm:
+        throttles = _total(
+            "Throttles", signal=workers.signal.metric_throttles(), timer=workers.timer.metric_throttles()
+        )
+        return throttles.with_(period=Duration.minutes(1)).create_alarm(
+            self,
+            "FunctionThrottles",
+            alarm_name=self._name(names.FUNCTION_THROTTLES_ALARM),
+            alarm_description="Lambda keeps throttling throttle-guard's functions, so it acts late or not at all. "
+            "Raise the account's concurrency quota, or set or raise reserved_concurrency under [functions].",
+            threshold=1,
+            evaluation_periods=5,
+            datapoints_to_alarm=3,  # Lambda's own retries mend a short burst
             treat_missing_data=cloudwatch.TreatMissingData.NOT_BREACHING,
         )
 

@@ -83,7 +83,12 @@ class Signals(Construct):
         # Ten is the most without a batching window, and with one Lambda may wait 20 seconds on a quiet queue.
         # https://docs.aws.amazon.com/lambda/latest/dg/services-sqs-configure.html
         lambda_.EventSourceMapping(
-            self, "ReportBatches", target=workers.signal, event_source_arn=queue.queue_arn, batch_size=10
+            self,
+            "ReportBatches",
+            target=workers.signal,
+            event_source_arn=queue.queue_arn,
+            batch_size=10,
+            max_concurrency=workers.queue_concurrency,
         )
         return queue
 

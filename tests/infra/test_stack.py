@@ -9,6 +9,7 @@ from tests.infra.assembly import ROOT, resources_of_0_1_0
 from tests.infra.template import ACCOUNT, REGION, as_list
 from throttle_guard.core import names
 from throttle_guard.core.config import Config
+from throttle_guard.core.inputs import InputError, validate
 from throttle_guard.ledger.table import DEFINITION
 
 pytestmark = pytest.mark.xdist_group("cdk")
@@ -121,7 +122,7 @@ def test_pagers_get_pages_and_the_guards_own_alarms_but_nothing_else(configured)
         ("pager@example.com", text, {"severity": ["page"]}),
         ("pager@example.com", health, None),
     ]
-    assert len(health_alarms(template)) == 3
+    assert len(health_alarms(template)) == len(names.HEALTH_ALARMS)
     for alarm in health_alarms(template).values():
         assert alarm["AlarmActions"] == [text, template.outputs["ChatTopic"], health]
 
@@ -193,6 +194,39 @@ def test_client_reports_come_in_batches_without_a_wait_and_a_failed_batch_does_n
     assert (mapping["FunctionName"], mapping["BatchSize"]) == (template.function("signal"), 10)
     assert "MaximumBatchingWindowInSeconds" not in mapping
     assert queue["VisibilityTimeout"] > max(queue["MessageRetentionPeriod"], timeout)
+
+
+@pytest.mark.parametrize(
+    ("toml", "queue", "reserved"), [("", 5, [None, None]), ("functions.reserved_concurrency = 21", 10, [21, 2])]
+)
+def test_client_reports_cannot_use_up_the_concurrency_and_none_is_reserved_unasked(configured, toml, queue, reserved):
+    template = configured(toml)
+    [mapping] = template.of_type("Lambda::EventSourceMapping").values()
+    functions = [template.properties(template.function(handler)) for handler in ("signal", "timer")]
+
+    assert mapping["ScalingConfig"] == {"MaximumConcurrency": queue}
+    assert [function.get("ReservedConcurrentExecutions") for function in functions] == reserved
+
+
+@pytest.mark.parametrize("wrong", [0, 3, True, "10"])
+def test_a_reservation_that_would_stop_or_starve_the_guard_is_refused(wrong):
+    with pytest.raises(InputError, match=r"functions\.reserved_concurrency: "):
+        validate(Config, {"functions": {"reserved_concurrency": wrong}}, "guard.toml")
+
+
+def watched_by(template, alarm_name):
+    """The name, the dimension's value and the period of each metric behind an alarm."""
+    alarm = template.properties(template.find("CloudWatch::Alarm", AlarmName=alarm_name))
+    stats = [each["MetricStat"] for each in alarm["Metrics"][1:]]
+    return {(each["Metric"]["MetricName"], each["Metric"]["Dimensions"][0]["Value"], each["Period"]) for each in stats}
+
+
+def test_an_alarm_watches_lambdas_throttling_of_both_functions(configured):
+    template = configured()
+
+    assert watched_by(template, names.FUNCTION_THROTTLES_ALARM) == {
+        ("Throttles", template.function(handler), 60) for handler in ("signal", "timer")
+    }
 
 
 def test_the_dashboard_shows_the_worst_tables_and_the_guards_work(configured):

@@ -164,6 +164,11 @@ class CloudWatch(Section):
     monitoring_account: bool = False  # its queries would otherwise find the source accounts' tables too
 
 
+class Functions(Section):
+    # The signal function's. Half of it goes to the queue's event source, which takes 2 to 1,000.
+    reserved_concurrency: Annotated[int, Field(ge=4, le=2000, strict=True)] | None = None
+
+
 class GlobalTables(Section):
     home_region: Region | None = None  # the one that changes what replicas share; unset, global tables are not changed
 
@@ -236,6 +241,7 @@ class Config(Section):
     daily_budget_usd: Usd = 200
     notify: Notify = Notify()
     cloudwatch: CloudWatch = CloudWatch()
+    functions: Functions = Functions()
     tables: Annotated[dict[Glob, Word], BeforeValidator(_refuse_unquoted_dots)] = Field(default_factory=dict)
     profiles: Annotated[dict[ProfileName, ProfileSection], BeforeValidator(fold_keys)] = Field(default_factory=dict)
     global_tables: GlobalTables = GlobalTables()

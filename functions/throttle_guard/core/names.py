@@ -55,7 +55,8 @@ def alarm_query(alarm: str, is_monitoring_account: bool) -> str:
 SILENT_ALARM = "throttle-guard-silent"
 ERRORS_ALARM = "throttle-guard-errors"
 DEAD_LETTERS_ALARM = "throttle-guard-dead-letters"
-HEALTH_ALARMS = (SILENT_ALARM, ERRORS_ALARM, DEAD_LETTERS_ALARM)
+FUNCTION_THROTTLES_ALARM = "throttle-guard-function-throttles"
+HEALTH_ALARMS = (SILENT_ALARM, ERRORS_ALARM, DEAD_LETTERS_ALARM, FUNCTION_THROTTLES_ALARM)
 
 
 def for_a_pager(alarm: str, account: str, region: str) -> str:
