@@ -21,7 +21,7 @@ from throttle_guard_sim.simulation import Simulation
 
 MINUTES_IN_A_MONTH = 43_800
 CALL_SECONDS = 0.02  # assumed, for Lambda's duration
-FIXED_USD = 6.06  # the dashboard, the key, the timer's metrics, the alarms on the guard and the polling of its queue
+FIXED_USD = 6.46  # the dashboard, the key, the timer's metrics, the alarms on the guard and the polling of its queue
 USD = {  # us-east-1 list prices
     "Lambda": FUNCTION_MEMORY_MB / 1024 * 0.0000133334,  # a second
     "invocation": 0.2e-6,

@@ -48,10 +48,10 @@ def invocation(now, timeout_seconds=TIMEOUT_SECONDS):
     return Invocation(Function("", timeout_seconds=timeout_seconds), now, now(), "request")
 
 
-def invoke(handler, request_type, context):
+def invoke(handler, request_type, context, properties=None):
     """Returns the handler's one response."""
     with cloudformation(request_type) as (event, responses):
-        handler(event, invocation(context.clock.now), context)
+        handler(event | {"ResourceProperties": properties or {}}, invocation(context.clock.now), context)
     (response,) = responses
     return response
 

@@ -20,6 +20,7 @@ from throttle_guard.files import load_config
 from throttle_guard_cdk.bundle import bundled_code
 from throttle_guard_cdk.central_bus import AlarmForwarding
 from throttle_guard_cdk.dashboard import build_dashboard
+from throttle_guard_cdk.delivery import DeliveryPolicy
 from throttle_guard_cdk.functions import Workers
 from throttle_guard_cdk.global_tables import GlobalTableWarning
 from throttle_guard_cdk.health import Health
@@ -71,6 +72,7 @@ class ThrottleGuard(Construct):
         self.bus = events.EventBus(self, "Bus", event_bus_name=client.BUS_NAME)
         self.ledger = Ledger(self, "Ledger", code)
         self.topics = Topics(self, "Topics", self.config.notify, topic, key)
+        delivery = DeliveryPolicy(self, "Delivery", code, self.topics.own)
         # Another ID would replace the resource, and deleting the old one would send a false "removed" message.
         last_message = LastMessage(self, "Farewell", code, self.topics, self.ledger)
         self.workers = Workers(self, "Workers", code, self.topics, self.config.functions)
@@ -85,6 +87,7 @@ class ThrottleGuard(Construct):
         # The bus's fixed name is the Region's lock: a second guard fails on it before it has touched anything else.
         self.ledger.node.add_dependency(self.bus)
         self.topics.node.add_dependency(self.bus)
+        delivery.node.add_dependency(self.bus)
         # Deletion runs backwards: the alarms go before the guard falls silent, and nothing can change a table once
         # the last message has listed what is outstanding.
         self.workers.role.node.add_dependency(last_message)

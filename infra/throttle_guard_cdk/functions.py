@@ -96,7 +96,15 @@ class FunctionFactory:
         acknowledge(function, "L1", f"The bundle's wheels and bytecode are for Python {bundle.PYTHON_VERSION}.")
         return function
 
-    def build_custom_resource(self, id: str, resource_type: str, handler: str, description: str) -> CustomResource:
+    def build_custom_resource(
+        self,
+        id: str,
+        resource_type: str,
+        handler: str,
+        description: str,
+        properties: Mapping[str, object] | None = None,
+    ) -> CustomResource:
+        """CloudFormation invokes the handler again only when `properties` change."""
         function = self.build(handler, description, CUSTOM_RESOURCE_TIMEOUT)
         return CustomResource(
             self._scope,
@@ -104,6 +112,7 @@ class FunctionFactory:
             resource_type=resource_type,
             service_token=function.function_arn,
             service_timeout=SERVICE_TIMEOUT,
+            properties=properties,
         )
 
 

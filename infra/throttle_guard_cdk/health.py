@@ -48,6 +48,7 @@ class Health(Construct):
             self._build_errors_alarm(),
             self._build_dead_letters_alarm(),
             self._build_function_throttles_alarm(workers),
+            self._build_failed_deliveries_alarm(topics),
         ]
         for alarm in self.alarms:
             alarm.add_alarm_action(*map(actions.SnsAction, topics.for_alarms))
@@ -113,6 +114,21 @@ class Health(Construct):
             threshold=1,
             evaluation_periods=5,
             datapoints_to_alarm=3,  # Lambda's own retries mend a short burst
+            treat_missing_data=cloudwatch.TreatMissingData.NOT_BREACHING,
+        )
+
+    def _build_failed_deliveries_alarm(self, topics: Topics) -> cloudwatch.Alarm:
+        failures = {topic.node.id.lower(): topic.metric_number_of_notifications_failed() for topic in topics.own}
+        return _total("Failed deliveries", **failures).create_alarm(
+            self,
+            "FailedDeliveries",
+            alarm_name=self._name(names.FAILED_DELIVERIES_ALARM),
+            alarm_description="SNS failed to deliver a message of throttle-guard's to a subscriber, so a page may be "
+            "late or lost. Run `throttle-guard status`, then check the topics' subscriptions.",
+            threshold=1,
+            # It stays in ALARM for an hour. Its own OK may fail to reach a broken pager, and ring it again.
+            evaluation_periods=12,
+            datapoints_to_alarm=1,
             treat_missing_data=cloudwatch.TreatMissingData.NOT_BREACHING,
         )
 

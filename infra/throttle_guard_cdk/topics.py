@@ -42,8 +42,10 @@ class Topics(Construct):
         self.environment = self._arns | ({names.EVENT_BUS_VARIABLE: notify.event_bus} if notify.event_bus else {})
         # Amazon Q Developer can show an alarm; readers of the JSON topic expect the guard's own form only.
         self.for_alarms = [topic for topic in (self.text, self.chat, self.pager, self.health) if topic]
+        # Those that this construct made. A policy put on someone else's topic would replace the one that it has.
+        self.own = [topic for topic in (*formats.values(), self.health) if topic and topic.node.scope is self]
         for topic in self.for_alarms:
-            if topic.node.scope is self:  # a policy put on someone else's topic would replace the one that it has
+            if topic in self.own:
                 topic.add_to_resource_policy(self._allow_alarms(["sns:Publish"], topic.topic_arn))
         self._subscribe_people(notify)
 

@@ -9,8 +9,7 @@ from throttle_guard_cdk.functions import FunctionFactory
 from throttle_guard_cdk.ledger import Ledger
 from throttle_guard_cdk.topics import Topics
 
-# By default SNS tries an HTTPS subscriber, such as a pager, three more times at intervals of 20 seconds.
-# https://docs.aws.amazon.com/sns/latest/dg/sns-message-delivery-retries.html
+# Covers the first three retries of the topics' delivery policy, for an HTTPS subscriber such as a pager.
 DELIVERY_WAIT_SECONDS = 60
 
 

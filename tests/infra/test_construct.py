@@ -102,6 +102,7 @@ def test_an_existing_topic_and_key_are_used_in_place_of_new_ones(stack, synthesi
     assert template.find("SNS::Subscription", TopicArn=topic_arn, Endpoint="team@example.com")
     assert environment(template, "timer")[names.TOPIC_VARIABLES["text"]] == topic_arn
     assert template.allows(role, "sns:Publish", topic_arn)
+    assert topic_arn not in template.properties(template.find("Custom::ThrottleGuardDeliveryPolicy"))["TopicArns"]
     assert template.allows(role, "kms:GenerateDataKey", key_arn, {"kms:ViaService": f"sns.{REGION}.amazonaws.com"})
 
 

@@ -1,4 +1,4 @@
-"""Publishes to SNS."""
+"""The guard's calls to SNS."""
 
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import translated
@@ -15,6 +15,11 @@ def publish(aws: Clients, topic_arn: str, sns_message: SnsMessage) -> None:
             key: {"DataType": "String", "StringValue": text} for key, text in sns_message.attributes.items()
         },
     )
+
+
+@translated()
+def set_delivery_policy(aws: Clients, topic_arn: str, policy: str) -> None:
+    aws.sns.set_topic_attributes(TopicArn=topic_arn, AttributeName="DeliveryPolicy", AttributeValue=policy)
 
 
 @translated()

@@ -56,7 +56,8 @@ SILENT_ALARM = "throttle-guard-silent"
 ERRORS_ALARM = "throttle-guard-errors"
 DEAD_LETTERS_ALARM = "throttle-guard-dead-letters"
 FUNCTION_THROTTLES_ALARM = "throttle-guard-function-throttles"
-HEALTH_ALARMS = (SILENT_ALARM, ERRORS_ALARM, DEAD_LETTERS_ALARM, FUNCTION_THROTTLES_ALARM)
+FAILED_DELIVERIES_ALARM = "throttle-guard-failed-deliveries"
+HEALTH_ALARMS = (SILENT_ALARM, ERRORS_ALARM, DEAD_LETTERS_ALARM, FUNCTION_THROTTLES_ALARM, FAILED_DELIVERIES_ALARM)
 
 
 def for_a_pager(alarm: str, account: str, region: str) -> str:
