@@ -50,6 +50,7 @@ resource "aws_cloudformation_stack" "guard" {
     CodeBucket          = var.bucket
     CodeBucketPerRegion = "false"
     CodeKey             = aws_s3_object.zip.key
+    LedgerRevision      = "0" # a new value brings back a ledger that was deleted
   }
 }
 

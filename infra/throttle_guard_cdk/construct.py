@@ -45,6 +45,8 @@ class ThrottleGuard(Construct):
         key: An existing key for the guard's topics. If `topic` is under a customer managed key, this must be it.
         table_keys: Customer managed keys of watched tables, which the guard may then decrypt through DynamoDB.
         code: The zip that `throttle-guard export` wrote for this same configuration. By default it is built here.
+        ledger_revision: Give it a new value to have a deploy check the ledger, and create it if it was deleted. A new
+            release or configuration does that too.
     """
 
     def __init__(
@@ -57,6 +59,7 @@ class ThrottleGuard(Construct):
         key: kms.IKey | None = None,
         table_keys: Sequence[kms.IKey] = (),
         code: lambda_.Code | None = None,
+        ledger_revision: str = "0",
     ) -> None:
         super().__init__(scope, id)
         self._refuse_a_second_guard()
@@ -70,7 +73,7 @@ class ThrottleGuard(Construct):
 
         code = code or bundled_code(self, self.config)
         self.bus = events.EventBus(self, "Bus", event_bus_name=client.BUS_NAME)
-        self.ledger = Ledger(self, "Ledger", code)
+        self.ledger = Ledger(self, "Ledger", code, self.config, ledger_revision)
         self.topics = Topics(self, "Topics", self.config.notify, topic, key)
         delivery = DeliveryPolicy(self, "Delivery", code, self.topics.own)
         # Another ID would replace the resource, and deleting the old one would send a false "removed" message.

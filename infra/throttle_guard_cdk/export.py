@@ -95,6 +95,11 @@ class PlainStack(ThrottleGuardStack):
             self._if_equal("HasExportedKey", key, AS_EXPORTED, self._zip_name, key),
         )
 
+    def _ledger_revision(self) -> str:
+        """A parameter in place of the time, so that the same configuration always gives the same template."""
+        description = "Give it a new value to have an update check the ledger, and create it if it was deleted."
+        return CfnParameter(self, "LedgerRevision", description=description, default="0").value_as_string
+
     def _if_equal(self, id: str, parameter: str, value: str, then: str, otherwise: str) -> str:
         condition = CfnCondition(self, id, expression=Fn.condition_equals(parameter, value))
         return Fn.condition_if(condition.logical_id, then, otherwise).to_string()

@@ -1,6 +1,7 @@
 """A stack with nothing but the guard."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,14 @@ class ThrottleGuardStack(Stack):
         options.setdefault("description", "throttle-guard: diagnoses and remedies DynamoDB throttling")
         super().__init__(scope, id, **options)
         table_keys = [import_table_key(self, f"TableKey{number}", arn) for number, arn in enumerate(table_key_arns)]
-        self.guard = ThrottleGuard(self, "Guard", config=config, table_keys=table_keys, code=self._uploaded_code())
+        self.guard = ThrottleGuard(
+            self,
+            "Guard",
+            config=config,
+            table_keys=table_keys,
+            code=self._uploaded_code(),
+            ledger_revision=self._ledger_revision(),
+        )
 
         topics = self.guard.topics
         named = {"": topics.text, "Chat": topics.chat, "Json": topics.json, "Pager": topics.pager}
@@ -48,6 +56,10 @@ class ThrottleGuardStack(Stack):
     def _uploaded_code(self) -> lambda_.Code | None:
         """None leaves the building and the upload to the CDK."""
         return None
+
+    def _ledger_revision(self) -> str:
+        """New at each synthesis, so that every deploy brings back a ledger that was deleted."""
+        return datetime.now(UTC).isoformat()
 
 
 def synthesize(app: App) -> cx_api.CloudAssembly:

@@ -47,9 +47,11 @@ def document_of(exported):
     return json.loads(exported.template.read_text())
 
 
-def without_code(document):
+def without_parameters(document):
+    """The resources, less the properties that an export takes from its parameters."""
+    masked = dict.fromkeys(["Code", "Revision"])
     return {
-        id: (each["Type"], {*each.get("DependsOn", ())}, each.get("Properties", {}) | {"Code": None})
+        id: (each["Type"], {*each.get("DependsOn", ())}, each.get("Properties", {}) | masked)
         for id, each in document["Resources"].items()
         if each["Type"] != "AWS::CDK::Metadata"
     }
@@ -60,8 +62,8 @@ def code_of(template):
     return place
 
 
-def test_the_template_is_that_of_cdk_deploy_but_for_the_place_of_the_code(exported, assembly):
-    assert without_code(document_of(exported)) == without_code(assembly.template.document)
+def test_the_template_is_that_of_cdk_deploy_but_for_its_parameters(exported, assembly):
+    assert without_parameters(document_of(exported)) == without_parameters(assembly.template.document)
     assert document_of(exported)["Outputs"] == assembly.template.document["Outputs"]
 
 
@@ -77,6 +79,12 @@ def test_the_parameters_say_where_the_zip_is(exported):
     assert place(CodeBucket="code") == ("code", exported.zip.name)
     assert place(CodeBucket="code", CodeBucketPerRegion="true") == ("code-eu-west-1", exported.zip.name)
     assert place(CodeBucket="code", CodeKey="guard/1.zip") == ("code", "guard/1.zip")
+
+
+def test_a_parameter_has_an_update_check_the_ledger(exported):
+    template = Template(document_of(exported), parameters={"CodeBucket": "code", "LedgerRevision": "again"})
+
+    assert template.find("Custom::ThrottleGuardLedger", Revision="again")
 
 
 def test_an_update_that_keeps_the_previous_parameters_gets_the_new_zip(exported):
@@ -186,7 +194,7 @@ def test_the_typescript_example_synthesizes_the_same_resources_with_the_zip_as_i
     document = json.loads((folder / "cdk.out/ThrottleGuard.template.json").read_text())
     (asset,) = (folder / "cdk.out").glob("asset.*")
 
-    assert without_code(document) == without_code(document_of(exported))
+    assert without_parameters(document) == without_parameters(document_of(exported))
     assert asset.read_bytes() == exported.zip.read_bytes()
     bucket, key = code_of(Template(document))
     assert "-assets-" in bucket

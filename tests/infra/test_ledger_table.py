@@ -2,6 +2,7 @@
 
 import boto3
 import pytest
+from aws_cdk import Stack
 from botocore.awsrequest import AWSResponse
 from moto import mock_aws
 
@@ -10,10 +11,11 @@ from tests.infra.template import ACCOUNT, REGION
 from throttle_guard.aws.clients import Clients
 from throttle_guard.context import Context
 from throttle_guard.core.config import Config
-from throttle_guard.core.names import LEDGER_NAME
+from throttle_guard.core.names import LEDGER_NAME, VERSION
 from throttle_guard.handlers import ledger
 from throttle_guard.handlers.custom_resource import RESPONSE_SECONDS
 from throttle_guard.ledger.table import DEFINITION
+from throttle_guard_cdk import ThrottleGuard
 from throttle_guard_sim.cloud.clock import VirtualClock
 
 pytestmark = pytest.mark.xdist_group("cdk")
@@ -55,17 +57,46 @@ def assert_is_set_up(dynamodb):
     assert backups["PointInTimeRecoveryDescription"]["PointInTimeRecoveryStatus"] == "ENABLED"
 
 
-def test_a_first_deploy_creates_the_ledger_with_exactly_the_rights_that_it_has(context, dynamodb, calls, configured):
+def test_it_creates_the_ledger_and_restores_its_protection_with_exactly_its_rights(
+    context, dynamodb, calls, configured
+):
     template = configured()
     role = template.role_of("ledger")
     granted = {action for each in template.statements(role) for action in each["Action"] if "logs:" not in action}
 
     assert invoke(ledger.handler, "Create", context)["Status"] == "SUCCESS"
     assert_is_set_up(dynamodb)
+    dynamodb.update_table(TableName=LEDGER_NAME, DeletionProtectionEnabled=False)
+    assert invoke(ledger.handler, "Update", context)["Status"] == "SUCCESS"
+    assert_is_set_up(dynamodb)
     assert granted == {f"dynamodb:{operation}" for operation in calls}
     for action in granted:
         assert template.allows(role, action, f"arn:aws:dynamodb:{REGION}:{ACCOUNT}:table/{LEDGER_NAME}")
         assert not template.allows(role, action, f"arn:aws:dynamodb:{REGION}:{ACCOUNT}:table/orders")
+
+
+def test_an_update_brings_back_a_deleted_ledger_and_replaces_no_resource(context, dynamodb):
+    first = invoke(ledger.handler, "Create", context)
+    dynamodb.update_table(TableName=LEDGER_NAME, DeletionProtectionEnabled=False)
+    dynamodb.delete_table(TableName=LEDGER_NAME)
+
+    assert invoke(ledger.handler, "Update", context) == first
+    assert_is_set_up(dynamodb)
+
+
+def test_every_deploy_of_the_guards_own_stack_is_an_update_of_the_ledger(configured):
+    one, other = (each.properties(each.find("Custom::ThrottleGuardLedger")) for each in (configured(), configured(" ")))
+
+    assert one["ConfigHash"] == other["ConfigHash"]
+    assert one != other
+
+
+def test_in_your_own_app_it_takes_a_new_release_configuration_or_revision(new_app, synthesize):
+    stack, config = Stack(new_app(), "Mine"), Config(daily_budget_usd=1)
+    ThrottleGuard(stack, "Guard", config=config, ledger_revision="again")
+    template = synthesize(stack)
+
+    assert template.find("Custom::ThrottleGuardLedger", Version=VERSION, ConfigHash=config.hash, Revision="again")
 
 
 def test_a_half_made_ledger_is_finished_and_keeps_its_items(context, dynamodb):

@@ -55,6 +55,8 @@ def create_or_adopt(aws: Clients) -> None:
     # CreateTable takes neither setting, so a deploy that failed half-way may have left a table without them.
     _enable_time_to_live(aws)
     _enable_point_in_time_recovery(aws)
+    if not table.get("DeletionProtectionEnabled"):  # someone turned it off, or restored the table from a backup
+        aws.dynamodb.update_table(TableName=LEDGER_NAME, DeletionProtectionEnabled=True)
 
 
 def _check_keys(table: TableDescriptionTypeDef) -> None:
