@@ -1,8 +1,8 @@
-"""Refuses KMS keys that the guard's role could not be granted."""
+"""KMS keys as IAM grants them: which forms it can grant, and how a table's key is kept to DynamoDB."""
 
 import re
 
-from aws_cdk import Token
+from aws_cdk import ArnFormat, Stack, Token
 from aws_cdk import aws_kms as kms
 from constructs import Construct
 
@@ -31,3 +31,10 @@ def import_table_key(scope: Construct, id: str, arn: str) -> kms.IKey:
             f"give the ARN that this prints: aws kms describe-key --key-id {arn} --query KeyMetadata.Arn"
         )
     return kms.Key.from_key_arn(scope, id, arn)
+
+
+def via_dynamodb(stack: Stack, key_arn: str) -> dict[str, dict[str, str]]:
+    """The condition for a table's key. A replica's key is in that replica's Region, and a pattern may cover several."""
+    region = stack.split_arn(key_arn, ArnFormat.SLASH_RESOURCE_NAME).region or ""
+    operator = "StringLike" if "*" in region or "?" in region else "StringEquals"
+    return {operator: {"kms:ViaService": f"dynamodb.{region}.amazonaws.com"}}

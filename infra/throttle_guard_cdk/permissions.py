@@ -10,6 +10,7 @@ from aws_cdk import aws_kms as kms
 from throttle_guard.core import names, remedies
 from throttle_guard.core.config import Config, Profile
 from throttle_guard.core.settings import Api
+from throttle_guard_cdk.keys import via_dynamodb
 from throttle_guard_cdk.nag import acknowledge_wildcard
 
 # Any value will do, so that a table whose tag has moved to `observe` or `off` can still be restored.
@@ -58,10 +59,9 @@ class Permissions:
             self._allow(["tag:GetResources"], ["*"], "These actions take no resource.")
 
     def allow_table_keys(self, keys: Sequence[kms.IKey]) -> None:
-        for key in keys:  # a replica's key is in that replica's Region
-            region = self._stack.split_arn(key.key_arn, ArnFormat.SLASH_RESOURCE_NAME).region
-            via_dynamodb = {"StringEquals": {"kms:ViaService": f"dynamodb.{region}.amazonaws.com"}}
-            self._allow(["kms:Decrypt"], [key.key_arn], conditions=via_dynamodb)
+        for key in keys:
+            why_wildcard = "The keys were given as a pattern, and can be used only through DynamoDB."
+            self._allow(["kms:Decrypt"], [key.key_arn], why_wildcard, via_dynamodb(self._stack, key.key_arn))
 
     def _allow_watching(self) -> None:
         """All that a read-only guard does outside its own stack, as a policy that can be reviewed alone."""

@@ -163,6 +163,7 @@ def _is_met(condition, context):
     tests = {
         "Null": lambda key, absent: (key not in context) == (absent == "true"),
         "StringEquals": lambda key, value: context.get(key) == value,
+        "StringLike": lambda key, pattern: fnmatchcase(context.get(key, ""), pattern),
         "ForAllValues:StringEquals": lambda key, values: all(each in values for each in context.get(key, [])),
         "ForAnyValue:StringEquals": lambda key, values: any(each in values for each in context.get(key, [])),
     }

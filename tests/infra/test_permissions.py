@@ -167,13 +167,16 @@ def test_the_last_message_is_sent_by_a_role_that_can_change_no_table(configured)
     }
 
 
-def test_keys_of_tables_can_be_used_only_through_dynamodb(new_app, synthesize):
-    key = f"arn:aws:kms:{REGION}:{ACCOUNT}:key/1234abcd-12ab-34cd-56ef-1234567890ab"
-    template = synthesize(ThrottleGuardStack(new_app(), "ThrottleGuard", config=Config(), table_key_arns=[key]))
+KEY = f"arn:aws:kms:{REGION}:{ACCOUNT}:key/1234abcd-12ab-34cd-56ef-1234567890ab"
+
+
+@pytest.mark.parametrize("given", [KEY, "arn:aws:kms:*:*:key/*"])
+def test_keys_of_tables_can_be_used_only_through_dynamodb(new_app, synthesize, given):
+    template = synthesize(ThrottleGuardStack(new_app(), "ThrottleGuard", config=Config(), table_key_arns=[given]))
     role = template.role_of("signal")
 
-    assert template.allows(role, "kms:Decrypt", key, {"kms:ViaService": f"dynamodb.{REGION}.amazonaws.com"})
-    assert not template.allows(role, "kms:Decrypt", key)
+    assert template.allows(role, "kms:Decrypt", KEY, {"kms:ViaService": f"dynamodb.{REGION}.amazonaws.com"})
+    assert not template.allows(role, "kms:Decrypt", KEY)
 
 
 @pytest.mark.parametrize(
