@@ -140,3 +140,9 @@ def test_the_removal_reaches_the_bus_with_what_was_waiting_and_resolves_what_was
 def test_anything_but_a_buss_arn_is_refused(wrong):
     with pytest.raises(InputError, match=r"notify\.event_bus: .* arn:aws:events:REGION:ACCOUNT:event-bus/NAME"):
         validate(Config, {"notify": {"event_bus": wrong}}, "guard.toml")
+
+
+@pytest.mark.parametrize("name", ["default", "throttle-guard"])
+def test_a_bus_that_a_guard_needs_for_itself_is_refused(name):
+    with pytest.raises(InputError, match=rf'notify\.event_bus: a guard needs the bus "{name}" for itself'):
+        validate(Config, {"notify": {"event_bus": BUS.replace("throttle-guard-hub", name)}}, "guard.toml")

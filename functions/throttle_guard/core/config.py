@@ -89,12 +89,22 @@ ProfileName = Annotated[Word, _matching(r"[a-z0-9_.-]{1,64}", "a profile name: l
 Label = Annotated[str, _matching(r"[A-Za-z0-9][A-Za-z0-9 _./-]{0,23}", "a label: up to 24 letters, digits and _ . / -")]
 REGION_PATTERN = r"[a-z]{2,4}(-[a-z]+)+-[0-9]+"
 Region = Annotated[Word, _matching(REGION_PATTERN, "the code of a Region, such as us-east-1")]
+
+
+def _refuse_reserved_bus(arn: str) -> str:
+    """A guard in the hub's account takes its alarms from `default`, and creates `throttle-guard` for its hooks."""
+    if (name := arn.rpartition("/")[2]) in ("default", "throttle-guard"):
+        raise ValueError(f'a guard needs the bus "{name}" for itself; create another, such as throttle-guard-hub')
+    return arn
+
+
 BusArn = Annotated[
     str,
     _matching(
         rf"arn:aws[a-z-]*:events:{REGION_PATTERN}:[0-9]{{12}}:event-bus/[A-Za-z0-9_.-]{{1,256}}",
         "the ARN of an event bus: arn:aws:events:REGION:ACCOUNT:event-bus/NAME",
     ),
+    AfterValidator(_refuse_reserved_bus),
 ]
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
