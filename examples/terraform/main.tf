@@ -51,6 +51,7 @@ resource "aws_cloudformation_stack" "guard" {
     CodeBucketPerRegion = "false"
     CodeKey             = aws_s3_object.zip.key
     LedgerRevision      = "0" # a new value brings back a ledger that was deleted
+    PermissionsBoundary = ""  # the name of a managed policy, if your roles must have one
   }
 }
 

@@ -11,6 +11,7 @@ from typing import Any, Self
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from aws_cdk import App, Aws, BootstraplessSynthesizer, CfnCondition, CfnParameter, Fn
+from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_s3 as s3
 
@@ -24,6 +25,8 @@ METADATA_KEY = "ThrottleGuardZip"  # in the template's Metadata: the name of the
 # As in cdk.json, so that the template is the one that `cdk deploy` would deploy.
 CONTEXT = {"@aws-cdk/aws-iam:minimizePolicies": True, "@aws-cdk/core:validateAgainstDefaultRules": True}
 AS_EXPORTED = "as-exported"
+BOUNDARY_PARAMETER = "PermissionsBoundary"
+POLICY_NAME = r"([\w+=,.@-]+/)*[\w+=,.@-]+"  # after its path, if it has one
 UNIX = 3  # ZipInfo.create_system, without which the files' modes are ignored
 
 
@@ -42,6 +45,9 @@ class Export:
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise InputError(f"{folder} holds no complete export; write one with `throttle-guard export`") from error
         return cls(folder / TEMPLATE_FILE, folder / zip_name)
+
+    def has_parameter(self, name: str) -> bool:
+        return name in json.loads(self.template.read_bytes())["Parameters"]
 
 
 def export(config: Config, folder: Path, table_key_arns: Sequence[str] = ()) -> Export:
@@ -70,6 +76,23 @@ class PlainStack(ThrottleGuardStack):
         # Some logical IDs derive from the stack's. With that of app.py, this template can update a `cdk deploy`.
         super().__init__(app, "ThrottleGuard", synthesizer=BootstraplessSynthesizer(), **options)
         self.add_metadata(METADATA_KEY, zip_name)
+        self._add_permissions_boundary()
+
+    def _add_permissions_boundary(self) -> None:
+        """By name, since its ARN differs in each account of a StackSet."""
+        name = CfnParameter(
+            self,
+            BOUNDARY_PARAMETER,
+            description="A managed policy in this account, to be the permissions boundary of every role. Optional.",
+            default="",
+            allowed_pattern=f"({POLICY_NAME})?",
+            constraint_description="must be the policy's name, after its path if it has one, and not its ARN",
+        ).value_as_string
+        arn = self.format_arn(service="iam", region="", resource="policy", resource_name=name)
+        arn_if_given = self._if_equal("HasNoBoundary", name, "", Aws.NO_VALUE, arn)
+        iam.PermissionsBoundary.of(self).apply(
+            iam.ManagedPolicy.from_managed_policy_arn(self, "Boundary", arn_if_given)
+        )
 
     def _uploaded_code(self) -> lambda_.Code:
         bucket = CfnParameter(

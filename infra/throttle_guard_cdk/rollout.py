@@ -11,13 +11,14 @@ from constructs import Construct
 from throttle_guard.core.config import REGION_PATTERN
 from throttle_guard.core.inputs import InputError
 from throttle_guard_cdk.code_bucket import CodeBucket
-from throttle_guard_cdk.export import Export
+from throttle_guard_cdk.export import BOUNDARY_PARAMETER, POLICY_NAME, Export
 
 ACCOUNT = r"\d{12}", "an account's ID of twelve digits"
 ORGANIZATION = r"o-[a-z0-9]{10,32}", "an organization's ID, such as o-a1b2c3d4e5"
 UNIT = r"ou-[a-z0-9]{4,32}-[a-z0-9]{8,32}|r-[a-z0-9]{4,32}", "the ID of an OU or a root, such as ou-ab12-c3d4e5f6"
 REGION = REGION_PATTERN, "the code of a Region, such as us-east-1"
 BUCKET_PREFIX = r"[a-z0-9][a-z0-9-]{1,46}", "2 to 47 small letters, digits and hyphens"
+BOUNDARY = POLICY_NAME, "the name of a policy, such as Boundary or path/Boundary; its ARN differs in each account"
 
 
 class ThrottleGuardRollout(Construct):
@@ -36,6 +37,7 @@ class ThrottleGuardRollout(Construct):
         excluded_accounts: Such as those with a guard of their own, where a second would fail.
         failure_tolerance_percentage: Of a Region's accounts. Past it, a change goes no further.
         max_concurrent_percentage: Of a Region's accounts, which are changed at the same time.
+        permissions_boundary: The name of a managed policy that every account has, for all the guard's roles.
     """
 
     def __init__(
@@ -53,6 +55,7 @@ class ThrottleGuardRollout(Construct):
         excluded_accounts: Sequence[str] = (),
         failure_tolerance_percentage: int = 0,
         max_concurrent_percentage: int = 25,
+        permissions_boundary: str | None = None,
     ) -> None:
         super().__init__(scope, id)
         _check("organization_id", [organization_id], *ORGANIZATION)
@@ -66,6 +69,13 @@ class ThrottleGuardRollout(Construct):
         if not 1 <= max_concurrent_percentage <= 100:
             raise InputError("max_concurrent_percentage: give a number from 1 to 100")
         files = Export.read(Path(export).absolute())  # the CDK's own process may have another working directory
+        # An account that joins later gets the set's own parameters, and none that is overridden for a Region.
+        parameters = {"CodeBucket": bucket_prefix, "CodeBucketPerRegion": "true"}
+        if permissions_boundary is not None:
+            _check("permissions_boundary", [permissions_boundary], *BOUNDARY)
+            if not files.has_parameter(BOUNDARY_PARAMETER):
+                raise InputError(f"permissions_boundary: {export} is from an earlier release; export it again")
+            parameters[BOUNDARY_PARAMETER] = permissions_boundary
 
         self.stack = Stack(self, "StackSet", stack_name=id, env=env)
         self.buckets = {}
@@ -87,10 +97,9 @@ class ThrottleGuardRollout(Construct):
             stack_set_name=id,
             description="throttle-guard: diagnoses and remedies DynamoDB throttling",
             template_url=assets.Asset(self.stack, "Template", path=str(files.template)).http_url,
-            # An account that joins later gets the set's own parameters, and none that is overridden for a Region.
             parameters=[
-                CfnStackSet.ParameterProperty(parameter_key="CodeBucket", parameter_value=bucket_prefix),
-                CfnStackSet.ParameterProperty(parameter_key="CodeBucketPerRegion", parameter_value="true"),
+                CfnStackSet.ParameterProperty(parameter_key=key, parameter_value=value)
+                for key, value in parameters.items()
             ],
             capabilities=["CAPABILITY_IAM"],
             permission_model="SERVICE_MANAGED",

@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 from tests.infra.assembly import ROOT, cdk, cfn_lint, run
 from tests.infra.conftest import CONFIG
-from tests.infra.template import Template
+from tests.infra.template import ACCOUNT, Template
 from throttle_guard.core.config import Config
 from throttle_guard_cdk.bundle import CONFIG_FILE, Bundle, BundlingError
 from throttle_guard_cdk.export import Export
@@ -49,7 +49,7 @@ def document_of(exported):
 
 def without_parameters(document):
     """The resources, less the properties that an export takes from its parameters."""
-    masked = dict.fromkeys(["Code", "Revision"])
+    masked = dict.fromkeys(["Code", "Revision", "PermissionsBoundary"])
     return {
         id: (each["Type"], {*each.get("DependsOn", ())}, each.get("Properties", {}) | masked)
         for id, each in document["Resources"].items()
@@ -85,6 +85,13 @@ def test_a_parameter_has_an_update_check_the_ledger(exported):
     template = Template(document_of(exported), parameters={"CodeBucket": "code", "LedgerRevision": "again"})
 
     assert template.find("Custom::ThrottleGuardLedger", Revision="again")
+
+
+@pytest.mark.parametrize(("name", "arn"), [("", None), ("org/Edge", f"arn:aws:iam::{ACCOUNT}:policy/org/Edge")])
+def test_a_parameter_gives_every_role_a_permissions_boundary(exported, name, arn):
+    template = Template(document_of(exported), parameters={"CodeBucket": "code", "PermissionsBoundary": name})
+
+    assert {role["PermissionsBoundary"] for role in template.of_type("IAM::Role").values()} == {arn}
 
 
 def test_an_update_that_keeps_the_previous_parameters_gets_the_new_zip(exported):

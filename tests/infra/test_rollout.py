@@ -1,5 +1,6 @@
 """The StackSet and its buckets. No emulator runs a StackSet of the guard, so these tests read the templates."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -109,6 +110,16 @@ def test_by_default_a_failure_stops_the_rollout_and_guards_follow_the_accounts_i
     assert preferences["RegionOrder"] == REGIONS
 
 
+def test_a_permissions_boundary_goes_to_every_account_by_name(roll_out, exported, tmp_path):
+    parameters = stack_set(stacks(roll_out(permissions_boundary="Edge"))[0])["Parameters"]
+    assert {"ParameterKey": "PermissionsBoundary", "ParameterValue": "Edge"} in parameters
+
+    (tmp_path / exported.zip.name).touch()
+    (tmp_path / exported.template.name).write_text(json.dumps(document_of(exported) | {"Parameters": {}}))
+    with pytest.raises(InputError, match="is from an earlier release; export it again"):
+        roll_out(permissions_boundary="Edge", export=tmp_path)
+
+
 def test_accounts_can_be_left_out(roll_out):
     (group,) = stack_set(stacks(roll_out(excluded_accounts=["222222222222"]))[0])["StackInstancesGroup"]
 
@@ -132,6 +143,7 @@ def test_accounts_can_be_left_out(roll_out):
         ({"excluded_accounts": ["22"]}, "twelve digits"),
         ({"failure_tolerance_percentage": 101}, "from 0 to 100"),
         ({"max_concurrent_percentage": 0}, "from 1 to 100"),
+        ({"permissions_boundary": "arn:aws:iam::111111111111:policy/Edge"}, "is not the name of a policy"),
     ],
 )
 def test_a_bad_argument_is_refused_with_the_fix(roll_out, arguments, fix):
