@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from aws_cdk import CfnStackSet, Environment, Stack, Token
+from aws_cdk import CfnOutput, CfnStackSet, Environment, Stack, Token
 from aws_cdk import aws_s3_assets as assets
 from constructs import Construct
 
@@ -35,7 +35,10 @@ class ThrottleGuardRollout(Construct):
         env: The Region of the set, and the account of the set and the buckets.
         delegated_admin: Whether that account is a delegated administrator, and not the management account.
         excluded_accounts: Such as those with a guard of their own, where a second would fail.
-        failure_tolerance_percentage: Of a Region's accounts. Past it, a change goes no further.
+        pilot_accounts: Only these accounts of the units get a guard. Widening or dropping the list leaves theirs
+            running, whereas replacing a small unit with its parent would take them down first.
+        failure_tolerance_percentage: Of a Region's accounts. Past it, the change is rolled back in every account, and
+            a first rollout deletes every guard. By default an account that fails rolls back alone.
         max_concurrent_percentage: Of a Region's accounts, which are changed at the same time.
         permissions_boundary: The name of a managed policy that every account has, for all the guard's roles.
     """
@@ -53,7 +56,8 @@ class ThrottleGuardRollout(Construct):
         env: Environment,
         delegated_admin: bool = False,
         excluded_accounts: Sequence[str] = (),
-        failure_tolerance_percentage: int = 0,
+        pilot_accounts: Sequence[str] | None = None,
+        failure_tolerance_percentage: int = 100,
         max_concurrent_percentage: int = 25,
         permissions_boundary: str | None = None,
     ) -> None:
@@ -62,8 +66,7 @@ class ThrottleGuardRollout(Construct):
         _check("organizational_unit_ids", organizational_unit_ids, *UNIT)
         _check("regions", regions, *REGION)
         _check("bucket_prefix", [bucket_prefix], *BUCKET_PREFIX)
-        if excluded_accounts:
-            _check("excluded_accounts", excluded_accounts, *ACCOUNT)
+        targets = _targets(organizational_unit_ids, excluded_accounts, pilot_accounts)
         if not 0 <= failure_tolerance_percentage <= 100:
             raise InputError("failure_tolerance_percentage: give a number from 0 to 100")
         if not 1 <= max_concurrent_percentage <= 100:
@@ -86,11 +89,6 @@ class ThrottleGuardRollout(Construct):
             self.buckets[region] = code.bucket
             self.stack.add_stack_dependency(stack)
 
-        targets = CfnStackSet.DeploymentTargetsProperty(
-            organizational_unit_ids=organizational_unit_ids,
-            accounts=excluded_accounts or None,
-            account_filter_type="DIFFERENCE" if excluded_accounts else None,
-        )
         self.stack_set = CfnStackSet(
             self.stack,
             "Guards",
@@ -105,8 +103,7 @@ class ThrottleGuardRollout(Construct):
             permission_model="SERVICE_MANAGED",
             call_as="DELEGATED_ADMIN" if delegated_admin else "SELF",
             stack_instances_group=[CfnStackSet.StackInstancesProperty(deployment_targets=targets, regions=regions)],
-            # A guard that stayed in an account that has left would go on changing tables, with nobody to update it.
-            auto_deployment=CfnStackSet.AutoDeploymentProperty(enabled=True, retain_stacks_on_account_removal=False),
+            auto_deployment=_auto_deployment(is_pilot=pilot_accounts is not None),
             managed_execution={"Active": True},  # a deploy waits for an automatic one, and does not fail on it
             operation_preferences=CfnStackSet.OperationPreferencesProperty(
                 region_concurrency_type="SEQUENTIAL",
@@ -116,6 +113,39 @@ class ThrottleGuardRollout(Construct):
                 concurrency_mode="SOFT_FAILURE_TOLERANCE",  # or a tolerance of 0 would mean one account at a time
             ),
         )
+        # A deploy succeeds although accounts within the tolerance have failed.
+        CfnOutput(
+            self.stack,
+            "ListFailures",
+            description="Run this after each deploy. It lists the accounts that failed, and why.",
+            value=f"aws cloudformation list-stack-instances --stack-set-name {id} --region {self.stack.region} "
+            f"--call-as {self.stack_set.call_as} "
+            "--query \"Summaries[?Status!='CURRENT'].[Account,Region,StatusReason]\"",
+        )
+
+
+def _targets(
+    units: Sequence[str], excluded: Sequence[str], pilot: Sequence[str] | None
+) -> CfnStackSet.DeploymentTargetsProperty:
+    if excluded:
+        _check("excluded_accounts", excluded, *ACCOUNT)
+    if pilot is None:
+        accounts, filter_type = (excluded, "DIFFERENCE") if excluded else (None, None)
+    else:
+        _check("pilot_accounts", pilot, *ACCOUNT)  # an empty list must not mean every account
+        if both := sorted({*pilot} & {*excluded}):
+            raise InputError(f"pilot_accounts: {both[0]} is in excluded_accounts too; keep it in one of them")
+        accounts, filter_type = pilot, "INTERSECTION"
+    return CfnStackSet.DeploymentTargetsProperty(
+        organizational_unit_ids=units, accounts=accounts, account_filter_type=filter_type
+    )
+
+
+def _auto_deployment(is_pilot: bool) -> CfnStackSet.AutoDeploymentProperty:
+    if is_pilot:  # automatic deployment may ignore the list of accounts, and so reach one that joins a unit
+        return CfnStackSet.AutoDeploymentProperty(enabled=False)
+    # A guard that stayed in an account that has left would go on changing tables, with nobody to update it.
+    return CfnStackSet.AutoDeploymentProperty(enabled=True, retain_stacks_on_account_removal=False)
 
 
 def _check(argument: str, values: Sequence[str], pattern: str, expected: str) -> None:

@@ -1,8 +1,10 @@
 """The StackSet and its buckets. No emulator runs a StackSet of the guard, so these tests read the templates."""
 
 import json
+import shlex
 from pathlib import Path
 
+import jmespath
 import pytest
 from aws_cdk import Environment
 from cdk_nag import AwsSolutionsChecks
@@ -100,14 +102,36 @@ def test_the_organization_can_only_read_a_bucket_and_only_the_upload_can_write(a
     ]
 
 
-def test_by_default_a_failure_stops_the_rollout_and_guards_follow_the_accounts_in_the_unit(app):
+def test_by_default_a_failed_account_rolls_back_no_other_and_guards_follow_the_accounts_in_the_unit(app):
     properties = stack_set(stacks(app)[0])
     preferences = properties["OperationPreferences"]
 
     assert (properties["PermissionModel"], properties["CallAs"]) == ("SERVICE_MANAGED", "SELF")
     assert properties["AutoDeployment"] == {"Enabled": True, "RetainStacksOnAccountRemoval": False}
-    assert (preferences["FailureTolerancePercentage"], preferences["RegionConcurrencyType"]) == (0, "SEQUENTIAL")
+    assert (preferences["FailureTolerancePercentage"], preferences["RegionConcurrencyType"]) == (100, "SEQUENTIAL")
     assert preferences["RegionOrder"] == REGIONS
+
+
+def test_an_output_lists_the_accounts_that_failed(app):
+    *command, query = shlex.split(Template(stacks(app)[0].template).outputs["ListFailures"])
+    instances = [
+        {"Account": "1", "Region": "eu-west-1", "Status": "CURRENT"},
+        {"Account": "2", "Region": "eu-west-1", "Status": "OUTDATED", "StatusReason": "already exists"},
+    ]
+
+    assert command[2:] == shlex.split(
+        "list-stack-instances --stack-set-name Production --region us-east-1 --call-as SELF --query"
+    )
+    assert jmespath.search(query, {"Summaries": instances}) == [["2", "eu-west-1", "already exists"]]
+
+
+def test_a_pilot_names_the_whole_unit_so_that_widening_it_deletes_nothing(roll_out, app):
+    stack = stacks(roll_out(pilot_accounts=["222222222222"], excluded_accounts=["333333333333"]))[0]
+    (group,), (whole,) = (stack_set(each)["StackInstancesGroup"] for each in (stack, stacks(app)[0]))
+
+    only = {"Accounts": ["222222222222"], "AccountFilterType": "INTERSECTION"}
+    assert group["DeploymentTargets"] == whole["DeploymentTargets"] | only
+    assert stack_set(stack)["AutoDeployment"] == {"Enabled": False}
 
 
 def test_a_permissions_boundary_goes_to_every_account_by_name(roll_out, exported, tmp_path):
@@ -141,6 +165,8 @@ def test_accounts_can_be_left_out(roll_out):
         ({"regions": REGIONS * 2}, "none twice"),
         ({"bucket_prefix": "Code"}, "small letters"),
         ({"excluded_accounts": ["22"]}, "twelve digits"),
+        ({"pilot_accounts": []}, "pilot_accounts: give a list of at least one"),
+        ({"pilot_accounts": ["2" * 12], "excluded_accounts": ["2" * 12]}, "is in excluded_accounts too"),
         ({"failure_tolerance_percentage": 101}, "from 0 to 100"),
         ({"max_concurrent_percentage": 0}, "from 1 to 100"),
         ({"permissions_boundary": "arn:aws:iam::111111111111:policy/Edge"}, "is not the name of a policy"),
