@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, cast
 
 from aws_cdk import AspectPriority, Aspects, Stack, Token
 from aws_cdk import aws_dynamodb as dynamodb
@@ -24,9 +25,11 @@ from throttle_guard_cdk.delivery import DeliveryPolicy
 from throttle_guard_cdk.functions import Workers
 from throttle_guard_cdk.global_tables import GlobalTableWarning
 from throttle_guard_cdk.health import Health
-from throttle_guard_cdk.keys import refuse_alias
+from throttle_guard_cdk.keys import refuse_alias, via_dynamodb
 from throttle_guard_cdk.ledger import Ledger
-from throttle_guard_cdk.permissions import Permissions
+from throttle_guard_cdk.nag import acknowledge_wildcard
+from throttle_guard_cdk.people import PeoplePolicies
+from throttle_guard_cdk.permissions import Permissions, allow_unlisted_action
 from throttle_guard_cdk.policy_quota import ManagedPolicyQuota, allow_for_long_names
 from throttle_guard_cdk.signals import Signals
 from throttle_guard_cdk.topics import Topics
@@ -81,6 +84,14 @@ class ThrottleGuard(Construct):
         self.workers = Workers(self, "Workers", code, self.topics, self.config.functions)
         self._permissions = Permissions(self.workers.role, self.config)
         self._permissions.allow_table_keys(table_keys)
+        stack = Stack.of(self)
+        self.people_policies = PeoplePolicies(
+            topic_arns=[*self.topics.arns.values()],
+            table_keys={each.key_arn: via_dynamodb(stack, each.key_arn) for each in table_keys},
+            partition=stack.partition,
+            account=stack.account,
+            region=stack.region,
+        )
         self.node.add_validation(ManagedPolicyQuota(self.workers.role))
         cloudwatch = self.config.cloudwatch
         signals = Signals(self, "Signals", self.workers, self.bus, cloudwatch)
@@ -126,6 +137,24 @@ class ThrottleGuard(Construct):
         # By name, so that the application's stack does not come to depend on the guard's, which may depend on it.
         bus_arn = Stack.of(self).format_arn(service="events", resource="event-bus", resource_name=client.BUS_NAME)
         return iam.Grant.add_to_principal(grantee=grantee, actions=["events:PutEvents"], resource_arns=[bus_arn])
+
+    def grant_read(self, role: iam.IRole) -> None:
+        """Let a person run the commands that change nothing, such as `status`, `diagnose` and `report`."""
+        self._attach("ReadOnlyPolicy", self.people_policies.read_only(), role)
+
+    def grant_on_call(self, role: iam.IRole) -> None:
+        """Let a person also overrule the guard. That includes `UpdateTable` on every table of the Region."""
+        self._attach("OnCallPolicy", self.people_policies.on_call(), role)
+
+    def _attach(self, id: str, document: dict[str, Any], role: iam.IRole) -> None:
+        """The policy names the role, so that the role's stack does not come to depend on the guard's."""
+        policy = cast(iam.ManagedPolicy | None, self.node.try_find_child(id))
+        if policy is None:
+            policy = iam.ManagedPolicy(self, id, document=iam.PolicyDocument.from_json(document))
+            allow_unlisted_action(policy)
+            for arn in {arn for statement in document["Statement"] for arn in statement["Resource"] if "*" in arn}:
+                acknowledge_wildcard(policy, arn, "The commands work on any table, and some actions take no resource.")
+        policy.attach_to_role(role)
 
     def _refuse_a_second_guard(self) -> None:
         stack = Stack.of(self)

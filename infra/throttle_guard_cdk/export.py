@@ -18,6 +18,7 @@ from aws_cdk import aws_s3 as s3
 from throttle_guard.core.config import Config
 from throttle_guard.core.inputs import InputError
 from throttle_guard_cdk.bundle import Bundle, find_compiler
+from throttle_guard_cdk.people import PeoplePolicies
 from throttle_guard_cdk.stack import ThrottleGuardStack, synthesize
 
 TEMPLATE_FILE = "template.json"
@@ -27,12 +28,13 @@ CONTEXT = {"@aws-cdk/aws-iam:minimizePolicies": True, "@aws-cdk/core:validateAga
 AS_EXPORTED = "as-exported"
 BOUNDARY_PARAMETER = "PermissionsBoundary"
 POLICY_NAME = r"([\w+=,.@-]+/)*[\w+=,.@-]+"  # after its path, if it has one
+ANY_GUARDS_TOPIC = "arn:*:sns:*:*:*GuardTopics*"  # CloudFormation puts the logical ID into a topic's name
 UNIX = 3  # ZipInfo.create_system, without which the files' modes are ignored
 
 
 @dataclass(frozen=True)
 class Export:
-    """The two files. The zip holds the configuration that the template's permissions follow, so they go together."""
+    """The zip holds the configuration that the template's permissions follow, so they go together."""
 
     template: Path
     zip: Path
@@ -46,12 +48,20 @@ class Export:
             raise InputError(f"{folder} holds no complete export; write one with `throttle-guard export`") from error
         return cls(folder / TEMPLATE_FILE, folder / zip_name)
 
+    @property
+    def read_only_policy(self) -> Path:
+        return self.template.with_name("read-only-policy.json")
+
+    @property
+    def on_call_policy(self) -> Path:
+        return self.template.with_name("on-call-policy.json")
+
     def has_parameter(self, name: str) -> bool:
         return name in json.loads(self.template.read_bytes())["Parameters"]
 
 
 def export(config: Config, folder: Path, table_key_arns: Sequence[str] = ()) -> Export:
-    """Write both files to `folder`. It replaces an earlier template, and leaves every other file as it is."""
+    """Write the files to `folder`. It replaces an earlier template and its policies, and leaves all else as it is."""
     code = _zipped(Bundle(config, find_compiler()))
     # CloudFormation notices new code only under a new key.
     zip_name = f"throttle-guard-{hashlib.sha256(code).hexdigest()[:32]}.zip"
@@ -65,6 +75,10 @@ def export(config: Config, folder: Path, table_key_arns: Sequence[str] = ()) -> 
     written.zip.write_bytes(code)  # first, so that no template names a zip that is missing
     # Without white space, most templates are within the 51,200 bytes that CloudFormation takes in a request.
     written.template.write_text(json.dumps(template, separators=(",", ":")), encoding="utf-8")
+    # Files, not resources: a permission set can hold one for every account, and an attached policy can block a delete.
+    policies = PeoplePolicies([ANY_GUARDS_TOPIC], stack.guard.people_policies.table_keys)
+    written.read_only_policy.write_text(json.dumps(policies.read_only(), indent=2), encoding="utf-8")
+    written.on_call_policy.write_text(json.dumps(policies.on_call(), indent=2), encoding="utf-8")
     return written
 
 

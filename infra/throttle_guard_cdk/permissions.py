@@ -19,6 +19,11 @@ TAGGED = {"Null": {f"aws:ResourceTag/{names.TAG_KEY}": "false"}}
 Conditions = dict[str, Any] | None
 
 
+def allow_unlisted_action(policy: iam.ManagedPolicy) -> None:
+    """DescribeAlarmContributors is in CloudWatch's API, but not in cfn-lint's list of actions."""
+    cast(CfnResource, policy.node.default_child).add_metadata("cfn-lint", {"config": {"ignore_checks": ["W3037"]}})
+
+
 class Permissions:
     def __init__(self, role: iam.Role, config: Config) -> None:
         self._role = role
@@ -96,8 +101,7 @@ class Permissions:
         for arn in (tables, legacy):
             acknowledge_wildcard(policy, arn, "Every table is watched, and these actions read no items.")
         acknowledge_wildcard(policy, "*", "These read-only actions take no resource.")
-        # DescribeAlarmContributors is in CloudWatch's API, but not in cfn-lint's list of actions.
-        cast(CfnResource, policy.node.default_child).add_metadata("cfn-lint", {"config": {"ignore_checks": ["W3037"]}})
+        allow_unlisted_action(policy)
 
     def _allow_ledger(self) -> None:
         ledger = self._arn("dynamodb", f"table/{names.LEDGER_NAME}")

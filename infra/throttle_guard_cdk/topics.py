@@ -37,9 +37,9 @@ class Topics(Construct):
         self.health = self._build_topic("Health")
 
         formats = {"text": self.text, "chat": self.chat, "json": self.json, names.PAGER: self.pager}
-        self._arns = {names.TOPIC_VARIABLES[name]: topic.topic_arn for name, topic in formats.items() if topic}
+        self.arns = {names.TOPIC_VARIABLES[name]: topic.topic_arn for name, topic in formats.items() if topic}
         self._event_bus = notify.event_bus
-        self.environment = self._arns | ({names.EVENT_BUS_VARIABLE: notify.event_bus} if notify.event_bus else {})
+        self.environment = self.arns | ({names.EVENT_BUS_VARIABLE: notify.event_bus} if notify.event_bus else {})
         # Amazon Q Developer can show an alarm; readers of the JSON topic expect the guard's own form only.
         self.for_alarms = [topic for topic in (self.text, self.chat, self.pager, self.health) if topic]
         # Those that this construct made. A policy put on someone else's topic would replace the one that it has.
@@ -51,7 +51,7 @@ class Topics(Construct):
 
     def grant_publish(self, role: iam.Role) -> None:
         via_sns = {"StringEquals": {"kms:ViaService": f"sns.{Stack.of(self).region}.amazonaws.com"}}
-        role.add_to_policy(iam.PolicyStatement(actions=["sns:Publish"], resources=[*self._arns.values()]))
+        role.add_to_policy(iam.PolicyStatement(actions=["sns:Publish"], resources=[*self.arns.values()]))
         role.add_to_policy(iam.PolicyStatement(actions=KEY_ACTIONS, resources=[self.key.key_arn], conditions=via_sns))
         if self._event_bus:
             role.add_to_policy(iam.PolicyStatement(actions=["events:PutEvents"], resources=[self._event_bus]))

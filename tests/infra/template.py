@@ -44,7 +44,7 @@ class Template:
 
     def statements(self, role):
         """Every statement that applies to a role, with its actions and resources as lists."""
-        attached = self.properties(role).get("ManagedPolicyArns", [])
+        attached = self.of_type("IAM::Role").get(role, {}).get("ManagedPolicyArns", [])
         policies = [self.properties(self.id_of(arn)) for arn in attached]
         policies += [each for each in self.of_type("Policy").values() if role in each.get("Roles", [])]
         return [
@@ -58,14 +58,7 @@ class Template:
 
     def allows(self, role, action, arn, context=None):
         """`context` holds the request's condition keys, such as aws:ResourceTag/name."""
-        effects = {
-            statement["Effect"]
-            for statement in self.statements(role)
-            if action in statement["Action"]
-            and any(fnmatchcase(arn, pattern) for pattern in statement["Resource"])
-            and _is_met(statement.get("Condition", {}), context or {})
-        }
-        return effects == {"Allow"}
+        return allowed_by(self.statements(role), action, arn, context)
 
     def needs(self, id):
         """Everything that CloudFormation creates before this resource, and deletes after it."""
@@ -144,6 +137,17 @@ class Template:
             return self.arn(name)
         properties = resource.get("Properties", {})
         return self._resolve(properties.get("Name") or properties.get("DashboardName") or name)
+
+
+def allowed_by(statements, action, arn, context=None):
+    effects = {
+        statement["Effect"]
+        for statement in statements
+        if action in statement["Action"]
+        and any(fnmatchcase(arn, pattern) for pattern in statement["Resource"])
+        and _is_met(statement.get("Condition", {}), context or {})
+    }
+    return effects == {"Allow"}
 
 
 def as_list(value):

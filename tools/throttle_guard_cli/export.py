@@ -1,4 +1,4 @@
-"""`export`: the guard as two files, and how to deploy them."""
+"""`export`: the guard as a template and a zip, and how to deploy them."""
 
 import os
 import shlex
@@ -42,8 +42,17 @@ def run(folder: Path, config_file: Path | None, table_key_arns: Sequence[str], *
         f"  aws s3 cp {code} s3://BUCKET/",
         f"  aws cloudformation deploy --stack-name ThrottleGuard --template-file {template} --s3-bucket BUCKET \\",
         "    --capabilities CAPABILITY_IAM --parameter-overrides CodeBucket=BUCKET",
+        "",
+        f"For people's roles, it also wrote {written.on_call_policy.name} and {written.read_only_policy.name}.",
     ]
-    return Answer({"template": str(written.template), "zip": str(written.zip), "key": written.zip.name}, lines)
+    document = {
+        "template": str(written.template),
+        "zip": str(written.zip),
+        "key": written.zip.name,
+        "on_call_policy": str(written.on_call_policy),
+        "read_only_policy": str(written.read_only_policy),
+    }
+    return Answer(document, lines)
 
 
 def _check_folder(folder: Path, overwrite: bool) -> None:
@@ -55,7 +64,8 @@ def _check_folder(folder: Path, overwrite: bool) -> None:
         raise InputError(f"{folder}: {error.strerror}. Name a new or empty folder.") from error
     if has_files and not overwrite:
         raise InputError(
-            f"{folder} is not empty. Name another folder, or pass --overwrite, which replaces only its template.json."
+            f"{folder} is not empty. Name another folder, or pass --overwrite, "
+            "which replaces only its template.json and the two policies."
         )
 
 

@@ -19,7 +19,7 @@ def export(
         typer.Option("--table-key-arn", metavar="ARN", help="A watched table's customer managed key. May be repeated."),
     ] = None,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Use a folder that has files. Only its template.json is replaced.")
+        bool, typer.Option("--overwrite", help="Use a folder that has files, and replace those of an export.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
