@@ -45,7 +45,7 @@ def test_an_event_is_the_json_message_with_the_emails_subject_and_text():
     assert len(bus.events) > 1
     assert {event["source"] for event in bus.events} == {"throttle-guard"}
     assert bus.details("Message") == [
-        document | {"subject": sent.subject, "text": sent.body}
+        document | {"subject": sent.subject, "text": sent.body, "attributes": sent.attributes}
         for document, sent in zip(documents(), text_topic, strict=True)
     ]
 

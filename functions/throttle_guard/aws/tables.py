@@ -86,9 +86,9 @@ def _seconds(moment: datetime | None) -> float:
 
 
 @translated()
-def tag(aws: Clients, table: Table) -> str | None:
+def tags(aws: Clients, table: Table) -> dict[str, str]:
     pages = aws.dynamodb.get_paginator("list_tags_of_resource").paginate(ResourceArn=table.arn)
-    return next((tag["Value"] for page in pages for tag in page.get("Tags", ()) if tag["Key"] == TAG_KEY), None)
+    return {tag["Key"]: tag["Value"] for page in pages for tag in page.get("Tags", ())}
 
 
 @translated()

@@ -66,7 +66,7 @@ def _is_global_and_may_be_raised(context: Context, name: str) -> bool:
     table = tables.describe(context.aws, name, tables.DEFAULT_QUOTAS)
     if not table.is_global or table.replication != Replication.EVENTUAL:
         return False
-    profile, _ = observe.read_profile(context, table)
+    profile, _ = observe.profile_of(context, table, observe.read_tags(context, table, last_read={}))
     return bool(profile.remedies & remedies.RAISES)
 
 

@@ -1,6 +1,6 @@
 """Reads from AWS what a decision about one table rests on, and no more. Each `with_...` returns a fuller snapshot."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -29,7 +29,7 @@ from throttle_guard.core.model.table import (
     Table,
 )
 from throttle_guard.core.model.usage import LOAD_CHANGE_SECONDS, ThrottleReason, Usage
-from throttle_guard.core.names import LEDGER_NAME
+from throttle_guard.core.names import LEDGER_NAME, TAG_KEY
 from throttle_guard.core.observe import peaks
 from throttle_guard.core.regions import global_tables
 from throttle_guard.core.views import TableViews
@@ -39,21 +39,37 @@ EXACT_TOTAL_SHARE = 0.4
 
 
 def read_settings(context: Context, state: TableState, account: AccountState) -> Snapshot:
-    """Start a snapshot with the table, its profile and its peers, which are cheap to read."""
+    """Start a snapshot with the table, its profile and its peers, which are cheap to read.
+
+    It also refreshes `state.tags`, since one call gives those and the profile's tag.
+    """
     reader = context.account_reader
     if not reader.known_quotas:  # DescribeLimits may be throttled, so start from the quotas that the timer saved
         reader.known_quotas = {direction: tables.Quota(*units) for direction, units in account.quotas.items()}
     table = read_table(context, state)
-    profile, tag_note = read_profile(context, table)
+    tags = read_tags(context, table, last_read=state.tags)
+    state.tags = {key: tags[key] for key in context.config.notify.tags if tags.get(key)}
+    profile, tag_note = profile_of(context, table, tags)
     snapshot = Snapshot(context.clock.now(), table, context.config, profile, account, tag_note=tag_note)
     return peers.read(context, snapshot)
 
 
-def read_profile(context: Context, table: Table) -> tuple[Profile, str | None]:
+def read_tags(context: Context, table: Table, last_read: Mapping[str, str]) -> Mapping[str, str]:
+    """If only messages need the tags, `last_read` stands in for those that cannot be read, so that no raise waits."""
+    decide_the_profile = not context.config.listed_profile(table.name)
+    if not table.exists or not (decide_the_profile or context.config.notify.tags):
+        return last_read
+    try:
+        return tables.tags(context.aws, table)
+    except AwsError:
+        if decide_the_profile:
+            raise
+        return last_read
+
+
+def profile_of(context: Context, table: Table, tags: Mapping[str, str]) -> tuple[Profile, str | None]:
     """With a note for the owner, if the table's tag could not be followed."""
-    config = context.config
-    tag = tables.tag(context.aws, table) if table.exists and not config.listed_profile(table.name) else None
-    return (OBSERVE, None) if table.name == LEDGER_NAME else config.profile_for(table.name, tag)
+    return (OBSERVE, None) if table.name == LEDGER_NAME else context.config.profile_for(table.name, tags.get(TAG_KEY))
 
 
 def read_table(context: Context, state: TableState, earlier: Table | None = None) -> Table:

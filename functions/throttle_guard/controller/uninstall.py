@@ -111,7 +111,8 @@ def _read(context: Context, deadline: float) -> _Unfinished:
             if state and state.outstanding:
                 unfinished.changed.append(state)
             if state and state.outbox:
-                unfinished.entries.append(DigestEntry(table=state.table, notices=state.outbox, profile=state.profile))
+                unsent = DigestEntry(table=state.table, notices=state.outbox, profile=state.profile, tags=state.tags)
+                unfinished.entries.append(unsent)
             if state:
                 unfinished.alerts += [(state.table, alert) for alert in state.alerts]
         sns_messages, entries = retry(context.ledger.mail)

@@ -27,7 +27,7 @@ from throttle_guard.core.inputs import (
     fold_keys,
     suggest,
 )
-from throttle_guard.core.names import TAG_KEY
+from throttle_guard.core.names import MESSAGE_ATTRIBUTES, TAG_KEY, attribute_for
 
 
 class RemedyName(StrEnum):
@@ -87,6 +87,7 @@ Glob = Annotated[str, _matching(r"[A-Za-z0-9_.*?-]{1,255}", "a table name, or a 
 Email = Annotated[str, _matching(r"[^@\s,;]+@[^@\s,;]+\.[^@\s,;]+", "one e-mail address")]
 ProfileName = Annotated[Word, _matching(r"[a-z0-9_.-]{1,64}", "a profile name: letters, digits and _ . -")]
 Label = Annotated[str, _matching(r"[A-Za-z0-9][A-Za-z0-9 _./-]{0,23}", "a label: up to 24 letters, digits and _ . / -")]
+TagKey = Annotated[str, _matching(r"[\w .:/=+@-]{1,128}", "the key of a tag, such as team")]
 REGION_PATTERN = r"[a-z]{2,4}(-[a-z]+)+-[0-9]+"
 Region = Annotated[Word, _matching(REGION_PATTERN, "the code of a Region, such as us-east-1")]
 
@@ -139,6 +140,18 @@ def _refuse_unquoted_dots(tables: object) -> object:
     return tables
 
 
+def _fit_message_attributes(tag_keys: tuple[str, ...]) -> tuple[str, ...]:
+    """With raw delivery to SQS, SNS drops a message that has more than ten attributes."""
+    if len(tag_keys) > (most := 10 - len(MESSAGE_ATTRIBUTES)):
+        raise ValueError(f"give at most {most}, since each becomes a message attribute")
+    taken = {*MESSAGE_ATTRIBUTES}
+    for key in tag_keys:
+        if attribute_for(key) in taken:
+            raise ValueError(f'a message already has the attribute "{attribute_for(key)}"; leave out "{key}"')
+        taken.add(attribute_for(key))
+    return tag_keys
+
+
 class ProfileSection(Section):
     extends: Word = OBSERVE.name
     remedies: tuple[Annotated[RemedyName, ANY_CASE], ...] | None = None
@@ -167,6 +180,8 @@ class Notify(Section):
     pager: bool = False  # a topic in the form of CloudWatch alarms, for PagerDuty and Jira Service Management
     event_bus: BusArn | None = None  # gets every message and alert, and the alarms on the guard
     label: Label | None = None  # names the account in subjects
+    # The keys of the tables' tags that messages and reports carry, such as a team's.
+    tags: Annotated[tuple[TagKey, ...], AfterValidator(_fit_message_attributes)] = ()
 
 
 class CloudWatch(Section):

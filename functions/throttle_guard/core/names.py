@@ -1,5 +1,7 @@
 """Names that the stack, the functions and the command line must agree on."""
 
+import re
+
 VERSION = "0.3.0"  # as in pyproject.toml; the functions' bundle has no package metadata
 
 TAG_KEY = "throttle-guard"
@@ -23,6 +25,15 @@ TOPIC_VARIABLES = {
     PAGER: "THROTTLE_GUARD_PAGER_TOPIC",
 }
 EVENT_BUS_VARIABLE = "THROTTLE_GUARD_EVENT_BUS"  # the ARN of the central bus
+
+# The message attributes that every guard sends. Each of `[notify] tags` adds one.
+MESSAGE_ATTRIBUTES = ("severity", "event", "table", "profile", "cause")
+
+
+def attribute_for(tag_key: str) -> str:
+    """A tag's key may have characters that SNS refuses in the name of an attribute."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", tag_key)
+
 
 # The guard's events on the central bus, by the format that each has among the mail.
 EVENT_SOURCE = "throttle-guard"

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import groupby
@@ -45,6 +45,17 @@ class Message:
     @property
     def profile(self) -> str | None:
         return (self.entries[-1].profile or None) if self.table else None
+
+    @property
+    def latest_entries(self) -> dict[str | None, DigestEntry]:
+        """By table. A digest may have several entries for one."""
+        return {entry.table: entry for entry in self.entries}
+
+    @property
+    def tags(self) -> dict[str, str]:
+        """Those that all its tables share, so that a digest about one team's tables still reaches that team."""
+        first, *others = [entry.tags for entry in self.latest_entries.values()]
+        return {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}
 
     @property
     def is_digest(self) -> bool:
@@ -113,16 +124,21 @@ def _severity_rank(notice: Notice) -> int:
 
 
 def for_sns(message: Message, topic_format: str) -> SnsMessage:
-    attributes = {"severity": message.severity, "event": message.event, "table": message.table}
-    attributes["profile"] = message.profile
+    body = _FORMATTERS[topic_format](message)
+    return SnsMessage(format=topic_format, subject=_subject(message), body=body, attributes=_attributes(message))
+
+
+def _attributes(message: Message) -> dict[str, str]:
+    own = {"severity": message.severity, "event": message.event, "table": message.table, "profile": message.profile}
     if not message.is_digest:
-        attributes["cause"] = next((notice.cause for notice in (message.lead, *message.notices) if notice.cause), None)
-    return SnsMessage(
-        format=topic_format,
-        subject=_subject(message),
-        body=_FORMATTERS[topic_format](message),
-        attributes={name: value for name, value in attributes.items() if value},
-    )
+        own["cause"] = next((notice.cause for notice in (message.lead, *message.notices) if notice.cause), None)
+    return attributes(own, message.tags)
+
+
+def attributes(own: Mapping[str, str | None], tags: Mapping[str, str]) -> dict[str, str]:
+    """The guard's own attributes and one for each tag. SNS refuses any that is empty."""
+    of_tags = {names.attribute_for(key): value for key, value in tags.items()}
+    return {name: value for name, value in {**own, **of_tags}.items() if value}
 
 
 def _subject(message: Message) -> str:
@@ -194,8 +210,9 @@ def _json(message: Message) -> str:
 
 
 def _bus(message: Message) -> str:
-    """With the e-mail's words too, so that the hub need not compose any."""
-    return json.dumps(_document(message) | {"subject": _subject(message), "text": _text(message)})
+    """With the e-mail's words and attributes too, so that the hub need not work any out."""
+    email = {"subject": _subject(message), "text": _text(message), "attributes": _attributes(message)}
+    return json.dumps(_document(message) | email)
 
 
 def _document(message: Message) -> dict[str, Any]:
@@ -209,13 +226,27 @@ def _document(message: Message) -> dict[str, Any]:
         "label": message.label,
         "table": message.table,
         "profile": message.profile,
+        "tags": message.tags,
         "severity": message.severity,
         "event": message.event,
         "thread": message.thread,
         "title": message.title,
+        "tables": [_table_json(entry) for entry in message.latest_entries.values() if entry.table],
         "notices": [notice_json(entry.table, notice) for entry in message.entries for notice in entry.notices],
         "summary": [{"label": label, "text": message.command(line)} for label, line in message.footer],
         "console": message.link,
+    }
+
+
+def _table_json(entry: DigestEntry) -> dict[str, Any]:
+    """The costs have the names that they have in `status`."""
+    exposure = entry.exposure
+    return {
+        "table": entry.table,
+        "tags": entry.tags,
+        "usd_per_hour": round(exposure.usd_per_hour, 4) if exposure else None,
+        "spent_usd": round(exposure.spent_usd, 4) if exposure else None,
+        "peak_spent_usd": round(exposure.peak.spent_usd, 4) if exposure and exposure.peak else None,
     }
 
 

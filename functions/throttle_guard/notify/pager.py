@@ -69,9 +69,8 @@ def _messages(context: Context, table: str | None, alert: Alert, state: str, des
         "Threshold": 0,
         "Dimensions": [{"name": "TableName", "value": table}] if table else [],
     }
-    attributes = {"table": table, "profile": alert.profile}
-    known = {name: value for name, value in attributes.items() if value}
-    return _for_each_destination(context, f"{state}: {title}", body, known)
+    attributes = formats.attributes({"table": table, "profile": alert.profile}, alert.tags)
+    return _for_each_destination(context, f"{state}: {title}", body, attributes)
 
 
 def _for_each_destination(
@@ -80,7 +79,9 @@ def _for_each_destination(
     subject = formats.subject(title)
     bodies = {names.PAGER: alarm}
     if context.event_bus:  # an event has no subject or attributes of its own
-        bodies[names.BUS_ALERT] = {"version": formats.JSON_VERSION, "subject": subject, **attributes, "alarm": alarm}
+        about = {name: value for name, value in attributes.items() if name in ("table", "profile")}
+        for_sns = {"subject": subject, "attributes": attributes, "alarm": alarm}
+        bodies[names.BUS_ALERT] = {"version": formats.JSON_VERSION, **about, **for_sns}
     return [
         SnsMessage(format=each, subject=subject, body=json.dumps(body), attributes=attributes)
         for each, body in bodies.items()

@@ -13,6 +13,7 @@ from throttle_guard.context import Context
 from throttle_guard.core import tuning
 from throttle_guard.core.conditions import alerts
 from throttle_guard.core.config import Profile
+from throttle_guard.core.cost.budget import Budgets
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState
 from throttle_guard.core.model.blockers import Budget
@@ -86,7 +87,9 @@ class Recorder:
         told.is_routine = event.is_routine(state, now)
         state.outbox.append(told)
         if told.severity == Severity.PAGE and self._context.config.notify.pager:
-            alerts.add_to_table(state, alerts.worded(event, told, profile.name))
+            alert = alerts.worded(event, told, profile.name)
+            alert.tags = dict(state.tags)
+            alerts.add_to_table(state, alert)
 
     def _severity(self, state: TableState, profile: Profile, event: Event, now: float) -> Severity:
         """A page becomes a warning by the profile, during a mute, or if another table has paged for the same reason."""
@@ -113,12 +116,17 @@ class Recorder:
             context.ledger.add_history(state.table, each)
         state.record.has_notices = True
         state.thread = next((each.incident for each in state.outbox if each.event == EventName.THROTTLED), state.thread)
+        scene = Scene(snapshot, state, context.region) if snapshot else None
         entry = DigestEntry(
-            table=state.table, notices=state.outbox, profile=state.profile or self._last_profile(state).name
+            table=state.table,
+            notices=state.outbox,
+            profile=state.profile or self._last_profile(state).name,
+            tags=state.tags,
+            exposure=Budgets(scene.snapshot, state, scene.views).exposure if scene else None,
         )
         _, has_own_message = context.ledger.update_account(lambda account: _claim_message(account, state.table, now))
         if has_own_message:
-            lines = footer(Scene(snapshot, state, context.region), plan) if snapshot and plan else []
+            lines = footer(scene, plan) if scene and plan else []
             thread = state.thread or state.table
             publisher.send(context, Message(now, context.account_id, context.region, [entry], lines, thread))
         else:

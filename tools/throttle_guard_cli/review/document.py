@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from throttle_guard.core.model.state import Figures, Notice
 from throttle_guard.notify.formats import notice_json
 from throttle_guard_cli.output import Json, change_json, iso, side_json
-from throttle_guard_cli.review.model import Fix, PastIncident, Review, by_cause, lengths, total
+from throttle_guard_cli.review.model import Fix, PastIncident, Review, by_cause, by_tag, lengths, total
 
 
 def document(review: Review) -> Json:
@@ -20,7 +20,7 @@ def document(review: Review) -> Json:
         "gaps": list(review.gaps),
         "totals": totals([review]),
         "tables": [
-            {"table": each.name}
+            {"table": each.name, "tags": dict(each.tags)}
             | _counts(list(each.incidents))
             | _figures(each.totals, has_figures)
             | {"changes": each.changes}
@@ -36,7 +36,13 @@ def document(review: Review) -> Json:
 def totals(reviews: Sequence[Review]) -> Json:
     counts = _counts([incident for review in reviews for incident in review.incidents])
     has_figures = any(review.figures_since for review in reviews)
-    return counts | _figures(total(review.totals for review in reviews), has_figures)
+    tags = [
+        {"key": key, "value": value}
+        | _counts([incident for table in tables for incident in table.incidents])
+        | _figures(total(table.totals for table in tables), has_figures)
+        for (key, value), tables in by_tag(reviews).items()
+    ]
+    return counts | _figures(total(review.totals for review in reviews), has_figures) | {"tags": tags}
 
 
 def _figures(figures: Figures, are_known: bool) -> Json:

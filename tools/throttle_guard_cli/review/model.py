@@ -49,6 +49,7 @@ class TableReview:
     surges: Sequence[tuple[Side, Surge]]
     notices: Sequence[Notice]
     hours: Mapping[int, Figures]  # by the hour's start
+    tags: Mapping[str, str | None]  # for each key of `[notify] tags`, the table's value as the guard last read it
 
     @cached_property
     def totals(self) -> Figures:
@@ -142,6 +143,17 @@ def by_cause(incidents: Iterable[PastIncident]) -> dict[Cause, list[PastIncident
     for incident in incidents:
         found[incident.cause].append(incident)
     return dict(sorted(found.items(), key=lambda pair: (-len(pair[1]), pair[0])))
+
+
+def by_tag(reviews: Iterable[Review]) -> dict[tuple[str, str | None], list[TableReview]]:
+    """The tables with each key and value, the dearest first within a key. None stands for those without that tag."""
+    found = defaultdict(list)
+    for review in reviews:
+        for table in review.tables:
+            for tag in table.tags.items():
+                found[tag].append(table)
+    order = sorted(found, key=lambda tag: (tag[0], -sum(table.totals.usd for table in found[tag]), tag[1] or ""))
+    return {tag: found[tag] for tag in order}
 
 
 def lengths(incidents: Iterable[PastIncident]) -> Lengths:

@@ -41,7 +41,8 @@ def read(connection: Connection, table: str | None, span: Span) -> Review:
 
     def review(name: str) -> TableReview:
         in_order = [record for _, record in sorted(records.get(name, {}).items())]
-        return _review_table(context, states.get(name) or TableState(table=name), in_order, span)
+        tags = _tags(context, name, states.get(name))
+        return _review_table(context, states.get(name) or TableState(table=name), in_order, span, tags)
 
     reviews = for_each(review, sorted({*records, *unlisted}), "Reading histories")
     reviews = [each for each in reviews if table or each.is_eventful]
@@ -50,6 +51,14 @@ def read(connection: Connection, table: str | None, span: Span) -> Review:
     gaps = [*_gaps(figures_since, span, table), *unpriced, *filter(None, [absence(connection, account)])]
     account_notices = [notice for notice in context.ledger.account_history(span.start) if span.has(notice.at)]
     return Review(connection.place, now, span, table, figures_since, reviews, account_notices, found, gaps)
+
+
+def _tags(context: Context, table: str, state: TableState | None) -> dict[str, str | None]:
+    """From the ledger, which also has those of a deleted table. `state` is None for one that is not on the agenda."""
+    if not (keys := context.config.notify.tags):
+        return {}
+    state = state or context.ledger.state(table)
+    return {key: state.tags.get(key) if state else None for key in keys}
 
 
 def _figures_since(account: AccountState, span: Span) -> float | None:
@@ -70,7 +79,9 @@ def _gaps(figures_since: float | None, span: Span, table: str | None) -> Iterato
         yield "A table that was deleted in that time is missing here. `throttle-guard report TABLE` still finds it."
 
 
-def _review_table(context: Context, state: TableState, records: Sequence[Record], span: Span) -> TableReview:
+def _review_table(
+    context: Context, state: TableState, records: Sequence[Record], span: Span, tags: dict[str, str | None]
+) -> TableReview:
     closed = {incident.id: incident for record in records for incident in record.incidents}
     known = {incident.id: incident for incident in state.incidents} | closed
     within = [each for each in known.values() if span.overlaps(each.opened_at, each.throttled_until)]
@@ -99,6 +110,7 @@ def _review_table(context: Context, state: TableState, records: Sequence[Record]
         [(side, surge) for side, surge in surges.values() if span.overlaps(surge.start, surge.end)],
         notices,
         {hour: total(parts) for hour, parts in hours.items() if span.has_hour(hour)},
+        tags,
     )
 
 

@@ -1,6 +1,6 @@
 """A report in words, for the terminal and the page alike."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from throttle_guard.core import text
@@ -11,7 +11,17 @@ from throttle_guard.core.model.table import SettingKind
 from throttle_guard.core.model.usage import MOST_ATTEMPTS
 from throttle_guard_cli.report.page import Chart, Grid, Page, Section, Timeline
 from throttle_guard_cli.review import timeline
-from throttle_guard_cli.review.model import Fix, PastIncident, Report, Review, TableReview, by_cause, lengths, total
+from throttle_guard_cli.review.model import (
+    Fix,
+    PastIncident,
+    Report,
+    Review,
+    TableReview,
+    by_cause,
+    by_tag,
+    lengths,
+    total,
+)
 from throttle_guard_cli.review.span import dated
 
 UNKNOWN = "unknown"
@@ -49,7 +59,7 @@ def sections(report: Report, charts: Sequence[Chart] = (), *, has_details: bool 
         where = f" in {text.count(len(reviews), 'place')}" if report.names_places else ""
         return [Section(title, text.sentences(f"The guard recorded nothing{where}.", *gaps), charts=charts)]
     grids = [_by_place(report)] if report.names_places else []
-    grids += [] if report.table else [_by_table(report), _by_cause(report)]
+    grids += [] if report.table else [*_by_tag(report), _by_table(report), _by_cause(report)]
     found = [
         Section(title, _summary(report), grids=[*grids, _incidents(report)], charts=charts, notes=gaps),
         _fixes(report),
@@ -122,6 +132,14 @@ def _by_place(report: Report) -> Grid:
     everything = _figures(report, reviews, [table for review in reviews for table in review.tables])
     rows.append({first: "Total"} | dict.fromkeys(others, "") | everything)
     return Grid("By account and Region", rows, FIGURES, is_whole=True)
+
+
+def _by_tag(report: Report) -> list[Grid]:
+    """A grid for each key of `[notify] tags`."""
+    rows = defaultdict(list)
+    for (key, value), tables in by_tag(report.reviews).items():
+        rows[key].append({"Value": value or "(no tag)", **_figures(report, report.reviews, tables)})
+    return [Grid(f"By the tag {key}", each, FIGURES) for key, each in rows.items()]
 
 
 def _by_table(report: Report) -> Grid:

@@ -41,6 +41,7 @@ class Alert(Stored):
     detail: str = ""
     commands: tuple[str, ...] = ()
     profile: str = ""  # as it was then, so that a filter policy passes the resolve if it passed the trigger
+    tags: dict[str, str] = Field(default_factory=dict)  # likewise
     dedupe_key: str | None = None
 
     is_triggered: bool = False  # SNS has taken the trigger

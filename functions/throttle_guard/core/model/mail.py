@@ -1,5 +1,8 @@
 """What waits in the ledger for the timer to send it."""
 
+from pydantic import Field
+
+from throttle_guard.core.model.account import Exposure
 from throttle_guard.core.model.state import Notice, Severity
 from throttle_guard.core.model.stored import Stored
 
@@ -19,6 +22,8 @@ class DigestEntry(Stored):
     table: str | None
     notices: list[Notice]
     profile: str = ""  # the table's
+    tags: dict[str, str] = Field(default_factory=dict)  # likewise
+    exposure: Exposure | None = None  # what it costs, unless the table could not be read
 
     @property
     def has_page(self) -> bool:

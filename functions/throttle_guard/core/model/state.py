@@ -230,6 +230,7 @@ class TableState(Stored):
     table: str
     table_id: str = ""  # a name can be reused
     profile: str = ""
+    tags: dict[str, str] = Field(default_factory=dict)  # those that `[notify] tags` names, as last read
     incidents: list[Incident] = Field(default_factory=list)
     overrides: list[Override] = Field(default_factory=list, alias="holds")
     histories: list[TrafficHistory] = Field(default_factory=list, alias="sides")
