@@ -6,6 +6,7 @@ Deploy with: npx cdk deploy --app ".venv/bin/python examples/hub.py"
 from pathlib import Path
 
 from aws_cdk import App, CfnOutput, Duration, Stack
+from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_cloudwatch_actions as actions
 from aws_cdk import aws_events as events
 from aws_cdk import aws_events_targets as targets
@@ -14,6 +15,9 @@ from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_sns as sns
 from aws_cdk import aws_sns_subscriptions as subscriptions
 from aws_cdk import aws_sqs as sqs
+from aws_cdk import custom_resources as custom
+
+from throttle_guard_cdk.delivery import DELIVERY_POLICY
 
 ORGANIZATION_ID = "o-a1b2c3d4e5"
 EMAIL = "oncall@example.com"
@@ -32,6 +36,29 @@ bus.add_to_resource_policy(
 
 email, pager = sns.Topic(stack, "Email"), sns.Topic(stack, "Pager")  # subscribe the pager's secret URL by hand
 email.add_subscription(subscriptions.EmailSubscription(EMAIL))
+
+# SNS would give up on a pager that is down for a minute, and CloudFormation cannot set a topic's delivery policy.
+custom.AwsCustomResource(
+    stack,
+    "PagerDeliveryPolicy",
+    on_update=custom.AwsSdkCall(
+        service="sns",
+        action="SetTopicAttributes",
+        parameters={"TopicArn": pager.topic_arn, "AttributeName": "DeliveryPolicy", "AttributeValue": DELIVERY_POLICY},
+        physical_resource_id=custom.PhysicalResourceId.of("delivery-policy"),
+    ),
+    policy=custom.AwsCustomResourcePolicy.from_sdk_calls(resources=[pager.topic_arn]),
+    install_latest_aws_sdk=False,
+)
+failures = pager.metric_number_of_notifications_failed()
+not_delivered = failures.create_alarm(
+    stack,
+    "NotDelivered",
+    threshold=1,
+    evaluation_periods=1,
+    treat_missing_data=cloudwatch.TreatMissingData.NOT_BREACHING,
+)
+not_delivered.add_alarm_action(actions.SnsAction(email))
 
 # Once the bus has an event, its guard counts it as sent. So what fails from here on is kept, and reported.
 failed = sqs.Queue(stack, "Failed", retention_period=Duration.days(14), enforce_ssl=True)

@@ -3,6 +3,7 @@
 import json
 
 from throttle_guard.core import names
+from throttle_guard_sim.cloud.account import ACCOUNT
 from throttle_guard_sim.deployment import PAGER_TOPIC, SIGNAL
 
 BUS = "arn:aws:events:eu-west-1:999999999999:event-bus/throttle-guard-hub"
@@ -31,5 +32,6 @@ class CentralBus:
         if self._error and self._simulation.account.second < 60 * self._until:
             return {"FailedEntryCount": 1, "Entries": [{"ErrorCode": self._error, "ErrorMessage": "Not now"}]}
         detail = json.loads(entry["Detail"])
-        self.events.append({"source": entry["Source"], "detail-type": entry["DetailType"], "detail": detail})
+        envelope = {"account": ACCOUNT, "source": entry["Source"], "detail-type": entry["DetailType"]}
+        self.events.append(envelope | {"detail": detail})
         return {"FailedEntryCount": 0, "Entries": [{"EventId": "0"}]}

@@ -5,7 +5,8 @@ import runpy
 
 import pytest
 
-from tests.central_bus import BUS, CentralBus
+from tests.central_bus import BUS, ENVIRONMENT, CentralBus
+from tests.custom_resources import destroy
 from tests.infra.assembly import ROOT, cfn_lint
 from tests.infra.events import alarm_event
 from tests.infra.template import ACCOUNT, REGION, Template, matches
@@ -68,29 +69,81 @@ def test_the_rule_has_a_role_and_keeps_what_it_cannot_deliver(configured, tmp_pa
     cfn_lint(tmp_path / "template.json")  # which also finds circular dependencies
 
 
-def test_the_example_hub_admits_its_organization_and_relays_to_email_and_a_pager(example, monkeypatch):
-    (stack,) = example("hub.py")
-    hub = Template(stack.template)
-    (policy,) = hub.of_type("Events::EventBusPolicy").values()
-    assert policy["Statement"]["Condition"] == {"StringEquals": {"aws:PrincipalOrgID": "o-a1b2c3d4e5"}}
-    cfn_lint(stack.template_full_path)
+@pytest.fixture(scope="module")
+def guard():
+    """A guard that has paged about a team's table and resolved that, with its events for the bus."""
+    table = capped(profile=None) | {"tags": {"team": "shop"}}
+    guard = simulation(table, config={"notify": {"pager": True, "tags": ["team"]}})
+    guard.bus = CentralBus(guard)
+    return guard.run(60)
 
-    guard = simulation(capped(profile=None), config={"notify": {"pager": True}})
-    bus = CentralBus(guard)
-    guard.run(60)
-    silent = names.for_a_pager(names.SILENT_ALARM, ACCOUNT, REGION)
-    changes = [("OK", "INSUFFICIENT_DATA"), ("ALARM", "OK"), ("OK", "ALARM")]
 
+@pytest.fixture
+def relay(monkeypatch):
+    """The hub's function. `relay.sns` has what it publishes."""
     hubs_sns = simulation(capped())  # which is never run
     monkeypatch.setattr("boto3.client", hubs_sns.region.wire.session().client)
     monkeypatch.setenv("EMAIL_TOPIC", TOPIC)
     monkeypatch.setenv("PAGER_TOPIC", PAGER_TOPIC)
-    relay = runpy.run_path(str(ROOT / "examples/hub_relay.py"))["handler"]
-    for event in [*bus.events, *(health_event(silent, *change) for change in changes)]:
+    handler = runpy.run_path(str(ROOT / "examples/hub_relay.py"))["handler"]
+    handler.sns = hubs_sns
+    return handler
+
+
+def test_the_example_hub_admits_its_organization_and_relays_to_email_and_a_pager(example, guard, relay):
+    (stack,) = example("hub.py")
+    hub = Template(stack.template)
+    (policy,) = hub.of_type("Events::EventBusPolicy").values()
+    assert policy["Statement"]["Condition"] == {"StringEquals": {"aws:PrincipalOrgID": "o-a1b2c3d4e5"}}
+    assert "defaultHealthyRetryPolicy" in hub.properties(hub.find("Custom::AWS"))["Update"]
+    assert hub.find("CloudWatch::Alarm", MetricName="NumberOfNotificationsFailed")
+    cfn_lint(stack.template_full_path)
+
+    silent = names.for_a_pager(names.SILENT_ALARM, ACCOUNT, REGION)
+    changes = [("OK", "INSUFFICIENT_DATA"), ("ALARM", "OK"), ("OK", "ALARM")]
+    for event in [*guard.bus.events, *(health_event(silent, *change) for change in changes)]:
         assert len(hub.targets(event, "throttle-guard-hub")) == 1
         relay(event, None)
 
-    *relayed, alarm = [(sent.subject, sent.body) for sent in messages(hubs_sns)]
-    assert relayed == [(sent.subject, sent.body) for sent in messages(guard)]
-    assert alarm == (f"[PAGE] {silent}", f"Account {ACCOUNT}, {REGION}\n\nThe timer has stopped.")
-    assert pager_of(hubs_sns).opened == pager_of(hubs_sns).resolved == [*pager_of(guard).opened, silent]
+    *relayed, alarm = messages(relay.sns)
+    assert [(sent.body, sent.attributes) for sent in relayed] == [
+        (sent.body, sent.attributes | {"account": ACCOUNT}) for sent in messages(guard)
+    ]
+    assert relayed[0].subject.startswith(f"[PAGE] [{ACCOUNT}] orders: ")
+    assert alarm.subject == f"[PAGE] [{ACCOUNT}] {names.SILENT_ALARM}"
+    assert alarm.body == f"Account {ACCOUNT}, {REGION}\n\nThe timer has stopped."
+    assert pager_of(relay.sns).opened == pager_of(relay.sns).resolved == [*pager_of(guard).opened, silent]
+    trigger = relay.sns.guard.pager[0]
+    assert trigger.subject.startswith(f"ALARM: [{ACCOUNT}] orders: ")
+    assert {"table": "orders", "profile": "observe", "team": "shop"}.items() < trigger.attributes.items()
+
+
+def test_the_hub_routes_the_events_of_an_older_guard_too(guard, relay):
+    for event in guard.bus.events:
+        relay(event | {"detail": {key: each for key, each in event["detail"].items() if key != "attributes"}}, None)
+
+    assert {sent.attributes["table"] for sent in [*messages(relay.sns), *relay.sns.guard.pager]} == {"orders"}
+
+
+def test_the_hub_passes_on_the_resolves_of_a_guard_that_is_removed(relay, monkeypatch):
+    removed = simulation(capped(profile=None), config={"notify": {"pager": True}})
+    bus = CentralBus(removed)
+    destroy(removed.run(12), monkeypatch, ENVIRONMENT)
+    for event in bus.events:
+        relay(event, None)
+
+    assert [sent.body for sent in relay.sns.guard.pager] == [sent.body for sent in removed.guard.pager] != []
+
+
+def test_at_the_hub_no_account_speaks_for_another_or_resolves_its_alert(guard, relay):
+    other = "999999999999"
+    for event in guard.bus.events:
+        with pytest.raises(Exception, match=f"Account {other} sent"):
+            relay(event | {"account": other}, None)
+    assert messages(relay.sns) == relay.sns.guard.pager == []
+
+    silent = names.for_a_pager(names.SILENT_ALARM, ACCOUNT, REGION)
+    relay(health_event(names.SILENT_ALARM, "ALARM", "OK"), None)
+    for name in (names.SILENT_ALARM, silent):
+        relay(health_event(name, "OK", "ALARM") | {"account": other}, None)
+    assert [name for _, name in pager_of(relay.sns).open] == [silent]
