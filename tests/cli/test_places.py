@@ -18,7 +18,7 @@ ACCOUNTS = {"prod": "111111111111", "admin": "111111111111", "dev": "22222222222
 OWN_REGIONS = {"prod": "us-east-1", "admin": "us-east-1", "dev": "eu-west-1", "a,<b>": "eu-west-1"}
 ALL = "--profile dev,prod --region us-east-1,eu-west-1"
 QUIET = on_demand(traffic=[[0, 100]])
-COMMANDS = ["scan", "status", "report", "pause --yes", "resume --yes"]
+COMMANDS = ["scan", "status", "report", "pause --yes", "resume --yes", "restore --all --yes"]
 
 
 class Organization:
@@ -275,6 +275,62 @@ def test_resume_says_where_all_tables_are_still_paused(cli, organization):
     assert result.exit_code == 1
 
 
+class SharedClock:
+    """Moves every place's simulation on together. Their guards are stopped, since a task cannot change threads."""
+
+    def __init__(self, simulations):
+        self._simulations = simulations
+        for each in simulations:
+            each.guard.is_running = False
+
+    def now(self):
+        return self._simulations[0].now()
+
+    def sleep(self, seconds):
+        for each in self._simulations:
+            each.sleep(seconds)
+
+
+@pytest.fixture
+def raised_twice(organization, monkeypatch):
+    """`orders` is raised in prod's us-east-1, and `carts` in dev's eu-west-1."""
+    monkeypatch.setattr(threads, "MOST_PLACES_AT_ONCE", 1)
+    organization.at["dev", "eu-west-1"] = scenarios.simulation(capped("carts"), region="eu-west-1").run(14)
+    clock = SharedClock([each for each in organization.at.values() if each.guard])
+    return organization, World(organization.open_session, clock)
+
+
+def test_restore_asks_once_for_all_places_and_shows_what_it_leaves_out(cli, raised_twice):
+    organization, world = raised_twice
+
+    def drifted():
+        return [change.table for each in organization.at.values() for change in each.owner.drift()]
+
+    assert cli(world, f"restore --all {ALL}", answer="n\n").exit_code == 5
+    assert drifted() == ["orders", "carts"]
+
+    result = cli(world, f"restore --all {ALL}", answer="y\n")
+    question, _ = result.stderr.split("[y/N]")
+    assert "In account 222222222222, eu-west-1: carts: on-demand write maximum 4,000" in question
+    assert "Left out:\n  --profile dev --region us-east-1" in question
+    assert "Restore 2 tables in 3 of 4 places" in question
+    assert "(--profile prod --region eu-west-1):\n  The guard has no change in place" in result.stdout
+    assert (result.exit_code, drifted()) == (6, [])
+
+
+def test_a_restore_that_is_refused_in_one_place_stops_no_other(cli, raised_twice):
+    organization, world = raised_twice
+    refusing(organization.at["prod", "us-east-1"], "UpdateTable", "AccessDeniedException")
+    result = cli(world, "restore --all --profile prod,dev --yes --json")
+    found = document(result)
+
+    assert [[(each["table"], each["restored"]) for each in place["tables"]] for place in found["places"]] == [
+        [("orders", False)],
+        [("carts", True)],
+    ]
+    assert (result.exit_code, found["totals"]) == (1, {"restored_tables": 1, "unrestored_tables": 1})
+
+
 @pytest.fixture
 def ctrl_c(monkeypatch):
     """`ctrl_c(simulation, operation)` presses it during that call, which ends once `release` is set."""
@@ -318,9 +374,7 @@ def test_ctrl_c_does_not_wait_for_a_read(cli, organization, ctrl_c, command):
 
 
 @pytest.mark.parametrize("options", ["--profile prod --profile dev", "--region us-east-1,eu-west-1"])
-@pytest.mark.parametrize(
-    "command", ["diagnose orders", "restore --all --yes", "mute orders --for 1h", "drill", "check"]
-)
+@pytest.mark.parametrize("command", ["diagnose orders", "keep orders --yes", "mute orders --for 1h", "drill", "check"])
 def test_the_other_commands_refuse_a_second_place(cli, unchanged, command, options):
     result = cli(unchanged.world, f"{command} {options}")
     assert (result.exit_code, result.stdout) == (2, "")

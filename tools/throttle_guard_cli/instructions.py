@@ -1,13 +1,12 @@
 """`history`, and the commands that overrule the guard in one place: each checks, asks, instructs, and reports."""
 
-from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 from throttle_guard.controller import operator
-from throttle_guard.core import text, tuning
+from throttle_guard.core import text
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.inputs import InputError
-from throttle_guard.core.model.events import Author, EventName
+from throttle_guard.core.model.events import Author
 from throttle_guard.core.model.mail import DigestEntry
 from throttle_guard.core.model.state import TableState
 from throttle_guard.notify import formats
@@ -15,7 +14,7 @@ from throttle_guard_cli import targets, times
 from throttle_guard_cli.confirmation import confirm
 from throttle_guard_cli.connection import Connection
 from throttle_guard_cli.declarations import TITLES, declarations
-from throttle_guard_cli.output import Answer, Json, iso, override_json, progress
+from throttle_guard_cli.output import Answer, iso, override_json
 from throttle_guard_cli.targets import only_noted, open_table, warn_if_absent
 
 MOST_MUTED_DAYS = 30
@@ -118,56 +117,6 @@ def extend(connection: Connection, table: str, extension: Extension, reason: str
     if context.ledger.account().paused:
         lines.append("The guard is paused for all tables, and raises nothing until `throttle-guard resume`.")
     return Answer(document, lines)
-
-
-def restore(connection: Connection, table: str | None, wait: str, reason: str | None, yes: bool) -> Answer:
-    author = Author(connection.caller, checked_reason(reason))
-    context, wait_seconds = connection.deployed_context(), times.duration(wait, "--wait")
-    if table:
-        states: list[TableState | None] = [open_table(connection, table)[1]]
-    else:
-        states = [context.ledger.state(entry.table) for entry in context.ledger.agenda() if entry.outstanding]
-    is_absent = warn_if_absent(connection)
-    changed = {state.table: overrides for state in states if state and (overrides := operator.unrestored(state))}
-    if not changed:
-        lines = [f"The guard has no change in place on {table or 'any table'}."]
-        if regions := [region for state in states if state for region in state.peer_regions]:
-            lines.append(f"It is a global table, so a guard in {' or '.join(regions)} may have: try --region.")
-        return Answer({"tables": []}, lines)
-    listed = "".join(f"{name}: {text.overrides(overrides)}\n" for name, overrides in changed.items())
-    confirm(f"{listed}Restore {text.count(len(changed), 'table')} in {connection}, even if that throttles?", yes)
-    results = list(progress(operator.restore(context, list(changed), wait_seconds, author), "Restoring", len(changed)))
-    lines = [line for result in results for line in _restoration_lines(result)]
-    if any(result.left for result in results):
-        what_next = "No guard goes on from here, so run it again." if is_absent else "The guard goes on from here."
-        lines.append(f"`restore` uses your own rights. {what_next}")
-    elif not is_absent:
-        lines.append("The guard raises nothing there until the incident ends, or you `throttle-guard resume TABLE`.")
-        lines.append(
-            f"With no incident or known peak under way, a routine may bring a raise "
-            f"in {text.duration(tuning.CLOSE_SECONDS)}. `throttle-guard pause TABLE` prevents that."
-        )
-    documents = list(map(_restoration_json, results))
-    return Answer({"tables": documents}, lines, not all(document["restored"] for document in documents))
-
-
-def _restoration_lines(result: operator.Restoration) -> Iterator[str]:
-    for notice in result.endings:
-        line = f"{result.table}: {notice.headline}."
-        yield line if notice.event == EventName.RESTORED else f"{line} {notice.detail}"
-    if result.left:
-        yield f"{result.table}: not back yet: {', '.join(text.setting(override.setting) for override in result.left)}."
-        yield from (f"  {reason}" for reason in result.obstacles or ["The change is still under way."])
-
-
-def _restoration_json(result: operator.Restoration) -> Json:
-    return {
-        "table": result.table,
-        "restored": not result.left and all(notice.event != EventName.LEFT for notice in result.endings),
-        "notices": [formats.notice_json(result.table, notice) for notice in result.endings],
-        "left": list(map(override_json, result.left)),
-        "obstacles": result.obstacles,
-    }
 
 
 def keep(connection: Connection, table: str, reason: str | None, yes: bool) -> Answer:

@@ -149,16 +149,16 @@ def restore(
     wait: Annotated[str, typer.Option(metavar="LENGTH", help="How long to wait for DynamoDB to finish.")] = "10m",
     reason: Reason = None,
     yes: Yes = False,
-    profile: AwsProfile = None,
-    region: AwsRegion = None,
+    profiles: AwsProfiles = None,
+    regions: AwsRegions = None,
     as_json: AsJson = False,
 ) -> None:
     """Put your own settings back now, even if the stack is gone."""
-    from throttle_guard_cli import instructions, places
+    from throttle_guard_cli import places, restoring
 
     if every_table == bool(table):
         raise typer.BadParameter("name one table, or give --all")
-    instructions.restore(places.connect(ctx, profile, region), table, wait, reason, yes).give(as_json)
+    restoring.restore(places.Places(ctx, profiles, regions), table, wait, reason, yes).give(as_json)
 
 
 @app.command()
