@@ -43,7 +43,7 @@ def test_mfa_codes_are_asked_for_in_turn_and_one_that_is_missing_stops_no_other(
 
 def test_a_profile_does_not_trust_the_authorities_of_another(aws):
     with (aws.folder / "config").open("a") as config:
-        # With MFA it signs in first and alone, so its authorities are loaded before the other profile connects.
+        # With MFA it signs in first and alone, so it has connected before the other profile does.
         config.write(places.role_profile("trusting", "444444444444") + "mfa_serial = device-of-trusting\n")
         config.write(places.role_profile("wary", "555555555555", get_cert_path(True)))
     command = ["status", "--json", "--profile", "trusting,wary", "--region", "us-east-1"]
