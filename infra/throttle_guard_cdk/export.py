@@ -73,7 +73,7 @@ def export(config: Config, folder: Path, table_key_arns: Sequence[str] = ()) -> 
     written = Export(folder / TEMPLATE_FILE, folder / zip_name)
     folder.mkdir(parents=True, exist_ok=True)
     written.zip.write_bytes(code)  # first, so that no template names a zip that is missing
-    # Without white space, most templates are within the 51,200 bytes that CloudFormation takes in a request.
+    # Without white space, the default template is within the 51,200 bytes that CloudFormation takes in a request.
     written.template.write_text(json.dumps(template, separators=(",", ":")), encoding="utf-8")
     # Files, not resources: a permission set can hold one for every account, and an attached policy can block a delete.
     policies = PeoplePolicies([ANY_GUARDS_TOPIC], stack.guard.people_policies.table_keys)
