@@ -13,7 +13,7 @@ from throttle_guard.context import Context
 from throttle_guard.core import tuning
 from throttle_guard.core.conditions import alerts
 from throttle_guard.core.config import Profile
-from throttle_guard.core.cost.budget import Budgets
+from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState
 from throttle_guard.core.model.blockers import Budget
