@@ -187,9 +187,9 @@ def test_bursts_that_a_quick_raise_hides_are_learned_at_the_first_relapse():
     assert played.guard.incidents[-1]["cause"] == "micro-burst"
 
 
-def test_of_lone_spikes_that_burst_credit_absorbs_only_the_first_is_taken_for_a_climb():
+def test_of_lone_spikes_that_burst_credit_absorbs_only_the_first_brings_a_raise():
     table = provisioned(profile="full", **SCALED, traffic=surge(200, 1200, 20, 21), repeat_minutes=30)
 
     (raised_at, _), (restored_at, restored_to) = changes(simulation(table).run(), "write.min")
 
-    assert (raised_at, restored_at, restored_to) == (23, 25, 300)
+    assert (raised_at, restored_at, restored_to) == (23, 29, 300)  # once the metrics of its own time have shown no need

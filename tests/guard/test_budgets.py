@@ -12,16 +12,15 @@ from tests.scenarios import (
     refusing,
     simulation,
     surge,
-    text,
 )
 from throttle_guard_sim.cloud.physics import USD_PER_UNIT_HOUR
 from throttle_guard_sim.simulation import Controller
 
 
 def short_job(profile):
-    """After this job, a day on demand is cheaper than capacity for a second run, so the guard switches."""
-    bounds = {"min": 100, "max": 20_000}
-    return provisioned(profile=profile, auto_scaling=bounds, warm=20_000, traffic=surge(70, 3000, 10, 18))
+    """After its second run, on-demand is cheaper than capacity for a third, so the guard switches."""
+    bounds, runs = {"min": 100, "max": 20_000}, [*surge(70, 3000, 10, 15), *surge(70, 3000, 30, 35)[1:]]
+    return provisioned(profile=profile, auto_scaling=bounds, warm=20_000, traffic=runs)
 
 
 def limited(extends="reversible", **limits):
@@ -82,13 +81,13 @@ def test_a_switch_leaves_room_for_the_spikes_that_burst_credit_served(spike_unit
 
 def test_a_switch_that_holds_back_what_auto_scaling_would_serve_goes_back_at_once():
     table = short_job("limited")
-    climb = [[0, 50], [40, 50], [200, 30_000]]
+    climb = [[0, 50], [50, 50], [200, 30_000]]
     table["read"] = {"warm": 40_000, "auto_scaling": {"min": 100, "max": 40_000}, "traffic": climb}
     played = simulation(table, config=limited("full", max_extra_usd_per_hour=10)).run(200)
 
     [(_, first), (_, second)] = changes(played, "mode")
     assert (first, second) == ("on-demand", "provisioned")
-    assert "throttle a load that your settings serve" in text(played)
+    assert not played.account.resource("orders", None).lanes["read"].throttles
 
 
 def test_the_end_of_the_shared_budget_pages_even_if_the_ledger_fails_just_then():

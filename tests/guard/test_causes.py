@@ -82,12 +82,13 @@ def test_unreadable_metrics_are_an_unknown_cause_that_buys_nothing_and_pages():
     assert "Allow GetMetricData" in text(played, severity="page")
 
 
-def test_a_full_account_asks_for_quota_and_takes_no_more():
+def test_a_full_account_asks_for_quota_and_takes_only_a_small_part_of_what_is_free():
     neighbour = provisioned("neighbour", None, capacity=7900)
     played = simulation(provisioned(profile="full", **SCALED), neighbour, aws={"account_quota": 10_000}).run(20)
 
-    assert causes(played) == [(None, "write", "account-quota")]
-    assert [setting for _, setting, _ in changes(played)] == ["write.quota"]
+    assert causes(played)[-1] == (None, "write", "account-quota")
+    assert [setting for _, setting, _ in changes(played)] == ["write.min", "write.quota"]
+    assert changes(played, "write.min")[0][1] <= SCALED["auto_scaling"]["min"] + 0.05 * (10_000 - 7900)
 
 
 def test_a_raise_stops_at_80_percent_of_the_account_though_its_metric_is_behind():

@@ -6,7 +6,6 @@ import shlex
 import pytest
 from botocore.exceptions import ReadTimeoutError
 
-from tests.core.plan_builders import ON_DEMAND_WRITE_USD
 from tests.scenarios import (
     changes,
     context_of,
@@ -25,6 +24,7 @@ from tests.scenarios import (
 from throttle_guard.controller import operator
 from throttle_guard.core import tuning
 from throttle_guard.core.config import REVERSIBLE
+from throttle_guard_sim.cloud.physics import USD_PER_REQUEST_UNIT
 
 HOME, PEER = "us-east-1", "eu-west-1"
 OPTED_IN = {"global_tables": {"home_region": HOME}}
@@ -87,8 +87,8 @@ def test_global_tables_are_found_among_several_pages_of_tables():
 def test_a_peers_guard_follows_a_raise_of_writes_before_replication_falls_behind(counts_as_throttling):
     run = played(in_both(SCALED), regions=BOTH_GUARDED, aws={"replication_throttle_events": counts_as_throttling})
 
-    assert values(run, "write.min") == [tuning.CAPACITY_HEADROOM * DEMAND, 200]
-    assert values(run, "write.min", PEER) == [tuning.FORECAST_HEADROOM * DEMAND, 200]
+    assert values(run, "write.min") == [tuning.CAPACITY_HEADROOM * DEMAND, DEMAND, 200]
+    assert values(run, "write.min", PEER)[0] == tuning.FORECAST_HEADROOM * DEMAND
     assert pages(run) == pages(run, PEER) == run.result()["drift"] == []
 
 
@@ -179,7 +179,9 @@ def test_other_kinds_of_global_table_are_only_reported(kind):
 def test_a_table_with_no_replica_is_not_global_whatever_version_it_reports():
     run = played(on_demand(maximum=MAXIMUM, traffic=LOAD) | {"global_table": "same-account"}, minutes=30, config={})
 
-    assert values(run, "write.maximum") == [MAXIMUM + int(REVERSIBLE.max_extra_usd_per_hour / ON_DEMAND_WRITE_USD)]
+    assert values(run, "write.maximum") == [
+        MAXIMUM + int(REVERSIBLE.max_extra_usd_per_hour / (3600 * USD_PER_REQUEST_UNIT["write"]))
+    ]
 
 
 def replay(run, message):

@@ -26,7 +26,7 @@ def test_the_first_message_has_all_that_a_tired_person_needs():
         "75% of attempts are turned away. It has reached its on-demand maximum of 500.",
         "00:08 UTC  Raised the on-demand write maximum from 500 to 4,000.",
         "Cost: Up to $7.87 an hour extra.",
-        "Next: Your settings go back when the load has fallen, after a wait of up to 80 minutes.",
+        "Next: The raise follows the load down, and your settings go back once they are enough.",
         "For good: If this load is expected, in the table's own code set the maximum to 4,100 (twice the load, but not",
         "Undo now: throttle-guard restore orders --region us-east-1",
         "Keep: throttle-guard keep orders --region us-east-1",

@@ -124,7 +124,7 @@ def test_a_load_that_was_never_served_is_said_to_remain_an_estimate():
 def test_a_page_that_advises_a_value_below_the_guards_raise_says_why():
     table = provisioned(capacity=100, warm=4000, traffic=[[0, 10], [5, 10], [5, 2000], [7, 2000], [7, LOAD]])
     table["indexes"] = [{"name": "by-status", "write": {"capacity": 3000}}]
-    reset = owner(16, "write.capacity", 10) | {"index": "by-status"}
+    reset = owner(11, "write.capacity", 10) | {"index": "by-status"}
     run = simulation(table, changes=[reset])
     refusing(run, "UpdateTable", "AccessDeniedException", "No", when=lambda _: run.account.second > 9 * 60).run(24)
 

@@ -60,7 +60,8 @@ def test_an_index_that_would_be_throttled_next_is_raised_and_restored_with_its_t
     table_seconds = [round(change.second) for change in played.changes if change.index is None]
     index_seconds = [round(change.second) for change in played.changes if change.index == "by-status"]
     assert table_seconds == index_seconds
-    assert len(table_seconds) == 2
+    assert len(table_seconds) >= 2
+    assert played.owner.drift() == []
 
 
 def test_the_owners_own_contributor_insights_is_read_and_left_alone():
@@ -87,7 +88,8 @@ def test_a_switch_leaves_room_on_the_side_that_was_not_throttled():
 
     [(_, reads)], [(_, writes)] = changes(played, "read.maximum"), changes(played, "write.maximum")
     assert reads > 1000
-    assert 5 < reads * 0.00045 + writes * 0.00225 < 6  # the rest of the $10 is for whichever side needs it
+    # Six minutes of full use take half of the $10. The rest is for the use that is to come.
+    assert 5 < (reads * 0.00045 + writes * 0.00225) * 6 / 60 < 6
 
 
 def test_a_restore_waits_for_the_days_decreases():

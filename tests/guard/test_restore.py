@@ -36,14 +36,14 @@ def scaled(**target):
 def test_capacity_that_auto_scaling_keeps_is_put_back_and_metered_until_then(target):
     played = simulation(scaled(**target)).run(150)
 
-    [(raised_at, units), (_, minimum)] = changes(played, "write.min")
-    [(cut_at, capacity)] = changes(played, "write.capacity")
+    (raised_at, units), *_, (_, minimum) = changes(played, "write.min")
+    *_, (cut_at, capacity) = changes(played, "write.capacity")
     without_the_guard = lane(simulation(scaled(**target), controller=Controller.NONE).run(150)).capacity
     assert (units, minimum, lane(played).capacity) == (1.5 * DEMAND, 200, capacity)
     assert capacity == pytest.approx(without_the_guard, rel=0.02)
     idle_usd = (units - DEMAND / 0.7) * (cut_at - raised_at) / 60 * USD_PER_UNIT_HOUR["write"]
     spent_usd = sum(context_of(played).ledger.state("orders").spend_usd.values())
-    assert idle_usd < spent_usd <= (units - CAPACITY) * (cut_at + 2 - raised_at) / 60 * USD_PER_UNIT_HOUR["write"]
+    assert idle_usd < spent_usd <= (units - CAPACITY) * (cut_at // 60 + 1) * USD_PER_UNIT_HOUR["write"]
     assert pages(played) == []
 
 
@@ -57,8 +57,8 @@ def test_a_cut_that_is_refused_pages_with_the_command():
     played = refusing(simulation(scaled(policy=False)), "UpdateTable", *DENIED).run(150)
 
     [page] = pages(played)
-    assert f"could not restore the write capacity from {1.5 * DEMAND:,.0f} to {CAPACITY}" in page.subject
-    assert f'"WriteCapacityUnits":{CAPACITY}' in page.body
+    assert f"could not restore the write capacity from {1.5 * DEMAND:,.0f} to {DEMAND:,}" in page.subject
+    assert f'"WriteCapacityUnits":{DEMAND}' in page.body  # what stands ready for another surge
     assert "Nothing more is planned" not in page.body
 
 

@@ -30,8 +30,13 @@ def room(snapshot: Snapshot, views: TableViews, direction: Direction) -> float |
     if free is None:
         return None
     kept_units = (1 - tuning.ACCOUNT_QUOTA_SHARE) * views.live.sides[Side(None, direction)].account_quota
-    raised_units = max(0, views.intended.committed_units(direction) - views.owners.committed_units(direction))
+    raised_units = above_owners_least(views, direction)
     return max(free - kept_units, tuning.SMALL_RAISE_SHARE * (free + raised_units) - raised_units)
+
+
+def above_owners_least(views: TableViews, direction: Direction) -> int:
+    least_units = sum(each.least_capacity for side, each in views.owners.sides.items() if side.direction == direction)
+    return max(0, views.intended.committed_units(direction) - least_units)
 
 
 def added_units(intended: Table, changes: Iterable[Change]) -> dict[Direction, int]:

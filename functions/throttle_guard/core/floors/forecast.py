@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from statistics import median
 
 from throttle_guard.core import remedies, text, tuning
 from throttle_guard.core.config import RemedyName
-from throttle_guard.core.cost.backtest import credit_after
-from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.cost.backtest import Load, backtest, credit_after
+from throttle_guard.core.durations import DAY, MINUTE
 from throttle_guard.core.floors.outlook import Outlook, outlooks
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.floor import Floor
@@ -43,8 +42,14 @@ def next_look_at(snapshot: Snapshot, state: TableState, views: TableViews) -> fl
     for history, outlook in _outlooks(snapshot, state, views):
         # By the time that full credit could last, the metrics show the load, and the timer follows it.
         if runs_out_at := _credit_runs_out_at(views, history, outlook, outlook.steady, now, BURST_CREDIT_SECONDS):
-            moments.append(min(runs_out_at - tuning.LAST_MOMENT_SECONDS, now + LONGEST_REMINDER_SECONDS))
+            moments.append(min(runs_out_at - _last_moment_seconds(history, now), now + LONGEST_REMINDER_SECONDS))
     return min((moment for moment in moments if moment > now), default=None)
+
+
+def _last_moment_seconds(history: TrafficHistory, now: float) -> float:
+    """How much burst credit is left when a reported load gets its raise. Less, where spikes have always ended in time."""
+    false_alarms = history.false_alarms_by(now) if history.surged_until < now - DAY else 0
+    return tuning.LAST_MOMENT_SECONDS / (1 + false_alarms)
 
 
 def _outlooks(snapshot: Snapshot, state: TableState, views: TableViews) -> Iterator[tuple[TrafficHistory, Outlook]]:
@@ -114,7 +119,7 @@ def _nearing_capacity(views: TableViews, history: TrafficHistory, outlook: Outlo
     against = f"and the capacity of {capacity:,} and its burst credit would not carry it"
     floor = _floor(side, outlook, units, headroom, against, now)
     # The hook will say if the load falls first, so a reported step can wait until the last moment.
-    seconds = tuning.LAST_MOMENT_SECONDS if outlook.changes and not outlook.rises else tuning.REACTION_SECONDS
+    seconds = _last_moment_seconds(history, now) if outlook.changes and not outlook.rises else tuning.REACTION_SECONDS
     is_pressing = expected_units > capacity and _credit_runs_out_at(
         views, history, outlook, outlook.expected, now, seconds
     )
@@ -126,17 +131,20 @@ def _credit_runs_out_at(
 ) -> float | None:
     """When `load` would first be throttled from now on; None if not within so many seconds."""
     side, latest = history.side, outlook.minutes[-1]
-    seen = [minute for minute in outlook.minutes[-30:] if minute.start > now - tuning.LIMIT_HISTORY_SECONDS]
-    usual_units = median(minute.consumed for minute in seen or [latest])
-    unseen_capacity = min(views.live.limit(side), views.owners.sides[side].capacity_for(usual_units))
+    seen = [minute for minute in outlook.minutes[-30:] if minute.start > now - tuning.LIMIT_HISTORY_SECONDS] or [latest]
+    # Auto scaling may have moved between two visits, and the backtest says from where.
+    owners = backtest(views.owners, side, Load(seen[0].start, [minute.consumed for minute in seen]))
 
     def capacity(at: float) -> float:
         if at >= now:
             return views.intended.sides[side].coming_capacity
-        return history.lowest_since(at).limit or unseen_capacity
+        unseen_capacity = owners.capacities[owners.load.place(min(at, latest.start))]
+        return history.lowest_since(at).limit or min(views.live.limit(side), unseen_capacity)
 
     steps = [(minute.start, minute.demand, MINUTE) for minute in seen]
-    steps += [(at, load(at), STEP_SECONDS) for at in range(int(latest.end), int(now + within_seconds), STEP_SECONDS)]
+    steps += [
+        (at, load(at), STEP_SECONDS) for at in range(int(latest.end), int(now + within_seconds) + 1, STEP_SECONDS)
+    ]
     credit_units = float("inf")
     for at, units, seconds in steps:
         credit_units = credit_after(max(0, credit_units), units, capacity(at), seconds, BURST_CREDIT_SECONDS)

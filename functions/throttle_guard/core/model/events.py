@@ -18,7 +18,6 @@ from throttle_guard.core.model.failure import Failure, Fault
 from throttle_guard.core.model.history import Routine
 from throttle_guard.core.model.state import GivenBack, Incident, Override, Severity, TableState
 from throttle_guard.core.model.table import (
-    LIMITS,
     MODE,
     SCALING_BOUNDS,
     Direction,
@@ -182,9 +181,10 @@ class ChangeMade(Event):
     call: tuple[Change, ...]
 
     def is_routine(self, state: TableState, now: float) -> bool:
-        first = self.call[0]
-        is_ordinary = first.motive in (*RAISING_MOTIVES, Motive.QUIET) and first.setting.kind in LIMITS
-        return first.motive == Motive.TRIM or (is_ordinary and state.had_a_raise_before(now))
+        override = state.override(self.call[0].setting)
+        motive = self.call[0].motive
+        is_ordinary = motive == Motive.QUIET or motive in RAISING_MOTIVES
+        return motive == Motive.TRIM or (is_ordinary and override is not None and override.is_routine)
 
     @property
     def severity(self) -> Severity:

@@ -69,6 +69,7 @@ class Override(Stored):
     since: float  # when it last left the owner's value
     raised_at: float
     touched_at: float  # when it last changed, or was asked to
+    is_routine: bool = False  # its latest raise can wait for a day's summary, and so can its restore
     capacity_before: int = 0  # on an auto-scaled side: its capacity at `since`
 
     @property

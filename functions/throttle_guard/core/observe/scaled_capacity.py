@@ -117,7 +117,9 @@ def note_owners_capacity(snapshot: Snapshot, state: TableState, without_guard: B
         if not (override.is_outstanding or is_raised):
             continue
         units = override.owners_units
-        if side in without_guard:
+        if state.restoring and not throughput.scales_in:  # a person who asks for the old settings means them
+            units = override.capacity_before or units
+        elif side in without_guard:
             backtested = math.ceil(without_guard[side].capacities[-1])
             units = backtested if throughput.scales_in else max(units, backtested)
         if not state.switch_phase.is_on_demand:

@@ -12,8 +12,8 @@ from throttle_guard.core.model.floor import Floor
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import GivenBack, TableState
-from throttle_guard.core.model.table import MODE, QUOTAS, Setting
-from throttle_guard.core.observe import incidents, outages, ownership, scaled_capacity
+from throttle_guard.core.model.table import LIMITS, MODE, QUOTAS, Setting
+from throttle_guard.core.observe import incidents, outages, ownership, peaks, scaled_capacity
 from throttle_guard.core.plan import batching
 from throttle_guard.core.plan.batching import Call
 from throttle_guard.core.views import TableViews
@@ -59,8 +59,22 @@ def note_acceptance(snapshot: Snapshot, state: TableState, call: Call, floors: S
     if first.is_giving_back:
         _note_given_back(snapshot, state, call)
     elif not settings.rules_for(first.setting).is_free:
+        _note_if_routine(snapshot, state, call)
         return [*_tie_to_incidents(snapshot, state, call, floors), made]
     return [made]
+
+
+def _note_if_routine(snapshot: Snapshot, state: TableState, call: Call) -> None:
+    """A raise is no news if it prepares for the run of a routine, or if it is not the first of the day."""
+    first, now = call[0], snapshot.now
+    if first.motive == Motive.PEAK:
+        is_routine = not any(each.start <= now + tuning.PEAK_PREWARM_LEAD_SECONDS for each in peaks.upcoming(snapshot))
+    else:
+        is_routine = state.had_a_raise_before(now)
+    for override in state.overrides:
+        is_moved = any(change.setting[1:] == override.setting[1:] for change in call)
+        if is_moved and override.setting.kind in LIMITS:
+            override.is_routine = is_routine and first.setting.kind in LIMITS
 
 
 def _note_given_back(snapshot: Snapshot, state: TableState, call: Call) -> None:

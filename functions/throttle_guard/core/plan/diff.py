@@ -79,7 +79,8 @@ def _lowering(
     snapshot: Snapshot, views: TableViews, override: Override, desired: Desired, order: Motive | None
 ) -> Change | None:
     setting, side = override.setting, override.setting.side
-    level = desired.levels.get(side, 0)
+    is_in_force = views.live.on_demand == (setting.kind == SettingKind.ON_DEMAND_MAX)
+    level = desired.levels.get(side, 0) if is_in_force else 0
     is_partial = level > views.owners.level(side)
     reason = _SQUEEZED if side in desired.squeezed else _TOO_HIGH if is_partial else ""
     if not isinstance(override.owners_value, int):
@@ -133,14 +134,25 @@ class _Timing:
     def earliest(self, override: Override, order: Motive | None) -> float:
         """UpdateTable leaves a policy's alarms at the old capacity for a while, so auto scaling gets the first try."""
         table, side = self._snapshot.table, override.setting.side
-        if not (self._views.is_scaled_capacity(override.setting) and table.sides[side].scales_in):
+        if (lowered_at := self._free_to_scale_in_since(override)) is None:
             return self._now
-        minimum = self._state.override(side.setting(SettingKind.SCALING_MIN))
-        lowered_at = minimum.touched_at if minimum else 0
         if table.is_global:  # there a cut takes a person, so auto scaling must have had every chance
             since = table.sides[side].next_decrease_at(max(lowered_at, override.values[-1].at))
             return since + SCALE_IN_SECONDS + 2 * tuning.SCALING_DELAY_SECONDS
         return self._now if order == Motive.REQUEST else lowered_at + tuning.SETTLE_SECONDS
+
+    def _free_to_scale_in_since(self, override: Override) -> float | None:
+        """None unless `override` is of a capacity that auto scaling may lower by itself."""
+        side = override.setting.side
+        if not (self._views.is_scaled_capacity(override.setting) and self._views.live.sides[side].scales_in):
+            return None
+        minimum = self._state.override(side.setting(SettingKind.SCALING_MIN))
+        return minimum.touched_at if minimum else 0
+
+    def _scaled_in_by(self, override: Override) -> float:
+        """When auto scaling will have done it, if it is going to."""
+        since = self._free_to_scale_in_since(override)
+        return since + SCALE_IN_SECONDS + tuning.SCALING_DELAY_SECONDS if since is not None else 0
 
     def best(self, override: Override, level: int, blocker: Blocker | None) -> float | None:
         """None if the step down is too small to be worth a change."""
@@ -160,13 +172,15 @@ class _Timing:
         paid_units, kept_units = views.intended.sides[side].coming_capacity, views.owners.sides[side].coming_capacity
         if is_partial and paid_units < tuning.LEAST_STEP_FACTOR * level:
             return None
-        is_large_saving = paid_units > tuning.OVERSHOOT_FACTOR * max(level, kept_units)
-        # A side with a routine knows when it will next want a decrease, so it can spare even the hourly one.
-        has_routine = any(self._state.history(each).routines for each in views.live.group_of(side))
-        if is_large_saving and (has_routine or views.live.sides[side].has_a_decrease_to_spare):
+        if not is_partial and paid_units <= kept_units:  # only a bound is left, and that takes no decrease
             return earliest
-        if self._waits_for_the_capacity(override.setting, max(level, kept_units)):
+        has_one_to_spare = views.live.sides[side].has_a_decrease_to_spare
+        if not has_one_to_spare and self._waits_for_the_capacity(override.setting, max(level, kept_units)):
             return None
+        # A side with a routine knows when it will next want a decrease, so it can spare even the hourly one.
+        has_one_to_spare |= any(self._state.history(each).routines for each in views.live.group_of(side))
+        if has_one_to_spare and paid_units > tuning.OVERSHOOT_FACTOR * max(level, kept_units):
+            return max(earliest, min(self._scaled_in_by(override), self._end_of_the_hour(earliest)))
         return self._end_of_the_hour(earliest)
 
     def _is_beside(self, setting: Setting, side: Side) -> bool:

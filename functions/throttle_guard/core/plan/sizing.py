@@ -99,7 +99,8 @@ def _for_capacity(snapshot: Snapshot, state: TableState, views: TableViews, unme
         demands = {floor.side: floor.demand_units for floor in sharing}
         room = quotas.room(snapshot, views, direction)
         account_caps = _account_caps(table, demands, room)
-        unproven_room = tuning.UNPROVEN_ROOM_SHARE * _room_without_raises(views, direction, room or 0)
+        # With what the table has taken already, so that each step of a plan sees the same figure.
+        unproven_room = tuning.UNPROVEN_ROOM_SHARE * ((room or 0) + quotas.above_owners_least(views, direction))
         for floor in sharing:
             side, present_units = floor.side, _assured_units(snapshot, state, table, floor)
             caps = {Cap.TABLE_QUOTA: table.sides[side].quota, **account_caps[side]}
@@ -108,12 +109,6 @@ def _for_capacity(snapshot: Snapshot, state: TableState, views: TableViews, unme
             wanted_units = _wanted_capacity(views, floor, present_units, most_units, snapshot.now)
             found[floor] = Target(floor, present_units, wanted_units, caps)
     return [found[floor] for floor in unmet]
-
-
-def _room_without_raises(views: TableViews, direction: Direction, room: float) -> float:
-    """The account's room, and what this table has above its owner's least, so that each step sees the same figure."""
-    least_units = sum(each.least_capacity for side, each in views.owners.sides.items() if side.direction == direction)
-    return room + views.intended.committed_units(direction) - least_units
 
 
 def _most_in_one_step(views: TableViews, floor: Floor, room_units: float) -> float:
