@@ -96,13 +96,13 @@ def test_the_printed_extension_is_enough_for_its_four_hours(cli, simulation, cas
 
 @pytest.mark.parametrize("case", ["hourly", "raise factor"])
 def test_an_extension_that_runs_out_under_load_pages_twice_with_the_share_that_fails(cli, simulation, case):
-    # The owner's maximum of 2,000 fails 5/6 of 12,000; that of 50 fails 39/40 of 2,000.
-    share, most = {"hourly": ("83%", 2000 + 10 / WRITE_USD), "raise factor": ("9[78]%", 10 * 50)}[case]
+    # $10 an hour admits 6,444 of 12,000, and ten times the owner's maximum admits 500 of 2,000.
+    share, most = {"hourly": ("46%", 2000 + 10 / WRITE_USD), "raise factor": ("75%", 10 * 50)}[case]
     run = simulation(CASES[case][0]).run(20)
     cli(run, "extend orders --per-hour 60 --for 1h --yes")
     earlier = len(pages(run))
     assert maximum(run.run(79)) > most
-    assert maximum(run.run(95)) <= most
+    assert [change.new for change in run.run(95).changes if change.second > 79 * 60] == [int(most)]  # straight there
     ending, ended, *_ = pages(run)[earlier:]
     assert "The extension runs out" in ending
     assert re.search(share, ending)
@@ -117,7 +117,7 @@ def test_an_extension_that_runs_out_after_the_load_pages_nobody(cli, simulation,
     run = simulation(scenario(table, load=12_000, until=40, profile=profile)).run(20)
     cli(run, "extend orders --per-hour 60 --for 1h --yes")
     earlier = len(pages(run))
-    assert run.run(85).owner.drift() == []
+    assert run.run(180).owner.drift() == []
     assert len(pages(run)) == earlier
 
 

@@ -85,8 +85,8 @@ def test_a_tables_figures_are_the_simulators(report, played, unguarded, name):
 
     assert row["throttle_events"] == pytest.approx(table.throttled_units, rel=0.001)  # a unit each, and no retries
     assert row["estimated_saved_requests"] == pytest.approx(without.throttled_units - table.throttled_units, rel=0.05)
-    # Against auto scaling, the metering errs on the high side.
-    extra_usd = table.cost_usd - without.cost_usd
+    # Each hour is metered by its dearer bill, which errs on the high side.
+    extra_usd = max(table.cost_usd - without.cost_usd, table.cost_by_the_hour_usd - without.cost_by_the_hour_usd)
     assert extra_usd - 0.02 <= row["cost_usd"] <= (1.3 if name == "sessions" else 1.02) * extra_usd
     assert row["changes"] == len({change.second for change in played.changes if change.table == name})
 
@@ -253,7 +253,7 @@ def test_a_peaks_own_budget_counts_as_cost(report):
         scenarios.simulation(table, config={"peaks": [peak]}, controller=controller).run(100)
         for controller in (Controller.GUARD, Controller.NONE)
     )
-    extra_usd = simulation.result()["cost_usd"] - without.result()["cost_usd"]
+    extra_usd = simulation.result()["cost_by_the_hour_usd"] - without.result()["cost_by_the_hour_usd"]
 
     assert sum(ledger_of(simulation).state("orders").spend_usd.values()) < extra_usd / 2
     assert report(simulation)["totals"]["cost_usd"] == pytest.approx(extra_usd, rel=0.05)
