@@ -110,11 +110,26 @@ class CallChecker:
         )
         if is_left_alone and (usd := self._extra_usd_per_hour(table)) > hourly + 0.01:
             self.broken.append(f"3: {change} takes the table's raises to ${usd:.2f} an hour, past the budget.")
-        if (
-            kind in ("capacity", "min")
-            and self._committed_units(change, direction) > 0.8 * self.account.aws.account_quota + 1
-        ):
-            self.broken.append(f"3: {change} takes the account past 80% of its quota.")
+        if kind in ("capacity", "min"):
+            self._check_account_quota(change, table, direction)
+
+    def _check_account_quota(self, change, table, direction):
+        """Past 80% of the quota, a table's raises may take only 5% of what would be free without them."""
+        quota, committed = self.account.aws.account_quota, self._committed_units(change, direction)
+        raised = sum(self._raised_units(lane) for lane in table.lanes if lane.direction == direction)
+        free = quota - (committed - raised)
+        if committed > 0.8 * quota + 1 and raised > 0.05 * free + 1:
+            self.broken.append(
+                f"3: {change} takes the account past 80% of its quota, with raises of {raised:,} and {free:,} free."
+            )
+
+    def _raised_units(self, lane):
+        """What the guard has asked for above the owner's capacity, or above what auto scaling had before."""
+        target = self._region.scaling.targets.get(key_of(lane))
+        if not target:
+            return max(0, self._capacity_above_owners(lane))
+        owners = self._declared[lane.resource.table.name].get((lane.resource.index, f"{lane.direction}.min"), 0)
+        return max(0, target.min - max(owners, self._capacity_before.get(lane, 0)))
 
     def _times_billed(self, table, direction):
         """A write is billed in every Region."""
