@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hypothesis import strategies as st
 
 from tests import scenarios
-from tests.faults.injection import KINDS
+from tests.faults.injection import BLOCKING, KINDS
 from tests.faults.loads import traffic
 
 TAGS = (*("reversible", "eager", "tight") * 2, "anticipating", "full", "observe", "off", None, "no-such")
@@ -220,11 +220,14 @@ def cases(draw):
     if draw(st.integers(0, 7)) == 7:
         aws["account_quota"] = BIG_TABLES_QUOTA + sum(map(_provisioned_units, tables))
         tables.append(BIG_TABLE)
+    some_faults, some_meddling = draw(st.lists(faults(), max_size=4)), draw(st.lists(meddling(names), max_size=3))
+    if draw(st.integers(0, 3)) == 3:  # throttling and daily spend are judged only in such runs
+        some_faults, some_meddling = [fault for fault in some_faults if fault.kind not in BLOCKING], []
     return Case(
         scenario={"tables": tables, "config": config, "aws": aws},
         has_hook=draw(st.booleans()),
-        faults=tuple(draw(st.lists(faults(), max_size=4))),
-        meddling=tuple(draw(st.lists(meddling(names), max_size=3))),
+        faults=tuple(some_faults),
+        meddling=tuple(some_meddling),
         seed=draw(st.integers(0, 2**16)),
         start_minute=start_minute,
     )

@@ -5,14 +5,17 @@ from datetime import datetime
 from itertools import groupby
 
 from tests.faults.injection import BLOCKING
+from tests.scenarios import BILLS
 from throttle_guard.core import text
 from throttle_guard.notify.formats import notice_json
-from throttle_guard_sim.cloud.physics import KEY_RANGE, MAXIMUM, USD_PER_UNIT_HOUR
+from throttle_guard_sim.cloud.account import Change
+from throttle_guard_sim.cloud.physics import KEY_RANGE, MAXIMUM
 from throttle_guard_sim.cloud.scaling import key_of
 
 SERIOUS_SHARE = 0.1  # twice the guard's own threshold, since it sees events and not units
 PAGE_MINUTES = 35  # the guard's patience of 20, the metrics' lag, and lost timer ticks
 REPEAT_MINUTES = PAGE_MINUTES + 65
+HOT_KEY_MINUTES = 2  # of throttling, by which a hot key can be told from a surge
 
 
 def minute_of(trial, notice):
@@ -58,58 +61,52 @@ def nothing_for_a_hot_key(trial):
     if trial.case.meddling:
         return
     for name in trial.names:
-        replicas = _replicas(trial.without_guard, name)
-        lanes = [lane for table in replicas.values() for lane in table.lanes]
+        lanes = [lane for table in _replicas(trial.without_guard, name).values() for lane in table.lanes]
         limits = {limit for lane in lanes for events in lane.throttles.values() for limit in events}
-        is_hot = limits == {KEY_RANGE} and any(lane.spec.hot_key_share for lane in lanes)
-        bought = [
-            change
-            for change in _changes(trial, name)
-            if change.setting != "insights" and not _profile(trial, replicas[change.region], change.region).anticipate
-        ]
-        if trial.case.has_hook:  # a reported load may buy capacity in a direction that has no hot key
-            cool = {"read", "write"} - {lane.direction for lane in lanes if lane.spec.hot_key_share}
-            bought = [change for change in bought if change.setting.split(".")[0] not in cool]
-        if is_hot and bought:
+        if limits != {KEY_RANGE} or not any(lane.spec.hot_key_share for lane in lanes):
+            continue
+        bought = [change for change in _changes(trial, name) if not _is_fair_beside_a_hot_key(trial, change, lanes)]
+        if bought:
             yield f"2: {bought[0]} cannot help a hot key."
 
 
+def _is_fair_beside_a_hot_key(trial, change, lanes):
+    if change.setting == "insights":
+        return True
+    anticipates = _profile(trial, _replicas(trial.simulation, change.table)[change.region], change.region).anticipate
+    cool = {"read", "write"} - {lane.direction for lane in lanes if lane.spec.hot_key_share}
+    if change.setting.partition(".")[0] in cool:
+        return anticipates or trial.case.has_hook  # a forecast, or a reported load, is reason enough there
+    if not anticipates or change.setting == "mode":
+        return False
+    # A forecast may buy for a climb until the metrics show what throttles it, and that has to be given back.
+    first_minute = min(minute for lane in lanes for minute in lane.throttles)
+    shown_second = 60 * (first_minute + HOT_KEY_MINUTES) + trial.account.aws.seconds_until_queryable
+    return change.second < shown_second or change.new < change.old
+
+
 def within_daily_budgets(trial):
-    """What a table costs in all its Regions, against the budgets of the guards that changed it."""
+    """What a table costs in all its Regions, on each bill, against the budgets of the guards that changed it.
+
+    Capacity that auto scaling adds or keeps because of the guard counts. The traffic that a pre-warm lets through
+    within the owner's own settings does not.
+    """
     # A scheduled action that fails under a raise leaves the owner's own settings other than without the guard.
     if not _could_act(trial) or trial.owner.refused or trial.case.calm_minute or trial.case.replica_changes:
         return
-    total_usd, spenders = 0, set()
-    for name in trial.names:
-        usd, replicas = _extra_usd(trial, name), _replicas(trial.simulation, name)
-        regions = {change.region for change in _changes(trial, name)} or {trial.account.region}
-        total_usd, spenders = total_usd + usd, spenders | regions
-        if usd > sum(_profile(trial, replicas[region], region).max_extra_usd_per_day for region in regions):
-            yield f"3: {name} cost ${usd:.2f} extra, past its daily budget."
-    if total_usd > sum(trial.simulation.scenario.config_in(region).daily_budget_usd for region in spenders):
-        yield f"3: the tables cost ${total_usd:.2f} extra, past the shared budget."
-
-
-def _extra_usd(trial, name):
-    if warmed := [change for change in trial.every_change if change.table == name and change.setting.endswith("warm")]:
-        # Only its charge counts: the traffic that it lets through is within the owner's own settings.
-        return sum((change.new - change.old) * USD_PER_UNIT_HOUR[change.setting.partition(".")[0]] for change in warmed)
-    without = _replicas(trial.without_guard, name)
-    return sum(
-        table.cost_usd - without[region].cost_usd - _left_to_auto_scaling(trial, table, without[region])
-        for region, table in _replicas(trial.simulation, name).items()
-    )
-
-
-def _left_to_auto_scaling(trial, table, without):
-    """Capacity that the owner's auto scaling keeps for live traffic, after its time to scale in, is theirs."""
-    last = max((change.second for change in _changes(trial, table.name)), default=0)
-    return sum(
-        (ours.capacity_in(minute) - theirs.capacity_in(minute)) * USD_PER_UNIT_HOUR[ours.direction] / 60
-        for ours, theirs in zip(table.lanes, without.lanes, strict=True)
-        if ours.spec.auto_scaling and not table.switches
-        for minute in range(int(last // 60) + 16, int(trial.account.second // 60))
-    )
+    for bill in BILLS:
+        total_usd, spenders = 0, set()
+        for name in trial.names:
+            usd = _total(trial.simulation, name, bill) - _total(trial.only_prewarmed, name, bill)
+            replicas = _replicas(trial.simulation, name)
+            regions = {change.region for change in _changes(trial, name)} or {trial.account.region}
+            total_usd, spenders = total_usd + usd, spenders | regions
+            budget_usd = sum(_profile(trial, replicas[region], region).max_extra_usd_per_day for region in regions)
+            if usd > budget_usd:
+                yield f"3: {name} has ${usd:.2f} extra in {bill}, past its daily budget of ${budget_usd:.2f}."
+        shared_usd = sum(trial.simulation.scenario.config_in(region).daily_budget_usd for region in spenders)
+        if total_usd > shared_usd:
+            yield f"3: the tables have ${total_usd:.2f} extra in {bill}, past the shared budget of ${shared_usd:.2f}."
 
 
 def no_hourly_budget_ends(trial):
@@ -162,6 +159,29 @@ def _policys_choice(lane, target, change):
     """The capacity, give or take a tenth, that the owner's policy would choose for the load just before `change`."""
     minute = int(change.second // 60)
     return 1.1 * max(map(lane.rate, range(minute - 6, minute + 1))) / target.utilisation if target.utilisation else 0
+
+
+def no_capacity_is_stranded(trial):
+    """Where auto scaling never scales in, what it added on top of a raise goes back too, or a message names it.
+
+    The guard can only estimate what auto scaling would have reached alone. So it is allowed twice that, and is judged
+    only where burst credit is as AWS documents it.
+    """
+    if not _could_act(trial) or len(trial.simulation.regions) > 1 or not trial.account.aws.burst_credit_seconds:
+        return
+    told = [notice for notice in trial.notices() if notice["event"] == "left"]
+    for name in trial.names:
+        if trial.case.is_changed_by_owner(name) or not _changes(trial, name):
+            continue
+        lanes, lanes_alone = (each.account.table(name).lanes for each in (trial.simulation, trial.only_prewarmed))
+        for lane, alone in zip(lanes, lanes_alone, strict=True):
+            target = trial.simulation.region.scaling.targets.get(key_of(lane))
+            if not target or target.scales_in or lane.capacity <= 2 * alone.capacity:
+                continue
+            place = lane.resource.index, f"{lane.direction}.capacity"
+            left = Change(trial.account.second, name, *place, old=alone.capacity, new=lane.capacity)
+            if not any(_names(notice, left) for notice in told):
+                yield f"4: {left} is above what auto scaling reaches alone, and nobody was told."
 
 
 def never_quiet_while_blind(trial):
@@ -247,6 +267,7 @@ ALL = (
     within_daily_budgets,
     no_hourly_budget_ends,
     left_in_silence,
+    no_capacity_is_stranded,
     never_quiet_while_blind,
     every_change_is_told,
     outages_page,

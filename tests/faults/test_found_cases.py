@@ -2,6 +2,7 @@
 
 from tests.faults.cases import Case, Fault, Meddling
 from tests.faults.trial import Trial
+from tests.scenarios import lane
 
 
 def test_no_capacity_is_left_untold_behind_a_minimum_that_was_raised_twice():
@@ -84,3 +85,38 @@ def test_no_capacity_is_left_untold_behind_a_minimum_that_was_raised_twice():
     )
 
     assert not Trial(case).run().broken
+
+
+def test_capacity_that_auto_scaling_adds_on_top_of_a_raise_goes_back():
+    """The hourly budget stops the raise short of the load. Auto scaling adds the rest, and never scales in."""
+    reads = {
+        "capacity": 200,
+        "warm": 6000,
+        "auto_scaling": {"min": 100, "max": 6000, "scale_in": "suspended"},
+        "traffic": [
+            [0, 100],
+            [5, 100],
+            [5, 2500],
+            [12, 2500],
+            [12, 100],
+            [23, 100],
+            [23, 2500],
+            [26, 2500],
+            [26, 100],
+            [45, 100],
+            [45, 0],
+        ],
+    }
+    scenario = {
+        "tables": [{"name": "orders", "mode": "provisioned", "tags": {"throttle-guard": "tight"}, "read": reads}],
+        "config": {
+            "profiles": {
+                "tight": {"extends": "reversible", "max_extra_usd_per_hour": 0.3, "max_extra_usd_per_day": 0.6}
+            }
+        },
+        "aws": {"metric_lag_seconds": 200, "partial_minutes": True, "update_seconds": 5, "burst_credit_seconds": 0},
+    }
+
+    trial = Trial(Case(scenario, start_minute=50)).run()
+
+    assert lane(trial.simulation, direction="read").capacity <= 2 * lane(trial.without_guard, direction="read").capacity

@@ -18,6 +18,7 @@ from throttle_guard_sim.scenario import Scenario
 from throttle_guard_sim.simulation import Controller, Simulation
 
 LONGEST_HOURS = 28
+HOURS_END_MINUTES = 10  # no tick is lost in these, since capacity that outlasts a clock hour is billed for the next
 
 
 class LateScenario(Scenario):
@@ -78,6 +79,21 @@ class Trial:
         """The simulation after the same traffic, with no guard."""
         return Simulation(self.simulation.scenario, Controller.NONE).run(self.account.second / 60)
 
+    @cached_property
+    def only_prewarmed(self):
+        """Like `without_guard`, but the tables are given the guard's pre-warms, for nothing."""
+        prewarms = [change for change in self.every_change if change.setting.endswith("warm")]
+        if not prewarms:
+            return self.without_guard
+        simulation = Simulation(self.simulation.scenario, Controller.NONE)
+        for change in prewarms:
+            simulation.run(min(change.second + simulation.scenario.aws.prewarm_seconds, self.account.second) / 60)
+            warmed = scenarios.lane(
+                simulation, change.index, change.setting.partition(".")[0], change.table, change.region
+            )
+            warmed.warm = max(warmed.warm, change.new)
+        return simulation.run(self.account.second / 60)
+
     @property
     def tables(self):
         """Those that are there now, with each replica of a global table."""
@@ -96,12 +112,16 @@ class Trial:
         """Most of the timer's ticks are lost from here on, which saves time and must not matter."""
         while self.account.second < LONGEST_HOURS * 3600:
             self.absences.set_timers(are_running=False)
-            self.simulation.sleep(3 * 60 if self.account.second < 3 * 3600 else 29 * 60)
+            self.simulation.sleep(60 * self._ticks_to_lose())
             self.absences.set_timers(are_running=True)
             self.simulation.sleep(60)
             if self._is_over():
                 break
         self.simulation.sleep(0)
+
+    def _ticks_to_lose(self):
+        before_the_hours_end = 59 - HOURS_END_MINUTES - self.simulation.now() % 3600 // 60
+        return max(0, min(3 if self.account.second < 3 * 3600 else 29, before_the_hours_end))
 
     def _is_over(self):
         ledgers = [guard.ledger for guard in self.guards.values()]
