@@ -1,15 +1,18 @@
-"""Plain data for the tests of prices, remedies and restores: tables that the guard has raised or switched."""
+"""Plain data for the tests of prices and plans: tables that the guard has raised or switched."""
 
 from dataclasses import replace
 
 from tests.core import builders as build
 from tests.core.builders import NOW, VISIBLE_UNTIL
-from throttle_guard.core import settings
+from throttle_guard.core import settings, tuning
+from throttle_guard.core.assess import assess
 from throttle_guard.core.config import FULL, Config, Prices, RemedyName
 from throttle_guard.core.durations import HOUR, MINUTE
-from throttle_guard.core.model.change import Demand, Motive, new_values
+from throttle_guard.core.model.change import Motive, new_values
+from throttle_guard.core.model.floor import Floor
 from throttle_guard.core.model.state import PendingChange
 from throttle_guard.core.model.table import MODE, Mode, SettingKind, Throughput
+from throttle_guard.core.plan import planner
 from throttle_guard.core.views import TableViews
 
 # Dollars for one unit a second, for an hour
@@ -64,8 +67,29 @@ def allowing(*remedies):
     return {"remedies": frozenset(remedies)}
 
 
-def demand(side, units, motive=Motive.THROTTLE, *, remedies=tuple(RemedyName), **fields):
-    return Demand(side, units, motive, frozenset(remedies), **fields)
+def floor(side, units, motive=Motive.THROTTLE, *, proven=None, remedies=tuple(RemedyName), **fields):
+    """For the present load, all of it proven, with the usual headroom of capacity, unless `fields` say otherwise."""
+    defaults = {"headroom": tuning.CAPACITY_HEADROOM, "start": NOW, "end": NOW}
+    return Floor(side, units, proven or units, motive=motive, remedies=frozenset(remedies), **defaults | fields)
+
+
+def plan(table, state, minutes=None, **fields):
+    """The plan for a `snapshot` with these `fields`."""
+    return planner.plan(snapshot(table, minutes, **fields), state)
+
+
+def visit(table, state, minutes=None, *, now=NOW, **fields):
+    """The state and the plan after a visit at `now`, which sees `minutes` for the first time."""
+    usage = build.usage(table, minutes, visible_until=now // MINUTE * MINUTE - (NOW - VISIBLE_UNTIL))
+    seen = snapshot(table, now=now, **{"usage": usage} | fields)
+    state, _ = assess(seen, state.model_copy(update={"metered_until": 0}))
+    return state, planner.plan(seen, state)
+
+
+def plan_for(floors, snapshot, state=None):
+    """The raises for these floors alone."""
+    state = state or build.state(snapshot.table)
+    return planner.plan_raises(snapshot, state, views(snapshot, state), floors, snapshot.now)[0]
 
 
 def raised(owners, values, at=RAISED_AT, **override_fields):
@@ -76,6 +100,16 @@ def raised(owners, values, at=RAISED_AT, **override_fields):
         for setting, value in values.items()
     ]
     return table, build.state(table, overrides=overrides)
+
+
+def raised_minimum(owners, side, units, at=RAISED_AT):
+    """Likewise for an auto-scaled side, whose capacity has followed its minimum."""
+    values = {scaling_min(side): units, capacity(side): units}
+    if units > owners.sides[side].max:
+        values[scaling_max(side)] = units
+    table, state = raised(owners, values, at)
+    state.override(capacity(side)).capacity_before = owners.sides[side].capacity
+    return table, state
 
 
 def switched(owners, maximums, at=RAISED_AT):
@@ -106,6 +140,14 @@ def views(snapshot, state):
     return TableViews(snapshot.table, state)
 
 
-def values(proposal):
-    """The new value of each setting that a proposal or a plan changes."""
-    return new_values(proposal.changes)
+def values(plan):
+    """The new value of each setting that a plan changes."""
+    return new_values(plan.changes)
+
+
+def motives(plan):
+    return {change.setting: change.motive for change in plan.changes}
+
+
+def caps(plan):
+    return [blocker.cap for blocker in plan.blockers]

@@ -5,8 +5,8 @@ from copy import deepcopy
 import pytest
 
 from tests.core import builders as build
-from tests.core.analysis.builders import WRITE_MAXIMUM, capped, fixed, minute_start
 from tests.core.builders import NOW, VISIBLE_UNTIL, WRITES
+from tests.core.observe.builders import WRITE_MAXIMUM, capped, fixed, minute_start
 from throttle_guard.core import tuning
 from throttle_guard.core.assess import assess, follow_table
 from throttle_guard.core.config import FULL, OFF, REVERSIBLE

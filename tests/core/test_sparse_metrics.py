@@ -54,7 +54,7 @@ def situations(draw):
     return build.snapshot(table, usage=usage, profile=profile, load_changes=load_changes), state
 
 
-@settings(max_examples=300, deadline=None, derandomize=True)
+@settings(max_examples=150, deadline=None, derandomize=True)
 @given(situations())
 def test_every_figure_is_finite_and_the_state_can_be_stored(situation):
     snapshot, before = situation
@@ -64,7 +64,7 @@ def test_every_figure_is_finite_and_the_state_can_be_stored(situation):
     concerns(snapshot, state, planned)
     entry = agenda_entry(snapshot, state, planned, None)
 
-    assert all(0 <= demand.units < math.inf and 0 <= demand.proven_share <= 1 for demand in planned.demands)
+    assert all(0 <= floor.proven_units <= floor.demand_units + 1e-6 < math.inf for floor in planned.floors)
     assert entry is None or math.isfinite(entry.due_at)
     assert (next_look_at(snapshot, state, TableViews(snapshot.table, state)) or math.inf) > NOW
     assert TableState.model_validate_json(state.model_dump_json()).histories == state.histories

@@ -11,9 +11,7 @@ from tests.core.builders import NOW, WRITES
 from tests.core.plan_builders import ON_DEMAND_WRITE_USD, maximum
 from throttle_guard.core import tuning
 from throttle_guard.core.config import Config, Peak
-from throttle_guard.core.cost import budgets
-from throttle_guard.core.cost import metering
-from throttle_guard.core.cost import shared_budget
+from throttle_guard.core.cost import budgets, metering, shared_budget
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState, AgendaEntry, Claim, Exposure, PeakBudget
 from throttle_guard.core.model.blockers import Budget, NoUsualLoad, Paused, UsualLoadUnread
@@ -62,12 +60,14 @@ def test_a_peaks_budget_pays_for_the_way_back_too():
     table, state = given.raised(TABLE, {maximum(WRITES): 9000})
     state.peak_budget = sale()
     snapshot = given.snapshot(table, is_over_shared_budget=True, account=AccountState(peaks={"sale": (101, 0)}))
-    assert [event.budget for event in budgets.enforce(snapshot, state, given.views(snapshot, state))] == [Budget.PEAK]
-    assert budgets.enforce(snapshot, state, given.views(snapshot, state)) == []
+    assert [
+        event.budget for event in budgets.enforce(snapshot, state, given.views(snapshot, state), had_own_budget=True)
+    ] == [Budget.PEAK]
+    assert budgets.enforce(snapshot, state, given.views(snapshot, state), had_own_budget=True) == []
     assert budgets.Budgets(snapshot, state).exposure.usd(NOW) == 0
 
     state.overrides, snapshot = [], given.snapshot(TABLE)
-    budgets.enforce(snapshot, state, given.views(snapshot, state))
+    budgets.enforce(snapshot, state, given.views(snapshot, state), had_own_budget=True)
     assert state.peak_budget.has_ended
 
 
@@ -80,7 +80,7 @@ def test_the_end_of_the_shared_budget_does_not_end_a_peaks():
 def test_a_load_that_outlasts_its_peak_is_warned_of():
     table, state = given.raised(TABLE, {maximum(WRITES): 9000})
     state.peak_budget, state.burn_usd_per_hour = PeakBudget(key="sale", usd=100, until=NOW + 10 * MINUTE), 15
-    snapshot = given.snapshot(table, hourly=10)
+    snapshot = given.snapshot(table, {WRITES: [8000] * 5}, hourly=10)
     assert budgets.Budgets(snapshot, state).ending() is None
     given.remember(state, WRITES, surges=[Surge(NOW - HOUR, build.VISIBLE_UNTIL, 8000, 8000, 0)])
     assert budgets.Budgets(snapshot, state).ending().at == NOW + 10 * MINUTE

@@ -17,13 +17,14 @@ from tests.core.plan_builders import (
     scaling_max,
     scaling_min,
 )
+from throttle_guard.core.config import Prices
 from throttle_guard.core.cost import pricing
 from throttle_guard.core.model.table import MODE, Direction, Mode
 
 
-def extra_at_use(owners, values, use, lowest_use=None):
+def extra_at_use(owners, values, use):
     idle = dict.fromkeys(owners.sides, 0)
-    return pricing.extra_at_use(PRICES, owners.with_values(values), owners, idle | use, idle | (lowest_use or use))
+    return pricing.extra_at_use(PRICES, owners.with_values(values), owners, idle | use)
 
 
 def extra_at_full_use(owners, values, shares=None):
@@ -75,7 +76,7 @@ class TestAtTheMeasuredUse:
     def test_a_raised_maximum_costs_only_what_the_owners_would_have_turned_away(self, use, extra_units):
         owners = build.on_demand({WRITES: {"maximum": 500}})
 
-        usd = extra_at_use(owners, {maximum(WRITES): 2000}, {WRITES: use}, lowest_use={WRITES: 0})
+        usd = extra_at_use(owners, {maximum(WRITES): 2000}, {WRITES: use})
 
         assert usd == pytest.approx(extra_units * ON_DEMAND_WRITE_USD)
 
@@ -99,18 +100,15 @@ class TestAtTheMeasuredUse:
 
         assert usd == pytest.approx((105 - 5) * PROVISIONED_READ_USD + (205 - 5) * PROVISIONED_WRITE_USD)
 
-    @pytest.mark.parametrize(("lowest_use", "owners_units"), [(10, 100), (350, 350 / TARGET), (700, 700 / TARGET)])
-    def test_the_owners_auto_scaling_is_credited_only_with_the_lowest_recent_load(self, lowest_use, owners_units):
-        owners = build.provisioned({WRITES: scaled(100, 3000)})
+    def test_the_owners_auto_scaling_is_taken_to_stay_at_its_minimum(self):
+        usd = extra_at_use(build.provisioned({WRITES: scaled(100, 3000)}), {scaling_min(WRITES): 2000}, {WRITES: 700})
 
-        usd = extra_at_use(owners, {scaling_min(WRITES): 2000}, {WRITES: 700}, {WRITES: lowest_use})
-
-        assert usd == pytest.approx((2000 - owners_units) * PROVISIONED_WRITE_USD)
+        assert usd == pytest.approx((2000 - 100) * PROVISIONED_WRITE_USD)
 
     def test_the_climb_of_a_side_that_the_guard_left_alone_is_not_its_cost(self):
         owners = build.provisioned({READS: scaled(100, 3000)})
 
-        usd = extra_at_use(owners, {capacity(WRITES): 205}, {READS: 2000}, lowest_use={READS: 0})
+        usd = extra_at_use(owners, {capacity(WRITES): 205}, {READS: 2000})
 
         assert usd == pytest.approx((205 - 5) * PROVISIONED_WRITE_USD)
 
@@ -182,7 +180,16 @@ class TestAtFullUse:
 
         usd = extra_at_full_use(owners, {MODE: Mode.ON_DEMAND, maximum(WRITES): 1000})
 
-        assert usd == pytest.approx(1000 * ON_DEMAND_WRITE_USD - 5 * PROVISIONED_WRITE_USD)
+        freed_usd = 5 * (PROVISIONED_READ_USD + PROVISIONED_WRITE_USD)
+        assert usd == pytest.approx(1000 * ON_DEMAND_WRITE_USD - freed_usd)
+
+    def test_a_switch_gets_no_credit_for_capacity_that_is_reserved(self):
+        owners = build.provisioned({WRITES: {"capacity": 1000}})
+        guards = owners.with_values({MODE: Mode.ON_DEMAND, maximum(READS): 10, maximum(WRITES): 10})
+
+        usd = pricing.extra_at_full_use(Prices(reserved=True), guards, owners, {})
+
+        assert usd == pytest.approx(10 * (ON_DEMAND_READ_USD + ON_DEMAND_WRITE_USD))
 
     def test_a_switch_that_cannot_cost_more_than_the_capacity_did_costs_nothing(self):
         owners = build.provisioned({WRITES: {"capacity": 1000}})

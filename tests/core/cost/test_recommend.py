@@ -7,11 +7,11 @@ from tests.core import plan_builders as given
 from tests.core.builders import INDEX_WRITES, NOW, READS, WRITES
 from tests.core.plan_builders import QUOTA, capacity, maximum, scaled, scaling_max, scaling_min, warm
 from throttle_guard.core import tuning
-from throttle_guard.core.cost import recommend
+from throttle_guard.core.cost import quotas, recommend
+from throttle_guard.core.cost.backtest import Load
 from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model.change import Cause, Motive, new_values
 from throttle_guard.core.model.table import MODE, Insights, Mode, Setting, SettingKind
-from throttle_guard.core.settings import quota
 from throttle_guard.core.tuning import CAPACITY_HEADROOM, LEAST_HEADROOM, MAXIMUM_HEADROOM
 from throttle_guard.core.views import TableViews
 
@@ -19,8 +19,8 @@ DEMAND = 1000
 JUST_ENOUGH = round(LEAST_HEADROOM * DEMAND)
 
 
-def advice(table, units=DEMAND, cause=None, state=None, minutes=None, proven_share=1):
-    demand = given.demand(WRITES, units, cause=cause, proven_share=proven_share)
+def advice(table, units=DEMAND, cause=None, state=None, minutes=None, proven=None):
+    demand = given.floor(WRITES, units, cause=cause, proven=proven)
     return recommend.enough_for(build.snapshot(table, minutes), state or build.state(table), demand)
 
 
@@ -94,7 +94,7 @@ def test_advice_for_a_raised_maximum_outlasts_the_raise_and_may_be_below_it():
 
 
 def test_warm_throughput_is_advised_only_as_far_as_the_demand_is_proven():
-    changes = advice(build.on_demand({WRITES: {"warm": 4000}}), 24_000, proven_share=1 / 4)
+    changes = advice(build.on_demand({WRITES: {"warm": 4000}}), 24_000, proven=24_000 / 4)
 
     assert new_values(changes) == {warm(WRITES): tuning.UNPROVEN_FACTOR * 24_000 / 4}
 
@@ -112,14 +112,14 @@ def test_after_a_switch_the_advice_is_about_the_maximum_that_the_guard_set():
 def test_a_quota_increase_is_advised_when_a_quota_is_the_cause_or_would_be(units, cause, is_advised):
     table = build.provisioned({WRITES: {"capacity": QUOTA}})
 
-    request = quota.increase_for(table, WRITES, units, cause, Motive.THROTTLE)
+    request = quotas.increase_for(table, WRITES, units, cause, Motive.THROTTLE)
     assert advice(table, units, cause) == ([request] if is_advised else [])
 
 
 @pytest.mark.parametrize(("wait", "is_advised"), [(tuning.REFUSAL_RETRY_SECONDS, True), (2 * HOUR, False)])
 def test_a_quota_increase_is_not_advised_while_a_request_is_open(wait, is_advised):
     table = build.on_demand()
-    request = quota.increase_for(table, WRITES, DEMAND, Cause.TABLE_QUOTA, Motive.THROTTLE)
+    request = quotas.increase_for(table, WRITES, DEMAND, Cause.TABLE_QUOTA, Motive.THROTTLE)
     state = build.state(table, retry_at={request.retry_key: NOW + wait})
 
     assert (request in advice(table, cause=Cause.TABLE_QUOTA, state=state)) == is_advised
@@ -171,3 +171,13 @@ def test_keeping_a_switch_takes_the_mode_and_the_maximums_but_no_capacity():
     kept = recommend.values_to_keep(state, TableViews(table, state))
 
     assert kept == [(MODE, Mode.ON_DEMAND), (maximum(WRITES), 1300)]
+
+
+def test_a_load_is_priced_on_demand_and_at_the_capacity_that_the_settings_would_have_had():
+    table = build.provisioned({WRITES: scaled(100, 3000)})
+    loads = {READS: Load(NOW, [4, 2] * 30), WRITES: Load(NOW, [700] * 60)}
+
+    provisioned_usd, on_demand_usd = recommend.in_both_modes(given.PRICES, table, loads)
+
+    assert provisioned_usd == pytest.approx(5 * given.PROVISIONED_READ_USD + 700 / 0.7 * given.PROVISIONED_WRITE_USD)
+    assert on_demand_usd == pytest.approx(3 * given.ON_DEMAND_READ_USD + 700 * given.ON_DEMAND_WRITE_USD)

@@ -24,6 +24,25 @@ def test_a_table_can_cost_its_spend_and_full_use_until_its_restore_is_done_less_
     assert exposure.usd(NOW + 2 * HOUR) == SPENT_USD + (2 + 1 / 2) * USD_PER_HOUR - EXTENDED_USD
 
 
+PROVISIONED = Exposure(
+    as_of=NOW, paid_until=NOW + HOUR, spent_usd=SPENT_USD, usd_per_hour=USD_PER_HOUR, undo_seconds=6 * MINUTE
+)
+
+
+@pytest.mark.parametrize(("minutes", "hours"), [(0, 0), (54, 0), (55, 1), (114, 1), (115, 2)])
+def test_capacity_costs_a_whole_hour_as_soon_as_its_restore_could_end_in_that_hour(minutes, hours):
+    assert PROVISIONED.usd(NOW + minutes * MINUTE) == SPENT_USD + hours * USD_PER_HOUR
+
+
+@pytest.mark.parametrize("paid_until", [NOW + HOUR, None], ids=["provisioned", "on demand"])
+@pytest.mark.parametrize("left_usd", [0, 5, 6, 20])
+def test_money_lasts_until_just_before_the_committed_cost_would_take_more(paid_until, left_usd):
+    exposure = PROVISIONED.model_copy(update={"paid_until": paid_until})
+    most_usd, until = exposure.committed_usd(NOW) + left_usd, exposure.lasts_until(left_usd)
+
+    assert exposure.committed_usd(until - 1) <= most_usd < exposure.committed_usd(until + 1)
+
+
 def test_an_unused_extension_gives_other_tables_nothing():
     assert Exposure(as_of=NOW, spent_usd=1, extended_usd=EXTENDED_USD).usd(NOW) == 0
 

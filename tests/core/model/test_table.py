@@ -3,7 +3,8 @@
 import pytest
 
 from tests.core import builders as build
-from tests.core.builders import INDEX_READS, INDEX_WRITES, READS, WRITES
+from tests.core.builders import INDEX_READS, INDEX_WRITES, NOW, READS, WRITES
+from throttle_guard.core.durations import DAY, HOUR
 from throttle_guard.core.model.table import (
     INITIAL_WARM_UNITS,
     MODE,
@@ -15,6 +16,7 @@ from throttle_guard.core.model.table import (
     SettingKind,
     Table,
     is_lower,
+    next_switch_at,
 )
 
 QUOTA = 40_000
@@ -142,3 +144,8 @@ def test_a_value_is_lower_if_it_admits_less_traffic(less, more):
 
 def test_no_mode_of_contributor_insights_is_lower_than_another():
     assert not is_lower(Insights.OFF, Insights.THROTTLED_KEYS)
+
+
+@pytest.mark.parametrize(("allowed", "switch_at"), [(1, NOW + DAY), (2, NOW - HOUR + DAY), (3, 0)])
+def test_the_next_switch_waits_until_an_earlier_one_is_a_day_old(allowed, switch_at):
+    assert next_switch_at([NOW - HOUR, NOW], allowed) == switch_at

@@ -50,12 +50,11 @@ def test_a_minimum_above_the_capacity_counts_as_capacity_that_is_coming(throughp
 
 
 def test_a_steady_load_rests_at_the_policys_target_within_the_bounds():
-    assert SCALED.capacities_for([0, 200, MAXIMUM]) == [MINIMUM, 200 / TARGET, MAXIMUM]
-    assert SCALED.capacity_for(200) == 200 / TARGET
+    assert [SCALED.capacity_for(units) for units in [0, 200, MAXIMUM]] == [MINIMUM, 200 / TARGET, MAXIMUM]
 
 
 def test_fixed_capacity_is_the_same_under_any_load():
-    assert FIXED.capacities_for([0, 10 * CAPACITY]) == [CAPACITY, CAPACITY]
+    assert [FIXED.capacity_for(units) for units in [0, 10 * CAPACITY]] == [CAPACITY, CAPACITY]
 
 
 @pytest.mark.parametrize(
