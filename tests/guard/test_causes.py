@@ -154,10 +154,10 @@ def test_a_launch_that_starts_late_in_a_minute_is_not_a_hot_key():
     assert causes(played) == [(None, "write", "cold-partitions")]
 
 
-def test_a_minimum_does_not_pin_capacity_that_auto_scaling_took_past_80_percent():
+def test_a_minimum_may_keep_capacity_that_auto_scaling_took_past_80_percent():
     scaled = {"capacity": 1500, "warm": 6000, "auto_scaling": {"min": 100, "max": 6000}, "traffic": [[0, 1000]]}
     peak = {"table": "orders", "time": "00:20", "timezone": "UTC", "minutes": 5, "writes": 1200}
     tables = provisioned(**scaled), provisioned("neighbour", None, capacity=3000)
     played = simulation(*tables, config={"peaks": [peak]}, aws={"account_quota": 5000}).run(20)
 
-    assert [new for _, new in changes(played, "write.min")] == [4000 - 3000]
+    assert [new for _, new in changes(played, "write.min")] == [1440]

@@ -122,9 +122,10 @@ def _next_run(action: Mapping[str, Any], now: float) -> float:
 
     https://docs.aws.amazon.com/autoscaling/application/userguide/scheduled-scaling-using-cron-expressions.html
     """
-    zone, started = ZoneInfo(action.get("Timezone", "UTC")), action.get("StartTime", action["CreationTime"]).timestamp()
+    started = action.get("StartTime", action["CreationTime"]).timestamp()
     form, _, expression = action["Schedule"].rstrip(")").partition("(")
     with suppress(CronSimError, KeyError, ValueError):
+        zone = ZoneInfo(action.get("Timezone", "UTC"))
         if form == "at":
             at = datetime.fromisoformat(expression).replace(tzinfo=zone).timestamp()
             return at if at >= now - MINUTE else math.inf

@@ -167,8 +167,7 @@ def test_no_forged_report_of_load_lifts_warm_throughput(changes):
     ("rates", "reported", "is_held"),
     [
         pytest.param([SPIKE] * 5, 0, True, id="the load goes on"),
-        pytest.param([SPIKE] * 4 + [0], 0, True, id="only the newest minute is lower"),
-        pytest.param([SPIKE] * 3 + [0] * 2, 0, False, id="it is over"),
+        pytest.param([SPIKE] * 4 + [0], 0, False, id="it is over"),
         pytest.param([0] * 5, SPIKE, True, id="the hook reports it"),
     ],
 )

@@ -29,7 +29,13 @@ def newest(*arguments, **fields):
 
 
 def test_the_newest_minute_may_be_unfinished_so_there_is_an_outlook_without_it():
-    assert [outlook.steady(NOW) for outlook in both([500, 500, 100])] == [500, 100]
+    just_ended = both([500, 500, 100], now=build.VISIBLE_UNTIL + 10)
+
+    assert [outlook.steady(NOW) for outlook in just_ended] == [500, 100]
+
+
+def test_a_minute_that_has_had_its_time_to_arrive_is_believed():
+    assert [outlook.steady(NOW) for outlook in both([500, 500, 100])] == [100]
 
 
 def test_a_side_with_no_data_is_expected_to_stay_idle():

@@ -52,7 +52,8 @@ def test_a_person_is_told_as_soon_as_the_regions_differ_that_a_raise_cannot_go_b
 
     planned = planner.plan(regions.snapshot(table, minutes={WRITES: [load]}), state)
 
-    assert (planned.changes, [blocker.why for blocker in planned.blockers]) == ([], [ReportOnly.MAXIMUMS_DIFFER])
+    left = [blocker.why for blocker in planned.blockers if isinstance(blocker, TableIsGlobal)]
+    assert (planned.changes, left) == ([], [ReportOnly.MAXIMUMS_DIFFER])
 
 
 def test_a_capacity_that_auto_scaling_has_not_lowered_is_left_to_a_person():

@@ -113,9 +113,11 @@ class Bill:
 
     def usd_per_hour(self, at: float) -> float:
         """The rate of spend just before `at`. A switched table's load comes and goes, so its rate is an hour's mean."""
-        seconds = HOUR if self._state.switch_phase.is_on_demand else MINUTE
-        capacity_usd = self._usd_of_capacity(self._steps, at - seconds, at, is_by_the_second=True)
-        return max(0, self._usd_of_requests(at - seconds, at) + capacity_usd) * HOUR / seconds
+        mode = self._state.override(MODE) if self._state.switch_phase.is_on_demand else None
+        seconds = HOUR if mode else MINUTE
+        start = min(at, max(at - seconds, mode.since if mode else 0))
+        capacity_usd = self._usd_of_capacity(self._steps, start, at, is_by_the_second=True)
+        return max(0, self._usd_of_requests(start, at) + capacity_usd) * HOUR / seconds
 
     # Provisioned capacity
 
@@ -128,6 +130,8 @@ class Bill:
             guards, owners = capacity.units_at(at) if capacity else (throughput.capacity, throughput.capacity)
             guards_min, owners_min = minimum.units_at(at) if minimum else (0, 0)
             owners = max(owners, owners_min) if owners else 0
+            if at == min(moments):  # the hour may have begun earlier, with the owner's values
+                yield _Step(-math.inf, owners, owners)
             if guards:
                 yield _Step(at, max(guards, guards_min), owners)
             else:  # reserved capacity is still owed after a switch

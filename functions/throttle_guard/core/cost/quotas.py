@@ -30,7 +30,7 @@ def room(snapshot: Snapshot, views: TableViews, direction: Direction) -> float |
     if free is None:
         return None
     kept_units = (1 - tuning.ACCOUNT_QUOTA_SHARE) * views.live.sides[Side(None, direction)].account_quota
-    raised_units = above_owners_least(views, direction)
+    raised_units = max(0, views.intended.committed_units(direction) - views.owners.committed_units(direction))
     return max(free - kept_units, tuning.SMALL_RAISE_SHARE * (free + raised_units) - raised_units)
 
 

@@ -55,9 +55,10 @@ def _last_moment_seconds(history: TrafficHistory, now: float) -> float:
 def _outlooks(snapshot: Snapshot, state: TableState, views: TableViews) -> Iterator[tuple[TrafficHistory, Outlook]]:
     """Capacity is paid for whether it is used or not, so its outlook is wary. A higher maximum costs nothing."""
     usage, table = snapshot.usage, views.intended
-    if usage is None or not (snapshot.profile.anticipate or snapshot.load_changes):
-        return
     for group in table.groups:
+        is_watched = snapshot.profile.anticipate or views.has_raise_in(group)  # a raise has its visits in any case
+        if usage is None or not (is_watched or snapshot.load_changes):
+            continue
         recent = [minute for side in group for minute in usage.last(side, tuning.PATTERN_MINUTES)]
         if any(minute.reason == ThrottleReason.KEY_RANGE for minute in recent):
             continue  # what a partition turns away says nothing of the limits that can be raised
@@ -65,7 +66,7 @@ def _outlooks(snapshot: Snapshot, state: TableState, views: TableViews) -> Itera
             continue
         for history in map(state.history, group):
             for outlook in outlooks(snapshot, usage, history, is_wary=not table.on_demand):
-                if snapshot.profile.anticipate or outlook.changes:
+                if is_watched or outlook.changes:
                     yield history, outlook
 
 

@@ -45,7 +45,7 @@ class Outlook:
 
 
 def outlooks(snapshot: Snapshot, usage: Usage, history: TrafficHistory, *, is_wary: bool = False) -> list[Outlook]:
-    """With the newest minute and without it, since it may be unfinished: it can show a rise, and never a fall.
+    """With the newest minute and, while that may be unfinished, without it: it can show a rise, and never a fall.
 
     A wary outlook believes a rise at once only if it is unlike those that this side has had, and that came to nothing.
     """
@@ -59,7 +59,8 @@ def outlooks(snapshot: Snapshot, usage: Usage, history: TrafficHistory, *, is_wa
     all_minutes = usage.minutes.get(side) or [Minute(usage.settled_until)]
     rates = _unreported(all_minutes, changes) if changes else [minute.demand for minute in all_minutes]
     found = []
-    for count in {max(1, len(rates) - 1), len(rates)}:
+    is_finished = usage.finished_until(snapshot.now) == usage.visible_until
+    for count in {len(rates) if is_finished else max(1, len(rates) - 1), len(rates)}:
         minutes, climbs = all_minutes[:count], _climbs(rates[:count])
         rises = climbs.pop(count - 1, [])
         if not snapshot.profile.anticipate or (is_wary and not _is_unusual(rises, climbs, minutes, history)):

@@ -5,7 +5,7 @@ Surges come in clusters, so an hour counts for less the older it is.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import pairwise
 from typing import NamedTuple
 
 from throttle_guard.core import remedies, tuning
@@ -105,7 +105,7 @@ def note(snapshot: Snapshot, state: TableState, views: TableViews) -> None:
         best_usd, unready_usd = best_usd + paid_usd, unready_usd + paid_usd
         on_demand_usd += trial.on_demand_usd()
     if snapshot.config.prices.reserved:
-        on_demand_usd += pricing.usd_per_hour(snapshot.config.prices, views.owners, dict.fromkeys(left, 0))
+        on_demand_usd += pricing.usd_per_hour(snapshot.config.prices, views.owners, dict.fromkeys(views.live.sides, 0))
     if on_demand_usd - unready_usd <= _spare_usd_per_hour(snapshot, state):
         state.mode_scores = ModeScores(best_usd, on_demand_usd)
 
@@ -210,10 +210,12 @@ class _Trial:
 
     def recurs(self) -> bool:
         """Whether there has been more than a lone surge. The runs of a frequent job make up one long surge."""
-        runs = 0
-        for surge in self._unannounced:
-            before = self._load.units[self._load.place(surge.start - MINUTE) :][:1]
-            usual_units = self._owners.sides[self._side].capacity_for(min(before, default=0))
-            is_above = (self._load.units[place] > usual_units for place in self._places(surge.start, surge.end))
-            runs += max(1, sum(above for above, _ in groupby(is_above)))
-        return runs > 1
+        if len(self._unannounced) != 1:
+            return bool(self._unannounced)
+        [surge] = self._unannounced
+        units = [self._load.units[place] for place in self._places(surge.start, surge.end)]
+        before = self._load.units[self._load.place(surge.start - MINUTE) :][:1]
+        usual_units = self._owners.sides[self._side].capacity_for(min(before, default=0))
+        high = [place for place, each in enumerate(units) if each > max(units) / 2]
+        between_runs = (units[first:last] for first, last in pairwise(high))
+        return any(sum(each <= usual_units for each in gap) >= tuning.FRESH_MINUTES for gap in between_runs)

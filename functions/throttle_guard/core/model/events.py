@@ -121,7 +121,10 @@ class IncidentEvent(Event):
 
     def is_routine(self, state: TableState, now: float) -> bool:
         """Throttling that a raise has ended before is no news. If no help comes this time, that pages."""
-        return state.had_a_raise_before(self.incident.opened_at) and not self.incident.cause.no_limit_is_known_to_help
+        return (
+            state.had_a_raise_before(self.incident.side, self.incident.opened_at)
+            and not self.incident.cause.no_limit_is_known_to_help
+        )
 
 
 class IncidentOpened(IncidentEvent):

@@ -318,10 +318,10 @@ class TableState(Stored):
     def paying_peak(self) -> PeakBudget | None:
         return if_paying(self.peak_budget)
 
-    def had_a_raise_before(self, moment: float) -> bool:
+    def had_a_raise_before(self, side: Side, moment: float) -> bool:
         """Whether one was made and given back in the last day, before `moment` and before those that are in place."""
         began_at = min([moment, *(override.since for override in self.outstanding)])
-        return any(figure.at < began_at for figure in self.given_back)
+        return any(figure.at < began_at and figure.setting.direction == side.direction for figure in self.given_back)
 
     def on_ordinary_budgets(self) -> "TableState":
         """A copy without an hourly extension, and without a peak's own budget."""

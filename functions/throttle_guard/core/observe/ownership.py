@@ -19,7 +19,7 @@ from throttle_guard.core.model.events import (
     ScheduleRan,
 )
 from throttle_guard.core.model.history import TrafficHistory
-from throttle_guard.core.model.state import Override, PendingChange, TableState, ValueChange
+from throttle_guard.core.model.state import GivenBack, Override, PendingChange, TableState, ValueChange
 from throttle_guard.core.model.table import (
     MODE,
     QUOTAS,
@@ -33,6 +33,8 @@ from throttle_guard.core.model.table import (
     Value,
     is_lower,
 )
+
+MOST_GIVEN_BACK = 100  # figures that are remembered, which keeps the state of a table with many indexes small
 
 # What the guard does
 
@@ -237,6 +239,7 @@ def _follow_override(state: TableState, override: Override, table: Table, now: f
     ]
     landed = [pending for pending in override.unconfirmed if _shows(live, pending)]
     if landed and live != override.value:
+        _note_given_back(state, override, table, landed[-1].change, now)
         _confirm(state, override, landed[-1], live, now)
         return [] if landed[-1].accepted else [ChangeMade((landed[-1].change,))]
 
@@ -252,6 +255,16 @@ def _follow_override(state: TableState, override: Override, table: Table, now: f
     if live != override.value or override.pending:
         events += _yield_to_person(state, override, table, now)
     return events
+
+
+def _note_given_back(state: TableState, override: Override, table: Table, change: Change, now: float) -> None:
+    """Auto scaling may choose any capacity, so one that it manages is no figure of the guard's."""
+    setting, value, owners_value = override.setting, override.value, override.owners_value
+    is_scaled = setting.kind == SettingKind.CAPACITY and table.sides[setting.side].is_scaled
+    if change.is_giving_back and isinstance(value, int) and isinstance(owners_value, int) and value and not is_scaled:
+        others = [each for each in state.given_back if (each.setting, each.value) != (setting, value)]
+        figure = GivenBack(setting=setting, value=value, owners_value=owners_value, at=now)
+        state.given_back = [*others, figure][-MOST_GIVEN_BACK:]
 
 
 def _shows(live: Value, pending: PendingChange) -> bool:

@@ -11,14 +11,11 @@ from throttle_guard.core.model.failure import Failure, Fault
 from throttle_guard.core.model.floor import Floor
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
-from throttle_guard.core.model.state import GivenBack, TableState
+from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import LIMITS, MODE, QUOTAS, Setting
 from throttle_guard.core.observe import incidents, outages, ownership, peaks, scaled_capacity
 from throttle_guard.core.plan import batching
 from throttle_guard.core.plan.batching import Call
-from throttle_guard.core.views import TableViews
-
-MOST_GIVEN_BACK = 100  # figures that are remembered, which keeps the state of a table with many indexes small
 
 
 def note_intent(snapshot: Snapshot, state: TableState, plan: Plan, call: Call) -> None:
@@ -57,7 +54,9 @@ def note_acceptance(snapshot: Snapshot, state: TableState, call: Call, floors: S
     state.eventful_at = snapshot.now
     made = ChangeMade(tuple(call))
     if first.is_giving_back:
-        _note_given_back(snapshot, state, call)
+        for change in call if first.motive in (Motive.QUIET, Motive.TRIM, Motive.HARM) else ():
+            if change.setting.direction:
+                state.history(change.setting.side).restored_at = snapshot.now
     elif not settings.rules_for(first.setting).is_free:
         _note_if_routine(snapshot, state, call)
         return [*_tie_to_incidents(snapshot, state, call, floors), made]
@@ -70,25 +69,11 @@ def _note_if_routine(snapshot: Snapshot, state: TableState, call: Call) -> None:
     if first.motive == Motive.PEAK:
         is_routine = not any(each.start <= now + tuning.PEAK_PREWARM_LEAD_SECONDS for each in peaks.upcoming(snapshot))
     else:
-        is_routine = state.had_a_raise_before(now)
+        is_routine = first.setting.direction is not None and state.had_a_raise_before(first.setting.side, now)
     for override in state.overrides:
         is_moved = any(change.setting[1:] == override.setting[1:] for change in call)
         if is_moved and override.setting.kind in LIMITS:
             override.is_routine = is_routine and first.setting.kind in LIMITS
-
-
-def _note_given_back(snapshot: Snapshot, state: TableState, call: Call) -> None:
-    views = TableViews(snapshot.table, state)
-    for change in call:
-        setting, override = change.setting, state.override(change.setting)
-        if setting.direction and change.motive in (Motive.QUIET, Motive.TRIM):
-            state.history(setting.side).restored_at = snapshot.now
-        owners_value = override.owners_value if override else None
-        is_a_figure = isinstance(change.old, int) and isinstance(owners_value, int) and change.old > owners_value
-        if is_a_figure and not views.is_scaled_capacity(setting):
-            figure = GivenBack(setting=setting, value=change.old, owners_value=owners_value, at=snapshot.now)
-            others = [each for each in state.given_back if (each.setting, each.value) != (setting, change.old)]
-            state.given_back = [*others, figure][-MOST_GIVEN_BACK:]
 
 
 def _tie_to_incidents(snapshot: Snapshot, state: TableState, call: Call, floors: Sequence[Floor]) -> list[Event]:

@@ -46,10 +46,11 @@ def lowerings(
         setting = override.setting
         if setting.kind not in LIMITS or setting.side in desired.raised_for:
             continue
-        change = _lowering(snapshot, views, override, desired, order)
+        is_stranded = global_tables.is_stranded(snapshot, state, override)
+        change = _lowering(snapshot, views, override, Desired() if is_stranded else desired, order)
         if change is None or (views.is_scaled_capacity(setting) and not _may_cut(snapshot, state, override, order)):
             continue
-        is_urgent = order or setting.side in desired.squeezed or global_tables.is_stranded(snapshot, state, override)
+        is_urgent = order or setting.side in desired.squeezed or is_stranded
         blocker, level = _blocker(views, change, snapshot.now), desired.levels.get(setting.side, 0)
         is_urgent = is_urgent or isinstance(blocker, TableIsOnDemand)  # waiting would only put off saying so
         due_at = timing.earliest(override, order) if is_urgent else timing.best(override, level, blocker)

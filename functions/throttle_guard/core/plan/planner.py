@@ -106,7 +106,9 @@ def _what_is_not_needed(
     sendable = [change for change in raises.changes if not state.must_wait(change, snapshot.now)]
     if any(change.setting == MODE or change.motive == Motive.BEFORE_SWITCH for change in sendable):
         return Plan()
-    if trims := switch_maximums.lowered(snapshot, state, views):
+    trims = switch_maximums.lowered(snapshot, state, views)
+    is_needed = switch_back.provisioned_needed_at(snapshot) <= snapshot.now + tuning.SWITCH_PATIENCE_SECONDS
+    if not is_needed and trims and not any(state.must_wait(change, snapshot.now) for change in trims):
         return Plan(trims)
     is_rising = any(change.setting.kind == SettingKind.ON_DEMAND_MAX for change in sendable)
     if why := switch_back.reason(snapshot, state, views, raises.floors, is_rising=is_rising):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from throttle_guard.core import remedies, tuning
 from throttle_guard.core.config import RemedyName
-from throttle_guard.core.cost import pricing
+from throttle_guard.core.cost import metering, pricing
 from throttle_guard.core.cost.budgets import Budgets, Values
 from throttle_guard.core.durations import DAY, HOUR, end_of_hour
 from throttle_guard.core.floors import known_peaks, sources
@@ -22,7 +22,6 @@ from throttle_guard.core.model.blockers import (
     PeakOverBudget,
     PeakOverQuota,
     PeakUnknownToHome,
-    RaiseCapped,
     UsualLoadUnread,
 )
 from throttle_guard.core.model.change import Motive, highest_for_each_setting, new_values
@@ -48,12 +47,14 @@ def rehearse(snapshot: Snapshot, state: TableState, occurrence: peaks.Occurrence
     table, own_budget = snapshot.table, peaks.budget_of(occurrence)
     if not table.exists:
         return Rehearsal(Plan(), [NoSuchTable()], 0)
-    # Another peak's raise, or a surge's, neither helps this one nor adds to its price.
-    snapshot, state = _without_what_ends_first(*planner.as_the_owner_has_it(snapshot, state), occurrence)
+    snapshot, state = _without_what_ends_first(snapshot, state, occurrence)
     if own_budget and not (state.peak_budget and state.peak_budget.key == own_budget.key):
         state = state.model_copy(update={"peak_budget": own_budget, "budget_ended_at": None})
     floors = list(known_peaks.of_occurrence(snapshot, state, occurrence))
-    plan = _plan(snapshot, state, floors, occurrence.start)
+    # Another peak's raise, or a surge's, neither helps this one nor adds to its price. Its own raise counts.
+    bare_snapshot, bare_state = planner.as_the_owner_has_it(snapshot, state)
+    is_underway = any(floor.start <= snapshot.now for floor in floors)
+    plan = _plan(*((snapshot, state) if is_underway else (bare_snapshot, bare_state)), floors, occurrence.start)
     indexes = {side.index for side in table.sides}
     blockers = list(_unless_a_peer_prepares(snapshot, occurrence, plan.blockers))
     blockers += [NoSuchIndex(index=name) for name in occurrence.peak.index_reads if name not in indexes]
@@ -64,14 +65,11 @@ def rehearse(snapshot: Snapshot, state: TableState, occurrence: peaks.Occurrence
             blockers.append(PeakOverQuota(side=floor.side, quota_units=table.sides[floor.side].quota))
 
     # A plan that a budget has cut short would understate what the peak needs.
-    ample = PeakBudget(key="", usd=math.inf, until=math.inf)
-    is_cut_short = any(isinstance(each, RaiseCapped) and isinstance(each.cap, Budget) for each in blockers)
-    funded = plan
-    if is_cut_short:
-        funded = _plan(snapshot, state.model_copy(update={"peak_budget": ample}), floors, occurrence.start)
-    usd = _cost_usd(snapshot, state, occurrence, funded)
+    bare_state.peak_budget = PeakBudget(key="", usd=math.inf, until=math.inf)
+    funded = _plan(bare_snapshot, bare_state, floors, occurrence.start)
+    usd = _cost_usd(bare_snapshot, bare_state, occurrence, funded)
     limits = {Budget.DAILY: snapshot.profile.max_extra_usd_per_day, Budget.SHARED: snapshot.config.daily_budget_usd}
-    needed_usd = usd if own_budget else _cost_usd(snapshot, state, occurrence, funded, longest_seconds=DAY)
+    needed_usd = usd if own_budget else _cost_usd(bare_snapshot, bare_state, occurrence, funded, longest_seconds=DAY)
     for budget, limit_usd in ({Budget.PEAK: own_budget.usd} if own_budget else limits).items():
         if needed_usd > limit_usd + sum(state.extensions_usd.values()):
             blockers.append(PeakOverBudget(budget=budget, usd=needed_usd))
@@ -99,6 +97,7 @@ def _without_what_ends_first(
 ) -> tuple[Snapshot, TableState]:
     """A pause, an extension or another peak's budget that is over by then neither hinders this peak nor helps it."""
     state, raised_at = state.model_copy(), occurrence.start - tuning.PEAK_RAISE_LEAD_SECONDS
+    state.spend_usd = {hour: usd for hour, usd in state.spend_usd.items() if metering.expires_at(hour) > raised_at}
     if (state.paused_until or math.inf) <= raised_at:
         state.paused = False
     if (snapshot.account.paused_until or math.inf) <= raised_at:

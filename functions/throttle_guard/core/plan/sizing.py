@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from throttle_guard.core import tuning
 from throttle_guard.core.config import RemedyName
@@ -31,14 +31,20 @@ class Target:
     present_units: int
     wanted_units: float
     caps: Mapping[Cap, float]  # the most that each allows
+    proven_units: float = 0  # by another floor of the same side
 
     @property
     def allowed_units(self) -> float:
         return min([self.wanted_units, *self.caps.values()])
 
+    @property
+    def weight(self) -> float:
+        """The sides share a budget in proportion to this."""
+        return max(1, self.floor.proven_units, self.proven_units)
+
     def units_at(self, factor: float) -> int:
         """The level if the budgets allow `factor` times the proven demand. A tiny step is not worth a call."""
-        units = int(min(factor * max(1, self.floor.proven_units), self.allowed_units) + ROUNDING_UNITS)
+        units = int(min(factor * self.weight, self.allowed_units) + ROUNDING_UNITS)
         is_worthwhile = units >= max(self.present_units + 1, tuning.LEAST_RAISE_FACTOR * self.present_units)
         return units if is_worthwhile else self.present_units
 
@@ -60,7 +66,8 @@ def highest_by_side(candidates: Sequence[Target]) -> list[Target]:
     sides = dict.fromkeys(each.floor.side for each in candidates)
     ranked = sorted(candidates, key=lambda each: (int(each.allowed_units), each.floor.demand_units))
     highest = {each.floor.side: each for each in ranked}
-    return [highest[side] for side in sides]
+    proven = {side: max(each.floor.proven_units for each in ranked if each.floor.side == side) for side in sides}
+    return [replace(highest[side], proven_units=proven[side]) for side in sides]
 
 
 def _assured_units(snapshot: Snapshot, state: TableState, table: Table, floor: Floor) -> int:
@@ -172,7 +179,7 @@ def fit(wanted: Sequence[Target], exceeded_by: Callable[[Levels], Budget | None]
     def levels_at(factor: float) -> Levels:
         return {each.floor.side: units for each in wanted if (units := each.units_at(factor)) > each.present_units}
 
-    highest = max((each.allowed_units / max(1, each.floor.proven_units) for each in wanted), default=0)
+    highest = max((each.allowed_units / each.weight for each in wanted), default=0)
     factor, budget = largest_factor(highest, lambda each: exceeded_by(levels) if (levels := levels_at(each)) else None)
     shortfalls = (_shortfall(each, each.units_at(factor), budget) for each in wanted)
     return levels_at(factor), [shortfall for shortfall in shortfalls if shortfall]
@@ -200,6 +207,6 @@ def _shortfall(target: Target, units: int, budget: Budget | None) -> RaiseCapped
         return None
     if budget and units < target.units_at(math.inf):
         return RaiseCapped(side=floor.side, cap=budget, demand_units=demand_units, most_units=units)
-    if cap is None or cap_units >= demand_units:
+    if cap is None or cap_units >= math.ceil(demand_units):
         return None  # the step was only too small to be worth making
     return RaiseCapped(side=floor.side, cap=cap, demand_units=demand_units, most_units=max(cap_units, units))

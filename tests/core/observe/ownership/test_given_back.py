@@ -56,12 +56,12 @@ def test_the_guards_own_second_raise_to_the_same_figure_is_not_told():
 
 @pytest.mark.parametrize(("moment", "expected"), [(NOW - MINUTE, False), (NOW + MINUTE, True)])
 def test_a_table_has_had_a_raise_before_only_once_that_has_gone_back(moment, expected):
-    assert not steps.raised().had_a_raise_before(moment)
-    assert lowered().had_a_raise_before(moment) == expected
+    assert not steps.raised().had_a_raise_before(MAXIMUM.side, moment)
+    assert lowered().had_a_raise_before(MAXIMUM.side, moment) == expected
 
 
 def test_a_trim_of_the_raise_in_place_is_no_earlier_raise():
-    assert not lowered(build.change(MAXIMUM, RAISED, 1000, Motive.TRIM)).had_a_raise_before(NOW + HOUR)
+    assert not lowered(build.change(MAXIMUM, RAISED, 1000, Motive.TRIM)).had_a_raise_before(MAXIMUM.side, NOW + HOUR)
 
 
 def test_a_raise_of_more_than_a_day_ago_is_forgotten():
@@ -69,7 +69,7 @@ def test_a_raise_of_more_than_a_day_ago_is_forgotten():
 
     ownership.follow(state, with_maximum(OWNERS), NOW + DAY)
 
-    assert not state.had_a_raise_before(NOW + DAY)
+    assert not state.had_a_raise_before(MAXIMUM.side, NOW + DAY)
 
 
 @pytest.mark.parametrize(("cause", "can_wait"), [(Cause.ON_DEMAND_MAXIMUM, True), (Cause.HOT_KEY, False)])
