@@ -15,6 +15,7 @@ from tests.pagers import pager_of, short
 
 SEEDS = [int(os.environ["SEED"])] if "SEED" in os.environ else range(int(os.environ.get("RUNS", "12")))
 LAST_MINUTES = 45  # the longest wait for a visit, ten clear minutes and the metrics' lag, with room to spare
+PEAKS_MINUTES = 120  # every known peak is over by then
 
 
 def has_a_raised_target(trial, table):
@@ -48,7 +49,7 @@ def test_every_alert_is_resolved_once_its_cause_is_over(number):
     config = case.scenario["config"] | {"notify": {"pager": True}}
     trial = Trial(replace(case, scenario=case.scenario | {"config": config})).run()
     paged = {notice["table"] for notice in trial.notices() if notice["severity"] == "page"}
-    for _ in range(LAST_MINUTES):
+    for _ in range(LAST_MINUTES + (PEAKS_MINUTES if config["peaks"] else 0)):
         if all(lasts(trial, name) for _, name in pager_of(trial.simulation).open):
             break
         trial.simulation.sleep(60)

@@ -69,7 +69,7 @@ class AccountReader:
                     }
                     self._estimate = ProvisionedTotal(units, measured_at)
                 self._estimated_at = now
-        return self._estimate
+        return self._estimate if self.known_quotas else None
 
     def count(self, now: float, without: str) -> ProvisionedTotal | None:
         """Add up the capacity of every table except `without`. None if there are too many, or they cannot be read."""
@@ -80,7 +80,7 @@ class AccountReader:
                 if len(names) <= MOST_TABLES_COUNTED:
                     self._counted = [tables.describe(self._aws, name, self.quotas(now)) for name in names]
                 self._counted_at = now
-        if self._counted is None:
+        if self._counted is None or not self.known_quotas:  # a total says nothing beside a quota that is only assumed
             return None
         others = [table for table in self._counted if table.name != without]
         units = {direction: sum(table.committed_units(direction) for table in others) for direction in Direction}

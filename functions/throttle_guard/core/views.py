@@ -16,12 +16,22 @@ class TableViews:
         # A quota that has been asked for is not in force, and must not count as room or as a cost.
         outstanding = [override for override in state.outstanding if not settings.rules_for(override.setting).is_free]
         self._owners_values = {override.setting: override.owners_value for override in outstanding}
+        self._capacities_before = {
+            override.setting.side.setting(SettingKind.CAPACITY): override.capacity_before
+            for override in outstanding
+            if override.setting.kind == SettingKind.SCALING_MIN and override.capacity_before
+        }
         self._intended_values = new_values(state.index_maximums) | {each.setting: each.intended for each in outstanding}
 
     @cached_property
     def owners(self) -> Table:
         """The table with the owner's values."""
         return self.live.with_values(self._owners_values)
+
+    @cached_property
+    def before(self) -> Table:
+        """Like `owners`, but without what their auto scaling would have added since the raise."""
+        return self.owners.with_values(self._capacities_before)
 
     @cached_property
     def intended(self) -> Table:

@@ -1,7 +1,7 @@
 """How much of the account's quota of provisioned capacity the guard may take, and how much more to ask for."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from throttle_guard.core import tuning
 from throttle_guard.core.model.change import Cause, Change, Motive, new_values
@@ -24,14 +24,29 @@ def free_units(snapshot: Snapshot, intended: Table, direction: Direction) -> flo
     return intended.sides[Side(None, direction)].account_quota - used_units
 
 
-def room(snapshot: Snapshot, views: TableViews, direction: Direction) -> float | None:
+def room(snapshot: Snapshot, views: TableViews, direction: Direction) -> int | None:
     """The units that the guard may still add to the table; None if the account's total is unknown."""
     free = free_units(snapshot, views.intended, direction)
     if free is None:
         return None
     kept_units = (1 - tuning.ACCOUNT_QUOTA_SHARE) * views.live.sides[Side(None, direction)].account_quota
-    raised_units = max(0, views.intended.committed_units(direction) - views.owners.committed_units(direction))
-    return max(free - kept_units, tuning.SMALL_RAISE_SHARE * (free + raised_units) - raised_units)
+    raised_units = max(0, views.intended.committed_units(direction) - views.before.committed_units(direction))
+    return math.floor(max(free - kept_units, tuning.SMALL_RAISE_SHARE * (free + raised_units) - raised_units))
+
+
+def fitted(snapshot: Snapshot, wanted: Mapping[Side, int], least: Mapping[Side, int]) -> dict[Side, int]:
+    """Capacities for a table that is on demand now: as near to `wanted` as the quota allows, and `least` in any case."""
+    found = dict(wanted)
+    for direction in Direction:
+        sides = [side for side in wanted if side.direction == direction]
+        free, extra_units = (
+            free_units(snapshot, snapshot.table, direction),
+            sum(wanted[side] - least[side] for side in sides),
+        )
+        if free is not None and extra_units and (excess_units := sum(wanted[side] for side in sides) - free) > 0:
+            share = max(0, 1 - excess_units / extra_units)
+            found |= {side: max(1, least[side] + int(share * (wanted[side] - least[side]))) for side in sides}
+    return found
 
 
 def above_owners_least(views: TableViews, direction: Direction) -> int:

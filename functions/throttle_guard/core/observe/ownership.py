@@ -349,7 +349,7 @@ def _drop_finished(state: TableState, table: Table, now: float) -> None:
         kind = override.setting.kind
         is_paid_for = kind in (SettingKind.SCALING_MIN, SettingKind.CAPACITY)
         is_moving = is_paid_for and table.sides[override.setting.side].is_updating
-        if is_moving or now < override.touched_at + tuning.SETTLE_SECONDS:
+        if is_moving or now < override.touched_at + (tuning.SETTLING_SECONDS if is_paid_for else tuning.SETTLE_SECONDS):
             kept.append(override)
             continue
         metered_until = (

@@ -88,7 +88,10 @@ def _follows_from_a_raise(snapshot: Snapshot, state: TableState, override: Overr
     live = throughput.capacity
     if _was_a_raised_minimum(state, side, live):
         return True
-    if not (override.is_outstanding or _raises_in(table, state, table.group_of(side))):
+    is_late = throughput.increased_at < override.touched_at + tuning.SETTLING_SECONDS  # the policy acts on old minutes
+    if not (
+        override.is_outstanding or (is_late and live > override.units) or _raises_in(table, state, table.group_of(side))
+    ):
         return False
     if live in (throughput.min, throughput.max):
         return True

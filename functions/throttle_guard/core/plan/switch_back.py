@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from throttle_guard.core import remedies, tuning
+from throttle_guard.core.cost import quotas
 from throttle_guard.core.cost.backtest import Load, backtest
 from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.model.blockers import GainedVectorIndex, OwnerSetMaximum
@@ -91,13 +92,17 @@ def back(snapshot: Snapshot, owners: Table, levels: Levels, motive: Motive, why:
         return Plan(blockers=[GainedVectorIndex(would=(switch,))])
     if motive != Motive.REQUEST and any(throughput.maximum for throughput in owners.sides.values()):
         return Plan(blockers=[OwnerSetMaximum(would=(switch,))])
-    changes = [switch]
-    for side, throughput in owners.sides.items():
-        units = max(
-            _owners_capacity(owners, snapshot.usage, side), min(levels.get(side, 0), throughput.max or math.inf)
-        )
-        changes.append(Change(setting=side.setting(SettingKind.CAPACITY), old=0, new=int(units), motive=motive))
-    return Plan(changes)
+    wanted = {
+        side: int(max(_owners_capacity(owners, snapshot.usage, side), min(levels.get(side, 0), each.max or math.inf)))
+        for side, each in owners.sides.items()
+    }
+    capacities = [
+        Change(setting=side.setting(SettingKind.CAPACITY), old=0, new=units, motive=motive)
+        for side, units in quotas.fitted(
+            snapshot, wanted, {side: each.min or each.capacity for side, each in owners.sides.items()}
+        ).items()
+    ]
+    return Plan([switch, *capacities])
 
 
 def _owners_capacity(owners: Table, usage: Usage | None, side: Side) -> int:
