@@ -99,7 +99,7 @@ class Case:
 
 @st.composite
 def scheduled_action(draw, units):
-    """It leaves the bounds of a target of `units` in order. One that sets only a maximum can fail under a raise."""
+    """It leaves the bounds of a target of `units` in order."""
     bounds = [{"min": units // 4}, {"min": units // 2}, {"min": units}, {"max": 2 * units}]
     return {"minute": draw(minutes)} | draw(st.sampled_from([*bounds, {"min": units // 2, "max": 4 * units}]))
 

@@ -91,7 +91,7 @@ def within_daily_budgets(trial):
     Capacity that auto scaling adds or keeps because of the guard counts. The traffic that a pre-warm lets through
     within the owner's own settings does not.
     """
-    # A scheduled action that fails under a raise leaves the owner's own settings other than without the guard.
+    # A scheduled action that has failed leaves the owner's own settings other than without the guard.
     if not _could_act(trial) or trial.owner.refused or trial.case.calm_minute or trial.case.replica_changes:
         return
     for bill in BILLS:

@@ -84,20 +84,21 @@ def test_without_the_right_to_read_schedules_their_changes_count_as_a_persons():
     assert [page.attributes["event"] for page in pages(run.run(20))] == ["lowered"]
 
 
-@pytest.mark.parametrize(
-    ("action", "warnings"),
-    [
-        ({"minute": 60, "max": 100}, 1),
-        ({"minute": 60, "min": 20, "max": 100}, 0),
-        ({"minute": 60, "max": 1900}, 0),
-        ({"minute": 1, "max": 700}, 0),  # it has run already
-    ],
-)
-def test_a_raise_that_would_make_a_scheduled_action_fail_is_told_once(action, warnings):
-    run = scheduled(action).run(35)
+@pytest.mark.parametrize("action", [{"max": 100}, {"min": 20, "max": 100}, {"max": 1900}])
+def test_no_scheduled_action_fails_for_a_raise(action):
+    run = scheduled({"minute": 20} | action).run(30)
 
-    assert changes(run, "write.min")[0][1] >= LOAD
-    assert sum("will fail if it runs" in sent.body for sent in messages(run)) == warnings
+    minimums = changes(run, "write.min")
+    assert run.owner.refused == []
+    assert min(minimums[0][1], minimums[-1][1]) >= LOAD  # before the action, and after it
+
+
+def test_a_schedule_that_sets_the_guards_very_value_makes_it_the_owners():
+    raised = changes(scheduled({"minute": 100, "min": 100}).run(14), "write.min")[-1][1]
+
+    run = scheduled({"minute": 15, "min": raised}).run(180)
+
+    assert run.result()["drift"] == []
 
 
 def test_inflated_advice_is_called_an_estimate_and_corrected_once_the_load_is_served():

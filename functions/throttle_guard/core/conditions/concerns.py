@@ -3,7 +3,6 @@
 These events come up at every visit for as long as they are true. The recorder drops the repeats.
 """
 
-import math
 from collections.abc import Iterator
 
 from throttle_guard.core import tuning
@@ -24,12 +23,10 @@ from throttle_guard.core.model.events import (
     RaiseKeptByPause,
     RaiseLooksPermanent,
     RoutineLearned,
-    ScheduleAtRisk,
 )
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Incident, TableState
-from throttle_guard.core.model.table import SettingKind, is_lower
 from throttle_guard.core.observe import peaks
 from throttle_guard.core.plan import rehearsal
 from throttle_guard.core.plan.permission import is_paused
@@ -52,7 +49,6 @@ def concerns(snapshot: Snapshot, state: TableState, plan: Plan) -> list[Event]:
     if not state.budget_ended_at and (ending := Budgets(snapshot, state, views).ending()):
         events.append(ending)
     events += _unmet_peaks(snapshot, state)
-    events += _schedules_at_risk(snapshot, state)
     events += _in_other_regions(snapshot, state)
     events += _learned_routines(snapshot, state, views)
     unreadable_since = state.metrics_unreadable_since
@@ -98,15 +94,6 @@ def _learned_routines(snapshot: Snapshot, state: TableState, views: TableViews) 
         for routine in routines.prepared_for(snapshot, state, views, history.side):
             if next_at := routine.next_run(max(snapshot.now, routine.start + routine.seconds)):
                 yield RoutineLearned(history.side, routine, next_at)
-
-
-def _schedules_at_risk(snapshot: Snapshot, state: TableState) -> Iterator[ScheduleAtRisk]:
-    for minimum in restorable(state):
-        if minimum.setting.kind != SettingKind.SCALING_MIN:
-            continue
-        for action in snapshot.table.sides[minimum.setting.side].scheduled:
-            if action.next_at < math.inf and action.min is None and is_lower(action.max, minimum.intended):
-                yield ScheduleAtRisk(action, minimum)
 
 
 def _in_other_regions(snapshot: Snapshot, state: TableState) -> Iterator[Event]:

@@ -309,19 +309,6 @@ class ScheduleRan(Event):
 
 
 @dataclass(frozen=True)
-class ScheduleAtRisk(Event):
-    """The action would set a maximum below the minimum that the guard has raised, and so fail."""
-
-    name, severity = EventName.ADVICE, Severity.WARNING
-    action: ScheduledAction
-    minimum: Override
-
-    @property
-    def dedupe(self) -> Dedupe:
-        return Dedupe(f"schedule {self.minimum.setting.side} {self.action.name}", DAY)
-
-
-@dataclass(frozen=True)
 class PersonLowered(Event):
     name, severity = EventName.LOWERED, Severity.PAGE
     setting: Setting

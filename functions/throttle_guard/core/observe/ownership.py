@@ -252,7 +252,8 @@ def _follow_override(state: TableState, override: Override, table: Table, now: f
         pending.lapsed = True
         events.append(ChangeNotInEffect(pending.change))
     # An accepted change that the table does not show by now has been undone by someone.
-    if live != override.value or override.pending:
+    is_scheduled = override.is_outstanding and _scheduled_action_behind(override, table)  # to the guard's very value
+    if live != override.value or override.pending or is_scheduled:
         events += _yield_to_person(state, override, table, now)
     return events
 

@@ -14,7 +14,7 @@ from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import SwitchPhase, TableState
 from throttle_guard.core.model.table import MODE, SettingKind
-from throttle_guard.core.plan import diff, one_way, permission, switch, switch_back, switch_maximums
+from throttle_guard.core.plan import diff, one_way, permission, schedules, switch, switch_back, switch_maximums
 from throttle_guard.core.plan.desired import Desired, desired
 from throttle_guard.core.plan.sizing import Levels
 from throttle_guard.core.views import TableViews
@@ -53,6 +53,7 @@ def plan(snapshot: Snapshot, state: TableState) -> Plan:
     planned.add(replace(back, changes=[]))
     is_urgent = state.budget_ended_at or levels.squeezed  # what makes room goes before what needs it
     planned.changes = back.changes + planned.changes if is_urgent else planned.changes + back.changes
+    schedules.make_way(planned, views, snapshot.now)
     return planned
 
 

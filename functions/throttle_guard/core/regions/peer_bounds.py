@@ -13,7 +13,7 @@ from throttle_guard.core.model.blockers import CopiedToReplica
 from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.peer import Peer
 from throttle_guard.core.model.snapshot import Snapshot
-from throttle_guard.core.model.state import PeerBound, TableState, ValueChange
+from throttle_guard.core.model.state import Override, PeerBound, TableState, ValueChange
 from throttle_guard.core.model.table import SCALING_BOUNDS, Direction, Setting, Table, Value
 from throttle_guard.core.observe import ownership
 
@@ -24,11 +24,13 @@ def follow(snapshot: Snapshot, state: TableState) -> None:
     bounds = _bounds(table) if snapshot.peers else {}
     if not (bounds and RemedyName.RAISE_CAPACITY in snapshot.profile.remedies):
         state.seen_bounds = []  # this guard may change nothing, so a copy is for the peer to tell
-    elif not any(peer.failure for peer in snapshot.peers):
+    else:
         for setting, live in bounds.items():
-            if setting not in seen or (seen[setting] != live and setting.direction == Direction.WRITE):
+            may_have_changed = seen.get(setting) != live or _has_accepted_change(state.override(setting))
+            if setting not in seen or (may_have_changed and setting.direction == Direction.WRITE):
                 _inherit(snapshot, state, setting, seen.get(setting))
-        state.seen_bounds = [*bounds.items()]
+        if not any(peer.failure for peer in snapshot.peers):
+            state.seen_bounds = [*bounds.items()]
     known = {(each.region, each.setting): each for each in state.peer_bounds}
     state.peer_bounds = [
         _followed(snapshot, state, peer, known.get((peer.region, setting)) or _copy_of(table, state, peer, setting))
@@ -43,6 +45,10 @@ def _bounds(table: Table) -> dict[Setting, Value]:
     return {setting: settings.read(table, setting) for setting in bounds}
 
 
+def _has_accepted_change(override: Override | None) -> bool:
+    return bool(override and override.pending and override.pending.accepted)
+
+
 def _raised_values(state: TableState, setting: Setting) -> list[Value]:
     """What a guard has raised `setting` to, or may have, and has not taken back."""
     override = state.override(setting)
@@ -55,7 +61,8 @@ def _raised_values(state: TableState, setting: Setting) -> list[Value]:
 def _inherit(snapshot: Snapshot, state: TableState, setting: Setting, last_seen: Value) -> None:
     """The bound has changed here, or has never been checked. If a peer's raise explains it, it has to go back."""
     live, own = settings.read(snapshot.table, setting), state.override(setting)
-    is_own = own is not None and live in [own.value, *(pending.change.new for pending in own.unconfirmed)]
+    asked = [pending.change.new for pending in own.unconfirmed] if own else []
+    is_own = own is not None and (live in asked or (live == own.value and not _has_accepted_change(own)))
     if is_own and last_seen is not None:
         return
     # This guard may have built on a copy while it could not read the Region that it came from.
@@ -69,7 +76,8 @@ def _inherit(snapshot: Snapshot, state: TableState, setting: Setting, last_seen:
         owners_value = own.owners_value if own and not is_own else last_seen or before
         if owners_value != doubtful:
             inherited = ValueChange(at=snapshot.now, value=present, owners_value=owners_value)
-            ownership.claim_side_effect(state, setting, inherited, Motive.FORECAST)
+            for pending in ownership.claim_side_effect(state, setting, inherited, Motive.FORECAST).unconfirmed:
+                pending.lapsed |= pending.accepted and not is_own  # the peer has overwritten it, and no person
             return
 
 

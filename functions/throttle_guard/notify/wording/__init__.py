@@ -22,7 +22,6 @@ _IN_SCENE: dict[type[events.Event], Callable[[Any, Scene], Draft]] = {
     events.InsightsFailed: changes.insights_failed,
     events.PersonChanged: changes.person_changed,
     events.ScheduleRan: changes.schedule_ran,
-    events.ScheduleAtRisk: changes.schedule_at_risk,
     events.PersonLowered: changes.person_lowered,
     events.FigureCameBack: changes.figure_came_back,
     events.DeletedWhileRaised: changes.deleted_while_raised,

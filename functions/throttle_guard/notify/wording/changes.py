@@ -93,16 +93,6 @@ def schedule_ran(event: events.ScheduleRan, scene: Scene) -> Draft:
     )
 
 
-def schedule_at_risk(event: events.ScheduleAtRisk, scene: Scene) -> Draft:
-    action, minimum = event.action, event.minimum
-    return Draft(
-        "a scheduled action will fail if it runs during this raise",
-        f"{action.name} sets only a maximum, {action.max:,}, and the guard has raised the "
-        f"{text.setting(minimum.setting)} to {text.value(minimum.intended)}. Auto scaling refuses a maximum below the "
-        "minimum, and does not try again. Give the action a minimum too, and it will always succeed.",
-    )
-
-
 def person_lowered(event: events.PersonLowered, scene: Scene) -> Draft:
     values = f"from {text.value(event.guards_value)} to {text.value(event.new_value)}"
     detail = "A deploy may have done it by accident. The guard leaves it alone until the incident ends, or you resume."
