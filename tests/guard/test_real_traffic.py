@@ -7,7 +7,6 @@ from tests.scenarios import (
     changes,
     context_of,
     lane,
-    messages,
     on_demand,
     pages,
     provisioned,

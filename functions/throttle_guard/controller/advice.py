@@ -13,9 +13,9 @@ from throttle_guard.core.cost.backtest import Load
 from throttle_guard.core.cost.pricing import HOURS_IN_A_MONTH
 from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model.change import Cause
+from throttle_guard.core.model.condition import Condition
 from throttle_guard.core.model.events import (
     ON_DEMAND_ADVICE,
-    Dedupe,
     Event,
     HotKeysFound,
     OnDemandCheaper,
@@ -26,13 +26,12 @@ from throttle_guard.core.model.state import ComingPeak
 from throttle_guard.core.model.table import Insights
 from throttle_guard.core.observe import peaks
 from throttle_guard.core.views import TableViews
-from throttle_guard.notify.recorder import claim_dedupe
 from throttle_guard.notify.wording.blockers import reason
 
 LEAST_HOURS_PRICED = 6  # a shorter history is mostly the incident itself
 LEAST_MONTHLY_SAVING_USD = 10
 # Pricing reads a week of metrics, so it is not repeated sooner than this.
-WEEK_WAS_PRICED = Dedupe("priced", 6 * HOUR)
+WEEK_WAS_PRICED = Condition("priced", 6 * HOUR)
 
 
 def give(visit: Visit) -> None:
@@ -84,7 +83,7 @@ def _advise_on_demand(visit: Visit) -> None:
     provisioned_usd, on_demand_usd = recommend.in_both_modes(prices, views.owners, loads)
     if on_demand_usd >= tuning.CLEARLY_CHEAPER_SHARE * provisioned_usd:
         return
-    claim_dedupe(state, WEEK_WAS_PRICED, snapshot.now)
+    state.claim(WEEK_WAS_PRICED, snapshot.now)
     week = metrics.last_week(visit.context.aws, snapshot.table, usage)
     hours = max(map(len, week.minutes.values()))
     loads = {

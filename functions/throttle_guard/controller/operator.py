@@ -88,7 +88,7 @@ def pause(context: Context, table: str | None, seconds: float = 0, author: Autho
     until = context.clock.now() + seconds if seconds else None
     if table is None:
         was_paused = _set_all_paused(context, until, is_paused=True)
-        record_for_the_account(context, [events.AllPaused(until or 0, author=author)])
+        record_for_the_account(context, [Instruction(InstructionKind.PAUSE_ALL, until or 0, author=author)])
         if was_paused and until:  # the tables have to learn when to come back
             _wake_tables(context, is_answer=False)
         return until
@@ -101,7 +101,7 @@ def resume(context: Context, table: str | None, author: Author = UNKNOWN_AUTHOR)
     """For one table, this also lets the guard raise again what a person has lowered or restored."""
     if table is None:
         _set_all_paused(context, None, is_paused=False)
-        record_for_the_account(context, [events.AllResumed(author=author)])
+        record_for_the_account(context, [Instruction(InstructionKind.RESUME_ALL, author=author)])
         _wake_tables(context, is_answer=True)
         return
     with _editing(context, table, Instruction(InstructionKind.RESUME, author=author)) as state:
@@ -164,7 +164,8 @@ def extend(
         outages.note_answer(state, granted_at)
 
     def warn_again(account: AccountState) -> None:
-        account.budget_warned_at, account.budget_paged = 0, None
+        account.told_until.pop(events.BUDGET_ENDING.key, None)
+        account.budget_paged = None
 
     context.ledger.update_account(warn_again)
     return sum(state.extensions_usd.values())

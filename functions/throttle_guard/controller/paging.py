@@ -9,7 +9,7 @@ from throttle_guard.controller.visit import Visit
 from throttle_guard.core import names, settings, tuning
 from throttle_guard.core.conditions import alerts
 from throttle_guard.core.model.account import AgendaEntry
-from throttle_guard.core.model.alert import Alert, AlertKind
+from throttle_guard.core.model.condition import Alert, AlertKind
 from throttle_guard.core.model.events import Event
 from throttle_guard.core.model.table import Setting, Value
 from throttle_guard.core.plan import requeue

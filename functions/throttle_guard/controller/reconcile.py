@@ -103,6 +103,7 @@ def _visit(context: Context, lease: Lease, trigger: Trigger) -> Outcome:
 
     # Tell people, and say when to come back
     events = concerns(visit.snapshot, visit.state, plan)
+    visit.state.note_true((event.condition for event in events), visit.snapshot.now)
     paging.review(visit, events)
     visit.record(events)
     advice.note_coming_peaks(visit, events)

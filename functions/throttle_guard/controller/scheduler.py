@@ -35,10 +35,7 @@ def run_round(context: Context, deadline: float) -> list[AgendaEntry]:
     alarm_states = alarms.read(context.aws, now, context.config.cloudwatch.monitoring_account)
     account, _ = context.ledger.update_account(lambda account: shared_budget.take_stock(account, entries, now))
     account_checks.check_pause(context, account)
-    account_checks.check_alarms(context, account, alarm_states.faults)
-    account_checks.check_shared_budget(context, account, entries)
-    account_checks.follow_alerts(context, account, alarm_states.faults)
-
+    account_checks.check_conditions(context, account, entries, alarm_states.faults)
     for table, side, events in peers.throttled(context, entries):
         alarm_states.throttled.setdefault(table, {}).setdefault(side, events)
 

@@ -12,7 +12,7 @@ from throttle_guard.controller.retry import retrying
 from throttle_guard.core import names
 from throttle_guard.core.conditions import alerts
 from throttle_guard.core.model.account import AccountState
-from throttle_guard.core.model.alert import Alert
+from throttle_guard.core.model.condition import Alert, Conditions
 from throttle_guard.core.model.events import GuardRemoved
 from throttle_guard.core.model.mail import DigestEntry, SnsMessage
 from throttle_guard.core.model.state import Notice, TableState
@@ -67,7 +67,7 @@ def _removal_alert(event: GuardRemoved, told: Notice, unfinished: _Unfinished) -
     ]
     if not (event.needs_person or lasting):
         return None
-    alert = alerts.worded(event, told)
+    alert = alerts.trigger(Conditions(), event, told)
     if lasting:
         alert.detail = "\n".join([alert.detail, "These alerts are resolved, but may not be over:", *lasting])
     alert.is_triggered = True  # a later guard only resolves it

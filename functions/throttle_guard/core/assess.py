@@ -66,10 +66,6 @@ def assess(snapshot: Snapshot, state: TableState) -> tuple[TableState, list[Even
     events += budgets.enforce(snapshot, state, views, had_own_budget=before.paying_peak is not None)
     state.offered_writes = rehearsal.reachable_writes(snapshot, state)
 
-    if usage is None and snapshot.table.exists and (state.incidents or state.outstanding):
-        state.metrics_unreadable_since = state.metrics_unreadable_since or snapshot.now
-    else:
-        state.metrics_unreadable_since = None
     return state, events
 
 
@@ -91,9 +87,4 @@ def follow_table(snapshot: Snapshot, state: TableState) -> list[Event]:
     if not state.is_outstanding(MODE):
         scaled_capacity.take_charge(snapshot, state)
     limits.note_limits(snapshot.table, state, snapshot.now)
-    state.peers_unreadable_since = {
-        peer.region: state.peers_unreadable_since.get(peer.region, snapshot.now)
-        for peer in snapshot.peers
-        if peer.failure
-    }
     return events

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from throttle_guard.aws import regions
 from throttle_guard.context import Context
 from throttle_guard.core import names
-from throttle_guard.core.model.alert import Alert
+from throttle_guard.core.model.condition import Alert
 from throttle_guard.core.model.mail import DigestEntry, SnsMessage
 from throttle_guard.notify import formats, publisher
 

@@ -18,14 +18,13 @@ from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState
 from throttle_guard.core.model.blockers import Budget
 from throttle_guard.core.model.events import (
-    Authored,
     Blocked,
     BudgetEnded,
     CauseChanged,
-    Dedupe,
     Event,
     EventName,
     IncidentOpened,
+    Instruction,
     ThrottledAfterCut,
 )
 from throttle_guard.core.model.mail import DigestEntry
@@ -87,9 +86,9 @@ class Recorder:
         told.is_routine = event.is_routine(state, now)
         state.outbox.append(told)
         if told.severity == Severity.PAGE and self._context.config.notify.pager:
-            alert = alerts.worded(event, told, profile.name)
-            alert.tags = dict(state.tags)
-            alerts.add_to_table(state, alert)
+            alert = alerts.trigger(state, event, told)
+            if not alert.profile:
+                alert.profile, alert.tags = profile.name, dict(state.tags)
 
     def _severity(self, state: TableState, profile: Profile, event: Event, now: float) -> Severity:
         """A page becomes a warning by the profile, during a mute, or if another table has paged for the same reason."""
@@ -157,7 +156,7 @@ def notice(event: Event, draft: Draft, now: float, severity: Severity) -> Notice
         incident=draft.incident.id if draft.incident else None,
         changes=draft.changes,
         commands=draft.commands,
-        **(event.author._asdict() if isinstance(event, Authored) else {}),
+        **(event.author._asdict() if isinstance(event, Instruction) else {}),
     )
 
 
@@ -179,23 +178,14 @@ def _is_full(outbox: Sequence[Notice]) -> bool:
     return len(outbox) >= MOST_WAITING_NOTICES or size_bytes >= MOST_WAITING_BYTES
 
 
-def claim_dedupe(state: TableState, dedupe: Dedupe, now: float) -> bool:
-    """Note `dedupe.key` as told in `state`. Returns False if it counts as told already."""
-    if state.was_told(dedupe.key, now):
-        return False
-    state.told_until = {key: until for key, until in state.told_until.items() if until > now}
-    state.told_until[dedupe.key] = now + dedupe.seconds
-    return True
-
-
 def _admit(state: TableState, event: Event, now: float) -> bool:
     """Note `event` as told, unless it is a repeat or has to wait. Returns whether to put it into words."""
     if event.waits_out_a_mute and state.is_muted(now):
         return False
-    if event.dedupe and not claim_dedupe(state, event.dedupe, now):
+    if event.condition and not state.claim(event.condition, now):
         return False
     if event.silences:  # this event says what another would, so that one counts as told too
-        state.told_until[event.silences.key] = now + event.silences.seconds
+        state.told_until[event.silences.key] = now + event.silences.repeat_seconds
     return not (isinstance(event, Blocked) and event.is_in_page)
 
 

@@ -14,7 +14,7 @@ from throttle_guard.core.cost import recommend
 from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState
-from throttle_guard.core.model.blockers import NoRemedy, NoSuchIndex, Paused, TableIsGlobal
+from throttle_guard.core.model.blockers import Blocker, Obstacle
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.events import (
     Blocked,
@@ -29,7 +29,7 @@ from throttle_guard.core.model.events import (
 )
 from throttle_guard.core.model.history import Outage
 from throttle_guard.core.model.plan import Plan
-from throttle_guard.core.model.table import MODE, Mode, SettingKind
+from throttle_guard.core.model.table import MODE, Direction, Mode, SettingKind, Side
 from throttle_guard.core.plan import planner
 
 OWNERS, RAISED = 500, 1000
@@ -60,7 +60,7 @@ def test_a_healthy_table_and_a_raise_that_is_doing_its_job_are_no_concern():
 
 def test_a_blocker_is_told_with_the_incident_of_its_side_if_there_is_one():
     state = build.state(TABLE, incidents=[build.incident()])
-    writes, reads = Paused(side=WRITES), Paused(side=READS)
+    writes, reads = Blocker(Obstacle.PAUSED, side=WRITES), Blocker(Obstacle.PAUSED, side=READS)
 
     assert told(state, Plan(blockers=[writes, reads])) == [
         Blocked(writes, state.incident(WRITES)),
@@ -69,14 +69,14 @@ def test_a_blocker_is_told_with_the_incident_of_its_side_if_there_is_one():
 
 
 def test_a_value_that_cannot_go_back_is_told_as_left_behind():
-    blocker = TableIsGlobal(would=(build.change(WRITE_MAXIMUM, RAISED, OWNERS, Motive.QUIET),))
+    blocker = Blocker(Obstacle.TABLE_IS_GLOBAL, would=(build.change(WRITE_MAXIMUM, RAISED, OWNERS, Motive.QUIET),))
 
     assert told(raised(), Plan(blockers=[blocker])) == [NotRestored(blocker)]
 
 
 def test_a_page_carries_the_blockers_of_all_the_writes_and_leaves_those_of_reads_apart():
     state = losing(raised())
-    index, reads = NoRemedy(side=INDEX_WRITES), NoRemedy(side=READS)
+    index, reads = Blocker(Obstacle.NO_REMEDY, side=INDEX_WRITES), Blocker(Obstacle.NO_REMEDY, side=READS)
     before = deepcopy(state)
 
     assert told(state, Plan(blockers=[index, reads])) == [
@@ -147,7 +147,10 @@ def peak_on_a_missing_index(start):
 @pytest.mark.parametrize(("lead_seconds", "is_soon"), [(DAY - MINUTE, True), (DAY, False)])
 def test_a_peak_that_cannot_be_met_is_told_ahead_with_what_stands_in_its_way(lead_seconds, is_soon):
     peak = peak_on_a_missing_index(NOW + lead_seconds)
-    blockers, seconds_to_end = (NoSuchIndex(index="by-typo"),), lead_seconds + peak.minutes * MINUTE
+    blockers, seconds_to_end = (
+        (Blocker(Obstacle.NO_SUCH_INDEX, side=Side("by-typo", Direction.READ)),),
+        lead_seconds + peak.minutes * MINUTE,
+    )
 
     events = told(build.state(TABLE), config=config_with(peak))
 

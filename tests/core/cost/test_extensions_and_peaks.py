@@ -14,7 +14,7 @@ from throttle_guard.core.config import Config, Peak
 from throttle_guard.core.cost import budgets, metering, shared_budget
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState, AgendaEntry, Claim, Exposure, PeakBudget
-from throttle_guard.core.model.blockers import Budget, NoUsualLoad, Paused, UsualLoadUnread
+from throttle_guard.core.model.blockers import Budget, Obstacle
 from throttle_guard.core.model.history import Surge
 from throttle_guard.core.model.usage import Minute, Usage
 from throttle_guard.core.observe import peaks
@@ -138,14 +138,14 @@ def test_the_usual_load_stands_still_during_a_long_peak(read_at, is_read):
     assert peaks.needs_usual_load(with_peaks(peak(minutes=10 * 1440, factor=10), now=NOW + 6 * DAY), state) == is_read
 
 
-@pytest.mark.parametrize(("read_at", "blocker"), [(NOW, NoUsualLoad), (0, UsualLoadUnread)])
+@pytest.mark.parametrize(("read_at", "blocker"), [(NOW, Obstacle.NO_USUAL_LOAD), (0, Obstacle.USUAL_LOAD_UNREAD)])
 def test_a_factor_with_nothing_to_multiply_is_a_blocker(read_at, blocker):
     snapshot = with_peaks(peak(factor=10))
     found = rehearse(snapshot, build.state(TABLE, usual_load_at=read_at), peaks.upcoming(snapshot)[0]).blockers
     assert found == [blocker()]
 
 
-@pytest.mark.parametrize(("until", "blockers"), [(NOW - HOUR, []), (NOW, [Paused]), (None, [Paused])])
+@pytest.mark.parametrize(("until", "blockers"), [(NOW - HOUR, []), (NOW, [Obstacle.PAUSED]), (None, [Obstacle.PAUSED])])
 def test_a_pause_that_ends_before_a_peak_is_not_in_its_way(until, blockers):
     snapshot = with_peaks(peak(writes=2000), now=NOW - 2 * HOUR)
     found = rehearse(snapshot, build.state(TABLE, paused=True, paused_until=until), peaks.upcoming(snapshot)[0])

@@ -3,24 +3,15 @@
 import pytest
 
 from throttle_guard.core.config import RemedyName
-from throttle_guard.core.model import blockers
-from throttle_guard.core.model.blockers import Budget, Cap
+from throttle_guard.core.model.blockers import Blocker, Budget, Cap, Obstacle
 
 
 def capped(cap):
-    return blockers.RaiseCapped(cap=cap, demand_units=2000, most_units=1000)
-
-
-def test_no_two_kinds_of_blocker_share_a_name_so_that_one_never_silences_another():
-    kinds = [each for each in vars(blockers).values() if isinstance(each, type) and issubclass(each, blockers.Blocker)]
-    names = [kind.name for kind in kinds if hasattr(kind, "name")]
-
-    assert blockers.Paused().code in names
-    assert len(set(names)) == len(names)
+    return Blocker(Obstacle.RAISE_CAPPED, cap=cap, needed_units=2000, allowed_units=1000)
 
 
 def test_each_remedy_that_the_profile_lacks_is_news_of_its_own():
-    assert len({blockers.NotInProfile(remedy=remedy).code for remedy in RemedyName}) == len(RemedyName)
+    assert len({Blocker(Obstacle.NOT_IN_PROFILE, remedy=remedy).code for remedy in RemedyName}) == len(RemedyName)
 
 
 @pytest.mark.parametrize("budget", [Budget.DAILY, Budget.SHARED])
@@ -36,5 +27,5 @@ def test_extend_lifts_the_hourly_budget_and_the_raise_factor_and_no_other_cap(ca
 
 
 def test_extend_lifts_a_spent_budget_but_not_a_pause():
-    assert blockers.BudgetSpent().is_lifted_by_extend
-    assert not blockers.Paused().is_lifted_by_extend
+    assert Blocker(Obstacle.BUDGET_SPENT).is_lifted_by_extend
+    assert not Blocker(Obstacle.PAUSED).is_lifted_by_extend

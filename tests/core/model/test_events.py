@@ -8,8 +8,8 @@ from tests.core import builders as build
 from tests.core.builders import INDEX_WRITES, NOW, READS, WRITES
 from throttle_guard.core.config import Peak
 from throttle_guard.core.durations import DAY, HOUR
-from throttle_guard.core.model import blockers, events
-from throttle_guard.core.model.blockers import Budget
+from throttle_guard.core.model import events
+from throttle_guard.core.model.blockers import Blocker, Budget, Obstacle
 from throttle_guard.core.model.change import Cause, Motive
 from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.failure import Failure, Fault
@@ -29,8 +29,8 @@ NEEDS_PERSON = events.NeedsPerson(INCIDENT, (), (), is_stuck=False)
 PEAK_UNMET = events.PeakUnmet(PEAK, NOW + HOUR, (), is_soon=True, seconds_to_end=2 * HOUR)
 BUDGET_ENDED = events.BudgetEnded(Budget.DAILY, (READS, WRITES))
 LOWERED = events.PersonLowered(CAPACITY, 300, 100, (WRITES,))
-LEFT_GLOBAL = events.NotRestored(blockers.TableIsGlobal(would=(RESTORE,)))
-LEFT_ON_DEMAND = events.NotRestored(blockers.TableIsOnDemand(would=(RESTORE,)))
+LEFT_GLOBAL = events.NotRestored(Blocker(Obstacle.TABLE_IS_GLOBAL, would=(RESTORE,)))
+LEFT_ON_DEMAND = events.NotRestored(Blocker(Obstacle.TABLE_IS_ON_DEMAND, would=(RESTORE,)))
 
 
 def kind_of(value):
@@ -62,7 +62,7 @@ def test_a_call_is_named_for_its_first_change_and_never_pages(change, name):
         (events.Recovered(INCIDENT), "recovered", "info"),
         (NEEDS_PERSON, "refused", "page"),
         (replace(NEEDS_PERSON, is_stuck=True), "stuck", "page"),
-        (events.Blocked(blockers.Paused(), INCIDENT), "refused", "warning"),
+        (events.Blocked(Blocker(Obstacle.PAUSED), INCIDENT), "refused", "warning"),
         (FAILED, "failed", "page"),
         (replace(FAILED, needs_person=False), "failed", "warning"),
         (LEFT_GLOBAL, "left", "page"),
@@ -124,7 +124,7 @@ def test_a_page_that_explains_throttling_stands_in_for_that_sides_own_page(event
 def test_every_change_is_told_however_often_it_is_made():
     event = events.ChangeMade((RAISE,))
 
-    assert (event.dedupe, event.silences) == (None, None)
+    assert (event.condition, event.silences) == (None, None)
 
 
 @pytest.mark.parametrize(
@@ -133,8 +133,8 @@ def test_every_change_is_told_however_often_it_is_made():
         (events.CauseChanged(INCIDENT), DAY),
         (FAILED, DAY),
         (events.QuotaRequestOpen(QUOTA_REQUEST), DAY),
-        (events.Blocked(blockers.Paused(), INCIDENT), DAY),
-        (events.Blocked(blockers.Paused(), None), DAY),
+        (events.Blocked(Blocker(Obstacle.PAUSED), INCIDENT), DAY),
+        (events.Blocked(Blocker(Obstacle.PAUSED), None), DAY),
         (events.HotKeysFound(INCIDENT, (0.9,)), DAY),
         (LEFT_GLOBAL, DAY),
         (LEFT_ON_DEMAND, WEEK),
@@ -144,7 +144,7 @@ def test_every_change_is_told_however_often_it_is_made():
     ids=kind_of,
 )
 def test_the_same_news_is_not_repeated_for_a_day_or_for_longer_if_it_costs_nothing(event, seconds):
-    assert event.dedupe.seconds == seconds
+    assert event.condition.repeat_seconds == seconds
 
 
 def test_news_that_differs_in_what_matters_is_never_taken_for_a_repeat():
@@ -158,14 +158,14 @@ def test_news_that_differs_in_what_matters_is_never_taken_for_a_repeat():
         replace(FAILED, failure=Failure(Fault.REFUSED, DENIED.message)),
         events.QuotaRequestOpen(QUOTA_REQUEST),
         events.QuotaRequestOpen(build.change(READS.setting(SettingKind.TABLE_QUOTA), 40_000, 60_000)),
-        events.Blocked(blockers.Paused(), INCIDENT),
-        events.Blocked(blockers.Paused(), OTHER_INCIDENT),
-        events.Blocked(blockers.Paused(), None),
-        events.Blocked(blockers.GlobalTable(), INCIDENT),
-        events.Blocked(blockers.GlobalTable(), None),
+        events.Blocked(Blocker(Obstacle.PAUSED), INCIDENT),
+        events.Blocked(Blocker(Obstacle.PAUSED), OTHER_INCIDENT),
+        events.Blocked(Blocker(Obstacle.PAUSED), None),
+        events.Blocked(Blocker(Obstacle.GLOBAL_TABLE), INCIDENT),
+        events.Blocked(Blocker(Obstacle.GLOBAL_TABLE), None),
         LEFT_GLOBAL,
         LEFT_ON_DEMAND,
-        events.NotRestored(blockers.TableIsGlobal(would=(build.change(CAPACITY, 900, 100, Motive.QUIET),))),
+        events.NotRestored(Blocker(Obstacle.TABLE_IS_GLOBAL, would=(build.change(CAPACITY, 900, 100, Motive.QUIET),))),
         PEAK_UNMET,
         replace(PEAK_UNMET, is_soon=False),
         replace(PEAK_UNMET, peak=PEAK.model_copy(update={"writes": 9000})),
@@ -173,7 +173,7 @@ def test_news_that_differs_in_what_matters_is_never_taken_for_a_repeat():
         events.HotKeysFound(OTHER_INCIDENT, (0.9,)),
     ]
 
-    assert len({event.dedupe.key for event in news}) == len(news)
+    assert len({event.condition.key for event in news}) == len(news)
 
 
 @pytest.mark.parametrize(
@@ -187,20 +187,23 @@ def test_news_that_differs_in_what_matters_is_never_taken_for_a_repeat():
     ids=kind_of,
 )
 def test_new_figures_alone_do_not_make_news(event, again):
-    assert event.dedupe.key == again.dedupe.key
+    assert event.condition.key == again.condition.key
 
 
 def test_a_refusal_during_an_incident_is_not_told_again_once_the_incident_is_over():
-    assert events.Blocked(blockers.Paused(), INCIDENT).silences == events.Blocked(blockers.Paused(), None).dedupe
+    assert (
+        events.Blocked(Blocker(Obstacle.PAUSED), INCIDENT).silences
+        == events.Blocked(Blocker(Obstacle.PAUSED), None).condition
+    )
 
 
 def test_an_ended_budget_makes_the_reminder_of_a_paused_raise_needless():
-    assert BUDGET_ENDED.silences == events.RaiseKeptByPause(is_over_budget=True).dedupe
+    assert BUDGET_ENDED.silences == events.RaiseKeptByPause(is_over_budget=True).condition
 
 
 def test_the_quiet_time_of_a_failure_can_be_found_from_its_retry_key():
     """That is how a person's command makes the guard tell of the failure again."""
     still_open = events.QuotaRequestOpen(QUOTA_REQUEST)
 
-    assert FAILED.dedupe == events.change_failed(RAISE.retry_key, Fault.DENIED, Severity.PAGE)
-    assert still_open.dedupe == events.change_failed(QUOTA_REQUEST.retry_key, Fault.ALREADY_REQUESTED, Severity.PAGE)
+    assert FAILED.condition == events.change_failed(RAISE.retry_key, Fault.DENIED, Severity.PAGE)
+    assert still_open.condition == events.change_failed(QUOTA_REQUEST.retry_key, Fault.ALREADY_REQUESTED, Severity.PAGE)

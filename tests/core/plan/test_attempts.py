@@ -7,7 +7,7 @@ from tests.core import plan_builders as given
 from tests.core.builders import INDEX_WRITES, NOW, READS, WRITES
 from throttle_guard.core import tuning
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
-from throttle_guard.core.model.blockers import DecreasesUsedUp, Paused
+from throttle_guard.core.model.blockers import Blocker, Obstacle
 from throttle_guard.core.model.change import Cause, Motive, SwitchIntent
 from throttle_guard.core.model.events import ChangeFailed, ChangeMade, IncidentOpened, QuotaRequestOpen
 from throttle_guard.core.model.failure import Failure, Fault
@@ -236,10 +236,15 @@ def test_a_failure_is_forgotten_once_its_change_is_not_wanted_but_a_wait_runs_it
     ("plan", "is_pending", "goes_on"),
     [
         pytest.param(Plan(), False, False, id="done"),
-        pytest.param(Plan(blockers=[Paused()]), False, False, id="no wait would help"),
+        pytest.param(Plan(blockers=[Blocker(Obstacle.PAUSED)]), False, False, id="no wait would help"),
         pytest.param(Plan([RESTORE]), False, True, id="more is planned"),
         pytest.param(Plan(), True, True, id="a change is pending"),
-        pytest.param(Plan(blockers=[DecreasesUsedUp(change=RESTORE, retry_at=NOW + HOUR)]), False, True, id="later"),
+        pytest.param(
+            Plan(blockers=[Blocker(Obstacle.DECREASES_USED_UP, would=(RESTORE,), retry_at=NOW + HOUR)]),
+            False,
+            True,
+            id="later",
+        ),
     ],
 )
 def test_a_persons_restore_lasts_until_nothing_more_can_go_back(plan, is_pending, goes_on):

@@ -11,7 +11,7 @@ from tests.core.observe.builders import capped, fixed, scaled
 from tests.core.plan_builders import capacity, maximum, scaling_max, scaling_min, warm
 from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState
-from throttle_guard.core.model.blockers import DecreasesUsedUp, MaximumBelowMinimum, TableIsGlobal, TableIsOnDemand
+from throttle_guard.core.model.blockers import Blocker, Obstacle
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.table import MODE, Mode
@@ -150,7 +150,7 @@ def test_a_bound_that_a_persons_switch_has_stranded_is_told_at_once_even_under_l
     planned = lowered(table.with_values({MODE: Mode.ON_DEMAND}), state, level=9000)
 
     would = build.change(scaling_min(WRITES), 5000, OWNERS, Motive.QUIET)
-    assert planned == Plan([], [TableIsOnDemand(would=(would,))])
+    assert planned == Plan([], [Blocker(Obstacle.TABLE_IS_ON_DEMAND, would=(would,))])
 
 
 def everything(table, state):
@@ -178,7 +178,7 @@ class TestAnOrderToRestore:
 
         waiting = build.change(capacity(INDEX_WRITES), 900, 5, Motive.BUDGET)
         assert given.values(planned) == {capacity(WRITES): 5}
-        assert planned.blockers == [DecreasesUsedUp(change=waiting, retry_at=NOW + HOUR)]
+        assert planned.blockers == [Blocker(Obstacle.DECREASES_USED_UP, would=(waiting,), retry_at=NOW + HOUR)]
 
     def test_a_minimum_needs_no_decrease_but_a_maximum_below_the_capacity_does(self):
         owners = scaled(OWNERS, OWNERS, 2000, decreases_today=4, decreased_at=NOW)
@@ -192,10 +192,12 @@ class TestAnOrderToRestore:
         planned = everything(*given.raised(scaled(500, 500, 100), {scaling_max(WRITES): 900}))
 
         would = build.change(scaling_max(WRITES), 900, 100, Motive.BUDGET)
-        assert planned == Plan([], [MaximumBelowMinimum(would=(would,))])
+        assert planned == Plan([], [Blocker(Obstacle.MAXIMUM_BELOW_MINIMUM, would=(would,))])
 
     def test_a_table_that_has_gained_a_replica_keeps_its_raise_and_a_person_gets_the_changes(self):
         table, state = with_maximum(9000)
 
         would = build.change(maximum(WRITES), 9000, OWNERS, Motive.BUDGET)
-        assert everything(replace(table, replicas=build.REPLICAS), state) == Plan([], [TableIsGlobal(would=(would,))])
+        assert everything(replace(table, replicas=build.REPLICAS), state) == Plan(
+            [], [Blocker(Obstacle.TABLE_IS_GLOBAL, would=(would,))]
+        )

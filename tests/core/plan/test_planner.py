@@ -12,17 +12,7 @@ from throttle_guard.core import tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model.account import AccountState
-from throttle_guard.core.model.blockers import (
-    BudgetSpent,
-    DecreasesUsedUp,
-    GlobalTable,
-    LoweredByPerson,
-    NoRemedy,
-    NotInProfile,
-    Paused,
-    RaiseCapped,
-    TimerSilent,
-)
+from throttle_guard.core.model.blockers import Blocker, Obstacle
 from throttle_guard.core.model.change import Cause, Motive
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.table import FREE_DECREASES_PER_DAY, Insights, Setting, SettingKind
@@ -68,12 +58,22 @@ def test_a_raise_that_is_still_throttled_is_not_given_back():
 @pytest.mark.parametrize(
     ("table", "state", "fields", "blocker"),
     [
-        (replace(TABLE, replicas=build.REPLICAS), {"paused": True}, {"profile": OBSERVING}, GlobalTable()),
-        (TABLE, {"paused": True}, {"profile": OBSERVING}, NotInProfile(remedy=RemedyName.RAISE_MAXIMUM)),
-        (TABLE, {"paused": True, "budget_ended_at": NOW}, {}, Paused()),
-        (TABLE, {}, {"account": AccountState(paused=True)}, Paused()),
-        (TABLE, {"budget_ended_at": NOW}, {"account": SILENT_TIMER}, BudgetSpent()),
-        (TABLE, {}, {"account": SILENT_TIMER}, TimerSilent()),
+        (
+            replace(TABLE, replicas=build.REPLICAS),
+            {"paused": True},
+            {"profile": OBSERVING},
+            Blocker(Obstacle.GLOBAL_TABLE),
+        ),
+        (
+            TABLE,
+            {"paused": True},
+            {"profile": OBSERVING},
+            Blocker(Obstacle.NOT_IN_PROFILE, remedy=RemedyName.RAISE_MAXIMUM),
+        ),
+        (TABLE, {"paused": True, "budget_ended_at": NOW}, {}, Blocker(Obstacle.PAUSED)),
+        (TABLE, {}, {"account": AccountState(paused=True)}, Blocker(Obstacle.PAUSED)),
+        (TABLE, {"budget_ended_at": NOW}, {"account": SILENT_TIMER}, Blocker(Obstacle.BUDGET_SPENT)),
+        (TABLE, {}, {"account": SILENT_TIMER}, Blocker(Obstacle.TIMER_SILENT)),
     ],
 )
 def test_a_forbidden_raise_gives_the_most_lasting_reason_and_what_would_have_been_done(table, state, fields, blocker):
@@ -110,19 +110,21 @@ def test_a_forbidden_remedy_is_reported_where_it_is_capped_too_but_not_where_not
 
     planned = plan(TABLE, throttled(TABLE, *incidents, paused=True), hourly=0)
 
-    assert planned.blockers == [Paused(side=WRITES)]
+    assert planned.blockers == [Blocker(Obstacle.PAUSED, side=WRITES)]
 
 
 def test_a_raise_that_is_cut_short_is_made_and_explained():
     planned = plan(TABLE, throttled(TABLE), profile={"max_raise_factor": 2})
 
     assert given.values(planned) == {maximum(WRITES): 2 * MAXIMUM}
-    assert [type(blocker) for blocker in planned.blockers] == [RaiseCapped]
+    assert [blocker.obstacle for blocker in planned.blockers] == [Obstacle.RAISE_CAPPED]
 
 
 @pytest.mark.parametrize("cause", [Cause.UNKNOWN, Cause.AUTO_SCALING_BLOCKED, Cause.HOT_KEY, Cause.TABLE_QUOTA])
 def test_throttling_that_nothing_can_relieve_now_is_said_to_have_no_remedy(cause):
-    assert plan(TABLE, throttled(TABLE, build.incident(cause=cause))).blockers == [NoRemedy(side=WRITES)]
+    assert plan(TABLE, throttled(TABLE, build.incident(cause=cause))).blockers == [
+        Blocker(Obstacle.NO_REMEDY, side=WRITES)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -169,7 +171,7 @@ def test_after_a_person_lowers_an_index_no_write_is_raised_but_reads_still_are()
     planned = plan(INDEXED, state)
 
     assert list(given.values(planned)) == [maximum(READS)]
-    assert [(type(blocker), blocker.side) for blocker in planned.blockers] == [(LoweredByPerson, WRITES)]
+    assert [(blocker.obstacle, blocker.side) for blocker in planned.blockers] == [(Obstacle.LOWERED_BY_PERSON, WRITES)]
 
 
 def test_each_remedy_answers_only_the_floors_that_it_can_help_with_quickest_first():
@@ -186,7 +188,7 @@ def test_each_remedy_answers_only_the_floors_that_it_can_help_with_quickest_firs
 
 @pytest.mark.parametrize(
     ("profile", "first"),
-    [({"max_raise_factor": 2}, RaiseCapped), (OBSERVING, NotInProfile)],
+    [({"max_raise_factor": 2}, Obstacle.RAISE_CAPPED), (OBSERVING, Obstacle.NOT_IN_PROFILE)],
 )
 def test_a_later_remedy_is_still_asked_after_a_raise_and_keeps_its_blocker(profile, first):
     state = throttled(TABLE, build.incident(WRITES), build.incident(READS, Cause.HOT_KEY))
@@ -220,7 +222,7 @@ class TestGivingBack:
 
     @pytest.mark.parametrize(
         ("fields", "others"),
-        [({"restoring": True}, []), ({"budget_ended_at": NOW}, [NoRemedy])],
+        [({"restoring": True}, []), ({"budget_ended_at": NOW}, [Obstacle.NO_REMEDY])],
     )
     def test_an_order_to_restore_that_has_to_wait_for_a_decrease_says_so(self, fields, others):
         owners = build.provisioned({WRITES: {"decreases_today": FREE_DECREASES_PER_DAY, "decreased_at": NOW}})
@@ -230,4 +232,4 @@ class TestGivingBack:
             table, throttled(table, build.incident(READS, Cause.UNKNOWN), overrides=state.overrides, **fields)
         )
 
-        assert [type(blocker) for blocker in planned.blockers] == [*others, DecreasesUsedUp]
+        assert [blocker.obstacle for blocker in planned.blockers] == [*others, Obstacle.DECREASES_USED_UP]

@@ -10,16 +10,9 @@ from tests.core.builders import INDEX_READS, NOW, READS, WRITES
 from tests.core.plan_builders import ON_DEMAND_WRITE_USD, PRICES, PROVISIONED_WRITE_USD, QUOTA, maximum, scaled
 from throttle_guard.core.config import Peak, RemedyName
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
-from throttle_guard.core.model.blockers import (
-    Budget,
-    NoSuchIndex,
-    NoSuchTable,
-    NotInProfile,
-    PeakOverBudget,
-    PeakOverQuota,
-)
+from throttle_guard.core.model.blockers import Blocker, Budget, Obstacle
 from throttle_guard.core.model.change import Motive
-from throttle_guard.core.model.table import Table
+from throttle_guard.core.model.table import Direction, Side, Table
 from throttle_guard.core.observe.peaks import Occurrence
 from throttle_guard.core.plan.rehearsal import rehearse
 from throttle_guard.core.tuning import BUDGET_LOOKAHEAD_SECONDS, PEAK_HEADROOM, PEAK_RAISE_LEAD_SECONDS, UNDO_SECONDS
@@ -43,7 +36,7 @@ def on_demand_usd(seconds=RAISED_SECONDS, owners=MAXIMUM):
 
 
 def over(budget, usd):
-    return PeakOverBudget(budget=budget, usd=pytest.approx(usd))
+    return Blocker(Obstacle.PEAK_OVER_BUDGET, cap=budget, needed_usd=pytest.approx(usd))
 
 
 def test_a_peak_that_can_be_met_has_nothing_in_its_way():
@@ -55,25 +48,28 @@ def test_a_peak_that_the_owners_settings_serve_needs_no_remedy_and_no_money():
 
 
 def test_a_table_that_does_not_exist_is_the_only_news():
-    assert blockers(Table("orders"), {"index_reads": {"by-date": 10}}) == [NoSuchTable()]
+    assert blockers(Table("orders"), {"index_reads": {"by-date": 10}}) == [Blocker(Obstacle.NO_SUCH_TABLE)]
 
 
 def test_an_index_that_does_not_exist_is_named():
     load = {"index_reads": {INDEX_READS.index: 10, "by-date": 10}}
 
-    assert blockers(build.on_demand({INDEX_READS: {}}), load) == [NoSuchIndex(index="by-date")]
+    assert blockers(build.on_demand({INDEX_READS: {}}), load) == [
+        Blocker(Obstacle.NO_SUCH_INDEX, side=Side("by-date", Direction.READ))
+    ]
 
 
 def test_a_remedy_that_the_profile_lacks_is_known_a_day_ahead():
     [blocker] = blockers(profile=given.allowing())
 
-    assert isinstance(blocker, NotInProfile)
+    assert blocker.obstacle == Obstacle.NOT_IN_PROFILE
     assert blocker.remedy == RemedyName.RAISE_MAXIMUM
     assert [(change.new, change.motive) for change in blocker.would] == [(PEAK_HEADROOM * PEAK, Motive.PEAK)]
 
 
 @pytest.mark.parametrize(
-    ("reads", "expected"), [(QUOTA, []), (QUOTA + 1, [PeakOverQuota(side=READS, quota_units=QUOTA)])]
+    ("reads", "expected"),
+    [(QUOTA, []), (QUOTA + 1, [Blocker(Obstacle.PEAK_OVER_QUOTA, side=READS, allowed_units=QUOTA)])],
 )
 def test_a_peak_above_the_quota_is_reported(reads, expected):
     assert blockers(build.on_demand({READS: {"warm": 2 * QUOTA}}), {"reads": reads}) == expected

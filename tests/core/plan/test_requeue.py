@@ -11,7 +11,7 @@ from throttle_guard.core.cost import metering
 from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.floors.thresholds import thresholds
-from throttle_guard.core.model.blockers import Paused, SwitchTooSoon
+from throttle_guard.core.model.blockers import Blocker, Obstacle
 from throttle_guard.core.model.change import Motive, SwitchIntent
 from throttle_guard.core.model.history import LastPage
 from throttle_guard.core.model.plan import Plan
@@ -95,7 +95,8 @@ def test_a_change_that_aws_turned_down_waits_for_its_retry(retry_at, expected):
 
 
 @pytest.mark.parametrize(
-    ("blocker", "expected"), [(SwitchTooSoon(retry_at=NOW + HOUR, switches=1), NOW + HOUR), (Paused(), None)]
+    ("blocker", "expected"),
+    [(Blocker(Obstacle.SWITCH_TOO_SOON, retry_at=NOW + HOUR), NOW + HOUR), (Blocker(Obstacle.PAUSED), None)],
 )
 def test_a_blocker_brings_a_visit_only_if_time_will_lift_it(blocker, expected):
     assert due_at(plan=Plan(blockers=[blocker])) == expected

@@ -22,7 +22,7 @@ from throttle_guard.core import remedies, tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model.account import ProvisionedTotal
-from throttle_guard.core.model.blockers import Budget, Cap, RaiseCapped
+from throttle_guard.core.model.blockers import Blocker, Budget, Cap, Obstacle
 from throttle_guard.core.model.change import Motive, SwitchIntent
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.table import INITIAL_WARM_UNITS, Direction, Throughput
@@ -217,7 +217,9 @@ def test_a_full_account_allows_only_a_small_raise_and_says_so_if_that_is_too_lit
 
 
 def test_nothing_is_added_while_the_accounts_total_is_unknown():
-    blocker = RaiseCapped(side=WRITES, cap=Cap.ACCOUNT_TOTAL_UNKNOWN, demand_units=DEMAND, most_units=100)
+    blocker = Blocker(
+        Obstacle.RAISE_CAPPED, side=WRITES, cap=Cap.ACCOUNT_TOTAL_UNKNOWN, needed_units=DEMAND, allowed_units=100
+    )
 
     assert for_writes({"capacity": 100}, provisioned_total=None) == Plan([], [blocker])
 
@@ -266,7 +268,7 @@ class TestAMaximum:
 
         assert propose(table, {WRITES: 4000}, state=state, profile={"max_raise_factor": 3}) == Plan(
             [build.change(maximum(WRITES), 1000, 1500)],
-            [RaiseCapped(side=WRITES, cap=Cap.RAISE_FACTOR, demand_units=4000, most_units=1500)],
+            [Blocker(Obstacle.RAISE_CAPPED, side=WRITES, cap=Cap.RAISE_FACTOR, needed_units=4000, allowed_units=1500)],
         )
 
     def test_one_that_came_with_a_switch_shields_nothing_so_it_may_rise_to_the_quota(self):

@@ -24,15 +24,7 @@ from tests.core.plan_builders import (
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost import pricing
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
-from throttle_guard.core.model.blockers import (
-    Budget,
-    LoweredByPerson,
-    NotInProfile,
-    Paused,
-    SwitchOverBudget,
-    SwitchTooSoon,
-    SwitchUntimely,
-)
+from throttle_guard.core.model.blockers import Blocker, Budget, Obstacle
 from throttle_guard.core.model.change import Cause, Motive, SwitchIntent, retry_key
 from throttle_guard.core.model.state import ModeScores
 from throttle_guard.core.model.table import MODE, Mode, ScheduledAction
@@ -104,7 +96,7 @@ class TestWhatStandsInTheWay:
 
     @pytest.mark.parametrize(
         ("motive", "blockers"),
-        [(Motive.THROTTLE, [SwitchOverBudget(side=WRITES, budget=Budget.HOURLY)]), (Motive.PRICE, [])],
+        [(Motive.THROTTLE, [Blocker(Obstacle.SWITCH_OVER_BUDGET, side=WRITES, cap=Budget.HOURLY)]), (Motive.PRICE, [])],
     )
     def test_a_switch_that_cannot_be_made_is_news_unless_it_was_only_for_its_price(self, motive, blockers):
         planned = plan(state=build.state(TABLE, switch_intent=intent(motive=motive)), hourly=0)
@@ -114,7 +106,7 @@ class TestWhatStandsInTheWay:
     def test_a_switch_beyond_the_days_allowance_is_announced_with_its_time(self):
         state = build.state(TABLE, switch_intent=intent(), switches=[NOW - 5 * HOUR, NOW - HOUR])
 
-        too_soon = SwitchTooSoon(side=WRITES, retry_at=NOW - 5 * HOUR + DAY, switches=2)
+        too_soon = Blocker(Obstacle.SWITCH_TOO_SOON, side=WRITES, retry_at=NOW - 5 * HOUR + DAY)
         assert plan(state=state, profile={"switches_per_day": 2}).blockers == [too_soon]
         assert MODE in given.values(plan(state=state, profile={"switches_per_day": 3}))
 
@@ -126,12 +118,12 @@ class TestWhatStandsInTheWay:
     ):
         table = build.provisioned({READS: scaled(5, 900, scheduled=(ScheduledAction("morning", 500, None, next_at),))})
 
-        assert plan(table).blockers == ([SwitchUntimely(side=WRITES, needed_at=next_at)] if is_untimely else [])
+        assert plan(table).blockers == ([Blocker(Obstacle.SWITCH_UNTIMELY, side=WRITES)] if is_untimely else [])
 
     def test_no_switch_is_made_shortly_before_a_known_peaks_raise(self):
         planned = plan(config=config_with(peak_at(NOW + 90 * MINUTE)))
 
-        assert planned.blockers == [SwitchUntimely(side=WRITES, needed_at=NOW + 75 * MINUTE)]
+        assert planned.blockers == [Blocker(Obstacle.SWITCH_UNTIMELY, side=WRITES)]
 
     @pytest.mark.parametrize("side", [scaled(100, 900, capacity=99), {"is_updating": True}])
     def test_a_switch_waits_for_capacity_that_is_still_arriving(self, side):
@@ -140,13 +132,15 @@ class TestWhatStandsInTheWay:
     def test_a_switch_that_the_profile_lacks_is_reported_whole_for_the_side_that_needs_it(self):
         state = bursty(build.state(TABLE))
 
-        blocker = NotInProfile(remedy=RemedyName.SWITCH_MODE, side=WRITES, would=tuple(plan(state=state).changes))
+        blocker = Blocker(
+            Obstacle.NOT_IN_PROFILE, remedy=RemedyName.SWITCH_MODE, side=WRITES, would=tuple(plan(state=state).changes)
+        )
         assert plan(state=state, profile=given.allowing()).blockers == [blocker]
 
     def test_a_forbidden_switch_that_is_also_too_soon_is_reported_for_the_side_that_needs_it(self):
         state = bursty(build.state(TABLE, switches=[NOW - HOUR], paused=True))
 
-        assert plan(state=state).blockers == [Paused(side=WRITES)]
+        assert plan(state=state).blockers == [Blocker(Obstacle.PAUSED, side=WRITES)]
 
     def test_a_person_who_lowered_any_side_stops_a_switch(self):
         state = bursty(build.state(TABLE))
@@ -154,7 +148,10 @@ class TestWhatStandsInTheWay:
 
         planned = plan(state=state)
 
-        assert (planned.changes, [type(blocker) for blocker in planned.blockers]) == ([], [LoweredByPerson])
+        assert (planned.changes, [blocker.obstacle for blocker in planned.blockers]) == (
+            [],
+            [Obstacle.LOWERED_BY_PERSON],
+        )
 
 
 class TestTheSteps:

@@ -10,7 +10,7 @@ from tests.core.plan_builders import QUOTA, capacity, maximum, scaled
 from throttle_guard.core.assess import follow_table
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
-from throttle_guard.core.model.blockers import GainedVectorIndex, OwnerSetMaximum
+from throttle_guard.core.model.blockers import Blocker, Obstacle
 from throttle_guard.core.model.change import Motive, retry_key
 from throttle_guard.core.model.state import ModeScores
 from throttle_guard.core.model.table import MODE, Mode, ScheduledAction
@@ -195,11 +195,14 @@ def test_a_table_that_is_switching_back_is_sent_nothing_more():
 def test_a_vector_index_keeps_the_table_on_demand_even_when_a_person_asks():
     planned = returned(build.provisioned(has_vector_index=True))
 
-    assert (planned.changes, planned.blockers) == ([], [GainedVectorIndex(would=(back(Motive.REQUEST),))])
+    assert (planned.changes, planned.blockers) == (
+        [],
+        [Blocker(Obstacle.GAINED_VECTOR_INDEX, would=(back(Motive.REQUEST),))],
+    )
 
 
 def test_a_maximum_of_the_owners_keeps_the_table_on_demand_unless_a_person_asks():
     owners = build.provisioned({INDEX_WRITES: {"maximum": 900}})
 
-    assert given.plan(*switched(owners, NOW - DAY)).blockers == [OwnerSetMaximum(would=(back(),))]
+    assert given.plan(*switched(owners, NOW - DAY)).blockers == [Blocker(Obstacle.OWNER_SET_MAXIMUM, would=(back(),))]
     assert back(Motive.REQUEST) in returned(owners).changes

@@ -12,7 +12,7 @@ from tests.core.regions import regions
 from tests.core.regions.regions import CAPPED, LEAST, MAXIMUM, MOST, SCALED, UNREADABLE
 from throttle_guard.core.assess import follow_table
 from throttle_guard.core.durations import HOUR
-from throttle_guard.core.model.blockers import ReportOnly, TableIsGlobal
+from throttle_guard.core.model.blockers import Obstacle, ReportOnly
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.state import PeerBound, Severity
 from throttle_guard.core.model.table import Replica, Table
@@ -52,7 +52,7 @@ def test_a_person_is_told_as_soon_as_the_regions_differ_that_a_raise_cannot_go_b
 
     planned = planner.plan(regions.snapshot(table, minutes={WRITES: [load]}), state)
 
-    left = [blocker.why for blocker in planned.blockers if isinstance(blocker, TableIsGlobal)]
+    left = [blocker.why for blocker in planned.blockers if blocker.obstacle == Obstacle.TABLE_IS_GLOBAL]
     assert (planned.changes, left) == ([], [ReportOnly.MAXIMUMS_DIFFER])
 
 

@@ -14,8 +14,7 @@ from throttle_guard.core import tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost import recommend
 from throttle_guard.core.durations import HOUR
-from throttle_guard.core.model import blockers
-from throttle_guard.core.model.blockers import Cap, ReportOnly
+from throttle_guard.core.model.blockers import Cap, Obstacle, ReportOnly
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.state import PeerBound
 from throttle_guard.core.model.table import Replica, Replication
@@ -63,23 +62,23 @@ def test_the_advice_stops_at_the_lowest_quota_too():
 @pytest.mark.parametrize(
     ("peer", "blocker"),
     [
-        (regions.guarded(CAPPED), blockers.LeftToPeer),
-        (regions.unguarded(CAPPED), blockers.NotTheHome),
-        (regions.guarded(CAPPED, account=RUNNING.model_copy(update={"paused": True})), blockers.NotTheHome),
-        (UNREADABLE, blockers.NotTheHome),
+        (regions.guarded(CAPPED), Obstacle.LEFT_TO_PEER),
+        (regions.unguarded(CAPPED), Obstacle.NOT_THE_HOME),
+        (regions.guarded(CAPPED, account=RUNNING.model_copy(update={"paused": True})), Obstacle.NOT_THE_HOME),
+        (UNREADABLE, Obstacle.NOT_THE_HOME),
     ],
 )
 def test_nobody_takes_over_from_the_home(peer, blocker):
-    assert type(only_blocker(plan(regions.snapshot(CAPPED, peer, home=PEER)))) is blocker
+    assert only_blocker(plan(regions.snapshot(CAPPED, peer, home=PEER))).obstacle is blocker
 
 
 def test_a_second_home_leaves_the_first_ones_raise_alone():
     table, first = given.raised(CAPPED, {maximum(WRITES): 2 * MAXIMUM})
     stopped = RUNNING.model_copy(update={"timer_ran_at": NOW - HOUR})
 
-    assert type(only_blocker(plan(regions.snapshot(table, regions.guarded(table, first))))) is blockers.LeftToPeer
+    assert only_blocker(plan(regions.snapshot(table, regions.guarded(table, first)))).obstacle is Obstacle.LEFT_TO_PEER
     held = plan(regions.snapshot(table, regions.guarded(table, first, stopped)))
-    assert type(only_blocker(held)) is blockers.HeldByPeer
+    assert only_blocker(held).obstacle is Obstacle.HELD_BY_PEER
 
 
 def test_a_raise_that_a_person_has_since_replaced_holds_nothing():
@@ -106,7 +105,7 @@ def test_a_home_withdraws_if_another_has_saved_an_intent_meanwhile():
 
 
 def test_no_maximum_is_raised_while_a_region_cannot_be_read():
-    assert type(only_blocker(plan(regions.snapshot(CAPPED, UNREADABLE)))) is blockers.ReplicaUnreadable
+    assert only_blocker(plan(regions.snapshot(CAPPED, UNREADABLE))).obstacle is Obstacle.REPLICA_UNREADABLE
 
 
 @pytest.mark.parametrize("table", [CAPPED, SCALED])
@@ -114,7 +113,7 @@ def test_no_maximum_is_raised_while_a_region_cannot_be_read():
 def test_nothing_is_raised_while_a_replica_comes_or_goes(table, status):
     snapshot = regions.snapshot(replace(table, replicas=(Replica(PEER, status),)))
 
-    assert type(only_blocker(plan(snapshot))) is blockers.ReplicaComingOrGoing
+    assert only_blocker(plan(snapshot)).obstacle is Obstacle.REPLICA_COMING_OR_GOING
 
 
 @pytest.mark.parametrize(
@@ -141,7 +140,7 @@ def test_nothing_is_raised_while_a_replica_comes_or_goes(table, status):
 def test_what_stays_report_only(table, remedy, why):
     blocker = only_blocker(plan(regions.snapshot(table), READS, units=20_000, remedies=[remedy]))
 
-    assert (type(blocker), blocker.why, bool(blocker.would)) == (blockers.GlobalTable, why, True)
+    assert (blocker.obstacle, blocker.why, bool(blocker.would)) == (Obstacle.GLOBAL_TABLE, why, True)
 
 
 def test_fixed_reads_do_not_hold_up_scaled_writes():

@@ -12,7 +12,7 @@ from throttle_guard.controller import observe, peers
 from throttle_guard.core import text, tuning
 from throttle_guard.core.assess import assess
 from throttle_guard.core.durations import DAY
-from throttle_guard.core.model.blockers import Blocker, Budget, NoUsualLoad, PeakOverBudget, RaiseCapped
+from throttle_guard.core.model.blockers import Blocker, Budget, Obstacle
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.observe.peaks import Occurrence, next_occurrence
@@ -25,9 +25,7 @@ AMPLE_USD = 1e12
 
 
 def budget_in(blocker: Blocker) -> Budget | None:
-    if isinstance(blocker, RaiseCapped) and isinstance(blocker.cap, Budget):
-        return blocker.cap
-    return blocker.budget if isinstance(blocker, PeakOverBudget) else None
+    return blocker.cap if isinstance(blocker.cap, Budget) else None
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class TablePeak:
     @property
     def is_idle(self) -> bool:
         """Its factor has no load to multiply yet. That is no fault of the configuration, but nothing is proved."""
-        return self.funded.blockers == [NoUsualLoad()]
+        return self.funded.blockers == [Blocker(Obstacle.NO_USUAL_LOAD)]
 
     @cached_property
     def short_of(self) -> list[Budget]:

@@ -9,8 +9,7 @@ from throttle_guard.core import text, tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost import quotas, recommend
 from throttle_guard.core.inputs import suggest
-from throttle_guard.core.model import blockers
-from throttle_guard.core.model.blockers import Budget, Cap, NoUsualLoad
+from throttle_guard.core.model.blockers import Blocker, Budget, Cap, Obstacle
 from throttle_guard.core.model.change import Cause, Change, Motive, highest_for_each_setting
 from throttle_guard.core.model.table import QUOTAS, Direction, SettingKind, Side
 from throttle_guard.core.regions import global_tables
@@ -88,11 +87,11 @@ def _of_table(table: TablePeak, key: str) -> Iterator[Finding]:
             "The table has had no load in the last week outside its peaks, so the factor has nothing to multiply yet. "
             "The guard sizes the peak once there is some. If none will come before it, give the peak in units a second."
         )
-        yield Finding(Level.WARNING, NoUsualLoad().code, key, words, names)
-    elif any(isinstance(each, blockers.PeakUnknownToHome) for each in funded.blockers):
+        yield Finding(Level.WARNING, Obstacle.NO_USUAL_LOAD, key, words, names)
+    elif any(each.obstacle == Obstacle.PEAK_UNKNOWN_TO_HOME for each in funded.blockers):
         home = snapshot.config.global_tables.home_region
         words = f"Only the home can prepare this global table. Deploy the peak in {home} too, and check it there."
-        yield Finding(Level.WARNING, blockers.PeakUnknownToHome.name, key, words, names)
+        yield Finding(Level.WARNING, Obstacle.PEAK_UNKNOWN_TO_HOME, key, words, names)
     elif funded.blockers:
         sentences = [reason(each, snapshot) for each in funded.blockers]
         sentences += [_key_to_change(each, table) for each in funded.blockers]
@@ -101,7 +100,7 @@ def _of_table(table: TablePeak, key: str) -> Iterator[Finding]:
         commands = phrases.aws_commands(table.scene, by_hand)
         yield Finding(Level.PROBLEM, funded.blockers[0].code, key, words, names, commands)
     elif why := global_tables.only_reported(snapshot):
-        words = f"{reason(blockers.GlobalTable(why=why), snapshot)} Today's settings are enough for the peak."
+        words = f"{reason(Blocker(Obstacle.GLOBAL_TABLE, why=why), snapshot)} Today's settings are enough for the peak."
         yield Finding(Level.WARNING, "cannot-act", key, words, names)
     elif not snapshot.profile.remedies & PEAK_REMEDIES:
         words = f'The profile "{snapshot.profile.name}" prepares for no peak. Today\'s settings are enough for it.'
@@ -114,25 +113,25 @@ def _warm_warning(changes: list[Change]) -> str:
     return phrases.WARM_WARNING if any(change.setting.kind == SettingKind.WARM for change in changes) else ""
 
 
-def _key_to_change(blocker: blockers.Blocker, table: TablePeak) -> str:
+def _key_to_change(blocker: Blocker, table: TablePeak) -> str:
     snapshot = table.scene.snapshot
     name = snapshot.profile.name
     is_own = name in snapshot.config.profiles
     where = f"[profiles.{name}]" if is_own else f'a profile that extends "{name}"'
     match blocker:
-        case blockers.NotInProfile(remedy=remedy):
+        case Blocker(obstacle=Obstacle.NOT_IN_PROFILE, remedy=remedy):
             if is_own:
                 return f'Add "{remedy}" to the remedies in {where}.'
             return "Give the table a profile that does, under [tables]."
-        case blockers.RaiseCapped(cap=Cap.WARM_THROUGHPUT):
+        case Blocker(obstacle=Obstacle.RAISE_CAPPED, cap=Cap.WARM_THROUGHPUT):
             return f'Add "{RemedyName.PREWARM}" to the remedies in {where}.'
-        case blockers.RaiseCapped(cap=Cap.RAISE_FACTOR):
+        case Blocker(obstacle=Obstacle.RAISE_CAPPED, cap=Cap.RAISE_FACTOR):
             maximums = [
                 (each.demand_units, snapshot.table.sides[each.side].maximum) for each in table.funded.plan.floors
             ]
             factor = max(tuning.PEAK_HEADROOM * units / maximum for units, maximum in maximums if maximum)
             return f"Set max_raise_factor = {math.ceil(factor)} in {where}."
-        case blockers.NoSuchIndex():
+        case Blocker(obstacle=Obstacle.NO_SUCH_INDEX):
             return "Change index_reads."
         case _:
             return ""
@@ -145,7 +144,7 @@ def _by_hand(table: TablePeak) -> list[Change]:
     over_quota = {
         each.side
         for each in funded.blockers
-        if isinstance(each, blockers.RaiseCapped) and each.cap == Cap.ACCOUNT_QUOTA
+        if each.obstacle == Obstacle.RAISE_CAPPED and each.cap == Cap.ACCOUNT_QUOTA
     }
     # Auto scaling's present capacity may be gone by the peak, and with a cause only its minimum counts.
     causes = {side: Cause.ACCOUNT_QUOTA if side in over_quota else Cause.PROVISIONED_CAPACITY for side in blocked}

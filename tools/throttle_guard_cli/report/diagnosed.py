@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from throttle_guard.aws import calls
 from throttle_guard.core import text, tuning
-from throttle_guard.core.model.blockers import Blocker, CannotRestore, LoweredByPerson, Paused
+from throttle_guard.core.model.blockers import Blocker, Obstacle
 from throttle_guard.core.model.events import Blocked, Event, IncidentOpened, NotRestored
 from throttle_guard.core.model.state import Incident
 from throttle_guard.core.model.table import Side
@@ -118,13 +118,13 @@ def _blocked(findings: Findings) -> Iterator[str]:
         yield draft.detail
         if findings.has_guard or not blocker.is_lifted_by_extend:  # `extend` needs a guard
             yield from (f"    {command}" for command in draft.commands)
-        is_paused_by_name = isinstance(blocker, Paused) and findings.scene.state.paused
-        if is_paused_by_name or isinstance(blocker, LoweredByPerson):
+        is_paused_by_name = blocker.obstacle == Obstacle.PAUSED and findings.scene.state.paused
+        if is_paused_by_name or blocker.obstacle == Obstacle.LOWERED_BY_PERSON:
             yield f"    {phrases.resume_command(findings.scene)}"
 
 
 def _event_of(blocker: Blocker) -> Event:
-    return NotRestored(blocker) if isinstance(blocker, CannotRestore) else Blocked(blocker, incident=None)
+    return NotRestored(blocker) if blocker.obstacle.leaves_a_raise else Blocked(blocker, incident=None)
 
 
 def page(findings: Findings, source: str) -> Page:

@@ -10,10 +10,10 @@ from collections.abc import Collection, Iterable
 from throttle_guard.core import tuning
 from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.model import events
-from throttle_guard.core.model.alert import Alert, AlertKind
+from throttle_guard.core.model.condition import Alert, AlertKind, Conditions
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Notice, Severity, TableState
-from throttle_guard.core.model.table import TABLE_WRITES, Direction, Setting, Side, Value
+from throttle_guard.core.model.table import TABLE_WRITES, Direction, Setting, Value
 from throttle_guard.core.observe import outages
 
 CLEAR_SECONDS = tuning.DISTINCT_SURGE_SECONDS  # after which a loss is another outage
@@ -24,101 +24,95 @@ CLEAR_SECONDS = tuning.DISTINCT_SURGE_SECONDS  # after which a loss is another o
 
 def alert_for(event: events.Event) -> Alert:
     """The alert, still without words, for an event that pages."""
-    groups = [*dict.fromkeys(map(_first_of_its_group, event.paged_sides))]
-    kind = KINDS[type(event)]
-    about, values = "", list[tuple[Setting, Value]]()
+    groups = [*dict.fromkeys(TABLE_WRITES if side.direction == Direction.WRITE else side for side in event.paged_sides)]
+    alert = Alert(
+        kind=_KINDS[type(event)], groups=groups, condition_key=event.condition.key if event.condition else None
+    )
     match event:
-        case events.NeedsPerson() | events.PersonLowered():
-            about = " ".join(filter(None, groups[0])) if len(groups) == 1 else ""
+        case events.NeedsPerson() | events.PersonLowered() if len(groups) == 1:
+            alert.about = " ".join(filter(None, groups[0]))
         case events.BudgetEnded():
-            about = event.budget.name.lower()
-        case events.NotRestored():
-            about, values = event.blocker.code, [(change.setting, change.old) for change in event.blocker.would]
+            alert.about = event.budget.name.lower()
+        case events.NotRestored(blocker):
+            alert.about, alert.values = blocker.code, [(change.setting, change.old) for change in blocker.would]
         case events.DeletedWhileRaised():
-            about, values = next(iter(event.left_in), ""), [(event.setting, event.guards_value)]
-        case events.PeerUnreadable():
-            about = event.region
+            alert.about, alert.values = next(iter(event.left_in), ""), [(event.setting, event.guards_value)]
+        case events.PeerUnreadable(about) | events.AlarmFault(about):
+            alert.about = about
         case events.ReplicaLagging():
-            about = f"replication {event.region}"
+            alert.about = f"replication {event.region}"
         case events.ChangeFailed():
-            about = event.call[0].retry_key
+            alert.about = event.call[0].retry_key
         case events.PeakUnmet():
-            about = hashlib.sha256(event.peak.model_dump_json().encode()).hexdigest()[:8]
-        case events.AlarmFault():
-            about = event.alarm
-    dedupe_key = event.dedupe.key if event.dedupe else None
-    return Alert(kind=kind, about=about, groups=groups, values=values, dedupe_key=dedupe_key)
+            alert.about = hashlib.sha256(event.peak.model_dump_json().encode()).hexdigest()[:8]
+    return alert
 
 
-def _first_of_its_group(side: Side) -> Side:
-    return TABLE_WRITES if side.direction == Direction.WRITE else side
-
-
-KINDS: dict[type[events.Event], AlertKind] = {
-    events.NeedsPerson: AlertKind.THROTTLED,
-    events.PersonLowered: AlertKind.THROTTLED,
-    events.BudgetEnding: AlertKind.BUDGET_ENDING,
-    events.SharedBudgetEnding: AlertKind.BUDGET_ENDING,
+_KINDS: dict[type[events.Event], AlertKind] = {
+    **dict.fromkeys((events.NeedsPerson, events.PersonLowered), AlertKind.THROTTLED),
+    **dict.fromkeys((events.BudgetEnding, events.SharedBudgetEnding), AlertKind.BUDGET_ENDING),
+    **dict.fromkeys((events.ChangeFailed, events.ReplicaLagging), AlertKind.FAILED),
+    **dict.fromkeys((events.TableUnreadable, events.PeerUnreadable), AlertKind.TABLE_UNREADABLE),
     events.BudgetEnded: AlertKind.BUDGET_ENDED,
     events.NotRestored: AlertKind.LEFT,
     events.RaiseKeptByPause: AlertKind.LEFT_BY_PAUSE,
     events.DeletedWhileRaised: AlertKind.LEFT_BY_DELETION,
-    events.ChangeFailed: AlertKind.FAILED,
-    events.TableUnreadable: AlertKind.TABLE_UNREADABLE,
     events.MetricsUnreadable: AlertKind.METRICS_UNREADABLE,
-    events.PeerUnreadable: AlertKind.TABLE_UNREADABLE,
-    events.ReplicaLagging: AlertKind.FAILED,
     events.PeakUnmet: AlertKind.PEAK_UNMET,
     events.AlarmFault: AlertKind.ALARM_FAULT,
     events.GuardRemoved: AlertKind.REMOVED,
 }
 
 
-def worded(event: events.Event, page: Notice, profile: str = "") -> Alert:
-    words = {"headline": page.headline, "detail": page.detail, "commands": page.commands}
-    return alert_for(event).model_copy(update={"opened_at": page.at, "profile": profile, **words})
-
-
-def add(alerts: list[Alert], new: Alert) -> None:
-    """Open `new`, or add what it tells of to the open alert with its key."""
-    for alert in alerts:
-        if alert.key == new.key and not alert.has_ended:
-            alert.groups = [*dict.fromkeys([*alert.groups, *new.groups])]
-            alert.values = [*dict([*alert.values, *new.values]).items()]
-            alert.clear_since = None
-            return
-    alerts.append(new.model_copy())
-
-
-def add_to_table(state: TableState, new: Alert) -> None:
-    """Throttling opens no alert while an open one, such as a budget's, tells of the same outage."""
-    if new.kind != AlertKind.THROTTLED or not all(_is_told(state, group) for group in new.groups):
-        add(state.alerts, new)
-
-
-def _is_told(state: TableState, group: Side) -> bool:
-    outage = state.history(group).outage
-    return outage is not None and any(
-        group in alert.groups and outage.began_at < alert.opened_at + tuning.DISTINCT_SURGE_SECONDS
-        for alert in state.alerts
-        if alert.kind != AlertKind.THROTTLED and not alert.has_ended
+def trigger(known: Conditions, event: events.Event, page: Notice) -> Alert:
+    """Open the page's alert, or trigger again the one that is open, since SNS soon gives up on a pager that is down."""
+    new = alert_for(event)
+    is_open = (
+        each for each in known.alerts if not each.has_ended and (each.key == new.key or _covers(known, each, new))
     )
+    if (alert := next(is_open, None)) is None:
+        known.alerts.append(alert := new.model_copy(update={"opened_at": page.at}))
+    alert.groups = [*dict.fromkeys([*alert.groups, *new.groups])]
+    alert.values = [*dict([*alert.values, *new.values]).items()]
+    alert.headline, alert.detail, alert.commands = page.headline, page.detail, page.commands
+    alert.is_triggered, alert.clear_since = False, None
+    return alert
+
+
+def _covers(known: Conditions, alert: Alert, new: Alert) -> bool:
+    """Throttling opens no alert while another, such as a budget's, tells of the same outage."""
+    if not isinstance(known, TableState) or new.kind != AlertKind.THROTTLED or alert.kind == new.kind:
+        return False
+    until = alert.opened_at + tuning.DISTINCT_SURGE_SECONDS
+    began = [known.history(group).outage if group in alert.groups else None for group in new.groups]
+    return all(outage and outage.began_at < until for outage in began)
 
 
 # Ending
 
 
-def follow(alert: Alert, now: float, *, lasts: bool, seen_until: float | None = None) -> None:
-    """Note whether the cause of `alert` lasts. `seen_until` is how far that is known, if not up to now."""
-    if lasts or not alert.is_triggered:
-        alert.clear_since = None
-    elif alert.clear_since is None:
-        alert.clear_since = now
-    elif (seen_until or now) >= alert.clear_since + CLEAR_SECONDS:
-        alert.has_ended = True
+def end_what_is_over(
+    known: Conditions,
+    true_now: Iterable[events.Event],
+    now: float,
+    removed_at: float | None,
+    lasting: Collection[Alert] = (),
+    metrics_until: float | None = None,
+) -> None:
+    """An alert lasts while its event is true, or while it is among `lasting`. Only metrics show that a loss is over."""
+    keys = {alert_for(event).key for event in true_now if event.severity == Severity.PAGE}
+    for alert in [alert for alert in known.alerts if not alert.has_ended]:
+        if alert.key in keys or alert in lasting or not alert.is_triggered:
+            alert.clear_since = None
+        else:
+            alert.clear_since = alert.clear_since or now
+            alert.has_ended = ((alert.groups and metrics_until) or now) >= alert.clear_since + CLEAR_SECONDS
+        alert.has_ended |= _is_from_a_removed_guard(alert, removed_at)
+        if alert.has_ended and alert.condition_key:  # whoever saw the resolve has to hear if the cause comes back
+            known.told_until.pop(alert.condition_key, None)
 
 
-def is_from_a_removed_guard(alert: Alert, removed_at: float | None) -> bool:
+def _is_from_a_removed_guard(alert: Alert, removed_at: float | None) -> bool:
     """Such an alert was resolved when that guard went, which could not note it in a table's state."""
     return alert.kind != AlertKind.REMOVED and alert.opened_at <= (removed_at or 0)
 
@@ -127,19 +121,16 @@ def review(
     snapshot: Snapshot, state: TableState, concerns: Iterable[events.Event], orphans: Collection[tuple[Setting, Value]]
 ) -> None:
     """End the table's alerts whose cause is over. `orphans` are the guard's values that have outlived their table."""
-    current = {alert_for(event).key for event in concerns if event.severity == Severity.PAGE}
-    for alert in [alert for alert in state.alerts if not alert.has_ended]:
+    now, removed_at = snapshot.now, snapshot.account.removed_at
+    for alert in state.alerts:
         losses = [outage.until for group in alert.groups if (outage := state.history(group).outage)]
-        if alert.clear_since is not None:
-            alert.clear_since = max([alert.clear_since, *losses])
-        seen_until = snapshot.usage.settled_until if snapshot.usage and alert.groups else None
-        lasts = alert.key in current or _lasts(snapshot, state, alert, orphans)
-        follow(alert, snapshot.now, lasts=lasts, seen_until=seen_until)
-        if is_from_a_removed_guard(alert, snapshot.account.removed_at):
-            alert.has_ended = True
-            outages.note_answer(state, snapshot.now)  # so that a loss that goes on pages afresh
-        if alert.has_ended and alert.dedupe_key:  # whoever saw the resolve has to hear if the cause comes back
-            state.told_until.pop(alert.dedupe_key, None)
+        alert.clear_since = alert.clear_since and max([alert.clear_since, *losses])
+        if not alert.has_ended and _is_from_a_removed_guard(alert, removed_at):
+            outages.note_answer(state, now)  # so that a loss that goes on pages afresh
+    lasting = [alert for alert in state.alerts if _lasts(snapshot, state, alert, orphans)]
+    end_what_is_over(
+        state, concerns, now, removed_at, lasting, snapshot.usage.settled_until if snapshot.usage else None
+    )
 
 
 def _lasts(snapshot: Snapshot, state: TableState, alert: Alert, orphans: Collection[tuple[Setting, Value]]) -> bool:

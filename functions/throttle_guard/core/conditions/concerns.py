@@ -11,7 +11,7 @@ from throttle_guard.core.cost import recommend
 from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.durations import DAY, MINUTE
 from throttle_guard.core.floors import routines
-from throttle_guard.core.model.blockers import CannotRestore, InRegion, LeftToPeer
+from throttle_guard.core.model.blockers import Obstacle
 from throttle_guard.core.model.events import (
     Blocked,
     Event,
@@ -41,9 +41,9 @@ def concerns(snapshot: Snapshot, state: TableState, plan: Plan) -> list[Event]:
     paged = {side for incident in unhelped for side in snapshot.table.group_of(incident.side)}
     events: list[Event] = []
     for blocker in plan.blockers:
-        if isinstance(blocker, CannotRestore):
+        if blocker.obstacle.leaves_a_raise:
             events.append(NotRestored(blocker))
-        elif state.incident(blocker.side) or not isinstance(blocker, LeftToPeer):
+        elif state.incident(blocker.side) or blocker.obstacle != Obstacle.LEFT_TO_PEER:
             events.append(Blocked(blocker, state.incident(blocker.side), is_in_page=blocker.side in paged))
     events += [_needs_person(state, views, plan, incident) for incident in unhelped]
     if not state.budget_ended_at and (ending := Budgets(snapshot, state, views).ending()):
@@ -51,8 +51,7 @@ def concerns(snapshot: Snapshot, state: TableState, plan: Plan) -> list[Event]:
     events += _unmet_peaks(snapshot, state)
     events += _in_other_regions(snapshot, state)
     events += _learned_routines(snapshot, state, views)
-    unreadable_since = state.metrics_unreadable_since
-    if unreadable_since and snapshot.now >= unreadable_since + tuning.FAILING_SECONDS:
+    if snapshot.usage is None and snapshot.table.exists and (state.incidents or state.outstanding):
         events.append(MetricsUnreadable())
     if is_paused(snapshot, state) and _has_overdue_raise(snapshot, state, plan):
         events.append(RaiseKeptByPause(is_over_budget=state.budget_ended_at is not None))
@@ -78,7 +77,7 @@ def _unmet_peaks(snapshot: Snapshot, state: TableState) -> Iterator[PeakUnmet]:
     for occurrence in peaks.upcoming(snapshot):
         if blockers := rehearsal.rehearse(snapshot, state, occurrence).blockers:
             # Regions are deployed one after another, so what lies in another has until the pre-warm to come right.
-            is_elsewhere = all(isinstance(blocker, InRegion) for blocker in blockers)
+            is_elsewhere = all(blocker.region for blocker in blockers)
             notice_seconds = tuning.PEAK_PREWARM_LEAD_SECONDS + MINUTE if is_elsewhere else DAY
             yield PeakUnmet(
                 occurrence.peak,
@@ -100,8 +99,7 @@ def _in_other_regions(snapshot: Snapshot, state: TableState) -> Iterator[Event]:
     yield from map(NotRestored, peer_bounds.left_in_peers(snapshot, state))
     yield from neediest.lagging(snapshot)
     for peer in snapshot.peers:
-        since = state.peers_unreadable_since.get(peer.region, snapshot.now)
-        if peer.failure and snapshot.now >= since + tuning.FAILING_SECONDS:
+        if peer.failure:
             yield PeerUnreadable(peer.region, peer.failure, bool(global_tables.raised_maximums(state)))
 
 

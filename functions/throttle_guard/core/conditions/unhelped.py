@@ -66,7 +66,8 @@ def _is_help_coming(
         and snapshot.now < outage.began_at + tuning.SWITCH_PATIENCE_SECONDS
     ):
         return True
-    if incident.cause == Cause.ON_DEMAND_MAXIMUM and global_tables.is_help_coming(snapshot, state, incident.side):
+    is_at_a_maximum = incident.cause == Cause.ON_DEMAND_MAXIMUM
+    if is_at_a_maximum and global_tables.is_help_coming(snapshot, state, incident.side, outage.began_at):
         return True
     if _is_change_underway(snapshot, state, group, planned) or _has_been_outgrown(snapshot, state, views, incident):
         return True

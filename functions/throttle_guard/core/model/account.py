@@ -10,7 +10,7 @@ from pydantic import Field
 from throttle_guard.core import tuning
 from throttle_guard.core.config import Config, understood_config
 from throttle_guard.core.durations import HOUR, end_of_hour
-from throttle_guard.core.model.alert import Alert
+from throttle_guard.core.model.condition import Conditions
 from throttle_guard.core.model.stored import Stored
 from throttle_guard.core.model.table import Direction, Side
 
@@ -112,7 +112,7 @@ class Claim(Stored):
     units: dict[Direction, int] = Field(default_factory=dict)
 
 
-class AccountState(Stored):
+class AccountState(Conditions):
     """The one ledger item that all tables share."""
 
     version: int = 0  # for optimistic locking
@@ -138,12 +138,8 @@ class AccountState(Stored):
 
     # Messages
     messaged_at: dict[str, float] = Field(default_factory=dict, alias="messaged")  # each table's last own message
-    alerts: list[Alert] = Field(default_factory=list)  # on the pager, about the guard as a whole
     digested_at: float = 0
     storm_until: float = 0  # until then, news goes into digests
-    alarm_faults_since: dict[str, float] = Field(default_factory=dict)
-    alarm_faults_told_at: dict[str, float] = Field(default_factory=dict, alias="alarm_faults")
-    budget_warned_at: float = 0
     budget_paged: tuple[str, float] | None = None  # the table that paged about the shared budget's end, and when
 
     @property

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
-from typing import ClassVar
 
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.model.change import Change
@@ -40,218 +39,77 @@ class ReportOnly(StrEnum):
     QUOTA = "quota"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Blocker:
-    name: ClassVar[str]
-    can_be_done_by_hand: ClassVar[bool] = False  # whether to give a person the commands for `would`
+class Obstacle(StrEnum):
+    """The values are public: `check` prints them."""
 
+    # To a raise
+    NO_REMEDY = "no-remedy"
+    NOT_IN_PROFILE = "profile"
+    PAUSED = "paused"
+    LOWERED_BY_PERSON = "hands-off"
+    TIMER_SILENT = "no-timer"
+    BUDGET_SPENT = "budget-ended"
+    RAISE_CAPPED = "bound"
+    SWITCH_OVER_BUDGET = "switch-budget"
+    SWITCH_TOO_SOON = "24-hour-rule"
+    SWITCH_UNTIMELY = "switch-untimely"  # a scheduled action or a known peak is about to need the table provisioned
+    GLOBAL_TABLE = "global"
+    # To a raise, in the blocker's `region`
+    LEFT_TO_PEER = "left-to-peer"  # the guard there will make the change
+    NOT_THE_HOME = "not-home"  # that Region is, and no guard is known to be at work there
+    PEAK_UNKNOWN_TO_HOME = "peak-not-in-home"
+    HELD_BY_PEER = "held-by-peer"  # the guard there has raised a maximum, and will raise no further
+    REPLICA_COMING_OR_GOING = "replica-changing"
+    REPLICA_UNREADABLE = "replica-unreadable"
+    # To a restore
+    DECREASES_USED_UP = "decreases"
+    TABLE_IS_ON_DEMAND = "left-on-demand"
+    MAXIMUM_BELOW_MINIMUM = "left-above-minimum"
+    TABLE_IS_GLOBAL = "left-global"
+    COPIED_TO_REPLICA = "left-in-replica"  # the changes in `would` are for the blocker's `region`
+    GAINED_VECTOR_INDEX = "left-vector-index"
+    OWNER_SET_MAXIMUM = "left-owners-maximum"
+    # To a known peak
+    NO_SUCH_TABLE = "no-table"
+    NO_SUCH_INDEX = "no-index"
+    NO_USUAL_LOAD = "no-usual-load"
+    USUAL_LOAD_UNREAD = "usual-load-unread"
+    PEAK_OVER_QUOTA = "peak-quota"
+    PEAK_OVER_BUDGET = "peak-budget"
+
+    @property
+    def leaves_a_raise(self) -> bool:
+        """Whether a restore cannot be made until a person does something."""
+        return self.startswith("left-") and self != Obstacle.LEFT_TO_PEER
+
+
+@dataclass(frozen=True)
+class Blocker:
+    obstacle: Obstacle
     side: Side | None = None
     would: tuple[Change, ...] = ()  # what the guard would have done
     retry_at: float | None = None
+    region: str = ""  # another of a global table's, if the obstacle lies there
+    remedy: RemedyName | None = None  # that the profile lacks
+    why: ReportOnly | None = None  # on a global table
+    cap: Cap | Budget | None = None  # that a raise, a switch or a peak would pass
+    needed_units: float = 0
+    allowed_units: float = 0
+    needed_usd: float = 0  # by a peak
 
     @property
     def code(self) -> str:
         """Its public name, which also tells a repeat from news."""
-        return self.name
+        if self.obstacle == Obstacle.RAISE_CAPPED and self.cap in (Budget.DAILY, Budget.SHARED, Budget.PEAK):
+            return "budget"
+        details = {
+            Obstacle.NOT_IN_PROFILE: self.remedy,
+            Obstacle.GLOBAL_TABLE: None if self.why == ReportOnly.NOT_OPTED_IN else self.why,
+            Obstacle.COPIED_TO_REPLICA: self.region,
+        }
+        return "-".join(filter(None, (self.obstacle, details.get(self.obstacle))))
 
     @property
     def is_lifted_by_extend(self) -> bool:
-        """Whether `throttle-guard extend` would remove it."""
-        return False
-
-
-class NoRemedy(Blocker):
-    name = "no-remedy"
-
-
-class LoweredByPerson(Blocker):
-    name = "hands-off"
-
-
-@dataclass(frozen=True, kw_only=True)
-class GlobalTable(Blocker):
-    name, can_be_done_by_hand = "global", True
-    why: ReportOnly = ReportOnly.NOT_OPTED_IN
-
-    @property
-    def code(self) -> str:
-        return self.name if self.why == ReportOnly.NOT_OPTED_IN else f"{self.name}-{self.why}"
-
-
-@dataclass(frozen=True, kw_only=True)
-class InRegion(Blocker):
-    """The reason lies in another Region of a global table."""
-
-    region: str
-
-
-class LeftToPeer(InRegion):
-    name = "left-to-peer"  # whose guard will make the change
-
-
-class NotTheHome(InRegion):
-    name, can_be_done_by_hand = "not-home", True  # and no guard is at work there
-
-
-class PeakUnknownToHome(InRegion):
-    name, can_be_done_by_hand = "peak-not-in-home", True
-
-
-class HeldByPeer(InRegion):
-    name = "held-by-peer"  # whose guard has raised a maximum, and will raise no further
-
-
-class ReplicaComingOrGoing(InRegion):
-    name = "replica-changing"
-
-
-class ReplicaUnreadable(InRegion):
-    name, can_be_done_by_hand = "replica-unreadable", True
-
-
-class Paused(Blocker):
-    name, can_be_done_by_hand = "paused", True
-
-
-class TimerSilent(Blocker):
-    name, can_be_done_by_hand = "no-timer", True
-
-
-@dataclass(frozen=True, kw_only=True)
-class NotInProfile(Blocker):
-    name, can_be_done_by_hand = "profile", True
-    remedy: RemedyName
-
-    @property
-    def code(self) -> str:
-        return f"{self.name}-{self.remedy}"
-
-
-class BudgetSpent(Blocker):
-    name = "budget-ended"
-
-    @property
-    def is_lifted_by_extend(self) -> bool:
-        return True
-
-
-@dataclass(frozen=True, kw_only=True)
-class RaiseCapped(Blocker):
-    """A raise stops short of the demand."""
-
-    name = "bound"
-    cap: Cap | Budget
-    demand_units: float
-    most_units: float
-
-    @property
-    def is_lifted_by_extend(self) -> bool:
-        return isinstance(self.cap, Budget) or self.cap == Cap.RAISE_FACTOR
-
-    @property
-    def code(self) -> str:
-        return "budget" if self.cap in (Budget.DAILY, Budget.SHARED, Budget.PEAK) else self.name
-
-
-@dataclass(frozen=True, kw_only=True)
-class SwitchOverBudget(Blocker):
-    name = "switch-budget"
-    budget: Budget
-
-    @property
-    def is_lifted_by_extend(self) -> bool:
-        return True
-
-
-@dataclass(frozen=True, kw_only=True)
-class SwitchTooSoon(Blocker):
-    name = "24-hour-rule"
-    retry_at: float
-    switches: int  # in the last 24 hours
-
-
-@dataclass(frozen=True, kw_only=True)
-class SwitchUntimely(Blocker):
-    """A scheduled action or a known peak is about to need the table provisioned."""
-
-    name = "switch-untimely"
-    needed_at: float
-
-
-@dataclass(frozen=True, kw_only=True)
-class DecreasesUsedUp(Blocker):
-    name = "decreases"
-    retry_at: float
-    change: Change
-
-
-class CannotRestore(Blocker):
-    """The changes in `would` cannot be made until a person does something."""
-
-
-class TableIsOnDemand(CannotRestore):
-    name = "left-on-demand"
-
-
-class MaximumBelowMinimum(CannotRestore):
-    name = "left-above-minimum"
-
-
-@dataclass(frozen=True, kw_only=True)
-class TableIsGlobal(CannotRestore):
-    name, can_be_done_by_hand = "left-global", True
-    why: ReportOnly = ReportOnly.NOT_OPTED_IN
-
-
-@dataclass(frozen=True, kw_only=True)
-class CopiedToReplica(CannotRestore):
-    """The changes in `would` are for that Region."""
-
-    name, can_be_done_by_hand = "left-in-replica", True
-    region: str
-
-    @property
-    def code(self) -> str:
-        return f"{self.name}-{self.region}"
-
-
-class GainedVectorIndex(CannotRestore):
-    name = "left-vector-index"
-
-
-class OwnerSetMaximum(CannotRestore):
-    name = "left-owners-maximum"
-
-
-# These stand in the way of a known peak.
-
-
-class NoSuchTable(Blocker):
-    name = "no-table"
-
-
-class NoUsualLoad(Blocker):
-    name = "no-usual-load"
-
-
-class UsualLoadUnread(Blocker):
-    name = "usual-load-unread"
-
-
-@dataclass(frozen=True, kw_only=True)
-class NoSuchIndex(Blocker):
-    name = "no-index"
-    index: str
-
-
-@dataclass(frozen=True, kw_only=True)
-class PeakOverQuota(Blocker):
-    name = "peak-quota"
-    quota_units: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class PeakOverBudget(Blocker):
-    name = "peak-budget"
-    budget: Budget
-    usd: float
+        """Whether more money, or a higher max_raise_factor, would remove it."""
+        return self.obstacle == Obstacle.BUDGET_SPENT or isinstance(self.cap, Budget) or self.cap == Cap.RAISE_FACTOR

@@ -12,8 +12,9 @@ from typing import NamedTuple
 from throttle_guard.core.config import Peak
 from throttle_guard.core.durations import DAY, HOUR
 from throttle_guard.core.model.account import AgendaEntry
-from throttle_guard.core.model.blockers import Blocker, Budget, CannotRestore, NoUsualLoad, TableIsOnDemand
+from throttle_guard.core.model.blockers import Blocker, Budget, Obstacle
 from throttle_guard.core.model.change import RAISING_MOTIVES, Change, Motive
+from throttle_guard.core.model.condition import Condition
 from throttle_guard.core.model.failure import Failure, Fault
 from throttle_guard.core.model.history import Routine
 from throttle_guard.core.model.state import GivenBack, Incident, Override, Severity, TableState
@@ -60,17 +61,10 @@ class EventName(StrEnum):
     REMOVED = "removed"
 
 
-class Dedupe(NamedTuple):
-    """Once an event with this `key` has been told, the next is not news for this many `seconds`."""
-
-    key: str
-    seconds: float
-
-
-BUDGET_ENDING = Dedupe("budget-ending", 6 * HOUR)
-PAUSED_RAISE = Dedupe("paused-raise", DAY)
-TABLE_UNREADABLE = Dedupe("unreadable", DAY)
-ON_DEMAND_ADVICE = Dedupe("on-demand", 7 * DAY)
+BUDGET_ENDING = Condition("budget-ending", 6 * HOUR)
+PAUSED_RAISE = Condition("paused-raise", DAY)
+TABLE_UNREADABLE = Condition("unreadable", DAY)
+ON_DEMAND_ADVICE = Condition("on-demand", 7 * DAY)
 
 
 class Event:
@@ -83,8 +77,8 @@ class Event:
         return Severity.INFO
 
     @property
-    def dedupe(self) -> Dedupe | None:
-        """How a repeat is known. Without this, the event is told every time."""
+    def condition(self) -> Condition | None:
+        """Without one, the event is told every time."""
         return None
 
     @property
@@ -102,7 +96,7 @@ class Event:
         return self.name in (EventName.BUDGET_ENDED, EventName.LEFT, EventName.FAILED)
 
     @property
-    def silences(self) -> Dedupe | None:
+    def silences(self) -> Condition | None:
         """Another event that this one makes needless."""
         return None
 
@@ -137,8 +131,8 @@ class CauseChanged(Event):
     incident: Incident
 
     @property
-    def dedupe(self) -> Dedupe:
-        return Dedupe(f"{self.incident.id} {self.incident.cause}", DAY)
+    def condition(self) -> Condition:
+        return Condition(f"{self.incident.id} {self.incident.cause}", DAY)
 
 
 @dataclass(frozen=True)
@@ -227,7 +221,7 @@ class ChangeFailed(Event):
         return Severity.PAGE if self.needs_person else Severity.WARNING
 
     @property
-    def dedupe(self) -> Dedupe:
+    def condition(self) -> Condition:
         return change_failed(self.call[0].retry_key, self.failure.fault, self.severity)
 
     @property
@@ -235,8 +229,8 @@ class ChangeFailed(Event):
         return (self.unhelped.side,) if self.unhelped else ()
 
 
-def change_failed(retry_key: str, fault: Fault, severity: Severity) -> Dedupe:
-    return Dedupe(f"{retry_key} {fault.name} {severity}", DAY)
+def change_failed(retry_key: str, fault: Fault, severity: Severity) -> Condition:
+    return Condition(f"{retry_key} {fault.name} {severity}", DAY)
 
 
 @dataclass(frozen=True)
@@ -245,7 +239,7 @@ class QuotaRequestOpen(Event):
     change: Change
 
     @property
-    def dedupe(self) -> Dedupe:
+    def condition(self) -> Condition:
         return change_failed(self.change.retry_key, Fault.ALREADY_REQUESTED, Severity.PAGE)
 
 
@@ -261,31 +255,31 @@ class Blocked(Event):
     is_in_page: bool = False  # a NeedsPerson tells of it
 
     @property
-    def dedupe(self) -> Dedupe:
-        return Dedupe(f"{self.blocker.code} {self.incident.id}", DAY) if self.incident else self.silences
+    def condition(self) -> Condition:
+        return Condition(f"{self.blocker.code} {self.incident.id}", DAY) if self.incident else self.silences
 
     @property
-    def silences(self) -> Dedupe:
-        return Dedupe(self.blocker.code, DAY)
+    def silences(self) -> Condition:
+        return Condition(self.blocker.code, DAY)
 
 
 @dataclass(frozen=True)
 class NotRestored(Event):
     name = EventName.LEFT
-    blocker: CannotRestore
+    blocker: Blocker
 
     @property
     def _costs_nothing(self) -> bool:
-        return isinstance(self.blocker, TableIsOnDemand)
+        return self.blocker.obstacle == Obstacle.TABLE_IS_ON_DEMAND
 
     @property
     def severity(self) -> Severity:
         return Severity.WARNING if self._costs_nothing else Severity.PAGE
 
     @property
-    def dedupe(self) -> Dedupe:
+    def condition(self) -> Condition:
         changes = " ".join(f"{change.retry_key} {change.old} {change.new}" for change in self.blocker.would)
-        return Dedupe(f"{self.blocker.code} {changes}", 7 * DAY if self._costs_nothing else DAY)
+        return Condition(f"{self.blocker.code} {changes}", 7 * DAY if self._costs_nothing else DAY)
 
 
 # Other people's changes
@@ -297,15 +291,7 @@ class PersonChanged(Event):
     setting: Setting
     guards_value: Value
     new_value: Value
-
-
-@dataclass(frozen=True)
-class ScheduleRan(Event):
-    name = EventName.OVERRIDDEN
-    action: ScheduledAction
-    setting: Setting
-    guards_value: Value
-    new_value: Value
+    action: ScheduledAction | None = None  # if it was their schedule
 
 
 @dataclass(frozen=True)
@@ -360,32 +346,33 @@ class Author(NamedTuple):
 UNKNOWN_AUTHOR = Author()
 
 
-@dataclass(frozen=True, kw_only=True)
-class Authored(Event):
-    """A person ran a command."""
-
-    name = EventName.INSTRUCTION
-    author: Author = UNKNOWN_AUTHOR
-
-
 class InstructionKind(Enum):
     PAUSE = auto()
+    PAUSE_ALL = auto()
     RESUME = auto()
+    RESUME_ALL = auto()
     MUTE = auto()
     UNMUTE = auto()
     EXTEND = auto()
+    APPROVE = auto()
     KEEP = auto()
     RESTORE = auto()
 
 
 @dataclass(frozen=True)
-class Instruction(Authored):
-    """A person ran a command on one table."""
+class Instruction(Event):
+    """A person ran a command."""
 
+    name = EventName.INSTRUCTION
     kind: InstructionKind
     until: float = 0  # of a mute, a pause or an extension
     usd: float = 0  # of an extension
     usd_per_hour: float = 0  # of an extension that lasts `until`
+    author: Author = UNKNOWN_AUTHOR
+
+    @property
+    def severity(self) -> Severity:
+        return Severity.WARNING if self.kind == InstructionKind.PAUSE_ALL else Severity.INFO
 
 
 class PauseEnded(Event):
@@ -399,7 +386,7 @@ class PauseEnded(Event):
 
 @dataclass(frozen=True)
 class BudgetEnding(Event):
-    name, dedupe = EventName.BUDGET_ENDING, BUDGET_ENDING
+    name, condition = EventName.BUDGET_ENDING, BUDGET_ENDING
     waits_out_a_mute = True
     at: float
     budget: Budget = Budget.DAILY
@@ -429,7 +416,7 @@ class BudgetEnded(Event):
 
 @dataclass(frozen=True)
 class RaiseKeptByPause(Event):
-    name, dedupe = EventName.LEFT, PAUSED_RAISE
+    name, condition = EventName.LEFT, PAUSED_RAISE
     is_over_budget: bool
 
     @property
@@ -442,13 +429,13 @@ class RaiseKeptByPause(Event):
 
 @dataclass(frozen=True)
 class TableUnreadable(Event):
-    name, severity, dedupe = EventName.FAILED, Severity.PAGE, TABLE_UNREADABLE
+    name, severity, condition = EventName.FAILED, Severity.PAGE, TABLE_UNREADABLE
     failure: Failure
     outstanding: tuple[Override, ...]
 
 
 class MetricsUnreadable(Event):
-    name, severity, dedupe = EventName.FAILED, Severity.PAGE, Dedupe("blind", DAY)
+    name, severity, condition = EventName.FAILED, Severity.PAGE, Condition("blind", DAY, may_pass=True)
 
 
 @dataclass(frozen=True)
@@ -463,8 +450,8 @@ class PeerUnreadable(Event):
         return Severity.PAGE if self.keeps_a_raise else Severity.WARNING
 
     @property
-    def dedupe(self) -> Dedupe:
-        return Dedupe(f"unreadable {self.region} {self.severity}", DAY)
+    def condition(self) -> Condition:
+        return Condition(f"unreadable {self.region} {self.severity}", DAY, may_pass=True)
 
 
 @dataclass(frozen=True)
@@ -476,8 +463,8 @@ class ReplicaLagging(Event):
     seconds: float
 
     @property
-    def dedupe(self) -> Dedupe:
-        return Dedupe(f"lagging {self.region}", HOUR)
+    def condition(self) -> Condition:
+        return Condition(f"lagging {self.region}", HOUR)
 
 
 @dataclass(frozen=True)
@@ -492,21 +479,21 @@ class PeakUnmet(Event):
     @property
     def is_pressing(self) -> bool:
         """A glob may well match an idle table, so that alone wakes nobody."""
-        return self.is_soon and self.blockers != (NoUsualLoad(),)
+        return self.is_soon and self.blockers != (Blocker(Obstacle.NO_USUAL_LOAD),)
 
     @property
     def severity(self) -> Severity:
         return Severity.PAGE if self.is_pressing else Severity.WARNING
 
     @property
-    def dedupe(self) -> Dedupe:
+    def condition(self) -> Condition:
         """It is told when it is first known, and once more if nothing has been done by the day before."""
-        return Dedupe(f"peak {self.peak.model_dump_json()} {self.is_pressing}", max(7 * DAY, self.seconds_to_end))
+        return Condition(f"peak {self.peak.model_dump_json()} {self.is_pressing}", max(7 * DAY, self.seconds_to_end))
 
 
 @dataclass(frozen=True)
 class RaiseLooksPermanent(Event):
-    name, severity, dedupe = EventName.ADVICE, Severity.WARNING, Dedupe("keep", DAY)
+    name, severity, condition = EventName.ADVICE, Severity.WARNING, Condition("keep", DAY)
     since: float
     values: tuple[tuple[Setting, Value], ...]  # for the table's own code
 
@@ -519,11 +506,11 @@ class RoutineLearned(Event):
     next_at: float
 
     @property
-    def dedupe(self) -> Dedupe:
+    def condition(self) -> Condition:
         """A routine's period and time move a little with each run, and a table's indexes share its writes."""
         period, index = self.routine.period_seconds, self.side.index if self.side.direction == Direction.READ else None
         part_of_day = round(self.next_at % DAY / (4 * HOUR)) if period >= DAY else 0
-        return Dedupe(f"routine {self.side.direction} {index} {round(math.log2(period))} {part_of_day}", 30 * DAY)
+        return Condition(f"routine {self.side.direction} {index} {round(math.log2(period))} {part_of_day}", 30 * DAY)
 
 
 @dataclass(frozen=True)
@@ -533,17 +520,17 @@ class HotKeysFound(Event):
     shares: tuple[float, ...]  # of the throttled requests, worst key first
 
     @property
-    def dedupe(self) -> Dedupe:
+    def condition(self) -> Condition:
         return hot_keys_found(self.incident)
 
 
-def hot_keys_found(incident: Incident) -> Dedupe:
-    return Dedupe(f"{incident.id} keys", DAY)
+def hot_keys_found(incident: Incident) -> Condition:
+    return Condition(f"{incident.id} keys", DAY)
 
 
 @dataclass(frozen=True)
 class OnDemandCheaper(Event):
-    name, dedupe = EventName.ADVICE, ON_DEMAND_ADVICE
+    name, condition = EventName.ADVICE, ON_DEMAND_ADVICE
     hours: int  # of load that were priced
     on_demand_usd_per_month: float
     provisioned_usd_per_month: float
@@ -563,24 +550,18 @@ class AlarmFault(Event):
     def severity(self) -> Severity:
         return Severity.WARNING if self.is_only_partial_data else Severity.PAGE
 
+    @property
+    def condition(self) -> Condition:
+        return Condition(f"{self.alarm} {self.severity}", DAY, may_pass=True)
+
 
 @dataclass(frozen=True)
 class SharedBudgetEnding(Event):
-    name, severity = EventName.BUDGET_ENDING, Severity.PAGE
+    name, severity, condition = EventName.BUDGET_ENDING, Severity.PAGE, BUDGET_ENDING
     at: float
     budget_usd: float
     burn_usd_per_hour: float
     spenders: tuple[AgendaEntry, ...]  # the biggest first
-
-
-@dataclass(frozen=True)
-class AllPaused(Authored):
-    severity = Severity.WARNING
-    until: float = 0
-
-
-class AllResumed(Authored):
-    pass
 
 
 @dataclass(frozen=True)

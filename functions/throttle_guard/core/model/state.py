@@ -7,8 +7,8 @@ from pydantic import Field
 
 from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model.account import PeakBudget, if_paying
-from throttle_guard.core.model.alert import Alert
 from throttle_guard.core.model.change import Cause, Change, Motive, SwitchIntent
+from throttle_guard.core.model.condition import Conditions
 from throttle_guard.core.model.history import Surge, TrafficHistory
 from throttle_guard.core.model.stored import Stored
 from throttle_guard.core.model.table import MODE, Mode, Setting, Side, Value
@@ -227,7 +227,7 @@ class Record(Stored):
         return self.hours.setdefault(int(moment // HOUR * HOUR), Figures())
 
 
-class TableState(Stored):
+class TableState(Conditions):
     table: str
     table_id: str = ""  # a name can be reused
     profile: str = ""
@@ -269,7 +269,6 @@ class TableState(Stored):
     offered_writes: list[tuple[Side, int]] = Field(default_factory=list)  # the capacity that it could follow them to
     seen_bounds: list[tuple[Setting, Value]] = Field(default_factory=list)  # its own, as last checked against theirs
     peer_bounds: list[PeerBound] = Field(default_factory=list)
-    peers_unreadable_since: dict[str, float] = Field(default_factory=dict)  # by Region
 
     # A person's instructions
     paused: bool = False
@@ -278,7 +277,6 @@ class TableState(Stored):
     restoring: bool = False  # a person has asked for the owner's values
 
     # Trouble with AWS, and with client reports
-    metrics_unreadable_since: float | None = Field(None, alias="blind_since")
     failing_since: dict[str, float] = Field(default_factory=dict)  # by Change.retry_key
     retry_at: dict[str, float] = Field(default_factory=dict, alias="waits")  # likewise
     reports_ignored_until: float = Field(0, alias="hints_ignored_until")
@@ -287,9 +285,7 @@ class TableState(Stored):
 
     # Messages
     outbox: list[Notice] = Field(default_factory=list)
-    told_until: dict[str, float] = Field(default_factory=dict, alias="said")  # what not to repeat, by its key
     thread: str | None = None  # in chat
-    alerts: list[Alert] = Field(default_factory=list)  # on the pager
     messaged_at: float = 0
 
     def override(self, setting: Setting) -> Override | None:
@@ -362,6 +358,3 @@ class TableState(Stored):
 
     def is_muted(self, now: float) -> bool:
         return now < self.muted_until
-
-    def was_told(self, key: str, now: float) -> bool:
-        return self.told_until.get(key, 0) > now

@@ -16,7 +16,6 @@ from throttle_guard.core.model.events import (
     InsightsFailed,
     PersonChanged,
     PersonLowered,
-    ScheduleRan,
 )
 from throttle_guard.core.model.history import TrafficHistory
 from throttle_guard.core.model.state import GivenBack, Override, PendingChange, TableState, ValueChange
@@ -298,7 +297,7 @@ def _yield_to_person(state: TableState, override: Override, table: Table, now: f
     if live == Insights.FAILED:
         return [InsightsFailed()]
     if action := _scheduled_action_behind(override, table):
-        return [ScheduleRan(action, setting, guards_value, live)]
+        return [PersonChanged(setting, guards_value, live, action)]
     was_on_its_way_back = guards_value == owners_value
     if live == 0 or was_on_its_way_back or not is_lower(live, guards_value):
         return [PersonChanged(setting, guards_value, live)]

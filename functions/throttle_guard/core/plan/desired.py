@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from throttle_guard.core import remedies, tuning
 from throttle_guard.core.cost import pricing
 from throttle_guard.core.cost.budgets import Budgets, Values
-from throttle_guard.core.model.blockers import Budget, RaiseCapped
+from throttle_guard.core.model.blockers import Blocker, Budget
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.floor import Floor
 from throttle_guard.core.model.snapshot import Snapshot
@@ -26,7 +26,7 @@ class Desired:
     levels: Levels = field(default_factory=dict)
     raised_for: dict[Side, Floor] = field(default_factory=dict)  # the sides that rise, the most pressing first
     squeezed: set[Side] = field(default_factory=set)  # those that the profile's limits bring down, which cannot wait
-    blockers: list[RaiseCapped] = field(default_factory=list)
+    blockers: list[Blocker] = field(default_factory=list)
 
 
 def desired(snapshot: Snapshot, state: TableState, views: TableViews, floors: Sequence[Floor], at: float) -> Desired:
@@ -46,7 +46,7 @@ def desired(snapshot: Snapshot, state: TableState, views: TableViews, floors: Se
     raised_for = {each.floor.side: each.floor for each in rising if each.floor.side in raises}
     found = Desired(levels, raised_for, blockers=blockers)
 
-    short = {blocker.side: blocker.most_units for blocker in blockers if blocker.cap == Budget.HOURLY}
+    short = {blocker.side: blocker.allowed_units for blocker in blockers if blocker.cap == Budget.HOURLY}
     is_over = bool(state.outstanding) and budgets.passes_profile({})
     if state.budget_ended_at or state.switch_phase.is_on_demand or not (short or is_over):
         return found

@@ -4,14 +4,7 @@ from collections.abc import Iterator
 
 from throttle_guard.core import settings, tuning
 from throttle_guard.core.durations import DAY, MINUTE, end_of_hour
-from throttle_guard.core.model.blockers import (
-    Blocker,
-    DecreasesUsedUp,
-    MaximumBelowMinimum,
-    ReportOnly,
-    TableIsGlobal,
-    TableIsOnDemand,
-)
+from throttle_guard.core.model.blockers import Blocker, Obstacle, ReportOnly
 from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
@@ -50,9 +43,9 @@ def lowerings(
         change = _lowering(snapshot, views, override, Desired() if is_stranded else desired, order)
         if change is None or (views.is_scaled_capacity(setting) and not _may_cut(snapshot, state, override, order)):
             continue
-        is_urgent = order or setting.side in desired.squeezed or is_stranded
         blocker, level = _blocker(views, change, snapshot.now), desired.levels.get(setting.side, 0)
-        is_urgent = is_urgent or isinstance(blocker, TableIsOnDemand)  # waiting would only put off saying so
+        is_stranded |= blocker is not None and views.live.on_demand  # waiting would only put off saying so
+        is_urgent = order or setting.side in desired.squeezed or is_stranded
         due_at = timing.earliest(override, order) if is_urgent else timing.best(override, level, blocker)
         if due_at is None:
             continue
@@ -72,7 +65,9 @@ def without_what_is_left_to_a_person(snapshot: Snapshot, state: TableState, plan
         why = global_tables.restore_only_reported(snapshot, state, change)
         if not (why and change.motive == Motive.TRIM):
             by_reason.setdefault(why, []).append(change)
-    left = [TableIsGlobal(why=why, would=tuple(changes)) for why, changes in by_reason.items() if why]
+    left = [
+        Blocker(Obstacle.TABLE_IS_GLOBAL, why=why, would=tuple(changes)) for why, changes in by_reason.items() if why
+    ]
     return Plan(by_reason.get(None, []), [*plan.blockers, *left], later=plan.later)
 
 
@@ -116,13 +111,13 @@ def _blocker(views: TableViews, change: Change, now: float) -> Blocker | None:
     if kind == SettingKind.ON_DEMAND_MAX:
         return None
     if views.live.on_demand:
-        return TableIsOnDemand(would=(change,))
+        return Blocker(Obstacle.TABLE_IS_ON_DEMAND, would=(change,))
     if kind == SettingKind.SCALING_MAX and is_lower(change.new, views.owners.sides[change.setting.side].min):
-        return MaximumBelowMinimum(would=(change,))
+        return Blocker(Obstacle.MAXIMUM_BELOW_MINIMUM, would=(change,))
     # A lower scaling maximum cuts the capacity at once. A lower minimum leaves it as it is.
     takes_a_decrease = kind != SettingKind.SCALING_MIN and is_lower(change.new, throughput.capacity)
     if takes_a_decrease and (allowed_at := throughput.next_decrease_at(now)) > now:
-        return DecreasesUsedUp(change=change, retry_at=allowed_at)
+        return Blocker(Obstacle.DECREASES_USED_UP, would=(change,), retry_at=allowed_at)
     return None
 
 
@@ -163,7 +158,7 @@ class _Timing:
         # A raise waits for the metrics of its own time.
         raised_at = max(each.raised_at for each in self._state.overrides if self._is_beside(each.setting, side))
         proven_at = raised_at + tuning.PROOF_SECONDS + self._now - usage.settled_until
-        allowed_at = blocker.retry_at if isinstance(blocker, DecreasesUsedUp) else self._now
+        allowed_at = (blocker and blocker.retry_at) or self._now
         earliest = max(self.earliest(override, None), proven_at, allowed_at)
         is_partial = level > views.owners.level(side)
         if views.live.on_demand:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from throttle_guard.core import remedies
 from throttle_guard.core.config import RemedyName
-from throttle_guard.core.model.blockers import Blocker, BudgetSpent, LoweredByPerson, NotInProfile, Paused, TimerSilent
+from throttle_guard.core.model.blockers import Blocker, Obstacle
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.floor import Floor
 from throttle_guard.core.model.snapshot import Snapshot
@@ -34,16 +34,18 @@ def blocker(snapshot: Snapshot, state: TableState, remedy: RemedyName, side: Sid
     if ruled_out := global_tables.permanent_blocker(snapshot, state, remedy, side, motive):
         return ruled_out
     if remedy not in snapshot.profile.remedies:
-        return NotInProfile(remedy=remedy)
+        return Blocker(Obstacle.NOT_IN_PROFILE, remedy=remedy)
     if is_paused(snapshot, state):
-        return Paused()
+        return Blocker(Obstacle.PAUSED)
     if remedy in remedies.FREE:
         return None
     if state.budget_ended_at:
-        return BudgetSpent()
+        return Blocker(Obstacle.BUDGET_SPENT)
     if snapshot.account.is_timer_silent(snapshot.now):
-        return TimerSilent()
+        return Blocker(Obstacle.TIMER_SILENT)
     # Once a person has lowered a raise, the guard raises nothing in that side's group, and does not switch.
     sides = snapshot.table.sides if remedy == RemedyName.SWITCH_MODE else snapshot.table.group_of(side)
     is_left_alone = any(history.lowered_by_person_at for history in state.histories if history.side in sides)
-    return global_tables.temporary_blocker(snapshot, state, remedy) or (LoweredByPerson() if is_left_alone else None)
+    return global_tables.temporary_blocker(snapshot, state, remedy) or (
+        Blocker(Obstacle.LOWERED_BY_PERSON) if is_left_alone else None
+    )

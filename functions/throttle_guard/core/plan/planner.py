@@ -7,7 +7,7 @@ from throttle_guard.core import remedies, tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.floors import sources
-from throttle_guard.core.model.blockers import Blocker, NoRemedy
+from throttle_guard.core.model.blockers import Blocker, Obstacle
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.floor import Floor
 from throttle_guard.core.model.plan import Plan
@@ -40,7 +40,7 @@ def plan(snapshot: Snapshot, state: TableState) -> Plan:
     explained = {blocker.side for blocker in planned.blockers}
     for floor in floors:
         if floor.cause and floor.motive == Motive.THROTTLE and floor.remedies <= remedies.FREE:
-            planned.blockers += [NoRemedy(side=floor.side)] if floor.side not in explained else []
+            planned.blockers += [Blocker(Obstacle.NO_REMEDY, side=floor.side)] if floor.side not in explained else []
 
     if state.budget_ended_at and not state.is_holding:
         back = restore_everything(snapshot, state, Motive.BUDGET)

@@ -12,24 +12,13 @@ from throttle_guard.core.cost.budgets import Budgets, Values
 from throttle_guard.core.durations import DAY, HOUR, end_of_hour
 from throttle_guard.core.floors import known_peaks, sources
 from throttle_guard.core.model.account import PeakBudget
-from throttle_guard.core.model.blockers import (
-    Blocker,
-    Budget,
-    LeftToPeer,
-    NoSuchIndex,
-    NoSuchTable,
-    NoUsualLoad,
-    PeakOverBudget,
-    PeakOverQuota,
-    PeakUnknownToHome,
-    UsualLoadUnread,
-)
+from throttle_guard.core.model.blockers import Blocker, Budget, Obstacle
 from throttle_guard.core.model.change import Motive, highest_for_each_setting, new_values
 from throttle_guard.core.model.floor import Floor
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import HourlyExtension, TableState
-from throttle_guard.core.model.table import TABLE_WRITES, Side, Table
+from throttle_guard.core.model.table import TABLE_WRITES, Direction, Side, Table
 from throttle_guard.core.observe import peaks
 from throttle_guard.core.plan import diff, planner, switch
 from throttle_guard.core.plan.desired import desired
@@ -46,7 +35,7 @@ def rehearse(snapshot: Snapshot, state: TableState, occurrence: peaks.Occurrence
     """Plan a known peak with the table as it is now, so that a shortfall is known long before the hour."""
     table, own_budget = snapshot.table, peaks.budget_of(occurrence)
     if not table.exists:
-        return Rehearsal(Plan(), [NoSuchTable()], 0)
+        return Rehearsal(Plan(), [Blocker(Obstacle.NO_SUCH_TABLE)], 0)
     snapshot, state = _without_what_ends_first(snapshot, state, occurrence)
     if own_budget and not (state.peak_budget and state.peak_budget.key == own_budget.key):
         state = state.model_copy(update={"peak_budget": own_budget, "budget_ended_at": None})
@@ -57,12 +46,22 @@ def rehearse(snapshot: Snapshot, state: TableState, occurrence: peaks.Occurrence
     plan = _plan(*((snapshot, state) if is_underway else (bare_snapshot, bare_state)), floors, occurrence.start)
     indexes = {side.index for side in table.sides}
     blockers = list(_unless_a_peer_prepares(snapshot, occurrence, plan.blockers))
-    blockers += [NoSuchIndex(index=name) for name in occurrence.peak.index_reads if name not in indexes]
+    blockers += [
+        Blocker(Obstacle.NO_SUCH_INDEX, side=Side(name, Direction.READ))
+        for name in occurrence.peak.index_reads
+        if name not in indexes
+    ]
     if occurrence.peak.factor and not peaks.has_usual_load(state):
-        blockers.append(NoUsualLoad() if state.usual_load_at > snapshot.now - HOUR else UsualLoadUnread())
+        blockers.append(
+            Blocker(Obstacle.NO_USUAL_LOAD)
+            if state.usual_load_at > snapshot.now - HOUR
+            else Blocker(Obstacle.USUAL_LOAD_UNREAD)
+        )
     for floor in floors:
         if floor.demand_units > table.sides[floor.side].quota:
-            blockers.append(PeakOverQuota(side=floor.side, quota_units=table.sides[floor.side].quota))
+            blockers.append(
+                Blocker(Obstacle.PEAK_OVER_QUOTA, side=floor.side, allowed_units=table.sides[floor.side].quota)
+            )
 
     # A plan that a budget has cut short would understate what the peak needs.
     bare_state.peak_budget = PeakBudget(key="", usd=math.inf, until=math.inf)
@@ -72,7 +71,7 @@ def rehearse(snapshot: Snapshot, state: TableState, occurrence: peaks.Occurrence
     needed_usd = usd if own_budget else _cost_usd(bare_snapshot, bare_state, occurrence, funded, longest_seconds=DAY)
     for budget, limit_usd in ({Budget.PEAK: own_budget.usd} if own_budget else limits).items():
         if needed_usd > limit_usd + sum(state.extensions_usd.values()):
-            blockers.append(PeakOverBudget(budget=budget, usd=needed_usd))
+            blockers.append(Blocker(Obstacle.PEAK_OVER_BUDGET, cap=budget, needed_usd=needed_usd))
     return Rehearsal(plan, blockers, usd)
 
 
@@ -86,10 +85,10 @@ def _unless_a_peer_prepares(
     """What is left to a global table's home is that guard's to rehearse, if its own configuration has the peak."""
     starts = {(peer.region, each.start) for peer in snapshot.peers if peer.state for each in peer.state.coming_peaks}
     for blocker in blockers:
-        if not isinstance(blocker, LeftToPeer):
+        if blocker.obstacle != Obstacle.LEFT_TO_PEER:
             yield blocker
         elif (blocker.region, occurrence.start) not in starts:
-            yield PeakUnknownToHome(region=blocker.region, side=blocker.side, would=blocker.would)
+            yield Blocker(Obstacle.PEAK_UNKNOWN_TO_HOME, region=blocker.region, side=blocker.side, would=blocker.would)
 
 
 def _without_what_ends_first(

@@ -114,9 +114,7 @@ def _to_follow_raises(snapshot: Snapshot, state: TableState) -> Iterator[float]:
 
 
 def _to_look_ahead(snapshot: Snapshot, state: TableState) -> Iterator[float]:
-    yield from (
-        at for since in state.peers_unreadable_since.values() if (at := since + tuning.FAILING_SECONDS) > snapshot.now
-    )
+    yield from (at for since in state.true_since.values() if (at := since + tuning.FAILING_SECONDS) > snapshot.now)
     if (snapshot.profile.anticipate and snapshot.table.exists) or global_tables.is_watched(snapshot, state):
         yield snapshot.now + tuning.ROUTINE_VISIT_SECONDS
     elif peaks.upcoming(snapshot):

@@ -8,7 +8,7 @@ from throttle_guard.core import tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost import quotas
 from throttle_guard.core.cost.budgets import Budgets
-from throttle_guard.core.model.blockers import Budget, Cap, RaiseCapped
+from throttle_guard.core.model.blockers import Blocker, Budget, Cap, Obstacle
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.floor import Floor
 from throttle_guard.core.model.snapshot import Snapshot
@@ -170,7 +170,7 @@ def _warm_cap(snapshot: Snapshot, views: TableViews, floor: Floor) -> dict[Cap, 
     return {Cap.WARM_THROUGHPUT: units}
 
 
-def fit(wanted: Sequence[Target], exceeded_by: Callable[[Levels], Budget | None]) -> tuple[Levels, list[RaiseCapped]]:
+def fit(wanted: Sequence[Target], exceeded_by: Callable[[Levels], Budget | None]) -> tuple[Levels, list[Blocker]]:
     """The levels that the budgets allow, for the sides that rise, and what keeps any below its demand.
 
     Where money is short, every side gets the same multiple of its proven demand, so that retries win it nothing.
@@ -198,7 +198,7 @@ def largest_factor(highest: float, exceeded_by: Callable[[float], Budget | None]
     return affordable, budget
 
 
-def _shortfall(target: Target, units: int, budget: Budget | None) -> RaiseCapped | None:
+def _shortfall(target: Target, units: int, budget: Budget | None) -> Blocker | None:
     """What keeps a limit of `units` below its demand, if anything does."""
     floor, (cap, cap_units) = target.floor, min(target.caps.items(), key=lambda item: item[1], default=(None, math.inf))
     # A forecast is no need, beyond what has been seen of it. Nor is capacity that only stands ready.
@@ -206,7 +206,11 @@ def _shortfall(target: Target, units: int, budget: Budget | None) -> RaiseCapped
     if units >= min(demand_units, target.wanted_units) or floor.motive == Motive.PRICE:
         return None
     if budget and units < target.units_at(math.inf):
-        return RaiseCapped(side=floor.side, cap=budget, demand_units=demand_units, most_units=units)
+        return Blocker(
+            Obstacle.RAISE_CAPPED, side=floor.side, cap=budget, needed_units=demand_units, allowed_units=units
+        )
     if cap is None or cap_units >= math.ceil(demand_units):
         return None  # the step was only too small to be worth making
-    return RaiseCapped(side=floor.side, cap=cap, demand_units=demand_units, most_units=max(cap_units, units))
+    return Blocker(
+        Obstacle.RAISE_CAPPED, side=floor.side, cap=cap, needed_units=demand_units, allowed_units=max(cap_units, units)
+    )

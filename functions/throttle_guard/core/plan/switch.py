@@ -9,7 +9,7 @@ from throttle_guard.core import settings, text, tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost.budgets import Budgets, Values
 from throttle_guard.core.durations import HOUR
-from throttle_guard.core.model.blockers import SwitchOverBudget, SwitchTooSoon, SwitchUntimely
+from throttle_guard.core.model.blockers import Blocker, Obstacle
 from throttle_guard.core.model.change import Cause, Change, Motive, SwitchIntent
 from throttle_guard.core.model.floor import Floor
 from throttle_guard.core.model.plan import Plan
@@ -34,13 +34,13 @@ def switch(snapshot: Snapshot, state: TableState, views: TableViews, floors: Seq
         return Plan()
     lowest, budgets = switch_maximums.least(state, views, usage), Budgets(snapshot, state, views)
     stay_usd = _stay_usd(snapshot, state, budgets, intent)
-    blocker: SwitchOverBudget | SwitchTooSoon | SwitchUntimely | None = None
+    blocker = None
     if budget := budgets.exceeded_by(lowest, stay_usd):
-        blocker = SwitchOverBudget(side=intent.side, budget=budget)
+        blocker = Blocker(Obstacle.SWITCH_OVER_BUDGET, side=intent.side, cap=budget)
     elif (allowed_at := next_switch_at(state.switches, snapshot.profile.switches_per_day)) > snapshot.now:
-        blocker = SwitchTooSoon(side=intent.side, retry_at=allowed_at, switches=len(state.switches))
-    elif (needed_at := switch_back.provisioned_needed_at(snapshot)) < snapshot.now + tuning.USUAL_WAIT_SECONDS:
-        blocker = SwitchUntimely(side=intent.side, needed_at=needed_at)
+        blocker = Blocker(Obstacle.SWITCH_TOO_SOON, side=intent.side, retry_at=allowed_at)
+    elif switch_back.provisioned_needed_at(snapshot) < snapshot.now + tuning.USUAL_WAIT_SECONDS:
+        blocker = Blocker(Obstacle.SWITCH_UNTIMELY, side=intent.side)
     if blocker:  # a saving that cannot be had is no news
         return Plan() if intent.motive == Motive.PRICE else Plan(blockers=[blocker])
     if not _is_ready(snapshot.table, state):

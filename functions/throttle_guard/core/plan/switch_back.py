@@ -7,7 +7,7 @@ from throttle_guard.core import remedies, tuning
 from throttle_guard.core.cost import quotas
 from throttle_guard.core.cost.backtest import Load, backtest
 from throttle_guard.core.cost.budgets import Budgets
-from throttle_guard.core.model.blockers import GainedVectorIndex, OwnerSetMaximum
+from throttle_guard.core.model.blockers import Blocker, Obstacle
 from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.floor import Floor
 from throttle_guard.core.model.plan import Plan
@@ -89,9 +89,9 @@ def back(snapshot: Snapshot, owners: Table, levels: Levels, motive: Motive, why:
     """DynamoDB wants the capacity of the table and of every index in the same call. `levels` are raises, if any."""
     switch = Change(setting=MODE, old=Mode.ON_DEMAND, new=Mode.PROVISIONED, motive=motive, reason=why)
     if snapshot.table.has_vector_index:
-        return Plan(blockers=[GainedVectorIndex(would=(switch,))])
+        return Plan(blockers=[Blocker(Obstacle.GAINED_VECTOR_INDEX, would=(switch,))])
     if motive != Motive.REQUEST and any(throughput.maximum for throughput in owners.sides.values()):
-        return Plan(blockers=[OwnerSetMaximum(would=(switch,))])
+        return Plan(blockers=[Blocker(Obstacle.OWNER_SET_MAXIMUM, would=(switch,))])
     wanted = {
         side: int(max(_owners_capacity(owners, snapshot.usage, side), min(levels.get(side, 0), each.max or math.inf)))
         for side, each in owners.sides.items()

@@ -7,8 +7,7 @@ throughput are shared, so one Region changes them: the home that the configurati
 
 from throttle_guard.core import settings, tuning
 from throttle_guard.core.config import RemedyName
-from throttle_guard.core.model import blockers
-from throttle_guard.core.model.blockers import Blocker, Cap, GlobalTable, ReportOnly
+from throttle_guard.core.model.blockers import Blocker, Cap, Obstacle, ReportOnly
 from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.peer import Peer
 from throttle_guard.core.model.snapshot import Snapshot
@@ -51,13 +50,13 @@ def permanent_blocker(
     if not snapshot.table.is_global:
         return None
     if why := only_reported(snapshot) or _remedy_only_reported(snapshot, state, remedy, side, motive):
-        return GlobalTable(why=why)
+        return Blocker(Obstacle.GLOBAL_TABLE, why=why)
     if remedy not in SHARED.values() or is_home(snapshot):
         return None
     for peer in snapshot.peers:
         if peer.would_apply(remedy, snapshot.now):
-            return blockers.LeftToPeer(region=peer.region)
-    return blockers.NotTheHome(region=str(snapshot.config.global_tables.home_region))
+            return Blocker(Obstacle.LEFT_TO_PEER, region=peer.region)
+    return Blocker(Obstacle.NOT_THE_HOME, region=str(snapshot.config.global_tables.home_region))
 
 
 def _remedy_only_reported(
@@ -92,16 +91,16 @@ def temporary_blocker(snapshot: Snapshot, state: TableState, remedy: RemedyName)
     """What in another Region holds up a remedy that is otherwise allowed."""
     for replica in snapshot.table.replicas:
         if replica.is_coming_or_going:
-            return blockers.ReplicaComingOrGoing(region=replica.region)
+            return Blocker(Obstacle.REPLICA_COMING_OR_GOING, region=replica.region)
     for peer in snapshot.peers if remedy in SHARED.values() else ():
         if peer.failure:
-            return blockers.ReplicaUnreadable(region=peer.region)
+            return Blocker(Obstacle.REPLICA_UNREADABLE, region=peer.region)
         is_acting = peer.would_apply(remedy, snapshot.now)
         if _holds_a_shared_setting(snapshot, peer):
-            return (blockers.LeftToPeer if is_acting else blockers.HeldByPeer)(region=peer.region)
+            return Blocker(Obstacle.LEFT_TO_PEER if is_acting else Obstacle.HELD_BY_PEER, region=peer.region)
         # Two homes that start together would both withdraw, again and again. So the first by name has the right of way.
         if is_acting and peer.region < snapshot.table.region and not _has_begun(state):
-            return blockers.LeftToPeer(region=peer.region)
+            return Blocker(Obstacle.LEFT_TO_PEER, region=peer.region)
     return None
 
 
@@ -160,18 +159,15 @@ def _write_room(snapshot: Snapshot, state: TableState, peer: Peer, side: Side) -
     return max(peer.table.ceiling(side), offered.get(side, 0))
 
 
-def is_help_coming(snapshot: Snapshot, state: TableState, side: Side) -> bool:
+def is_help_coming(snapshot: Snapshot, state: TableState, side: Side, lost_since: float) -> bool:
     """Whether another Region's guard will raise the maximum, or this one as soon as it can read them all again."""
     remedy = RemedyName.RAISE_MAXIMUM
-    match permanent_blocker(snapshot, state, remedy, side, Motive.THROTTLE) or temporary_blocker(
+    blocker = permanent_blocker(snapshot, state, remedy, side, Motive.THROTTLE) or temporary_blocker(
         snapshot, state, remedy
-    ):
-        case blockers.LeftToPeer():
-            return True
-        case blockers.ReplicaUnreadable(region=region):
-            return snapshot.now < state.peers_unreadable_since.get(region, snapshot.now) + tuning.FAILING_SECONDS
-        case _:
-            return False
+    )
+    if blocker and blocker.obstacle == Obstacle.REPLICA_UNREADABLE:
+        return snapshot.now < lost_since + tuning.FAILING_SECONDS
+    return blocker is not None and blocker.obstacle == Obstacle.LEFT_TO_PEER
 
 
 # Watching

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from throttle_guard.core import settings, tuning
 from throttle_guard.core.config import RemedyName
-from throttle_guard.core.model.blockers import CopiedToReplica
+from throttle_guard.core.model.blockers import Blocker, Obstacle
 from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.peer import Peer
 from throttle_guard.core.model.snapshot import Snapshot
@@ -113,7 +113,7 @@ def _followed(snapshot: Snapshot, state: TableState, peer: Peer, known: PeerBoun
     return known.model_copy(update={"may_have_copied": suspects})
 
 
-def left_in_peers(snapshot: Snapshot, state: TableState) -> Iterator[CopiedToReplica]:
+def left_in_peers(snapshot: Snapshot, state: TableState) -> Iterator[Blocker]:
     """The copies of raises that have gone back here."""
     for peer in snapshot.peers:
         would = []
@@ -128,4 +128,4 @@ def left_in_peers(snapshot: Snapshot, state: TableState) -> Iterator[CopiedToRep
             if live in known.may_have_copied and live != known.owners_value and not is_its_guards:
                 would.append(Change(setting=setting, old=live, new=known.owners_value, motive=Motive.QUIET))
         if would:
-            yield CopiedToReplica(region=peer.region, would=tuple(would))
+            yield Blocker(Obstacle.COPIED_TO_REPLICA, region=peer.region, would=tuple(would))

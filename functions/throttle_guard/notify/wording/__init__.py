@@ -21,7 +21,6 @@ _IN_SCENE: dict[type[events.Event], Callable[[Any, Scene], Draft]] = {
     events.QuotaRequestOpen: changes.quota_request_open,
     events.InsightsFailed: changes.insights_failed,
     events.PersonChanged: changes.person_changed,
-    events.ScheduleRan: changes.schedule_ran,
     events.PersonLowered: changes.person_lowered,
     events.FigureCameBack: changes.figure_came_back,
     events.DeletedWhileRaised: changes.deleted_while_raised,
@@ -44,8 +43,6 @@ _ALONE: dict[type[events.Event], Callable[[Any, float, str], Draft]] = {
     events.TableUnreadable: account.table_unreadable,
     events.AlarmFault: account.alarm_fault,
     events.SharedBudgetEnding: account.shared_budget_ending,
-    events.AllPaused: account.all_paused,
-    events.AllResumed: account.all_resumed,
     events.PauseEnded: account.pause_ended,
     events.GuardRemoved: account.guard_removed,
 }

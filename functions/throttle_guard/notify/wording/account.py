@@ -16,23 +16,19 @@ def instruction(event: events.Instruction, now: float, region: str) -> Draft:
     hourly = f", at up to {text.usd(event.usd_per_hour)} an hour{until}" if event.usd_per_hour else ""
     action = {
         InstructionKind.PAUSE: f"paused the guard{until}",
+        InstructionKind.PAUSE_ALL: f"paused the guard for all tables{until}",
         InstructionKind.RESUME: "resumed the guard",
+        InstructionKind.RESUME_ALL: "resumed the guard for all tables",
+        InstructionKind.APPROVE: "approved the guard's remedies"
+        + (f", and {text.usd(event.usd)} more{until}" if event.usd else ""),
         InstructionKind.MUTE: f"muted the table{until}",
         InstructionKind.UNMUTE: "unmuted the table",
         InstructionKind.EXTEND: f"extended the budget by {text.usd(event.usd)}{hourly}",
         InstructionKind.KEEP: "kept the guard's values",
         InstructionKind.RESTORE: "asked for your settings back",
     }[event.kind]
-    return Draft(f"a person {action}", _who_and_why(event.author))
-
-
-def all_paused(event: events.AllPaused, now: float, region: str) -> Draft:
-    headline = f"a person paused the guard for all tables{_until(event.until, now)}"
-    return Draft(headline, _who_and_why(event.author), ("throttle-guard resume",))
-
-
-def all_resumed(event: events.AllResumed, now: float, region: str) -> Draft:
-    return Draft("a person resumed the guard for all tables", _who_and_why(event.author))
+    commands = ("throttle-guard resume",) if event.kind == InstructionKind.PAUSE_ALL else ()
+    return Draft(f"a person {action}", _who_and_why(event.author), commands)
 
 
 def pause_ended(event: events.PauseEnded, now: float, region: str) -> Draft:

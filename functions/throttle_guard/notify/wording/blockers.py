@@ -3,84 +3,82 @@
 from throttle_guard.aws.commands import commands as aws_commands
 from throttle_guard.core import text, tuning
 from throttle_guard.core.config import BUILT_IN
-from throttle_guard.core.model import blockers, events
-from throttle_guard.core.model.blockers import Budget, Cap
+from throttle_guard.core.model import events
+from throttle_guard.core.model.blockers import Blocker, Budget, Cap, Obstacle
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import HourlyExtension
 from throttle_guard.core.model.table import MODE
 from throttle_guard.notify.wording import phrases, regions
 from throttle_guard.notify.wording.draft import Draft, Scene
 
-_FIXED_REASONS: dict[type[blockers.Blocker], str] = {
-    blockers.NoRemedy: "Nothing that the guard could buy would stop this throttling.",
-    blockers.LoweredByPerson: "A person lowered the guard's raise, so it leaves that setting alone.",
-    blockers.BudgetSpent: "The budget has ended. The guard helps again when money is free.",
-    blockers.GainedVectorIndex: (
+_FIXED_REASONS = {
+    Obstacle.NO_REMEDY: "Nothing that the guard could buy would stop this throttling.",
+    Obstacle.LOWERED_BY_PERSON: "A person lowered the guard's raise, so it leaves that setting alone.",
+    Obstacle.PAUSED: "The guard is paused.",
+    Obstacle.BUDGET_SPENT: "The budget has ended. The guard helps again when money is free.",
+    Obstacle.GAINED_VECTOR_INDEX: (
         "The table cannot go back to provisioned: it now has a vector index, which needs on-demand."
     ),
-    blockers.OwnerSetMaximum: "Someone has set an on-demand maximum since the switch, and going back would erase it.",
-    blockers.NoSuchTable: "There is no such table.",
-    blockers.NoUsualLoad: (
+    Obstacle.OWNER_SET_MAXIMUM: "Someone has set an on-demand maximum since the switch, and going back would erase it.",
+    Obstacle.NO_SUCH_TABLE: "There is no such table.",
+    Obstacle.NO_USUAL_LOAD: (
         "Outside its peaks the table has had no load in the last week, so the factor has nothing to multiply. "
         "Give the peak in units a second."
     ),
-    blockers.UsualLoadUnread: "The table's metrics cannot be read, so the factor has no usual load to multiply.",
+    Obstacle.USUAL_LOAD_UNREAD: "The table's metrics cannot be read, so the factor has no usual load to multiply.",
 }
+# With these, a person gets the AWS CLI commands for the changes that the guard would have made.
+_BY_HAND = (
+    Obstacle.GLOBAL_TABLE,
+    Obstacle.NOT_THE_HOME,
+    Obstacle.PEAK_UNKNOWN_TO_HOME,
+    Obstacle.REPLICA_UNREADABLE,
+    Obstacle.TIMER_SILENT,
+    Obstacle.TABLE_IS_GLOBAL,
+    Obstacle.COPIED_TO_REPLICA,
+)
 
 
-def reason(blocker: blockers.Blocker, snapshot: Snapshot, extension: HourlyExtension | None = None) -> str:
-    now = snapshot.now
-    match blocker:
-        case blockers.NotInProfile(remedy=remedy):
-            allowing = next(profile.name for profile in BUILT_IN.values() if remedy in profile.remedies)
-            return f'The profile "{snapshot.profile.name}" does not allow {remedy}; "{allowing}" does.'
-        case blockers.Paused():
-            return f"The guard is paused. `{phrases.unpause_command(snapshot)}` lets it act again."
-        case blockers.TimerSilent():
+def reason(blocker: Blocker, snapshot: Snapshot, extension: HourlyExtension | None = None) -> str:
+    now, side = snapshot.now, blocker.side
+    if blocker.region or blocker.why:
+        return regions.reason(blocker, snapshot)
+    cap = _cap_name(blocker.cap, snapshot, extension) if blocker.cap else ""
+    match blocker.obstacle:
+        case Obstacle.NOT_IN_PROFILE:
+            allowing = next(profile.name for profile in BUILT_IN.values() if blocker.remedy in profile.remedies)
+            return f'The profile "{snapshot.profile.name}" does not allow {blocker.remedy}; "{allowing}" does.'
+        case Obstacle.TIMER_SILENT:
             last_run = text.when(snapshot.account.timer_ran_at or 0, now)
             return f"The guard's timer last ran at {last_run}, so a raise might never be undone."
-        case blockers.RaiseCapped(side=side, cap=cap, demand_units=demand_units, most_units=most_units):
-            stop = f"{_cap_name(cap, snapshot, extension)} stops at {most_units:,.0f}"
-            return f"The {side} need up to {demand_units:,.0f} units a second, but {stop}."
-        case blockers.SwitchOverBudget() | blockers.SwitchTooSoon() | blockers.SwitchUntimely():
-            return _why_not_switched(blocker, snapshot, extension)
-        case blockers.DecreasesUsedUp() | blockers.TableIsOnDemand() | blockers.MaximumBelowMinimum():
+        case Obstacle.RAISE_CAPPED:
+            return f"For the {side}, {cap} stops at {text.rate(blocker.allowed_units)}."
+        case Obstacle.SWITCH_OVER_BUDGET:
+            return f"A switch to on-demand that covers the load would pass {cap}."
+        case Obstacle.SWITCH_TOO_SOON:
+            return (
+                f"A switch to on-demand has to wait until {text.when(blocker.retry_at or now, now)}, "
+                f"since switches_per_day is {snapshot.profile.switches_per_day}."
+            )
+        case Obstacle.SWITCH_UNTIMELY:
+            return "A switch to on-demand has to wait: a scheduled action or a known peak needs the table provisioned."
+        case Obstacle.DECREASES_USED_UP | Obstacle.MAXIMUM_BELOW_MINIMUM | Obstacle.TABLE_IS_ON_DEMAND:
             return _why_not_restored(blocker, now)
-        case blockers.GlobalTable() | blockers.TableIsGlobal() | blockers.InRegion() | blockers.CopiedToReplica():
-            return regions.reason(blocker, snapshot)
-        case blockers.NoSuchIndex(index=index):
-            return f"The table has no index {index}."
-        case blockers.PeakOverQuota(side=side, quota_units=units):
-            return f"The {side} pass the per-table quota of {units:,}; an increase takes a day or two."
-        case blockers.PeakOverBudget(budget=budget, usd=usd):
-            return f"It needs about {text.usd(usd)}, which is more than {phrases.budget_name(budget, snapshot)}."
+        case Obstacle.NO_SUCH_INDEX:
+            return f"The table has no index {side and side.index}."
+        case Obstacle.PEAK_OVER_QUOTA:
+            return f"The {side} pass the per-table quota of {blocker.allowed_units:,}; an increase takes a day or two."
+        case Obstacle.PEAK_OVER_BUDGET:
+            return f"It needs about {text.usd(blocker.needed_usd)}, which is more than {cap}."
         case _:
-            return _FIXED_REASONS[type(blocker)]
+            return _FIXED_REASONS[blocker.obstacle]
 
 
-def _why_not_switched(
-    blocker: blockers.SwitchOverBudget | blockers.SwitchTooSoon | blockers.SwitchUntimely,
-    snapshot: Snapshot,
-    extension: HourlyExtension | None,
-) -> str:
-    if isinstance(blocker, blockers.SwitchOverBudget):
-        name = phrases.budget_name(blocker.budget, snapshot, extension)
-        return f"A switch to on-demand that covers the load would pass {name}."
-    if isinstance(blocker, blockers.SwitchTooSoon):
-        return (
-            f"A switch to on-demand has to wait until {text.when(blocker.retry_at, snapshot.now)}: the table has had "
-            f"{blocker.switches} in 24 hours, and switches_per_day is {snapshot.profile.switches_per_day}."
-        )
-    when = f" at {text.when(blocker.needed_at, snapshot.now)}" if blocker.needed_at > snapshot.now else ""
-    return f"A switch to on-demand has to wait: a scheduled action or a known peak needs the table provisioned{when}."
-
-
-def _why_not_restored(blocker: blockers.Blocker, now: float) -> str:
-    if isinstance(blocker, blockers.DecreasesUsedUp):
-        name = text.setting(blocker.change.setting)
-        return f"Today's decreases are used up, so the {name} goes back at {text.when(blocker.retry_at, now)}."
+def _why_not_restored(blocker: Blocker, now: float) -> str:
     name, value = text.setting(blocker.would[0].setting), text.value(blocker.would[0].new)
-    if isinstance(blocker, blockers.MaximumBelowMinimum):
+    if blocker.retry_at:
+        return f"Today's decreases are used up, so the {name} goes back at {text.when(blocker.retry_at, now)}."
+    if blocker.obstacle == Obstacle.MAXIMUM_BELOW_MINIMUM:
         return f"The {name} cannot go back to {value}, which is below the minimum that was set since."
     return f"The {name} cannot go back while the table is on demand. It goes back if the table is provisioned again."
 
@@ -100,9 +98,9 @@ def _cap_name(cap: Cap | Budget, snapshot: Snapshot, extension: HourlyExtension 
     }[cap]
 
 
-def tag_note(blocker: blockers.Blocker, snapshot: Snapshot) -> str:
+def tag_note(blocker: Blocker, snapshot: Snapshot) -> str:
     """If the profile is what blocks a change, and the table's tag asks for another, say why the tag is ignored."""
-    if isinstance(blocker, blockers.NotInProfile) and snapshot.tag_note:
+    if blocker.obstacle == Obstacle.NOT_IN_PROFILE and snapshot.tag_note:
         return snapshot.tag_note
     return ""
 
@@ -110,10 +108,12 @@ def tag_note(blocker: blockers.Blocker, snapshot: Snapshot) -> str:
 def blocked(event: events.Blocked, scene: Scene) -> Draft:
     blocker, snapshot = event.blocker, scene.snapshot
     why_wanted = next((change.reason for change in blocker.would if change.reason), None)
-    would = f"It would have changed the {text.changes(blocker.would)}." if blocker.would else None
+    would = (
+        f"It would have changed the {text.changes(blocker.would)}." if blocker.would and not blocker.retry_at else None
+    )
     commands: tuple[str, ...] = ()
     # A switch takes several steps in order, so no commands are offered for it.
-    if blocker.can_be_done_by_hand and not any(change.setting == MODE for change in blocker.would):
+    if blocker.obstacle in _BY_HAND and not any(change.setting == MODE for change in blocker.would):
         commands = phrases.aws_commands(scene, blocker.would)
     has_been_given = any(notice.event == events.EventName.BUDGET_ENDED for notice in scene.state.outbox)
     if blocker.is_lifted_by_extend and not has_been_given:
@@ -132,13 +132,13 @@ def not_restored(event: events.NotRestored, scene: Scene) -> Draft:
     blocker, first = event.blocker, event.blocker.would[0]
     headline = f"left the {text.setting(first.setting)} at {text.value(first.old)}, not {text.value(first.new)}"
     detail = reason(blocker, scene.snapshot)
-    if not blocker.can_be_done_by_hand:
+    if blocker.obstacle not in _BY_HAND:
         return Draft(headline, detail)
     detail += f" To go back, set the {text.changes(blocker.would)}."
-    if isinstance(blocker, blockers.CopiedToReplica):
+    if blocker.obstacle == Obstacle.COPIED_TO_REPLICA:
         commands = aws_commands(scene.snapshot.table, blocker.would, blocker.region)
         return Draft(f"{headline}, in {blocker.region}", detail, commands)
-    if isinstance(blocker, blockers.TableIsGlobal) and not scene.snapshot.peers:
+    if blocker.obstacle == Obstacle.TABLE_IS_GLOBAL and not scene.snapshot.peers:
         detail += " A replica that was added during the raise has a copy of it."
     return Draft(headline, detail, phrases.aws_commands(scene, blocker.would))
 

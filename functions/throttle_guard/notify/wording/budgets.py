@@ -3,7 +3,7 @@
 from throttle_guard.core import text
 from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.model import events
-from throttle_guard.core.model.blockers import Budget, TableIsGlobal
+from throttle_guard.core.model.blockers import Budget, Obstacle
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.plan import permission, planner, rehearsal
 from throttle_guard.core.views import restorable
@@ -62,7 +62,7 @@ def ended(event: events.BudgetEnded, scene: Scene) -> Draft:
 
 def _is_left_to_a_person(scene: Scene) -> bool:
     blockers = planner.restore_everything(scene.snapshot, scene.state, Motive.BUDGET).blockers
-    return any(isinstance(blocker, TableIsGlobal) for blocker in blockers)
+    return any(blocker.obstacle == Obstacle.TABLE_IS_GLOBAL for blocker in blockers)
 
 
 def _limit_name(budget: Budget, scene: Scene) -> str:

@@ -79,17 +79,10 @@ def insights_failed(event: events.InsightsFailed, scene: Scene) -> Draft:
 
 
 def person_changed(event: events.PersonChanged, scene: Scene) -> Draft:
+    who, what = ("your schedule", f"The scheduled action {event.action.name}") if event.action else ("someone", "It")
     return Draft(
-        f"someone set the {text.setting(event.setting)} to {text.value(event.new_value)}",
-        f"It replaces the guard's {text.value(event.guards_value)}, and is the value to go back to from now on.",
-    )
-
-
-def schedule_ran(event: events.ScheduleRan, scene: Scene) -> Draft:
-    return Draft(
-        f"your schedule set the {text.setting(event.setting)} to {text.value(event.new_value)}",
-        f"The scheduled action {event.action.name} replaces the guard's {text.value(event.guards_value)}, and its "
-        "value is the one to go back to. The guard raises again if the load needs it.",
+        f"{who} set the {text.setting(event.setting)} to {text.value(event.new_value)}",
+        f"{what} replaces the guard's {text.value(event.guards_value)}. That is the value to go back to from now on.",
     )
 
 

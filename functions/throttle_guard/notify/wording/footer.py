@@ -2,7 +2,6 @@
 
 from throttle_guard.core import settings, text
 from throttle_guard.core.cost.budgets import Budgets
-from throttle_guard.core.model import blockers
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.plan import Plan
@@ -57,7 +56,7 @@ def _next(scene: Scene, plan: Plan) -> str:
         ends_at = (scene.snapshot.account if scene.snapshot.account.paused else state).paused_until
         until = f"{text.when(ends_at, scene.now)} or " if ends_at else ""
         return f"The guard is paused, and changes nothing until {until}`{phrases.unpause_command(scene.snapshot)}`."
-    if any(isinstance(blocker, blockers.CannotRestore) for blocker in plan.blockers):
+    if any(blocker.obstacle.leaves_a_raise for blocker in plan.blockers):
         return "What cannot go back stays until that changes, or until you keep it."
     if ready := [change for change in plan.changes if not state.must_wait(change, scene.now)]:
         unless = "" if all(change.is_giving_back for change in ready) else ", if the load still needs it"

@@ -4,8 +4,8 @@ from throttle_guard.aws import commands
 from throttle_guard.core import text
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost import recommend
-from throttle_guard.core.model import blockers, events
-from throttle_guard.core.model.blockers import ReportOnly
+from throttle_guard.core.model import events
+from throttle_guard.core.model.blockers import Blocker, Obstacle, ReportOnly
 from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.peer import Peer
 from throttle_guard.core.model.snapshot import Snapshot
@@ -30,12 +30,11 @@ _REPORT_ONLY = {
 }
 
 
-def reason(blocker: blockers.Blocker, snapshot: Snapshot) -> str:
-    if isinstance(blocker, blockers.GlobalTable | blockers.TableIsGlobal):
+def reason(blocker: Blocker, snapshot: Snapshot) -> str:
+    if blocker.why:
         return _report_only(blocker.why, snapshot)
-    if isinstance(blocker, blockers.CopiedToReplica):
+    if blocker.obstacle == Obstacle.COPIED_TO_REPLICA:
         return f"The replica in {blocker.region} has a copy of the guard's raise, and no guard there has taken it on."
-    assert isinstance(blocker, blockers.InRegion)
     return _in_region(blocker, snapshot)
 
 
@@ -51,27 +50,27 @@ def _report_only(why: ReportOnly, snapshot: Snapshot) -> str:
     return f"{rule} Its writes also reach {others}, which must have as much room for them."
 
 
-def _in_region(blocker: blockers.InRegion, snapshot: Snapshot) -> str:
+def _in_region(blocker: Blocker, snapshot: Snapshot) -> str:
     region, table = blocker.region, snapshot.table
     peer = next((peer for peer in snapshot.peers if peer.region == region), None)
-    match blocker:
-        case blockers.LeftToPeer() if global_tables.is_home(snapshot):
+    match blocker.obstacle:
+        case Obstacle.LEFT_TO_PEER if global_tables.is_home(snapshot):
             return (
                 f"The guard in {region} acts as the home too, and has the right of way. Give both the same home_region."
             )
-        case blockers.LeftToPeer():
+        case Obstacle.LEFT_TO_PEER:
             return f"All Regions share this setting, and the guard in {region}, the home Region, raises it."
-        case blockers.NotTheHome():
+        case Obstacle.NOT_THE_HOME:
             state = "no guard there is at work on this table" if peer else "the table has no replica there"
             return f"All Regions share this setting, so only the home Region, {region}, changes it; but {state}."
-        case blockers.PeakUnknownToHome():
+        case Obstacle.PEAK_UNKNOWN_TO_HOME:
             return f"Only the home Region, {region}, can prepare for it, and its configuration does not have this peak."
-        case blockers.HeldByPeer():
+        case Obstacle.HELD_BY_PEER:
             return (
                 f"The guard in {region} has changed a setting that all Regions share, and only it knows your value. "
                 f"`throttle-guard restore {table.name} --region {region}`, or `keep`, hands the table over."
             )
-        case blockers.ReplicaUnreadable():
+        case Obstacle.REPLICA_UNREADABLE:
             failure = text.failure(peer.failure) if peer else ""
             return text.sentences(f"The change would reach {region} too, which cannot be read.", failure)
         case _:
