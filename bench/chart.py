@@ -8,7 +8,7 @@ from matplotlib.ticker import PercentFormatter
 
 from bench.comparison import Score
 from bench.contenders import GUARDS, Contender
-from throttle_guard_cli.report.chart import INK, MUTED, STYLE, THROTTLED
+from throttle_guard_cli.display.chart import INK, MUTED, STYLE, THROTTLED
 
 
 def draw(scores: dict[Contender, Score], path: Path) -> None:

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from throttle_guard_cli.display.simulated import simulated_section
 from throttle_guard_cli.playing import play
-from throttle_guard_cli.report.simulated import simulated_section
 from throttle_guard_sim.scenario import load_scenario
 
 SCENARIO = """

@@ -23,7 +23,7 @@ def _name_or_glob(pattern: str | None) -> str | None:
 
 def writable_page(path: Path | None) -> Path | None:
     if path:
-        from throttle_guard_cli.report.html import check_writable
+        from throttle_guard_cli.display.html import check_writable
 
         check_writable(path)
     return path

@@ -98,10 +98,9 @@ def _why_not(snapshot: Snapshot, state: TableState, history: TrafficHistory, rou
     if remedy not in snapshot.profile.remedies:
         return f'the profile "{snapshot.profile.name}" does not have {remedy}.'
     if routine not in routines.prepared_for(snapshot, state, views, history.side):
-        return (
-            f"that would cost {text.usd(routines.preparing_usd(snapshot, state, views, history.side, routine))} a run, and by "
-            f"saved_request_factor it saves {text.usd(routines.saved_usd(snapshot, state, history.side, routine))}."
-        )
+        cost = text.usd(routines.preparing_usd(snapshot, state, views, history.side, routine))
+        saving = text.usd(routines.saved_usd(snapshot, state, history.side, routine))
+        return f"that would cost {cost} a run, and by saved_request_factor it saves {saving}."
     if state.paused or snapshot.account.paused:
         return "the guard is paused."
     if state.budget_ended_at:

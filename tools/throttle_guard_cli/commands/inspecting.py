@@ -70,9 +70,9 @@ def diagnose(
 ) -> None:
     """Say why a table is throttled, and what the guard would do or did."""
     from throttle_guard_cli import diagnose, inspection, times
+    from throttle_guard_cli.display import diagnosed
+    from throttle_guard_cli.display.html import write_page
     from throttle_guard_cli.places import connect
-    from throttle_guard_cli.report import diagnosed
-    from throttle_guard_cli.report.html import write_page
 
     connection = connect(ctx, profile, region)
     moment = None if at is None else times.moment(at, "--at", connection.clock.now())
@@ -121,10 +121,11 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Simulate a table's own history with and without the guard."""
-    from throttle_guard_cli import inspection, replay
+    from throttle_guard_cli import inspection
     from throttle_guard_cli.assumptions import read_overrides
     from throttle_guard_cli.places import connect
+    from throttle_guard_cli.replay.run import opted_in, replay
 
     overrides = read_overrides(aws)
     inspected = inspection.as_a_new_guard(connect(ctx, profile, region), table, config, guard_profile)
-    replay.replay(inspected if guard_profile else replay.opted_in(inspected), days, overrides, save, report, as_json)
+    replay(inspected if guard_profile else opted_in(inspected), days, overrides, save, report, as_json)

@@ -62,8 +62,8 @@ def report(
 ) -> None:
     """Sum up incidents, cost and lasting fixes, or write one table's post-mortem."""
     from throttle_guard_cli.places import Places
-    from throttle_guard_cli.review.run import report
-    from throttle_guard_cli.review.span import read_span
+    from throttle_guard_cli.report.run import report
+    from throttle_guard_cli.report.span import read_span
 
     places = Places(ctx, profiles, regions)
     report(places, table, read_span(since, until, places.clock.now()), page_file, as_json)

@@ -26,9 +26,9 @@ def simulate(
 ) -> None:
     """Play a scenario against simulated AWS, with and without the guard."""
     from throttle_guard_cli.assumptions import overridden, read_overrides
+    from throttle_guard_cli.display.simulated import refused_changes, simulated_page, simulated_section
+    from throttle_guard_cli.display.terminal import print_section
     from throttle_guard_cli.playing import parse_controllers, play
-    from throttle_guard_cli.report.simulated import refused_changes, simulated_page, simulated_section
-    from throttle_guard_cli.report.terminal import print_section
     from throttle_guard_sim.scenario import load_scenario
 
     chosen, scenario = parse_controllers(controllers), overridden(load_scenario(file), read_overrides(aws))
@@ -41,7 +41,7 @@ def simulate(
     else:
         print_section(section)
     if report:
-        from throttle_guard_cli.report.html import write_page
+        from throttle_guard_cli.display.html import write_page
 
         write_page(simulated_page("throttle-guard simulate", section), report)
 
@@ -54,9 +54,9 @@ def demo(
 ) -> None:
     """Play five kinds of incident through the real handlers. Needs no AWS account."""
     from throttle_guard_cli.demo import INCIDENTS, play_incident
-    from throttle_guard_cli.report.html import write_page
-    from throttle_guard_cli.report.simulated import SOURCE, simulated_page
-    from throttle_guard_cli.report.terminal import print_section
+    from throttle_guard_cli.display.html import write_page
+    from throttle_guard_cli.display.simulated import SOURCE, simulated_page
+    from throttle_guard_cli.display.terminal import print_section
 
     typer.echo(f"{SOURCE}\n")
     sections = []

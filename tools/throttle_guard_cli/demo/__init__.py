@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from throttle_guard_cli.display.page import Section
+from throttle_guard_cli.display.simulated import simulated_section
 from throttle_guard_cli.playing import play
-from throttle_guard_cli.report.page import Section
-from throttle_guard_cli.report.simulated import simulated_section
 from throttle_guard_sim.scenario import load_scenario
 
 INCIDENTS = sorted(Path(__file__).parent.glob("*.toml"))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from throttle_guard_cli.demo import INCIDENTS, play_incident
-from throttle_guard_cli.report.chart import svg
+from throttle_guard_cli.display.chart import svg
 
 section = play_incident(INCIDENTS[0])
 [chart] = section.charts

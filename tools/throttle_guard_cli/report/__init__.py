@@ -1,5 +1,5 @@
-"""Shows what happened to tables, in a browser or a terminal.
+"""`throttle-guard report`: what happened in a span of time, to all tables or to one.
 
-`page` has the data, which can come from CloudWatch or, through `simulated`, from finished simulations.
-`html` and `terminal` show it, and keep it to a length that can be read.
+`run` has `reading` fill a `model.PlaceReport` from each place's ledger, with the permanent changes from `fixes`.
+`document` gives them as JSON, and `sections` in words, to which `charts` adds CloudWatch's metrics.
 """

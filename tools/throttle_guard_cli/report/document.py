@@ -5,44 +5,44 @@ from collections.abc import Sequence
 from throttle_guard.core.model.state import Figures, Notice
 from throttle_guard.notify.formats import notice_json
 from throttle_guard_cli.output import Json, change_json, iso, side_json
-from throttle_guard_cli.review.model import Fix, PastIncident, Review, by_cause, by_tag, lengths, total
+from throttle_guard_cli.report.model import Fix, PastIncident, PlaceReport, by_cause, by_tag, lengths, total
 
 
-def document(review: Review) -> Json:
-    has_figures = bool(review.figures_since)
+def document(part: PlaceReport) -> Json:
+    has_figures = bool(part.figures_since)
     return {
-        "account": review.place.account,
-        "region": review.place.region,
-        "table": review.table,
-        "since": iso(review.span.start),
-        "until": iso(review.span.end),
-        "figures_since": iso(review.figures_since),
-        "gaps": list(review.gaps),
-        "totals": totals([review]),
+        "account": part.place.account,
+        "region": part.place.region,
+        "table": part.table,
+        "since": iso(part.span.start),
+        "until": iso(part.span.end),
+        "figures_since": iso(part.figures_since),
+        "gaps": list(part.gaps),
+        "totals": totals([part]),
         "tables": [
             {"table": each.name, "tags": dict(each.tags)}
             | _counts(list(each.incidents))
             | _figures(each.totals, has_figures)
             | {"changes": each.changes}
-            for each in review.tables
+            for each in part.tables
         ],
-        "causes": [{"cause": cause, **_counts(incidents)} for cause, incidents in by_cause(review.incidents).items()],
-        "incidents": [_incident(each) for each in sorted(review.incidents, key=lambda incident: incident.began_at)],
-        "permanent_changes": [_fix(fix) for fix in review.fixes],
-        "notices": [_notice(table, notice) for table, notice in review.told],
+        "causes": [{"cause": cause, **_counts(incidents)} for cause, incidents in by_cause(part.incidents).items()],
+        "incidents": [_incident(each) for each in sorted(part.incidents, key=lambda incident: incident.began_at)],
+        "permanent_changes": [_fix(fix) for fix in part.fixes],
+        "notices": [_notice(table, notice) for table, notice in part.told],
     }
 
 
-def totals(reviews: Sequence[Review]) -> Json:
-    counts = _counts([incident for review in reviews for incident in review.incidents])
-    has_figures = any(review.figures_since for review in reviews)
+def totals(parts: Sequence[PlaceReport]) -> Json:
+    counts = _counts([incident for part in parts for incident in part.incidents])
+    has_figures = any(part.figures_since for part in parts)
     tags = [
         {"key": key, "value": value}
         | _counts([incident for table in tables for incident in table.incidents])
         | _figures(total(table.totals for table in tables), has_figures)
-        for (key, value), tables in by_tag(reviews).items()
+        for (key, value), tables in by_tag(parts).items()
     ]
-    return counts | _figures(total(review.totals for review in reviews), has_figures) | {"tags": tags}
+    return counts | _figures(total(part.totals for part in parts), has_figures) | {"tags": tags}
 
 
 def _figures(figures: Figures, are_known: bool) -> Json:

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from throttle_guard.core.durations import DAY, MINUTE
-from throttle_guard_cli.report.page import Chart, Kind, Panel, Point
+from throttle_guard_cli.display.page import Chart, Kind, Panel, Point
 
 WIDE_INCHES = 9.6
 NARROW_INCHES = 3.9

@@ -9,7 +9,7 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from throttle_guard_cli.report.page import Grid, Kind, Outcome, Section, Timeline, abridged
+from throttle_guard_cli.display.page import Grid, Kind, Outcome, Section, Timeline, abridged
 
 MAX_EVENTS = 40
 MAX_BODY_LINES = 20

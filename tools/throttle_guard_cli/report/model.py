@@ -14,7 +14,7 @@ from throttle_guard.core.model.history import Surge
 from throttle_guard.core.model.state import Figures, Incident, Notice, TableState
 from throttle_guard.core.model.table import Side
 from throttle_guard_cli.connection import Place
-from throttle_guard_cli.review.span import Span
+from throttle_guard_cli.report.span import Span
 
 RAISES = (EventName.RAISED, EventName.SWITCHED)
 RESTORES = (EventName.TRIMMED, EventName.RESTORED)
@@ -43,7 +43,7 @@ class Lengths(NamedTuple):
 
 
 @dataclass(frozen=True)
-class TableReview:
+class TableReport:
     state: TableState  # as it is now
     incidents: Sequence[PastIncident]
     surges: Sequence[tuple[Side, Surge]]
@@ -89,7 +89,7 @@ class Fix(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Review:
+class PlaceReport:
     """One place."""
 
     place: Place
@@ -97,7 +97,7 @@ class Review:
     span: Span
     table: str | None  # the one that was asked for
     figures_since: float | None  # later than the span's start after an upgrade; None if it has no figures at all
-    tables: Sequence[TableReview]  # the most throttled first
+    tables: Sequence[TableReport]  # the most throttled first
     account_notices: Sequence[Notice]
     fixes: Sequence[Fix]  # the greatest saving first
     gaps: Sequence[str]  # what the report lacks, and why
@@ -127,7 +127,7 @@ class Review:
 class Report:
     table: str | None  # the one that was asked for
     span: Span
-    reviews: Sequence[Review]  # the most throttled first
+    parts: Sequence[PlaceReport]  # the most throttled first
     names_places: bool  # whether several were asked for
     failures: Sequence[str] = ()  # for a page; in a terminal they go to standard error
 
@@ -145,11 +145,11 @@ def by_cause(incidents: Iterable[PastIncident]) -> dict[Cause, list[PastIncident
     return dict(sorted(found.items(), key=lambda pair: (-len(pair[1]), pair[0])))
 
 
-def by_tag(reviews: Iterable[Review]) -> dict[tuple[str, str | None], list[TableReview]]:
+def by_tag(parts: Iterable[PlaceReport]) -> dict[tuple[str, str | None], list[TableReport]]:
     """The tables with each key and value, the dearest first within a key. None stands for those without that tag."""
     found = defaultdict(list)
-    for review in reviews:
-        for table in review.tables:
+    for part in parts:
+        for table in part.tables:
             for tag in table.tags.items():
                 found[tag].append(table)
     order = sorted(found, key=lambda tag: (tag[0], -sum(table.totals.usd for table in found[tag]), tag[1] or ""))

@@ -8,7 +8,7 @@ from throttle_guard.core import text
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.state import Severity
 from throttle_guard.core.model.table import Direction, Setting, SettingKind, Side
-from throttle_guard_cli.report.page import Chart, Event, Kind, Outcome, Page, Panel, Point, Section, Timeline
+from throttle_guard_cli.display.page import Chart, Event, Kind, Outcome, Page, Panel, Point, Section, Timeline
 from throttle_guard_sim.cloud.account import Change, Value
 from throttle_guard_sim.cloud.physics import Lane, Tally
 from throttle_guard_sim.simulation import Controller, Simulation

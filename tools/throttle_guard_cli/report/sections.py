@@ -9,20 +9,20 @@ from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.state import Notice, Severity
 from throttle_guard.core.model.table import SettingKind
 from throttle_guard.core.model.usage import MOST_ATTEMPTS
-from throttle_guard_cli.report.page import Chart, Grid, Page, Section, Timeline
-from throttle_guard_cli.review import timeline
-from throttle_guard_cli.review.model import (
+from throttle_guard_cli.display.page import Chart, Grid, Page, Section, Timeline
+from throttle_guard_cli.report import timeline
+from throttle_guard_cli.report.model import (
     Fix,
     PastIncident,
+    PlaceReport,
     Report,
-    Review,
-    TableReview,
+    TableReport,
     by_cause,
     by_tag,
     lengths,
     total,
 )
-from throttle_guard_cli.review.span import dated
+from throttle_guard_cli.report.span import dated
 
 UNKNOWN = "unknown"
 FIGURES = ("Incidents", "Changes", "Throttle events", "Requests saved (estimate)", "Cost")
@@ -46,17 +46,17 @@ MEANINGS = (
 
 def page(report: Report, charts: Sequence[Chart]) -> Page:
     title = f"Post-mortem of {report.table}" if report.table else "throttle-guard report"
-    where = text.count(len(report.reviews), "place") if report.names_places else report.reviews[0].place
+    where = text.count(len(report.parts), "place") if report.names_places else report.parts[0].place
     source = f"From the guard's ledger and CloudWatch's metrics in {where}."
     return Page(title, source, sections(report, charts, has_details=True))
 
 
 def sections(report: Report, charts: Sequence[Chart] = (), *, has_details: bool = False) -> list[Section]:
-    title, reviews = f"{report.table or 'All tables'}, {report.span}", report.reviews
-    gaps = [_about(report, review, gap) for review in reviews for gap in review.gaps]
+    title, parts = f"{report.table or 'All tables'}, {report.span}", report.parts
+    gaps = [_about(report, part, gap) for part in parts for gap in part.gaps]
     gaps += report.failures
-    if not any(each.account_notices or any(table.is_eventful for table in each.tables) for each in reviews):
-        where = f" in {text.count(len(reviews), 'place')}" if report.names_places else ""
+    if not any(each.account_notices or any(table.is_eventful for table in each.tables) for each in parts):
+        where = f" in {text.count(len(parts), 'place')}" if report.names_places else ""
         return [Section(title, text.sentences(f"The guard recorded nothing{where}.", *gaps), charts=charts)]
     grids = [_by_place(report)] if report.names_places else []
     grids += [] if report.table else [*_by_tag(report), _by_table(report), _by_cause(report)]
@@ -69,54 +69,54 @@ def sections(report: Report, charts: Sequence[Chart] = (), *, has_details: bool 
     return [section for section in found if section]
 
 
-def _about(report: Report, review: Review, sentence: str) -> str:
-    return review.place.about(sentence) if report.names_places else sentence
+def _about(report: Report, part: PlaceReport, sentence: str) -> str:
+    return part.place.about(sentence) if report.names_places else sentence
 
 
-def _where(report: Report, review: Review) -> dict[str, str]:
+def _where(report: Report, part: PlaceReport) -> dict[str, str]:
     """The first grid has each account's profile, which leaves more room in the others."""
-    return review.place._replace(profile=None).cells if report.names_places else {}
+    return part.place._replace(profile=None).cells if report.names_places else {}
 
 
 def _summary(report: Report) -> str:
-    reviews = report.reviews
-    incidents = [incident for review in reviews for incident in review.incidents]
-    tables = sum(bool(table.incidents) for review in reviews for table in review.tables)
+    parts = report.parts
+    incidents = [incident for part in parts for incident in part.incidents]
+    tables = sum(bool(table.incidents) for part in parts for table in part.tables)
     where = "" if report.table else f" on {text.count(tables, 'table')}"
     if report.names_places:
-        where += f" in {sum(bool(each.incidents) for each in reviews):,} of {text.count(len(reviews), 'place')}"
-    parts = [f"{text.count(len(incidents), 'incident')}{where}." if incidents else "No incidents."]
+        where += f" in {sum(bool(each.incidents) for each in parts):,} of {text.count(len(parts), 'place')}"
+    said = [f"{text.count(len(incidents), 'incident')}{where}." if incidents else "No incidents."]
     median, longest = lengths(incidents)
     if median is not None and longest is not None:
         if len(incidents) == 1:
-            parts.append(f"It lasted {text.duration(longest)}.")
+            said.append(f"It lasted {text.duration(longest)}.")
         else:
-            parts.append(f"The median length was {text.duration(median)}, and the longest {text.duration(longest)}.")
+            said.append(f"The median length was {text.duration(median)}, and the longest {text.duration(longest)}.")
     if going := sum(incident.is_throttled for incident in incidents):
-        parts.append(f"{going:,} {'is' if going == 1 else 'are'} still going on.")
-    if since := [review.figures_since for review in reviews if review.figures_since]:
-        totals = total(review.totals for review in reviews)
+        said.append(f"{going:,} {'is' if going == 1 else 'are'} still going on.")
+    if since := [part.figures_since for part in parts if part.figures_since]:
+        totals = total(part.totals for part in parts)
         start = "There were" if min(since) == report.span.start else f"From {dated(min(since))} UTC, there were"
-        if len({review.figures_since for review in reviews}) > 1:
+        if len({part.figures_since for part in parts}) > 1:
             start += " at least"
-        parts.append(f"{start} {totals.throttle_events:,.0f} throttle events, retries included.")
+        said.append(f"{start} {totals.throttle_events:,.0f} throttle events, retries included.")
         if totals.saved_requests or totals.usd:
-            parts.append(
+            said.append(
                 f"The guard's changes cost {text.usd(totals.usd)} at list prices, "
                 f"and saved an estimated {_roughly(totals.saved_requests)} requests."
             )
-    return text.sentences(*parts)
+    return text.sentences(*said)
 
 
-def _figures(report: Report, reviews: Sequence[Review], tables: Sequence[TableReview]) -> dict[str, str]:
-    """Of `tables`, which are in `reviews`."""
+def _figures(report: Report, parts: Sequence[PlaceReport], tables: Sequence[TableReport]) -> dict[str, str]:
+    """Of `tables`, which are in `parts`."""
     totals = total(table.totals for table in tables)
     recorded = {
         "Throttle events": f"{totals.throttle_events:,.0f}",
         "Requests saved (estimate)": _roughly(totals.saved_requests),
         "Cost": text.usd(totals.usd),
     }
-    if not any(review.figures_since for review in reviews):
+    if not any(part.figures_since for part in parts):
         recorded = dict.fromkeys(recorded, UNKNOWN) if report.names_places else {}
     return {
         "Incidents": f"{sum(len(table.incidents) for table in tables):,}",
@@ -126,10 +126,10 @@ def _figures(report: Report, reviews: Sequence[Review], tables: Sequence[TableRe
 
 
 def _by_place(report: Report) -> Grid:
-    reviews = report.reviews
-    rows = [review.place.cells | _figures(report, [review], review.tables) for review in reviews]
-    first, *others = reviews[0].place.cells
-    everything = _figures(report, reviews, [table for review in reviews for table in review.tables])
+    parts = report.parts
+    rows = [part.place.cells | _figures(report, [part], part.tables) for part in parts]
+    first, *others = parts[0].place.cells
+    everything = _figures(report, parts, [table for part in parts for table in part.tables])
     rows.append({first: "Total"} | dict.fromkeys(others, "") | everything)
     return Grid("By account and Region", rows, FIGURES, is_whole=True)
 
@@ -137,23 +137,23 @@ def _by_place(report: Report) -> Grid:
 def _by_tag(report: Report) -> list[Grid]:
     """A grid for each key of `[notify] tags`."""
     rows = defaultdict(list)
-    for (key, value), tables in by_tag(report.reviews).items():
-        rows[key].append({"Value": value or "(no tag)", **_figures(report, report.reviews, tables)})
+    for (key, value), tables in by_tag(report.parts).items():
+        rows[key].append({"Value": value or "(no tag)", **_figures(report, report.parts, tables)})
     return [Grid(f"By the tag {key}", each, FIGURES) for key, each in rows.items()]
 
 
 def _by_table(report: Report) -> Grid:
-    def row(review: Review, table: TableReview) -> dict[str, str]:
+    def row(part: PlaceReport, table: TableReport) -> dict[str, str]:
         causes = Counter(incident.cause for incident in table.incidents)
         named = ", ".join(f"{cause} ({n})" if len(causes) > 1 else cause for cause, n in causes.most_common())
-        return {"Table": table.name, **_where(report, review), "Causes": named, **_figures(report, [review], [table])}
+        return {"Table": table.name, **_where(report, part), "Causes": named, **_figures(report, [part], [table])}
 
-    tables = [(review, table) for review in report.reviews for table in review.tables]
+    tables = [(part, table) for part in report.parts for table in part.tables]
     return Grid("By table", [row(*each) for each in sorted(tables, key=lambda each: each[1].rank)], FIGURES)
 
 
 def _by_cause(report: Report) -> Grid:
-    tables = [table for review in report.reviews for table in review.tables]
+    tables = [table for part in report.parts for table in part.tables]
     rows = [
         {
             "Cause": str(cause),
@@ -167,11 +167,11 @@ def _by_cause(report: Report) -> Grid:
 
 
 def _incidents(report: Report) -> Grid:
-    def row(review: Review, incident: PastIncident) -> dict[str, str]:
+    def row(part: PlaceReport, incident: PastIncident) -> dict[str, str]:
         raised = "none" if incident.raised_at is None else f"after {_length(incident.raised_at - incident.began_at)}"
         return {
             **({} if report.table else {"Table": incident.table}),
-            **_where(report, review),
+            **_where(report, part),
             "Began (UTC)": dated(incident.began_at),
             "Throttled": str(incident.figures.side) if incident.figures else UNKNOWN,
             "Cause": incident.cause,
@@ -179,18 +179,18 @@ def _incidents(report: Report) -> Grid:
             "Lasted": "still going" if incident.is_throttled else _length(incident.seconds),
         }
 
-    found = [(review, incident) for review in report.reviews for incident in review.incidents]
+    found = [(part, incident) for part in report.parts for incident in part.incidents]
     found.sort(key=lambda each: (not each[1].is_throttled, -(each[1].seconds or 0)))
     title = "Incidents, the longest first" if len(found) > 1 else "The incident"
     return Grid(title, [row(*each) for each in found], ("First raise", "Lasted"))
 
 
 def _fixes(report: Report) -> Section | None:
-    def row(review: Review, fix: Fix) -> dict[str, str]:
+    def row(part: PlaceReport, fix: Fix) -> dict[str, str]:
         change = fix.advice or f"Change the {text.changes(fix.changes)}."
-        return {"Table": fix.table, **_where(report, review), "Fix": change, "On the bill": _difference(fix.saving_usd)}
+        return {"Table": fix.table, **_where(report, part), "Fix": change, "On the bill": _difference(fix.saving_usd)}
 
-    fixes = sorted(((review, fix) for review in report.reviews for fix in review.fixes), key=lambda each: each[1].rank)
+    fixes = sorted(((part, fix) for part in report.parts for fix in part.fixes), key=lambda each: each[1].rank)
     if not fixes:
         return None
     summary = (
@@ -203,7 +203,7 @@ def _fixes(report: Report) -> Section | None:
 
 
 def _who_did_what(report: Report, *, has_details: bool) -> Section:
-    notices = [notice for review in report.reviews for _, notice in review.notices]
+    notices = [notice for part in report.parts for _, notice in part.notices]
     made = Counter(_deed(notice) for notice in notices if notice.changes and notice.event in DEEDS)
     deeds = [text.count(count, deed) for deed, count in made.items()]
     pages = sum(notice.severity == Severity.PAGE for notice in notices)
@@ -213,11 +213,11 @@ def _who_did_what(report: Report, *, has_details: bool) -> Section:
         None if report.table else "A report on one table has its whole timeline.",
     )
     shown = []
-    for review in report.reviews:
-        for table, notice in review.told:
+    for part in report.parts:
+        for table, notice in part.told:
             event = timeline.event(notice, None if report.table else table)
             body = event.body if has_details else ""
-            shown.append(event._replace(text=_about(report, review, event.text), body=body))
+            shown.append(event._replace(text=_about(report, part, event.text), body=body))
     shown.sort(key=lambda event: event.at)
     title = "Timeline" if report.table else "People, and the guard as a whole"
     is_dated = report.span.start // DAY != report.span.end // DAY

@@ -15,8 +15,8 @@ from throttle_guard.notify.formats import notice_json
 from throttle_guard.notify.wording import advice, phrases
 from throttle_guard.notify.wording.blockers import reason
 from throttle_guard_cli.diagnose import Findings
+from throttle_guard_cli.display.page import Chart, Page, Panel, Point, Section
 from throttle_guard_cli.output import Answer, Json, change_json, incident_json, iso, override_json
-from throttle_guard_cli.report.page import Chart, Page, Panel, Point, Section
 
 
 def answer(findings: Findings) -> Answer:

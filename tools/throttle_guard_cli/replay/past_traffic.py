@@ -32,7 +32,7 @@ LEAST_MINUTES = 3  # of metrics; a trace needs two rows, and the newest minute m
 
 
 @dataclass(frozen=True)
-class Recording:
+class PastTraffic:
     snapshot: Snapshot
     state: TableState
     usage: Usage
@@ -65,7 +65,7 @@ class Recording:
         return list(dict.fromkeys(side.index for side in self.snapshot.table.sides if side.index))
 
     def share(self, index: str) -> float:
-        """The index's write units for each of the table's, over the whole recording."""
+        """The index's write units for each of the table's, over the whole time."""
         own_units, tables_units = self.served_units(Side(index, Direction.WRITE)), self.served_units(TABLE_WRITES)
         return min(MOST_SHARE, round(own_units / tables_units, 6)) if tables_units else 1
 
@@ -87,7 +87,7 @@ class Recording:
         return least_units, MINUTE * sum(minute.demand - minute.consumed for minute in minutes)
 
 
-def record(inspection: Inspection, days: int) -> Recording:
+def read(inspection: Inspection, days: int) -> PastTraffic:
     snapshot = inspection.snapshot
     since = (snapshot.now - days * DAY) // DAY * DAY
     usage = metrics.usage(inspection.context.aws, snapshot.table, snapshot.now, snapshot.now - since)
@@ -98,20 +98,20 @@ def record(inspection: Inspection, days: int) -> Recording:
     query = metrics.consumed(snapshot.table.name, TABLE_WRITES, "SampleCount")
     calls = metrics.fetch(inspection.context.aws, {TABLE_WRITES: query}, since, usage.visible_until)[TABLE_WRITES]
     busy_minutes = (minute for minute in usage.minutes[TABLE_WRITES] if minute.consumed)  # a late zero is a sample too
-    return Recording(snapshot, inspection.state, usage, sum(calls.get(minute.start, 0) for minute in busy_minutes))
+    return PastTraffic(snapshot, inspection.state, usage, sum(calls.get(minute.start, 0) for minute in busy_minutes))
 
 
-def save(recording: Recording, folder: Path, aws: Json) -> Path:
+def save(traffic: PastTraffic, folder: Path, aws: Json) -> Path:
     """Returns the scenario's file. Its traces are beside it."""
-    snapshot, path = recording.snapshot, folder / SCENARIO_FILE
+    snapshot, path = traffic.snapshot, folder / SCENARIO_FILE
     config = snapshot.config.model_dump(
         mode="json", include={"daily_budget_usd", "profiles", "prices", "global_tables"}, exclude_defaults=True
     )
     if peaks := snapshot.config.peaks_of(snapshot.table.name):
         config["peaks"] = [peak.model_dump(mode="json", exclude_defaults=True) for peak in peaks]
     scenario = {
-        "date": datetime.fromtimestamp(recording.start, UTC).date(),
-        "minutes": recording.minutes,
+        "date": datetime.fromtimestamp(traffic.start, UTC).date(),
+        "minutes": traffic.minutes,
         "region": snapshot.table.region,
         "config": {"default_profile": snapshot.profile.name, **config},
         "aws": {
@@ -119,18 +119,18 @@ def save(recording: Recording, folder: Path, aws: Json) -> Path:
             "account_quota": max(throughput.account_quota for throughput in snapshot.table.sides.values()),
             **aws,
         },
-        "tables": [_table(recording, folder)],
+        "tables": [_table(traffic, folder)],
     }
     path.write_text(tomli_w.dumps(scenario), encoding="utf-8")
     return path
 
 
-def _table(recording: Recording, folder: Path) -> Json:
-    table = recording.snapshot.table
+def _table(traffic: PastTraffic, folder: Path) -> Json:
+    table = traffic.snapshot.table
 
     def sides(index: str | None, stem: str) -> Json:
         return {
-            direction.value: _side(recording, Side(index, direction), folder / f"{stem}-{direction}s.csv")
+            direction.value: _side(traffic, Side(index, direction), folder / f"{stem}-{direction}s.csv")
             for direction in Direction
         }
 
@@ -138,15 +138,15 @@ def _table(recording: Recording, folder: Path) -> Json:
     if table.is_global:
         spec["replicas"] = [replica.region for replica in table.replicas]
         spec["global_table"] = GLOBAL_KINDS[table.replication]
-    for number, index in enumerate(recording.indexes, 1):  # a name can be too long for a file
+    for number, index in enumerate(traffic.indexes, 1):  # a name can be too long for a file
         spec.setdefault("indexes", []).append({"name": index, **sides(index, f"index-{number}")})
     return spec
 
 
-def _side(recording: Recording, side: Side, trace: Path) -> Json:
-    throughput, demand = recording.snapshot.table.sides[side], recording.demand(side)
+def _side(traffic: PastTraffic, side: Side, trace: Path) -> Json:
+    throughput, demand = traffic.snapshot.table.sides[side], traffic.demand(side)
     spec: Json = {"warm": throughput.warm}
-    if recording.snapshot.table.on_demand:
+    if traffic.snapshot.table.on_demand:
         spec["maximum"] = throughput.maximum
     else:
         spec["capacity"] = round(throughput.capacity_for(demand[0]))
@@ -162,32 +162,32 @@ def _side(recording: Recording, side: Side, trace: Path) -> Json:
             spec["auto_scaling"] = scaling
     spec = {key: value for key, value in spec.items() if value}
     if side.index and side.direction == Direction.WRITE:
-        spec["share"] = recording.share(side.index)
+        spec["share"] = traffic.share(side.index)
     elif any(demand):
-        size = recording.units_per_request(side)
+        size = traffic.units_per_request(side)
         requests = (f"{units * MINUTE / size:.1f}" for units in demand)
         with trace.open("w", newline="") as file:
             csv.writer(file).writerows([("minute", "requests"), *enumerate(requests)])
         spec |= {"trace": trace.name, "units_per_request": size}
-        if side == TABLE_WRITES and recording.batch_size > 1:
-            spec["batch_size"] = recording.batch_size
+        if side == TABLE_WRITES and traffic.batch_size > 1:
+            spec["batch_size"] = traffic.batch_size
     return spec
 
 
-def summary(recording: Recording) -> str:
-    snapshot = recording.snapshot
-    events = sum(sum(recording.throttles(side).values()) for side in snapshot.table.sides)
+def summary(traffic: PastTraffic) -> str:
+    snapshot = traffic.snapshot
+    events = sum(sum(traffic.throttles(side).values()) for side in snapshot.table.sides)
     return (
-        f"Simulated: the load {text.from_to(recording.start, recording.usage.settled_until)}, "
+        f"Simulated: the load {text.from_to(traffic.start, traffic.usage.settled_until)}, "
         f'with the profile "{snapshot.profile.name}". '
         f"In that time CloudWatch recorded {text.count(events, 'throttle event')}."
     )
 
 
-def caveats(recording: Recording) -> Iterator[str]:
+def caveats(traffic: PastTraffic) -> Iterator[str]:
     yield "History cannot show bursts within a minute, so the throttling that they cause is missing from both runs."
     yield "It cannot tell retries from requests, or show those never sent, so demand under throttling is an estimate."
-    least_units, likely_units = recording.refused_units()
+    least_units, likely_units = traffic.refused_units()
     if likely_units:
         yield (
             f"The throttled requests came to {text.span(least_units, likely_units)} units. The replay plays the high "
@@ -195,13 +195,13 @@ def caveats(recording: Recording) -> Iterator[str]:
         )
     yield "The settings, warm throughput included, are today's all along. Scheduled scaling is not played."
     yield "Costs are for throughput at us-east-1 Standard list prices, without reserved capacity or other Regions."
-    minutes = (minute for each in recording.usage.minutes.values() for minute in each)
+    minutes = (minute for each in traffic.usage.minutes.values() for minute in each)
     if events := sum(minute.throttles for minute in minutes if minute.reason == ThrottleReason.KEY_RANGE):
         yield (
             f"{events:,.0f} throttles came from a partition's limit. History does not show keys, so the replay "
             "spreads them evenly and may serve them, which a hot key would not allow. Try `throttle-guard diagnose`."
         )
-    if recording.batch_size > 1:
-        yield f"The writes are played in batches of {recording.batch_size}, which is estimated from the calls."
-    if shares := [f"{index} {recording.share(index):.3g}" for index in recording.indexes]:
+    if traffic.batch_size > 1:
+        yield f"The writes are played in batches of {traffic.batch_size}, which is estimated from the calls."
+    if shares := [f"{index} {traffic.share(index):.3g}" for index in traffic.indexes]:
         yield f"Each index takes its average share of the table's write units all along: {', '.join(shares)}."

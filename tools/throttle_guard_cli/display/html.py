@@ -7,8 +7,8 @@ from pathlib import Path
 import typer
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from throttle_guard_cli.display.page import Page, abridged
 from throttle_guard_cli.failures import CommandError, Exit
-from throttle_guard_cli.report.page import Page, abridged
 
 MAX_CHARTS = 12
 MAX_EVENTS = 200
@@ -28,7 +28,7 @@ def check_writable(path: Path) -> None:
 
 
 def write_page(page: Page, path: Path) -> None:
-    from throttle_guard_cli.report import chart  # matplotlib takes most of a second to import
+    from throttle_guard_cli.display import chart  # matplotlib takes most of a second to import
 
     templates = Environment(
         loader=PackageLoader(__package__, ""),

@@ -2,9 +2,9 @@
 
 from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.state import Notice, Severity
+from throttle_guard_cli.display.page import Event, Kind
 from throttle_guard_cli.layout import printable
-from throttle_guard_cli.report.page import Event, Kind
-from throttle_guard_cli.review.model import BY_PEOPLE, RAISES, RESTORES
+from throttle_guard_cli.report.model import BY_PEOPLE, RAISES, RESTORES
 
 KINDS: dict[str, Kind] = {
     **dict.fromkeys((EventName.THROTTLED, EventName.REDIAGNOSED), Kind.DIAGNOSIS),

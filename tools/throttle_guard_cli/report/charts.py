@@ -11,10 +11,10 @@ from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.state import Notice
 from throttle_guard.core.model.table import TABLE_WRITES, Direction, Mode, SettingKind, Side, Table
 from throttle_guard.core.model.usage import Minute
-from throttle_guard_cli.report.page import Chart, Panel, Point
-from throttle_guard_cli.review import timeline
-from throttle_guard_cli.review.model import RAISES, RESTORES, Review, TableReview
-from throttle_guard_cli.review.span import Span
+from throttle_guard_cli.display.page import Chart, Panel, Point
+from throttle_guard_cli.report import timeline
+from throttle_guard_cli.report.model import RAISES, RESTORES, PlaceReport, TableReport
+from throttle_guard_cli.report.span import Span
 
 # CloudWatch keeps each period for this long.
 # https://docs.aws.amazon.com/AmazonCloudWatch/latest/monitoring/cloudwatch_concepts.html#metrics-retention
@@ -25,31 +25,31 @@ MARGIN_SECONDS = 20 * MINUTE  # on each side of a close-up
 LEAST_ZOOM = 3  # a close-up has to be this many times shorter than the whole chart
 
 
-def charts(aws: Clients, review: Review) -> list[Chart]:
+def charts(aws: Clients, part: PlaceReport) -> list[Chart]:
     """None for the account's report."""
-    if review.table is None:
+    if part.table is None:
         return []
-    [table] = review.tables
+    [table] = part.tables
     sides = _sides(table)
-    whole = _charts(aws, table, sides or [Side(None, direction) for direction in Direction], review.span, review.now)
+    whole = _charts(aws, table, sides or [Side(None, direction) for direction in Direction], part.span, part.now)
     seconds = max((len(chart.panels[0].points) * chart.period_seconds for chart in whole), default=0)
     close_ups = [
         replace(chart, title=f"Close-up of the {chart.title}")
-        for span, throttled in _close_ups(table, review.span)
+        for span, throttled in _close_ups(table, part.span)
         if LEAST_ZOOM * span.seconds <= seconds
-        for chart in _charts(aws, table, throttled, span, review.now)
+        for chart in _charts(aws, table, throttled, span, part.now)
     ]
     return [replace(chart, title=f"The {chart.title}") for chart in whole] + close_ups
 
 
-def _sides(table: TableReview) -> list[Side]:
+def _sides(table: TableReport) -> list[Side]:
     """Those that were throttled or changed. They come from the ledger, since the table or an index may be gone."""
     sides = [incident.figures.side for incident in table.incidents if incident.figures]
     raises = [change for notice in table.notices if notice.event in RAISES for change in notice.changes]
     return list(dict.fromkeys(sides + [change.setting.side for change in raises if change.setting.direction]))
 
 
-def _close_ups(table: TableReview, whole: Span) -> list[tuple[Span, list[Side]]]:
+def _close_ups(table: TableReport, whole: Span) -> list[tuple[Span, list[Side]]]:
     """Of the longest incidents, in order of time. Those that are close together share one."""
     found: list[tuple[Span, list[Side]]] = []
     for incident in table.incidents:
@@ -63,7 +63,7 @@ def _close_ups(table: TableReview, whole: Span) -> list[tuple[Span, list[Side]]]
     return sorted(sorted(found, key=lambda each: -each[0].seconds)[:MOST_CLOSE_UPS], key=lambda each: each[0])
 
 
-def _charts(aws: Clients, table: TableReview, sides: Sequence[Side], span: Span, now: float) -> list[Chart]:
+def _charts(aws: Clients, table: TableReport, sides: Sequence[Side], span: Span, now: float) -> list[Chart]:
     period = next(period for kept_seconds, period in PERIODS if now - span.start + HOUR < kept_seconds)
     steps = range(int(span.start // period * period), math.ceil(span.end / period) * period, period)  # whole periods
     load = metrics.past_load(aws, table.name, list(dict.fromkeys([TABLE_WRITES, *sides])), steps)

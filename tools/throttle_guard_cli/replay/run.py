@@ -1,4 +1,4 @@
-"""`replay`: plays a table's own history with and without the guard."""
+"""Plays a table's own history with and without the guard."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -7,14 +7,14 @@ from tempfile import TemporaryDirectory
 import typer
 
 from throttle_guard.core.config import REVERSIBLE
-from throttle_guard_cli import recording
+from throttle_guard_cli.display import terminal
+from throttle_guard_cli.display.html import write_page
+from throttle_guard_cli.display.simulated import simulated_page, simulated_section
 from throttle_guard_cli.failures import CommandError, Exit
 from throttle_guard_cli.inspection import Inspection
 from throttle_guard_cli.output import Answer, Json, iso
 from throttle_guard_cli.playing import play
-from throttle_guard_cli.report import terminal
-from throttle_guard_cli.report.html import write_page
-from throttle_guard_cli.report.simulated import simulated_page, simulated_section
+from throttle_guard_cli.replay import past_traffic
 from throttle_guard_sim.scenario import load_scenario
 
 
@@ -29,21 +29,21 @@ def replay(
     inspection: Inspection, days: int, aws: Json, folder: Path | None, report: Path | None, as_json: bool
 ) -> None:
     snapshot = inspection.snapshot
-    recorded = recording.record(inspection, days)
+    traffic = past_traffic.read(inspection, days)
     # What is played is read back from the files, so a saved scenario gives the same result.
     with TemporaryDirectory() as temporary:
-        path = _save(recorded, aws, folder or Path(temporary))
+        path = _save(traffic, aws, folder or Path(temporary))
         scenario = load_scenario(path)
     if folder:
         typer.echo(f"Wrote {path}", err=True)
-    runs, caveats = play(scenario), list(recording.caveats(recorded))
-    section = simulated_section(snapshot.table.name, runs, recording.summary(recorded))
+    runs, caveats = play(scenario), list(past_traffic.caveats(traffic))
+    section = simulated_section(snapshot.table.name, runs, past_traffic.summary(traffic))
     section = replace(section, notes=[*section.notes, *caveats])
     document = {
         "table": snapshot.table.name,
         "profile": snapshot.profile.name,
-        "since": iso(recorded.start),
-        "until": iso(recorded.usage.settled_until),
+        "since": iso(traffic.start),
+        "until": iso(traffic.usage.settled_until),
         "scenario": str(path) if folder else None,
         "simulated": {controller: run.result() for controller, run in runs.items()},
         "caveats": caveats,
@@ -53,11 +53,11 @@ def replay(
         write_page(simulated_page("throttle-guard replay", section), report)
 
 
-def _save(recorded: recording.Recording, aws: Json, folder: Path) -> Path:
+def _save(traffic: past_traffic.PastTraffic, aws: Json, folder: Path) -> Path:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()):
             raise CommandError(f"{folder}: it is not empty; give --save a new folder", Exit.BAD_INPUT)
-        return recording.save(recorded, folder, aws)
+        return past_traffic.save(traffic, folder, aws)
     except OSError as error:
         raise CommandError(f"{folder}: cannot save there: {error.strerror}", Exit.BAD_INPUT) from error

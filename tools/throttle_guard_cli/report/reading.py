@@ -13,13 +13,13 @@ from throttle_guard.core.model.state import Incident, Notice, Record, TableState
 from throttle_guard_cli.connection import Connection
 from throttle_guard_cli.failures import no_such_table
 from throttle_guard_cli.presence import absence
-from throttle_guard_cli.review import fixes
-from throttle_guard_cli.review.model import RAISES, PastIncident, Review, TableReview, total
-from throttle_guard_cli.review.span import Span, dated
+from throttle_guard_cli.report import fixes
+from throttle_guard_cli.report.model import RAISES, PastIncident, PlaceReport, TableReport, total
+from throttle_guard_cli.report.span import Span, dated
 from throttle_guard_cli.threads import for_each
 
 
-def read(connection: Connection, table: str | None, span: Span) -> Review:
+def read(connection: Connection, table: str | None, span: Span) -> PlaceReport:
     context, now = connection.deployed_context(), connection.clock.now()
     account = context.ledger.account()
     figures_since = _figures_since(account, span)
@@ -39,18 +39,18 @@ def read(connection: Connection, table: str | None, span: Span) -> Review:
     # An earlier release kept no list of the tables that have a history.
     unlisted = [table] if table else [] if is_complete else tables.names(context.aws)
 
-    def review(name: str) -> TableReview:
+    def report_on(name: str) -> TableReport:
         in_order = [record for _, record in sorted(records.get(name, {}).items())]
         tags = _tags(context, name, states.get(name))
-        return _review_table(context, states.get(name) or TableState(table=name), in_order, span, tags)
+        return _table_report(context, states.get(name) or TableState(table=name), in_order, span, tags)
 
-    reviews = for_each(review, sorted({*records, *unlisted}), "Reading histories")
-    reviews = [each for each in reviews if table or each.is_eventful]
-    reviews.sort(key=lambda each: each.rank)
-    found, unpriced = fixes.find(context, reviews, Span(figures_since or span.start, span.end))
+    by_table = for_each(report_on, sorted({*records, *unlisted}), "Reading histories")
+    by_table = [each for each in by_table if table or each.is_eventful]
+    by_table.sort(key=lambda each: each.rank)
+    found, unpriced = fixes.find(context, by_table, Span(figures_since or span.start, span.end))
     gaps = [*_gaps(figures_since, span, table), *unpriced, *filter(None, [absence(connection, account)])]
     account_notices = [notice for notice in context.ledger.account_history(span.start) if span.has(notice.at)]
-    return Review(connection.place, now, span, table, figures_since, reviews, account_notices, found, gaps)
+    return PlaceReport(connection.place, now, span, table, figures_since, by_table, account_notices, found, gaps)
 
 
 def _tags(context: Context, table: str, state: TableState | None) -> dict[str, str | None]:
@@ -79,9 +79,9 @@ def _gaps(figures_since: float | None, span: Span, table: str | None) -> Iterato
         yield "A table that was deleted in that time is missing here. `throttle-guard report TABLE` still finds it."
 
 
-def _review_table(
+def _table_report(
     context: Context, state: TableState, records: Sequence[Record], span: Span, tags: dict[str, str | None]
-) -> TableReview:
+) -> TableReport:
     closed = {incident.id: incident for record in records for incident in record.incidents}
     known = {incident.id: incident for incident in state.incidents} | closed
     within = [each for each in known.values() if span.overlaps(each.opened_at, each.throttled_until)]
@@ -104,7 +104,7 @@ def _review_table(
     for record in records:
         for hour, figures in record.hours.items():
             hours[hour].append(figures)
-    return TableReview(
+    return TableReport(
         state,
         sorted(incidents, key=lambda incident: incident.began_at),
         [(side, surge) for side, surge in surges.values() if span.overlaps(surge.start, surge.end)],

@@ -1,5 +1,0 @@
-"""`throttle-guard report`: what happened in a span of time, to all tables or to one.
-
-`run` has `reading` fill a `model.Review` from each place's ledger, with the permanent changes that `fixes` works out.
-`document` gives them as JSON, and `sections` in words, to which `charts` adds CloudWatch's metrics.
-"""
