@@ -62,9 +62,13 @@ class Context:
     # What this execution environment remembers about client reports. controller/intake.py fills and empties both.
     reported_tables: dict[str, Snapshot] = field(default_factory=dict)  # their settings, by name
     stored_load_changes: dict[str, None] = field(default_factory=dict)  # their IDs, oldest first
+    reminder_depth: int = 0  # how many reminders in a row have led to this invocation
     unreachable: dict[str, NoAnswer] = field(default_factory=dict)  # by Region; controller/peers.py keeps it
     # Called with a table's state once a visit has saved it, so that the simulator can follow what the guard knows.
     on_visit: Callable[[TableState], None] = field(default=lambda state: None)
+
+    def __post_init__(self) -> None:
+        self.config = self.config.in_place(self.account_id, self.region)
 
     @classmethod
     def connect(
@@ -111,10 +115,10 @@ class Context:
 
     def remind(self, table: str | None, at: float) -> None:
         """Have `table` looked at again, or with None every table that anticipates. The timer is the fallback."""
-        if self.queue_url is None:
+        if self.queue_url is None or self.reminder_depth >= reminders.LONGEST_CHAIN:
             return
         try:
-            reminders.send(self.aws, self.queue_url, table, at - self.clock.now())
+            reminders.send(self.aws, self.queue_url, table, at - self.clock.now(), self.reminder_depth + 1)
         except AwsError as error:
             log.warning("A reminder was not sent", extra={"error": error.explanation})
             self.count("Failures")

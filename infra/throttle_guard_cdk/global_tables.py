@@ -17,7 +17,7 @@ class GlobalTableWarning:
     """An aspect, so that it also sees a replica that is added after `protect()`. An imported table shows nothing."""
 
     def __init__(self, table: dynamodb.ITable, config: Config) -> None:
-        self._table, self._home = table, config.global_tables.home_region
+        self._table, self._homes = table, config.global_tables.home_regions
 
     def visit(self, node: IConstruct) -> None:
         if node.node.path == self._table.node.path and (why := self._why_nothing_changes()):
@@ -38,12 +38,13 @@ class GlobalTableWarning:
             return "it is a strongly consistent global table"
         regions = [replica["region"] for replica in replicas]
         is_known = not Token.is_unresolved(stack.region)
-        if self._home and is_known and self._home not in regions and resource.billing_mode == "PAY_PER_REQUEST":
-            return f"only the home Region raises its maximums, and it has no replica in {self._home}"
+        is_away = self._homes and all(home not in regions for home in self._homes)
+        if is_away and is_known and resource.billing_mode == "PAY_PER_REQUEST":
+            return f"only the home Region raises its maximums, and it has no replica in {' or '.join(self._homes)}"
         return self._without_a_home()
 
     def _without_a_home(self) -> str | None:
-        return None if self._home else "it is a global table, and [global_tables] names no home_region"
+        return None if self._homes else "it is a global table, and [global_tables] names no home_region"
 
 
 def _is_replica(child: IConstruct) -> bool:

@@ -71,6 +71,10 @@ class PeoplePolicies:
                 [self._arn("application-autoscaling", "scalable-target/*")],
                 {"StringEquals": {"application-autoscaling:service-namespace": "dynamodb"}},
             ),
+            _allow(
+                ["servicequotas:RequestServiceQuotaIncrease"],
+                [self._arn("servicequotas", f"dynamodb/{code}") for code in names.QUOTA_CODES.values()],
+            ),
             # Auto scaling checks that its caller could make these calls, as it does for the guard's own role.
             _allow(
                 ["cloudwatch:DeleteAlarms", "cloudwatch:PutMetricAlarm"],

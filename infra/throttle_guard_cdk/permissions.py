@@ -30,7 +30,7 @@ class Permissions:
         self._stack = Stack.of(role)
         self._allow_watching()
         self._allow_ledger()
-        if config.global_tables.home_region:
+        if config.global_tables.home_regions:
             self._allow_reading_peers()
         # An entry that opts out gets no Deny: a table that has just opted out may still need restoring.
         self.allow_profile(config.all_profiles[config.default_profile], "*")

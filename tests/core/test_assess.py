@@ -15,7 +15,7 @@ from throttle_guard.core.model.change import Cause, Motive, SwitchIntent
 from throttle_guard.core.model.events import BudgetEnded, IncidentOpened, PersonChanged
 from throttle_guard.core.model.history import LastPage, Outage
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.model.table import SettingKind, Table
+from throttle_guard.core.model.table import SettingKind
 from throttle_guard.core.model.usage import ThrottleReason
 from throttle_guard.core.plan.planner import plan
 
@@ -119,28 +119,6 @@ def test_the_intent_to_switch_lasts_until_the_switch_has_happened_or_is_stale(ta
     assert state.switch_intent == (intent if is_kept else None)
 
 
-@pytest.mark.parametrize(
-    ("before", "since"),
-    [
-        pytest.param(raised(), NOW, id="a raise"),
-        pytest.param(build.state(capped(DEMAND), incidents=[build.incident()]), NOW, id="an incident"),
-        pytest.param(raised(metrics_unreadable_since=NOW - HOUR), NOW - HOUR, id="from the first failure"),
-        pytest.param(build.state(capped(DEMAND), metrics_unreadable_since=NOW - HOUR), None, id="nothing to follow"),
-    ],
-)
-def test_unreadable_metrics_are_timed_while_there_is_something_to_follow(before, since):
-    state, _ = assess(build.snapshot(capped(DEMAND), usage=None), before)
-
-    assert state.metrics_unreadable_since == since
-
-
-@pytest.mark.parametrize("snapshot", [build.snapshot(capped(DEMAND)), build.snapshot(Table("orders"), usage=None)])
-def test_metrics_stop_counting_as_unreadable_once_they_are_read_or_the_table_is_gone(snapshot):
-    state, _ = assess(snapshot, raised(metrics_unreadable_since=NOW - HOUR))
-
-    assert state.metrics_unreadable_since is None
-
-
 def test_a_persons_change_and_the_new_limit_are_followed_without_metrics():
     state = raised()
 
@@ -156,7 +134,7 @@ def test_ignored_reports_are_believed_again_once_the_metrics_show_a_load_at_the_
     table = fixed(MAXIMUM)
     snapshot = build.snapshot(table, {WRITES: [tuning.SATURATED_SHARE * MAXIMUM + more_units]})
 
-    state, _ = assess(snapshot, build.state(table, reports_ignored_until=NOW + tuning.UNFOUNDED_REPORT_SECONDS))
+    state, _ = assess(snapshot, build.state(table, reports_ignored_until=NOW + HOUR))
 
     assert (state.reports_ignored_until > NOW) == is_ignored
 

@@ -51,7 +51,7 @@ class GlobalCallChecker:
             yield from self._about_write_bounds(change)
 
     def _home_of(self, region):
-        return self._trial.meddler.configs[region].global_tables.home_region
+        return next(iter(self._trial.meddler.configs[region].global_tables.home_regions), None)
 
     def _owners(self, change):
         return self._trial.owner.declared_in[change.region][change.table].get((change.index, change.setting)) or 0

@@ -241,7 +241,7 @@ def _watching_region(trial, table):
         return None if _profile(trial, table, table.region).is_off else table.region
     for peer in trial.simulation.cloud.global_tables.sharing_settings_with(table):
         config = trial.simulation.scenario.config_in(region := peer.table.region)
-        is_home = config and config.global_tables.home_region == region
+        is_home = config and region in config.global_tables.home_regions
         may_raise = is_home and "raise-maximum" in _profile(trial, peer.table, region).remedies
         if may_raise and table.spec.global_table in (None, "same-account"):
             return region

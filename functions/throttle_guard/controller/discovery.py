@@ -41,7 +41,7 @@ def tables_to_add(context: Context, account: AccountState, agenda: Mapping[str, 
 def search_for_global_tables(context: Context, account: AccountState, agenda: Mapping[str, AgendaEntry]) -> list[str]:
     """Those that may be raised, and are not watched yet. Only DescribeTable tells, so a round takes 100 tables."""
     now = context.clock.now()
-    if not context.config.global_tables.home_region or now < account.global_search_at + DISCOVERY_SECONDS:
+    if not context.config.global_tables.home_regions or now < account.global_search_at + DISCOVERY_SECONDS:
         return []
     found = []
     try:

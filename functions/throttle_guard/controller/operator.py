@@ -1,6 +1,6 @@
 """What a person can tell the guard without a deploy. Each instruction is a change to the ledger."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import product
@@ -19,14 +19,14 @@ from throttle_guard.core.model.change import Motive, retry_key
 from throttle_guard.core.model.events import UNKNOWN_AUTHOR, Author, EventName, Instruction, InstructionKind
 from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.state import HourlyExtension, Notice, Override, Severity, TableState
-from throttle_guard.core.observe import outages, ownership
+from throttle_guard.core.observe import ownership
 from throttle_guard.core.plan import planner
 from throttle_guard.core.views import TableViews, restorable
 from throttle_guard.notify.recorder import Recorder, record_for_the_account
 from throttle_guard.notify.wording.blockers import reason
 
 LEASE_WAIT_SECONDS = 120  # longer than any invocation can keep a lease
-RESTORE_POLL_SECONDS = 10
+POLL_SECONDS = 10
 # The events with which an override can end.
 ENDINGS = (EventName.RESTORED, EventName.OVERRIDDEN, EventName.LOWERED, EventName.GONE, EventName.LEFT)
 
@@ -45,7 +45,7 @@ class Restoration(NamedTuple):
 
 
 @contextmanager
-def _editing(context: Context, table: str, instruction: Instruction | None) -> Iterator[TableState]:
+def editing(context: Context, table: str, instruction: Instruction | None) -> Iterator[TableState]:
     """Change a table's state under its lease, record the instruction, and have the timer's next round look at it."""
     give_up_at = context.clock.now() + LEASE_WAIT_SECONDS
     while (lease := context.ledger.acquire(table)) is None:
@@ -92,7 +92,7 @@ def pause(context: Context, table: str | None, seconds: float = 0, author: Autho
         if was_paused and until:  # the tables have to learn when to come back
             _wake_tables(context, is_answer=False)
         return until
-    with _editing(context, table, Instruction(InstructionKind.PAUSE, until or 0, author=author)) as state:
+    with editing(context, table, Instruction(InstructionKind.PAUSE, until or 0, author=author)) as state:
         state.paused, state.paused_until = True, until
     return until
 
@@ -104,11 +104,9 @@ def resume(context: Context, table: str | None, author: Author = UNKNOWN_AUTHOR)
         record_for_the_account(context, [Instruction(InstructionKind.RESUME_ALL, author=author)])
         _wake_tables(context, is_answer=True)
         return
-    with _editing(context, table, Instruction(InstructionKind.RESUME, author=author)) as state:
-        state.paused, state.paused_until, state.restoring, state.retry_at = False, None, False, {}
-        outages.note_answer(state, context.clock.now())
-        for traffic in state.histories:
-            traffic.lowered_by_person_at = None
+    with editing(context, table, Instruction(InstructionKind.RESUME, author=author)) as state:
+        state.resume(context.clock.now())
+        state.retry_at = {}
 
 
 def _set_all_paused(context: Context, until: float | None, *, is_paused: bool) -> bool:
@@ -125,16 +123,16 @@ def _wake_tables(context: Context, *, is_answer: bool) -> None:
     """Visits grow rare during a pause, so make each table that it may be holding back due at once."""
     for entry in context.ledger.agenda():
         if entry.incidents or entry.outstanding or context.config.peaks_of(entry.table):
-            with _editing(context, entry.table, None) as state:
+            with editing(context, entry.table, None) as state:
                 if is_answer:
-                    outages.note_answer(state, context.clock.now())
+                    state.note_answer(context.clock.now())
 
 
 def mute(context: Context, table: str, seconds: float, author: Author = UNKNOWN_AUTHOR) -> float:
     """Keep back the table's messages, except pages about money and changes left behind. Returns until when."""
     until = context.clock.now() + seconds
     kind = InstructionKind.MUTE if seconds else InstructionKind.UNMUTE
-    with _editing(context, table, Instruction(kind, until, author=author)) as state:
+    with editing(context, table, Instruction(kind, until, author=author)) as state:
         state.muted_until = until
     return until
 
@@ -152,28 +150,31 @@ def extend(
 
     `usd_per_hour` takes the place of the hourly budget for `seconds`, and what that comes to is added to `usd`.
     """
-    granted_at = int(context.clock.now())
-    usd, until = usd + usd_per_hour * seconds / HOUR, granted_at + seconds
+    usd, until = usd + usd_per_hour * seconds / HOUR, int(context.clock.now()) + seconds
     instruction = Instruction(InstructionKind.EXTEND, until, usd, usd_per_hour, author=author)
-    with _editing(context, table, instruction) as state:
-        if usd_per_hour:
-            state.hourly_extension = HourlyExtension(usd_per_hour=usd_per_hour, until=until)
-        state.extensions_usd[granted_at] = state.extensions_usd.get(granted_at, 0) + usd
-        state.budget_ended_at, state.is_holding = None, False
-        state.told_until.pop(events.BUDGET_ENDING.key, None)
-        outages.note_answer(state, granted_at)
+    with editing(context, table, instruction) as state:
+        note_extension(context, state, instruction)
+    return sum(state.extensions_usd.values())
 
+
+def note_extension(context: Context, state: TableState, extension: Instruction) -> None:
     def warn_again(account: AccountState) -> None:
         account.told_until.pop(events.BUDGET_ENDING.key, None)
         account.budget_paged = None
 
-    context.ledger.update_account(warn_again)
-    return sum(state.extensions_usd.values())
+    context.ledger.update_account(warn_again)  # first, so that a failure leaves nothing half granted
+    granted_at = int(context.clock.now())
+    if extension.usd_per_hour:
+        state.hourly_extension = HourlyExtension(usd_per_hour=extension.usd_per_hour, until=extension.until)
+    state.extensions_usd[granted_at] = state.extensions_usd.get(granted_at, 0) + extension.usd
+    state.budget_ended_at, state.is_holding = None, False
+    state.told_until.pop(events.BUDGET_ENDING.key, None)
+    state.note_answer(granted_at)
 
 
 def keep(context: Context, table: str, author: Author = UNKNOWN_AUTHOR) -> list[Override]:
     """Make the guard's values the owner's. Returns the overrides as they were."""
-    with _editing(context, table, Instruction(InstructionKind.KEEP, author=author)) as state:
+    with editing(context, table, Instruction(InstructionKind.KEEP, author=author)) as state:
         snapshot = observe.read_settings(context, state, context.ledger.account())
         Recorder(context).record(snapshot, state, follow_table(snapshot, state))
         kept = [
@@ -201,9 +202,9 @@ def restore(
     """
     started_at = context.clock.now()
     for table in tables:
-        with _editing(context, table, Instruction(InstructionKind.RESTORE, author=author)) as state:
+        with editing(context, table, Instruction(InstructionKind.RESTORE, author=author)) as state:
             state.restoring = True
-            _forget_failed_restores(state)
+            forget_failures(state, {retry_key(each.setting, is_giving_back=True) for each in state.overrides})
             # This counts as a person lowering the raise, which keeps the guard from making it again.
             for traffic in state.histories:
                 traffic.lowered_by_person_at = context.clock.now()
@@ -222,14 +223,13 @@ def restore(
                 endings = [notice for notice in history(context, table, started_at) if notice.event in ENDINGS]
                 yield Restoration(table, endings, left, obstacles)
         if underway:
-            context.clock.sleep(RESTORE_POLL_SECONDS)
+            context.clock.sleep(POLL_SECONDS)
 
 
-def _forget_failed_restores(state: TableState) -> None:
+def forget_failures(state: TableState, retry_keys: Iterable[str]) -> None:
     """The caller may have rights that the guard lacks. So try again at once, and tell of a failure afresh."""
     state.told_until.pop(events.TABLE_UNREADABLE.key, None)
-    for override in state.overrides:
-        key = retry_key(override.setting, is_giving_back=True)
+    for key in retry_keys:
         state.retry_at.pop(key, None)
         for fault, severity in product(Fault, Severity):
             state.told_until.pop(events.change_failed(key, fault, severity).key, None)

@@ -19,11 +19,12 @@ from throttle_guard.core.conditions.concerns import concerns
 from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.floors import forecast
 from throttle_guard.core.model.account import AgendaEntry
+from throttle_guard.core.model.change import Change
 from throttle_guard.core.model.events import TableUnreadable
 from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.table import Side
-from throttle_guard.core.plan import attempts, batching, planner, requeue
+from throttle_guard.core.plan import approval, attempts, batching, planner, requeue
 from throttle_guard.core.views import TableViews
 from throttle_guard.ledger.store import Lease, LeaseLostError
 from throttle_guard.notify.recorder import Recorder
@@ -45,6 +46,7 @@ class Trigger:
     is_over_shared_budget: bool = False  # the table must give back its raises, to keep within the shared budget
     # If many tables are being changed, this visit leaves its changes to the timer, which takes the worst table first.
     defers_to_the_timer: bool = False
+    approved: tuple[Change, ...] = ()  # by the person who makes this visit, who may use remedies that the profile lacks
 
 
 class Outcome(Enum):
@@ -52,6 +54,10 @@ class Outcome(Enum):
     WAITING = auto()  # it has a change to make, and did not get a turn
     BUSY = auto()  # another invocation has the table's lease
     FAILED = auto()  # an error ended the visit early
+
+    @property
+    def may_have_more_to_do(self) -> bool:
+        return self in (Outcome.WAITING, Outcome.BUSY)
 
 
 def reconcile(context: Context, trigger: Trigger) -> Outcome:
@@ -93,6 +99,8 @@ def _visit(context: Context, lease: Lease, trigger: Trigger) -> Outcome:
     lease.state, events = assess(snapshot, lease.state)
     visit = Visit(context, lease, Recorder(context), snapshot)
     visit.record(events)
+    if trigger.approved:
+        visit.snapshot = approval.with_every_remedy(visit.snapshot)
     visit.snapshot = observe.with_what_remedies_need(context, visit.snapshot, visit.state)
 
     # Plan and act
@@ -112,13 +120,15 @@ def _visit(context: Context, lease: Lease, trigger: Trigger) -> Outcome:
     visit.requeue(plan, is_waiting=outcome == Outcome.WAITING)
     if at := forecast.next_look_at(visit.snapshot, visit.state, TableViews(visit.snapshot.table, visit.state)):
         context.remind(trigger.table, at)
+        lease.entry = lease.entry or AgendaEntry(table=trigger.table, due_at=at)  # in case no reminder comes
+        lease.entry.due_at = min(lease.entry.due_at, at)
     return outcome
 
 
 def _act(visit: Visit, trigger: Trigger) -> tuple[Plan, Outcome]:
     """Make one call at a time, and plan afresh after each. Returns what is left to do, and whether it awaits a turn."""
     refused: list[batching.Call] = []
-    plan = planner.plan(visit.snapshot, visit.state)
+    plan = _plan(visit, trigger)
     for _ in range(batching.MOST_CALLS):
         snapshot = visit.snapshot
         call = batching.next_call(snapshot.table, visit.state, plan.changes, snapshot.now, refused)
@@ -132,8 +142,13 @@ def _act(visit: Visit, trigger: Trigger) -> tuple[Plan, Outcome]:
             visit.snapshot = replace(snapshot, provisioned_total=total)
         elif execute(visit, plan, call) == Result.FAILED:
             refused.append(call)
-        plan = planner.plan(visit.snapshot, visit.state)
+        plan = _plan(visit, trigger)
     return plan, Outcome.DONE
+
+
+def _plan(visit: Visit, trigger: Trigger) -> Plan:
+    plan = planner.plan(visit.snapshot, visit.state)
+    return replace(plan, changes=approval.no_more_than(trigger.approved, plan.changes)) if trigger.approved else plan
 
 
 def _note_failed_visit(context: Context, lease: Lease, trigger: Trigger, error: AwsError) -> None:

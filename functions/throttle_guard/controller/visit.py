@@ -1,10 +1,13 @@
 """One invocation's work on one table, from taking its lease to releasing it."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from throttle_guard.aws import scaling
+from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Context
-from throttle_guard.core.model.events import Event
+from throttle_guard.core.model.events import DeletedWhileRaised, Event
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
@@ -30,7 +33,15 @@ class Visit:
 
     def record(self, events: Iterable[Event]) -> None:
         """Put `events` into the table's outbox. Nothing is sent until the recorder is flushed."""
-        self.recorder.record(self.snapshot, self.state, events)
+        self.recorder.record(self.snapshot, self.state, map(self._verified, events))
+
+    def _verified(self, event: Event) -> Event:
+        """A stack that deletes a table usually deletes its scaling targets too."""
+        if isinstance(event, DeletedWhileRaised) and event.has_target:
+            with suppress(AwsError):
+                units = scaling.bound(self.context.aws, self.state.table, event.setting)
+                return replace(event, has_target=units not in (None, event.owners_value))
+        return event
 
     def requeue(self, plan: Plan, *, is_waiting: bool = False) -> None:
         """Set the table's line on the agenda, which is saved with its state."""

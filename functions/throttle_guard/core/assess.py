@@ -2,6 +2,7 @@
 
 from throttle_guard.core import tuning
 from throttle_guard.core.cost import budgets, metering
+from throttle_guard.core.durations import HOUR
 from throttle_guard.core.floors import readiness
 from throttle_guard.core.model.events import Event, PauseEnded
 from throttle_guard.core.model.snapshot import Snapshot
@@ -34,7 +35,7 @@ def assess(snapshot: Snapshot, state: TableState) -> tuple[TableState, list[Even
     state.offered_remedies = global_tables.offered_remedies(snapshot, state)
     if state.paused and state.paused_until and state.paused_until <= snapshot.now:
         state.paused, state.paused_until = False, None
-        outages.note_answer(state, snapshot.now)
+        state.note_answer(snapshot.now)
         events.append(PauseEnded())
     intent = state.switch_intent
     if intent and (snapshot.table.on_demand or snapshot.now > intent.at + tuning.SWITCH_PATIENCE_SECONDS):
@@ -71,7 +72,7 @@ def assess(snapshot: Snapshot, state: TableState) -> tuple[TableState, list[Even
 
 def _believe_reports_again(snapshot: Snapshot, state: TableState, usage: Usage) -> None:
     """Reports are ignored after a needless raise, unless the metrics then show the load that they told of."""
-    since = state.reports_ignored_until - tuning.UNFOUNDED_REPORT_SECONDS - tuning.DISTINCT_SURGE_SECONDS
+    since = state.reports_ignored_until - max(HOUR, state.reports_ignored_seconds) - tuning.DISTINCT_SURGE_SECONDS
     if snapshot.now < state.reports_ignored_until and any(
         usage.peak_demand(side, since) > tuning.SATURATED_SHARE * snapshot.table.limit(side)
         for side in snapshot.table.sides

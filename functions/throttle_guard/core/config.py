@@ -4,8 +4,9 @@ import datetime as dt
 import hashlib
 import json
 import math
+import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -88,6 +89,7 @@ Email = Annotated[str, _matching(r"[^@\s,;]+@[^@\s,;]+\.[^@\s,;]+", "one e-mail 
 ProfileName = Annotated[Word, _matching(r"[a-z0-9_.-]{1,64}", "a profile name: letters, digits and _ . -")]
 Label = Annotated[str, _matching(r"[A-Za-z0-9][A-Za-z0-9 _./-]{0,23}", "a label: up to 24 letters, digits and _ . / -")]
 TagKey = Annotated[str, _matching(r"[\w .:/=+@-]{1,128}", "the key of a tag, such as team")]
+Account = Annotated[str, _matching(r"[0-9]{12}", "an account's ID: 12 digits")]
 REGION_PATTERN = r"[a-z]{2,4}(-[a-z]+)+-[0-9]+"
 Region = Annotated[Word, _matching(REGION_PATTERN, "the code of a Region, such as us-east-1")]
 
@@ -194,8 +196,17 @@ class Functions(Section):
     reserved_concurrency: Annotated[int, Field(ge=4, le=2000, strict=True)] | None = None
 
 
+def _one_or_several(value: object) -> object:
+    return [value] if isinstance(value, str) else () if value is None else value
+
+
 class GlobalTables(Section):
-    home_region: Region | None = None  # the one that changes what replicas share; unset, global tables are not changed
+    # A table's home changes what its replicas share. With none, global tables are not changed.
+    home_regions: Annotated[tuple[Region, ...], BeforeValidator(_one_or_several)] = Field((), alias="home_region")
+
+    def home_among(self, regions: Collection[str]) -> str | None:
+        """The first in which the table has a replica. If it has none in any, simply the first."""
+        return min(self.home_regions, key=lambda home: home not in regions, default=None)
 
 
 class Prices(Section):
@@ -226,6 +237,9 @@ class Peak(Section):
     index_reads: dict[Name, Units] = Field(default_factory=dict)
     factor: Annotated[float, Field(gt=1, le=10_000, strict=True)] | None = None  # times the usual load, on every side
     budget_usd: Usd | None = None  # for all its tables together, each time it comes
+    # Where one configuration is deployed in several places. A peak's JSON is part of its alert's name.
+    account: Account | None = Field(None, exclude_if=operator.not_)
+    region: Region | None = Field(None, exclude_if=operator.not_)
 
     @property
     def is_glob(self) -> bool:
@@ -302,6 +316,11 @@ class Config(Section):
     @property
     def profiles_in_use(self) -> set[Profile]:
         return {self.all_profiles[name] for name in (self.default_profile, *self.tag_profiles, *self.tables.values())}
+
+    def in_place(self, account: str, region: str) -> Self:
+        """Without the peaks that are meant for another account or Region."""
+        peaks = tuple(each for each in self.peaks if each.account in (None, account) and each.region in (None, region))
+        return self.model_copy(update={"peaks": peaks})
 
     def peaks_of(self, table: str) -> list[Peak]:
         return [peak for peak in self.peaks if fnmatchcase(table, peak.table)]

@@ -12,6 +12,7 @@ _IN_TOML_TERMS = {
     "tuple_type": "give a list, as [1, 2] or under [[double brackets]]",
     "dict_type": "give keys and values, as { key = 1 } or under [brackets]",
     "model_type": "give keys and values, as { key = 1 } or under [brackets]",
+    "string_type": "give text in quotes",
     "float_type": "give a number without quotes",
     "int_type": "give a whole number without quotes",
 }

@@ -84,9 +84,6 @@ PREWARM_FROM_SHARE = 0.5
 REPORT_SHARE = 0.05
 # A visit reads the reports of this many seconds. Senders report every ten, so that includes each one's latest.
 REPORT_SECONDS = 20
-# Once the metrics have contradicted a table's reports, they are ignored for this long.
-UNFOUNDED_REPORT_SECONDS = HOUR
-
 
 # Known peaks
 

@@ -47,6 +47,7 @@ class Reminder(BaseModel, extra="forbid", frozen=True):
     """The guard's message to itself. What comes through the bus has EventBridge's envelope, so it is never one."""
 
     table: Name | None = Field(alias=reminders.KEY)  # None stands for all the tables that anticipate
+    depth: int = 1  # its place in a chain of reminders
 
 
 class _Throttles(BaseModel):

@@ -22,7 +22,9 @@ SPARE_SECONDS = 30  # no booked visit starts this close to Lambda's timeout
 def handler(event: Any, lambda_context: LambdaContext, context: Context | None = None) -> None:
     with invocation(lambda_context, context) as context:
         deadline = context.clock.now() + lambda_context.get_remaining_time_in_millis() / 1000 - SPARE_SECONDS
-        reminded, others = _sorted_out(events.unbatched(event))
+        reminders, others = _sorted_out(events.unbatched(event))
+        reminded = {reminder.table for reminder in reminders}
+        context.reminder_depth = max((reminder.depth for reminder in reminders), default=0)
         booked = [(context.clock.now(), table) for table in reminded if table]
         for table, signal in _signals(context, others).items():
             if not (signal.reports or signal.load):
@@ -34,15 +36,15 @@ def handler(event: Any, lambda_context: LambdaContext, context: Context | None =
             scheduler.look_at_the_new_minute(context, deadline)
 
 
-def _sorted_out(batch: list[Any]) -> tuple[set[str | None], list[Any]]:
-    """What the reminders name, and the other events."""
-    reminded, others = set(), []
+def _sorted_out(batch: list[Any]) -> tuple[list[events.Reminder], list[Any]]:
+    """The reminders, and the other events."""
+    reminders, others = [], []
     for each in batch:
         if reminder := events.as_reminder(each):
-            reminded.add(reminder.table)
+            reminders.append(reminder)
         else:
             others.append(each)
-    return reminded, others
+    return reminders, others
 
 
 def _signals(context: Context, batch: list[Any]) -> dict[str, events.Signal]:

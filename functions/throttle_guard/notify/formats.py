@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import groupby
@@ -10,10 +11,12 @@ from typing import Any
 from urllib.parse import urlencode
 
 from throttle_guard.core import names, text
+from throttle_guard.core.model.change import highest_for_each_setting
 from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.mail import DigestEntry, SnsMessage
 from throttle_guard.core.model.state import Notice, Severity
 from throttle_guard.core.model.table import MODE
+from throttle_guard.notify.wording import phrases
 from throttle_guard.notify.wording.footer import Footer
 
 JSON_VERSION = 1
@@ -22,6 +25,8 @@ SHORTEST_NAME = 24  # a subject's names are never cut below this, so its ordinar
 CHAT_TITLE_LENGTH = 250
 BODY_BYTES = 200_000  # SNS takes 256 KiB, also behind a rule on the central bus
 CHAT_LENGTH = 8000
+PAGE_WORDS = 130
+MOST_ROUTINE_LINES = 6  # more routine notices than this are summed up
 # The latest of these says how an incident stands now.
 _DEVELOPMENTS = (EventName.REDIAGNOSED, EventName.RECOVERED, EventName.RESTORED)
 _CHANGES = (EventName.RAISED, EventName.SWITCHED, EventName.TRIMMED, EventName.RESTORED)
@@ -37,6 +42,7 @@ class Message:
     thread: str | None = None  # messages with the same thread are shown together in chat
     label: str | None = None  # the owner's name for the account
     config_hash: str | None = None
+    is_page: bool = False  # its words are those of its pages alone, which sum up its other notices
 
     @property
     def table(self) -> str | None:
@@ -64,6 +70,10 @@ class Message:
     @property
     def notices(self) -> list[Notice]:
         return [notice for entry in self.entries for notice in entry.notices]
+
+    @property
+    def pages(self) -> list[Notice]:
+        return [notice for notice in self.notices if notice.severity == Severity.PAGE]
 
     @property
     def lead(self) -> Notice:
@@ -98,6 +108,8 @@ class Message:
         if self.is_digest:
             paging = {entry.table for entry in self.entries if entry.has_page}
             return f"news of {len({entry.table for entry in self.entries})} tables, {len(paging)} needing a person"
+        if self.is_page:
+            return f"{self.table}: {self.pages[0].headline}"
         news = [notice for notice in self.notices if not notice.is_routine]
         changed = [_change_summary(notice) for notice in news if notice.event in _CHANGES and not self.lead.changes]
         return f"{self.table or 'throttle-guard'}: " + "; ".join([self.lead.headline, *changed[-1:]])
@@ -111,7 +123,15 @@ class Message:
 
     def command(self, command: str) -> str:
         """Add the Region to a `throttle-guard` command. Any other text is returned as it is."""
-        return f"{command} --region {self.region}" if command.startswith("throttle-guard ") else command
+        start, dashes, name = command.partition(" -- ")
+        return f"{start} --region {self.region}{dashes}{name}" if command.startswith("throttle-guard ") else command
+
+    def commands(self, commands: Sequence[str]) -> list[str]:
+        """The lines for a notice's commands. Any after `approve` is the alternative to it."""
+        lines = [f"    {self.command(command)}" for command in commands]
+        if commands[1:] and commands[0].startswith("throttle-guard approve "):
+            lines.insert(1, "Or, permanently and outside any budget:")
+        return lines
 
 
 def _change_summary(notice: Notice) -> str:
@@ -142,8 +162,11 @@ def attributes(own: Mapping[str, str | None], tags: Mapping[str, str]) -> dict[s
 
 
 def _subject(message: Message) -> str:
-    prefix = "[PAGE] " if message.severity == Severity.PAGE else ""
-    return subject(prefix + labelled(message.title, message.label))
+    return subject(_marked_title(message))
+
+
+def _marked_title(message: Message) -> str:
+    return ("[PAGE] " if message.severity == Severity.PAGE else "") + labelled(message.title, message.label)
 
 
 def labelled(title: str, label: str | None) -> str:
@@ -170,23 +193,69 @@ def _fitted(title: str, length: int) -> str:
 
 
 def _paragraphs(message: Message) -> list[str]:
-    paragraphs = [
-        f"Account {message.account}, {message.region}" + (f", table {message.table}" if message.table else "")
-    ]
+    place = f"Account {message.account}, {message.region}" + (f", table {message.table}" if message.table else "")
+    ending = [f"Console: {message.link}"]
+    if message.is_page:
+        return _page(message, [f"{place}\n{ending[0]}"])
+    paragraphs = [place]
     for table, items in groupby(message.entries, key=lambda entry: entry.table):
-        lines = [_notice(message, notice) for entry in items for notice in entry.notices]
+        notices = [notice for entry in items for notice in entry.notices]
+        routine = [notice for notice in notices if notice.is_routine and message.thread]
+        lines = [_summary(message, routine)] if len(routine) > MOST_ROUTINE_LINES else []
+        lines += [_notice(message, notice) for notice in notices if not (lines and notice in routine)]
         paragraphs += ["\n".join([f"{table or 'throttle-guard'}:", *lines])] if message.is_digest else lines
     if message.footer:
         paragraphs.append("\n".join(f"{label}: {message.command(line)}" for label, line in message.footer))
-    return [*paragraphs, f"Console: {message.link}"]
+    return [*paragraphs, *ending]
+
+
+def _page(message: Message, ending: list[str]) -> list[str]:
+    """To fit, a page first drops the alternative to `approve`, and then the details of all but its first notice."""
+    pages = sorted(message.pages, key=lambda page: bool(page.offer))  # the command comes last
+    without_alternative = [
+        page.model_copy(update={"commands": page.commands[:1]}) if page.offer else page for page in pages
+    ]
+    briefest = [
+        page
+        if page is without_alternative[0] or (page.commands and not page.offer)
+        else page.model_copy(update={"detail": ""})
+        for page in without_alternative
+    ]
+    versions = [[*(_paged(message, page) for page in each), *ending] for each in (pages, without_alternative, briefest)]
+    return next((each for each in versions if len(" ".join(each).split()) <= PAGE_WORDS), versions[-1])
+
+
+def _paged(message: Message, page: Notice) -> str:
+    """A page about throttling starts with the loss, which its headline would only repeat."""
+    is_about_a_loss = page.detail and page.event in (EventName.REFUSED, EventName.STUCK)
+    words = text.sentences("" if is_about_a_loss else _sentence(page.headline), page.detail)
+    return "\n".join(filter(None, (words, page.offer, *message.commands(page.commands))))
+
+
+def _sentence(headline: str) -> str:
+    """A name at its start, such as a Region's, keeps its letter case."""
+    return f"{headline[:1].upper() if headline.partition(' ')[0].isalpha() else headline[:1]}{headline[1:]}."
 
 
 def _notice(message: Message, notice: Notice) -> str:
-    headline = f"{text.when(notice.at, message.at)}  {notice.headline[:1].upper()}{notice.headline[1:]}."
+    headline = f"{text.when(notice.at, message.at)}  {_sentence(notice.headline)}"
     if message.is_digest and notice.severity != Severity.PAGE and not notice.by:
         return headline
-    commands = [f"    {message.command(command)}" for command in notice.commands]
-    return "\n".join(filter(None, (headline, notice.detail, *commands)))
+    return "\n".join(filter(None, (headline, notice.detail, notice.offer, *message.commands(notice.commands))))
+
+
+def _summary(message: Message, routine: Sequence[Notice]) -> str:
+    counts = Counter(notice.event for notice in routine)
+    nouns = {EventName.THROTTLED: "incident", EventName.RAISED: "raise", EventName.RESTORED: "restore"}
+    parts = [text.count(counts[event], noun) for event, noun in nouns.items() if counts[event]]
+    raised = [change for notice in routine if notice.event == EventName.RAISED for change in notice.changes]
+    highest = [f"{text.setting(each.setting)} {text.value(each.new)}" for each in highest_for_each_setting(raised)]
+    history = message.command(phrases.command("history", str(message.table)))
+    return text.sentences(
+        f"Since {text.when(routine[0].at, message.at)}, as usual: {', '.join(parts) or text.count(len(routine), 'change')}.",
+        f"At the highest: {', '.join(highest)}." if highest else "",
+        f"`{history}` lists them.",
+    )
 
 
 def _text(message: Message) -> str:
@@ -199,9 +268,11 @@ def _chat(message: Message) -> str:
     body = "\n\n".join(paragraphs).replace("`", "'")
     if len(body) > CHAT_LENGTH - 500:
         body = body[: CHAT_LENGTH - 500] + "\n[cut short: throttle-guard status has the rest]"
-    title = _fitted(labelled(message.title, message.label), CHAT_TITLE_LENGTH)
+    title = _fitted(_marked_title(message), CHAT_TITLE_LENGTH)
     content = {"textType": "client-markdown", "title": title, "description": f"```\n{body}\n```\n{link}"}
-    metadata = {"summary": title, "threadId": message.thread or message.event}
+    metadata = {"summary": title}
+    if message.severity != Severity.PAGE:  # a page must not be folded into a thread
+        metadata["threadId"] = message.thread or message.event
     return json.dumps({"version": "1.0", "source": "custom", "content": content, "metadata": metadata})
 
 
@@ -262,8 +333,8 @@ def notice_json(table: str | None, notice: Notice) -> dict[str, Any]:
         }
         for change in notice.changes
     ]
-    plain = notice.model_dump(mode="json", include={"event", "severity", "headline", "detail", "cause", "incident"})
-    plain |= {"by": notice.by, "reason": notice.reason}
+    plain = notice.model_dump(mode="json", include={"event", "severity", "headline", "cause", "incident"})
+    plain |= {"detail": text.sentences(notice.detail, notice.offer), "by": notice.by, "reason": notice.reason}
     return {"time": _iso(notice.at), "table": table, **plain, "changes": changes, "commands": list(notice.commands)}
 
 

@@ -31,7 +31,8 @@ def trigger(context: Context, table: str | None, alert: Alert) -> list[SnsMessag
     message = formats.Message(
         alert.opened_at, context.account_id, context.region, [DigestEntry(table=table, notices=[])]
     )
-    lines = [alert.detail[:DESCRIPTION_LENGTH], *map(message.command, alert.commands), f"Console: {message.link}"]
+    headline = f"{table or 'throttle-guard'}: {alert.headline}."  # a pager may take its title from here
+    lines = [headline, alert.detail[:DESCRIPTION_LENGTH], *message.commands(alert.commands), f"Console: {message.link}"]
     return _messages(context, table, alert, "ALARM", "\n".join(filter(None, lines)))
 
 

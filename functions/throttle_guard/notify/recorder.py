@@ -20,19 +20,17 @@ from throttle_guard.core.model.blockers import Budget
 from throttle_guard.core.model.events import (
     Blocked,
     BudgetEnded,
-    CauseChanged,
     Event,
     EventName,
     IncidentOpened,
     Instruction,
-    ThrottledAfterCut,
 )
 from throttle_guard.core.model.mail import DigestEntry
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Notice, Severity, TableState
 from throttle_guard.core.observe import outages
-from throttle_guard.notify import publisher, wording
+from throttle_guard.notify import pages, publisher, wording
 from throttle_guard.notify.formats import Message
 from throttle_guard.notify.wording.draft import Draft, Scene
 from throttle_guard.notify.wording.footer import footer
@@ -51,7 +49,6 @@ class Recorder:
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._explained: set[str] = set()  # the ids of the incidents whose evidence this visit has given
 
     def record(self, snapshot: Snapshot, state: TableState, events: Iterable[Event]) -> None:
         """Add a notice to the outbox for each event that is not a repeat."""
@@ -59,10 +56,8 @@ class Recorder:
         for event in events:
             if not _admit(state, event, now):
                 continue
-            scene = Scene(snapshot, state, self._context.region, frozenset(self._explained))
+            scene = Scene(snapshot, state, self._context.region)
             self._add(state, snapshot.profile, event, wording.in_scene(event, scene), now)
-            if isinstance(event, IncidentOpened | CauseChanged | ThrottledAfterCut):
-                self._explained.add(event.incident.id)
             if isinstance(event, IncidentOpened):
                 self._context.count("Incidents", event.incident.cause)
             if not state.is_muted(now):  # otherwise a page is still owed when the mute ends
@@ -84,6 +79,9 @@ class Recorder:
     def _add(self, state: TableState, profile: Profile, event: Event, draft: Draft, now: float) -> None:
         told = notice(event, draft, now, self._severity(state, profile, event, now))
         told.is_routine = event.is_routine(state, now)
+        for earlier in state.outbox if told.offer else ():  # a message has one price, the latest
+            if earlier.offer:
+                earlier.offer, earlier.commands = "", ()
         state.outbox.append(told)
         if told.severity == Severity.PAGE and self._context.config.notify.pager:
             alert = alerts.trigger(state, event, told)
@@ -127,7 +125,8 @@ class Recorder:
         if has_own_message:
             lines = footer(scene, plan) if scene and plan else []
             thread = state.thread or state.table
-            publisher.send(context, Message(now, context.account_id, context.region, [entry], lines, thread))
+            for part in pages.apart(Message(now, context.account_id, context.region, [entry], lines, thread)):
+                publisher.send(context, part)
         else:
             context.ledger.add_mail(entry, state.outbox[0].at)
         state.outbox, state.messaged_at = [], now
@@ -155,6 +154,7 @@ def notice(event: Event, draft: Draft, now: float, severity: Severity) -> Notice
         cause=draft.incident.cause if draft.incident else None,
         incident=draft.incident.id if draft.incident else None,
         changes=draft.changes,
+        offer=draft.offer,
         commands=draft.commands,
         **(event.author._asdict() if isinstance(event, Instruction) else {}),
     )

@@ -131,10 +131,14 @@ def test_a_budget_that_has_ended_is_not_warned_of():
 
 
 @pytest.mark.parametrize(
-    ("seconds", "expected"), [(tuning.FAILING_SECONDS - 1, []), (tuning.FAILING_SECONDS, [MetricsUnreadable])]
+    ("state", "expected"),
+    [
+        pytest.param(raised(), [MetricsUnreadable], id="a raise"),
+        pytest.param(build.state(TABLE), [], id="nothing to follow"),
+    ],
 )
-def test_unreadable_metrics_are_told_once_the_error_has_lasted(seconds, expected):
-    assert [type(event) for event in told(raised(metrics_unreadable_since=NOW - seconds), usage=None)] == expected
+def test_unreadable_metrics_are_a_concern_while_there_is_something_to_follow(state, expected):
+    assert [type(event) for event in told(state, usage=None)] == expected
 
 
 # Known peaks
@@ -188,7 +192,7 @@ def test_a_paused_raise_says_so_when_its_budget_has_ended():
 
 @pytest.mark.parametrize(("age_seconds", "expected"), [(DAY, []), (DAY + 1, [RaiseKeptByPause(is_over_budget=False)])])
 def test_a_paused_raise_is_mentioned_after_a_day_even_if_the_metrics_cannot_show_it_to_be_idle(age_seconds, expected):
-    assert told(raised(NOW - age_seconds, paused=True), usage=None) == expected
+    assert told(raised(NOW - age_seconds, paused=True), usage=None)[1:] == expected
 
 
 def test_a_raise_that_is_still_needed_after_a_day_comes_with_a_value_to_make_permanent():

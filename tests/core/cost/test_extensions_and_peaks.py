@@ -1,24 +1,23 @@
 """Who pays: an extension, a peak's own budget, or the ordinary ones."""
 
 import datetime as dt
-from dataclasses import replace
 
 import pytest
 
 from tests.core import builders as build
 from tests.core import plan_builders as given
 from tests.core.builders import NOW, WRITES
-from tests.core.plan_builders import ON_DEMAND_WRITE_USD, maximum
+from tests.core.plan_builders import maximum
 from throttle_guard.core import tuning
 from throttle_guard.core.config import Config, Peak
 from throttle_guard.core.cost import budgets, metering, shared_budget
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState, AgendaEntry, Claim, Exposure, PeakBudget
-from throttle_guard.core.model.blockers import Budget, Obstacle
+from throttle_guard.core.model.blockers import Blocker, Budget, Obstacle
 from throttle_guard.core.model.history import Surge
 from throttle_guard.core.model.usage import Minute, Usage
 from throttle_guard.core.observe import peaks
-from throttle_guard.core.plan.rehearsal import extension_needed, rehearse
+from throttle_guard.core.plan.rehearsal import rehearse
 
 TABLE = build.on_demand({WRITES: {"maximum": 1000}})
 
@@ -142,22 +141,14 @@ def test_the_usual_load_stands_still_during_a_long_peak(read_at, is_read):
 def test_a_factor_with_nothing_to_multiply_is_a_blocker(read_at, blocker):
     snapshot = with_peaks(peak(factor=10))
     found = rehearse(snapshot, build.state(TABLE, usual_load_at=read_at), peaks.upcoming(snapshot)[0]).blockers
-    assert found == [blocker()]
+    assert found == [Blocker(blocker)]
 
 
 @pytest.mark.parametrize(("until", "blockers"), [(NOW - HOUR, []), (NOW, [Obstacle.PAUSED]), (None, [Obstacle.PAUSED])])
 def test_a_pause_that_ends_before_a_peak_is_not_in_its_way(until, blockers):
     snapshot = with_peaks(peak(writes=2000), now=NOW - 2 * HOUR)
     found = rehearse(snapshot, build.state(TABLE, paused=True, paused_until=until), peaks.upcoming(snapshot)[0])
-    assert list(map(type, found.blockers)) == blockers
-
-
-def test_the_extension_needed_is_the_same_while_all_tables_are_paused():
-    snapshot = given.snapshot(TABLE, {WRITES: [build.throttled(1000, 4000)]}, hourly=1)
-    state = build.state(TABLE, incidents=[build.incident(demand_units=4000)])
-    assert 15 < (tuning.MAXIMUM_HEADROOM * 4000 - 1000) * ON_DEMAND_WRITE_USD <= 16
-    assert extension_needed(snapshot, state, 4) == (16, 0)
-    assert extension_needed(replace(snapshot, account=AccountState(paused=True)), state, 4) == (16, 0)
+    assert [each.obstacle for each in found.blockers] == blockers
 
 
 @pytest.mark.parametrize(

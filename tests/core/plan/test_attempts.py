@@ -119,7 +119,7 @@ def test_a_raise_that_a_client_asked_for_opens_its_incident_before_it_is_told():
 @pytest.mark.parametrize(
     ("raised_for", "surge_ended_seconds_before", "restored_for", "ignored_until"),
     [
-        pytest.param(Motive.CLIENT_REPORT, MINUTE + 1, Motive.QUIET, NOW + tuning.UNFOUNDED_REPORT_SECONDS, id="false"),
+        pytest.param(Motive.CLIENT_REPORT, MINUTE + 1, Motive.QUIET, NOW + HOUR, id="false"),
         pytest.param(Motive.CLIENT_REPORT, MINUTE, Motive.QUIET, 0, id="borne out"),
         pytest.param(Motive.CLIENT_REPORT, HOUR, Motive.BUDGET, 0, id="ended before the metrics could tell"),
         pytest.param(Motive.FORECAST, HOUR, Motive.QUIET, 0, id="not a report"),

@@ -11,7 +11,7 @@ from tests.core.observe.builders import capped, fixed, scaled
 from tests.core.plan_builders import capacity, maximum, scaling_max, scaling_min, warm
 from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState
-from throttle_guard.core.model.blockers import Blocker, Obstacle
+from throttle_guard.core.model.blockers import Blocker, Obstacle, ReportOnly
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.table import MODE, Mode
@@ -186,7 +186,7 @@ class TestAnOrderToRestore:
         planned = everything(*given.raised_minimum(owners, WRITES, 9000))
 
         assert given.values(planned) == {scaling_min(WRITES): OWNERS}
-        assert [blocker.change.setting for blocker in planned.blockers] == [scaling_max(WRITES)]
+        assert [blocker.would[0].setting for blocker in planned.blockers] == [scaling_max(WRITES)]
 
     def test_a_scaling_maximum_does_not_go_below_a_minimum_that_the_owner_has_set_since(self):
         planned = everything(*given.raised(scaled(500, 500, 100), {scaling_max(WRITES): 900}))
@@ -199,5 +199,5 @@ class TestAnOrderToRestore:
 
         would = build.change(maximum(WRITES), 9000, OWNERS, Motive.BUDGET)
         assert everything(replace(table, replicas=build.REPLICAS), state) == Plan(
-            [], [Blocker(Obstacle.TABLE_IS_GLOBAL, would=(would,))]
+            [], [Blocker(Obstacle.TABLE_IS_GLOBAL, why=ReportOnly.NOT_OPTED_IN, would=(would,))]
         )

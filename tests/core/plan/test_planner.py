@@ -12,7 +12,7 @@ from throttle_guard.core import tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model.account import AccountState
-from throttle_guard.core.model.blockers import Blocker, Obstacle
+from throttle_guard.core.model.blockers import Blocker, Obstacle, ReportOnly
 from throttle_guard.core.model.change import Cause, Motive
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.table import FREE_DECREASES_PER_DAY, Insights, Setting, SettingKind
@@ -62,7 +62,7 @@ def test_a_raise_that_is_still_throttled_is_not_given_back():
             replace(TABLE, replicas=build.REPLICAS),
             {"paused": True},
             {"profile": OBSERVING},
-            Blocker(Obstacle.GLOBAL_TABLE),
+            Blocker(Obstacle.GLOBAL_TABLE, why=ReportOnly.NOT_OPTED_IN),
         ),
         (
             TABLE,
@@ -196,7 +196,7 @@ def test_a_later_remedy_is_still_asked_after_a_raise_and_keeps_its_blocker(profi
     planned = plan(TABLE, state, profile=profile)
 
     assert [blocker.side for blocker in planned.blockers] == [WRITES, READS]
-    assert isinstance(planned.blockers[0], first)
+    assert planned.blockers[0].obstacle == first
     assert INSIGHTS in [change.setting for change in (*planned.changes, *planned.blockers[1].would)]
 
 

@@ -170,7 +170,7 @@ def test_a_forecast_is_never_told_as_a_need_beyond_the_load_that_has_been_seen()
     table, guess = build.provisioned({WRITES: {"capacity": 100}}), floor(WRITES, 900, Motive.FORECAST, proven=300)
 
     assert raises([guess], table, hourly=200 * PROVISIONED_WRITE_USD).blockers == []
-    assert [each.demand_units for each in raises([guess], table, hourly=0).blockers] == [300]
+    assert [each.needed_units for each in raises([guess], table, hourly=0).blockers] == [300]
 
 
 def account_with_free(table, write_units):

@@ -86,13 +86,13 @@ class TestWhatStandsInTheWay:
 
         planned = plan(minutes={WRITES: [load] * 60}, hourly=share * usd)
 
-        assert [blocker.budget for blocker in planned.blockers] == budgets
+        assert [blocker.cap for blocker in planned.blockers] == budgets
 
     @pytest.mark.parametrize(("hours", "budgets"), [(25, []), (23, [Budget.DAILY])])
     def test_a_switch_for_bursts_has_to_be_affordable_until_the_guard_could_switch_again(self, hours, budgets):
         planned = plan(minutes={WRITES: [20] * 60}, daily=hours * (20 * ON_DEMAND_WRITE_USD - IDLE_USD))
 
-        assert [blocker.budget for blocker in planned.blockers] == budgets
+        assert [blocker.cap for blocker in planned.blockers] == budgets
 
     @pytest.mark.parametrize(
         ("motive", "blockers"),

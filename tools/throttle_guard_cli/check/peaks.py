@@ -1,7 +1,7 @@
 """Rehearses each known peak on all its tables, with the guard's own code, and adds up what they need together."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -11,6 +11,7 @@ from throttle_guard.context import Context
 from throttle_guard.controller import observe, peers
 from throttle_guard.core import text, tuning
 from throttle_guard.core.assess import assess
+from throttle_guard.core.config import Peak
 from throttle_guard.core.durations import DAY
 from throttle_guard.core.model.blockers import Blocker, Budget, Obstacle
 from throttle_guard.core.model.snapshot import Snapshot
@@ -96,9 +97,11 @@ class RehearsedPeak:
         return usd
 
 
-def rehearse_all(context: Context, choices: Mapping[str, Choice]) -> list[RehearsedPeak]:
+def rehearse_all(context: Context, in_file: Sequence[Peak], choices: Mapping[str, Choice]) -> list[RehearsedPeak]:
+    """Those that are meant for this account and Region, each with its place in the file."""
     config, now = context.config, context.clock.now()
-    coming = {place: found for place, peak in enumerate(config.peaks) if (found := next_occurrence(peak, now))}
+    here = {place: peak for place, peak in enumerate(in_file) if peak in config.peaks}
+    coming = {place: found for place, peak in here.items() if (found := next_occurrence(peak, now))}
     names = [name for name in choices if any(fnmatchcase(name, each.peak.table) for each in coming.values())]
     scenes, unreadable = _read(context, {name: choices[name] for name in names}, now) if names else ({}, {})
     return [

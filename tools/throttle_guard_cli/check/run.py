@@ -42,7 +42,7 @@ def run(ctx: typer.Context, path: Path | None, online: bool | None, profile: Nam
         connection = connect(ctx, profile, region)
         context = connection.context(config)
         choices = profiles.read_choices(context)
-        peaks = rehearse_all(context, choices)
+        peaks = rehearse_all(context, config.peaks, choices)
     except Exception as error:
         if (failure := explain(error)) is None:
             raise

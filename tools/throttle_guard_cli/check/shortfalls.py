@@ -89,7 +89,7 @@ def _of_table(table: TablePeak, key: str) -> Iterator[Finding]:
         )
         yield Finding(Level.WARNING, Obstacle.NO_USUAL_LOAD, key, words, names)
     elif any(each.obstacle == Obstacle.PEAK_UNKNOWN_TO_HOME for each in funded.blockers):
-        home = snapshot.config.global_tables.home_region
+        home = global_tables.home(snapshot)
         words = f"Only the home can prepare this global table. Deploy the peak in {home} too, and check it there."
         yield Finding(Level.WARNING, Obstacle.PEAK_UNKNOWN_TO_HOME, key, words, names)
     elif funded.blockers:

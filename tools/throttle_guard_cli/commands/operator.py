@@ -70,6 +70,23 @@ def report(
 
 
 @app.command()
+def approve(
+    ctx: typer.Context,
+    table: TableName,
+    length: Annotated[str, typer.Option("--for", metavar="LENGTH", help="How long to pay for; up to 24h.")] = "4h",
+    reason: Reason = None,
+    yes: Yes = False,
+    profile: AwsProfile = None,
+    region: AwsRegion = None,
+    as_json: AsJson = False,
+) -> None:
+    """Answer a page: show what the guard would do and may not, with its price, and do it."""
+    from throttle_guard_cli import approving, places
+
+    approving.approve(places.connect(ctx, profile, region), table, length, reason, yes).give(as_json)
+
+
+@app.command()
 def pause(
     ctx: typer.Context,
     table: OptionalTables = None,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from throttle_guard.aws import calls
 from throttle_guard.core import text, tuning
-from throttle_guard.core.model.blockers import Blocker, Obstacle
+from throttle_guard.core.model.blockers import Blocker
 from throttle_guard.core.model.events import Blocked, Event, IncidentOpened, NotRestored
 from throttle_guard.core.model.state import Incident
 from throttle_guard.core.model.table import Side
@@ -63,7 +63,7 @@ def _paragraphs(findings: Findings, *, with_keys: bool) -> Iterator[str]:
         window = f"the {text.duration(tuning.USAGE_WINDOW_SECONDS)} up to {until}"
         yield f"{name}: no throttling that needs a remedy in {window}. Later minutes are not looked at."
     for incident in findings.incidents:
-        draft = wording.in_scene(IncidentOpened(incident), scene)
+        draft = wording.in_scene(IncidentOpened(incident.model_copy(update={"why": incident.evidence})), scene)
         headline = f"{name} at {text.when(scene.now, findings.now)}: {draft.headline}."
         yield f"{headline}\n{draft.detail}\nFor good: {advice.for_good(incident, scene)}"
     yield from _hot_keys(findings, with_keys=with_keys)
@@ -116,11 +116,13 @@ def _blocked(findings: Findings) -> Iterator[str]:
             continue
         told.add(draft.detail)
         yield draft.detail
-        if findings.has_guard or not blocker.is_lifted_by_extend:  # `extend` needs a guard
+        if not draft.offer:
             yield from (f"    {command}" for command in draft.commands)
-        is_paused_by_name = blocker.obstacle == Obstacle.PAUSED and findings.scene.state.paused
-        if is_paused_by_name or blocker.obstacle == Obstacle.LOWERED_BY_PERSON:
-            yield f"    {phrases.resume_command(findings.scene)}"
+        elif not findings.has_guard:  # `approve` needs one
+            yield from (f"    {command}" for command in phrases.aws_commands(findings.scene, blocker.would))
+        elif draft.offer not in told:
+            told.add(draft.offer)
+            yield from (draft.offer, f"    {draft.commands[0]}")
 
 
 def _event_of(blocker: Blocker) -> Event:

@@ -14,7 +14,6 @@ from throttle_guard.core.model.condition import Alert, AlertKind, Conditions
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Notice, Severity, TableState
 from throttle_guard.core.model.table import TABLE_WRITES, Direction, Setting, Value
-from throttle_guard.core.observe import outages
 
 CLEAR_SECONDS = tuning.DISTINCT_SURGE_SECONDS  # after which a loss is another outage
 
@@ -74,7 +73,7 @@ def trigger(known: Conditions, event: events.Event, page: Notice) -> Alert:
         known.alerts.append(alert := new.model_copy(update={"opened_at": page.at}))
     alert.groups = [*dict.fromkeys([*alert.groups, *new.groups])]
     alert.values = [*dict([*alert.values, *new.values]).items()]
-    alert.headline, alert.detail, alert.commands = page.headline, page.detail, page.commands
+    alert.headline, alert.detail, alert.commands = page.headline, f"{page.detail} {page.offer}".strip(), page.commands
     alert.is_triggered, alert.clear_since = False, None
     return alert
 
@@ -126,7 +125,7 @@ def review(
         losses = [outage.until for group in alert.groups if (outage := state.history(group).outage)]
         alert.clear_since = alert.clear_since and max([alert.clear_since, *losses])
         if not alert.has_ended and _is_from_a_removed_guard(alert, removed_at):
-            outages.note_answer(state, now)  # so that a loss that goes on pages afresh
+            state.note_answer(now)  # so that a loss that goes on pages afresh
     lasting = [alert for alert in state.alerts if _lasts(snapshot, state, alert, orphans)]
     end_what_is_over(
         state, concerns, now, removed_at, lasting, snapshot.usage.settled_until if snapshot.usage else None

@@ -16,6 +16,7 @@ from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import BURST_CREDIT_SECONDS, Side, Table
 from throttle_guard.core.model.usage import Minute, ThrottleReason
+from throttle_guard.core.observe.outages import worst_incident
 from throttle_guard.core.views import TableViews
 
 STEP_SECONDS = 5  # of a load that is played forward
@@ -56,8 +57,14 @@ def _outlooks(snapshot: Snapshot, state: TableState, views: TableViews) -> Itera
     """Capacity is paid for whether it is used or not, so its outlook is wary. A higher maximum costs nothing."""
     usage, table = snapshot.usage, views.intended
     for group in table.groups:
-        is_watched = snapshot.profile.anticipate or views.has_raise_in(group)  # a raise has its visits in any case
-        if usage is None or not (is_watched or snapshot.load_changes):
+        if usage is None:
+            continue
+        # A raise has its visits in any case. Where one has just been taken away, the throttling is yet to show.
+        was_cut = not worst_incident(state, group) and any(
+            state.history(each).surged_until > usage.fresh_since for each in group
+        )
+        is_watched = snapshot.profile.anticipate or views.has_raise_in(group) or was_cut
+        if not (is_watched or snapshot.load_changes):
             continue
         recent = [minute for side in group for minute in usage.last(side, tuning.PATTERN_MINUTES)]
         if any(minute.reason == ThrottleReason.KEY_RANGE for minute in recent):

@@ -20,7 +20,6 @@ from throttle_guard.core.model.history import Routine
 from throttle_guard.core.model.state import GivenBack, Incident, Override, Severity, TableState
 from throttle_guard.core.model.table import (
     MODE,
-    SCALING_BOUNDS,
     Direction,
     Mode,
     ScheduledAction,
@@ -321,11 +320,11 @@ class DeletedWhileRaised(Event):
     guards_value: Value
     owners_value: Value
     left_in: tuple[str, ...] = ()  # the other Regions, if only this replica of a global table went, and they share it
+    has_target: bool = False  # a scaling target that still has the guard's value, since it can outlive its table
 
     @property
     def is_left_behind(self) -> bool:
-        """A scaling target outlives its table too."""
-        return bool(self.left_in) or self.setting.kind in SCALING_BOUNDS
+        return bool(self.left_in) or self.has_target
 
     @property
     def name(self) -> EventName:
@@ -478,8 +477,9 @@ class PeakUnmet(Event):
 
     @property
     def is_pressing(self) -> bool:
-        """A glob may well match an idle table, so that alone wakes nobody."""
-        return self.is_soon and self.blockers != (Blocker(Obstacle.NO_USUAL_LOAD),)
+        """A glob may well match an idle table, and the peak may be another account's. Neither wakes anybody."""
+        harmless = (Obstacle.NO_USUAL_LOAD, Obstacle.NO_SUCH_TABLE)
+        return self.is_soon and any(blocker.obstacle not in harmless for blocker in self.blockers)
 
     @property
     def severity(self) -> Severity:
@@ -496,6 +496,14 @@ class RaiseLooksPermanent(Event):
     name, severity, condition = EventName.ADVICE, Severity.WARNING, Condition("keep", DAY)
     since: float
     values: tuple[tuple[Setting, Value], ...]  # for the table's own code
+
+
+@dataclass(frozen=True)
+class ReportsIgnored(Event):
+    """The client hook's reports have proved false more than once."""
+
+    name, severity, condition = EventName.ADVICE, Severity.WARNING, Condition("false reports", DAY)
+    until: float
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,8 @@ class Incident(Stored):
     id: str
     side: Side
     cause: Cause
-    evidence: str  # for people
+    evidence: str  # for people, with the figures of the worst minute
+    why: str = ""  # the evidence without those figures
     opened_at: float
     throttled_until: float
     throttled_share: float = 0  # in the worst of the latest throttled minutes
@@ -195,6 +196,7 @@ class Notice(Stored):
     cause: Cause | None = None
     incident: str | None = None
     changes: tuple[Change, ...] = ()
+    offer: str = ""  # what `commands` would do, and for how much, if they start with `approve`
     commands: tuple[str, ...] = ()  # for a person to run
     is_routine: bool = False  # it can wait for a day's summary
     by: str | None = None  # the caller who gave an instruction
@@ -280,6 +282,7 @@ class TableState(Conditions):
     failing_since: dict[str, float] = Field(default_factory=dict)  # by Change.retry_key
     retry_at: dict[str, float] = Field(default_factory=dict, alias="waits")  # likewise
     reports_ignored_until: float = Field(0, alias="hints_ignored_until")
+    reports_ignored_seconds: float = 0  # the length of that ban, which grows while reports keep proving false
     reports_blocked_until: float = 0  # until then, reports of throttles alone bring no visit
     load_changed_at: float = 0  # the latest LoadChange that a visit has seen
 
@@ -351,6 +354,19 @@ class TableState(Conditions):
         if mode and mode.pending:
             return SwitchPhase.SWITCHING
         return SwitchPhase.PREPARING if self.switch_intent else SwitchPhase.NONE
+
+    def note_answer(self, now: float) -> None:
+        """A person has done what a page asked. If throttling goes on all the same, that is news."""
+        for history in self.histories:
+            if history.last_page:
+                history.last_page.answered_at = now
+
+    def resume(self, now: float) -> None:
+        """End a pause, and let the guard raise again what a person has lowered or restored."""
+        self.paused, self.paused_until, self.restoring = False, None, False
+        self.note_answer(now)
+        for history in self.histories:
+            history.lowered_by_person_at = None
 
     def must_wait(self, change: Change, now: float) -> bool:
         """Whether AWS has turned `change` down, and it is too soon to try again."""

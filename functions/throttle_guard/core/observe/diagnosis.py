@@ -32,7 +32,8 @@ LATEST_WARMING_SECONDS = 35 * MINUTE
 @dataclass(frozen=True)
 class Diagnosis:
     cause: Cause
-    evidence: str
+    why: str
+    evidence: str  # `why`, and the figures of the worst minute
     worst: Minute
     peak_units: float  # the rate that would likely have to be served for the throttling to stop
     least_units: float  # that rate is at least this
@@ -112,8 +113,7 @@ def diagnose(snapshot: Snapshot, state: TableState, views: TableViews, side: Sid
     where = f" in {worst.region}" if worst.region else ""
     seen = (
         f"In the minute from {text.when(worst.start, snapshot.now)}{where}, "
-        f"{worst.consumed:,.0f} units a second were served "
-        f"and {text.count(worst.throttles, 'attempt')} throttled, "
+        f"it served {text.rate(worst.consumed)} and throttled {text.count(worst.throttles, 'attempt')}, "
         f"so demand was {text.span(worst.least_demand, worst.demand)}"
     )
     seen += f" on average, and up to {peak_units:,.0f} at its height." if is_uneven else "."
@@ -123,9 +123,11 @@ def diagnose(snapshot: Snapshot, state: TableState, views: TableViews, side: Sid
     was_before_a_switch = table.on_demand and met.reason == ThrottleReason.PROVISIONED
     # In its first minute, and in an unfinished one, a launch leaves the partitions as little used as a hot key.
     is_too_early = pattern[-1].end == usage.visible_until and not pattern[1:-1]
+    why = text.sentences(why, cut and cut.evidence, index_builds(table, side))
     return Diagnosis(
         cause=cause,
-        evidence=text.sentences(why, cut and cut.evidence, index_builds(table, side), seen),
+        why=text.sentences(why, where and f"It is worst{where}."),
+        evidence=f"{why} {seen}",
         worst=worst,
         peak_units=peak_units,
         least_units=least_units,

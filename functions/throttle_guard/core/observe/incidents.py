@@ -82,15 +82,14 @@ def _while_throttled(snapshot: Snapshot, state: TableState, usage: Usage, side: 
         incident = open_incident(snapshot, state, side, found.cause, found.evidence, minutes[0].start)
         events.append(IncidentOpened(incident))
     elif found.cause != incident.cause and (is_current or incident.cause == Cause.UNKNOWN):
-        incident.cause, incident.evidence = found.cause, found.evidence
-        state.eventful_at = snapshot.now
         events.append(CauseChanged(incident))
     elif _is_back_after_a_cut(usage, incident, found):
-        incident.cause, incident.evidence, incident.recovery_told = found.cause, found.evidence, False
-        state.eventful_at = snapshot.now
+        incident.recovery_told = False
         events.append(ThrottledAfterCut(incident))
-    elif is_current:
-        incident.evidence = found.evidence
+    if events:
+        incident.cause, state.eventful_at = found.cause, snapshot.now
+    if events or is_current:
+        incident.why, incident.evidence = found.why, found.evidence
 
     if has_bursts:
         history.burstiness = found.peak_units / found.worst.demand

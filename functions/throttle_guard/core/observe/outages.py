@@ -64,13 +64,6 @@ def note_page(state: TableState, owners: Table, side: Side, now: float) -> None:
         incident.recovery_told = False  # whoever was paged should hear of the end
 
 
-def note_answer(state: TableState, now: float) -> None:
-    """Note that a person has done what a page asked. If throttling goes on all the same, that is news."""
-    for history in state.histories:
-        if history.last_page:
-            history.last_page.answered_at = now
-
-
 def _owners_limits(owners: Table, group: list[Side]) -> list[int]:
     """Each side's ceiling and scaling minimum, which are what a person would change in answer to a page."""
     return [units for side in group for units in (owners.ceiling(side), owners.sides[side].min or 0)]

@@ -196,6 +196,7 @@ def _forget_what_is_gone(state: TableState, table: Table) -> list[Event]:
             override.intended if override.intended != override.owners_value else override.value,
             override.owners_value,
             left_in=elsewhere if override.setting.kind == SettingKind.ON_DEMAND_MAX else (),
+            has_target=override.setting.kind in SCALING_BOUNDS,  # until the controller has looked
         )
         for override in gone
         if override.is_outstanding

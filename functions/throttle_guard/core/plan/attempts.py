@@ -4,9 +4,16 @@ from collections.abc import Sequence
 
 from throttle_guard.core import settings, tuning
 from throttle_guard.core.cost import metering
-from throttle_guard.core.durations import DAY, MINUTE
+from throttle_guard.core.durations import DAY, HOUR, MINUTE, WEEK
 from throttle_guard.core.model.change import Change, Motive
-from throttle_guard.core.model.events import ChangeFailed, ChangeMade, Event, IncidentOpened, QuotaRequestOpen
+from throttle_guard.core.model.events import (
+    ChangeFailed,
+    ChangeMade,
+    Event,
+    IncidentOpened,
+    QuotaRequestOpen,
+    ReportsIgnored,
+)
 from throttle_guard.core.model.failure import Failure, Fault
 from throttle_guard.core.model.floor import Floor
 from throttle_guard.core.model.plan import Plan
@@ -16,6 +23,7 @@ from throttle_guard.core.model.table import LIMITS, MODE, QUOTAS, Setting
 from throttle_guard.core.observe import incidents, outages, ownership, peaks, scaled_capacity
 from throttle_guard.core.plan import batching
 from throttle_guard.core.plan.batching import Call
+from throttle_guard.core.views import TableViews
 
 
 def note_intent(snapshot: Snapshot, state: TableState, plan: Plan, call: Call) -> None:
@@ -49,8 +57,7 @@ def note_acceptance(snapshot: Snapshot, state: TableState, call: Call, floors: S
     # The table will not show such a change, so it would be asked for again at the next visit.
     if first.setting.kind in QUOTAS:
         state.retry_at[first.retry_key] = snapshot.now + DAY
-    if first.motive == Motive.QUIET:
-        _note_false_alarm(state, first.setting, snapshot.now)
+    distrust = _note_false_alarm(snapshot, state, first.setting) if first.motive == Motive.QUIET else []
     state.eventful_at = snapshot.now
     made = ChangeMade(tuple(call))
     if first.is_giving_back:
@@ -60,7 +67,7 @@ def note_acceptance(snapshot: Snapshot, state: TableState, call: Call, floors: S
     elif not settings.rules_for(first.setting).is_free:
         _note_if_routine(snapshot, state, call)
         return [*_tie_to_incidents(snapshot, state, call, floors), made]
-    return [made]
+    return [made, *distrust]
 
 
 def _note_if_routine(snapshot: Snapshot, state: TableState, call: Call) -> None:
@@ -90,16 +97,23 @@ def _tie_to_incidents(snapshot: Snapshot, state: TableState, call: Call, floors:
     return events
 
 
-def _note_false_alarm(state: TableState, setting: Setting, now: float) -> None:
+def _note_false_alarm(snapshot: Snapshot, state: TableState, setting: Setting) -> list[Event]:
     """If a report or a forecast asked for the raise that now goes back, and no surge bore it out, trust them less."""
-    override = state.override(setting)
+    override, usage, now = state.override(setting), snapshot.usage, snapshot.now
     if override is None or state.surged_until >= override.since - MINUTE:
-        return
-    if override.motive == Motive.CLIENT_REPORT:
-        state.reports_ignored_until = now + tuning.UNFOUNDED_REPORT_SECONDS
+        return []
     if override.motive in (Motive.CLIENT_REPORT, Motive.FORECAST):
         history = state.history(setting.side)
         history.false_alarms = [*(at for at in history.false_alarms if now - DAY < at < override.since), now]
+    if override.motive != Motive.CLIENT_REPORT or now < state.reports_ignored_until:
+        return []
+    # A spike that burst credit carried was reported truly, however needlessly.
+    units = usage.peak_demand(setting.side, override.since - MINUTE) if usage else 0
+    was_false = units < tuning.SATURATED_SHARE * TableViews(snapshot.table, state).before.limit(setting.side)
+    is_repeat = was_false and now < state.reports_ignored_until + WEEK
+    state.reports_ignored_seconds = max(HOUR, min(2 * state.reports_ignored_seconds, WEEK) if is_repeat else 0)
+    state.reports_ignored_until = now + state.reports_ignored_seconds
+    return [ReportsIgnored(state.reports_ignored_until)] if state.reports_ignored_seconds > HOUR else []
 
 
 def note_failure(snapshot: Snapshot, state: TableState, call: Call, failure: Failure) -> list[Event]:

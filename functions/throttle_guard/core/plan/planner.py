@@ -13,7 +13,7 @@ from throttle_guard.core.model.floor import Floor
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import SwitchPhase, TableState
-from throttle_guard.core.model.table import MODE, SettingKind
+from throttle_guard.core.model.table import SettingKind
 from throttle_guard.core.plan import diff, one_way, permission, schedules, switch, switch_back, switch_maximums
 from throttle_guard.core.plan.desired import Desired, desired
 from throttle_guard.core.plan.sizing import Levels
@@ -105,7 +105,7 @@ def _what_is_not_needed(
 ) -> Plan:
     """Each setting goes back on its own. Only a switch, which concerns them all, holds up the others."""
     sendable = [change for change in raises.changes if not state.must_wait(change, snapshot.now)]
-    if any(change.setting == MODE or change.motive == Motive.BEFORE_SWITCH for change in sendable):
+    if switch.is_among(sendable):
         return Plan()
     trims = switch_maximums.lowered(snapshot, state, views)
     is_needed = switch_back.provisioned_needed_at(snapshot) <= snapshot.now + tuning.SWITCH_PATIENCE_SECONDS

@@ -8,19 +8,19 @@ from typing import NamedTuple
 from throttle_guard.core import remedies, tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost import metering, pricing
-from throttle_guard.core.cost.budgets import Budgets, Values
+from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.durations import DAY, HOUR, end_of_hour
-from throttle_guard.core.floors import known_peaks, sources
+from throttle_guard.core.floors import known_peaks
 from throttle_guard.core.model.account import PeakBudget
 from throttle_guard.core.model.blockers import Blocker, Budget, Obstacle
-from throttle_guard.core.model.change import Motive, highest_for_each_setting, new_values
+from throttle_guard.core.model.change import Motive, new_values
 from throttle_guard.core.model.floor import Floor
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
-from throttle_guard.core.model.state import HourlyExtension, TableState
+from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import TABLE_WRITES, Direction, Side, Table
 from throttle_guard.core.observe import peaks
-from throttle_guard.core.plan import diff, planner, switch
+from throttle_guard.core.plan import diff, planner
 from throttle_guard.core.plan.desired import desired
 from throttle_guard.core.views import TableViews
 
@@ -143,47 +143,3 @@ def on_ordinary_budgets(snapshot: Snapshot, state: TableState) -> Table:
     """The table as the guard would leave it now, without its extension or its peak's own budget."""
     changes = planner.plan(snapshot, state.on_ordinary_budgets()).changes
     return TableViews(snapshot.table, state).intended.with_values(new_values(changes))
-
-
-def extension_needed(snapshot: Snapshot, state: TableState, hours: float) -> tuple[int, int]:
-    """The `--per-hour` and `--usd` with which the guard would serve the present demands in full for `hours`."""
-    budgets = Budgets(snapshot, state)
-    is_on_a_peak = state.paying_peak is not None
-    state = state.model_copy(update={"peak_budget": None})
-    values, stay_usd = _without_budgets(snapshot, state)
-    ordinary = Budgets(snapshot, state)
-    usd_per_hour = max(1, math.ceil(ordinary.usd_per_hour_after(values)))
-    # A table draws on the other budgets until its extensions cover all that it has spent, and its way back.
-    exposure = ordinary.exposure_after(values)
-    owed_usd = exposure.committed_usd(snapshot.now + hours * HOUR) + stay_usd - hours * usd_per_hour
-    is_shared_tight = budgets.shared_left_usd < max(owed_usd, hours * usd_per_hour)
-    if is_on_a_peak or is_shared_tight or owed_usd > snapshot.profile.max_extra_usd_per_day:
-        return usd_per_hour, max(0, math.ceil(owed_usd))
-    return usd_per_hour, 0
-
-
-def _without_budgets(snapshot: Snapshot, state: TableState) -> tuple[Values, float]:
-    """What the guard would change for the present demands, were money no object, and what a switch takes besides."""
-    unbounded = HourlyExtension(usd_per_hour=math.inf, until=math.inf)
-    state = state.model_copy(update={"hourly_extension": unbounded, "budget_ended_at": None, "paused": False})
-    snapshot = replace(
-        snapshot,
-        profile=replace(snapshot.profile, max_extra_usd_per_day=math.inf),
-        config=snapshot.config.model_copy(update={"daily_budget_usd": math.inf}),
-        account=snapshot.account.model_copy(update={"paused": False, "timer_ran_at": None}),
-    )
-    floors = sources.floors(snapshot, state, TableViews(snapshot.table, state))
-    plan = _plan(snapshot, state, floors, snapshot.now)
-    if intent := plan.switch_intent:  # as planned, it would spend all that it is allowed on higher maximums
-        if snapshot.usage is None or intent.motive == Motive.PRICE:
-            return {}, 0
-        return switch.least_switch(snapshot, state, snapshot.usage, intent)
-    # Capacity may be raised in steps, of which the plan has only the first. A lasting, proven floor takes one.
-    proven = [
-        replace(floor, proven_units=floor.demand_units, headroom=tuning.PEAK_HEADROOM, end=math.inf)
-        for floor in floors
-        if floor.start <= snapshot.now
-    ]
-    planned = {change.setting for change in plan.changes}
-    whole = [change for change in _plan(snapshot, state, proven, snapshot.now).changes if change.setting in planned]
-    return new_values(highest_for_each_setting([*plan.changes, *whole])), 0

@@ -3,7 +3,7 @@
 https://docs.aws.amazon.com/amazondynamodb/latest/developerguide/bp-switching-capacity-modes.html
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from throttle_guard.core import settings, text, tuning
 from throttle_guard.core.config import RemedyName
@@ -21,7 +21,6 @@ from throttle_guard.core.model.table import (
     Table,
     next_switch_at,
 )
-from throttle_guard.core.model.usage import Usage
 from throttle_guard.core.plan import switch_back, switch_maximums
 from throttle_guard.core.views import TableViews
 
@@ -48,21 +47,29 @@ def switch(snapshot: Snapshot, state: TableState, views: TableViews, floors: Seq
     if minimums := _minimums_to_restore(state):
         return Plan(minimums, switch_intent=intent)
     values = switch_maximums.roomy(snapshot, budgets, lowest, intent.side, stay_usd)
-    # DynamoDB zeroes every capacity by itself. Listing them keeps the owner's values for the restore.
-    values = {**values, **{side.setting(SettingKind.CAPACITY): 0 for side in snapshot.table.sides}}
-    changes = [
-        Change(setting=key, old=settings.read(snapshot.table, key), new=new, motive=intent.motive, reason=intent.reason)
+    return Plan(_changes(snapshot.table, values, intent), switch_intent=intent)
+
+
+def _changes(table: Table, values: Values, intent: SwitchIntent) -> list[Change]:
+    """DynamoDB zeroes every capacity by itself. Listing them keeps the owner's values for the restore."""
+    values = {**values, **{side.setting(SettingKind.CAPACITY): 0 for side in table.sides}}
+    return [
+        Change(setting=key, old=settings.read(table, key), new=new, motive=intent.motive, reason=intent.reason)
         for key, new in values.items()
     ]
-    return Plan(changes, switch_intent=intent)
 
 
-def least_switch(snapshot: Snapshot, state: TableState, usage: Usage, intent: SwitchIntent) -> tuple[Values, float]:
+def is_among(changes: Iterable[Change]) -> bool:
+    """Whether `changes` switch the mode, or prepare for that."""
+    return any(change.setting == MODE or change.motive == Motive.BEFORE_SWITCH for change in changes)
+
+
+def least_switch(snapshot: Snapshot, state: TableState, intent: SwitchIntent) -> tuple[list[Change], float]:
     """The smallest switch that covers the load, and the dollars that staying on demand takes besides."""
+    assert snapshot.usage
     views = TableViews(snapshot.table, state)
-    return switch_maximums.least(state, views, usage), _stay_usd(
-        snapshot, state, Budgets(snapshot, state, views), intent
-    )
+    changes = _changes(snapshot.table, switch_maximums.least(state, views, snapshot.usage), intent)
+    return changes, _stay_usd(snapshot, state, Budgets(snapshot, state, views), intent)
 
 
 def _stay_usd(snapshot: Snapshot, state: TableState, budgets: Budgets, intent: SwitchIntent) -> float:

@@ -22,7 +22,7 @@ def only_reported(snapshot: Snapshot) -> ReportOnly | None:
     """Why the guard changes nothing at all on this table, if it is global and that is so."""
     if not snapshot.table.is_global:
         return None
-    if snapshot.config.global_tables.home_region is None:
+    if not snapshot.config.global_tables.home_regions:
         return ReportOnly.NOT_OPTED_IN
     return None if snapshot.table.replication == Replication.EVENTUAL else ReportOnly.KIND
 
@@ -32,8 +32,13 @@ def is_managed(snapshot: Snapshot) -> bool:
     return snapshot.table.is_global and not only_reported(snapshot)
 
 
+def home(snapshot: Snapshot) -> str | None:
+    table = snapshot.table
+    return snapshot.config.global_tables.home_among([table.region, *(each.region for each in table.replicas)])
+
+
 def is_home(snapshot: Snapshot) -> bool:
-    return snapshot.config.global_tables.home_region == snapshot.table.region
+    return home(snapshot) == snapshot.table.region
 
 
 def raised_maximums(state: TableState) -> list[Override]:
@@ -56,7 +61,7 @@ def permanent_blocker(
     for peer in snapshot.peers:
         if peer.would_apply(remedy, snapshot.now):
             return Blocker(Obstacle.LEFT_TO_PEER, region=peer.region)
-    return Blocker(Obstacle.NOT_THE_HOME, region=str(snapshot.config.global_tables.home_region))
+    return Blocker(Obstacle.NOT_THE_HOME, region=str(home(snapshot)))
 
 
 def _remedy_only_reported(

@@ -15,6 +15,7 @@ _IN_SCENE: dict[type[events.Event], Callable[[Any, Scene], Draft]] = {
     events.Recovered: incidents.recovered,
     events.NeedsPerson: incidents.needs_person,
     events.MetricsUnreadable: incidents.metrics_unreadable,
+    events.ReportsIgnored: incidents.reports_ignored,
     events.ChangeMade: changes.made,
     events.ChangeNotInEffect: changes.not_in_effect,
     events.ChangeFailed: changes.failed,

@@ -29,6 +29,8 @@ _FIXED_REASONS = {
 }
 # With these, a person gets the AWS CLI commands for the changes that the guard would have made.
 _BY_HAND = (
+    Obstacle.NOT_IN_PROFILE,
+    Obstacle.PAUSED,
     Obstacle.GLOBAL_TABLE,
     Obstacle.NOT_THE_HOME,
     Obstacle.PEAK_UNKNOWN_TO_HOME,
@@ -37,6 +39,7 @@ _BY_HAND = (
     Obstacle.TABLE_IS_GLOBAL,
     Obstacle.COPIED_TO_REPLICA,
 )
+_BY_APPROVAL = (Obstacle.NOT_IN_PROFILE, Obstacle.PAUSED, Obstacle.LOWERED_BY_PERSON)
 
 
 def reason(blocker: Blocker, snapshot: Snapshot, extension: HourlyExtension | None = None) -> str:
@@ -52,7 +55,7 @@ def reason(blocker: Blocker, snapshot: Snapshot, extension: HourlyExtension | No
             last_run = text.when(snapshot.account.timer_ran_at or 0, now)
             return f"The guard's timer last ran at {last_run}, so a raise might never be undone."
         case Obstacle.RAISE_CAPPED:
-            return f"For the {side}, {cap} stops at {text.rate(blocker.allowed_units)}."
+            return f"{cap[0].upper()}{cap[1:]} stops the {side} at {text.rate(blocker.allowed_units)}."
         case Obstacle.SWITCH_OVER_BUDGET:
             return f"A switch to on-demand that covers the load would pass {cap}."
         case Obstacle.SWITCH_TOO_SOON:
@@ -86,10 +89,10 @@ def _why_not_restored(blocker: Blocker, now: float) -> str:
 def _cap_name(cap: Cap | Budget, snapshot: Snapshot, extension: HourlyExtension | None) -> str:
     if isinstance(cap, Budget):
         return phrases.budget_name(cap, snapshot, extension)
-    factor = snapshot.profile.max_raise_factor
+    factor, kept = snapshot.profile.max_raise_factor, 1 - tuning.ACCOUNT_QUOTA_SHARE
     return {
         Cap.TABLE_QUOTA: "the per-table quota",
-        Cap.ACCOUNT_QUOTA: f"the guard's own rule, which leaves the last {1 - tuning.ACCOUNT_QUOTA_SHARE:.0%} of the account's quota to others,",
+        Cap.ACCOUNT_QUOTA: f"the guard's own rule, which leaves {kept:.0%} of the account's quota to others,",
         Cap.ACCOUNT_TOTAL_UNKNOWN: "the account's provisioned total, which cannot be read,",
         Cap.WARM_THROUGHPUT: "warm throughput, which never falls again and needs the prewarm remedy to rise,",
         Cap.RAISE_FACTOR: f"the limit of {factor:g} times your maximum (max_raise_factor)",
@@ -115,10 +118,7 @@ def blocked(event: events.Blocked, scene: Scene) -> Draft:
     # A switch takes several steps in order, so no commands are offered for it.
     if blocker.obstacle in _BY_HAND and not any(change.setting == MODE for change in blocker.would):
         commands = phrases.aws_commands(scene, blocker.would)
-    has_been_given = any(notice.event == events.EventName.BUDGET_ENDED for notice in scene.state.outbox)
-    if blocker.is_lifted_by_extend and not has_been_given:
-        commands = (phrases.extend_command(scene),)
-    return Draft(
+    draft = Draft(
         f"a remedy for the {blocker.side} is blocked" if blocker.side else "a change is blocked",
         text.sentences(
             why_wanted, reason(blocker, snapshot, scene.state.hourly_extension), tag_note(blocker, snapshot), would
@@ -126,6 +126,8 @@ def blocked(event: events.Blocked, scene: Scene) -> Draft:
         commands,
         event.incident,
     )
+    can_be_approved = blocker.is_lifted_by_extend or blocker.obstacle in _BY_APPROVAL
+    return phrases.offering_approval(draft, scene) if can_be_approved else draft
 
 
 def not_restored(event: events.NotRestored, scene: Scene) -> Draft:

@@ -28,13 +28,12 @@ def ending(event: events.BudgetEnding, scene: Scene) -> Draft:
         effect = text.sentences("Then it comes down to what that allows.", _loss_on_ordinary_budgets(scene))
     else:
         effect = text.sentences("Then your settings go back, needed or not.", phrases.expected_loss(scene))
-    headline = f"the budget ends at about {text.when(event.at, scene.now)}"
-    return Draft(headline, f"{cause} {effect}", (phrases.extend_command(scene),))
+    headline = f"{_what_ends(event.budget, scene)} ends at about {text.when(event.at, scene.now)}"
+    return phrases.offering_approval(Draft(headline, f"{cause} {effect}"), scene)
 
 
 def ended(event: events.BudgetEnded, scene: Scene) -> Draft:
-    snapshot, commands = scene.snapshot, [phrases.extend_command(scene)]
-    parts = [f"Keeping the raise passes {_limit_name(event.budget, scene)}."]
+    snapshot, parts = scene.snapshot, [f"Keeping the raise would pass {_limit_name(event.budget, scene)}."]
     if permission.is_paused(snapshot, scene.state):
         parts.append("The guard is paused, so the raise stays.")
     elif _is_left_to_a_person(scene):
@@ -49,15 +48,23 @@ def ended(event: events.BudgetEnded, scene: Scene) -> Draft:
             f"load falls or {phrases.budget_name(Budget.SHARED, snapshot)} ends. It goes no higher."
         )
         parts.append(_loss_while_held(scene))
-        commands.append(f"throttle-guard restore {scene.table_name}")
     elif event.budget == Budget.HOURLY:
         parts += ["It comes down now, to what that allows.", _loss_on_ordinary_budgets(scene)]
     else:
         parts += ["Your settings go back now.", phrases.expected_loss(scene)]
     if event.budget == Budget.SHARED:
         parts.append("Other tables may follow within the hour, without a page of their own.")
-    headline = "the budget has ended, and the raise stays" if event.holds else "the budget has ended"
-    return Draft(headline, text.sentences(*parts), tuple(commands))
+    headline = f"{_what_ends(event.budget, scene)} has ended" + (", and the raise stays" if event.holds else "")
+    return phrases.offering_approval(Draft(headline, text.sentences(*parts)), scene)
+
+
+def _what_ends(budget: Budget, scene: Scene) -> str:
+    """Money may be left in a budget other than the one that ends."""
+    if budget == Budget.HOURLY:
+        return "the peak's budget" if scene.state.peak_budget else "the extension"
+    return {Budget.DAILY: "the budget", Budget.SHARED: "the budget for all tables", Budget.PEAK: "the peak's budget"}[
+        budget
+    ]
 
 
 def _is_left_to_a_person(scene: Scene) -> bool:
@@ -70,7 +77,9 @@ def _limit_name(budget: Budget, scene: Scene) -> str:
     ordinary = Budgets(scene.snapshot, scene.state.on_ordinary_budgets(), scene.views)
     if budget == Budget.HOURLY and ordinary.passes_profile({}) and not ordinary.passes_hourly_budget({}):
         return f"the limit of {scene.snapshot.profile.max_raise_factor:g} times your maximum (max_raise_factor)"
-    return phrases.budget_name(budget, scene.snapshot)
+    extended_usd = sum(scene.state.extensions_usd.values()) if budget == Budget.DAILY else 0
+    more = f" and the {text.usd(extended_usd)} added to it" if extended_usd else ""
+    return phrases.budget_name(budget, scene.snapshot) + more
 
 
 def _loss_on_ordinary_budgets(scene: Scene) -> str:

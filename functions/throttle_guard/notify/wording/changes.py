@@ -5,6 +5,7 @@ from throttle_guard.core.cost import pricing
 from throttle_guard.core.model import events
 from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.events import EventName
+from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.state import Incident
 from throttle_guard.core.model.table import MODE, Mode, SettingKind, is_lower
 from throttle_guard.core.regions import global_tables
@@ -62,11 +63,14 @@ def failed(event: events.ChangeFailed, scene: Scene) -> Draft:
     call, incident = list(event.call), event.unhelped
     headline = f"could not {'restore' if call[0].is_giving_back else 'change'} the {text.changes(call)}"
     detail = f"{text.failure(event.failure)} The guard keeps trying."
-    if incident is None:
-        return Draft(headline, detail, phrases.aws_commands(scene, call), _incident_of(call[0], scene))
-    changes = phrases.enough_for(scene, incident) or call
-    detail = text.sentences(phrases.loss(scene, incident), detail, phrases.what_to_set(changes, incident))
-    return Draft(headline, detail, phrases.aws_commands(scene, changes), incident)
+    if incident is not None:
+        draft = Draft(headline, f"{phrases.outage(scene, incident)} {detail}", incident=incident)
+        return phrases.by_hand(draft, scene, phrases.enough_for(scene, incident) or call)
+    if call[0].is_giving_back and event.failure.fault == Fault.DENIED:
+        return Draft(
+            headline, f"{detail} To put it back with your own rights:", (phrases.command("restore", scene.table_name),)
+        )
+    return Draft(headline, detail, phrases.aws_commands(scene, call), _incident_of(call[0], scene))
 
 
 def quota_request_open(event: events.QuotaRequestOpen, scene: Scene) -> Draft:
@@ -88,12 +92,13 @@ def person_changed(event: events.PersonChanged, scene: Scene) -> Draft:
 
 def person_lowered(event: events.PersonLowered, scene: Scene) -> Draft:
     values = f"from {text.value(event.guards_value)} to {text.value(event.new_value)}"
-    detail = "A deploy may have done it by accident. The guard leaves it alone until the incident ends, or you resume."
-    return Draft(
+    detail = "A deploy may have done it by accident. The guard leaves it alone until the incident ends."
+    draft = Draft(
         f"someone lowered the {text.setting(event.setting)} {values}",
         text.sentences(detail, phrases.expected_loss(scene)),
-        (phrases.resume_command(scene),),
+        (phrases.command("resume", scene.table_name),),
     )
+    return phrases.offering_approval(draft, scene)
 
 
 def figure_came_back(event: events.FigureCameBack, scene: Scene) -> Draft:

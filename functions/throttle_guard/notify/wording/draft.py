@@ -6,6 +6,7 @@ from functools import cached_property
 from throttle_guard.core.model.change import Change
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Incident, TableState
+from throttle_guard.core.plan.approval import Approval, needed
 from throttle_guard.core.views import TableViews
 
 
@@ -16,11 +17,14 @@ class Scene:
     snapshot: Snapshot
     state: TableState
     region: str
-    explained: frozenset[str] = frozenset()  # the incidents whose evidence this visit has given already
 
     @cached_property
     def views(self) -> TableViews:
         return TableViews(self.snapshot.table, self.state)
+
+    @cached_property
+    def approval(self) -> Approval | None:
+        return needed(self.snapshot, self.state)
 
     @property
     def now(self) -> float:
@@ -40,3 +44,4 @@ class Draft:
     commands: tuple[str, ...] = ()  # for a person to run
     incident: Incident | None = None
     changes: tuple[Change, ...] = ()
+    offer: str = ""  # what `commands` would do, and for how much, if they start with `approve`

@@ -1,4 +1,4 @@
-"""The end of every message about a table: where things stand, what it costs, and what comes next."""
+"""The end of every message about a table, except a page: where things stand, what it costs, and what comes next."""
 
 from throttle_guard.core import settings, text
 from throttle_guard.core.cost.budgets import Budgets
@@ -27,15 +27,14 @@ def footer(scene: Scene, plan: Plan) -> Footer:
     lasting = {advice.for_good(each, scene): each.side for each in state.incidents if each.id in diagnosed}
     lines += [("For good" if len(lasting) == 1 else f"For good ({side})", line) for line, side in lasting.items()]
     if not all(settings.rules_for(each.setting).is_free or _is_scaling_in(scene, each) for each in overrides):
-        lines.append(("Undo now", f"throttle-guard restore {scene.table_name}"))
-        lines.append(("Keep", f"throttle-guard keep {scene.table_name}"))
+        lines.append(("Undo now", phrases.command("restore", scene.table_name)))
     return lines
 
 
 def _cost(scene: Scene) -> str:
     budgets = Budgets(scene.snapshot, scene.state, scene.views)
     exposure, daily_usd = budgets.exposure, scene.snapshot.profile.max_extra_usd_per_day
-    parts = [f"Up to {text.usd(exposure.usd_per_hour)} an hour extra."] if exposure.usd_per_hour else []
+    parts = [f"Up to {text.usd(exposure.usd_per_hour)} an hour extra."] if exposure.usd_per_hour >= 0.005 else []
     if peak := exposure.paying_peak:
         left_usd = max(0, scene.snapshot.account.left_of_peak_usd(peak))
         parts.append(f"The peak's own budget pays, and has {text.usd(left_usd)} left of {text.usd(peak.usd)}.")
@@ -69,7 +68,7 @@ def _next(scene: Scene, plan: Plan) -> str:
     if raises := [override for override in restorable(state) if not settings.rules_for(override.setting).is_free]:
         return _next_of_raises(scene, plan, raises)
     if state.budget_ended_at:
-        return "The guard helps again when money is free, or when you extend the budget."
+        return "The guard helps again when money is free, or when you approve more."
     if any(incident.throttles_per_minute for incident in state.incidents):
         return "The guard keeps watching, and tells you when the throttling ends or its cause changes."
     return "Nothing more is planned."

@@ -1,8 +1,10 @@
 """The wording of incidents. A page says how much is lost and why, and gives commands that are enough."""
 
+from dataclasses import replace
+
 from throttle_guard.core import text
+from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model import events
-from throttle_guard.core.model.change import Change
 from throttle_guard.core.model.state import Incident
 from throttle_guard.core.model.table import Direction
 from throttle_guard.notify.wording import advice, phrases
@@ -28,12 +30,9 @@ def throttled_after_cut(event: events.ThrottledAfterCut, scene: Scene) -> Draft:
 
 def _how_bad(incident: Incident) -> str:
     index, direction = incident.side
-    parts = [incident.evidence]
-    if incident.throttled_share:
-        parts.insert(0, f"{text.percent(incident.throttled_share).capitalize()} of attempts are turned away.")
     if index and direction == Direction.WRITE:
-        parts.append(f"While {index} is full the table's writes fail, even those that do not touch the index.")
-    return text.sentences(*parts)
+        return f"{phrases.loss(incident)} While {index} is full, all the table's writes fail."
+    return phrases.loss(incident)
 
 
 def recovered(event: events.Recovered, scene: Scene) -> Draft:
@@ -46,39 +45,49 @@ def recovered(event: events.Recovered, scene: Scene) -> Draft:
 
 def needs_person(event: events.NeedsPerson, scene: Scene) -> Draft:
     incident = event.incident
-    reasons = [reason(blocker, scene.snapshot, scene.state.hourly_extension) for blocker in event.blockers]
-    reasons += [tag_note(blocker, scene.snapshot) for blocker in event.blockers]
-    reasons += [f"AWS refuses to change the {text.setting(change.setting)}." for change in event.failing]
-    if event.is_stuck:
-        reasons.append("The guard's raise has not stopped it.")
-    changes = phrases.enough_for(scene, incident)
-    if any(blocker.is_lifted_by_extend for blocker in event.blockers):
-        reasons.append("`extend` lets the guard serve this load for a few hours, and put things back after.")
-        by_hand = phrases.what_to_set(changes, incident, "Or, for good and outside any budget,")
-    else:
-        by_hand = phrases.what_to_set(changes, incident)
-    return Draft(
+    # Each side of a group may have the same obstacle, and one sentence is enough.
+    blockers = {
+        blocker.code: blocker for blocker in sorted(event.blockers, key=lambda each: each.side == incident.side)
+    }
+    reasons = [reason(blocker, scene.snapshot, scene.state.hourly_extension) for blocker in blockers.values()]
+    reasons += [tag_note(blocker, scene.snapshot) for blocker in blockers.values()]
+    reasons += [f"AWS refuses to change the {text.setting(change.setting)}." for change in event.failing[:1]]
+    draft = Draft(
         f"{incident.side} need a person: {text.percent(incident.throttled_share)} throttled ({incident.cause})",
-        text.sentences(phrases.loss(scene, incident), *dict.fromkeys(reasons), by_hand),
-        _commands(event, scene, changes),
-        incident,
+        f"{phrases.outage(scene, incident)}\n{text.sentences(_what_was_done(event, scene), *dict.fromkeys(reasons))}".strip(),
+        incident=incident,
     )
+    changes = phrases.enough_for(scene, incident)
+    if scene.approval:
+        return phrases.offering_approval(replace(draft, commands=phrases.aws_commands(scene, changes)), scene)
+    if _has_ended(scene, incident) or not changes:
+        return replace(draft, commands=(phrases.diagnose_command(scene),))
+    return phrases.by_hand(draft, scene, changes)
 
 
-def _commands(event: events.NeedsPerson, scene: Scene, changes: list[Change]) -> tuple[str, ...]:
-    state, group = scene.state, scene.snapshot.table.group_of(event.incident.side)
-    commands = list(phrases.aws_commands(scene, changes))
-    if state.paused or any(state.history(side).lowered_by_person_at for side in group):
-        commands.append(phrases.resume_command(scene))
-    if scene.snapshot.account.paused:
-        commands.append("throttle-guard resume")
-    if any(blocker.is_lifted_by_extend for blocker in event.blockers):
-        commands.insert(0, phrases.extend_command(scene))
-    if event.incident.cause.no_limit_is_known_to_help or not commands:
-        commands.append(phrases.diagnose_command(scene))
-    return tuple(commands)
+def _has_ended(scene: Scene, incident: Incident) -> bool:
+    """Whether the newest whole minute was served. Nobody is then asked for a change that lasts for good."""
+    usage = scene.snapshot.usage
+    newest = usage.between(incident.side, usage.finished_until(scene.now) - MINUTE) if usage else ()
+    return bool(newest) and all(minute.was_served for minute in newest)
+
+
+def _what_was_done(event: events.NeedsPerson, scene: Scene) -> str:
+    raised = scene.state.override(scene.views.intended.limit_setting(event.incident.side))
+    if not (raised and raised.is_outstanding):
+        return "The guard's raise has not stopped it." if event.is_stuck else ""
+    values = f"from {text.value(raised.owners_value)} to {text.value(raised.intended)}"
+    return f"The guard has changed the {text.setting(raised.setting)} {values}{', in vain' if event.is_stuck else ''}."
 
 
 def metrics_unreadable(event: events.MetricsUnreadable, scene: Scene) -> Draft:
     meanwhile = "Until they can, nothing is raised, and a raise in place counts as fully used."
     return Draft("the table's metrics cannot be read", f"{text.failure(scene.snapshot.usage_failure)} {meanwhile}")
+
+
+def reports_ignored(event: events.ReportsIgnored, scene: Scene) -> Draft:
+    detail = (
+        "They have asked for raises, more than once, for a load that the metrics never showed. A hook may be counting "
+        "another table's or account's requests, or something else is sending to the bus. The guard still acts on the metrics."
+    )
+    return Draft(f"the client hook's reports are ignored until {text.when(event.until, scene.now)}", detail)

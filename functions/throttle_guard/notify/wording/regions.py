@@ -11,6 +11,7 @@ from throttle_guard.core.model.peer import Peer
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.table import TABLE_WRITES, Replication, SettingKind
 from throttle_guard.core.regions import global_tables
+from throttle_guard.notify.wording import phrases
 from throttle_guard.notify.wording.draft import Draft, Scene
 
 _REPORT_ONLY = {
@@ -60,6 +61,11 @@ def _in_region(blocker: Blocker, snapshot: Snapshot) -> str:
             )
         case Obstacle.LEFT_TO_PEER:
             return f"All Regions share this setting, and the guard in {region}, the home Region, raises it."
+        case Obstacle.NOT_THE_HOME if peer and peer.failure:
+            return (
+                f"All Regions share this setting, and the home Region, {region}, is unreachable. A change may be refused "
+                "until it is back. If so, send less traffic here."
+            )
         case Obstacle.NOT_THE_HOME:
             state = "no guard there is at work on this table" if peer else "the table has no replica there"
             return f"All Regions share this setting, so only the home Region, {region}, changes it; but {state}."
@@ -68,7 +74,7 @@ def _in_region(blocker: Blocker, snapshot: Snapshot) -> str:
         case Obstacle.HELD_BY_PEER:
             return (
                 f"The guard in {region} has changed a setting that all Regions share, and only it knows your value. "
-                f"`throttle-guard restore {table.name} --region {region}`, or `keep`, hands the table over."
+                f"`{phrases.command('restore', table.name, '--region', region)}`, or `keep`, hands the table over."
             )
         case Obstacle.REPLICA_UNREADABLE:
             failure = text.failure(peer.failure) if peer else ""
@@ -94,7 +100,7 @@ def peer_unreadable(event: events.PeerUnreadable, scene: Scene) -> Draft:
         effect = "Until it can be, no maximum is raised."
     else:
         effect = "Until it can be, writes are raised no higher than its last known maximum."
-    restore = (f"throttle-guard restore {scene.table_name}",) if event.keeps_a_raise else ()
+    restore = (phrases.command("restore", scene.table_name),) if event.keeps_a_raise else ()
     return Draft(f"{event.region} cannot be read", f"{text.failure(event.failure)} {effect}", restore)
 
 
@@ -109,5 +115,5 @@ def replica_lagging(event: events.ReplicaLagging, scene: Scene) -> Draft:
         "that much out of date, and its own writers may be throttled. Give it as much room for writes as this Region "
         "has, or take the raise back."
     )
-    fixes = (*commands.for_a_peer(peer.table, as_here), f"throttle-guard restore {scene.table_name}")
+    fixes = (*commands.for_a_peer(peer.table, as_here), phrases.command("restore", scene.table_name))
     return Draft(f"replication to {event.region} is {text.duration(event.seconds)} behind", detail, fixes)

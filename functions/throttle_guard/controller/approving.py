@@ -1,0 +1,73 @@
+"""`approve`: work out what the guard lacks for a table, and grant it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from throttle_guard.context import Context
+from throttle_guard.controller import observe, operator
+from throttle_guard.controller.reconcile import Trigger, reconcile
+from throttle_guard.core import settings
+from throttle_guard.core.assess import assess
+from throttle_guard.core.durations import HOUR, MINUTE
+from throttle_guard.core.model.change import Change
+from throttle_guard.core.model.events import Author, EventName, Instruction, InstructionKind
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import Notice, TableState
+from throttle_guard.core.model.table import is_lower
+from throttle_guard.core.plan import approval
+from throttle_guard.core.plan.approval import Approval
+
+WAIT_SECONDS = 10 * MINUTE  # for the steps of a raise, or of a switch
+
+
+def read(context: Context, state: TableState) -> tuple[Snapshot, TableState]:
+    """The table as a visit would find it now. Nothing is saved."""
+    snapshot = observe.read_settings(context, state, context.ledger.account())
+    snapshot = observe.with_load(context, snapshot, state, reads_the_past=False)
+    state, _ = assess(snapshot, state)
+    table = observe.with_what_remedies_need(context, approval.with_every_remedy(snapshot), state).table
+    return replace(snapshot, table=table), state
+
+
+def grant(context: Context, table: str, granted: Approval, seconds: float, author: Author) -> list[Notice]:
+    """Returns the notices of the changes that were made, or that failed, with the caller's own rights."""
+    started_at = context.clock.now()
+    if granted.resumes and context.ledger.account().paused:
+        operator.resume(context, None, author)
+    usd = granted.usd + granted.usd_per_hour * seconds / HOUR
+    instruction = Instruction(InstructionKind.APPROVE, started_at + seconds, usd, granted.usd_per_hour, author)
+    with operator.editing(context, table, instruction) as state:
+        if granted.resumes:
+            state.resume(started_at)
+        if usd:
+            operator.note_extension(context, state, instruction)
+        state.note_answer(started_at)
+        if granted.is_beyond_profile:
+            operator.forget_failures(state, {change.retry_key for change in granted.changes})
+    if not granted.is_beyond_profile:  # the guard's next round does the rest
+        return []
+    _make(context, table, granted.changes)
+    notices = operator.history(context, table, started_at)
+    return [notice for notice in notices if notice.changes or notice.event == EventName.FAILED]
+
+
+def _make(context: Context, table: str, approved: Sequence[Change]) -> None:
+    """Visit the table as the guard does, until the changes are made or nothing moves any more."""
+    without_topics = replace(context, topics={})  # the timer sends the messages
+    give_up_at = context.clock.now() + WAIT_SECONDS
+    while (now := context.clock.now()) < give_up_at:
+        outcome = reconcile(without_topics, Trigger(table, start_by=now + MINUTE, approved=tuple(approved)))
+        state = context.ledger.state(table) or TableState(table=table)
+        is_moving = outcome.may_have_more_to_do or any(
+            each.pending or each.touched_at >= now for each in state.overrides
+        )
+        if not is_moving or (all(_is_made(state, change) for change in approved) and not state.index_maximums):
+            return
+        context.clock.sleep(operator.POLL_SECONDS)
+
+
+def _is_made(state: TableState, change: Change) -> bool:
+    override = state.override(change.setting)
+    if settings.rules_for(change.setting).is_free:  # these go out at once
+        return True
+    return override is not None and override.is_outstanding and not is_lower(override.intended, change.new)
