@@ -127,10 +127,11 @@ class Message:
         return f"{start} --region {self.region}{dashes}{name}" if command.startswith("throttle-guard ") else command
 
     def commands(self, commands: Sequence[str]) -> list[str]:
-        """The lines for a notice's commands. Any after `approve` is the alternative to it."""
+        """The lines for a notice's commands. Any `aws` commands after one of the guard's are the alternative to it."""
         lines = [f"    {self.command(command)}" for command in commands]
-        if commands[1:] and commands[0].startswith("throttle-guard approve "):
-            lines.insert(1, "Or, permanently and outside any budget:")
+        if commands[1:] and commands[0].startswith("throttle-guard ") and commands[1].startswith("aws "):
+            is_approval = commands[0].startswith("throttle-guard approve ")
+            lines.insert(1, "Or, permanently and outside any budget:" if is_approval else "Or:")
         return lines
 
 
@@ -194,9 +195,9 @@ def _fitted(title: str, length: int) -> str:
 
 def _paragraphs(message: Message) -> list[str]:
     place = f"Account {message.account}, {message.region}" + (f", table {message.table}" if message.table else "")
-    ending = [f"Console: {message.link}"]
+    console = f"Console: {message.link}"
     if message.is_page:
-        return _page(message, [f"{place}\n{ending[0]}"])
+        return _page(message, [place, console])
     paragraphs = [place]
     for table, items in groupby(message.entries, key=lambda entry: entry.table):
         notices = [notice for entry in items for notice in entry.notices]
@@ -206,7 +207,7 @@ def _paragraphs(message: Message) -> list[str]:
         paragraphs += ["\n".join([f"{table or 'throttle-guard'}:", *lines])] if message.is_digest else lines
     if message.footer:
         paragraphs.append("\n".join(f"{label}: {message.command(line)}" for label, line in message.footer))
-    return [*paragraphs, *ending]
+    return [*paragraphs, console]
 
 
 def _page(message: Message, ending: list[str]) -> list[str]:

@@ -25,7 +25,7 @@ def alert_for(event: events.Event) -> Alert:
     """The alert, still without words, for an event that pages."""
     groups = [*dict.fromkeys(TABLE_WRITES if side.direction == Direction.WRITE else side for side in event.paged_sides)]
     alert = Alert(
-        kind=_KINDS[type(event)], groups=groups, condition_key=event.condition.key if event.condition else None
+        kind=KINDS[type(event)], groups=groups, condition_key=event.condition.key if event.condition else None
     )
     match event:
         case events.NeedsPerson() | events.PersonLowered() if len(groups) == 1:
@@ -47,7 +47,7 @@ def alert_for(event: events.Event) -> Alert:
     return alert
 
 
-_KINDS: dict[type[events.Event], AlertKind] = {
+KINDS: dict[type[events.Event], AlertKind] = {
     **dict.fromkeys((events.NeedsPerson, events.PersonLowered), AlertKind.THROTTLED),
     **dict.fromkeys((events.BudgetEnding, events.SharedBudgetEnding), AlertKind.BUDGET_ENDING),
     **dict.fromkeys((events.ChangeFailed, events.ReplicaLagging), AlertKind.FAILED),

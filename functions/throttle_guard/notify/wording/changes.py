@@ -67,9 +67,8 @@ def failed(event: events.ChangeFailed, scene: Scene) -> Draft:
         draft = Draft(headline, f"{phrases.outage(scene, incident)} {detail}", incident=incident)
         return phrases.by_hand(draft, scene, phrases.enough_for(scene, incident) or call)
     if call[0].is_giving_back and event.failure.fault == Fault.DENIED:
-        return Draft(
-            headline, f"{detail} To put it back with your own rights:", (phrases.command("restore", scene.table_name),)
-        )
+        commands = (phrases.command("restore", scene.table_name), *phrases.aws_commands(scene, call))
+        return Draft(headline, f"{detail} To put it back with your own rights:", commands)
     return Draft(headline, detail, phrases.aws_commands(scene, call), _incident_of(call[0], scene))
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from throttle_guard.core import text
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model import events
+from throttle_guard.core.model.change import Cause
 from throttle_guard.core.model.state import Incident
 from throttle_guard.core.model.table import Direction
 from throttle_guard.notify.wording import advice, phrases
@@ -58,6 +59,8 @@ def needs_person(event: events.NeedsPerson, scene: Scene) -> Draft:
         incident=incident,
     )
     changes = phrases.enough_for(scene, incident)
+    if incident.cause.no_limit_is_known_to_help or incident.cause == Cause.AUTO_SCALING_BLOCKED:
+        draft = replace(draft, detail=f"{draft.detail}\nFor good: {advice.for_good(incident, scene)}")
     if scene.approval:
         return phrases.offering_approval(replace(draft, commands=phrases.aws_commands(scene, changes)), scene)
     if _has_ended(scene, incident) or not changes:

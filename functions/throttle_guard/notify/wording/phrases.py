@@ -11,7 +11,7 @@ from throttle_guard.core.model.blockers import Budget
 from throttle_guard.core.model.change import Change
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import HourlyExtension, Incident
-from throttle_guard.core.model.table import SettingKind, Table
+from throttle_guard.core.model.table import SettingKind, Table, is_lower
 from throttle_guard.core.plan.approval import USUAL_SECONDS
 from throttle_guard.core.views import TableViews
 from throttle_guard.notify.wording.draft import Draft, Scene
@@ -53,7 +53,7 @@ def diagnose_command(scene: Scene) -> str:
 
 
 def offering_approval(draft: Draft, scene: Scene) -> Draft:
-    """If `approve` would help, it takes the place of the draft's commands. A single one stays, as the alternative."""
+    """If `approve` would help, it comes first. The draft's `aws` commands stay, as the alternative."""
     needed = scene.approval
     if needed is None:
         return draft
@@ -70,7 +70,7 @@ def offering_approval(draft: Draft, scene: Scene) -> Draft:
     )
     offer = f"To {' and '.join(what) or 'keep the raise'}" + (f", for {price}" if needed.most_usd else "")
     offer += " (warm throughput never falls again, and Terraform has to match it)" if is_for_good else ""
-    alternative = draft.commands if len(draft.commands) == 1 and draft.commands[0].startswith("aws ") else ()
+    alternative = [each for each in draft.commands if each.startswith("aws ")]
     return replace(draft, offer=f"{offer}:", commands=(command("approve", scene.table_name), *alternative))
 
 
@@ -116,6 +116,8 @@ def by_hand(draft: Draft, scene: Scene, changes: Sequence[Change]) -> Draft:
     has_prewarm = any(change.setting.kind == SettingKind.WARM for change in changes)
     lead = "To serve this load for good, outside any budget:" if (found := aws_commands(scene, changes)) else ""
     unprintable = f"To serve this load, change the {text.changes(changes)}." if changes and not found else ""
+    is_a_cut = any(is_lower(change.new, change.old) for change in changes)
+    lead = f"The guard's temporary raise is more than the load needs. {lead}" if lead and is_a_cut else lead
     detail = text.sentences(draft.detail, WARM_WARNING if has_prewarm else "", lead or unprintable)
     return replace(draft, detail=detail, commands=found)
 
