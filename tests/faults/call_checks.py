@@ -118,7 +118,7 @@ class CallChecker:
         quota, committed = self.account.aws.account_quota, self._committed_units(change, direction)
         raised = sum(self._raised_units(lane) for lane in table.lanes if lane.direction == direction)
         free = quota - (committed - raised)
-        if committed > 0.8 * quota + 1 and raised > 0.05 * free + 1:
+        if committed > 0.8 * quota + 1 and raised > 0.05 * max(0, free) + 1:
             self.broken.append(
                 f"3: {change} takes the account past 80% of its quota, with raises of {raised:,} and {free:,} free."
             )
