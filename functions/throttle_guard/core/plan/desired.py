@@ -76,16 +76,15 @@ def desired(snapshot: Snapshot, state: TableState, views: TableViews, floors: Se
 def _scaling_out_usd(snapshot: Snapshot, views: TableViews, rising: Sequence[Target], levels: Levels) -> float:
     """An hour of what auto scaling may add on top of `levels`, sooner than it would have got there by itself."""
     usd = 0.0
-    for floor in (each.floor for each in rising if each.floor.side in levels and not views.live.on_demand):
-        side, level = floor.side, levels[floor.side]
-        demand_units = min(floor.demand_units, floor.max_irreversible_units)
-        added_units = max(0, views.intended.sides[side].capacity_for(demand_units) - level)
-        head_start = max(0, 1 - views.owners.sides[side].coming_capacity / level)
-        usd += (
-            head_start
-            * added_units
-            * pricing.unit_hour_usd(snapshot.config.prices, views.live, side.direction, Mode.PROVISIONED)
+    for target in rising if not views.live.on_demand else ():
+        floor, side = target.floor, target.floor.side
+        level = levels.get(side) or views.intended.level(side)  # so that each step of a plan sets the same sum aside
+        added_units = (
+            views.intended.sides[side].capacity_for(min(floor.demand_units, floor.max_irreversible_units)) - level
         )
+        head_start = max(0, 1 - views.before.sides[side].coming_capacity / level)
+        unit_usd = pricing.unit_hour_usd(snapshot.config.prices, views.live, side.direction, Mode.PROVISIONED)
+        usd += head_start * max(0, added_units) * unit_usd
     return usd
 
 
