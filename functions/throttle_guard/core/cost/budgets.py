@@ -114,7 +114,7 @@ class Budgets:
         A switched table counts at the last hour's use, plus full use for as long as it takes to notice and return.
         """
         guards = self._views.intended.with_values(self._without_scaled_out_capacity | dict(values))
-        usd = pricing.extra_at_full_use(self._prices, guards, self._views.owners, self._shares)
+        usd = pricing.extra_at_full_use(self._prices, guards, self._views.before, self._shares)
         if self._is_switched(values):
             return min(usd, self.on_demand_usd_per_hour + usd * tuning.UNDO_SECONDS / HOUR)
         return usd
@@ -137,8 +137,9 @@ class Budgets:
     @cached_property
     def _without_scaled_out_capacity(self) -> dict[Setting, Value]:
         """What auto scaling adds above a raised minimum, or leaves behind it, is metered but is no step of a plan."""
-        scaled = [each for each in self._state.outstanding if self._views.is_scaled_capacity(each.setting)]
-        return {override.setting: override.owners_value for override in scaled}
+        views = self._views
+        capacities = {side.setting(SettingKind.CAPACITY): each.capacity for side, each in views.before.sides.items()}
+        return {setting: units for setting, units in capacities.items() if views.is_scaled_capacity(setting)}
 
     def highest_maximum(self, side: Side) -> float:
         """What max_raise_factor allows. The owner's maximum may be shielding something downstream."""
@@ -199,7 +200,7 @@ class Budgets:
         now, profile = self._snapshot.now, self._snapshot.profile
         if now > ended_at + DAY + HOUR:
             return True
-        if self.exposure.usd_per_hour:  # the raise is still on its way back
+        if self.exposure.usd_per_hour or now < end_of_hour(ended_at):  # spend expires only as a clock hour ends
             return False
         overdue_at = max((history.next_surge_overdue_at for history in self._state.histories), default=0)
         if not self._state.incidents and now > max(overdue_at, ended_at + tuning.BUDGET_WARNING_SECONDS):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from throttle_guard.core import tuning
 from throttle_guard.core.cost.backtest import DELAY_MINUTES, Backtest, Load, backtest
-from throttle_guard.core.model.state import Override, TableState
+from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import BURST_CREDIT_SECONDS, MODE, SettingKind, Side, Table
 from throttle_guard.core.model.usage import Minute, ThrottleReason, Usage
 
@@ -34,7 +34,7 @@ def _of_group(state: TableState, owners: Table, usage: Usage, sides: list[Side])
         load = Load(minutes[0].start, consumed, state.history(side).burstiness)
         offered = load._replace(units=[units * share for units, share in zip(consumed, passed, strict=True)])
         result = _of_side(state, owners, side, offered, BURST_CREDIT_SECONDS)
-        if _had_no_credit(minutes, result, state.override(side.setting(SettingKind.CAPACITY))):
+        if _had_no_credit(minutes, result):
             result = _of_side(state, owners, side, offered, credit_seconds=0)
         passed = [
             served / units if units else share
@@ -47,12 +47,10 @@ def _of_group(state: TableState, owners: Table, usage: Usage, sides: list[Side])
     }
 
 
-def _had_no_credit(minutes: Sequence[Minute], owners: Backtest, override: Override | None) -> bool:
+def _had_no_credit(minutes: Sequence[Minute], owners: Backtest) -> bool:
     """AWS does not promise burst credit. There was none if the side ran out of capacity without ever passing it."""
     for minute, capacity in zip(minutes, owners.capacities, strict=False):
-        if minute.consumed > tuning.SCALING_ROUNDING_FACTOR * max(
-            capacity, override.capacity_before if override else 0
-        ):
+        if minute.consumed > tuning.SCALING_ROUNDING_FACTOR * capacity:
             return False
         if minute.reason == ThrottleReason.PROVISIONED and minute.throttled_share > 1 - tuning.BURST_SHARE:
             return True
@@ -65,7 +63,6 @@ def _of_side(state: TableState, owners: Table, side: Side, load: Load, credit_se
     override = state.override(setting)
     if not (override and override.capacity_before and owners.sides[side].is_scaled):
         return backtest(owners, side, load, credit_seconds=credit_seconds)
-    minimums = [0] * (len(load.units) + 1)
-    minimums[min(load.place(override.since), len(load.units) - 1)] = override.capacity_before
+    minimums = [override.capacity_before] * (load.place(override.since) + 1) + [0] * len(load.units)
     before = owners.with_values({setting: override.capacity_before})
     return backtest(before, side, load, minimums=minimums, credit_seconds=credit_seconds)
