@@ -4,15 +4,16 @@ The best candidate has the least dollars, plus `saved_request_factor` times the 
 Surges come in clusters, so an hour counts for less the older it is.
 """
 
-from collections.abc import Iterator, Sequence
+import operator
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from throttle_guard.core import remedies, tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost import pricing
-from throttle_guard.core.cost.backtest import Backtest, Guard, Load, backtest
-from throttle_guard.core.durations import DAY, HOUR, MINUTE
+from throttle_guard.core.cost.backtest import Guard, Load, backtest
+from throttle_guard.core.durations import DAY, HOUR, MINUTE, end_of_hour
 from throttle_guard.core.floors import routines
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.history import Surge
@@ -92,8 +93,8 @@ def note(snapshot: Snapshot, state: TableState, views: TableViews) -> None:
         # The other sides that these surges have outrun would be raised alike.
         alike = [each for each in snapshot.table.group_of(side) if _surges(snapshot, state, each)]
         trial = _Trial(snapshot, state, views, last_day, side, alike)
-        unready, (best, units) = trial.provisioned(0), trial.best(spare_usd)
-        state.history(side).standing_units = units
+        unready = trial.provisioned(0)
+        best, state.history(side).standing_units = trial.best(unready, spare_usd)
         spare_usd -= max(0, best.paid_usd - unready.paid_usd)
         best_usd, unready_usd = best_usd + best.total_usd, unready_usd + unready.paid_usd
         on_demand_usd, recurs, left = on_demand_usd + trial.on_demand_usd(), recurs or trial.recurs(), left - {*alike}
@@ -155,58 +156,43 @@ class _Trial:
         may_raise = remedy in snapshot.profile.remedies
         may_raise = may_raise and not global_tables.permanent_blocker(snapshot, state, remedy, side, Motive.PRICE)
         self._guard = Guard(snapshot.profile.anticipate) if may_raise else None
-        self._scores: dict[int, _Score] = {}
+        middles = (end_of_hour(load.start + place * MINUTE) - HOUR / 2 for place in range(len(units)))
+        weights = [1 / (max(0, snapshot.now - middle) + tuning.USUAL_WAIT_SECONDS) for middle in middles]
+        total = sum(weights)
+        self._weights = [weight / total for weight in weights]  # for each minute, by the age of its clock hour
 
     def _places(self, start: float, end: float) -> range:
         return range(self._load.place(start), self._load.place(end))
 
-    def _weight(self, moment: float) -> float:
-        return 1 / (max(0, self._snapshot.now - moment) + tuning.USUAL_WAIT_SECONDS)
-
-    def _mean(self, result: Backtest, units: Sequence[float]) -> float:
-        """Of a figure for each hour of `result`."""
-        weights = [hour.minutes * self._weight(hour.start + HOUR / 2) for hour in result.hours]
-        return sum(weight * each for weight, each in zip(weights, units, strict=True)) / (sum(weights) or 1)
-
     def provisioned(self, standing_units: int) -> _Score:
-        if standing_units not in self._scores:
-            minimums = [each if each > standing_units else standing_units for each in self._foreseen]
-            result = backtest(
-                self._owners,
-                self._side,
-                self._load,
-                minimums=minimums,
-                guard=self._guard,
-                credit_seconds=tuning.TRUSTED_CREDIT_SECONDS,
-            )
-            # Outside the surges, the owner's settings of that time were enough, whatever today's would lose.
-            lost = dict.fromkeys((hour.start for hour in result.hours), 0.0)
-            for place in self._in_surges:
-                lost[(self._load.start + place * MINUTE) // HOUR * HOUR] += (
-                    self._load.units[place] - result.served[place]
-                )
-            lost_units = self._mean(result, [lost[hour.start] / hour.minutes for hour in result.hours])
-            paid_units = self._mean(result, [hour.highest_capacity for hour in result.hours])
-            worth_usd = self._snapshot.profile.saved_request_factor * self._unit_usd[Mode.ON_DEMAND]
-            self._scores[standing_units] = _Score(paid_units * self._unit_usd[Mode.PROVISIONED], lost_units * worth_usd)
-        return self._scores[standing_units]
+        minimums = [each if each > standing_units else standing_units for each in self._foreseen]
+        load, credit_seconds = self._load, tuning.TRUSTED_CREDIT_SECONDS
+        result = backtest(
+            self._owners, self._side, load, minimums=minimums, guard=self._guard, credit_seconds=credit_seconds
+        )
+        # Outside the surges, the owner's settings of that time were enough, whatever today's would lose.
+        lost_units = sum(self._weights[place] * (load.units[place] - result.served[place]) for place in self._in_surges)
+        paid_units = sum(
+            hour.minutes * self._weights[load.place(hour.start)] * hour.highest_capacity for hour in result.hours
+        )
+        worth_usd = self._snapshot.profile.saved_request_factor * self._unit_usd[Mode.ON_DEMAND]
+        return _Score(paid_units * self._unit_usd[Mode.PROVISIONED], lost_units * worth_usd)
 
-    def best(self, spare_usd: float) -> tuple[_Score, int]:
+    def best(self, unready: _Score, spare_usd: float) -> tuple[_Score, int]:
         """The best standing capacity that adds no more than `spare_usd` an hour, with its score."""
-        most_usd = self.provisioned(0).paid_usd + spare_usd
-        scores = [(self.provisioned(units), units) for units in (0, *self._candidates())]
-        return min((each for each in scores if each[0].paid_usd <= most_usd), key=lambda each: each[0].total_usd)
-
-    def _candidates(self) -> Iterator[int]:
+        best, most_usd = (unready, 0), unready.paid_usd + spare_usd
         highest = max((self._load.units[place] for place in self._in_surges), default=0) * self._load.burstiness
-        for step in range(MOST_CANDIDATES if self._guard else 0):
+        for step in reversed(range(MOST_CANDIDATES if self._guard else 0)):
             units = int(tuning.PEAK_HEADROOM * highest / tuning.LEAST_STEP_FACTOR**step)
+            if units * self._unit_usd[Mode.PROVISIONED] > min(most_usd, best[0].total_usd):
+                break  # its capacity alone costs more
             if units > self._owners.sides[self._side].least_capacity:
-                yield units
+                score = self.provisioned(units)
+                best = (score, units) if score.paid_usd <= most_usd and score.total_usd < best[0].total_usd else best
+        return best
 
     def on_demand_usd(self) -> float:
-        result = Backtest(self._load, self._load.units, self._load.units)
-        return self._mean(result, [hour.served_units for hour in result.hours]) * self._unit_usd[Mode.ON_DEMAND]
+        return sum(map(operator.mul, self._weights, self._load.units)) * self._unit_usd[Mode.ON_DEMAND]
 
     def recurs(self) -> bool:
         """Whether there has been more than a lone surge. The runs of a frequent job make up one long surge."""
