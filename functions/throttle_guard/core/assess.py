@@ -59,7 +59,7 @@ def assess(snapshot: Snapshot, state: TableState) -> tuple[TableState, list[Even
         state.incidents = []
     else:
         events += incidents.review(snapshot, state, views)
-    surges.forget_old_bursts(state)
+    surges.forget_old_bursts(state, snapshot.now)
     if usage:
         outages.note_outages(state, views.owners, usage, snapshot.now, snapshot.profile.page_at_percent / 100)
     records.note_closed(state, open_incidents)

@@ -19,7 +19,7 @@ from tests.core.observe.builders import (
 from throttle_guard.core import tuning
 from throttle_guard.core.assess import assess
 from throttle_guard.core.config import FULL, REVERSIBLE
-from throttle_guard.core.durations import HOUR, MINUTE
+from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.history import Surge
 from throttle_guard.core.model.table import BURST_CREDIT_SECONDS, MODE, Mode
 from throttle_guard.core.model.usage import MOST_ATTEMPTS, ThrottleReason
@@ -183,6 +183,9 @@ def test_a_routine_whose_runs_have_stopped_is_forgotten():
     ("fields", "routines", "burstiness"),
     [
         pytest.param({"overrides": [RAISED_CAPACITY[1]]}, [], 4, id="a raise"),
+        pytest.param(
+            {"overrides": [RAISED_CAPACITY[1].model_copy(update={"raised_at": NOW - DAY - 1})]}, [], 1, id="a day on"
+        ),
         pytest.param({"incidents": [build.incident()]}, [], 4, id="an incident"),
         pytest.param({}, [build.routine(NOW + HOUR)], 4, id="a routine"),
         pytest.param({}, [], 1, id="nothing"),

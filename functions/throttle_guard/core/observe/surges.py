@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from throttle_guard.core import tuning
 from throttle_guard.core.cost.backtest import DELAY_MINUTES, Backtest
-from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.durations import DAY, MINUTE
 from throttle_guard.core.model.history import Surge
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
@@ -123,9 +123,12 @@ def _with(surges: list[Surge], found: Surge) -> list[Surge]:
     return [*(each for each in earlier if each.end < found.start), found]
 
 
-def forget_old_bursts(state: TableState) -> None:
-    """Metrics hide bursts that are served, so their height is kept only while something still rests on it."""
-    if not (state.incidents or state.outstanding):
+def forget_old_bursts(state: TableState, now: float) -> None:
+    """Metrics hide bursts that are served. So their height is kept only while something rests on it, and for a day.
+
+    Its raise then goes back, which is the only way to learn that they have stopped.
+    """
+    if not state.incidents and all(override.raised_at < now - DAY for override in state.outstanding):
         for history in state.histories:
             if not history.routines:
                 history.burstiness = 1

@@ -76,9 +76,11 @@ def desired(snapshot: Snapshot, state: TableState, views: TableViews, floors: Se
 def _scaling_out_usd(snapshot: Snapshot, views: TableViews, rising: Sequence[Target], levels: Levels) -> float:
     """An hour of what auto scaling may add on top of `levels`, sooner than it would have got there by itself."""
     usd = 0.0
-    for target in rising if not views.live.on_demand else ():
+    for target in rising if not views.intended.on_demand else ():
         floor, side = target.floor, target.floor.side
-        level = levels.get(side) or views.intended.level(side)  # so that each step of a plan sets the same sum aside
+        level = (
+            levels.get(side) or views.intended.level(side) or 1
+        )  # so that each step of a plan sets the same sum aside
         added_units = (
             views.intended.sides[side].capacity_for(min(floor.demand_units, floor.max_irreversible_units)) - level
         )

@@ -51,6 +51,9 @@ def agenda_entry(
         budget_ends_at = state.budget_ended_at  # its restore is overdue, which puts it first in line
     if not moments:
         return None
+    exposure = budgets.exposure
+    if budgets.has_load_fallen():  # such a raise is no reason to warn that the shared budget will end
+        exposure = exposure.model_copy(update={"burn_usd_per_hour": 0})
     shared = global_tables.shared_sides(snapshot, state)
     return AgendaEntry(
         table=state.table,
@@ -61,7 +64,7 @@ def agenda_entry(
         throttled=sorted(throttled, key=str),
         incidents=len(state.incidents),
         outstanding=len(state.outstanding),
-        exposure=budgets.exposure,
+        exposure=exposure,
         thresholds=thresholds(snapshot, state),
         peer_sides=[
             (peer.region, side) for peer in snapshot.peers for side in shared if snapshot.table.sides[side].maximum
