@@ -1,5 +1,6 @@
 """What an owner may do at any moment."""
 
+from collections import defaultdict
 from functools import partial
 
 from tests.faults.cases import TAGS
@@ -11,6 +12,7 @@ from throttle_guard_sim.scenario import IndexSpec, OwnerChange
 class Meddler:
     def __init__(self, simulation, meddling):
         self._simulation, self._owner = simulation, simulation.owner
+        self._of_dropped_indexes = defaultdict(dict)  # by table; their scaling targets stay
         self.configs = {region: simulation.scenario.config_in(region) for region in simulation.guards}
         for each in meddling:
             simulation.clock.spawn(partial(self._meddle, each), 60 * each.minute)
@@ -63,7 +65,7 @@ class Meddler:
         if "by-status" in table.resources:
             del table.resources["by-status"]
             for key in [key for key in declared if key[0] == "by-status"]:
-                del declared[key]
+                self._of_dropped_indexes[table.name][key] = declared.pop(key)
         elif not any(key[0] for key in self._owner.live(table)) and not table.spec.indexes:
             spec = IndexSpec(name="by-status", write={} if table.on_demand else {"capacity": 300})
             table.resources["by-status"] = Resource(table, "by-status", spec, self._simulation.scenario.aws)
@@ -72,7 +74,10 @@ class Meddler:
 
     def recreate(self, table, choice):
         """Its scaling targets stay as they are."""
-        account, before = self._simulation.account, self._owner.declared[table.name]
+        account, before = (
+            self._simulation.account,
+            self._of_dropped_indexes[table.name] | self._owner.declared[table.name],
+        )
         account.drop_table(table.name)
         live = self._owner.live(account.add_table(table.name, table.spec))
         self._owner.declared[table.name] = live | {

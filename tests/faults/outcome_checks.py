@@ -149,10 +149,19 @@ def _capacity_left(trial):
             changes = [change for change in _changes(trial, table.name) if (change.index, change.setting) == place]
             if not target or lane.capacity not in [change.new for change in changes if change.new > change.old]:
                 continue
-            if lane.capacity > max(target.min, lane.spec.capacity or 0, _policys_choice(lane, target, changes[-1])):
+            usual = max(target.min, lane.spec.capacity or 0, _policys_choice(lane, target, changes[-1]))
+            if lane.capacity > usual and lane.capacity > 1.1 * _capacity_alone(trial, table, lane):
                 behind = {"setting": f"capacity behind {place[1]}", "old": target.min, "new": lane.capacity}
                 found.append(replace(changes[-1], region=table.region, **behind))
     return found
+
+
+def _capacity_alone(trial, table, lane):
+    """What a policy that never scales in has come to without the guard."""
+    target = trial.simulation.regions[table.region].scaling.targets[key_of(lane)]
+    if target.scales_in or len(trial.simulation.regions) > 1:
+        return 0
+    return trial.without_guard.account.table(table.name).resources[lane.resource.index].lanes[lane.direction].capacity
 
 
 def _policys_choice(lane, target, change):

@@ -18,6 +18,7 @@ from throttle_guard_sim.scenario import Scenario
 from throttle_guard_sim.simulation import Controller, Simulation
 
 LONGEST_HOURS = 28
+STEP_SECONDS = 5  # of simulated traffic, within which a pre-warm may have taken effect
 HOURS_END_MINUTES = 10  # no tick is lost in these, since capacity that outlasts a clock hour is billed for the next
 
 
@@ -87,7 +88,9 @@ class Trial:
             return self.without_guard
         simulation = Simulation(self.simulation.scenario, Controller.NONE)
         for change in prewarms:
-            simulation.run(min(change.second + simulation.scenario.aws.prewarm_seconds, self.account.second) / 60)
+            simulation.run(
+                min(change.second + simulation.scenario.aws.prewarm_seconds - STEP_SECONDS, self.account.second) / 60
+            )
             warmed = scenarios.lane(
                 simulation, change.index, change.setting.partition(".")[0], change.table, change.region
             )
@@ -129,9 +132,9 @@ class Trial:
         has_work = any(state.outbox or any(override.unconfirmed for override in state.overrides) for state in states)
         minute = int(self.account.second // 60)
         has_traffic = any(lane.rate(minute - 1) for table in self.tables for lane in table.lanes)
-        is_switching = any(table.switching for table in self.tables)
+        is_changing = any(table.switching or table.is_updating for table in self.tables)
         has_mail = any(any(ledger.mail()) for ledger in ledgers)
         is_rough = minute < self.case.calm_minute
         return not (
-            is_rough or has_work or has_traffic or is_switching or has_mail or outcome_checks.left_in_silence(self)
+            is_rough or has_work or has_traffic or is_changing or has_mail or outcome_checks.left_in_silence(self)
         )
