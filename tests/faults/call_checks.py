@@ -104,7 +104,7 @@ class CallChecker:
             self.broken.append(f"3: {change} passes the hourly budget.")
         if kind == "min" and change.old == owners:
             lane = table.resources[change.index].lanes[direction]
-            self._capacity_before[lane] = lane.capacity
+            self._capacity_before[key_of(lane)] = lane.capacity
         is_left_alone = not (
             self.case.meddling or self.case.replica_changes or self.case.is_changed_by_owner(change.table)
         )
@@ -129,7 +129,7 @@ class CallChecker:
         if not target:
             return max(0, self._capacity_above_owners(lane))
         owners = self._declared[lane.resource.table.name].get((lane.resource.index, f"{lane.direction}.min"), 0)
-        return max(0, target.min - max(owners, self._capacity_before.get(lane, 0)))
+        return max(0, target.min - max(owners, self._capacity_before.get(key_of(lane), 0)))
 
     def _times_billed(self, table, direction):
         """A write is billed in every Region."""
@@ -197,7 +197,7 @@ class CallChecker:
         setting = f"{lane.direction}.{'min' if target else 'capacity'}"
         owners = self._declared[table].get((index, setting), 0)
         if target:
-            return target.min - max(owners, 0 if target.scales_in else self._capacity_before.get(lane, 0))
+            return target.min - max(owners, 0 if target.scales_in else self._capacity_before.get(key_of(lane), 0))
         for change in reversed(self.account.changes):
             if (change.table, change.index, change.setting) == (table, index, setting):
                 return change.new - owners

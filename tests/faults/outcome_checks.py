@@ -147,7 +147,7 @@ def _capacity_left(trial):
             target = trial.simulation.regions[table.region].scaling.targets.get(key_of(lane))
             place = lane.resource.index, f"{lane.direction}.min"
             changes = [change for change in _changes(trial, table.name) if (change.index, change.setting) == place]
-            if not target or lane.capacity not in [change.new for change in changes if change.new > change.old]:
+            if not target or lane.capacity not in [change.new for change in changes]:
                 continue
             usual = max(target.min, lane.spec.capacity or 0, _policys_choice(lane, target, changes[-1]))
             if lane.capacity > usual and lane.capacity > 1.1 * _capacity_alone(trial, table, lane):

@@ -2,7 +2,7 @@
 
 from tests.faults.cases import Case, Fault, Meddling
 from tests.faults.trial import Trial
-from tests.scenarios import lane
+from tests.scenarios import lane, surge
 
 
 def test_no_capacity_is_left_untold_behind_a_minimum_that_was_raised_twice():
@@ -120,3 +120,45 @@ def test_capacity_that_auto_scaling_adds_on_top_of_a_raise_goes_back():
     trial = Trial(Case(scenario, start_minute=50)).run()
 
     assert lane(trial.simulation, direction="read").capacity <= 2 * lane(trial.without_guard, direction="read").capacity
+
+
+def test_a_switch_is_not_charged_for_the_quota_of_an_index_that_has_yet_to_get_its_maximum():
+    job = [point for at in range(3, 60, 11) for point in surge(30, 300, at, at + 2)[1:]]
+    reads = {"capacity": 60, "warm": 6000, "auto_scaling": {"min": 30, "max": 60}, "traffic": [[0, 30], *job, [60, 0]]}
+    table = {"name": "orders", "mode": "provisioned", "read": reads, "indexes": [{"name": "by-status", "read": reads}]}
+    profile = {"extends": "anticipating", "max_extra_usd_per_day": 0.8, "max_extra_usd_per_hour": 0.3}
+    config = {"profiles": {"mine": profile}, "default_profile": "mine"}
+
+    trial = Trial(Case({"tables": [table], "config": config})).run()
+
+    assert "switched" in {notice["event"] for notice in trial.notices()}
+    assert "budget-ended" not in {notice["event"] for notice in trial.notices()}
+
+
+def tight(side, direction="write", *, hourly=0.3, daily=0.6, start_minute=0, has_hook=False, **aws):
+    """One provisioned table under small budgets, played to its end. It fails if a promise is broken."""
+    profile = {"extends": "reversible", "max_extra_usd_per_hour": hourly, "max_extra_usd_per_day": daily}
+    config = {"profiles": {"mine": profile}, "default_profile": "mine"}
+    scenario = {"tables": [{"name": "orders", "mode": "provisioned", direction: side}], "config": config, "aws": aws}
+    return Trial(Case(scenario, has_hook=has_hook, start_minute=start_minute)).run()
+
+
+def test_without_burst_credit_the_owners_auto_scaling_is_not_credited_with_a_quick_climb():
+    writes = {"capacity": 60, "warm": 6000, "auto_scaling": {"min": 30, "max": 1800}, "traffic": surge(30, 800, 2, 14)}
+
+    trial = tight(
+        writes | {"traffic": [*writes["traffic"], [45, 30], [45, 0]]}, hourly=4, daily=9, burst_credit_seconds=0
+    )
+
+    metered_usd = sum(trial.guards["us-east-1"].ledger.state("orders").spend_usd.values())
+    billed = [each.account.table("orders").cost_by_the_hour_usd for each in (trial.simulation, trial.without_guard)]
+    assert metered_usd >= 0.9 * (billed[0] - billed[1]) > 0
+
+
+def test_a_tight_budget_buys_one_raise_and_not_a_creep_of_small_ones():
+    writes = {"capacity": 500, "warm": 6000, "auto_scaling": {"min": 250, "max": 15_000}, "retries": 9}
+    traffic = [*surge(250, 6250, 8, 10), [45, 250], [45, 0]]
+
+    trial = tight(writes | {"traffic": traffic}, "read", hourly=4, daily=0.3, start_minute=55, burst_credit_seconds=0)
+
+    assert len([each for each in trial.every_change if each.new > each.old]) == 1

@@ -106,7 +106,8 @@ def _claim_turn(visit: Visit, call: Call) -> bool:
 
 def _read_again(visit: Visit, earlier: Table) -> Snapshot:
     live = observe.read_table(visit.context, visit.state, earlier)
-    return peers.read(visit.context, replace(visit.snapshot, table=live))
+    usage = visit.snapshot.usage if live.sides.keys() == earlier.sides.keys() else None  # an index has come or gone
+    return peers.read(visit.context, replace(visit.snapshot, table=live, usage=usage))
 
 
 def _note_live_table(visit: Visit, fresh: Snapshot) -> None:

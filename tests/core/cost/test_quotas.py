@@ -115,3 +115,11 @@ def test_a_request_for_account_quota_comes_on_top_of_what_the_account_has():
     request = quotas.increase_for(TABLE, WRITES, 10_000, Cause.ACCOUNT_QUOTA, Motive.THROTTLE)
 
     assert request == build.change(WRITES.setting(SettingKind.ACCOUNT_QUOTA), QUOTA, 1.5 * (QUOTA + 10_000))
+
+
+@pytest.mark.parametrize(("quota", "expected"), [(80_000, [5000, 3000]), (5000, [3000, 2000]), (1500, [1000, 1000])])
+def test_a_table_returns_from_on_demand_with_no_more_than_the_quota_leaves(quota, expected):
+    table = build.on_demand({WRITES: {"account_quota": quota}, INDEX_WRITES: {}})
+    wanted = {WRITES: 5000, INDEX_WRITES: 3000}
+
+    assert list(quotas.fitted(build.snapshot(table), wanted, dict.fromkeys(wanted, 1000)).values()) == expected

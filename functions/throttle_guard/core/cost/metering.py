@@ -179,11 +179,18 @@ class Bill:
         table, state, usage = self._snapshot.table, self._state, self._snapshot.usage
         kinds = (SettingKind.ON_DEMAND_MAX, SettingKind.MODE)
         overrides = [override for override in state.overrides if override.setting.kind in kinds]
+        # An index gets its maximum just after a switch. Until the metrics show those minutes, they count as if it had it.
+        late = {
+            each.setting: each.intended for each in overrides if each.setting.is_index_maximum and state.override(MODE)
+        }
+        late |= new_values(state.index_maximums)
         moments = {min(max(each.at, start), end) for override in overrides for each in override.values}
         for first, last in pairwise(sorted({*moments, end})):
             values = {override.setting: override.value_at(first) for override in overrides}
             guards = table.with_values({setting: each.value for setting, each in values.items()})
-            guards = guards.with_values(new_values(state.index_maximums))
+            guards = guards.with_values(
+                {each: units for each, units in late.items() if not guards.sides[each.side].maximum}
+            )
             owners = table.with_values({setting: each.owners_value for setting, each in values.items()})
             for minute in range(int(first // MINUTE * MINUTE), math.ceil(last), MINUTE) if guards.on_demand else ():
                 if usage and usage.regions:  # each pays for what it has used, replicated writes included

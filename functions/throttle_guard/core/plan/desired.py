@@ -81,9 +81,7 @@ def _scaling_out_usd(snapshot: Snapshot, views: TableViews, rising: Sequence[Tar
         level = (
             levels.get(side) or views.intended.level(side) or 1
         )  # so that each step of a plan sets the same sum aside
-        added_units = (
-            views.intended.sides[side].capacity_for(min(floor.demand_units, floor.max_irreversible_units)) - level
-        )
+        added_units = views.intended.sides[side].capacity_for(floor.demand_units) - level
         head_start = max(0, 1 - views.before.sides[side].coming_capacity / level)
         unit_usd = pricing.unit_hour_usd(snapshot.config.prices, views.live, side.direction, Mode.PROVISIONED)
         usd += head_start * max(0, added_units) * unit_usd
