@@ -64,8 +64,11 @@ def for_a_call(table: Table, call: Call, region: str) -> list[str]:
         steps = [step for change in call for step in _set_maximum(table, change, region)]
     else:
         return [plain]
-    wait = shlex.join(["aws", "dynamodb", "wait", "table-exists", "--region", region, f"--table-name={table.name}"])
-    return [command for step in steps for command in (wait, step)][1:]  # that waits until the table is ACTIVE
+    return [command for step in steps for command in (wait_until_active(table.name, region), step)][1:]
+
+
+def wait_until_active(table: str, region: str) -> str:
+    return shlex.join(["aws", "dynamodb", "wait", "table-exists", "--region", region, f"--table-name={table}"])
 
 
 def _set_capacity(table: Table, change: Change, region: str) -> list[str]:
