@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from textwrap import indent
 
 from throttle_guard.aws import scaling
-from throttle_guard.core.model.table import MODE, SCALING_BOUNDS, Direction, Mode, Setting, SettingKind, Value
+from throttle_guard.core.model.table import MODE, SCALING_BOUNDS, Direction, Mode, Setting, SettingKind, Side, Value
 
 TITLES = {
     "cdk": "CDK (Python), Table",
@@ -25,6 +25,8 @@ Tree = dict[str, "Tree"]
 class Dialect:
     place: Callable[[str, Setting], str]  # where a setting of this table is declared
     text: Callable[[Setting], Nested]
+    policy_place: Callable[[str, Setting], str]  # likewise, for the scaling policy of the setting's side
+    policy_text: Callable[[Setting], Nested]
     block_end: str  # the line that closes a block, if any
     is_typescript: bool = False  # `place` and `text` are Python, which is then translated
 
@@ -69,8 +71,10 @@ def _in_table_v2(table: str, setting: Setting) -> str:
     return f"{place}, in its global secondary index {setting.index}" if setting.index else place
 
 
+_BILLING_MODES: Mapping[Value, str] = {Mode.ON_DEMAND: "PAY_PER_REQUEST", Mode.PROVISIONED: "PROVISIONED"}
+_CDK_TARGET = "target_utilization_percent={value},"
 _CDK: Mapping[SettingKind, Nested] = {
-    SettingKind.MODE: ("billing_mode=dynamodb.BillingMode.PAY_PER_REQUEST,",),
+    SettingKind.MODE: ("billing_mode=dynamodb.BillingMode.{value},",),
     SettingKind.ON_DEMAND_MAX: ("max_{direction}_request_units={value},",),
     SettingKind.CAPACITY: ("{direction}_capacity={value},",),
     SettingKind.SCALING_MIN: ("min_capacity={value},",),
@@ -81,7 +85,7 @@ _CDK: Mapping[SettingKind, Nested] = {
     ),
 }
 _CLOUDFORMATION: Mapping[SettingKind, Nested] = {
-    SettingKind.MODE: ("BillingMode: PAY_PER_REQUEST",),
+    SettingKind.MODE: ("BillingMode: {value}",),
     SettingKind.ON_DEMAND_MAX: ("OnDemandThroughput:", "Max{Direction}RequestUnits: {value}"),
     SettingKind.CAPACITY: ("ProvisionedThroughput:", "{Direction}CapacityUnits: {value}"),
     SettingKind.SCALING_MIN: ("MinCapacity: {value}",),
@@ -89,7 +93,7 @@ _CLOUDFORMATION: Mapping[SettingKind, Nested] = {
     SettingKind.INSIGHTS: ("ContributorInsightsSpecification:", "Enabled: true\nMode: THROTTLED_KEYS"),
 }
 _TERRAFORM: Mapping[SettingKind, Nested] = {
-    SettingKind.MODE: ('billing_mode = "PAY_PER_REQUEST"',),
+    SettingKind.MODE: ('billing_mode = "{value}"',),
     SettingKind.ON_DEMAND_MAX: ("on_demand_throughput {{", "max_{direction}_request_units = {value}"),
     SettingKind.CAPACITY: ("{direction}_capacity = {value}",),
     SettingKind.SCALING_MIN: ("min_capacity = {value}",),
@@ -98,18 +102,21 @@ _TERRAFORM: Mapping[SettingKind, Nested] = {
 }
 
 
-def _table_v2(setting: Setting) -> Nested:
+def _autoscaled(setting: Setting) -> Nested:
     """A TableV2's own throughput goes inside `billing`, and an index's does not."""
-    on_demand = () if setting.index else ("billing=dynamodb.Billing.on_demand(",)
     provisioned = () if setting.index else ("billing=dynamodb.Billing.provisioned(",)
-    autoscaled = (*provisioned, "{direction}_capacity=dynamodb.Capacity.autoscaled(")
+    return (*provisioned, "{direction}_capacity=dynamodb.Capacity.autoscaled(")
+
+
+def _table_v2(setting: Setting) -> Nested:
+    on_demand, autoscaled = () if setting.index else ("billing=dynamodb.Billing.on_demand(",), _autoscaled(setting)
     match setting.kind:
         case SettingKind.MODE:
             return on_demand
         case SettingKind.ON_DEMAND_MAX:
             return (*on_demand, *_CDK[setting.kind])
         case SettingKind.CAPACITY if setting.direction == Direction.READ:
-            return (*provisioned, "read_capacity=dynamodb.Capacity.fixed({value}),")
+            return (*autoscaled[:-1], "read_capacity=dynamodb.Capacity.fixed({value}),")
         case SettingKind.CAPACITY:  # TableV2 refuses fixed write capacity
             return (*autoscaled, "min_capacity={value},\nmax_capacity={value},")
         case SettingKind.INSIGHTS:
@@ -118,34 +125,71 @@ def _table_v2(setting: Setting) -> Nested:
             return (*autoscaled, *_CDK[setting.kind])
 
 
-_TABLE = Dialect(_in_cdk, lambda setting: _CDK[setting.kind], "),")
-_TABLE_V2 = Dialect(_in_table_v2, _table_v2, "),")
+_TABLE = Dialect(
+    _in_cdk,
+    lambda setting: _CDK[setting.kind],
+    lambda table, setting: f"{_in_cdk(table, setting)}.scale_on_utilization(...)",
+    lambda _: (_CDK_TARGET,),
+    "),",
+)
+_TABLE_V2 = Dialect(_in_table_v2, _table_v2, _in_table_v2, lambda setting: (*_autoscaled(setting), _CDK_TARGET), "),")
 _DIALECTS = {
     "cdk": _TABLE,
     "cdk_table_v2": _TABLE_V2,
     "cdk_typescript": replace(_TABLE, is_typescript=True),
     "cdk_typescript_table_v2": replace(_TABLE_V2, is_typescript=True),
-    "cloudformation": Dialect(_in_cloudformation, lambda setting: _CLOUDFORMATION[setting.kind], ""),
-    "terraform": Dialect(_in_terraform, lambda setting: _TERRAFORM[setting.kind], "}"),
+    "cloudformation": Dialect(
+        _in_cloudformation,
+        lambda setting: _CLOUDFORMATION[setting.kind],
+        lambda table, setting: f"AWS::ApplicationAutoScaling::ScalingPolicy {_target(table, setting)}",
+        lambda _: ("TargetTrackingScalingPolicyConfiguration:", "TargetValue: {value}"),
+        "",
+    ),
+    "terraform": Dialect(
+        _in_terraform,
+        lambda setting: _TERRAFORM[setting.kind],
+        lambda table, setting: f"aws_appautoscaling_policy {_target(table, setting)}",
+        lambda _: ("target_tracking_scaling_policy_configuration {{", "target_value = {value}"),
+        "}",
+    ),
+}
+_OBSOLETE = {Mode.ON_DEMAND: (SettingKind.CAPACITY, *SCALING_BOUNDS), Mode.PROVISIONED: (SettingKind.ON_DEMAND_MAX,)}
+_REMOVALS = {
+    Mode.ON_DEMAND: "Remove the provisioned capacity and auto scaling of the table and its indexes.",
+    Mode.PROVISIONED: "Remove any on-demand maximums of the table and its indexes.",
 }
 
 
-def declarations(table: str, values: Mapping[Setting, Value]) -> dict[str, str]:
-    """By dialect: the lines that change, each under a comment that says where they go."""
-    switched = values.get(MODE) == Mode.ON_DEMAND
-    obsolete = (SettingKind.CAPACITY, *SCALING_BOUNDS) if switched else ()
+def declarations(table: str, values: Mapping[Setting, Value], targets: Mapping[Side, int] = {}) -> dict[str, str]:
+    """By dialect: the lines that change, each under a comment that says where they go. `targets` are in percent."""
+    mode = Mode(str(values[MODE])) if MODE in values else None
+    obsolete, notes = (_OBSOLETE[mode], [_REMOVALS[mode]]) if mode else ((), [])
     values = {setting: value for setting, value in values.items() if value and setting.kind not in obsolete}
-    notes = ["Remove the provisioned capacity and auto scaling of the table and its indexes."] if switched else []
-    return {name: "\n".join(_write(dialect, table, values, notes)) for name, dialect in _DIALECTS.items()}
+    return {name: "\n".join(_write(dialect, table, values, targets, notes)) for name, dialect in _DIALECTS.items()}
 
 
-def _write(dialect: Dialect, table: str, values: Mapping[Setting, Value], notes: list[str]) -> Iterator[str]:
+def _write(
+    dialect: Dialect, table: str, values: Mapping[Setting, Value], targets: Mapping[Side, int], notes: list[str]
+) -> Iterator[str]:
+    if dialect.text is _table_v2 and values.get(MODE) == Mode.PROVISIONED:
+        # Its `billing` says the mode, and an auto-scaled side has no capacity besides its bounds.
+        values = {setting: value for setting, value in values.items() if setting.kind in SCALING_BOUNDS}
     places: Tree = {}
-    for setting, value in values.items():
-        direction, tree = setting.direction or "", places.setdefault(dialect.place(table, setting), {})
-        for line in dialect.text(setting):
+
+    def add(place: str, lines: Nested, direction: str, value: Value) -> None:
+        tree: Tree = places.setdefault(place, {})
+        value = _BILLING_MODES.get(value, value)
+        for line in lines:
             tree = tree.setdefault(line.format(direction=direction, Direction=direction.title(), value=value), {})
-    for place, tree in (places | {note: {} for note in notes}).items():
+
+    for setting, value in values.items():
+        add(dialect.place(table, setting), dialect.text(setting), setting.direction or "", value)
+    for side, percent in targets.items():
+        bound = side.setting(SettingKind.SCALING_MIN)
+        add(dialect.policy_place(table, bound), dialect.policy_text(bound), side.direction, percent)
+    for note in notes:
+        places[note] = {}
+    for place, tree in places.items():
         yield f"// {_place_in_typescript(place)}" if dialect.is_typescript else f"# {place}"
         for block in _blocks(tree, dialect.block_end):
             yield _in_typescript(block) if dialect.is_typescript else block
@@ -175,4 +219,5 @@ def _place_in_typescript(python: str) -> str:
     """What follows the bracket may be an index's name, which keeps its underscores."""
     called, bracket, rest = python.partition("(")
     rest = re.sub(r'^index_name=(".*"), \.\.\.', r"{ indexName: \1, ... }", rest)
+    rest = re.sub(r"\)\.\w+\(", lambda method: _camel_case(method[0]), rest)
     return ("new " if called.startswith("dynamodb.") else "") + _camel_case(called) + bracket + rest

@@ -32,45 +32,70 @@ class Inspection:
     notes: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Inspector:
+    """What holds for every table in a place."""
+
+    connection: Connection
+    context: Context
+    account: AccountState = field(default_factory=AccountState)
+    has_ledger: bool = False
+    has_guard: bool = False
+    notes: list[str] = field(default_factory=list)
+
+    def state(self, table: str) -> TableState:
+        return (self.context.ledger.state(table) if self.has_ledger else None) or TableState(table=table)
+
+    def inspect(self, state: TableState, profile: str | None = None) -> Inspection:
+        chosen = _profile(self.context.config, profile) if profile is not None else None
+        snapshot = observe.read_settings(self.context, state, self.account)
+        if not snapshot.table.exists:
+            raise no_such_table(state.table, self.connection)
+        follow_table(snapshot, state)
+        snapshot = replace(snapshot, profile=chosen, tag_note=None) if chosen else snapshot
+        return Inspection(self.context, snapshot, state, self.has_guard, notes=list(self.notes))
+
+
+def inspector(connection: Connection, config: Config | None) -> Inspector:
+    """Uses what the ledger knows, if there is one. `config` takes the place of the deployed or the local one."""
+
+    def context(deployed: Config | None = None) -> Context:
+        return connection.context(config or deployed or load_config(None))
+
+    try:
+        account = connection.deployed_context().ledger.account()
+    except CommandError:  # there is no ledger
+        return Inspector(connection, context())
+    except (AwsError, NewerFormatError) as error:
+        return Inspector(connection, context(), notes=[_unreadable_ledger(error)])
+    if removed_at(account) or connection.deployment is None:
+        # The next guard takes up the pauses and the tables' states, but brings its own timer and configuration.
+        note = text.sentences(absence(connection, account), "This is what a new guard would do.")
+        return Inspector(connection, context(), AccountState(paused=account.paused), has_ledger=True, notes=[note])
+    return Inspector(connection, context(connection.deployment.config), account, has_ledger=True, has_guard=True)
+
+
 def as_a_new_guard(connection: Connection, table: str, config_file: Path | None, profile: str | None) -> Inspection:
     """Ignores the ledger. The table has `profile`, or else the one that the configuration gives it."""
-    return _inspect(connection, load_config(config_file), TableState(table=table), AccountState(), profile)
+    return Inspector(connection, connection.context(load_config(config_file))).inspect(TableState(table=table), profile)
 
 
 def as_the_deployed_guard(
     connection: Connection, table: str, config_file: Path | None, profile: str | None
 ) -> Inspection:
-    """Uses what the ledger knows, if there is one. `config_file` and `profile` take the place of the deployed ones."""
+    """`config_file` and `profile` take the place of the deployed ones."""
+    found = inspector(connection, load_config(config_file) if config_file else None)
     try:
-        ledger = connection.deployed_context().ledger
-        account, state = ledger.account(), ledger.state(table) or TableState(table=table)
-    except CommandError:  # there is no ledger
-        return as_a_new_guard(connection, table, config_file, profile)
+        state = found.state(table)
     except (AwsError, NewerFormatError) as error:
-        why = error.explanation if isinstance(error, AwsError) else str(error)
-        note = f"The ledger cannot be read, so a guard's raises look like yours, and it may decide otherwise: {why}"
-        return replace(as_a_new_guard(connection, table, config_file, profile), notes=[note])
-
-    if removed_at(account) or connection.deployment is None:
-        # The next guard takes up the pauses and the table's state, but brings its own timer and configuration.
-        inspection = _inspect(connection, load_config(config_file), state, AccountState(paused=account.paused), profile)
-        note = text.sentences(absence(connection, account), "This is what a new guard would do.")
-        return replace(inspection, notes=[note])
-    config = load_config(config_file) if config_file else connection.deployment.config
-    inspection = _inspect(connection, config, state, account, profile)
-    return replace(inspection, has_guard=True, is_as_deployed=config_file is None and profile is None)
+        return replace(as_a_new_guard(connection, table, config_file, profile), notes=[_unreadable_ledger(error)])
+    is_as_deployed = found.has_guard and config_file is None and profile is None
+    return replace(found.inspect(state, profile), is_as_deployed=is_as_deployed)
 
 
-def _inspect(
-    connection: Connection, config: Config, state: TableState, account: AccountState, profile: str | None
-) -> Inspection:
-    context = connection.context(config)
-    chosen = _profile(config, profile) if profile is not None else None
-    snapshot = observe.read_settings(context, state, account)
-    if not snapshot.table.exists:
-        raise no_such_table(state.table, connection)
-    follow_table(snapshot, state)
-    return Inspection(context, replace(snapshot, profile=chosen, tag_note=None) if chosen else snapshot, state)
+def _unreadable_ledger(error: AwsError | NewerFormatError) -> str:
+    why = error.explanation if isinstance(error, AwsError) else str(error)
+    return f"The ledger cannot be read, so a guard's raises look like yours, and it may decide otherwise: {why}"
 
 
 def _profile(config: Config, name: str) -> Profile:

@@ -41,7 +41,7 @@ def connect(ctx: typer.Context, profiles: Names, regions: Names) -> Connection:
     if places.are_several:
         raise CommandError(
             f"`{ctx.info_name}` works in one account and Region: give one --profile and one --region. "
-            "`scan`, `status`, `report`, `pause`, `resume` and `restore` take several.",
+            "`advise`, `scan`, `status`, `report`, `pause`, `resume` and `restore` take several.",
             Exit.BAD_INPUT,
         )
     return places.connections[0]

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from datetime import UTC, datetime
 from functools import cache
 from threading import RLock
 from typing import Any
@@ -12,6 +13,7 @@ from botocore.config import Config
 from botocore.credentials import ReadOnlyCredentials
 from botocore.exceptions import BotoCoreError, NoRegionError
 from botocore.loaders import Loader, create_loader
+from botocore.utils import parse_timestamp
 
 # For STS and single sign-on, which would otherwise wait for minutes on a Region that does not answer.
 _TIMEOUTS = Config(connect_timeout=5, read_timeout=8, retries={"mode": "standard"})
@@ -31,6 +33,7 @@ def open_session(
     core = _Session(profile=profile)
     core.register_component("data_loader", _loader(core.get_config_variable("data_path")))
     core.set_default_client_config(_TIMEOUTS)
+    core.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_timestamp)
     if credentials:
         key, secret, token, account = credentials
         core.set_credentials(key or "", secret or "", token, account)
@@ -39,6 +42,11 @@ def open_session(
     if not session.region_name:
         raise NoRegionError
     return session
+
+
+def _timestamp(value: Any) -> datetime:
+    """botocore works out the local time zone for each one, which is most of the time that it takes to read metrics."""
+    return datetime.fromtimestamp(value, UTC) if isinstance(value, int | float) else parse_timestamp(value)
 
 
 @cache

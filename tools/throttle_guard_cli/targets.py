@@ -30,16 +30,26 @@ def open_table(connection: Connection, table: str) -> tuple[Context, TableState]
     return context, state or TableState(table=table)
 
 
+def is_glob(pattern: str) -> bool:
+    return "*" in pattern or "?" in pattern
+
+
+def no_match(pattern: str, place: object) -> CommandError:
+    if not is_glob(pattern):
+        return no_such_table(pattern, place)
+    line = f"No table matches {pattern} in {place}. Check its letter case, --region and --profile."
+    return CommandError(line, Exit.NOT_FOUND)
+
+
 def matching(connection: Connection, pattern: str) -> list[str]:
     """The table of that name, or those that a glob matches now. A deleted table counts while it is on the agenda."""
-    if "*" not in pattern and "?" not in pattern:
+    if not is_glob(pattern):
         return [open_table(connection, pattern)[1].table]
     context = connection.deployed_context()
     known = {*tables.names(context.aws), *(entry.table for entry in context.ledger.agenda())} - {LEDGER_NAME}
     if names := sorted(name for name in known if fnmatchcase(name, pattern)):
         return names
-    line = f"No table matches {pattern} in {connection}. Check its letter case, --region and --profile."
-    raise CommandError(line, Exit.NOT_FOUND)
+    raise no_match(pattern, connection)
 
 
 def warn_if_absent(connection: Connection) -> bool:

@@ -1,6 +1,7 @@
 """The tables' owner, who changes settings behind the guard's back and knows what they should be in each Region."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from functools import partial
 
 from throttle_guard_sim.cloud.account import Change, Json, RefusedError, Value, acting_as, caller
@@ -93,6 +94,43 @@ class Owner:
                         return self.refused.append((change, error.message))
                     self._clock.sleep(RETRY_SECONDS)
 
+    def reconfigure(self, name: str, wanted: Settings) -> None:
+        """One deploy of several settings of a table, which may include a `target` for auto scaling, in percent."""
+        table = self._cloud.region(self._first_region).account.table(name)
+        by_lane = {
+            lane: {
+                kind: units
+                for kind in ("capacity", "maximum", "min", "max", "target")
+                if isinstance(units := wanted.get((lane.resource.index, f"{lane.direction}.{kind}")), int)
+            }
+            for lane in table.lanes
+        }
+        with acting_as("owner"):
+            if mode := wanted.get((None, "mode")):
+                self._wait_for(table)
+                self._switch(table, str(mode), {lane: each.get("capacity", 0) for lane, each in by_lane.items()})
+            for lane, values in by_lane.items():
+                if "maximum" in values:
+                    self._wait_for(table)
+                    self._set_throughput(lane, "maximum", values["maximum"])
+                for replica in (table, *self._peers(table)) if values.keys() & {"min", "max", "target"} else ():
+                    while replica.switching:
+                        self._clock.sleep(RETRY_SECONDS)
+                    self._set_scaling(replica.resources[lane.resource.index].lanes[lane.direction], values)
+
+    def _wait_for(self, table: Table) -> None:
+        while any(each.is_updating for each in (table, *self._peers(table))):
+            self._clock.sleep(RETRY_SECONDS)
+
+    def _set_scaling(self, lane: Lane, values: Mapping[str, int]) -> None:
+        table, index, target = lane.resource.table, lane.resource.index, naming(key_of(lane))
+        scaling, bounds = self._cloud.region(table.region).scaling, values.keys() & {"min", "max"}
+        scaling.register_scalable_target(target | {f"{bound.title()}Capacity": values[bound] for bound in bounds})
+        if "target" in values:
+            policy = {"TargetTrackingScalingPolicyConfiguration": {"TargetValue": values["target"]}}
+            scaling.put_scaling_policy(target | policy)
+        self.declared_of(table).update({(index, f"{lane.direction}.{bound}"): values[bound] for bound in bounds})
+
     def _send(self, resource: Resource, change: OwnerChange) -> None:
         table, value = resource.table, None if change.to == "none" else change.to
         match change.setting.split("."):
@@ -152,12 +190,13 @@ class Owner:
         shared = [(index, f"{direction}.{kind}") for direction in directions]
         self._declare(self._peers(table), {key: to for key, to in self.declared_of(table).items() if key in shared})
 
-    def _switch(self, table: Table, mode: str) -> None:
+    def _switch(self, table: Table, mode: str, starts: Mapping[Lane, int] = {}) -> None:
         if table.switching:
             raise RefusedError("ResourceInUseException")
         if table.on_demand == (mode == "on-demand"):
             return  # the table has that mode already
-        capacities = {} if mode == "on-demand" else {lane: self._capacity_of(lane) for lane in table.lanes}
+        lanes = [] if mode == "on-demand" else table.lanes
+        capacities = {lane: starts.get(lane) or self._capacity_of(lane) for lane in lanes}
         parts: dict[Resource, Json] = {}
         for lane, units in capacities.items():
             throughput = parts.setdefault(lane.resource, {"ProvisionedThroughput": {}})["ProvisionedThroughput"]

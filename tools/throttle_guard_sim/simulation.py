@@ -7,6 +7,8 @@ from enum import StrEnum
 from functools import partial
 from typing import NamedTuple
 
+from throttle_guard_cli.advise.model import AccountAdvice
+from throttle_guard_sim import advised
 from throttle_guard_sim.application import Application
 from throttle_guard_sim.cloud.account import Change, Json, caller
 from throttle_guard_sim.cloud.clock import Phase, VirtualClock
@@ -27,12 +29,16 @@ class Controller(StrEnum):
     NONE = "none"
     GUARD = "guard"
     GUARD_HOOK = "guard-hook"
+    ADVISED = "advised"
+    ADVISED_HOOK = "advised-hook"
     PROPORTIONAL = "proportional"
     STEPWISE = "stepwise"
     ON_DEMAND = "on-demand"
 
 
-GUARDS = (Controller.GUARD, Controller.GUARD_HOOK)
+ADVISED = (Controller.ADVISED, Controller.ADVISED_HOOK)
+HOOKED = (Controller.GUARD_HOOK, Controller.ADVISED_HOOK)
+GUARDS = (Controller.GUARD, Controller.GUARD_HOOK, *ADVISED)
 RIVALS: dict[Controller, type[Rival]] = {Controller.PROPORTIONAL: Proportional, Controller.STEPWISE: Stepwise}
 
 
@@ -69,14 +75,20 @@ class Simulation:
         if scenario.history_minutes:
             self.run(scenario.history_minutes)
         self._before = self._totals(hours_ended_by=self.now())  # the history counts in no result
+        configs = {name: scenario.config_in(name) for name in wirings}
+        self.advice: AccountAdvice | None = None
+        if controller in ADVISED:
+            config = scenario.config_in(scenario.region) or scenario.config
+            self.advice = advised.ask(self.cloud, scenario.region, config, has_hook=controller in HOOKED)
+            configs[scenario.region] = advised.follow(self.advice, self.owner, self.clock, config)
         output = io.StringIO()
         self.guards = {
-            name: Deployment(self.regions[name], None if each is wiring else scenario.config_in(name), each, output)
+            name: Deployment(self.regions[name], None if each is wiring else configs[name], each, output)
             for name, each in wirings.items()
         }
         self.guard = self.guards.get(scenario.region)
         for name, region in self.regions.items():
-            if controller == Controller.GUARD_HOOK and name in self.guards:
+            if controller in HOOKED and name in self.guards:
                 Application(region)
             if controller in RIVALS:
                 self._start_rival(RIVALS[controller], region)

@@ -17,6 +17,8 @@ from throttle_guard.core.observe import estimate
 from throttle_guard.core.tuning import USAGE_WINDOW_SECONDS
 
 QUERIES_PER_CALL = 500
+POINTS_PER_PAGE = 100_800
+USD_PER_METRIC = 0.01 / 1000  # that is read, however many points it has
 MOST_SIDES_IN_THE_PAST = 4  # two weeks of one side's minutes take a function about two seconds to read
 LONGEST_LAG_SECONDS = 10 * MINUTE  # a minute older than this, with no data, had no traffic
 RECENT_SECONDS = 6 * MINUTE  # the newest minutes that have arrived are within this time, even if metrics are late
@@ -49,6 +51,10 @@ def consumed(table: str, side: Side, stat: str = "Sum", period: int = 60) -> Que
 
 def throttled(table: str, side: Side, reason: ThrottleReason | None = None, period: int = 60) -> Query:
     return query(f"{side.direction.title()}{reason or ''}ThrottleEvents", table, side.index, period=period)
+
+
+def provisioned(table: str, side: Side, stat: str, period: int) -> Query:
+    return query(f"Provisioned{side.direction.title()}CapacityUnits", table, side.index, stat, period)
 
 
 def batch_calls(table: str, period: int = 60) -> Query:
@@ -91,15 +97,19 @@ def guard_total(aws: Clients, metric: str, start: float, end: float) -> float:
     return sum(fetch(aws, {metric: hourly}, start, end)[metric].values())
 
 
-def usage(aws: Clients, table: Table, now: float, seconds: float = USAGE_WINDOW_SECONDS) -> Usage:
+def usage_queries(table: Table) -> dict[tuple[Side, str], Query]:
     queries: dict[tuple[Side, str], Query] = {(TABLE_WRITES, "batches"): batch_calls(table.name)}
     for side in table.sides:
         queries[side, "units"] = consumed(table.name, side)
         queries[side, "requests"] = consumed(table.name, side, "SampleCount")
         queries[side, "throttles"] = throttled(table.name, side)
         queries |= {(side, reason): throttled(table.name, side, reason) for reason in ThrottleReason}
+    return queries
+
+
+def usage(aws: Clients, table: Table, now: float, seconds: float = USAGE_WINDOW_SECONDS) -> Usage:
     since = (now - seconds) // MINUTE * MINUTE
-    series = fetch(aws, queries, since, now)
+    series = fetch(aws, usage_queries(table), since, now)
     starts = {start for points in series.values() for start in points}
     until = max(max(starts, default=0) + MINUTE, (now - LONGEST_LAG_SECONDS) // MINUTE * MINUTE)
     span = range(int(min(starts, default=until)), int(until), MINUTE)

@@ -6,11 +6,9 @@ from contextlib import suppress
 from throttle_guard.aws import insights, metrics
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.controller.visit import Visit
-from throttle_guard.core import tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost import recommend
-from throttle_guard.core.cost.backtest import Load
-from throttle_guard.core.cost.pricing import HOURS_IN_A_MONTH
+from throttle_guard.core.cost.backtest import loads_of
 from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model.change import Cause
 from throttle_guard.core.model.condition import Condition
@@ -23,13 +21,12 @@ from throttle_guard.core.model.events import (
     hot_keys_found,
 )
 from throttle_guard.core.model.state import ComingPeak
-from throttle_guard.core.model.table import Insights
+from throttle_guard.core.model.table import MODE, Insights, Mode
 from throttle_guard.core.observe import peaks
 from throttle_guard.core.views import TableViews
 from throttle_guard.notify.wording.blockers import reason
 
 LEAST_HOURS_PRICED = 6  # a shorter history is mostly the incident itself
-LEAST_MONTHLY_SAVING_USD = 10
 # Pricing reads a week of metrics, so it is not repeated sooner than this.
 WEEK_WAS_PRICED = Condition("priced", 6 * HOUR)
 
@@ -74,26 +71,18 @@ def _advise_on_demand(visit: Visit) -> None:
     """
     snapshot, state, usage = visit.snapshot, visit.state, visit.snapshot.usage
     views = TableViews(snapshot.table, state)
-    if usage is None or not (state.incidents or state.outstanding) or views.owners.on_demand:
+    prices, owners = snapshot.config.prices, views.owners
+    if usage is None or not (state.incidents or state.outstanding) or owners.on_demand or prices.reserved:
         return
     if any(state.was_told(dedupe.key, snapshot.now) for dedupe in (ON_DEMAND_ADVICE, WEEK_WAS_PRICED)):
         return
-    prices = snapshot.config.prices
-    loads = {side: Load(usage.since, [each.demand for each in minutes]) for side, minutes in usage.minutes.items()}
-    provisioned_usd, on_demand_usd = recommend.in_both_modes(prices, views.owners, loads)
-    if on_demand_usd >= tuning.CLEARLY_CHEAPER_SHARE * provisioned_usd:
+    # Without a maximum, so that requests which are turned away never count as a saving.
+    tables = owners, owners.with_values({MODE: Mode.ON_DEMAND})
+    if not recommend.is_worth_a_change(*(recommend.usd_per_month(prices, each, loads_of(usage)) for each in tables)):
         return
     state.claim(WEEK_WAS_PRICED, snapshot.now)
     week = metrics.last_week(visit.context.aws, snapshot.table, usage)
-    hours = max(map(len, week.minutes.values()))
-    loads = {
-        side: Load(week.since, [each.consumed for each in by_hour for _ in range(60)])
-        for side, by_hour in week.minutes.items()
-    }
-    provisioned_usd, on_demand_usd = (
-        HOURS_IN_A_MONTH * usd for usd in recommend.in_both_modes(prices, views.owners, loads)
-    )
-    if hours < LEAST_HOURS_PRICED or on_demand_usd >= tuning.CLEARLY_CHEAPER_SHARE * provisioned_usd:
-        return
-    if provisioned_usd - on_demand_usd >= LEAST_MONTHLY_SAVING_USD:
+    hours, loads = max(map(len, week.minutes.values())), loads_of(week, HOUR)
+    provisioned_usd, on_demand_usd = (recommend.usd_per_month(prices, each, loads) for each in tables)
+    if hours >= LEAST_HOURS_PRICED and recommend.is_worth_a_change(provisioned_usd, on_demand_usd):
         visit.record([OnDemandCheaper(hours, on_demand_usd, provisioned_usd)])

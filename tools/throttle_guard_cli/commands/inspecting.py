@@ -14,6 +14,7 @@ from throttle_guard_cli.options import (
     AwsRegions,
     ConfigFile,
     GuardProfile,
+    OptionalTables,
     OtherConfigFile,
     ReportFile,
     TableName,
@@ -29,6 +30,28 @@ def _factor(factor: float | None) -> float | None:
     if factor is not None and not 1 < factor <= MOST_FACTOR:
         raise typer.BadParameter(f"give a number above 1 and up to {MOST_FACTOR:,}, such as 5 for five times the load")
     return factor
+
+
+@app.command()
+def advise(
+    ctx: typer.Context,
+    table: OptionalTables = None,
+    days: Annotated[int, typer.Option(min=1, max=MOST_DAYS, metavar="N", help="How far to look back.")] = MOST_DAYS,
+    hook: Annotated[bool, typer.Option("--hook", help="The applications have, or can get, the client hook.")] = False,
+    config: OtherConfigFile = None,
+    report: ReportFile = None,
+    profiles: AwsProfiles = None,
+    regions: AwsRegions = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say what each table should be set to for good, in dollars a month."""
+    from throttle_guard.files import load_config
+    from throttle_guard_cli.advise.model import Question
+    from throttle_guard_cli.advise.run import advise
+    from throttle_guard_cli.places import Places
+
+    question = Question(table, days, hook, load_config(config) if config else None)
+    advise(Places(ctx, profiles, regions), question, report, as_json)
 
 
 @app.command()

@@ -18,7 +18,10 @@ def simulate(
     file: Annotated[Path, typer.Argument(help="A scenario, in TOML.", readable=False)],
     controllers: Annotated[
         str,
-        typer.Option(help="Any of none, guard, guard-hook, proportional, stepwise and on-demand, with commas between."),
+        typer.Option(
+            help="Any of none, guard, guard-hook, advised, advised-hook, proportional, stepwise and on-demand, "
+            "with commas between."
+        ),
     ] = "none,guard",
     aws: AwsFile = None,
     as_json: AsJson = False,

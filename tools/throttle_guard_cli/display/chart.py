@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Sequence
 from datetime import UTC
+from itertools import cycle
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -13,12 +14,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from throttle_guard.core.durations import DAY, MINUTE
-from throttle_guard_cli.display.page import Chart, Kind, Panel, Point
+from throttle_guard_cli.display.page import Chart, Kind, Panel, Point, Scatter
 
 WIDE_INCHES = 9.6
 NARROW_INCHES = 3.9
 MAX_STEPS = 480
 MAX_LIMIT_OVER_DEMAND = 4  # a limit that is higher still would flatten the load, so it runs off the chart
+LEAST_SHARE_DRAWN = 0.0001  # above this, each step of the scale is ten times the last
 INK, MUTED, SERVED, THROTTLED = "#1c2530", "#5b6673", "#b3cde6", "#d9483b"
 MARKS = {
     Kind.DIAGNOSIS: ("o", "#b26a00"),
@@ -72,8 +74,36 @@ def svg(chart: Chart, inches: float = WIDE_INCHES) -> str:
         columns = int(inches / 0.95)
         figure.legend(handles=keys.values(), loc="outside lower center", ncols=columns, frameon=False, columnspacing=1)
         figure.supylabel("units a second", fontsize=9, color=MUTED)
-        file = io.StringIO()
-        figure.savefig(file, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+        return _as_svg(figure)
+
+
+def scatter_svg(scatter: Scatter, inches: float = WIDE_INCHES) -> str:
+    with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
+        figure = Figure(figsize=(inches, 3.4), layout="constrained")
+        axes = figure.subplots()
+        for group, (marker, color) in zip(dict.fromkeys(dot.group for dot in scatter.dots), cycle(MARKS.values())):
+            places = [(dot.usd_per_month, dot.throttled_share) for dot in scatter.dots if dot.group == group]
+            axes.plot(*zip(*places, strict=True), marker, color=color, label=group, alpha=0.75, clip_on=False)
+        for dot in (each for each in scatter.dots if each.label):
+            place, ring = (dot.usd_per_month, dot.throttled_share), {"markersize": 13, "fillstyle": "none"}
+            axes.plot(*place, "o", color=INK, clip_on=False, **ring)  # type: ignore[arg-type]
+            axes.annotate(dot.label, place, xytext=(0, 10), textcoords="offset points", ha="center", weight="bold")
+        axes.set_yscale("symlog", linthresh=LEAST_SHARE_DRAWN, linscale=0.5)
+        axes.set_ylim(0, min(1, 10 * max(LEAST_SHARE_DRAWN, *(dot.throttled_share for dot in scatter.dots))))
+        axes.set_xlim(0, 1.1 * max(1, *(dot.usd_per_month for dot in scatter.dots)))
+        axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+        axes.xaxis.set_major_formatter("${x:,.0f}")
+        axes.xaxis.set_major_locator(MaxNLocator(int(inches), integer=True))
+        axes.set_xlabel("a month", color=MUTED)
+        axes.set_ylabel("throttled", color=MUTED)
+        axes.grid(axis="y", color="#e6e9ed")
+        figure.legend(loc="outside lower center", ncols=int(inches / 1.9), frameon=False)
+        return _as_svg(figure)
+
+
+def _as_svg(figure: Figure) -> str:
+    file = io.StringIO()
+    figure.savefig(file, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     # Without its prologue and its groups' ids, which repeat from chart to chart, it can also stand inside a page.
     return re.sub(r'<g id="[^"]*"', "<g", "<svg" + file.getvalue().partition("<svg")[2])
 

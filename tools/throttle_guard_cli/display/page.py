@@ -1,7 +1,7 @@
 """What a report holds. Times are seconds since the epoch, rates are capacity units a second, and text is plain."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import NamedTuple
@@ -96,7 +96,7 @@ class Outcome:
         share = self.throttled_units / (self.requested_units or 1)
         return {
             "Controller": self.controller,
-            "Throttled": "<0.01%" if 0 < share < 0.00005 else f"{share:.2%}",
+            "Throttled": fine_percent(share),
             "Units throttled": f"{self.throttled_units:,.0f}",
             "Cost": text.usd(self.cost_usd),
             "By the hour": text.usd(self.cost_by_the_hour_usd),
@@ -122,6 +122,23 @@ class Grid:
         return f"({extra:,} of {len(self.rows):,} left out; --json lists them all)" if extra > 0 else ""
 
 
+class Dot(NamedTuple):
+    """One choice of settings. Those in a `group` are drawn alike."""
+
+    group: str
+    usd_per_month: float
+    throttled_share: float
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """Cost against throttling."""
+
+    title: str
+    dots: Sequence[Dot]
+
+
 @dataclass(frozen=True)
 class Section:
     title: str
@@ -131,6 +148,8 @@ class Section:
     timelines: Sequence[Timeline] = ()
     notes: Sequence[str] = ()
     grids: Sequence[Grid] = ()
+    scatter: Scatter | None = None
+    listings: Mapping[str, str] = field(default_factory=dict)  # code and commands by title, which are never folded
 
 
 @dataclass(frozen=True)
@@ -138,6 +157,10 @@ class Page:
     title: str
     source: str  # where the figures come from, above all whether they are simulated
     sections: Sequence[Section]
+
+
+def fine_percent(share: float) -> str:
+    return "<0.01%" if 0 < share < 0.00005 else f"{share:.2%}"
 
 
 def abridged(body: str, most_lines: int) -> str:

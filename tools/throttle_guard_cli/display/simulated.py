@@ -24,6 +24,8 @@ LABELS = {
     Controller.NONE: "Without the guard",
     Controller.GUARD: "With the guard",
     Controller.GUARD_HOOK: "With the guard and the client hook",
+    Controller.ADVISED: "As advised, with the guard",
+    Controller.ADVISED_HOOK: "As advised, with the guard and the client hook",
     Controller.PROPORTIONAL: "With proportional scaling",
     Controller.STEPWISE: "With stepwise scaling",
     Controller.ON_DEMAND: "Always on demand",

@@ -31,9 +31,14 @@ def print_section(section: Section) -> None:
 def lines(*sections: Section) -> list[str]:
     console = Console(markup=False, emoji=False, highlight=False)
     console.width = min(console.width, MAX_WIDTH) if console.is_terminal else MAX_WIDTH
-    with console.capture() as captured:
-        console.print(Group(*(part for section in sections for part in _parts(section))))
-    return [line.rstrip() for line in captured.get().splitlines()]  # Rich pads them, which a narrower window would wrap
+    printed: list[str] = []
+    for section in sections:
+        with console.capture() as captured:
+            console.print(Group(*_parts(section)))
+        printed += map(str.rstrip, captured.get().splitlines())  # Rich pads them, which a narrower window would wrap
+        for title, code in section.listings.items():
+            printed += [title, *code.splitlines(), ""]
+    return printed
 
 
 def _parts(section: Section) -> Iterator[RenderableType]:

@@ -22,10 +22,12 @@ from throttle_guard.core.model.table import (
     Table,
     Throughput,
 )
+from throttle_guard.core.model.usage import Usage
 
 DELAY_MINUTES = tuning.SCALING_DELAY_SECONDS // MINUTE
 SCALE_IN_MINUTES = SCALE_IN_SECONDS // MINUTE
 HOLD_MINUTES = tuning.HOLD_SECONDS // MINUTE
+HOOK_DELAY_SECONDS = 40  # from a step in the load to the raise that its report brings
 
 
 class Load(NamedTuple):
@@ -38,11 +40,20 @@ class Load(NamedTuple):
         return min(max(0, int((moment - self.start) // MINUTE)), len(self.units))
 
 
+def loads_of(usage: Usage, period_seconds: int = MINUTE) -> dict[Side, Load]:
+    """Each side's likely demand. `period_seconds` is what each of its `Minute`s stands for."""
+    steps = range(period_seconds // MINUTE)
+    return {
+        side: Load(minutes[0].start, [each.demand for each in minutes for _ in steps]) if minutes else Load(0, [0])
+        for side, minutes in usage.minutes.items()
+    }
+
+
 class Guard(NamedTuple):
     """How the guard answers a load that the capacity cannot carry."""
 
     anticipates: bool  # it raises when burst credit is running out, and not only once it has
-    delay_minutes: int = DELAY_MINUTES
+    has_hook: bool = False  # the applications report their load, so it does not wait for the metrics
 
 
 class Hour(NamedTuple):
@@ -97,6 +108,8 @@ def backtest(
     """`minimums` has the least capacity in each minute, on top of the table's own settings."""
     if table.on_demand:  # a maximum has no burst credit
         ceiling = table.ceiling(side)
+        if guard and load.units and max(load.units) * load.burstiness > ceiling:  # it is raised as fixed capacity is
+            return _provisioned(Throughput(ceiling, quota=table.sides[side].quota), load, repeat(0), guard, 0)
         served = [min(units, ceiling / load.burstiness) for units in load.units]
         return Backtest(load, [ceiling] * len(served), served)
     if not load.units:
@@ -129,7 +142,8 @@ def _provisioned(
         if place % 60 == first_hours_end:
             kept = max(raises.give_back(place, capacity), floor)
             capacity = kept if kept < capacity and decreases.take(start + place * MINUTE) else capacity
-        floor = max(floor, raises.units, least)
+        floor = floor if floor > least else least
+        floor = floor if floor > raises.units else raises.units
         seen = served[-DELAY_MINUTES]  # auto scaling knows only what was served, and hears of it late
         if seen > scale_out_share * capacity and served[-DELAY_MINUTES - 1] > scale_out_share * capacity:
             capacity = max(capacity, min(seen / target, most))
@@ -140,10 +154,13 @@ def _provisioned(
         if capacity < floor:
             capacity = floor
 
+        capacities.append(capacity)
+        if demand * burstiness <= capacity and credit == credit_seconds * capacity:  # as in most minutes
+            served.append(demand)
+            continue
         credit = credit_after(credit, demand * burstiness, capacity, MINUTE, credit_seconds)
         if guard and demand * burstiness > capacity:
-            raises.notice(place, capacity, credit)
-        capacities.append(capacity)
+            credit += raises.notice(place, capacity, credit)
         served.append(demand if credit >= 0 else demand + credit / MINUTE / burstiness)
         credit = credit if credit > 0 else 0
     return Backtest(load, capacities, served[DELAY_MINUTES + 1 :])
@@ -172,12 +189,16 @@ class _Raises:
         self.units: float = 0
         self.due: dict[int, float] = {}  # the raises that are on their way, by the minute in which each lands
 
-    def notice(self, place: int, capacity: float, credit_units: float) -> None:
+    def notice(self, place: int, capacity: float, credit_units: float) -> float:
+        """Returns the units that a raise saves within this same minute."""
         assert self._guard
-        demand, delay_minutes = self._load.units[place] * self._load.burstiness, self._guard.delay_minutes
-        warning_seconds = (delay_minutes + 1) * MINUTE if self._guard.anticipates else 0
-        if credit_units < (demand - capacity) * warning_seconds:
-            self.due[place + delay_minutes] = min(tuning.CAPACITY_HEADROOM * demand, self._throughput.quota)
+        demand, (anticipates, has_hook) = self._load.units[place] * self._load.burstiness, self._guard
+        warning_minutes = 1 if has_hook else DELAY_MINUTES + 1 if anticipates else 0
+        if credit_units >= (demand - capacity) * warning_minutes * MINUTE:
+            return 0
+        units = min(tuning.CAPACITY_HEADROOM * demand, self._throughput.quota)
+        self.due[place + (1 if has_hook else DELAY_MINUTES)] = units
+        return max(0, min(demand, units) - capacity) * (MINUTE - HOOK_DELAY_SECONDS) if has_hook else 0
 
     def make(self, place: int) -> None:
         self.units = max(self.units, self.due.pop(place))

@@ -1,22 +1,25 @@
-"""The values that an owner should set, so that a load is served without the guard."""
+"""The values that an owner should set for good, and their monthly price. All advice takes both from here."""
 
 import math
 from collections.abc import Mapping
-from statistics import fmean
+from functools import partial
 
 from throttle_guard.core import settings, tuning
 from throttle_guard.core.config import Prices
 from throttle_guard.core.cost import pricing, quotas
-from throttle_guard.core.cost.backtest import Load, backtest
+from throttle_guard.core.cost.backtest import Backtest, Load, backtest
 from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model.change import Cause, Change, Motive
 from throttle_guard.core.model.floor import Floor
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.model.table import Mode, Setting, SettingKind, Side, Table, Value, is_lower
+from throttle_guard.core.model.table import MODE, Mode, Setting, SettingKind, Side, Table, Value, is_lower
 from throttle_guard.core.model.usage import Usage, demand_in_group
 from throttle_guard.core.regions import global_tables
 from throttle_guard.core.views import TableViews
+
+LEAST_MONTHLY_SAVING_USD = 10
+careful_backtest = partial(backtest, credit_seconds=tuning.TRUSTED_CREDIT_SECONDS)
 
 
 def enough_for(snapshot: Snapshot, state: TableState, demand: Floor) -> list[Change]:
@@ -29,6 +32,8 @@ def enough_for(snapshot: Snapshot, state: TableState, demand: Floor) -> list[Cha
     if cause and cause.no_limit_is_known_to_help:
         return []
     table, views = snapshot.table, TableViews(snapshot.table, state)
+    by_peers = [each for peer in snapshot.peers if peer.state for each in global_tables.raised_maximums(peer.state)]
+    views.owners = views.owners.with_values({each.setting: each.owners_value for each in by_peers})
     changes, within_quotas = [], global_tables.with_lowest_quotas(snapshot, views.intended)
     for member, factor in demand_in_group(snapshot.usage, table.group_of(side), side, 1).items():
         units = factor * demand.demand_units
@@ -49,6 +54,21 @@ def enough_for(snapshot: Snapshot, state: TableState, demand: Floor) -> list[Cha
         if not is_open_already:
             changes.append(request)
     return changes
+
+
+def for_good(
+    snapshot: Snapshot, state: TableState, side: Side, units: float, proven_units: float, cause: Cause | None = None
+) -> list[Change]:
+    """The side's own part of `enough_for`, from the owner's values."""
+    changes = enough_for(
+        snapshot, state, Floor(side, units, proven_units, 1, Motive.THROTTLE, 0, 0, frozenset(), "", cause)
+    )
+    owners = TableViews(snapshot.table, state).owners
+    return [
+        each.model_copy(update={"old": settings.read(owners, each.setting)})
+        for each in changes
+        if each.setting.bears_on(side)
+    ]
 
 
 def _owners_value(state: TableState, views: TableViews, setting: Setting) -> Value:
@@ -112,15 +132,29 @@ def values_to_keep(state: TableState, views: TableViews) -> list[tuple[Setting, 
     return values
 
 
-def in_both_modes(prices: Prices, provisioned: Table, loads: Mapping[Side, Load]) -> tuple[float, float]:
-    """Dollars an hour with these settings, and on demand."""
-    provisioned_usd = on_demand_usd = 0.0
-    for side, load in loads.items():
-        if hours := backtest(provisioned, side, load).hours:
-            provisioned_usd += fmean(hour.mean_capacity for hour in hours) * pricing.unit_hour_usd(
-                prices, provisioned, side.direction, Mode.PROVISIONED
-            )
-            on_demand_usd += fmean(load.units) * pricing.unit_hour_usd(
-                prices, provisioned, side.direction, Mode.ON_DEMAND
-            )
-    return provisioned_usd, on_demand_usd
+def on_demand_values(table: Table) -> dict[Setting, Value]:
+    """A switch to on-demand that keeps the owner's maximums: auto scaling's become the on-demand ones."""
+    values: dict[Setting, Value] = {MODE: Mode.ON_DEMAND}
+    for side, throughput in table.sides.items():
+        if not table.on_demand and throughput.scales_out and throughput.most_capacity < throughput.quota:
+            values[side.setting(SettingKind.ON_DEMAND_MAX)] = throughput.max
+    return values
+
+
+def side_usd_per_month(prices: Prices, table: Table, side: Side, played: Backtest) -> float:
+    """On the dearer bill, which charges each clock hour at its highest capacity."""
+    paid = sum(
+        hour.minutes * (hour.served_units if table.on_demand else hour.highest_capacity) for hour in played.hours
+    )
+    unit_usd = pricing.unit_hour_usd(prices, table, side.direction, table.mode)
+    return paid / max(1, len(played.served)) * unit_usd * pricing.HOURS_IN_A_MONTH
+
+
+def usd_per_month(prices: Prices, table: Table, loads: Mapping[Side, Load]) -> float:
+    """What the sides in `loads` cost with `table`'s settings, and without the guard."""
+    return sum(side_usd_per_month(prices, table, side, careful_backtest(table, side, loads[side])) for side in loads)
+
+
+def is_worth_a_change(present_usd: float, other_usd: float) -> bool:
+    """By dollars a month. A small saving is no reason to change."""
+    return other_usd < min(tuning.CLEARLY_CHEAPER_SHARE * present_usd, present_usd - LEAST_MONTHLY_SAVING_USD)

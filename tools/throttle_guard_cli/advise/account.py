@@ -1,0 +1,88 @@
+"""Advises on the tables of one account and Region. A table that cannot be read gets a line, and stops no other."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from throttle_guard.aws import tables
+from throttle_guard.aws.errors import AwsError
+from throttle_guard.core.durations import DAY, MINUTE
+from throttle_guard.core.model.table import Table
+from throttle_guard.core.names import LEDGER_NAME
+from throttle_guard.ledger.store import NewerFormatError
+from throttle_guard_cli import fleet
+from throttle_guard_cli.advise import first_pass, history, verdict
+from throttle_guard_cli.advise.first_pass import Outline
+from throttle_guard_cli.advise.model import AccountAdvice, Advice, Question, Verdict, in_order
+from throttle_guard_cli.connection import Connection
+from throttle_guard_cli.failures import CommandError
+from throttle_guard_cli.inspection import Inspector, inspector
+from throttle_guard_cli.targets import is_glob
+from throttle_guard_cli.threads import for_each
+
+
+def advise(connection: Connection, question: Question) -> AccountAdvice:
+    guard, pattern = inspector(connection, question.config), question.pattern or "*"
+    aws, end = guard.context.aws, connection.clock.now() // MINUTE * MINUTE
+    start, quotas = end - question.days * DAY, guard.context.account_reader.quotas(end)
+    is_one = not is_glob(pattern)
+    names = (
+        [pattern]
+        if is_one
+        else [name for name in tables.names(aws) if fnmatchcase(name, pattern) and name != LEDGER_NAME]
+    )
+    found, unreadable = fleet.describe(aws, names, quotas)
+    found = [table for table in found if table.status != "DELETING"]
+    gone = set(names) - {table.name for table in found} - unreadable.keys()
+    lines = [Advice(name, Verdict.DELETED) for name in gone if not is_one]
+    lines += [_unreadable(name, error) for name, error in unreadable.items()]
+
+    outlines, metrics_read = first_pass.read(aws, found, start, end)
+    raised = _raised(guard)
+    busy = []
+    for outline in outlines:
+        is_wanted = is_one or outline.table.name in raised
+        if advice := None if is_wanted else first_pass.set_aside(outline, guard.context.config.prices):
+            lines.append(advice)
+        else:
+            busy.append(outline)
+    for advice, count in for_each(lambda outline: _backtest(guard, outline, question), busy, "Backtesting"):
+        lines.append(advice)
+        metrics_read += count
+    notes = [*guard.notes, *_over_the_quota(found, lines, quotas)]
+    return AccountAdvice(connection.place, start, end, sorted(lines, key=in_order), metrics_read, notes)
+
+
+def _raised(guard: Inspector) -> set[str]:
+    """The tables whose present settings are not their owner's."""
+    try:
+        return {each.table for each in guard.context.ledger.agenda() if each.outstanding} if guard.has_ledger else set()
+    except (AwsError, NewerFormatError):  # a raise only makes a table look dearer, unless it is a switch
+        return set()
+
+
+def _backtest(guard: Inspector, outline: Outline, question: Question) -> tuple[Advice, int]:
+    """Also returns how many metrics it read."""
+    name = outline.table.name
+    try:
+        past = history.read(guard.inspect(guard.state(name)), outline, question.days)
+        return verdict.advise(past, question.has_hook), past.metrics_read
+    except CommandError:  # there is no such table any more
+        return Advice(name, Verdict.DELETED), 0
+    except (AwsError, NewerFormatError) as error:
+        return replace(_unreadable(name, error), mode=outline.table.mode), 0
+
+
+def _unreadable(name: str, error: AwsError | NewerFormatError) -> Advice:
+    return Advice(name, Verdict.UNREADABLE, notes=[error.explanation if isinstance(error, AwsError) else str(error)])
+
+
+def _over_the_quota(found: Sequence[Table], advice: Sequence[Advice], quotas: tables.Quotas) -> Iterator[str]:
+    for direction, quota in quotas.items():
+        added_units = sum(each.added_units.get(direction, 0) for each in advice)
+        units = sum(table.committed_units(direction) for table in found) + added_units
+        if added_units > 0 and units > quota.account_units:
+            yield (
+                f"As advised, these tables would have up to {units:,.0f} provisioned {direction} units, and the "
+                f"account's quota is {quota.account_units:,}. Ask Service Quotas for more first."
+            )

@@ -1,0 +1,178 @@
+"""Backtests a table's load under today's settings, on demand, and with a range of targets and minimums."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from throttle_guard.core.config import Prices
+from throttle_guard.core.cost import recommend
+from throttle_guard.core.cost.backtest import Backtest, Guard
+from throttle_guard.core.model.table import Mode, SettingKind, Side, Table, Throughput
+from throttle_guard_cli.advise.history import History, Replica
+from throttle_guard_cli.advise.model import MOST_THROTTLED_SHARE, Candidate, Protection, Scaling, Settings
+
+TARGET_PERCENTS = (90, 80, 70, 50)  # AWS takes 20 to 90
+RUNG_FACTOR = 1.15  # from one minimum to the next
+LEAST_MINIMUM = 5  # as in the CDK and the console
+QUIET_SHARE = 0.05  # of the minutes. A minimum that only these fall below costs next to nothing, and softens a lull
+LEAST_SIDE_SAVING_USD = 1  # a month; for less, a side keeps its settings while others change
+
+TODAY = Settings()
+ON_DEMAND = Settings(Mode.ON_DEMAND)
+Choice = Scaling | Mode | None  # for one side: new auto scaling, the other mode, or today's settings
+
+
+class _Outcome(NamedTuple):
+    """Of one side, in all Regions."""
+
+    usd: float
+    throttled_share: float
+
+
+def with_settings(table: Table, settings: Settings) -> Table:
+    """The owner's maximums stay, whichever the mode."""
+    if settings.mode == Mode.ON_DEMAND:
+        return table.with_values(recommend.on_demand_values(table))
+    sides = dict(table.sides)
+    for side, (target_percent, minimum) in settings.scalings.items():
+        most, before = _most_units(table, side), sides[side]
+        sides[side] = before._replace(
+            capacity=before.capacity or min(minimum, most),
+            maximum=None,
+            min=min(minimum, most),
+            max=most,
+            target=target_percent / 100,
+            has_policy=not before.scale_out_error,
+        )
+    return replace(table, mode=settings.mode or table.mode, sides=sides)
+
+
+def _most_units(table: Table, side: Side) -> int:
+    throughput: Throughput = table.sides[side]
+    return (throughput.maximum if table.on_demand else throughput.max) or throughput.quota
+
+
+class Trials:
+    """Each side is backtested by itself, and once for each choice. A candidate is a sum of those."""
+
+    def __init__(self, history: History, prices: Prices, anticipates: bool) -> None:
+        self._history, self._table, self._prices, self._anticipates = history, history.table, prices, anticipates
+        self._outcomes: dict[tuple[Side, Choice, Protection], _Outcome] = {}
+        self._ladders = {side: self._ladder(side) for side in self._table.sides}
+        self._asked_units = {
+            side: sum(sum(each.loads[side].units) for each in self._with(side)) for side in self._ladders
+        }
+
+    def _with(self, side: Side) -> list[Replica]:
+        return [replica for replica in self._history.replicas if side in replica.loads]
+
+    def play(self, replica: Replica, side: Side, settings: Settings, protection: Protection) -> tuple[Table, Backtest]:
+        table, load = with_settings(replica.table, settings), replica.loads[side]
+        guard = Guard(self._anticipates, has_hook=protection == Protection.HOOK) if protection else None
+        minimums = replica.scheduled.get(side) if not table.on_demand and side not in settings.scalings else None
+        if minimums:  # the present minimum may be one that a scheduled action has set
+            table = table.with_values({side.setting(SettingKind.SCALING_MIN): int(min(minimums))})
+        return table, recommend.careful_backtest(table, side, load, guard=guard, minimums=minimums)
+
+    def _outcome(self, side: Side, choice: Choice, protection: Protection) -> _Outcome:
+        if (key := (side, choice, protection)) not in self._outcomes:
+            settings = Settings(Mode.PROVISIONED, {side: choice}) if isinstance(choice, Scaling) else Settings(choice)
+            usd = throttled_units = 0.0
+            for replica in self._with(side):
+                table, played = self.play(replica, side, settings, protection)
+                usd += recommend.side_usd_per_month(self._prices, table, side, played)
+                throttled_units += sum(hour.throttled_units * hour.minutes for hour in played.hours)
+            self._outcomes[key] = _Outcome(usd, round(throttled_units / (self._asked_units[side] or 1), 9))
+        return self._outcomes[key]
+
+    def _holds(self, side: Side, choice: Choice, protection: Protection) -> bool:
+        share = self._outcome(side, choice, protection).throttled_share
+        return share <= MOST_THROTTLED_SHARE or share <= MOST_THROTTLED_SHARE + self.share_over_maximum(
+            side, protection
+        )
+
+    def share_over_maximum(self, side: Side, protection: Protection) -> float:
+        """What is throttled even with all that the owner's maximum, or the quota, allows."""
+        roomiest = None if self._table.on_demand else Scaling(TARGET_PERCENTS[0], self._ladders[side][-1])
+        return self._outcome(side, roomiest, protection).throttled_share
+
+    def candidate(self, settings: Settings, protection: Protection) -> Candidate:
+        is_on_demand = settings.mode == Mode.ON_DEMAND
+        choices = {side: Mode.ON_DEMAND if is_on_demand else settings.scalings.get(side) for side in self._table.sides}
+        outcomes = {side: self._outcome(side, choice, protection) for side, choice in choices.items()}
+        # A write is refused if the table or any of its indexes is full.
+        asked = [(self._asked_units[group[0]], group) for group in self._table.groups]
+        lost_units = sum(units * max(outcomes[side].throttled_share for side in group) for units, group in asked)
+        return Candidate(
+            settings,
+            protection,
+            usd=sum(outcome.usd for outcome in outcomes.values()),
+            throttled_share=lost_units / (sum(units for units, _ in asked) or 1),
+            holds=all(self._holds(side, choice, protection) for side, choice in choices.items()),
+        )
+
+    def provisioned(self, protection: Protection) -> Iterator[Candidate]:
+        """Each side at its own best, and all sides at each target. A side that costs next to nothing is left alone."""
+        by_side = {side: self._search(side, protection) for side in self._table.sides}
+        best = {side: self._best(side, [*found.values()], protection) for side, found in by_side.items()}
+        scalings = {side: each for side, each in best.items() if self._is_worth_a_change(side, each, protection)}
+        changing = [
+            side
+            for side in by_side
+            if side in scalings or self._outcome(side, None, protection).usd > LEAST_SIDE_SAVING_USD
+        ]
+        at_targets = [{side: by_side[side][percent] for side in changing} for percent in TARGET_PERCENTS]
+        for each in at_targets if scalings in at_targets else [scalings, *at_targets]:
+            if each:
+                yield self.candidate(Settings(Mode.PROVISIONED, each), protection)
+
+    def _is_worth_a_change(self, side: Side, scaling: Scaling, protection: Protection) -> bool:
+        if self._table.on_demand or not self._holds(side, None, protection):
+            return True
+        saving_usd = self._outcome(side, None, protection).usd - self._outcome(side, scaling, protection).usd
+        return saving_usd > LEAST_SIDE_SAVING_USD
+
+    def _best(self, side: Side, scalings: Sequence[Scaling], protection: Protection) -> Scaling:
+        """The cheapest that holds. Between equals, the first."""
+        return min(
+            scalings,
+            key=lambda each: (
+                not self._holds(side, each, protection),
+                round(self._outcome(side, each, protection).usd, 2),
+            ),
+        )
+
+    def _search(self, side: Side, protection: Protection) -> Mapping[int, Scaling]:
+        """The best minimum for each target. One that holds is taken to hold at a lower target too."""
+        ladder, found = self._ladders[side], {}
+        enough = len(ladder) - 1
+        for percent in TARGET_PERCENTS:
+            rungs = [Scaling(percent, minimum) for minimum in ladder]
+            if self._holds(side, rungs[0], protection):
+                enough = 0
+            elif enough > 1 and self._holds(side, rungs[enough - 1], protection):
+                enough = bisect_left(rungs, True, 1, enough - 1, key=lambda each: self._holds(side, each, protection))
+            # A higher minimum can cost less than the raises that it saves. At the most, it is one that needs none.
+            tried = [rungs[enough]]
+            for rung in rungs[enough + 2 :: 2] if protection and enough else ():
+                if self._best(side, [tried[-1], rung], protection) != rung:
+                    break
+                tried.append(rung)
+            found[percent] = tried[-1]
+        return found
+
+    def _ladder(self, side: Side) -> list[int]:
+        """Minimums from one that is all but free, up to one that serves the highest minute by itself."""
+        loads = [replica.loads[side] for replica in self._with(side)]
+        most = _most_units(self._table, side)
+        peak = max(max(load.units) * load.burstiness for load in loads)
+        quiet = min(sorted(load.units)[int(QUIET_SHARE * len(load.units))] for load in loads)
+        mean = min(sum(load.units) / len(load.units) for load in loads)
+        setting, live = side.setting(SettingKind.SCALING_MIN), self._history.inspection.snapshot.table
+        rungs = [max(LEAST_MINIMUM, quiet, 2 * QUIET_SHARE * mean)]
+        while rungs[-1] < peak:
+            rungs.append(min(peak, RUNG_FACTOR * rungs[-1]))
+        is_raised = self._history.inspection.state.is_outstanding(setting)
+        avoided = live if is_raised else live.with_values({setting: None})
+        return sorted({min(most, recommend.round_value(avoided, setting, units)) for units in rungs})
