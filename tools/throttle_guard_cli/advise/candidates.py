@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from throttle_guard.core import tuning
 from throttle_guard.core.config import Prices
 from throttle_guard.core.cost import recommend
 from throttle_guard.core.cost.backtest import Backtest, Guard
-from throttle_guard.core.model.table import Mode, SettingKind, Side, Table, Throughput
+from throttle_guard.core.model.table import BURST_CREDIT_SECONDS, Mode, SettingKind, Side, Table, Throughput
 from throttle_guard_cli.advise.history import History, Replica
 from throttle_guard_cli.advise.model import MOST_THROTTLED_SHARE, Candidate, Protection, Scaling, Settings
 
@@ -17,6 +18,9 @@ RUNG_FACTOR = 1.15  # from one minimum to the next
 LEAST_MINIMUM = 5  # as in the CDK and the console
 QUIET_SHARE = 0.05  # of the minutes. A minimum that only these fall below costs next to nothing, and softens a lull
 LEAST_SIDE_SAVING_USD = 1  # a month; for less, a side keeps its settings while others change
+
+# The guard times its raises by all the credit that AWS documents, so it is late where there is less.
+MISSING_CREDIT_SECONDS = BURST_CREDIT_SECONDS - tuning.TRUSTED_CREDIT_SECONDS
 
 TODAY = Settings()
 ON_DEMAND = Settings(Mode.ON_DEMAND)
@@ -69,7 +73,7 @@ class Trials:
 
     def play(self, replica: Replica, side: Side, settings: Settings, protection: Protection) -> tuple[Table, Backtest]:
         table, load = with_settings(replica.table, settings), replica.loads[side]
-        guard = Guard(self._anticipates, has_hook=protection == Protection.HOOK) if protection else None
+        guard = Guard(self._anticipates, protection == Protection.HOOK, MISSING_CREDIT_SECONDS) if protection else None
         minimums = replica.scheduled.get(side) if not table.on_demand and side not in settings.scalings else None
         if minimums:  # the present minimum may be one that a scheduled action has set
             table = table.with_values({side.setting(SettingKind.SCALING_MIN): int(min(minimums))})

@@ -27,7 +27,7 @@ from throttle_guard.core.model.usage import Usage
 DELAY_MINUTES = tuning.SCALING_DELAY_SECONDS // MINUTE
 SCALE_IN_MINUTES = SCALE_IN_SECONDS // MINUTE
 HOLD_MINUTES = tuning.HOLD_SECONDS // MINUTE
-HOOK_DELAY_SECONDS = 40  # from a step in the load to the raise that its report brings
+HOOK_DELAY_SECONDS = 40  # from the trouble that the hook reports to the raise
 
 
 class Load(NamedTuple):
@@ -54,6 +54,7 @@ class Guard(NamedTuple):
 
     anticipates: bool  # it raises when burst credit is running out, and not only once it has
     has_hook: bool = False  # the applications report their load, so it does not wait for the metrics
+    missing_credit_seconds: float = 0  # of the burst credit that it counts on
 
 
 class Hour(NamedTuple):
@@ -192,13 +193,17 @@ class _Raises:
     def notice(self, place: int, capacity: float, credit_units: float) -> float:
         """Returns the units that a raise saves within this same minute."""
         assert self._guard
-        demand, (anticipates, has_hook) = self._load.units[place] * self._load.burstiness, self._guard
+        demand, (anticipates, has_hook, missing_seconds) = self._load.units[place] * self._load.burstiness, self._guard
+        # How long the credit lasts after this minute, and how long the guard takes it to.
+        left_seconds = credit_units / (demand - capacity)
+        expected_seconds = left_seconds + missing_seconds * capacity / (demand - capacity)
         warning_minutes = 1 if has_hook else DELAY_MINUTES + 1 if anticipates else 0
-        if credit_units >= (demand - capacity) * warning_minutes * MINUTE:
+        if left_seconds >= 0 and expected_seconds >= warning_minutes * MINUTE:
             return 0
         units = min(tuning.CAPACITY_HEADROOM * demand, self._throughput.quota)
         self.due[place + (1 if has_hook else DELAY_MINUTES)] = units
-        return max(0, min(demand, units) - capacity) * (MINUTE - HOOK_DELAY_SECONDS) if has_hook else 0
+        raised_after_seconds = max(0, min(expected_seconds, MINUTE + left_seconds)) + HOOK_DELAY_SECONDS
+        return max(0, min(demand, units) - capacity) * max(0, MINUTE - raised_after_seconds) if has_hook else 0
 
     def make(self, place: int) -> None:
         self.units = max(self.units, self.due.pop(place))
