@@ -13,8 +13,7 @@ from throttle_guard.notify import formats
 from throttle_guard_cli import targets, times
 from throttle_guard_cli.confirmation import confirm
 from throttle_guard_cli.connection import Connection
-from throttle_guard_cli.declarations import TITLES, declarations
-from throttle_guard_cli.output import Answer, iso, override_json
+from throttle_guard_cli.output import Answer, iso
 from throttle_guard_cli.targets import only_noted, open_table, warn_if_absent
 
 MOST_MUTED_DAYS = 30
@@ -116,24 +115,4 @@ def extend(connection: Connection, table: str, extension: Extension, reason: str
         lines.append(f"The guard is paused, and raises nothing until `throttle-guard resume {table}`.")
     if context.ledger.account().paused:
         lines.append("The guard is paused for all tables, and raises nothing until `throttle-guard resume`.")
-    return Answer(document, lines)
-
-
-def keep(connection: Connection, table: str, reason: str | None, yes: bool) -> Answer:
-    author = Author(connection.caller, checked_reason(reason))
-    context, state = open_table(connection, table)
-    warn_if_absent(connection)
-    kept = []
-    if overrides := operator.unrestored(state):
-        confirm(f"{table}: {text.overrides(overrides)}\nKeep this for good, outside the guard's budgets?", yes)
-        kept = operator.keep(context, table, author)
-    code = declarations(table, {override.setting: override.intended for override in kept})
-    document = {"table": table, "kept": list(map(override_json, kept)), **code}
-    if not kept:
-        return Answer(document, [f"The guard has no change in place on {table}."])
-    lines = [
-        f"Kept on {table}: {text.overrides(kept)}.",
-        "No guard will give this back. Change these lines in the table's own code, or a deploy may undo it.",
-        *(f"\n{TITLES[dialect]}\n{written}" for dialect, written in code.items()),
-    ]
     return Answer(document, lines)

@@ -36,14 +36,21 @@ def learn(snapshot: Snapshot, state: TableState, past: Usage | None) -> list[Lea
     """The guard's own routines, and then those that only the past shows."""
     guards, _ = assess(as_the_guard_sees_it(snapshot, state, past), state)
     fullest, _ = assess(replace(snapshot, past_usage=past), state)
-    found = routines.judged(snapshot, guards)
+    own, longer = routines.judged(snapshot, guards), routines.judged(snapshot, fullest)
+    found = [_with_most_runs(known, longer) for known in own]
     found += [
         replace(each, prepares=False, why_not=each.why_not or NOT_LEARNED)
-        for each in routines.judged(snapshot, fullest)
-        if not any(_is_the_same(each, known) for known in found)
+        for each in longer
+        if not any(_is_the_same(each, known) for known in own)
     ]
     is_idle = not (snapshot.usage and snapshot.usage.peak_demand(TABLE_WRITES, snapshot.usage.fresh_since))
     return [_with_past_share(each, past) for each in found] if past and is_idle else found
+
+
+def _with_most_runs(known: Learned, longer: list[Learned]) -> Learned:
+    """A visit's few hours may begin within a run, which makes the period look shorter than the past does."""
+    same = next((each for each in longer if _is_the_same(each, known)), known)
+    return replace(known, routine=same.routine, next_at=same.next_at)
 
 
 def _is_the_same(one: Learned, other: Learned) -> bool:

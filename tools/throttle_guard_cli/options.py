@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
+MOST_DAYS = 14  # CloudWatch keeps single minutes for 15
 _NAME = "a table's name, which is 3 to 255 letters, digits and _ . -"
 
 

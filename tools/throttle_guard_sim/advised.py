@@ -8,8 +8,8 @@ from throttle_guard.core.config import Config
 from throttle_guard_cli.advise import account
 from throttle_guard_cli.advise.document import changes_json
 from throttle_guard_cli.advise.model import AccountAdvice, Question
-from throttle_guard_cli.commands.inspecting import MOST_DAYS
 from throttle_guard_cli.connection import Connection
+from throttle_guard_cli.options import MOST_DAYS
 from throttle_guard_sim.cloud.account import ACCOUNT
 from throttle_guard_sim.cloud.clock import VirtualClock
 from throttle_guard_sim.cloud.cloud import Cloud

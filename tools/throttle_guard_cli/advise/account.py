@@ -13,6 +13,7 @@ from throttle_guard.ledger.store import NewerFormatError
 from throttle_guard_cli import fleet
 from throttle_guard_cli.advise import first_pass, history, verdict
 from throttle_guard_cli.advise.first_pass import Outline
+from throttle_guard_cli.advise.history import History
 from throttle_guard_cli.advise.model import AccountAdvice, Advice, Question, Verdict, in_order
 from throttle_guard_cli.connection import Connection
 from throttle_guard_cli.failures import CommandError
@@ -59,6 +60,15 @@ def _raised(guard: Inspector) -> set[str]:
         return {each.table for each in guard.context.ledger.agenda() if each.outstanding} if guard.has_ledger else set()
     except (AwsError, NewerFormatError):  # a raise only makes a table look dearer, unless it is a switch
         return set()
+
+
+def with_history(guard: Inspector, name: str, days: int) -> tuple[History, Advice]:
+    """For a command that needs one table's advice."""
+    inspection = guard.inspect(guard.state(name))
+    end = inspection.snapshot.now // MINUTE * MINUTE
+    [outline], _ = first_pass.read(guard.context.aws, [inspection.snapshot.table], end - days * DAY, end)
+    past = history.read(inspection, outline, days)
+    return past, verdict.advise(past, has_hook=False)
 
 
 def _backtest(guard: Inspector, outline: Outline, question: Question) -> tuple[Advice, int]:

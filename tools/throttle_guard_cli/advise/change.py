@@ -12,6 +12,7 @@ from throttle_guard.aws.errors import translated
 from throttle_guard.core import settings
 from throttle_guard.core.model.change import Change, Motive, new_values
 from throttle_guard.core.model.table import MODE, SCALING_BOUNDS, Mode, SettingKind, Side, Table
+from throttle_guard.notify.wording import phrases
 from throttle_guard_cli.advise.candidates import with_settings
 from throttle_guard_cli.advise.history import History
 from throttle_guard_cli.advise.model import Difference, Settings, TargetChange
@@ -65,7 +66,7 @@ def _commands(
 ) -> Iterator[str]:
     changes, region = _changes(table, advised, highest_units), table.region
     if live_mode != table.mode:  # the guard has switched it, and its way back comes first
-        yield f"throttle-guard restore --region {region} -- {table.name}"
+        yield phrases.command("restore", table.name, "--region", region)
     # Neither an index's maximum nor a scaling target is taken until the switch has finished.
     later = [each for each in changes if each.setting.kind in SCALING_BOUNDS or each.setting.is_index_maximum]
     switch = [each for each in changes if each not in later]

@@ -8,7 +8,7 @@ from throttle_guard.aws.metrics import USD_PER_METRIC
 from throttle_guard.core import text
 from throttle_guard.core.cost.recommend import LEAST_MONTHLY_SAVING_USD
 from throttle_guard.core.model.table import Mode, SettingKind
-from throttle_guard.notify.wording.phrases import WARM_WARNING
+from throttle_guard.notify.wording import phrases
 from throttle_guard_cli.advise import document
 from throttle_guard_cli.advise.model import (
     LEAST_DAYS,
@@ -24,7 +24,7 @@ from throttle_guard_cli.advise.model import (
 )
 from throttle_guard_cli.connection import Place
 from throttle_guard_cli.declarations import TITLES
-from throttle_guard_cli.display.page import Dot, Grid, Page, Scatter, Section, fine_percent
+from throttle_guard_cli.display.page import Dot, Grid, Page, Scatter, Section, dollars, fine_percent
 from throttle_guard_cli.layout import printable
 
 MOST_TABLES_DRAWN = 12
@@ -144,10 +144,6 @@ def table_section(line: Line) -> Section:
         scatter=Scatter("Cost against throttling", dots) if dots else None,
         listings=listings,
     )
-
-
-def dollars(usd: float) -> str:
-    return text.usd(usd) if 0.005 <= usd < 10 else f"${usd:,.0f}"
 
 
 def in_words(settings: Settings) -> str:
@@ -306,7 +302,7 @@ def _warm(headroom: Headroom) -> str:
 def _on_warming(lines: Sequence[Line]) -> list[str]:
     if not any(each.warm_units for line in lines for each in line.advice.headroom):
         return []
-    return [f"The recommended profile cannot help a table that is cold, so warm it beforehand. {WARM_WARNING}"]
+    return [f"The recommended profile cannot help a table that is cold, so warm it beforehand. {phrases.WARM_WARNING}"]
 
 
 def _failovers(lines: Sequence[Line], title: str) -> Grid:
@@ -361,8 +357,5 @@ def _what_next(lines: Sequence[Line]) -> dict[str, str]:
     first = next((line for line in lines if line.advice.difference.code), None)
     if first is None:
         return {}
-    name = first.advice.table
-    command = text.sentences(
-        "throttle-guard advise", first.place and first.place.options, "--" if name.startswith("-") else "", name
-    )
+    command = phrases.command("advise", first.advice.table, *([first.place.options] if first.place else ()))
     return {"To see a table's candidates, and its change as code:": f"  {command}"}

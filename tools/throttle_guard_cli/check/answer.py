@@ -50,6 +50,7 @@ def _peak_json(peak: RehearsedPeak, checked: Checked) -> Json:
         "end": iso(end),
         "met": _verdict(peak, checked) == MET,
         "usd": peak.usd,
+        "total_usd": peak.total_usd,
         "budget_usd": entry.budget_usd,
         "tables": [
             {
@@ -113,7 +114,8 @@ def _peak(peak: RehearsedPeak, checked: Checked, top: int) -> Iterator[str]:
     else:
         first_day = f", and {text.usd(peak.first_day_usd)} on its first day" if peak.first_day_usd < peak.usd else ""
         against = f"{first_day}, against {text.usd(peak.shared_usd)} a day (daily_budget_usd)"
-    yield paragraph(f"In all: {text.usd(peak.usd)}{against}", 2 * INDENT, first=INDENT)
+    yield paragraph(f"The guard adds {text.usd(peak.usd)}{against}", 2 * INDENT, first=INDENT)
+    yield f"{INDENT}In all, with what your own settings serve: {text.usd(peak.total_usd)}"
 
 
 def _plan(table: TablePeak) -> str:

@@ -12,8 +12,10 @@ from throttle_guard.controller import observe, peers
 from throttle_guard.core import text, tuning
 from throttle_guard.core.assess import assess
 from throttle_guard.core.config import Peak
-from throttle_guard.core.durations import DAY
+from throttle_guard.core.cost import pricing
+from throttle_guard.core.durations import DAY, HOUR
 from throttle_guard.core.model.blockers import Blocker, Budget, Obstacle
+from throttle_guard.core.model.change import new_values
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.observe.peaks import Occurrence, next_occurrence
@@ -49,6 +51,16 @@ class TablePeak:
         return self.with_budget(AMPLE_USD)
 
     @property
+    def owners_usd(self) -> float:
+        """What the table costs during the peak in any case, besides what the guard adds."""
+        (start, end, _), plan = self.occurrence, self.funded.plan
+        owners, prices = self.scene.snapshot.table, self.scene.snapshot.config.prices
+        guards = owners.with_values(new_values(plan.changes))
+        use = dict.fromkeys(owners.sides, 0.0) | {floor.side: floor.demand_units for floor in plan.floors}
+        usd_per_hour = pricing.usd_per_hour(prices, guards, use) - pricing.extra_at_use(prices, guards, owners, use)
+        return usd_per_hour * (end - start) / HOUR
+
+    @property
     def is_idle(self) -> bool:
         """Its factor has no load to multiply yet. That is no fault of the configuration, but nothing is proved."""
         return self.funded.blockers == [Blocker(Obstacle.NO_USUAL_LOAD)]
@@ -76,6 +88,10 @@ class RehearsedPeak:
     @cached_property
     def usd(self) -> float:
         return sum(table.funded.usd for table in self.tables)
+
+    @property
+    def total_usd(self) -> float:
+        return self.usd + sum(table.owners_usd for table in self.tables)
 
     @cached_property
     def first_day_usd(self) -> float:

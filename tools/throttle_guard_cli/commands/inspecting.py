@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from throttle_guard_cli.options import (
+    MOST_DAYS,
     AsJson,
     AwsFile,
     AwsProfile,
@@ -22,7 +23,7 @@ from throttle_guard_cli.options import (
 
 app = typer.Typer()
 
-MOST_DAYS = 14  # CloudWatch keeps single minutes for 15
+HOURS_IN_A_WEEK = 168
 MOST_FACTOR = 10_000
 
 
@@ -108,7 +109,10 @@ def diagnose(
 @app.command()
 def scan(
     ctx: typer.Context,
-    hours: Annotated[int, typer.Option(min=1, max=24 * MOST_DAYS, metavar="N", help="How far to look back.")] = 3,
+    hours: Annotated[
+        int | None,
+        typer.Option(min=1, max=24 * MOST_DAYS, metavar="N", help="How far to look back: 3, or with --factor a week."),
+    ] = None,
     top: Annotated[int, typer.Option(min=1, metavar="N", help="How many rows to show; --json has all.")] = 20,
     factor: Annotated[
         float | None, typer.Option(metavar="N", callback=_factor, help="Show what would throttle at N times the load.")
@@ -118,12 +122,13 @@ def scan(
     regions: AwsRegions = None,
     as_json: AsJson = False,
 ) -> None:
-    """Rank every table and index by throttling, headroom and waste."""
+    """Rank every table and index by throttling and headroom."""
     from throttle_guard.files import load_config
     from throttle_guard_cli.places import Places
     from throttle_guard_cli.scan.answer import scan
 
     prices = load_config(config).prices
+    hours = hours or (HOURS_IN_A_WEEK if factor else 3)  # a factor has to see the nightly job, and the weekly one
     scan(Places(ctx, profiles, regions), hours, top, prices, factor).give(as_json)
 
 
@@ -143,7 +148,7 @@ def replay(
     region: AwsRegion = None,
     as_json: AsJson = False,
 ) -> None:
-    """Simulate a table's own history with and without the guard."""
+    """Simulate a table's own history with and without the guard, and on demand."""
     from throttle_guard_cli import inspection
     from throttle_guard_cli.assumptions import read_overrides
     from throttle_guard_cli.places import connect

@@ -188,10 +188,10 @@ def keep(
     region: AwsRegion = None,
     as_json: AsJson = False,
 ) -> None:
-    """Adopt the raised values, and print them as code."""
-    from throttle_guard_cli import instructions, places
+    """Price the raised values, adopt them, and print them as code."""
+    from throttle_guard_cli import keeping, places
 
-    instructions.keep(places.connect(ctx, profile, region), table, reason, yes).give(as_json)
+    keeping.keep(places.connect(ctx, profile, region), table, reason, yes).give(as_json)
 
 
 @app.command()

@@ -159,6 +159,11 @@ class Page:
     sections: Sequence[Section]
 
 
+def dollars(usd: float) -> str:
+    """With cents only where they matter."""
+    return text.usd(usd) if 0.005 <= usd < 10 else f"${usd:,.0f}"
+
+
 def fine_percent(share: float) -> str:
     return "<0.01%" if 0 < share < 0.00005 else f"{share:.2%}"
 

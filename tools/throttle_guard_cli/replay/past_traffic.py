@@ -185,7 +185,7 @@ def summary(traffic: PastTraffic) -> str:
 
 
 def caveats(traffic: PastTraffic) -> Iterator[str]:
-    yield "History cannot show bursts within a minute, so the throttling that they cause is missing from both runs."
+    yield "History cannot show bursts within a minute, so the throttling that they cause is missing from every run."
     yield "It cannot tell retries from requests, or show those never sent, so demand under throttling is an estimate."
     least_units, likely_units = traffic.refused_units()
     if likely_units:

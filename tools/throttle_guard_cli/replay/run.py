@@ -1,4 +1,4 @@
-"""Plays a table's own history with and without the guard."""
+"""Plays a table's own history with and without the guard, and on demand."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -13,9 +13,10 @@ from throttle_guard_cli.display.simulated import simulated_page, simulated_secti
 from throttle_guard_cli.failures import CommandError, Exit
 from throttle_guard_cli.inspection import Inspection
 from throttle_guard_cli.output import Answer, Json, iso
-from throttle_guard_cli.playing import play
+from throttle_guard_cli.playing import WITH_AND_WITHOUT, play
 from throttle_guard_cli.replay import past_traffic
 from throttle_guard_sim.scenario import load_scenario
+from throttle_guard_sim.simulation import Controller
 
 
 def opted_in(inspection: Inspection) -> Inspection:
@@ -36,7 +37,7 @@ def replay(
         scenario = load_scenario(path)
     if folder:
         typer.echo(f"Wrote {path}", err=True)
-    runs, caveats = play(scenario), list(past_traffic.caveats(traffic))
+    runs, caveats = play(scenario, (*WITH_AND_WITHOUT, Controller.ON_DEMAND)), list(past_traffic.caveats(traffic))
     section = simulated_section(snapshot.table.name, runs, past_traffic.summary(traffic))
     section = replace(section, notes=[*section.notes, *caveats])
     document = {

@@ -1,13 +1,12 @@
 """Charts of one table's load, throttling and limit as they were: the whole span, and close-ups of its incidents."""
 
-import math
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from throttle_guard.aws import metrics
 from throttle_guard.aws.clients import Clients
-from throttle_guard.core.durations import DAY, HOUR, MINUTE
+from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.state import Notice
 from throttle_guard.core.model.table import TABLE_WRITES, Direction, Mode, SettingKind, Side, Table
 from throttle_guard.core.model.usage import Minute
@@ -16,9 +15,6 @@ from throttle_guard_cli.report import timeline
 from throttle_guard_cli.report.model import RAISES, RESTORES, PlaceReport, TableReport
 from throttle_guard_cli.report.span import Span
 
-# CloudWatch keeps each period for this long.
-# https://docs.aws.amazon.com/AmazonCloudWatch/latest/monitoring/cloudwatch_concepts.html#metrics-retention
-PERIODS = ((15 * DAY, MINUTE), (63 * DAY, 5 * MINUTE), (math.inf, HOUR))
 LIMIT_PERIOD_SECONDS = 5 * MINUTE  # DynamoDB publishes a limit this often
 MOST_CLOSE_UPS = 6
 MARGIN_SECONDS = 20 * MINUTE  # on each side of a close-up
@@ -64,8 +60,8 @@ def _close_ups(table: TableReport, whole: Span) -> list[tuple[Span, list[Side]]]
 
 
 def _charts(aws: Clients, table: TableReport, sides: Sequence[Side], span: Span, now: float) -> list[Chart]:
-    period = next(period for kept_seconds, period in PERIODS if now - span.start + HOUR < kept_seconds)
-    steps = range(int(span.start // period * period), math.ceil(span.end / period) * period, period)  # whole periods
+    steps = span.steps(now)
+    period = steps.step
     load = metrics.past_load(aws, table.name, list(dict.fromkeys([TABLE_WRITES, *sides])), steps)
     # The table may have been in either mode, or in both.
     limits = [

@@ -77,6 +77,7 @@ def _fix(fix: Fix) -> Json:
         "table": fix.table,
         "changes": list(map(change_json, fix.changes)),
         "saving_usd": None if fix.saving_usd is None else round(fix.saving_usd, 4),
+        "usd_per_month": None if fix.usd_per_month is None else round(fix.usd_per_month, 2),
         "advice": fix.advice or None,
     }
 

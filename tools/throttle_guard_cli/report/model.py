@@ -81,6 +81,7 @@ class Fix(NamedTuple):
     changes: Sequence[Change] = ()
     saving_usd: float | None = None  # had it been in place during the span; negative if it costs more
     advice: str = ""
+    usd_per_month: float | None = None  # what the table would then cost, at the span's load
 
     @property
     def rank(self) -> float:

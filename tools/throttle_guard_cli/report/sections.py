@@ -9,7 +9,7 @@ from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.state import Notice, Severity
 from throttle_guard.core.model.table import SettingKind
 from throttle_guard.core.model.usage import MOST_ATTEMPTS
-from throttle_guard_cli.display.page import Chart, Grid, Page, Section, Timeline
+from throttle_guard_cli.display.page import Chart, Grid, Page, Section, Timeline, dollars
 from throttle_guard_cli.report import timeline
 from throttle_guard_cli.report.model import (
     Fix,
@@ -188,17 +188,24 @@ def _incidents(report: Report) -> Grid:
 def _fixes(report: Report) -> Section | None:
     def row(part: PlaceReport, fix: Fix) -> dict[str, str]:
         change = fix.advice or f"Change the {text.changes(fix.changes)}."
-        return {"Table": fix.table, **_where(report, part), "Fix": change, "On the bill": _difference(fix.saving_usd)}
+        return {
+            "Table": fix.table,
+            **_where(report, part),
+            "Fix": change,
+            "On the bill": _difference(fix.saving_usd),
+            "Then, a month": "" if fix.usd_per_month is None else dollars(fix.usd_per_month),
+        }
 
     fixes = sorted(((part, fix) for part in report.parts for fix in part.fixes), key=lambda each: each[1].rank)
     if not fixes:
         return None
     summary = (
-        "Each is sized for this span's highest load without the guard, and starts from today's settings. The "
-        "dollars are for this span: the requests that were served, priced by the hour, against those plus the "
-        "guard's changes. Reserved capacity is not counted, and a load that was never served in full may be overstated."
+        "Each is sized for this span's highest load without the guard, and starts from today's settings. The bill is "
+        "this span's load, with each clock hour at its highest capacity, against your settings plus the guard's "
+        "changes. A load that was never served in full may be overstated. "
+        "`throttle-guard advise` also weighs keeping the guard."
     )
-    grid = Grid("", [row(*each) for each in fixes], ["On the bill"])
+    grid = Grid("", [row(*each) for each in fixes], ["On the bill", "Then, a month"])
     return Section("Permanent changes, by dollars", summary, grids=[grid])
 
 

@@ -4,10 +4,14 @@ import math
 from typing import NamedTuple
 
 from throttle_guard.core import text
-from throttle_guard.core.durations import DAY, HOUR
+from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.inputs import InputError
 from throttle_guard.ledger.store import HISTORY_SECONDS
 from throttle_guard_cli import times
+
+# CloudWatch keeps each period for this long.
+# https://docs.aws.amazon.com/AmazonCloudWatch/latest/monitoring/cloudwatch_concepts.html#metrics-retention
+PERIODS = ((15 * DAY, MINUTE), (63 * DAY, 5 * MINUTE), (math.inf, HOUR))
 
 
 class Span(NamedTuple):
@@ -21,6 +25,11 @@ class Span(NamedTuple):
     @property
     def seconds(self) -> float:
         return self.end - self.start
+
+    def steps(self, now: float) -> range:
+        """Its whole periods, of the shortest length that CloudWatch still has."""
+        period = next(period for kept_seconds, period in PERIODS if now - self.start + HOUR < kept_seconds)
+        return range(int(self.start // period * period), math.ceil(self.end / period) * period, period)
 
     def has(self, moment: float) -> bool:
         return self.start <= moment <= self.end

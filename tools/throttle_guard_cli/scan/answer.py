@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
+from throttle_guard.aws.metrics import USD_PER_METRIC
 from throttle_guard.aws.tables import Quotas
 from throttle_guard.core import text
 from throttle_guard.core.config import Prices
@@ -14,13 +15,10 @@ from throttle_guard_cli.output import Answer, Json, iso, side_json
 from throttle_guard_cli.places import Places
 from throttle_guard_cli.scan.reading import Row, Scanned, Window, read, worst_first
 
-USD_PER_METRIC = 0.01 / 1000
-MOST_IDLE_SHOWN = 5
-
 
 def scan(places: Places, hours: int, top: int, prices: Prices, factor: float | None) -> Answer:
     window = Window(hours, places.clock.now() // MINUTE * MINUTE)
-    found = places.each(lambda connection: read(connection, window), "Scanning")
+    found = places.each(lambda connection: read(connection, window, factor), "Scanning")
     documents = {place: _document(each, window, prices, factor) for place, each in found.items()}
     rows = [replace(row, place=place) if places.are_several else row for place in found for row in found[place].rows]
     rows.sort(key=worst_first)
@@ -39,14 +37,16 @@ def scan(places: Places, hours: int, top: int, prices: Prices, factor: float | N
         for place, each in found.items()
         for sentence in (_over_account_quota(factor, each.rows, each.quotas) if factor else ())
     ]
+    span = text.count(hours / 24, "day") if hours > 24 and not hours % 24 else text.count(hours, "hour")
     summary = f"{text.count(totals['tables'], 'table')} in {places}; {totals['throttled_tables']:,} throttled"
     lines = [
-        paragraph(f"{summary} in {text.count(hours, 'hour')}."),
-        *(_ranking_at(factor, rows, top) if factor else [*_ranking(rows, top), *_waste(rows, prices)]),
+        paragraph(f"{summary} in {span}."),
+        *(_ranking_at(factor, rows, top) if factor else _ranking(rows, top)),
         *over_quota,
         "",
-        *map(paragraph, _notes(places, found, window, _notes_on_a_factor(rows) if factor else ())),
+        *map(paragraph, _notes(places, found, window, _notes_on_a_factor(rows, window) if factor else ())),
         *(_what_next(rows[0]) if totals["throttled_tables"] else ()),
+        "\nTo see what each table should be set to, and what that saves:\n  throttle-guard advise",
     ]
     is_incomplete = any(each.unreadable for each in found.values())
     needs_attention = is_incomplete or bool(over_quota) or any(row.would_throttle(factor or 0) for row in rows)
@@ -117,14 +117,6 @@ def _ranking(rows: list[Row], top: int) -> Iterator[str]:
         yield from grid(("Side", "Throttles", "Peak", "Of limit", "Limit"), lines)
 
 
-def _waste(rows: list[Row], prices: Prices) -> Iterator[str]:
-    idle = sorted(rows, key=lambda row: -row.idle_usd_per_month(prices))
-    if shown := [row for row in idle[:MOST_IDLE_SHOWN] if row.idle_usd_per_month(prices) >= 1]:
-        yield f"\nMost unused capacity ({text.usd(sum(row.idle_usd_per_month(prices) for row in rows))} a month in all)"
-        lines = [_line(row, f"{row.utilisation:.0%}", text.usd(row.idle_usd_per_month(prices))) for row in shown]
-        yield from grid(("Side", "Used", "Unused a month", "Limit"), lines)
-
-
 def _ranking_at(factor: float, rows: list[Row], top: int) -> Iterator[str]:
     over = [row for row in rows if row.would_throttle(factor)]
     if not over:
@@ -134,7 +126,7 @@ def _ranking_at(factor: float, rows: list[Row], top: int) -> Iterator[str]:
     shown = f" ({top:,} of {len(over):,} rows)" if len(over) > top else ""
     yield f"\nAt {factor:g} times the load, {text.count(len(names), 'table')} would throttle, soonest first{shown}"
     lines = [
-        _line(row, f"{row.peak:,.0f}", f"{factor * row.peak:,.0f}", "now" if row.throttles else _times(row))
+        _line(row, f"{row.peak:,.0f}", f"{factor * row.peak:,.0f}", "already" if row.throttles else _times(row))
         for row in over[:top]
     ]
     yield from grid(("Side", "Peak", f"At {factor:g}x", "From", "First limit"), lines)
@@ -156,7 +148,9 @@ def _over_account_quota(factor: float, rows: list[Row], quotas: Quotas) -> Itera
             )
 
 
-def _notes_on_a_factor(rows: list[Row]) -> Iterator[str]:
+def _notes_on_a_factor(rows: list[Row], window: Window) -> Iterator[str]:
+    if window.period > MINUTE:
+        yield "Where a single minute could meet a limit at that factor, the peak is the highest minute."
     yield "The load is taken to grow slowly, and evenly over the keys. A jump or a hot key throttles sooner."
     if any(row.throttles for row in rows):
         yield "A throttled row's peak counts only what was served, so its true load is higher."

@@ -93,7 +93,7 @@ class Window(NamedTuple):
         return MINUTE * math.ceil(self.hours * HOUR / MINUTE / MOST_POINTS)
 
 
-def read(connection: Connection, window: Window) -> Scanned:
+def read(connection: Connection, window: Window, factor: float | None) -> Scanned:
     aws = connection.aws
     quotas = tables.quotas(aws)
     found, unreadable = fleet.describe(aws, tables.names(aws), quotas)
@@ -110,6 +110,9 @@ def read(connection: Connection, window: Window) -> Scanned:
         rows += [_row(table, side, series, window.period) for table, side in batch]
         metric_count += len(queries)
     rows, assumed = _with_policies(aws, rows)
+    if factor and window.period > MINUTE:
+        rows, more_count = _with_highest_minutes(aws, rows, window, factor)
+        metric_count += more_count
     return Scanned(found, sorted(rows, key=worst_first), quotas, unreadable, assumed, metric_count)
 
 
@@ -130,12 +133,26 @@ def _with_policies(aws: Clients, rows: list[Row]) -> tuple[list[Row], list[str]]
     return [replace(row, table=read.get(row.table.name, row.table)) for row in rows], sorted(by_name.keys() - read)
 
 
+def _with_highest_minutes(aws: Clients, rows: list[Row], window: Window, factor: float) -> tuple[list[Row], int]:
+    """A long period averages a short job away. No minute has more than its period, so few rows need their minutes.
+
+    Also returns how many metrics it read.
+    """
+    near = [(row.table.name, row.side) for row in rows if factor * row.closeness * window.period / MINUTE > 1]
+    step = max(1, metrics.POINTS_PER_PAGE // (window.hours * HOUR // MINUTE))
+    peaks: dict[tuple[str, Side], float] = {}
+    for first in progress(range(0, len(near), step), "Reading minutes"):
+        queries = {key: metrics.consumed(*key) for key in near[first : first + step]}
+        series = metrics.fetch(aws, queries, window.start, window.end)
+        peaks |= {key: max(points.values(), default=0) / MINUTE for key, points in series.items()}
+    return [replace(row, peak=peaks.get((row.table.name, row.side), row.peak)) for row in rows], len(near)
+
+
 def _queries(table: Table, side: Side, period: int) -> Iterator[tuple[str, metrics.Query]]:
     yield "units", metrics.consumed(table.name, side, period=period)
     yield "throttles", metrics.throttled(table.name, side, period=period)
     if table.sides[side].is_scaled:
-        name = f"Provisioned{side.direction.title()}CapacityUnits"
-        yield "capacity", metrics.query(name, table.name, side.index, "Average", max(period, 5 * MINUTE))
+        yield "capacity", metrics.provisioned(table.name, side, "Average", max(period, 5 * MINUTE))
 
 
 def _row(table: Table, side: Side, series: dict[tuple[str, Side, str], metrics.Series], period: int) -> Row:

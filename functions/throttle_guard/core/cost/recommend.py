@@ -44,6 +44,8 @@ def enough_for(snapshot: Snapshot, state: TableState, demand: Floor) -> list[Cha
         for kind, wanted_units in wanted.items():
             setting = member.setting(kind)
             value = round_value(within_quotas, setting, wanted_units)
+            if demand.motive == Motive.PEAK:  # the owner's own figure gets what the guard would give it
+                value = min(value, math.ceil(factor * demand.units))
             if is_lower(_owners_value(state, views, setting), value):
                 old = settings.read(views.intended, setting)
                 changes.append(Change(setting=setting, old=old, new=value, motive=Motive.THROTTLE))

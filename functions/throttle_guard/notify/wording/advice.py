@@ -1,47 +1,64 @@
 """What the owner can do about throttling for good."""
 
-import math
+from itertools import pairwise
 
 from throttle_guard.core import text, tuning
 from throttle_guard.core.cost import recommend
+from throttle_guard.core.cost.backtest import Load, loads_of
 from throttle_guard.core.model import events
-from throttle_guard.core.model.change import Cause
+from throttle_guard.core.model.change import Cause, new_values
 from throttle_guard.core.model.history import most_missed_runs
-from throttle_guard.core.model.state import Incident, Severity
-from throttle_guard.core.model.table import SettingKind
-from throttle_guard.core.regions import global_tables
+from throttle_guard.core.model.state import Incident
+from throttle_guard.core.model.table import Direction, SettingKind, Side
 from throttle_guard.notify.wording import phrases
 from throttle_guard.notify.wording.draft import Draft, Scene
 
 MOST_KEYS_RANKED = 5
+SEVERAL_RAISES = 3
 _FOR_GOOD = {
-    Cause.PROVISIONED_CAPACITY: "Turn on auto scaling with a target of 70%, or make the table on-demand.",
+    Cause.ON_DEMAND_MAXIMUM: "If this load is expected, raise the maximum in the table's own code.",
+    Cause.AUTO_SCALING_MAXIMUM: "If this load is expected, raise auto scaling's maximum in the table's own code.",
+    Cause.AUTO_SCALING_LAG: "Raise auto scaling's minimum, or go on-demand.",
+    Cause.PROVISIONED_CAPACITY: "Turn on auto scaling, or go on-demand.",
     Cause.AUTO_SCALING_BLOCKED: "Remove what blocks auto scaling; its activity history has the details.",
     Cause.MICRO_BURST: "Spread the requests out: use backoff with jitter, and the SDK's adaptive retry mode.",
-    Cause.COLD_PARTITIONS: (
-        "Ramp up over 30 minutes, name the peak under [[peaks]] so that it is pre-warmed, or bulk load from S3."
-    ),
+    Cause.COLD_PARTITIONS: "Ramp up over 30 minutes, or name the peak under [[peaks]] so that it is pre-warmed.",
     Cause.HOT_KEY: (
-        "Shard writes over more partition keys, and cache hot reads. "
+        "Shard writes over more partition keys. "
         "A local secondary index, or a sort key that only rises, keeps DynamoDB from splitting the partition."
     ),
     Cause.TABLE_QUOTA: "Ask Service Quotas for a higher table-level throughput limit; it takes a day or two.",
     Cause.ACCOUNT_QUOTA: "Ask Service Quotas for a higher account-level throughput limit; it takes a day or two.",
     Cause.UNKNOWN: "The ThrottlingReason in the application's errors names the limit that was reached.",
 }
+_HOT_READS = "Cache the hot items. If no key stands out, look for a Scan, which reads one partition at a time."
+_SIZES_ITSELF = "Each raise was used up at once, so a job may be sizing itself from the capacity. Give it a fixed rate."
+_BULK_LOAD = "If it is a bulk load, StartBulkPutItems reads it from S3 and uses no table capacity."
+# For the causes whose fix is a value: the settings to name.
+_SETTINGS = {
+    Cause.ON_DEMAND_MAXIMUM: (SettingKind.ON_DEMAND_MAX,),
+    Cause.AUTO_SCALING_MAXIMUM: (SettingKind.SCALING_MAX,),
+    Cause.AUTO_SCALING_LAG: (SettingKind.SCALING_MIN, SettingKind.SCALING_MAX),
+}
 
 
 def for_good(incident: Incident, scene: Scene) -> str:
-    """The lasting fix for the incident's cause, with values that suit its demand."""
-    if incident.cause == Cause.ON_DEMAND_MAXIMUM and scene.state.switch_phase.is_on_demand:
+    """The lasting fix for the incident's cause."""
+    side, cause = incident.side, incident.cause
+    if cause == Cause.ON_DEMAND_MAXIMUM and scene.state.switch_phase.is_on_demand:
         return "The maximum is the guard's own, and holds the budget. Raise max_extra_usd_per_hour to admit more."
-    if not (values := _values_for_good(incident, scene)):
-        return _FOR_GOOD[incident.cause]
-    if not incident.demand_units:  # a client report opened it
-        return "If this load is expected, raise the limit in the table's own code. The metrics do not show how far yet."
-    note = phrases.estimate_note(incident)
-    has_been_said = any(each.incident == incident.id and each.severity == Severity.PAGE for each in scene.state.outbox)
-    return text.sentences(values, "That too is an estimate." if note and has_been_said else note)
+    if cause.no_limit_is_known_to_help:
+        return _HOT_READS if cause == Cause.HOT_KEY and side.direction == Direction.READ else _FOR_GOOD[cause]
+    if _were_raises_swallowed(scene, side):
+        return _SIZES_ITSELF
+    has_a_choice = cause in (Cause.AUTO_SCALING_LAG, Cause.PROVISIONED_CAPACITY)
+    values = _values_for_good(incident, scene)
+    return text.sentences(
+        values or _FOR_GOOD[cause],
+        "That is an estimate, since retries count as throttles." if values and not incident.is_measured else "",
+        f"`{phrases.command('advise', scene.table_name)}` compares the choices." if has_a_choice else "",
+        _for_a_bulk_load(scene, side) if scene.state.history(side).routines or cause == Cause.COLD_PARTITIONS else "",
+    )
 
 
 def corrected(incident: Incident, scene: Scene) -> str:
@@ -56,55 +73,54 @@ def corrected(incident: Incident, scene: Scene) -> str:
 
 
 def _values_for_good(incident: Incident, scene: Scene) -> str:
-    """Empty for a cause whose fix is no value. The guard's own raise has no part in the figures."""
-    side, cause = incident.side, incident.cause
-    raised_by_peers = [
-        each for peer in scene.snapshot.peers if peer.state for each in global_tables.raised_maximums(peer.state)
-    ]
-    owners = scene.views.owners.with_values({each.setting: each.owners_value for each in raised_by_peers}).sides[side]
-    units = max(incident.demand_units, owners.maximum or owners.min or 0)
-
-    def value(kind: SettingKind, headroom: float) -> str:
-        """The figure, and the reason for it."""
-        setting = side.setting(kind)
-        advised = recommend.round_value(
-            global_tables.with_lowest_quotas(scene.snapshot, scene.views.intended), setting, headroom * units
-        )
-        why = "twice the load" if headroom == 2 else f"{headroom:g} times the load"
-        if advised < headroom * units:
-            return f"{advised:,} (as far as the per-table quota allows)"
-        raised = scene.state.override(setting)
-        if raised and raised.is_outstanding and isinstance(raised.intended, int):
-            is_close = math.isclose(advised, raised.intended, rel_tol=0.1)
-            why += (
-                ", but not the guard's own figure, so that it can tell your deploy from its raise" if is_close else ""
-            )
-        return f"{advised:,} ({why})"
-
-    if cause == Cause.ON_DEMAND_MAXIMUM:
-        maximum = value(SettingKind.ON_DEMAND_MAX, tuning.MAXIMUM_HEADROOM)
-        return f"If this load is expected, in the table's own code set the maximum to {maximum}."
-    if cause == Cause.AUTO_SCALING_MAXIMUM:
-        units = max(units, owners.max or 0)
-        maximum = value(SettingKind.SCALING_MAX, tuning.MAXIMUM_HEADROOM)
-        return f"If this load is expected, set auto scaling's maximum to {maximum}."
-    if cause != Cause.AUTO_SCALING_LAG:
+    """Empty for a cause whose fix is no value, and until the metrics show the demand."""
+    side, cause, units = incident.side, incident.cause, incident.demand_units
+    wanted = recommend.for_good(scene.snapshot, scene.state, side, units, incident.proven_units, cause)
+    if not units or not (changes := [each for each in wanted if each.setting.kind in _SETTINGS.get(cause, ())]):
         return ""
-    minimum = value(SettingKind.SCALING_MIN, tuning.CAPACITY_HEADROOM)
-    advice = f"Go on-demand, or before such surges set auto scaling's minimum to {minimum}."
-    if owners.max and tuning.CAPACITY_HEADROOM * units > owners.max:
-        maximum = value(SettingKind.SCALING_MAX, tuning.MAXIMUM_HEADROOM)
-        advice += f" That needs a higher maximum too: {maximum}."
-    return advice
+    values = " and ".join(f"the {text.setting(each.setting)} to {text.value(each.new)}" for each in changes)
+    advised = scene.views.owners.with_values(new_values(changes))
+    price = f"${recommend.usd_per_month(scene.snapshot.config.prices, advised, {side: Load(0, [units])}):,.0f} a month"
+    if cause == Cause.AUTO_SCALING_LAG:
+        return f"Go on-demand, or set {values} ({price}, used or not)."
+    return f"If this load is expected, set {values} in the table's own code ({price}, were it constant)."
+
+
+def _were_raises_swallowed(scene: Scene, side: Side) -> bool:
+    """Whether the load has filled several capacities in a row, since the guard's first raise.
+
+    EMR's connector, for one, reads the capacity every few minutes and aims at a share of it.
+    """
+    usage, raised = scene.snapshot.usage, scene.state.override(scene.snapshot.table.limit_setting(side))
+    if usage is None or raised is None or scene.snapshot.table.on_demand:
+        return False
+    recorded = sorted(usage.recorded_limits.get(side, {}).items())
+    raises = [(at, units) for (_, before), (at, units) in pairwise(recorded) if units > before and at >= raised.since]
+    filled = [
+        any(
+            minute.consumed >= tuning.SATURATED_SHARE * units
+            for minute in usage.between(side, at, at + tuning.HOLD_SECONDS)
+        )
+        for at, units in raises
+    ]
+    return sum(filled) >= SEVERAL_RAISES
+
+
+def _for_a_bulk_load(scene: Scene, side: Side) -> str:
+    """StartBulkPutItems does not take a global table."""
+    return _BULK_LOAD if side.direction == Direction.WRITE and not scene.snapshot.table.is_global else ""
 
 
 def raise_looks_permanent(event: events.RaiseLooksPermanent, scene: Scene) -> Draft:
     values = ", ".join(f"{text.setting(setting)} {text.value(value)}" for setting, value in event.values)
-    return Draft(
-        f"the load has needed a raise for {text.duration(scene.now - event.since)}",
-        f"To make it permanent, deploy this from the code that owns the table: {values}. "
-        "Each figure differs from the guard's own, so that it can tell your deploy from its raise.",
+    kept, usage = scene.views.owners.with_values(dict(event.values)), scene.snapshot.usage
+    price = usage and recommend.usd_per_month(scene.snapshot.config.prices, kept, loads_of(usage))
+    detail = text.sentences(
+        f"To make it permanent, deploy this from the code that owns the table: {values}.",
+        f"At the present load the table would then cost ${price:,.0f} a month." if price else "",
+        f"`{phrases.command('advise', scene.table_name)}` may find cheaper settings.",
     )
+    return Draft(f"the load has needed a raise for {text.duration(scene.now - event.since)}", detail)
 
 
 def routine_learned(event: events.RoutineLearned, scene: Scene) -> Draft:
@@ -115,7 +131,10 @@ def routine_learned(event: events.RoutineLearned, scene: Scene) -> Draft:
         "The guard raises the table just before each run and puts it back after, and lists those changes once a day. "
         f"It stops if {most_missed_runs(routine.period_seconds)} runs in a row do not come."
     )
-    return Draft(f"the {event.side} surge {text.period(routine.period_seconds)}", detail)
+    return Draft(
+        f"the {event.side} surge {text.period(routine.period_seconds)}",
+        text.sentences(detail, _for_a_bulk_load(scene, event.side)),
+    )
 
 
 def hot_keys_found(event: events.HotKeysFound, scene: Scene) -> Draft:
@@ -133,6 +152,6 @@ def on_demand_cheaper(event: events.OnDemandCheaper, scene: Scene) -> Draft:
     detail = (
         f"At the load of the last {event.hours} hours, on-demand costs about {text.usd(event.on_demand_usd_per_month)} "
         f"a month, and provisioned capacity {text.usd(event.provisioned_usd_per_month)}. "
-        "Reserved capacity is not counted."
+        f"`{phrases.command('advise', scene.table_name)}` compares more. Reserved capacity is not counted."
     )
     return Draft("on-demand would be cheaper for good", detail)

@@ -1,0 +1,43 @@
+"""The permanent change that would serve a table's surges without the guard, for `report` and `keep`."""
+
+from collections.abc import Iterable, Mapping
+
+from throttle_guard.core import settings
+from throttle_guard.core.config import Prices
+from throttle_guard.core.cost import recommend
+from throttle_guard.core.cost.backtest import Load
+from throttle_guard.core.model.change import Cause, Change, Motive, highest_for_each_setting, new_values
+from throttle_guard.core.model.history import Surge
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import TableState
+from throttle_guard.core.model.table import Side, Table
+
+
+def for_surges(
+    snapshot: Snapshot, state: TableState, surges: Iterable[tuple[Side, Surge]], causes: Mapping[Side, Cause]
+) -> list[Change]:
+    """Enough for each side's highest surge. Each side that fell short has surges of its own, in its own units."""
+    known = {side: cause for side, cause in causes.items() if not cause.no_limit_is_known_to_help}
+    return highest_for_each_setting(
+        change
+        for side, surge in surges
+        if side in snapshot.table.sides
+        for change in recommend.for_good(snapshot, state, side, surge.units, surge.least_units, known.get(side))
+    )
+
+
+def or_on_demand(
+    prices: Prices, owners: Table, changes: list[Change], loads: Mapping[Side, Load]
+) -> tuple[list[Change], float]:
+    """`changes`, or a switch to on-demand if that is clearly cheaper, with the table's dollars a month."""
+    changed = owners.with_values(new_values(changes))
+    values = recommend.on_demand_values(changed)
+    usd, on_demand_usd = (
+        recommend.usd_per_month(prices, each, loads) for each in (changed, changed.with_values(values))
+    )
+    if prices.reserved or not recommend.is_worth_a_change(usd, on_demand_usd):
+        return changes, usd
+    switch = [
+        Change(setting=key, old=settings.read(owners, key), new=new, motive=Motive.PRICE) for key, new in values.items()
+    ]
+    return [*switch, *(each for each in changes if settings.rules_for(each.setting).is_free)], on_demand_usd
