@@ -188,10 +188,10 @@ def test_scan_names_the_limit_that_a_growing_load_would_meet_first(cli, history,
     assert [first["limit"], first["limit_units"]] == limit
 
 
-def test_scan_shows_waste_below_the_rows_that_it_leaves_out(cli, history):
-    ranking, waste = cli(history(SEVERAL_TABLES, 25), "scan --top 1").stdout.split("Most unused capacity")
-    assert ("orders" in ranking, "oversized" in ranking) == (True, False)
-    assert "oversized" in waste
+def test_scan_leaves_unused_capacity_to_advise(cli, history):
+    printed = cli(history(SEVERAL_TABLES, 25), "scan --top 1").stdout
+    assert ("orders" in printed, "oversized" in printed) == (True, False)
+    assert "  throttle-guard advise" in printed.splitlines()
 
 
 def test_scan_batches_its_calls_and_knows_their_cost(cli, history):
@@ -227,6 +227,7 @@ def test_replay_without_the_guard_reproduces_what_happened(cli, history, toml, t
     for figure in ("requested_units", "throttled_units", "cost_usd", "cost_by_the_hour_usd"):
         assert simulated["none"][figure] == pytest.approx(happened[figure], rel=0.01)
     assert simulated["guard"]["throttled_units"] < happened["throttled_units"] / 4
+    assert simulated["on-demand"]["throttled_units"] == 0
 
 
 def test_a_saved_replay_simulates_to_the_same_result(cli, history):
@@ -237,7 +238,8 @@ def test_a_saved_replay_simulates_to_the_same_result(cli, history):
     command = "replay orders --config mine.toml --as tight --save 'my orders' --json"
     replayed = json.loads(cli(history(ORDERS, 30), command).stdout)
     assert [change["to"] for change in replayed["simulated"]["guard"]["changes"]] == [1000]
-    assert json.loads(cli(None, f"simulate '{replayed['scenario']}' --json").stdout) == replayed["simulated"]
+    again = cli(None, f"simulate '{replayed['scenario']}' --controllers none,guard,on-demand --json")
+    assert json.loads(again.stdout) == replayed["simulated"]
 
 
 def test_replay_plays_a_narrow_index_by_its_share_with_its_back_pressure(cli, history):

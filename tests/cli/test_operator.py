@@ -284,7 +284,7 @@ def test_nothing_is_written_without_consent(cli, orders, command, answer, line):
     orders.run(10).region.wire.interceptors.append(note)
     result = cli(orders, command, answer)
     assert (result.exit_code, line in result.stderr) == (5, True)
-    assert operations <= {"GetCallerIdentity", "GetItem", "Query"}
+    assert all(each.startswith(("Get", "Query", "Describe", "List")) for each in operations)
 
 
 def test_the_question_names_the_change_and_the_account(cli, orders):

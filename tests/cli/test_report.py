@@ -146,14 +146,14 @@ def test_permanent_changes_are_ranked_by_what_they_would_have_saved(report, play
         {"index": None, "setting": "write.maximum", "from": 500, "to": 4000}
     ]
     for name in ("sessions", "shipments"):
-        fix, saving_usd = (
-            by_table(fixes)[name],
-            played.account.tables[name].cost_usd - switched.account.tables[name].cost_usd,
-        )
+        fix, usd = by_table(fixes)[name], switched.account.tables[name].cost_usd
         assert fix["changes"][0]["to"] == "on-demand"
-        assert fix["saving_usd"] == pytest.approx(
-            saving_usd, abs=0.75
-        )  # on demand, the throttled requests are paid too
+        assert fix["usd_per_month"] == pytest.approx(usd * 730 * 60 / MINUTES, rel=0.02)
+        # The simulator bills the hour that has just begun as a whole one.
+        assert fix["saving_usd"] == pytest.approx(played.account.tables[name].cost_by_the_hour_usd - usd, abs=1)
+    assert by_table(fixes)["sessions"]["changes"][1:] == [
+        {"index": None, "setting": "write.maximum", "from": None, "to": 20000}
+    ]
 
 
 def test_a_short_span_gives_values_and_no_price(report, played):

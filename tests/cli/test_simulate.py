@@ -76,7 +76,9 @@ def test_replay_plays_and_saves_an_aws_file(simulation, cli):
     replayed = json.loads(cli(run, "replay orders --aws aws.toml --save kept --json").stdout)["simulated"]
     saved = tomllib.loads(Path("kept/scenario.toml").read_text())["aws"]
     assert saved == {"table_quota": 40_000, "account_quota": 80_000, "metric_lag_seconds": 50, "partial_minutes": True}
-    assert replayed == json.loads(cli(None, "simulate kept/scenario.toml --json").stdout)
+    assert replayed == json.loads(
+        cli(None, "simulate kept/scenario.toml --controllers none,guard,on-demand --json").stdout
+    )
     assert replayed != json.loads(cli(run, "replay orders --json").stdout)["simulated"]
 
 
@@ -144,7 +146,7 @@ def test_a_scenario_in_which_nothing_happens_says_so(simulate, tables):
     ("arguments", "line"),
     [
         ("surge.toml --controllers gaurd", '--controllers: there is no controller "gaurd"; did you mean "guard"?'),
-        ("surge.toml --controllers ,", '--controllers: there is no controller ""; use one of guard, guard-hook'),
+        ("surge.toml --controllers ,", '--controllers: there is no controller ""; use one of advised, advised-hook'),
         ("surge.toml --report gone/a.html", "gone/a.html: cannot write the report: No such file or directory"),
         ("surge.toml --report folder.html", "folder.html: cannot write the report: Is a directory"),
         ("surge.toml --report surge.toml", "surge.toml: a report's name must end in .html"),

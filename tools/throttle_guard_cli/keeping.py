@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import typer
-
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.controller import operator
 from throttle_guard.core import text
@@ -45,15 +43,15 @@ def keep(connection: Connection, table: str, reason: str | None, yes: bool) -> A
     author = Author(connection.caller, checked_reason(reason))
     context, state = open_table(connection, table)
     warn_if_absent(connection)
-    kept, prices = [], None
+    kept, prices, priced = [], None, []
     if overrides := operator.unrestored(state):
-        typer.echo(f"{table}: {text.overrides(overrides)}", err=True)
         try:
             prices = _prices(connection, table)
-            typer.echo("\n".join(_in_words(table, prices)), err=True)
+            priced = list(_in_words(table, prices))
         except (AwsError, CommandError) as error:  # a person who cannot read the metrics may still decide
-            typer.echo(f"Its price is unknown: {error}", err=True)
-        confirm("Keep the guard's values for good, outside its budgets?", yes)
+            priced = [f"Its price is unknown: {error}"]
+        question = "Keep the guard's values for good, outside its budgets?"
+        confirm("\n".join([f"{table}: {text.overrides(overrides)}", *priced, question]), yes)
         kept = operator.keep(context, table, author)
     code = declarations(table, {override.setting: override.intended for override in kept})
     document = {"table": table, "kept": list(map(override_json, kept)), **_json(prices), **code}
@@ -61,6 +59,7 @@ def keep(connection: Connection, table: str, reason: str | None, yes: bool) -> A
         return Answer(document, [f"The guard has no change in place on {table}."])
     lines = [
         f"Kept on {table}: {text.overrides(kept)}.",
+        *(priced if yes else ()),
         "No guard will give this back. Change these lines in the table's own code, or a deploy may undo it.",
         *(f"\n{TITLES[dialect]}\n{written}" for dialect, written in code.items()),
     ]
@@ -96,8 +95,8 @@ def _in_words(table: str, prices: _Prices) -> Iterator[str]:
     changes = ", ".join(filter(None, [text.changes(prices.advised.changes), *targets]))
     advised = f"change the {changes.removeprefix('the ')}" if changes else "your own settings"
     with_guard = ", with the guard behind them" if prices.needs_the_guard else ""
-    span = text.count(prices.days, "day") if prices.days >= 1 else "the hours that CloudWatch has"
-    yield f"Kept, the table costs {dollars(prices.guards_usd)} a month, at the load of {span}."
+    span = text.count(prices.days, "day") if prices.days >= 2 else "hours"
+    yield f"With the guard's values it costs {dollars(prices.guards_usd)} a month, by the last {span}."
     yield f"Advised instead, for {dollars(prices.advised_usd)} a month: {advised}{with_guard}."
     yield f"`{phrases.command('advise', table)}` has more."
 

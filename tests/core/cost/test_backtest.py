@@ -109,3 +109,22 @@ def test_the_guard_keeps_a_raise_until_the_hour_ends_and_then_as_much_as_the_loa
     result = played(fixed(CAPACITY), [1000] * 10 + [later_load] * 110, guard=Guard(anticipates=False))
 
     assert [hour.highest_capacity for hour in result.hours] == [1.5 * 1000, capacity]
+
+
+def test_the_guard_raises_an_on_demand_maximum_as_late_as_it_does_capacity():
+    assert played(capped(CAPACITY), [400] * 5, guard=Guard(anticipates=True)).served == [CAPACITY] * 3 + [400] * 2
+
+
+@pytest.mark.parametrize(("credit_seconds", "lost_seconds"), [(FULL_SECONDS, 0), (0, 40)])
+def test_with_the_hook_a_step_loses_at_most_the_40_seconds_until_its_raise(credit_seconds, lost_seconds):
+    result = played(fixed(CAPACITY), [500] * 3, guard=Guard(True, has_hook=True), credit_seconds=credit_seconds)
+
+    assert sum(500 - units for units in result.served) * MINUTE == pytest.approx(lost_seconds * (500 - CAPACITY))
+    assert result.capacities == [CAPACITY, 1.5 * 500, 1.5 * 500]
+
+
+@pytest.mark.parametrize(("missing_seconds", "is_throttled"), [(0, False), (FULL_SECONDS - MINUTE, True)])
+def test_a_guard_that_counts_on_more_credit_than_there_is_comes_late(missing_seconds, is_throttled):
+    result = played(fixed(CAPACITY), [160] * 5, guard=Guard(True, True, missing_seconds), credit_seconds=MINUTE)
+
+    assert (min(result.served) < 160) == is_throttled

@@ -9,6 +9,7 @@ from tests.core.plan_builders import QUOTA, capacity, maximum, scaled, scaling_m
 from throttle_guard.core import tuning
 from throttle_guard.core.cost import quotas, recommend
 from throttle_guard.core.cost.backtest import Load
+from throttle_guard.core.cost.pricing import HOURS_IN_A_MONTH
 from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model.change import Cause, Motive, new_values
 from throttle_guard.core.model.table import MODE, Insights, Mode, Setting, SettingKind
@@ -177,7 +178,39 @@ def test_a_load_is_priced_on_demand_and_at_the_capacity_that_the_settings_would_
     table = build.provisioned({WRITES: scaled(100, 3000)})
     loads = {READS: Load(NOW, [4, 2] * 30), WRITES: Load(NOW, [700] * 60)}
 
-    provisioned_usd, on_demand_usd = recommend.in_both_modes(given.PRICES, table, loads)
+    provisioned_usd, on_demand_usd = (
+        recommend.usd_per_month(given.PRICES, each, loads) / HOURS_IN_A_MONTH
+        for each in (table, table.with_values(recommend.on_demand_values(table)))
+    )
 
     assert provisioned_usd == pytest.approx(5 * given.PROVISIONED_READ_USD + 700 / 0.7 * given.PROVISIONED_WRITE_USD)
     assert on_demand_usd == pytest.approx(3 * given.ON_DEMAND_READ_USD + 700 * given.ON_DEMAND_WRITE_USD)
+
+
+def test_capacity_is_priced_at_each_clock_hours_highest():
+    table, loads = build.provisioned({WRITES: scaled(100, 3000)}), {WRITES: Load(NOW, [700] * 15 + [0] * 105)}
+
+    usd = recommend.usd_per_month(given.PRICES, table, loads)
+
+    assert usd == pytest.approx((1000 + 100) / 2 * given.PROVISIONED_WRITE_USD * HOURS_IN_A_MONTH)
+
+
+@pytest.mark.parametrize(("owners_max", "more"), [(3000, {maximum(WRITES): 3000}), (QUOTA, {})])
+def test_a_switch_to_on_demand_keeps_the_owners_maximum(owners_max, more):
+    values = recommend.on_demand_values(build.provisioned({WRITES: scaled(100, owners_max)}))
+
+    assert values == {MODE: Mode.ON_DEMAND} | more
+
+
+@pytest.mark.parametrize(("present", "other", "is_worth_it"), [(1000, 899, True), (1000, 901, False), (12, 3, False)])
+def test_a_saving_has_to_be_large_both_in_dollars_and_as_a_share(present, other, is_worth_it):
+    assert recommend.is_worth_a_change(present, other) == is_worth_it
+
+
+def test_the_values_for_good_are_the_sides_own_and_start_from_the_owners():
+    owners = build.on_demand({WRITES: {"maximum": 500}, INDEX_WRITES: {"maximum": 500}})
+    table, state = given.raised(owners, {maximum(WRITES): 3456})
+
+    changes = recommend.for_good(build.snapshot(table), state, WRITES, DEMAND, DEMAND)
+
+    assert changes == [build.change(maximum(WRITES), 500, MAXIMUM_HEADROOM * DEMAND)]

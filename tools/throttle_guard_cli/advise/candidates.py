@@ -6,10 +6,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from throttle_guard.core import tuning
-from throttle_guard.core.config import Prices
+from throttle_guard.core.config import Profile
 from throttle_guard.core.cost import recommend
 from throttle_guard.core.cost.backtest import Backtest, Guard
 from throttle_guard.core.model.table import BURST_CREDIT_SECONDS, Mode, SettingKind, Side, Table, Throughput
+from throttle_guard_cli.advise import foreseen
 from throttle_guard_cli.advise.history import History, Replica
 from throttle_guard_cli.advise.model import MOST_THROTTLED_SHARE, Candidate, Protection, Scaling, Settings
 
@@ -60,8 +61,9 @@ def _most_units(table: Table, side: Side) -> int:
 class Trials:
     """Each side is backtested by itself, and once for each choice. A candidate is a sum of those."""
 
-    def __init__(self, history: History, prices: Prices, anticipates: bool) -> None:
-        self._history, self._table, self._prices, self._anticipates = history, history.table, prices, anticipates
+    def __init__(self, history: History, profile: Profile) -> None:
+        self._history, self._table, self._anticipates = history, history.table, profile.anticipate
+        self._prices, self._foreseen = history.inspection.snapshot.config.prices, foreseen.capacities(history, profile)
         self._outcomes: dict[tuple[Side, Choice, Protection], _Outcome] = {}
         self._ladders = {side: self._ladder(side) for side in self._table.sides}
         self._asked_units = {
@@ -77,6 +79,8 @@ class Trials:
         minimums = replica.scheduled.get(side) if not table.on_demand and side not in settings.scalings else None
         if minimums:  # the present minimum may be one that a scheduled action has set
             table = table.with_values({side.setting(SettingKind.SCALING_MIN): int(min(minimums))})
+        if guard and replica is self._history.replicas[0] and (ahead := self._foreseen.get(side)):
+            minimums = list(map(max, ahead, minimums)) if minimums else ahead
         return table, recommend.careful_backtest(table, side, load, guard=guard, minimums=minimums)
 
     def _outcome(self, side: Side, choice: Choice, protection: Protection) -> _Outcome:

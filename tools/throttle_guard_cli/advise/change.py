@@ -1,6 +1,5 @@
 """The difference between the owner's settings and the advised ones, as values, as code and as AWS CLI commands."""
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,6 +9,7 @@ from throttle_guard.aws.calls import Request
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import translated
 from throttle_guard.core import settings
+from throttle_guard.core.cost import recommend
 from throttle_guard.core.model.change import Change, Motive, new_values
 from throttle_guard.core.model.table import MODE, SCALING_BOUNDS, Mode, SettingKind, Side, Table
 from throttle_guard.notify.wording import phrases
@@ -41,7 +41,11 @@ def _changes(table: Table, advised: Settings, highest_units: Mapping[Side, float
     if after.on_demand:
         changed += [side.setting(SettingKind.ON_DEMAND_MAX) for side in table.sides if after.sides[side].maximum]
     elif is_switch:
-        starts = {side.setting(SettingKind.CAPACITY): math.ceil(highest_units[side]) for side in table.sides}
+        capacities = {side.setting(SettingKind.CAPACITY): each for side, each in after.sides.items()}
+        starts = {
+            setting: min(each.most_capacity, recommend.round_value(table, setting, highest_units[setting.side]))
+            for setting, each in capacities.items()
+        }
         after, changed = after.with_values(starts), [*changed, *starts]
     changed += [side.setting(bound) for side in advised.scalings for bound in SCALING_BOUNDS]
     changes = [

@@ -57,7 +57,7 @@ def _table(advice: Advice) -> Json:
         "advised_usd_per_month": _usd(advised.usd) if advised else None,
         "saving_usd_per_month": _usd(advice.saving_usd),
         "today_throttled_share": today.throttled_share if today else None,
-        "advised_throttled_share": advised.throttled_share if advised else None,
+        "advised_throttled_share": advice.advised_throttled_share,
         "recorded_throttled_share": advice.recorded_throttled_share,
         "needs": _needs(advice.needs) if advice.needs else None,
         "changes": changes_json(advice.difference),
@@ -98,6 +98,7 @@ def _headroom(headroom: Headroom) -> Json:
         "jump_to_units": high,
         "warm_units": headroom.warm_units,
         "warm_usd": _usd(headroom.warm_usd),
+        "commands": list(headroom.commands),
     }
 
 

@@ -36,11 +36,12 @@ class History:
     inspection: Inspection
     replicas: Sequence[Replica]  # this Region's first
     unread_regions: Mapping[str, str]  # why, by Region
+    usage: Usage  # in this Region
     days: float
     has_new_index: bool
     throttled_share: float  # as CloudWatch recorded it, if no throttle was a retry
     share_at_a_setting: float  # the part of that which met a capacity or a maximum
-    has_hot_key: bool
+    hot_key_share: float  # the part that met a hot key
     metrics_read: int
 
     @property
@@ -92,11 +93,12 @@ def read(inspection: Inspection, outline: Outline, days: int) -> History:
         inspection,
         replicas,
         unread,
+        usage,
         days=round(count * MINUTE / DAY, 1),
         has_new_index=bool(outline.newest_index_at),
         throttled_share=sum(units for _, units in lost) / asked_units,
         share_at_a_setting=sum(units for start, units in lost if start in at_a_setting) / asked_units,
-        has_hot_key=len(hot) >= tuning.BLIP_MINUTES,
+        hot_key_share=sum(units for start, units in lost if start in hot) / asked_units,
         metrics_read=metrics_read + sum(len(replica.scheduled) for replica in replicas),
     )
 

@@ -4,10 +4,12 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 
+from throttle_guard.aws.commands import commands
 from throttle_guard.core import tuning
 from throttle_guard.core.config import Prices
 from throttle_guard.core.cost import pricing, recommend
 from throttle_guard.core.cost.backtest import Load
+from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.table import Direction, SettingKind, Side, Table
 from throttle_guard_cli.advise.model import Failover, Headroom
 
@@ -26,8 +28,13 @@ def headroom(prices: Prices, table: Table, loads: Mapping[Side, Load]) -> Iterat
         found = Headroom(side, *table.first_limit(side), jump)
         units = min(JUMP_FACTOR * jump[1], table.sides[side].quota)
         if units > table.partition_limit(side):
-            warm_units = recommend.round_value(table, side.setting(SettingKind.WARM), units)
-            found = found._replace(warm_units=warm_units, warm_usd=pricing.prewarm_usd(prices, table, side, warm_units))
+            setting = side.setting(SettingKind.WARM)
+            warm_units = recommend.round_value(table, setting, units)
+            change = Change(setting=setting, old=table.sides[side].warm, new=warm_units, motive=Motive.PEAK)
+            usd = pricing.prewarm_usd(prices, table, side, warm_units)
+            found = found._replace(
+                warm_units=warm_units, warm_usd=usd, commands=commands(table, [change], table.region)
+            )
         yield found
 
 

@@ -86,6 +86,7 @@ class Headroom(NamedTuple):
     jump: tuple[float, float] | None = None  # the largest, from and to; None if the minutes were not read
     warm_units: int | None = None  # that would cover twice the jump; None if the present value does
     warm_usd: float = 0  # once
+    commands: Sequence[str] = ()  # that buy it
 
 
 class Failover(NamedTuple):
@@ -140,8 +141,12 @@ class Advice:
     failovers: Sequence[Failover] = ()
     added_units: Mapping[Direction, float] = field(default_factory=dict)  # to the account's provisioned total, at most
     recorded_throttled_share: float = 0  # by CloudWatch, if no throttle was a retry
-    needs_diagnosis: bool = False  # CloudWatch recorded throttling that no setting would end
+    lasting_throttled_share: float = 0  # the part of that which no advised setting is known to end
     notes: Sequence[str] = ()
+
+    @property
+    def advised_throttled_share(self) -> float | None:
+        return self.advised.throttled_share + self.lasting_throttled_share if self.advised else None
 
     @property
     def saving_usd(self) -> float:

@@ -51,7 +51,7 @@ LIMITS = {
 }
 METHOD = (
     "Dollars are a month's, for throughput alone, with each clock hour of capacity billed at its highest. "
-    "Throttling is backtested with one minute of burst credit, where AWS keeps up to five and promises none. "
+    "Candidates are backtested with one minute of burst credit, where AWS keeps up to five and promises none. "
     "Metrics cannot show bursts within a minute."
 )
 
@@ -98,10 +98,13 @@ def page(found: Findings) -> Page:
 def overview(found: Findings) -> list[Section]:
     lines, tables = found.lines, [line.advice for line in found.lines]
     totals = document.totals(tables, found.metrics_read)
-    changing = [each for each in tables if each.advised not in (None, each.today)]
-    summary = "Nothing is worth changing."
-    if changing:
-        summary = f"Changing {len(changing):,} {_saves(totals['saving_usd_per_month'], totals['today_usd_per_month'])}."
+    savings = [each.saving_usd for each in tables if each.advised not in (None, each.today)]
+    cheaper, dearer = [usd for usd in savings if usd > 0], [-usd for usd in savings if usd <= 0]
+    summary = text.sentences(
+        f"Changing {len(cheaper):,} saves {dollars(sum(cheaper))} a month." if cheaper else "",
+        f"Ending the throttling of {len(dearer):,} costs {dollars(sum(dearer))} a month more." if dearer else "",
+        "" if savings else "Nothing is worth changing.",
+    )
     rows = [_row(line) for line in lines]
     if len(rows) > 1:
         usd = (dollars(totals[f"{each}_usd_per_month"]) for each in ("today", "on_demand", "advised"))
@@ -110,7 +113,7 @@ def overview(found: Findings) -> list[Section]:
             | dict(zip(("Today", "On demand", "Advised"), usd, strict=True))
             | {"Table": "Total"}
         )
-    figures = ("Days", "Today", "On demand", "Advised", "Throttled today", "As advised")
+    figures = ("Days", "Today", "On demand", "Advised", "Was throttled", "As advised")
     notes = [f"{line.name}: {note}" for line in lines for note in _remarks(line.advice)]
     title = f"{text.count(len(lines), 'table')} in {found.where}"
     sections = [Section(title, summary, grids=[Grid("", rows, figures, is_whole=True)], notes=[*notes, *_idle(tables)])]
@@ -127,6 +130,10 @@ def table_section(line: Line) -> Section:
     listings = {TITLES[dialect]: code for dialect, code in difference.code.items()}
     if difference.commands:
         listings["AWS CLI"] = "\n".join(difference.commands)
+    if warming := [
+        command for each in advice.headroom for command in each.commands if advice.verdict != Verdict.PROVISIONED
+    ]:
+        listings["To pre-warm it"] = "\n".join(warming)
     dots = [
         Dot(PROTECTIONS[each.protection], each.usd, each.throttled_share, _label(advice, each))
         for each in advice.candidates
@@ -160,7 +167,7 @@ def _without(row: Mapping[str, str], heading: str) -> dict[str, str]:
 
 def _saves(saving_usd: float, today_usd: float) -> str:
     if saving_usd < 0:
-        return f"costs {dollars(-saving_usd)} a month more, and ends throttling"
+        return f"costs {dollars(-saving_usd)} a month more"
     return f"saves {dollars(saving_usd)} a month, of {dollars(today_usd)}"
 
 
@@ -173,8 +180,8 @@ def _row(line: Line) -> dict[str, str]:
         "Today": dollars(today.usd) if today else "",
         "On demand": "" if advice.on_demand_usd is None else dollars(advice.on_demand_usd),
         "Advised": dollars(advised.usd) if advised else "",
-        "Throttled today": _share(today.throttled_share) if today else "",
-        "As advised": _share(advised.throttled_share) if advised else "",
+        "Was throttled": _share(advice.recorded_throttled_share) if today else "",
+        "As advised": _share(advice.advised_throttled_share or 0) if advised else "",
         "Verdict": _verdict(advice),
     }
 
@@ -189,7 +196,10 @@ def _verdict(advice: Advice) -> str:
         words += ", with the hook" if advice.needs.has_hook else ", with the guard"
     if advice.higher_maximums:
         return f"{words}; at its maximum"
-    return f"{words}; diagnose it" if advice.needs_diagnosis else words
+    if advice.lasting_throttled_share > MOST_THROTTLED_SHARE:
+        return f"{words}; diagnose it"
+    is_cold = advice.verdict != Verdict.PROVISIONED and any(each.warm_units for each in advice.headroom)
+    return f"{words}; pre-warm it" if is_cold else words
 
 
 def _summary(advice: Advice) -> str:
@@ -211,11 +221,13 @@ def _summary(advice: Advice) -> str:
         f"By {days} of metrics, that {_saves(advice.saving_usd, today.usd)}.",
         None
         if advice.needs or advised.settings.mode == Mode.ON_DEMAND
-        else "It held without the guard, which is still the net for a surge unlike those of these days.",
+        else "It holds on these days without the guard, which is the net for a larger surge.",
     )
 
 
 def _remarks(advice: Advice) -> Iterator[str]:
+    if advice.today and advice.saving_usd < 0:
+        yield f"With a minute of burst credit, today's settings throttle {_share(advice.today.throttled_share)}."
     if advice.needs:
         yield _needs(advice.needs)
     if advice.higher_maximums:
@@ -287,7 +299,7 @@ def _headroom(lines: Sequence[Line], title: str) -> Grid:
             **line.where,
             "Side": str(each.side),
             "Throttles above": f"{each.limit_units:,} ({LIMITS[each.limit]})",
-            "Largest jump": f"{low:,.0f} to {high:,.0f}",
+            "Largest jump": f"{low:,.0f} to {high:,.0f}" if round(high) > round(low) else "none",
             "Warm throughput for twice that": _warm(each),
         }
         for line, each, (low, high) in found

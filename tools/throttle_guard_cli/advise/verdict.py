@@ -31,10 +31,10 @@ UNEXPLAINED_FACTOR = 2  # CloudWatch's throttling is this much more than the bac
 
 def advise(history: History, has_hook: bool) -> Advice:
     snapshot, table = history.inspection.snapshot, history.table
-    prices, can_act = snapshot.config.prices, not global_tables.only_reported(snapshot)
+    can_act = not global_tables.only_reported(snapshot)
     profile = snapshot.profile if RemedyName.RAISE_CAPACITY in snapshot.profile.remedies else ANTICIPATING
     is_guarded = can_act and history.inspection.has_guard and remedies.for_limits(table) in snapshot.profile.remedies
-    trials = Trials(history, prices, profile.anticipate)
+    trials = Trials(history, profile)
     today = trials.candidate(TODAY, Protection.GUARD if is_guarded else Protection.NONE)
     explained_share = trials.candidate(TODAY, Protection.NONE).throttled_share
     is_unexplained = history.share_at_a_setting > MOST_THROTTLED_SHARE + UNEXPLAINED_FACTOR * explained_share
@@ -47,7 +47,7 @@ def advise(history: History, has_hook: bool) -> Advice:
         today=today,
         on_demand_usd=today.usd if table.on_demand else trials.candidate(ON_DEMAND, today.protection).usd,
         recorded_throttled_share=history.throttled_share,
-        needs_diagnosis=is_unexplained or history.has_hot_key,
+        lasting_throttled_share=history.throttled_share if is_unexplained else history.hot_key_share,
         notes=list(_notes(history, is_unexplained)),
     )
     if history.unread_regions:
@@ -176,12 +176,12 @@ def _higher_maximums(history: History, trials: Trials, advised: Table) -> Iterat
 
 
 def _notes(history: History, is_unexplained: bool) -> Iterator[str]:
-    table, snapshot = history.table, history.inspection.snapshot
+    table = history.table
     for region, why in history.unread_regions.items():
         yield f"Its replica in {region} cannot be read, and all Regions share one mode. {why}"
     if history.has_new_index:
         yield "Only the days since its newest index was made count."
-    if history.has_hot_key:
+    if history.hot_key_share > MOST_THROTTLED_SHARE:
         yield "A hot key was throttled, which no setting ends. `diagnose` has more."
     if is_unexplained:
         yield (
@@ -198,5 +198,3 @@ def _notes(history: History, is_unexplained: bool) -> Iterator[str]:
         yield f"Auto scaling is taken to stay as it is: {blocked}."
     if table.has_vector_index:
         yield "A table with a vector index has to be on demand."
-    if global_tables.only_reported(snapshot):
-        yield "The guard does not change this global table, so no candidate counts on it."

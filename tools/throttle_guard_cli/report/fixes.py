@@ -1,6 +1,6 @@
 """The permanent changes that would have served a span's load without the guard, and what they would have saved."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from throttle_guard.aws import metrics
 from throttle_guard.aws.errors import AwsError
@@ -9,12 +9,12 @@ from throttle_guard.controller import observe
 from throttle_guard.controller.advice import LEAST_HOURS_PRICED
 from throttle_guard.core import text
 from throttle_guard.core.config import OBSERVE
-from throttle_guard.core.cost import pricing, recommend
-from throttle_guard.core.cost.backtest import loads_of
+from throttle_guard.core.cost import pricing
+from throttle_guard.core.cost.backtest import Backtest, Load, loads_of
 from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.model.change import Change
 from throttle_guard.core.model.snapshot import Snapshot
-from throttle_guard.core.model.table import SettingKind
+from throttle_guard.core.model.table import Mode, SettingKind, Side, Table
 from throttle_guard.core.model.usage import Usage
 from throttle_guard.core.views import TableViews
 from throttle_guard.notify.wording import advice
@@ -50,7 +50,7 @@ def _of_table(context: Context, past: TableReport, span: Span) -> list[Fix]:
 
 
 def _priced(context: Context, snapshot: Snapshot, past: TableReport, changes: list[Change], span: Span) -> Fix:
-    """Against the owner's settings, together with what the guard's raises have added to them."""
+    """Against what the span has cost, with the guard's raises."""
     prices, owners = snapshot.config.prices, TableViews(snapshot.table, past.state).owners
     once_usd = sum(
         pricing.prewarm_usd(prices, owners, each.setting.side, int(each.new or 0))
@@ -70,9 +70,21 @@ def _priced(context: Context, snapshot: Snapshot, past: TableReport, changes: li
     changes, usd_per_month = lasting.or_on_demand(prices, owners, changes, loads)
     if owners.on_demand:
         return unpriced._replace(usd_per_month=usd_per_month)
-    saving_usd_per_month = recommend.usd_per_month(prices, owners, loads) - usd_per_month
-    saving_usd = saving_usd_per_month * hours / pricing.HOURS_IN_A_MONTH + past.totals.usd
+    saving_usd = _paid_usd(context, owners, loads, span) - usd_per_month * hours / pricing.HOURS_IN_A_MONTH
     return Fix(past.name, changes, saving_usd, usd_per_month=usd_per_month)
+
+
+def _paid_usd(context: Context, table: Table, loads: Mapping[Side, Load], span: Span) -> float:
+    """Each clock hour at the highest capacity that CloudWatch recorded. An hour with none was spent on demand."""
+    recorded = metrics.recorded_limits(context.aws, table, list(loads), span.start // HOUR * HOUR, span.end, HOUR)
+    usd = 0.0
+    for side, load in loads.items():
+        for hour in Backtest(load, load.units, load.units).hours:
+            capacity = recorded[side].get(hour.start)
+            mode = Mode.PROVISIONED if capacity else Mode.ON_DEMAND
+            unit_usd = pricing.unit_hour_usd(context.config.prices, table, side.direction, mode)
+            usd += (capacity or hour.served_units) * unit_usd * hour.minutes * MINUTE / HOUR
+    return usd
 
 
 def _advice(scene: Scene, past: TableReport) -> Iterator[Fix]:

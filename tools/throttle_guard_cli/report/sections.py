@@ -201,8 +201,8 @@ def _fixes(report: Report) -> Section | None:
         return None
     summary = (
         "Each is sized for this span's highest load without the guard, and starts from today's settings. The bill is "
-        "this span's load, with each clock hour at its highest capacity, against your settings plus the guard's "
-        "changes. A load that was never served in full may be overstated. "
+        "this span's load, with each clock hour at its highest capacity, against what it cost with the guard. "
+        "A load that was never served in full may be overstated. "
         "`throttle-guard advise` also weighs keeping the guard."
     )
     grid = Grid("", [row(*each) for each in fixes], ["On the bill", "Then, a month"])

@@ -45,8 +45,8 @@ def scan(places: Places, hours: int, top: int, prices: Prices, factor: float | N
         *over_quota,
         "",
         *map(paragraph, _notes(places, found, window, _notes_on_a_factor(rows, window) if factor else ())),
+        "\nFor unused capacity, and what each table should be set to:\n  throttle-guard advise",
         *(_what_next(rows[0]) if totals["throttled_tables"] else ()),
-        "\nTo see what each table should be set to, and what that saves:\n  throttle-guard advise",
     ]
     is_incomplete = any(each.unreadable for each in found.values())
     needs_attention = is_incomplete or bool(over_quota) or any(row.would_throttle(factor or 0) for row in rows)

@@ -5,7 +5,7 @@ https://docs.aws.amazon.com/amazondynamodb/latest/developerguide/burst-adaptive-
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
@@ -110,19 +110,19 @@ def backtest(
     if table.on_demand:  # a maximum has no burst credit
         ceiling = table.ceiling(side)
         if guard and load.units and max(load.units) * load.burstiness > ceiling:  # it is raised as fixed capacity is
-            return _provisioned(Throughput(ceiling, quota=table.sides[side].quota), load, repeat(0), guard, 0)
+            return _provisioned(Throughput(ceiling, quota=table.sides[side].quota), load, minimums, guard, 0)
         served = [min(units, ceiling / load.burstiness) for units in load.units]
         return Backtest(load, [ceiling] * len(served), served)
     if not load.units:
         return Backtest(load, [], [])
     credit_seconds = credit_seconds if load.burstiness == 1 else 0
-    return _provisioned(table.sides[side], load, minimums or repeat(0), guard, credit_seconds)
+    return _provisioned(table.sides[side], load, minimums, guard, credit_seconds)
 
 
 def _provisioned(
     throughput: Throughput,
     load: Load,
-    minimums: Iterable[float],
+    minimums: Sequence[float] | None,
     guard: Guard | None,
     credit_seconds: float,
 ) -> Backtest:
@@ -137,7 +137,7 @@ def _provisioned(
     capacities: list[float] = []
     served = [0.0] * (DELAY_MINUTES + 1)  # so that there is always a minute to look back on
 
-    for place, (demand, floor) in enumerate(zip(demands, minimums, strict=False)):
+    for place, (demand, floor) in enumerate(zip(demands, minimums or repeat(0), strict=False)):
         if place in raises.due:
             raises.make(place)
         if place % 60 == first_hours_end:
