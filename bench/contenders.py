@@ -1,4 +1,4 @@
-"""What the benchmark compares: each of the simulator's controllers, and the guard as a new user sets it up."""
+"""What the benchmark compares. A guard has a built-in profile and the default budgets, whatever its scenario says."""
 
 from dataclasses import dataclass
 
@@ -11,23 +11,22 @@ class Contender:
     name: str
     description: str
     controller: Controller
-    config: Config | None = None  # takes the place of the scenario's own
+    config: Config | None = None  # of a guard
 
 
-# The README's quick start opts tables in to this profile, leaves the budgets at their defaults, and has no client hook.
-QUICK_START_CONFIG = Config(default_profile="reversible")
-ANTICIPATING_CONFIG = Config(default_profile="anticipating")
+RECOMMENDED = Config(default_profile="anticipating")
 
+GUARD = Contender("guard", "The guard", Controller.GUARD, RECOMMENDED)
+GUARD_HOOK = Contender("guard-hook", "The guard and the hook", Controller.GUARD_HOOK, RECOMMENDED)
+ADVISED = Contender("advised", "As advised, with the guard", Controller.ADVISED, RECOMMENDED)
+ADVISED_HOOK = Contender("advised-hook", "As advised, with both", Controller.ADVISED_HOOK, RECOMMENDED)
 NONE = Contender("none", "Auto scaling alone", Controller.NONE)
-QUICK_START = Contender("quick-start", "The guard as in the quick start", Controller.GUARD, QUICK_START_CONFIG)
-ANTICIPATING = Contender(
-    "anticipating", "The guard, anticipating, at default budgets", Controller.GUARD, ANTICIPATING_CONFIG
-)
-GUARD = Contender("guard", "The guard", Controller.GUARD)
-GUARD_HOOK = Contender("guard-hook", "The guard and the client hook", Controller.GUARD_HOOK)
-PROPORTIONAL = Contender("proportional", "dynamodb-lambda-autoscale's rule", Controller.PROPORTIONAL)
-STEPWISE = Contender("stepwise", "dynamic-dynamodb's rule, tuned", Controller.STEPWISE)
+STEPWISE = Contender("stepwise", "dynamic-dynamodb's rule", Controller.STEPWISE)
 ON_DEMAND = Contender("on-demand", "Always on-demand", Controller.ON_DEMAND)
+CONTENDERS = (GUARD, GUARD_HOOK, ADVISED, ADVISED_HOOK, NONE, STEPWISE, ON_DEMAND)
 
-GUARDS = (QUICK_START, ANTICIPATING, GUARD, GUARD_HOOK)
-CONTENDERS = (NONE, *GUARDS, PROPORTIONAL, STEPWISE, ON_DEMAND)
+# These are played only when they are asked for.
+REVERSIBLE = Contender("reversible", "The guard, reversible", Controller.GUARD, Config(default_profile="reversible"))
+FULL = Contender("full", "The guard, full", Controller.GUARD, Config(default_profile="full"))
+PROPORTIONAL = Contender("proportional", "dynamodb-lambda-autoscale's rule", Controller.PROPORTIONAL)
+OTHERS = (REVERSIBLE, FULL, PROPORTIONAL)

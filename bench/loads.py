@@ -10,7 +10,6 @@ from throttle_guard_sim.scenario import Scenario
 MINUTES = 720
 DAY_MINUTES = 1440
 BASE = 1000  # writes a second
-UNBOUNDED = {"extends": "full", "max_extra_usd_per_hour": 10_000, "max_extra_usd_per_day": 100_000}
 
 Shape = Callable[[int], float]  # times the base load, by the minute
 
@@ -102,8 +101,25 @@ def hourly_job(random: Random) -> Shape:
     )
 
 
+def growth(random: Random) -> Shape:
+    """A daily cycle that triples in the two days after the first."""
+    cycle = daily_cycle(random)
+    return lambda minute: cycle(minute) * 3 ** max(0, (minute - DAY_MINUTES) / (2 * DAY_MINUTES))
+
+
+def late_flash_crowds(random: Random) -> Shape:
+    crowds = flash_crowds(random)
+    return lambda minute: crowds(minute - DAY_MINUTES)
+
+
+def runaway_bug(random: Random) -> Shape:
+    """Thirty times the load, from the end of the first day on."""
+    return lambda minute: 30 if minute >= DAY_MINUTES else 1
+
+
 # For each, the minutes that pass before a controller starts, and the minutes that are then scored.
-RECURRING = {nightly_job: (5 * DAY_MINUTES, 2 * DAY_MINUTES), hourly_job: (DAY_MINUTES, DAY_MINUTES)}
+RECURRING = {nightly_job: (5 * DAY_MINUTES, 2 * DAY_MINUTES), hourly_job: (3 * DAY_MINUTES, DAY_MINUTES)}
+SURPRISES = {growth: (DAY_MINUTES, 2 * DAY_MINUTES), late_flash_crowds: (DAY_MINUTES, MINUTES)}
 FAMILIES = (
     *(daily_cycle, noisy_web, jittery, short_spikes),
     *(flash_crowds, second_waves, doubling, recurring_job, irregular_bursts, irregular_batches),
@@ -117,6 +133,15 @@ def generate(seed: int) -> dict[str, Scenario]:
 def recurring(seed: int) -> dict[str, Scenario]:
     """Jobs that CloudWatch has recorded for a while when the controller starts."""
     return {_name(family, seed): _scenario(family, seed, *minutes) for family, minutes in RECURRING.items()}
+
+
+def surprises(seed: int) -> dict[str, Scenario]:
+    """Loads that go far beyond their first day."""
+    return {_name(family, seed): _scenario(family, seed, *minutes) for family, minutes in SURPRISES.items()}
+
+
+def runaway(seed: int) -> Scenario:
+    return _scenario(runaway_bug, seed, DAY_MINUTES, DAY_MINUTES)
 
 
 def _name(family: Callable[[Random], Shape], seed: int) -> str:
@@ -133,7 +158,6 @@ def _scenario(family: Callable[[Random], Shape], seed: int, history_minutes: int
         "warm": 40_000,
         "traffic": [[minute + end, rate] for minute, rate in enumerate(rates) for end in (0, 1)],
     }
-    config = {"default_profile": "unbounded", "daily_budget_usd": 100_000, "profiles": {"unbounded": UNBOUNDED}}
     table = {"name": "bench", "mode": "provisioned", "write": write}
     length = {"minutes": minutes, "history_minutes": history_minutes}
-    return Scenario.model_validate({**length, "config": config, "tables": [table]})
+    return Scenario.model_validate({**length, "tables": [table]})

@@ -12,7 +12,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -59,21 +59,20 @@ def measure() -> Iterator[tuple[str, str, Timing, Timing]]:
             for command in COMMANDS:
                 words = command.split()
                 aws.run(*words, *one_place)  # the stand-in works its answers out once
-                yield size, words[0], _time(aws, *words, *one_place), _time(aws, *words, *everywhere)
+                yield size, words[0], timed(aws, *words, *one_place), timed(aws, *words, *everywhere)
 
 
-def _time(aws: "StandIn", *arguments: str) -> Timing:
+def timed(aws: "StandIn", *arguments: str, program: str = PROGRAM) -> Timing:
     def now() -> Timing:
         return Timing(time.perf_counter(), os.times().children_user + os.times().children_system, len(aws.calls))
 
-    before, result = now(), aws.run(*arguments)
+    before, result = now(), aws.run(*arguments, program=program)
     if result.returncode > 1 or result.stderr:
         raise RuntimeError(f"{arguments[0]} exited with {result.returncode}:\n{result.stderr}")
     return Timing(*(end - start for start, end in zip(before, now(), strict=True)))
 
 
-@contextmanager
-def stand_in(tables: int, incidents: int) -> Iterator["StandIn"]:
+def stand_in(tables: int, incidents: int) -> AbstractContextManager["StandIn"]:
     quiet = tables - incidents
     kinds: dict[str, tuple[int, Json, int]] = {
         "busy": (incidents, CAPPED, 900),
@@ -85,7 +84,11 @@ def stand_in(tables: int, incidents: int) -> Iterator["StandIn"]:
         for name, (count, kind, units) in kinds.items()
     ]
     config = {"default_profile": "reversible", "daily_budget_usd": 1e6}
-    simulation = Simulation(Scenario.model_validate({"minutes": 15, "config": config, "tables": specs})).run()
+    return serving(Simulation(Scenario.model_validate({"minutes": 15, "config": config, "tables": specs})).run())
+
+
+@contextmanager
+def serving(simulation: Simulation) -> Iterator["StandIn"]:
     with TemporaryDirectory() as folder, StandIn(simulation, Path(folder)) as aws:
         threading.Thread(target=aws.serve_forever, args=(0.01,), daemon=True).start()
         try:
@@ -108,14 +111,14 @@ class StandIn(ThreadingHTTPServer):
             + "".join(role_profile(name, account) for name, account in PROFILES.items())
         )
 
-    def run(self, *arguments: str, **options: Any) -> subprocess.CompletedProcess[str]:
+    def run(self, *arguments: str, program: str = PROGRAM, **options: Any) -> subprocess.CompletedProcess[str]:
         environ = {name: value for name, value in os.environ.items() if not re.match("(?i)AWS_|.*_PROXY", name)} | {
             "AWS_ENDPOINT_URL": f"https://127.0.0.1:{self.server_port}",
             "AWS_CONFIG_FILE": str(self.folder / "config"),
             "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
             "AWS_EC2_METADATA_DISABLED": "true",
         }
-        command = [sys.executable, "-c", PROGRAM, str(self._now), *arguments]
+        command = [sys.executable, "-c", program, str(self._now), *arguments]
         return subprocess.run(command, cwd=self.folder, env=environ, capture_output=True, text=True, **options)
 
     def answer_json(self, service: str, operation: str, body: bytes) -> tuple[int, str]:

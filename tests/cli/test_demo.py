@@ -11,7 +11,8 @@ def test_the_demo_follows_each_incident_from_diagnosis_to_restore(cli):
     assert result.exit_code == 0
     assert result.stdout.startswith("Simulated")
     causes = []
-    for incident in result.stdout.split("With the guard (UTC)")[1:]:
+    incidents, advice = result.stdout.split("What to set for good")
+    for incident in incidents.split("With the guard (UTC)")[1:]:
         kinds = set(re.findall(r"^[\d:]{8}  (\w+(?: back)?)", incident, re.MULTILINE))
         assert kinds - {"message", "page"} == {"diagnosis", "change", "way back"}
         assert "The first message" in incident
@@ -25,6 +26,10 @@ def test_the_demo_follows_each_incident_from_diagnosis_to_restore(cli):
     assert causes == ["on-demand-maximum", "auto-scaling-lag", "provisioned-capacity", "hot-key", "on-demand-maximum"]
     assert "budget has ended" in incident
     assert Path("throttle-guard-demo.html").read_text().count("<figure>") == 5
+    assert re.findall(r"%  ([a-z].+)", advice) == ["go provisioned", "change auto scaling, with the guard", "leave it"]
+    [alone, advised] = re.findall(r"^(?:none|advised) +([\d.]+)% +[\d,]+ +\$([\d.]+)", advice, re.MULTILINE)
+    assert float(advised[0]) == 0 < float(alone[0])
+    assert float(advised[1]) < 0.7 * float(alone[1])
 
 
 def test_the_readmes_chart_is_labelled_as_simulated(capsys):

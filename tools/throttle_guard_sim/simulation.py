@@ -7,7 +7,7 @@ from enum import StrEnum
 from functools import partial
 from typing import NamedTuple
 
-from throttle_guard_cli.advise.model import AccountAdvice
+from throttle_guard_cli.advise.model import AccountAdvice, Advice
 from throttle_guard_sim import advised
 from throttle_guard_sim.application import Application
 from throttle_guard_sim.cloud.account import Change, Json, caller
@@ -145,7 +145,7 @@ class Simulation:
         return [change for change in self.account.changes if change.by == "guard"]
 
     def result(self) -> Json:
-        """The public form. All but the incidents is measured here, not reported by the guard."""
+        """The public form. All but the incidents and the advice is measured here, not reported by the guard."""
         totals = Totals(*(total - before for total, before in zip(self._totals(), self._before, strict=True)))
         regions = self.cloud.regions.values()
         changes = [change for region in regions for change in region.account.changes if change.by == "guard"]
@@ -166,6 +166,7 @@ class Simulation:
             "incidents": self.guard.incidents if self.guard else [],
             "changes": self._listed([(change.region, _public(change)) for change in changes]),
             "notifications": self._listed(notifications),
+            **({"advice": list(map(_public_advice, self.advice.tables))} if self.advice else {}),
             **({"pager": self._listed(pager)} if pager else {}),
             "drift": self._listed([(change.region, _public(change)) for change in drift]),
             "refused": self._listed(refused),
@@ -183,6 +184,11 @@ def _public_message(sent: Notification) -> Json:
     """The scenario itself says which profile a table has."""
     attributes = {name: value for name, value in sent.attributes.items() if name != "profile"}
     return {"second": round(sent.second), "subject": sent.subject, "body": sent.body, **attributes}
+
+
+def _public_advice(advice: Advice) -> Json:
+    usd = round(advice.advised.usd, 2) if advice.advised else None
+    return {"table": advice.table, "verdict": advice.verdict, "usd_per_month": usd}
 
 
 def _public(change: Change) -> Json:

@@ -21,6 +21,8 @@ from throttle_guard_cli.inspection import Inspector, inspector
 from throttle_guard_cli.targets import is_glob
 from throttle_guard_cli.threads import for_each
 
+RESERVED = "With `[prices] reserved` no table leaves provisioned, and less capacity saves only what is not reserved."
+
 
 def advise(connection: Connection, question: Question) -> AccountAdvice:
     guard, pattern = inspector(connection, question.config), question.pattern or "*"
@@ -50,7 +52,11 @@ def advise(connection: Connection, question: Question) -> AccountAdvice:
     for advice, count in for_each(lambda outline: _backtest(guard, outline, question), busy, "Backtesting"):
         lines.append(advice)
         metrics_read += count
-    notes = [*guard.notes, *_over_the_quota(found, lines, quotas)]
+    notes = [
+        *guard.notes,
+        *([RESERVED] if guard.context.config.prices.reserved else ()),
+        *_over_the_quota(found, lines, quotas),
+    ]
     return AccountAdvice(connection.place, start, end, sorted(lines, key=in_order), metrics_read, notes)
 
 

@@ -96,14 +96,20 @@ class Trials:
 
     def _holds(self, side: Side, choice: Choice, protection: Protection) -> bool:
         share = self._outcome(side, choice, protection).throttled_share
-        return share <= MOST_THROTTLED_SHARE or share <= MOST_THROTTLED_SHARE + self.share_over_maximum(
+        return share <= MOST_THROTTLED_SHARE or share <= MOST_THROTTLED_SHARE + self._share_over_maximum(
             side, protection
         )
 
-    def share_over_maximum(self, side: Side, protection: Protection) -> float:
+    def _share_over_maximum(self, side: Side, protection: Protection) -> float:
         """What is throttled even with all that the owner's maximum, or the quota, allows."""
         roomiest = None if self._table.on_demand else Scaling(TARGET_PERCENTS[0], self._ladders[side][-1])
         return self._outcome(side, roomiest, protection).throttled_share
+
+    @property
+    def sides_over_maximum(self) -> list[Side]:
+        return [
+            side for side in self._ladders if self._share_over_maximum(side, Protection.NONE) > MOST_THROTTLED_SHARE
+        ]
 
     def candidate(self, settings: Settings, protection: Protection) -> Candidate:
         is_on_demand = settings.mode == Mode.ON_DEMAND

@@ -97,7 +97,6 @@ def page(found: Findings) -> Page:
 
 def overview(found: Findings) -> list[Section]:
     lines, tables = found.lines, [line.advice for line in found.lines]
-    totals = document.totals(tables, found.metrics_read)
     savings = [each.saving_usd for each in tables if each.advised not in (None, each.today)]
     cheaper, dearer = [usd for usd in savings if usd > 0], [-usd for usd in savings if usd <= 0]
     summary = text.sentences(
@@ -105,6 +104,20 @@ def overview(found: Findings) -> list[Section]:
         f"Ending the throttling of {len(dearer):,} costs {dollars(sum(dearer))} a month more." if dearer else "",
         "" if savings else "Nothing is worth changing.",
     )
+    notes = [f"{line.name}: {note}" for line in lines for note in _remarks(line.advice)]
+    title = f"{text.count(len(lines), 'table')} in {found.where}"
+    sections = [Section(title, summary, grids=[table_of(lines)], notes=[*notes, *_idle(tables)])]
+    staying = [line for line in lines if line.advice.verdict != Verdict.PROVISIONED]
+    if (grid := _headroom(staying, "")).rows:
+        sections.append(Section("How far the on-demand tables can jump", grids=[grid], notes=_on_warming(staying)))
+    if (grid := _failovers(lines, "")).rows:
+        sections.append(Section("Whether each replica could carry a failover", grids=[grid], notes=_on_failover(lines)))
+    return sections
+
+
+def table_of(lines: Sequence[Line]) -> Grid:
+    """One line a table, in dollars a month, and their total."""
+    totals = document.totals([line.advice for line in lines], 0)
     rows = [_row(line) for line in lines]
     if len(rows) > 1:
         usd = (dollars(totals[f"{each}_usd_per_month"]) for each in ("today", "on_demand", "advised"))
@@ -114,15 +127,7 @@ def overview(found: Findings) -> list[Section]:
             | {"Table": "Total"}
         )
     figures = ("Days", "Today", "On demand", "Advised", "Was throttled", "As advised")
-    notes = [f"{line.name}: {note}" for line in lines for note in _remarks(line.advice)]
-    title = f"{text.count(len(lines), 'table')} in {found.where}"
-    sections = [Section(title, summary, grids=[Grid("", rows, figures, is_whole=True)], notes=[*notes, *_idle(tables)])]
-    staying = [line for line in lines if line.advice.verdict != Verdict.PROVISIONED]
-    if (grid := _headroom(staying, "")).rows:
-        sections.append(Section("How far the on-demand tables can jump", grids=[grid], notes=_on_warming(staying)))
-    if (grid := _failovers(lines, "")).rows:
-        sections.append(Section("Whether each replica could carry a failover", grids=[grid], notes=_on_failover(lines)))
-    return sections
+    return Grid("Dollars a month", rows, figures, is_whole=True)
 
 
 def table_section(line: Line) -> Section:
@@ -144,7 +149,7 @@ def table_section(line: Line) -> Section:
     if difference.code and not difference.commands:
         notes.append("Switch a global table in its own code: the API would replace every Region's auto scaling.")
     return Section(
-        f"{line.name}: {_verdict(advice)}",
+        f"{line.name}: {verdict_in_words(advice)}",
         _summary(advice),
         grids=[replace(grid, rows=[_without(row, "Table") for row in grid.rows], is_whole=True) for grid in grids],
         notes=notes,
@@ -182,7 +187,7 @@ def _row(line: Line) -> dict[str, str]:
         "Advised": dollars(advised.usd) if advised else "",
         "Was throttled": _share(advice.recorded_throttled_share) if today else "",
         "As advised": _share(advice.advised_throttled_share or 0) if advised else "",
-        "Verdict": _verdict(advice),
+        "Verdict": verdict_in_words(advice),
     }
 
 
@@ -190,7 +195,7 @@ def _share(share: float) -> str:
     return fine_percent(share) if share else "0%"
 
 
-def _verdict(advice: Advice) -> str:
+def verdict_in_words(advice: Advice) -> str:
     words = VERDICTS[advice.verdict]
     if advice.needs:
         words += ", with the hook" if advice.needs.has_hook else ", with the guard"
@@ -232,7 +237,7 @@ def _remarks(advice: Advice) -> Iterator[str]:
         yield _needs(advice.needs)
     if advice.higher_maximums:
         yield (
-            "Its maximum is yours, and is kept, though it turns requests away. "
+            "The load passes its maximum, which is yours and is kept. "
             f"If that load is expected, change the {text.changes(advice.higher_maximums)}."
         )
     yield from map(printable, advice.notes)

@@ -10,6 +10,7 @@ from throttle_guard.core.config import ANTICIPATING, Profile, RemedyName
 from throttle_guard.core.cost import pricing, recommend
 from throttle_guard.core.durations import DAY
 from throttle_guard.core.model.change import Change
+from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import INITIAL_WARM_UNITS, Direction, Mode, SettingKind, Side, Table
 from throttle_guard.core.regions import global_tables
 from throttle_guard_cli.advise import change, limits
@@ -27,6 +28,7 @@ from throttle_guard_cli.advise.model import (
 )
 
 UNEXPLAINED_FACTOR = 2  # CloudWatch's throttling is this much more than the backtest's only if the minutes hide it
+CEILINGS = (SettingKind.ON_DEMAND_MAX, SettingKind.SCALING_MAX, SettingKind.TABLE_QUOTA)
 
 
 def advise(history: History, has_hook: bool) -> Advice:
@@ -58,7 +60,14 @@ def advise(history: History, has_hook: bool) -> Advice:
         # The guard takes no report about a global table.
         most = Protection.HOOK if has_hook and not table.is_global else Protection.GUARD if can_act else Protection.NONE
         candidates = list(_candidates(history, trials, most))
-        allowed = [each for each in candidates if _is_allowed(history, each, today, is_unexplained)]
+        # A guard would lift a maximum that the load passes, and that is for its owner to decide.
+        most = today.protection if trials.sides_over_maximum else most
+        allowed = [
+            each
+            for each in candidates
+            # A guard that is there makes its raises, and they are paid for.
+            if today.protection <= each.protection <= most and _is_allowed(history, each.settings, is_unexplained)
+        ]
         advice = _with_choice(replace(advice, candidates=candidates), history, trials, choose(today, allowed), profile)
     return _with_limits(advice, history, trials)
 
@@ -73,12 +82,10 @@ def _candidates(history: History, trials: Trials, most: Protection) -> Iterator[
             yield from trials.provisioned(protection)
 
 
-def _is_allowed(history: History, candidate: Candidate, today: Candidate, is_unexplained: bool) -> bool:
-    if candidate.protection < today.protection:  # a guard that is there makes its raises, and they are paid for
-        return False
-    if candidate.settings.mode == Mode.ON_DEMAND:
+def _is_allowed(history: History, settings: Settings, is_unexplained: bool) -> bool:
+    if settings == ON_DEMAND:
         return not history.inspection.snapshot.config.prices.reserved
-    return candidate.settings == TODAY or not is_unexplained
+    return settings == TODAY or not is_unexplained
 
 
 def choose(today: Candidate, candidates: Sequence[Candidate]) -> Candidate:
@@ -163,16 +170,13 @@ def _as_advised(table: Table, settings: Settings) -> Table:
 
 
 def _higher_maximums(history: History, trials: Trials, advised: Table) -> Iterator[Change]:
-    snapshot, state = replace(history.inspection.snapshot, table=advised, peers=()), history.inspection.state
-    for side, load in history.replicas[0].loads.items():
-        if trials.share_over_maximum(side, Protection.NONE) > MOST_THROTTLED_SHARE:
-            peak = max(load.units) * load.burstiness
-            wanted = recommend.for_good(snapshot, state.model_copy(update={"overrides": []}), side, peak, peak)
-            yield from (
-                each
-                for each in wanted
-                if each.setting.kind in (SettingKind.ON_DEMAND_MAX, SettingKind.SCALING_MAX, SettingKind.TABLE_QUOTA)
-            )
+    snapshot, state = replace(history.inspection.snapshot, table=advised, peers=()), TableState(table=advised.name)
+    for side in trials.sides_over_maximum:
+        loads = [replica.loads[side] for replica in history.replicas if side in replica.loads]
+        peak = max(max(load.units) * load.burstiness for load in loads)
+        yield from (
+            each for each in recommend.for_good(snapshot, state, side, peak, peak) if each.setting.kind in CEILINGS
+        )
 
 
 def _notes(history: History, is_unexplained: bool) -> Iterator[str]:

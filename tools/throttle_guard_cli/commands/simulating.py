@@ -55,8 +55,8 @@ def demo(
         Path, typer.Option(metavar="FILE.html", callback=writable_page, help="Where to write the page with charts.")
     ] = DEMO_PAGE,
 ) -> None:
-    """Play five kinds of incident through the real handlers. Needs no AWS account."""
-    from throttle_guard_cli.demo import INCIDENTS, play_incident
+    """Play five kinds of incident through the real handlers, and then follow `advise`. Needs no AWS account."""
+    from throttle_guard_cli.demo import INCIDENTS, play_advice, play_incident
     from throttle_guard_cli.display.html import write_page
     from throttle_guard_cli.display.simulated import SOURCE, simulated_page
     from throttle_guard_cli.display.terminal import print_section
@@ -66,5 +66,7 @@ def demo(
     for file in INCIDENTS:
         sections.append(play_incident(file))
         print_section(sections[-1])
+    sections.append(play_advice())
+    print_section(sections[-1])
     write_page(simulated_page("throttle-guard demo", *sections), report)
     typer.echo(f"Open {report} for the charts, and for every message in full.")

@@ -58,9 +58,9 @@ def simulated_section(title: str, runs: Runs, summary: str = "") -> Section:
     tables = {None, *(place.table for place in shown)}
     count = sum(table.count for table in scenario.tables)
     seconds = (scenario.minutes - scenario.history_minutes) * MINUTE
-    comparison = [_outcome(controller, run) for controller, run in runs.items()]
-    notes = [*refused_changes(runs), *_drift(runs)]
-    if any(outcome.cost_by_the_hour_usd != outcome.cost_usd for outcome in comparison):
+    comparison = [outcome(controller, run) for controller, run in runs.items()]
+    notes = [*_advice(runs), *refused_changes(runs), *_drift(runs)]
+    if any(each.cost_by_the_hour_usd != each.cost_usd for each in comparison):
         notes.append(TWO_BILLS)
     if scenario.changes and Controller.ON_DEMAND in runs:
         notes.append("on-demand plays without the owner's changes.")
@@ -108,6 +108,14 @@ def refused_changes(runs: Runs) -> list[str]:
     return lines
 
 
+def _advice(runs: Runs) -> Iterator[str]:
+    for controller, run in runs.items():
+        if run.advice:
+            verdicts = Counter(each.verdict for each in run.advice.tables)
+            listed = ", ".join(f"{verdict} ({count:,})" for verdict, count in verdicts.items())
+            yield f"Under {controller}, the owner followed these verdicts of `advise`: {listed}."
+
+
 def _drift(runs: Runs) -> Iterator[str]:
     for controller, run in runs.items():
         if run.guard and (drift := run.owner.drift()):
@@ -115,7 +123,7 @@ def _drift(runs: Runs) -> Iterator[str]:
             yield f"Under {controller}, still changed at the end: {_words(drift[0])}{others}."
 
 
-def _outcome(controller: Controller, run: Simulation) -> Outcome:
+def outcome(controller: Controller, run: Simulation) -> Outcome:
     result = run.result()
     figures = {key: result[key] for key in ("requested_units", "throttled_units", "cost_usd", "cost_by_the_hour_usd")}
     return Outcome(controller, **figures, changes=len(result["changes"]), messages=len(result["notifications"]))
