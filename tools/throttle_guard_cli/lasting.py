@@ -1,4 +1,4 @@
-"""The permanent change that would serve a table's surges without the guard, for `report` and `keep`."""
+"""Permanent changes, from `recommend`'s values and prices: enough for a table's surges, or a switch to on-demand."""
 
 from collections.abc import Iterable, Mapping
 
@@ -10,7 +10,7 @@ from throttle_guard.core.model.change import Cause, Change, Motive, highest_for_
 from throttle_guard.core.model.history import Surge
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.model.table import Side, Table
+from throttle_guard.core.model.table import MODE, Mode, Setting, SettingKind, Side, Table, Value
 
 
 def for_surges(
@@ -26,12 +26,21 @@ def for_surges(
     )
 
 
+def on_demand_values(table: Table) -> dict[Setting, Value]:
+    """A switch to on-demand that keeps the owner's maximums: auto scaling's become the on-demand ones."""
+    values: dict[Setting, Value] = {MODE: Mode.ON_DEMAND}
+    for side, throughput in table.sides.items():
+        if not table.on_demand and throughput.scales_out and throughput.most_capacity < throughput.quota:
+            values[side.setting(SettingKind.ON_DEMAND_MAX)] = throughput.max
+    return values
+
+
 def or_on_demand(
     prices: Prices, owners: Table, changes: list[Change], loads: Mapping[Side, Load]
 ) -> tuple[list[Change], float]:
     """`changes`, or a switch to on-demand if that is clearly cheaper, with the table's dollars a month."""
     changed = owners.with_values(new_values(changes))
-    values = recommend.on_demand_values(changed)
+    values = on_demand_values(changed)
     usd, on_demand_usd = (
         recommend.usd_per_month(prices, each, loads) for each in (changed, changed.with_values(values))
     )

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import AwsError, translated
+from throttle_guard.core.cost.backtest import Load
 from throttle_guard.core.durations import DAY, HOUR, MINUTE, WEEK
 from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.table import TABLE_WRITES, Direction, Side, Table
@@ -204,6 +205,15 @@ def last_week(aws: Clients, table: Table, latest: Usage) -> Usage:
     end = latest.visible_until // MINUTE * MINUTE
     by_hour = consumption(aws, [(table.name, side) for side in table.sides], end - WEEK, end, HOUR)
     return Usage({side: hours for (_, side), hours in by_hour.items()}, end - WEEK, end)
+
+
+def loads_of(usage: Usage, period_seconds: int = MINUTE) -> dict[Side, Load]:
+    """Each side's likely demand. `period_seconds` is what each of its `Minute`s stands for."""
+    steps = range(period_seconds // MINUTE)
+    return {
+        side: Load(minutes[0].start, [each.demand for each in minutes for _ in steps]) if minutes else Load(0, [0])
+        for side, minutes in usage.minutes.items()
+    }
 
 
 def recent_throttles(aws: Clients, sides: Sequence[tuple[str, Side]], now: float) -> dict[tuple[str, Side], float]:

@@ -8,7 +8,6 @@ from throttle_guard.aws.errors import AwsError
 from throttle_guard.controller.visit import Visit
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost import recommend
-from throttle_guard.core.cost.backtest import loads_of
 from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model.change import Cause
 from throttle_guard.core.model.condition import Condition
@@ -78,11 +77,12 @@ def _advise_on_demand(visit: Visit) -> None:
         return
     # Without a maximum, so that requests which are turned away never count as a saving.
     tables = owners, owners.with_values({MODE: Mode.ON_DEMAND})
-    if not recommend.is_worth_a_change(*(recommend.usd_per_month(prices, each, loads_of(usage)) for each in tables)):
+    loads = metrics.loads_of(usage)
+    if not recommend.is_worth_a_change(*(recommend.usd_per_month(prices, each, loads) for each in tables)):
         return
     state.claim(WEEK_WAS_PRICED, snapshot.now)
     week = metrics.last_week(visit.context.aws, snapshot.table, usage)
-    hours, loads = max(map(len, week.minutes.values())), loads_of(week, HOUR)
+    hours, loads = max(map(len, week.minutes.values())), metrics.loads_of(week, HOUR)
     provisioned_usd, on_demand_usd = (recommend.usd_per_month(prices, each, loads) for each in tables)
     if hours >= LEAST_HOURS_PRICED and recommend.is_worth_a_change(provisioned_usd, on_demand_usd):
         visit.record([OnDemandCheaper(hours, on_demand_usd, provisioned_usd)])

@@ -180,7 +180,7 @@ def test_a_load_is_priced_on_demand_and_at_the_capacity_that_the_settings_would_
 
     provisioned_usd, on_demand_usd = (
         recommend.usd_per_month(given.PRICES, each, loads) / HOURS_IN_A_MONTH
-        for each in (table, table.with_values(recommend.on_demand_values(table)))
+        for each in (table, table.with_values({MODE: Mode.ON_DEMAND}))
     )
 
     assert provisioned_usd == pytest.approx(5 * given.PROVISIONED_READ_USD + 700 / 0.7 * given.PROVISIONED_WRITE_USD)
@@ -193,13 +193,6 @@ def test_capacity_is_priced_at_each_clock_hours_highest():
     usd = recommend.usd_per_month(given.PRICES, table, loads)
 
     assert usd == pytest.approx((1000 + 100) / 2 * given.PROVISIONED_WRITE_USD * HOURS_IN_A_MONTH)
-
-
-@pytest.mark.parametrize(("owners_max", "more"), [(3000, {maximum(WRITES): 3000}), (QUOTA, {})])
-def test_a_switch_to_on_demand_keeps_the_owners_maximum(owners_max, more):
-    values = recommend.on_demand_values(build.provisioned({WRITES: scaled(100, owners_max)}))
-
-    assert values == {MODE: Mode.ON_DEMAND} | more
 
 
 @pytest.mark.parametrize(("present", "other", "is_worth_it"), [(1000, 899, True), (1000, 901, False), (12, 3, False)])

@@ -82,7 +82,7 @@ def _backtest(guard: Inspector, outline: Outline, question: Question) -> tuple[A
     name = outline.table.name
     try:
         past = history.read(guard.inspect(guard.state(name)), outline, question.days)
-        return verdict.advise(past, question.has_hook), past.metrics_read
+        return verdict.advise(past, question.has_hook), sum(each.metrics_read for each in past.replicas)
     except CommandError:  # there is no such table any more
         return Advice(name, Verdict.DELETED), 0
     except (AwsError, NewerFormatError) as error:

@@ -13,6 +13,7 @@ from throttle_guard.core.model.table import BURST_CREDIT_SECONDS, Mode, SettingK
 from throttle_guard_cli.advise import foreseen
 from throttle_guard_cli.advise.history import History, Replica
 from throttle_guard_cli.advise.model import MOST_THROTTLED_SHARE, Candidate, Protection, Scaling, Settings
+from throttle_guard_cli.lasting import on_demand_values
 
 TARGET_PERCENTS = (90, 80, 70, 50)  # AWS takes 20 to 90
 RUNG_FACTOR = 1.15  # from one minimum to the next
@@ -38,7 +39,7 @@ class _Outcome(NamedTuple):
 def with_settings(table: Table, settings: Settings) -> Table:
     """The owner's maximums stay, whichever the mode."""
     if settings.mode == Mode.ON_DEMAND:
-        return table.with_values(recommend.on_demand_values(table))
+        return table.with_values(on_demand_values(table))
     sides = dict(table.sides)
     for side, (target_percent, minimum) in settings.scalings.items():
         most, before = _most_units(table, side), sides[side]
@@ -158,23 +159,32 @@ class Trials:
         )
 
     def _search(self, side: Side, protection: Protection) -> Mapping[int, Scaling]:
-        """The best minimum for each target. One that holds is taken to hold at a lower target too."""
-        ladder, found = self._ladders[side], {}
-        enough = len(ladder) - 1
+        """The best minimum for each target. Once a lower target has proved dearer, the rest keep its minimum."""
+        found: list[Scaling] = []
+        most = self._ladders[side][-1]
         for percent in TARGET_PERCENTS:
-            rungs = [Scaling(percent, minimum) for minimum in ladder]
-            if self._holds(side, rungs[0], protection):
-                enough = 0
-            elif enough > 1 and self._holds(side, rungs[enough - 1], protection):
-                enough = bisect_left(rungs, True, 1, enough - 1, key=lambda each: self._holds(side, each, protection))
-            # A higher minimum can cost less than the raises that it saves. At the most, it is one that needs none.
-            tried = [rungs[enough]]
-            for rung in rungs[enough + 2 :: 2] if protection and enough else ():
-                if self._best(side, [tried[-1], rung], protection) != rung:
-                    break
-                tried.append(rung)
-            found[percent] = tried[-1]
-        return found
+            if len(found) > 1 and self._best(side, found, protection) != found[-1]:
+                found.append(Scaling(percent, most))
+                continue
+            # A minimum that holds is taken to hold at a lower target too.
+            rungs = [Scaling(percent, minimum) for minimum in self._ladders[side] if minimum <= most]
+            found.append(self._best_rung(side, rungs, protection))
+            most = found[-1].minimum
+        return {each.target_percent: each for each in found}
+
+    def _best_rung(self, side: Side, rungs: Sequence[Scaling], protection: Protection) -> Scaling:
+        """The lowest that holds, or a higher one if it costs less than the raises that it saves."""
+
+        def holds(rung: Scaling) -> bool:
+            return self._holds(side, rung, protection)
+
+        place = 0 if holds(rungs[0]) else bisect_left(rungs, True, 0, len(rungs) - 1, key=holds)
+        best = rungs[place]
+        for higher in rungs[place + 2 :: 2] if protection else ():
+            if self._best(side, [best, higher], protection) == best:
+                break
+            best = higher
+        return best
 
     def _ladder(self, side: Side) -> list[int]:
         """Minimums from one that is all but free, up to one that serves the highest minute by itself."""

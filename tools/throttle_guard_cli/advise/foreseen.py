@@ -26,7 +26,7 @@ def capacities(history: History, profile: Profile) -> dict[Side, list[float]]:
     for each in state.histories:
         each.share = totals[each.side] / (totals[snapshot.table.group_of(each.side)[0]] or 1)
     # As the guard does at its first visit. It learns only from runs that were throttled, or that it saved.
-    if profile.anticipate and history.throttled_share > MOST_THROTTLED_SHARE:
+    if profile.anticipate and history.throttled.in_all > MOST_THROTTLED_SHARE:
         surges.note_surges(replace(snapshot, past_usage=history.usage), state, history.table, {})
     found: dict[Side, list[float]] = {}
     for side, start, end, units in (*_runs(snapshot, state, since), *_peaks(snapshot, state, since)):

@@ -1,8 +1,9 @@
 """Reads one table's load by the minute, with its owner's settings, in each of its Regions."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from throttle_guard.aws import metrics, scaling
 from throttle_guard.aws.errors import AwsError
@@ -13,7 +14,7 @@ from throttle_guard.core.cost.backtest import Load
 from throttle_guard.core.durations import DAY, MINUTE
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import INITIAL_WARM_UNITS, TABLE_WRITES, Direction, Side, Table
-from throttle_guard.core.model.usage import Minute, ThrottleReason, Usage
+from throttle_guard.core.model.usage import ThrottleReason, Usage
 from throttle_guard.core.views import TableViews
 from throttle_guard_cli.advise.first_pass import Outline
 from throttle_guard_cli.inspection import Inspection
@@ -28,7 +29,16 @@ class Replica:
     table: Table  # with the owner's values
     loads: Mapping[Side, Load]
     # For a side with scheduled actions: the capacity that CloudWatch recorded in each minute.
-    scheduled: Mapping[Side, Sequence[float]] = field(default_factory=dict)
+    scheduled: Mapping[Side, Sequence[float]]
+    metrics_read: int
+
+
+class Throttled(NamedTuple):
+    """Shares of the load, as CloudWatch recorded them, if no throttle was a retry."""
+
+    in_all: float
+    at_a_setting: float  # a capacity or a maximum
+    at_a_hot_key: float
 
 
 @dataclass(frozen=True)
@@ -39,10 +49,7 @@ class History:
     usage: Usage  # in this Region
     days: float
     has_new_index: bool
-    throttled_share: float  # as CloudWatch recorded it, if no throttle was a retry
-    share_at_a_setting: float  # the part of that which met a capacity or a maximum
-    hot_key_share: float  # the part that met a hot key
-    metrics_read: int
+    throttled: Throttled
 
     @property
     def table(self) -> Table:
@@ -50,61 +57,45 @@ class History:
 
 
 def read(inspection: Inspection, outline: Outline, days: int) -> History:
+    """Of this Region's sides, only those that `outline` shows to have had traffic are read."""
     context, state, now = inspection.context, inspection.state, inspection.snapshot.now
     table = _owners(context, inspection.snapshot.table, state)
     busy = {member for side in outline.busy_sides if side in table.sides for member in table.group_of(side)}
-    asked = _with_only(table, busy | {TABLE_WRITES} if not busy or _has_writes(busy) else busy)
-    seconds = min(days * DAY, now - outline.newest_index_at)
-    usage = metrics.usage(context.aws, asked, now, seconds).settled
-    count = max(map(len, usage.minutes.values()))
-    span = range(int(usage.visible_until) - MINUTE * max(1, count), int(usage.visible_until), MINUTE)
-    loads = _loads(usage, table, state, span)
-    replicas, metrics_read = (
-        [Replica(table, loads, _scheduled(context, table, span))],
-        len(metrics.usage_queries(asked)),
-    )
-
-    unread, states = {}, {peer.region: peer.state for peer in inspection.snapshot.peers}
+    asked = _with_only(table, busy or {TABLE_WRITES})
+    usage = metrics.usage(context.aws, asked, now, min(days * DAY, now - outline.newest_index_at)).settled
+    minutes = max(map(len, usage.minutes.values()))
+    span = range(int(usage.visible_until) - MINUTE * max(1, minutes), int(usage.visible_until), MINUTE)
+    replicas, unread = [_replica(context, table, state, usage, span)], {}
+    states = {peer.region: peer.state for peer in inspection.snapshot.peers}
     for region in (replica.region for replica in table.replicas):
         try:
             other = _other_replica(context.in_region(region), states.get(region) or TableState(table=table.name), span)
         except AwsError as error:
             unread[region] = error.explanation
             continue
-        if not other.loads:
-            unread[region] = "It has no such table in this account."
-            continue
-        replicas.append(other)
-        metrics_read += len(metrics.usage_queries(_with_only(other.table, {*other.loads})))
-
-    # A write counts once, in the table's units.
-    firsts = [group[0] for group in table.groups if group[0] in usage.minutes]
-    asked_units = sum(minute.demand for side in firsts for minute in usage.minutes[side]) or 1
-    throttled = [minute for minutes in usage.minutes.values() for minute in minutes if minute.throttles]
-    hot = {minute.start for side in usage.minutes for minute in _hot_key_minutes(usage, side)}
-    at_a_setting = {minute.start for minute in throttled if minute.reason in _OF_A_SETTING}
-    lost = [
-        (each.start, each.demand - each.consumed)
-        for side in firsts
-        for each in usage.minutes[side]
-        if not each.was_served
-    ]
+        if other:
+            replicas.append(other)
+        else:
+            unread[region] = "This account has no such table there."
+    days_read = round(minutes * MINUTE / DAY, 1)
     return History(
-        inspection,
-        replicas,
-        unread,
-        usage,
-        days=round(count * MINUTE / DAY, 1),
-        has_new_index=bool(outline.newest_index_at),
-        throttled_share=sum(units for _, units in lost) / asked_units,
-        share_at_a_setting=sum(units for start, units in lost if start in at_a_setting) / asked_units,
-        hot_key_share=sum(units for start, units in lost if start in hot) / asked_units,
-        metrics_read=metrics_read + sum(len(replica.scheduled) for replica in replicas),
+        inspection, replicas, unread, usage, days_read, bool(outline.newest_index_at), _throttled(table, usage)
     )
 
 
-def _has_writes(sides: set[Side]) -> bool:
-    return any(side.direction == Direction.WRITE for side in sides)
+def _throttled(table: Table, usage: Usage) -> Throttled:
+    """A write counts once, in the table's units."""
+    asked_units = in_all = at_a_setting = at_a_hot_key = 0.0
+    for group in (group for group in table.groups if group[0] in usage.minutes):
+        asked_units += sum(minute.demand for minute in usage.minutes[group[0]])
+        lost = {each.start: each.demand - each.consumed for each in usage.minutes[group[0]] if not each.was_served}
+        throttled = (minute for side in group for minute in usage.minutes[side] if minute.throttles)
+        in_all += sum(lost.values())
+        at_a_setting += sum(
+            lost.get(at, 0) for at in {each.start for each in throttled if each.reason in _OF_A_SETTING}
+        )
+        at_a_hot_key += sum(lost.get(at, 0) for at in _hot_key_minutes(usage, group))
+    return Throttled(*(units / (asked_units or 1) for units in (in_all, at_a_setting, at_a_hot_key)))
 
 
 def _with_only(table: Table, sides: set[Side]) -> Table:
@@ -120,20 +111,26 @@ def _owners(context: Context, live: Table, state: TableState) -> Table:
     return replace(table, sides={**table.sides, **blocked})
 
 
-def _other_replica(there: Context, state: TableState, span: range) -> Replica:
+def _other_replica(there: Context, state: TableState, span: range) -> Replica | None:
     table = _owners(there, observe.read_table(there, state), state)
+    if not table.exists:
+        return None
     reads = _with_only(table, {side for side in table.sides if side.direction == Direction.READ})
-    if not reads.sides:
-        return Replica(table, {})
     usage = metrics.usage(there.aws, reads, span.stop, span.stop - span.start)
-    return Replica(table, _loads(usage, reads, state, span), _scheduled(there, reads, span))
+    return replace(_replica(there, reads, state, usage, span), table=table)
+
+
+def _replica(context: Context, table: Table, state: TableState, usage: Usage, span: range) -> Replica:
+    scheduled = _scheduled(context, table, span)
+    metrics_read = len(metrics.usage_queries(_with_only(table, set(usage.minutes)))) + len(scheduled)
+    return Replica(table, _loads(usage, table, state, span), scheduled, metrics_read)
 
 
 def _loads(usage: Usage, table: Table, state: TableState, span: range) -> dict[Side, Load]:
     """The likely demand in each minute of `span`. What a hot key turned away is left out, since it cannot be bought."""
     loads = {}
     for group in table.groups:
-        hot = {minute.start for side in group for minute in _hot_key_minutes(usage, side)}
+        hot = _hot_key_minutes(usage, group)
         for side in group:
             units = {
                 each.start: each.consumed if each.start in hot else each.demand for each in usage.minutes.get(side, ())
@@ -144,13 +141,16 @@ def _loads(usage: Usage, table: Table, state: TableState, span: range) -> dict[S
     return loads
 
 
-def _hot_key_minutes(usage: Usage, side: Side) -> Iterator[Minute]:
-    """The warm throughput of that time is unknown. It was at least a new table's, and what had been served before."""
-    warm_units: float = INITIAL_WARM_UNITS[side.direction]
-    for minute in usage.minutes[side] if usage.key_range_minutes.get(side) else ():
-        if minute.reason == ThrottleReason.KEY_RANGE and minute.consumed < tuning.COLD_SHARE * warm_units:
-            yield minute
-        warm_units = max(warm_units, minute.consumed)
+def _hot_key_minutes(usage: Usage, group: Sequence[Side]) -> set[float]:
+    """Their starts. Warm throughput then is unknown, but was at least a new table's, and what had been served."""
+    starts = set()
+    for side in (side for side in group if usage.key_range_minutes.get(side)):
+        warm_units: float = INITIAL_WARM_UNITS[side.direction]
+        for minute in usage.minutes[side]:
+            if minute.reason == ThrottleReason.KEY_RANGE and minute.consumed < tuning.COLD_SHARE * warm_units:
+                starts.add(minute.start)
+            warm_units = max(warm_units, minute.consumed)
+    return starts
 
 
 def _scheduled(context: Context, table: Table, span: range) -> dict[Side, list[float]]:

@@ -39,7 +39,7 @@ def advise(history: History, has_hook: bool) -> Advice:
     trials = Trials(history, profile)
     today = trials.candidate(TODAY, Protection.GUARD if is_guarded else Protection.NONE)
     explained_share = trials.candidate(TODAY, Protection.NONE).throttled_share
-    is_unexplained = history.share_at_a_setting > MOST_THROTTLED_SHARE + UNEXPLAINED_FACTOR * explained_share
+    is_unexplained = history.throttled.at_a_setting > MOST_THROTTLED_SHARE + UNEXPLAINED_FACTOR * explained_share
     advice = Advice(
         table.name,
         Verdict.TOO_FEW_DAYS,
@@ -48,8 +48,8 @@ def advise(history: History, has_hook: bool) -> Advice:
         days=history.days,
         today=today,
         on_demand_usd=today.usd if table.on_demand else trials.candidate(ON_DEMAND, today.protection).usd,
-        recorded_throttled_share=history.throttled_share,
-        lasting_throttled_share=history.throttled_share if is_unexplained else history.hot_key_share,
+        recorded_throttled_share=history.throttled.in_all,
+        lasting_throttled_share=history.throttled.in_all if is_unexplained else history.throttled.at_a_hot_key,
         notes=list(_notes(history, is_unexplained)),
     )
     if history.unread_regions:
@@ -185,11 +185,11 @@ def _notes(history: History, is_unexplained: bool) -> Iterator[str]:
         yield f"Its replica in {region} cannot be read, and all Regions share one mode. {why}"
     if history.has_new_index:
         yield "Only the days since its newest index was made count."
-    if history.hot_key_share > MOST_THROTTLED_SHARE:
+    if history.throttled.at_a_hot_key > MOST_THROTTLED_SHARE:
         yield "A hot key was throttled, which no setting ends. `diagnose` has more."
     if is_unexplained:
         yield (
-            f"CloudWatch recorded {text.percent(history.share_at_a_setting)} throttled, far more than its minutes "
+            f"CloudWatch recorded {text.percent(history.throttled.at_a_setting)} throttled, far more than its minutes "
             "explain, so no new capacity is advised. It has bursts within a minute, or had other settings: "
             "try `diagnose`, or fewer --days."
         )

@@ -10,7 +10,7 @@ from throttle_guard.controller.advice import LEAST_HOURS_PRICED
 from throttle_guard.core import text
 from throttle_guard.core.config import OBSERVE
 from throttle_guard.core.cost import pricing
-from throttle_guard.core.cost.backtest import Backtest, Load, loads_of
+from throttle_guard.core.cost.backtest import Backtest, Load
 from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.model.change import Change
 from throttle_guard.core.model.snapshot import Snapshot
@@ -63,7 +63,7 @@ def _priced(context: Context, snapshot: Snapshot, past: TableReport, changes: li
         return unpriced
     steps = span.steps(snapshot.now)
     usage = Usage(metrics.past_load(context.aws, past.name, list(owners.sides), steps), steps.start, steps.stop)
-    loads = loads_of(usage, steps.step)
+    loads = metrics.loads_of(usage, steps.step)
     hours = max(len(load.units) for load in loads.values()) * MINUTE / HOUR
     if hours < LEAST_HOURS_PRICED:
         return unpriced

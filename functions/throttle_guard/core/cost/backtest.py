@@ -22,7 +22,6 @@ from throttle_guard.core.model.table import (
     Table,
     Throughput,
 )
-from throttle_guard.core.model.usage import Usage
 
 DELAY_MINUTES = tuning.SCALING_DELAY_SECONDS // MINUTE
 SCALE_IN_MINUTES = SCALE_IN_SECONDS // MINUTE
@@ -38,15 +37,6 @@ class Load(NamedTuple):
     def place(self, moment: float) -> int:
         """The index of the minute that `moment` falls in, or of the nearest end."""
         return min(max(0, int((moment - self.start) // MINUTE)), len(self.units))
-
-
-def loads_of(usage: Usage, period_seconds: int = MINUTE) -> dict[Side, Load]:
-    """Each side's likely demand. `period_seconds` is what each of its `Minute`s stands for."""
-    steps = range(period_seconds // MINUTE)
-    return {
-        side: Load(minutes[0].start, [each.demand for each in minutes for _ in steps]) if minutes else Load(0, [0])
-        for side, minutes in usage.minutes.items()
-    }
 
 
 class Guard(NamedTuple):

@@ -13,7 +13,7 @@ from throttle_guard.core.model.change import Cause, Change, Motive
 from throttle_guard.core.model.floor import Floor
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.model.table import MODE, Mode, Setting, SettingKind, Side, Table, Value, is_lower
+from throttle_guard.core.model.table import Setting, SettingKind, Side, Table, Value, is_lower
 from throttle_guard.core.model.usage import Usage, demand_in_group
 from throttle_guard.core.regions import global_tables
 from throttle_guard.core.views import TableViews
@@ -62,15 +62,10 @@ def for_good(
     snapshot: Snapshot, state: TableState, side: Side, units: float, proven_units: float, cause: Cause | None = None
 ) -> list[Change]:
     """The side's own part of `enough_for`, from the owner's values."""
-    changes = enough_for(
-        snapshot, state, Floor(side, units, proven_units, 1, Motive.THROTTLE, 0, 0, frozenset(), "", cause)
-    )
+    demand = Floor(side, units, proven_units, 1, Motive.THROTTLE, 0, 0, frozenset(), "", cause)
+    changes = [change for change in enough_for(snapshot, state, demand) if change.setting.bears_on(side)]
     owners = TableViews(snapshot.table, state).owners
-    return [
-        each.model_copy(update={"old": settings.read(owners, each.setting)})
-        for each in changes
-        if each.setting.bears_on(side)
-    ]
+    return [change.model_copy(update={"old": settings.read(owners, change.setting)}) for change in changes]
 
 
 def _owners_value(state: TableState, views: TableViews, setting: Setting) -> Value:
@@ -134,20 +129,10 @@ def values_to_keep(state: TableState, views: TableViews) -> list[tuple[Setting, 
     return values
 
 
-def on_demand_values(table: Table) -> dict[Setting, Value]:
-    """A switch to on-demand that keeps the owner's maximums: auto scaling's become the on-demand ones."""
-    values: dict[Setting, Value] = {MODE: Mode.ON_DEMAND}
-    for side, throughput in table.sides.items():
-        if not table.on_demand and throughput.scales_out and throughput.most_capacity < throughput.quota:
-            values[side.setting(SettingKind.ON_DEMAND_MAX)] = throughput.max
-    return values
-
-
 def side_usd_per_month(prices: Prices, table: Table, side: Side, played: Backtest) -> float:
     """On the dearer bill, which charges each clock hour at its highest capacity."""
-    paid = sum(
-        hour.minutes * (hour.served_units if table.on_demand else hour.highest_capacity) for hour in played.hours
-    )
+    hours = played.hours
+    paid = sum(each.minutes * (each.served_units if table.on_demand else each.highest_capacity) for each in hours)
     unit_usd = pricing.unit_hour_usd(prices, table, side.direction, table.mode)
     return paid / max(1, len(played.served)) * unit_usd * pricing.HOURS_IN_A_MONTH
 

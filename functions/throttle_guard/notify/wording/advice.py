@@ -2,9 +2,10 @@
 
 from itertools import pairwise
 
+from throttle_guard.aws.metrics import loads_of
 from throttle_guard.core import text, tuning
 from throttle_guard.core.cost import recommend
-from throttle_guard.core.cost.backtest import Load, loads_of
+from throttle_guard.core.cost.backtest import Load
 from throttle_guard.core.model import events
 from throttle_guard.core.model.change import Cause, new_values
 from throttle_guard.core.model.history import most_missed_runs
