@@ -1,17 +1,15 @@
 import re
 import tomllib
-from pathlib import Path
 
 import pytest
 
-from bench import chart, comparison, loads
+from bench import chart, comparison, loads, markdown, on_demand, tables
 from bench.comparison import LAGS, Metrics, Score
-from bench.contenders import CONTENDERS, GUARD, NONE, ON_DEMAND, QUICK_START, STEPWISE
-from throttle_guard.core.config import Config
+from bench.contenders import ADVISED, CONTENDERS, GUARD, NONE, ON_DEMAND, OTHERS
+from throttle_guard.core.config import ANTICIPATING, Config
 from throttle_guard_sim.scenario import Scenario
 from throttle_guard_sim.simulation import Controller
 
-README = Path(__file__).parents[2] / "README.md"
 ONLY_OBSERVED = """
 minutes = 20
 config.default_profile = "observe"
@@ -23,53 +21,68 @@ write = { maximum = 500, traffic = [[0, 1000]] }
 """
 
 
-def test_every_controller_is_compared():
-    assert {contender.controller for contender in CONTENDERS} == set(Controller)
+def test_every_controller_can_be_compared():
+    assert {contender.controller for contender in (*CONTENDERS, *OTHERS)} == set(Controller)
 
 
-def test_quick_start_has_the_profile_and_the_budgets_of_the_readme():
-    first_example = re.search(r"```toml\n(.*?)```", README.read_text(), re.DOTALL)[1]
-    readme, measured = Config.model_validate(tomllib.loads(first_example)), QUICK_START.config
-    assert measured.profile_for("bench", None) == readme.profile_for("orders-eu", None)
-    assert measured.daily_budget_usd == readme.daily_budget_usd
+def test_it_leads_with_the_recommended_profile_at_default_budgets():
+    assert CONTENDERS[0].config.profile_for("bench", None) == (ANTICIPATING, None)
+    assert CONTENDERS[0].config.daily_budget_usd == Config().daily_budget_usd
 
 
-def test_quick_start_replaces_the_configuration_of_the_scenario():
+def test_a_guard_replaces_the_configuration_of_the_scenario_and_advice_needs_a_history():
     scenario = Scenario.model_validate(tomllib.loads(ONLY_OBSERVED))
-    scores = comparison.compare({"capped": scenario}, (GUARD, QUICK_START))["capped"]
-    assert scores[GUARD].throttled_share == 0.5
+    scores = comparison.compare({"capped": scenario}, (NONE, GUARD, ADVISED))["capped"]
+    assert (list(scores), scores[NONE].throttled_share) == ([NONE, GUARD], 0.5)
     # The first minute is visible at 180 s, and the new maximum takes 30 more.
-    assert scores[QUICK_START].throttled_share == pytest.approx(0.5 * 210 / 1200)
+    assert scores[GUARD].throttled_share == pytest.approx(0.5 * 210 / 1200)
 
 
-def test_ratios_are_of_the_mean_share_and_the_total_cost():
+def test_the_summary_has_the_mean_share_the_worst_and_each_bill_against_on_demand():
     scores = {
-        "spiky": {NONE: Score(0.3, 1), GUARD: Score(0.03, 2), STEPWISE: Score(0.02, 9), ON_DEMAND: Score(0, 2)},
-        "calm": {NONE: Score(0.1, 1), GUARD: Score(0.01, 1), STEPWISE: Score(0, 9), ON_DEMAND: Score(0, 4)},
+        "spiky": {GUARD: Score(0.03, 20, 30), ON_DEMAND: Score(0, 20, 20)},
+        "calm": {GUARD: Score(0.01, 10, 15), ON_DEMAND: Score(0, 40, 40)},
     }
-    assert comparison.ratios(scores, GUARD) == ["10.00", "0.50", "0.500"]
+    assert "| The guard | 2.000% | 3.000% | $30 (0.50) | $45 (0.75) |" in tables.summary(scores)
+
+
+def test_a_page_gets_the_blocks_that_were_run_and_keeps_the_others():
+    page = "a\n<!-- long -->\nold\n<!-- end -->\nb\n<!-- short -->\nkept\n<!-- end -->\n"
+    assert markdown.with_blocks(page, {"long": r"$1 \1", "other": "x"}) == page.replace("old", r"$1 \1")
+
+
+def test_a_runaway_is_scored_by_the_dollars_that_a_maximum_of_the_past_peak_lets_through():
+    bug = ONLY_OBSERVED.replace("[[0, 1000]]", "[[0, 100], [10, 100], [10, 3000]]")
+    rows = on_demand.runaway(Scenario.model_validate(tomllib.loads(f"history_minutes = 10\n{bug}")))
+    uncapped, capped, guarded, _ = (score.cost_usd / (600 * 0.625e-6) for _, _, score in rows)
+    assert (uncapped, capped) == pytest.approx((3000, 150), rel=0.01)
+    assert capped < guarded < uncapped
 
 
 def test_the_chart_labels_every_contender_with_its_figures(tmp_path):
-    scores = {contender: Score(place / 100, 111 * place) for place, contender in enumerate(CONTENDERS, start=1)}
+    scores = {contender: Score(place / 100, 0, 111 * place) for place, contender in enumerate(CONTENDERS, start=1)}
     chart.draw(scores, tmp_path / "chart.svg")
     labels = set(re.findall(r">([^<]+)</text>", (tmp_path / "chart.svg").read_text()))
     for place, contender in enumerate(CONTENDERS, start=1):
-        assert {f"({contender.name})", f"{place}.00%", f"${111 * place}"} <= labels
+        assert {contender.description, f"{place}.00%", f"${111 * place}"} <= labels
 
 
 @pytest.mark.parametrize(
     ("none", "guard", "expected"),
     [
-        (Score(0.1, 10), Score(0.1, 21), []),
-        (Score(0.1, 30), Score(0, 31), []),
-        (Score(0.1, 10), Score(0.2, 10), ["throttles 20.000%, and `none` 10.000%"]),
-        (Score(0, 10), Score(0, 11), ["costs $11.00, and `none` $10.00 unthrottled"]),
-        (Score(0.1, 10), Score(0, 22), ["costs $22.00, and the dearer of `none` and `on-demand` $20.00"]),
+        (Score(0.1, 10, 10), Score(0.1, 21, 21), []),
+        (Score(0.1, 30, 30), Score(0, 31, 31), []),
+        (Score(0.1, 10, 10), Score(0.2, 10, 10), ["throttles 20.000%, and `none` 10.000%"]),
+        (Score(0, 10, 20), Score(0, 11, 20), ["costs $11.00 by the second, and `none` $10.00 unthrottled"]),
+        (
+            Score(0.1, 10, 10),
+            Score(0, 20, 22),
+            ["costs $22.00 by the hour, and the dearer of `none` and `on-demand` $20.00"],
+        ),
     ],
 )
 def test_each_rule_for_a_single_load_has_its_miss(none, guard, expected):
-    scores = {"load": {NONE: none, GUARD: guard, ON_DEMAND: Score(0, 20)}}
+    scores = {"load": {NONE: none, GUARD: guard, ON_DEMAND: Score(0, 20, 20)}}
     assert comparison.misses(scores) == [f"load: `guard` {miss}" for miss in expected]
 
 

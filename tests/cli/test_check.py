@@ -196,6 +196,22 @@ def test_the_budget_that_it_names_for_a_glob_is_enough(cli, check, account, simu
     assert "; 0 throttled" in cli(played, "scan").stdout
 
 
+def test_the_command_for_an_unmet_peak_has_the_figure_that_the_guard_would_set(check, account):
+    run, config = account(ORDERS), peak("orders-1", writes=4010)
+    [command] = check(run, config)["findings"][0]["commands"]
+    [change] = check(run, REVERSIBLE + config)["peaks"][0]["tables"][0]["changes"]
+    assert f'"MaxWriteRequestUnits":{change["to"]}' in command
+
+
+def test_a_peaks_whole_cost_has_what_the_owners_settings_serve_besides_what_the_guard_adds(cli, check, account):
+    run = account(ORDERS)
+    [found] = check(run, REVERSIBLE + peak("orders-1", writes=4000))["peaks"]
+    assert found["total_usd"] - found["usd"] == pytest.approx(1500 * 3600 * 0.625e-6)
+    printed = cli(run, "check").stdout
+    assert f"The guard adds ${found['usd']:.2f}" in printed
+    assert f"In all, with what your own settings serve: ${found['total_usd']:.2f}" in printed
+
+
 def test_the_command_for_an_unmet_peak_meets_it(check, account):
     run, config = account(ORDERS), peak("orders-1", writes=4000)
     [command] = check(run, config)["findings"][0]["commands"]

@@ -42,6 +42,23 @@ def test_the_python_synthesizes_with_every_value(dialect, values):
     assert ("THROTTLED_KEYS" in template) == (INSIGHTS in values)
 
 
+@pytest.mark.parametrize("dialect", ["cdk", "cdk_table_v2"])
+def test_a_switch_to_provisioned_synthesizes_with_its_bounds_and_its_target(dialect):
+    values = {MODE: Mode.PROVISIONED, capacity(READS): 9, capacity(WRITES): 9}
+    values |= {
+        bound(side): units for side in (READS, WRITES) for bound, units in ((scaling_min, 7), (scaling_max, 701))
+    }
+    _, *places, _ = re.split(r"(?m)^#.*$", declarations("orders", values, {READS: 81, WRITES: 82})[dialect])
+    own, *others = (eval(f"dict({lines})", {"dynamodb": dynamodb}) for lines in places)
+    stack = cdk.Stack()
+    table = (dynamodb.Table if dialect == "cdk" else dynamodb.TableV2)(stack, "Orders", **KEY, **own)
+    if others:
+        table.auto_scale_read_capacity(**others[0]).scale_on_utilization(**others[2])
+        table.auto_scale_write_capacity(**others[1]).scale_on_utilization(**others[3])
+    template = str(Template.from_stack(stack).to_json())
+    assert sorted(re.findall(r"'(?:TargetValue|MaxCapacity)': (\d+)", template)) == ["701", "701", "81", "82"]
+
+
 def test_typescript_has_objects_for_keyword_arguments_and_keeps_an_indexs_name():
     code = declarations("orders", {scaling_max(WRITES): 9, INSIGHTS: "on", capacity(Side("by_user", "read")): 7})
     assert code["cdk_typescript_table_v2"].splitlines() == [

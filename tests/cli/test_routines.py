@@ -56,6 +56,12 @@ def test_diagnose_learns_from_cloudwatch_where_there_is_no_guard(cli):
     assert (peak_of(routine["peak"]).every_minutes, peak_of(routine["peak"]).writes) == (60, 2000)
 
 
+def test_diagnose_in_the_middle_of_a_run_still_has_the_jobs_own_period(cli):
+    [routine] = diagnosed(cli, recorded(hourly()).run(5 * 60 + 25))
+
+    assert peak_of(routine["peak"]).every_minutes == 60
+
+
 @pytest.mark.parametrize(("profile", "why"), [("observe", "does not have raise-maximum"), ("reversible", "anticipate")])
 def test_diagnose_says_why_a_profile_would_not_prepare(cli, profile, why):
     rare = on_demand(maximum=500, **JOB | {"repeat_minutes": 100})  # a visit's three hours show only one run

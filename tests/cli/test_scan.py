@@ -47,6 +47,17 @@ def test_a_factor_says_from_which_multiple(cli, simulation):
     assert "orders writes 500 2,500 3.0x on-demand maximum 1,500" in " ".join(printed.split())
 
 
+def test_a_factor_looks_back_a_week_and_sees_a_short_nightly_job_at_its_full_height(cli, simulation):
+    job = "[[0, 100], [60, 100], [60, 1000], [65, 1000], [65, 100]]"
+    run = simulation(QUIET.replace("[[0, 500]]", job), "none").run(600)
+    found = json.loads(cli(run, "scan --factor 2 --json").stdout)
+
+    assert (found["rows"][0]["peak_units"], found["rows"][0]["would_throttle"]) == (1000, True)
+    assert found["metrics_read"] == run.region.metrics.billed_metrics
+    assert "in 7 days" in cli(run, "scan --factor 2").stdout
+    assert cli(run, "scan --factor 2 --hours 3").exit_code == 0
+
+
 def test_a_factor_can_pass_the_accounts_quota(cli, simulation):
     scaled = "write = { capacity = 1000, auto_scaling = { min = 5, max = 40000 }, traffic = [[0, 700]] }"
     run = simulation(f'minutes = 9\n[[tables]]\nname = "shard"\nmode = "provisioned"\ncount = 3\n{scaled}', "none")
