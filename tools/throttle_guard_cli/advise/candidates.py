@@ -9,7 +9,7 @@ from throttle_guard.core import tuning
 from throttle_guard.core.config import Profile
 from throttle_guard.core.cost import recommend
 from throttle_guard.core.cost.backtest import Backtest, Guard
-from throttle_guard.core.model.table import BURST_CREDIT_SECONDS, Mode, SettingKind, Side, Table, Throughput
+from throttle_guard.core.model.table import BURST_CREDIT_SECONDS, Mode, SettingKind, Side, Table
 from throttle_guard_cli.advise import foreseen
 from throttle_guard_cli.advise.history import History, Replica
 from throttle_guard_cli.advise.model import MOST_THROTTLED_SHARE, Candidate, Protection, Scaling, Settings
@@ -55,7 +55,7 @@ def with_settings(table: Table, settings: Settings) -> Table:
 
 
 def _most_units(table: Table, side: Side) -> int:
-    throughput: Throughput = table.sides[side]
+    throughput = table.sides[side]
     return (throughput.maximum if table.on_demand else throughput.max) or throughput.quota
 
 
@@ -96,10 +96,8 @@ class Trials:
         return self._outcomes[key]
 
     def _holds(self, side: Side, choice: Choice, protection: Protection) -> bool:
-        share = self._outcome(side, choice, protection).throttled_share
-        return share <= MOST_THROTTLED_SHARE or share <= MOST_THROTTLED_SHARE + self._share_over_maximum(
-            side, protection
-        )
+        excess_share = self._outcome(side, choice, protection).throttled_share - MOST_THROTTLED_SHARE
+        return excess_share <= 0 or excess_share <= self._share_over_maximum(side, protection)
 
     def _share_over_maximum(self, side: Side, protection: Protection) -> float:
         """What is throttled even with all that the owner's maximum, or the quota, allows."""

@@ -73,10 +73,10 @@ def read(inspection: Inspection, outline: Outline, days: int) -> History:
         except AwsError as error:
             unread[region] = error.explanation
             continue
-        if other:
+        if other and other.table.sides.keys() == table.sides.keys():
             replicas.append(other)
         else:
-            unread[region] = "This account has no such table there."
+            unread[region] = "Its indexes differ just now." if other else "This account has no such table there."
     days_read = round(minutes * MINUTE / DAY, 1)
     return History(
         inspection, replicas, unread, usage, days_read, bool(outline.newest_index_at), _throttled(table, usage)
@@ -135,7 +135,7 @@ def _loads(usage: Usage, table: Table, state: TableState, span: range) -> dict[S
             units = {
                 each.start: each.consumed if each.start in hot else each.demand for each in usage.minutes.get(side, ())
             }
-            is_idle = not any(units.values())  # then one minute stands for all
+            is_idle = not (any(units.values()) or table.sides[side].scheduled)  # then one minute stands for all
             minutes = [0.0] if is_idle else [units.get(start, 0) for start in span]
             loads[side] = Load(span.start, minutes, state.history(side).burstiness)
     return loads
