@@ -44,6 +44,13 @@ def test_throttling_in_minutes_that_are_far_from_full_is_bursts_and_is_sized_by_
     assert f"{DEMAND} on average, and up to {found.peak_units:,.0f} at its height" in found.evidence
 
 
+def test_bursts_during_a_switch_are_sized_by_the_old_capacity_and_not_by_the_new_maximum():
+    table = capped(20 * CAPACITY)
+    state = with_past_limit(build.state(table), CAPACITY, until=minute_start(4))
+
+    assert diagnosed(table, [BURST, BURST, BURST], state).peak_units == CAPACITY * DEMAND / SERVED
+
+
 def test_a_burst_is_taken_to_last_a_second_at_least():
     assert diagnosed(fixed(CAPACITY), [throttled(0, DEMAND)]).peak_units == CAPACITY * MINUTE
 

@@ -166,7 +166,9 @@ def _burst_height(minute: Minute, demand_units: float, limit_units: int) -> floa
 
 
 def _limit_met(table: Table, history: TrafficHistory, worst: Minute, pattern: list[Minute]) -> _LimitMet:
-    side, in_force = history.side, history.lowest_since(worst.start)
+    # A switching table shows its on-demand limit for minutes while its old capacity still applies.
+    was_switching = table.on_demand and worst.reason == ThrottleReason.PROVISIONED
+    side, in_force = history.side, history.lowest_since(0 if was_switching else worst.start)
     partition_units = PARTITION_UNITS[side.direction]
     reason = worst.reason or _inferred_reason(table, side, worst, in_force.limit)
     has_one_partition = in_force.warm <= partition_units
