@@ -8,7 +8,7 @@ from tests.core.observe.builders import capped, minute_start, scaled, with_histo
 from throttle_guard.core import tuning
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.history import Outage
-from throttle_guard.core.observe.outages import next_page_times, note_answer, note_outages, note_page, worst_incident
+from throttle_guard.core.observe.outages import next_page_times, note_outages, note_page, worst_incident
 
 LIMIT, DEMAND = 500, 2000
 SERIOUS_SHARE = 0.05
@@ -185,7 +185,7 @@ def test_a_person_answers_a_page_by_changing_a_limit(before, after, answered_at)
 def test_a_command_answers_the_pages_that_there_are():
     state = paged_state()
 
-    note_answer(state, NOW)
+    state.note_answer(NOW)
 
     assert state.history(WRITES).last_page.answered_at == NOW
     assert state.history(READS).last_page is None
