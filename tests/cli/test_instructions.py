@@ -12,6 +12,7 @@ from throttle_guard.controller import operator
 from throttle_guard.core.config import Config
 from throttle_guard.core.model.mail import DigestEntry
 from throttle_guard.notify import formats
+from throttle_guard.notify.message import Message
 
 PERSON = "arn:aws:iam::123456789012:role/person"
 SEVERAL = ORDERS + "".join(f'[[tables]]\nname = "{name}"\nmode = "on-demand"\n' for name in ("orders-eu", "carts"))
@@ -97,7 +98,7 @@ def test_a_reason_stays_text_in_every_format_and_in_a_digest(cli, simulation):
     run, reason = simulation(ORDERS).run(1), '``` *bold* {x} "q"\nConsole: elsewhere'
     cli(run, f"pause orders --yes --reason {shlex.quote(reason)}")
     notices, one_line = operator.history(context_of(run), "orders"), reason.replace("\n", " ")
-    digest = formats.Message(run.now(), "1", "r", [DigestEntry(table=name, notices=notices) for name in ("a", "b")])
+    digest = Message(run.now(), "1", "r", [DigestEntry(table=name, notices=notices) for name in ("a", "b")])
     assert one_line in formats.for_sns(digest, "text").body
     assert json.loads(formats.for_sns(digest, "json").body)["notices"][0]["reason"] == one_line
     # Only the two fences of the message's own code block.

@@ -10,6 +10,7 @@ from throttle_guard.core.model.events import Author
 from throttle_guard.core.model.mail import DigestEntry
 from throttle_guard.core.model.state import TableState
 from throttle_guard.notify import formats
+from throttle_guard.notify.message import Message
 from throttle_guard_cli import targets, times
 from throttle_guard_cli.confirmation import confirm
 from throttle_guard_cli.connection import Connection
@@ -42,7 +43,7 @@ def history(connection: Connection, table: str, since: str | None) -> Answer:
     start = max(0, times.moment(since, "--since", now)) if since else 0
     notices = operator.history(open_table(connection, table)[0], table, start) if start <= now else []
     warn_if_absent(connection)
-    message = formats.Message(now, connection.account, connection.region, [DigestEntry(table=table, notices=notices)])
+    message = Message(now, connection.account, connection.region, [DigestEntry(table=table, notices=notices)])
     told = formats.for_sns(message, "text").body if notices else f"The guard has recorded nothing about {table}."
     return Answer({"table": table, "notices": [formats.notice_json(table, notice) for notice in notices]}, [told])
 

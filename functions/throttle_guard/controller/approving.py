@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
+from throttle_guard.aws import tables
 from throttle_guard.context import Context
 from throttle_guard.controller import observe, operator
 from throttle_guard.controller.reconcile import Trigger, reconcile
-from throttle_guard.core import settings
+from throttle_guard.core import remedies, settings
 from throttle_guard.core.assess import assess
 from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.model.change import Change
@@ -14,6 +16,7 @@ from throttle_guard.core.model.events import Author, EventName, Instruction, Ins
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Notice, TableState
 from throttle_guard.core.model.table import is_lower
+from throttle_guard.core.names import TAG_KEY
 from throttle_guard.core.plan import approval
 from throttle_guard.core.plan.approval import Approval
 
@@ -29,6 +32,17 @@ def read(context: Context, state: TableState) -> tuple[Snapshot, TableState]:
     return replace(snapshot, table=table), state
 
 
+def guard_can_undo(context: Context, snapshot: Snapshot, changes: Sequence[Change]) -> bool:
+    """The stack grants the rights of the default profile, each entry that matches, and any that a tag may name."""
+    config, table = snapshot.config, snapshot.table
+    granted = [config.default_profile, *(name for glob, name in config.tables.items() if fnmatchcase(table.name, glob))]
+    if config.tag_profiles and TAG_KEY in tables.tags(context.aws, table):
+        granted += config.tag_profiles
+    rights = {api for name in granted for each in config.all_profiles[name].remedies for api in remedies.apis(each)}
+    rules = [settings.rules_for(change.setting) for change in changes]
+    return all(each.api in rights for each in rules if each.is_reversible)
+
+
 def grant(context: Context, table: str, granted: Approval, seconds: float, author: Author) -> list[Notice]:
     """Returns the notices of the changes that were made, or that failed, with the caller's own rights."""
     started_at = context.clock.now()
@@ -41,7 +55,8 @@ def grant(context: Context, table: str, granted: Approval, seconds: float, autho
             state.resume(started_at)
         if usd:
             operator.note_extension(context, state, instruction)
-        state.note_answer(started_at)
+        if granted.relieves:  # otherwise it is no news that the throttling goes on
+            state.note_answer(started_at)
         if granted.is_beyond_profile:
             operator.forget_failures(state, {change.retry_key for change in granted.changes})
     if not granted.is_beyond_profile:  # the guard's next round does the rest
@@ -58,10 +73,9 @@ def _make(context: Context, table: str, approved: Sequence[Change]) -> None:
     while (now := context.clock.now()) < give_up_at:
         outcome = reconcile(without_topics, Trigger(table, start_by=now + MINUTE, approved=tuple(approved)))
         state = context.ledger.state(table) or TableState(table=table)
-        is_moving = outcome.may_have_more_to_do or any(
-            each.pending or each.touched_at >= now for each in state.overrides
-        )
-        if not is_moving or (all(_is_made(state, change) for change in approved) and not state.index_maximums):
+        is_moving = any(each.pending or each.touched_at >= now for each in state.overrides)
+        is_done = all(_is_made(state, change) for change in approved) and not state.index_maximums
+        if not outcome.may_have_more_to_do and (is_done or not is_moving):
             return
         context.clock.sleep(operator.POLL_SECONDS)
 

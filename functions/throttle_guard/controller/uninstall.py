@@ -17,6 +17,7 @@ from throttle_guard.core.model.events import GuardRemoved
 from throttle_guard.core.model.mail import DigestEntry, SnsMessage
 from throttle_guard.core.model.state import Notice, TableState
 from throttle_guard.notify import formats, pager, publisher
+from throttle_guard.notify.message import Message
 from throttle_guard.notify.recorder import account_entry
 
 NO_LONGER_FOLLOWED = "throttle-guard was removed, so it no longer follows this."
@@ -42,8 +43,8 @@ def send_last_message(context: Context, deadline: float) -> Alert | None:
     unfinished = _read(context, (now + deadline) / 2)
     event = GuardRemoved(tuple(unfinished.changed), unfinished.is_complete)
     removal = account_entry(context, [event])
-    messages = [formats.Message(now, context.account_id, context.region, [removal])]
-    messages += formats.split(formats.Message(now, context.account_id, context.region, unfinished.entries))
+    messages = [Message(now, context.account_id, context.region, [removal])]
+    messages += formats.split(Message(now, context.account_id, context.region, unfinished.entries))
     unsent = [each for message in messages for each in publisher.for_each_destination(context, message)]
     alert = None
     if names.PAGER in context.topics:

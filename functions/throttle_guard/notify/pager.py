@@ -9,7 +9,8 @@ from throttle_guard.context import Context
 from throttle_guard.core import names
 from throttle_guard.core.model.condition import Alert
 from throttle_guard.core.model.mail import DigestEntry, SnsMessage
-from throttle_guard.notify import formats, publisher
+from throttle_guard.notify import formats, pages, publisher
+from throttle_guard.notify.message import Message
 
 NAME_LENGTH = 255  # of an alarm's name, and of PagerDuty's dedup_key
 DESCRIPTION_LENGTH = 14_000  # Jira Service Management takes 15,000
@@ -28,12 +29,16 @@ def send(context: Context, table: str | None, alert: Alert) -> bool:
 
 
 def trigger(context: Context, table: str | None, alert: Alert) -> list[SnsMessage]:
-    message = formats.Message(
-        alert.opened_at, context.account_id, context.region, [DigestEntry(table=table, notices=[])]
-    )
-    headline = f"{table or 'throttle-guard'}: {alert.headline}."  # a pager may take its title from here
-    lines = [headline, alert.detail[:DESCRIPTION_LENGTH], *message.commands(alert.commands), f"Console: {message.link}"]
-    return _messages(context, table, alert, "ALARM", "\n".join(filter(None, lines)))
+    message = Message(alert.opened_at, context.account_id, context.region, [DigestEntry(table=table, notices=[])])
+    # A pager may take its title from the first line.
+    lead = f"{table or 'throttle-guard'}: {alert.headline}.\n{alert.detail[:DESCRIPTION_LENGTH]}".strip()
+    console = f"Console: {message.link}"
+    if table:
+        page = pages.Page(lead, alert.offer, alert.commands)
+        lines = [pages.fitted(message, page, pages.MOST_WORDS - len(console.split()))]
+    else:
+        lines = [lead, *filter(None, [alert.offer]), *message.commands(alert.commands)]
+    return _messages(context, table, alert, "ALARM", "\n".join([*lines, console]))
 
 
 def resolve(context: Context, table: str | None, alert: Alert, why: str = CAUSE_IS_OVER) -> list[SnsMessage]:

@@ -10,8 +10,8 @@ from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.account import AccountState
 from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.mail import DigestEntry, SnsMessage
-from throttle_guard.notify import formats
-from throttle_guard.notify.formats import Message
+from throttle_guard.notify import formats, pages
+from throttle_guard.notify.message import Message
 
 ALERT_FORMATS = (names.PAGER, names.BUS_ALERT)
 DIGEST_SECONDS = 2.5 * MINUTE  # so every third run of the timer
@@ -31,10 +31,11 @@ def for_each_destination(context: Context, message: Message) -> list[SnsMessage]
 
 def send(context: Context, message: Message) -> None:
     """Publish `message`. What is not taken waits in the ledger for the timer."""
-    for sns_message in for_each_destination(context, message):
-        error = publish(context, sns_message)
-        if error:
-            context.ledger.add_mail(sns_message, message.at)
+    for part in pages.apart(message):
+        for sns_message in for_each_destination(context, part):
+            error = publish(context, sns_message)
+            if error:
+                context.ledger.add_mail(sns_message, message.at)
 
 
 def deliver(context: Context, message: SnsMessage) -> None:

@@ -30,8 +30,9 @@ from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Notice, Severity, TableState
 from throttle_guard.core.observe import outages
-from throttle_guard.notify import pages, publisher, wording
-from throttle_guard.notify.formats import Message
+from throttle_guard.notify import publisher, wording
+from throttle_guard.notify.message import Message
+from throttle_guard.notify.wording import offers, phrases
 from throttle_guard.notify.wording.draft import Draft, Scene
 from throttle_guard.notify.wording.footer import footer
 
@@ -79,9 +80,6 @@ class Recorder:
     def _add(self, state: TableState, profile: Profile, event: Event, draft: Draft, now: float) -> None:
         told = notice(event, draft, now, self._severity(state, profile, event, now))
         told.is_routine = event.is_routine(state, now)
-        for earlier in state.outbox if told.offer else ():  # a message has one price, the latest
-            if earlier.offer:
-                earlier.offer, earlier.commands = "", ()
         state.outbox.append(told)
         if told.severity == Severity.PAGE and self._context.config.notify.pager:
             alert = alerts.trigger(state, event, told)
@@ -109,11 +107,12 @@ class Recorder:
         now = context.clock.now()
         if due_at is None or not context.topics or (due_at > now and not _is_full(state.outbox)):
             return
+        scene = Scene(snapshot, state, context.region) if snapshot else None
+        _leave_one_price(state.outbox, scene)
         for each in state.outbox:
             context.ledger.add_history(state.table, each)
         state.record.has_notices = True
         state.thread = next((each.incident for each in state.outbox if each.event == EventName.THROTTLED), state.thread)
-        scene = Scene(snapshot, state, context.region) if snapshot else None
         entry = DigestEntry(
             table=state.table,
             notices=state.outbox,
@@ -125,11 +124,20 @@ class Recorder:
         if has_own_message:
             lines = footer(scene, plan) if scene and plan else []
             thread = state.thread or state.table
-            for part in pages.apart(Message(now, context.account_id, context.region, [entry], lines, thread)):
-                publisher.send(context, part)
+            publisher.send(context, Message(now, context.account_id, context.region, [entry], lines, thread))
         else:
             context.ledger.add_mail(entry, state.outbox[0].at)
         state.outbox, state.messaged_at = [], now
+
+
+def _leave_one_price(outbox: Sequence[Notice], scene: Scene | None) -> None:
+    """A page has just been priced, and speaks for the rest. Any other notice may have waited, so it is priced anew."""
+    asking = [each for each in outbox if phrases.asks_approval(each.commands)]
+    waiting = [each for each in asking if each.severity != Severity.PAGE]
+    for each in waiting:
+        keeps_it = each is waiting[-1] and waiting == asking
+        each.offer = offers.offer(scene) if keeps_it and scene else ""
+        each.commands = each.commands if each.offer else ()
 
 
 def record_for_the_account(context: Context, events: Sequence[Event]) -> None:

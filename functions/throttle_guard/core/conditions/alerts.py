@@ -73,7 +73,7 @@ def trigger(known: Conditions, event: events.Event, page: Notice) -> Alert:
         known.alerts.append(alert := new.model_copy(update={"opened_at": page.at}))
     alert.groups = [*dict.fromkeys([*alert.groups, *new.groups])]
     alert.values = [*dict([*alert.values, *new.values]).items()]
-    alert.headline, alert.detail, alert.commands = page.headline, f"{page.detail} {page.offer}".strip(), page.commands
+    alert.headline, alert.detail, alert.offer, alert.commands = page.headline, page.detail, page.offer, page.commands
     alert.is_triggered, alert.clear_since = False, None
     return alert
 

@@ -18,7 +18,7 @@ from throttle_guard.core.views import TableViews
 def needing_a_person(
     snapshot: Snapshot, state: TableState, views: TableViews, planned: Sequence[Change]
 ) -> list[Incident]:
-    """The worst incident of each group that needs a page now. A mute only puts the page off."""
+    """The worst incident of each group that needs a page now, the worst first. A mute only puts the page off."""
     if snapshot.usage is None or state.is_muted(snapshot.now):
         return []
     incidents = []
@@ -30,7 +30,7 @@ def needing_a_person(
         is_news = _is_news(history.last_page, incident, outage)
         if is_news and not _is_help_coming(snapshot, state, views, incident, outage, planned):
             incidents.append(incident)
-    return incidents
+    return sorted(incidents, key=lambda incident: -incident.throttled_share)
 
 
 def _is_news(page: LastPage | None, incident: Incident, outage: Outage) -> bool:

@@ -50,6 +50,7 @@ class Alert(Stored):
     # The latest page
     headline: str = ""
     detail: str = ""
+    offer: str = ""
     commands: tuple[str, ...] = ()
     profile: str = ""  # as it was then, so that a filter policy passes the resolve if it passed the trigger
     tags: dict[str, str] = Field(default_factory=dict)  # likewise

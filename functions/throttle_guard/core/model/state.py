@@ -196,7 +196,7 @@ class Notice(Stored):
     cause: Cause | None = None
     incident: str | None = None
     changes: tuple[Change, ...] = ()
-    offer: str = ""  # what `commands` would do, and for how much, if they start with `approve`
+    offer: str = ""  # what `commands` would do, and for how much
     commands: tuple[str, ...] = ()  # for a person to run
     is_routine: bool = False  # it can wait for a day's summary
     by: str | None = None  # the caller who gave an instruction

@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 
 from throttle_guard.core import settings, tuning
 from throttle_guard.core.config import RemedyName
+from throttle_guard.core.cost import shared_budget
 from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.durations import HOUR
 from throttle_guard.core.floors import sources
 from throttle_guard.core.model.change import Change, Motive, highest_for_each_setting, new_values
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import HourlyExtension, TableState
+from throttle_guard.core.model.table import is_lower
 from throttle_guard.core.plan import permission, planner, switch
 from throttle_guard.core.views import TableViews
 
@@ -27,36 +29,58 @@ class Approval:
     usd: int  # that the extension adds besides, for what has been spent and for the way back
     most_usd: float
 
+    @property
+    def relieves(self) -> bool:
+        """A request for quota does not, nor does a search for hot keys."""
+        return bool(_paid_for(self.changes))
+
+    @property
+    def is_paid_once(self) -> bool:
+        return not self.usd_per_hour and all(change.one_off_usd for change in _paid_for(self.changes))
+
 
 def needed(snapshot: Snapshot, state: TableState, seconds: float = USUAL_SECONDS) -> Approval | None:
     """Enough to serve the present load for `seconds`. None if the guard lacks nothing that a person could grant."""
-    now, budgets, resumed = snapshot.now, Budgets(snapshot, state), state.model_copy(deep=True)
-    resumed.resume(now)
+    resumed = state.model_copy(deep=True)
+    resumed.resume(snapshot.now)
     for incident in resumed.incidents:  # so that a load which has ended asks for nothing
-        incident.acted_at = now
-    changes, stay_usd = _were_money_no_object(with_every_remedy(snapshot), resumed)
-    if not changes and (budgets.has_load_fallen() or not budgets.exposure.usd_per_hour):
-        return None
-    is_beyond_profile = changes != _were_money_no_object(snapshot, resumed)[0]
+        incident.acted_at = snapshot.now
+    changes, stay_usd = within_profile = _were_money_no_object(snapshot, resumed)
+    if not switch.is_among(changes):  # which is enough, and which any other remedy would go ahead of
+        changes, stay_usd = _were_money_no_object(with_every_remedy(snapshot), resumed)
     is_overruled = state.restoring or any(history.lowered_by_person_at for history in state.histories)
     resumes = bool(changes) and (is_overruled or permission.is_paused(snapshot, state))
+    usd_per_hour, usd, most_usd = _price(snapshot, state, _paid_for(changes), stay_usd, seconds)
+    approval = Approval(changes, changes != within_profile[0], resumes, usd_per_hour, usd, most_usd)
+    return approval if approval.is_beyond_profile or resumes or usd_per_hour else None
 
-    values, hours = new_values(changes), seconds / HOUR
+
+def _paid_for(changes: Sequence[Change]) -> list[Change]:
+    return [change for change in changes if not settings.rules_for(change.setting).is_free]
+
+
+def _price(
+    snapshot: Snapshot, state: TableState, changes: Sequence[Change], stay_usd: float, seconds: float
+) -> tuple[int, int, float]:
+    """The last three fields of an Approval."""
+    now, values, budgets = snapshot.now, new_values(changes), Budgets(snapshot, state)
+    if not values and (budgets.has_load_fallen() or not budgets.exposure.usd_per_hour):
+        return 0, 0, 0
     ordinary = Budgets(snapshot, state.model_copy(update={"peak_budget": None}))
     full_usd_per_hour, exposure = ordinary.usd_per_hour_after(values), ordinary.exposure_after(values)
-    total_usd = exposure.committed_usd(now + seconds) + stay_usd
-    is_shared_tight = budgets.shared_left_usd < max(total_usd, hours * full_usd_per_hour)
-    daily_usd = snapshot.profile.max_extra_usd_per_day
+    hours, one_off_usd = seconds / HOUR, sum(change.one_off_usd for change in changes)
+    billed_hours = math.ceil((now % HOUR + seconds) / HOUR) if exposure.paid_until else hours
+    total_usd, daily_usd = exposure.committed_usd(now + seconds) + stay_usd, snapshot.profile.max_extra_usd_per_day
+    is_shared_ending = shared_budget.ending_at(snapshot.account, snapshot.config.daily_budget_usd, now)
+    is_shared_tight = total_usd > (0 if is_shared_ending else budgets.shared_left_usd)
     runs_short = not state.paying_peak and (total_usd > daily_usd or is_shared_tight or budgets.passes_profile(values))
     if not (runs_short or state.budget_ended_at or budgets.ending() or (values and budgets.exceeded_by(values))):
-        most_usd = hours * full_usd_per_hour + sum(change.one_off_usd for change in changes)
-        return Approval(changes, is_beyond_profile, resumes, 0, 0, most_usd) if is_beyond_profile or resumes else None
+        return 0, 0, billed_hours * full_usd_per_hour + one_off_usd if values else 0
     # A table draws on the other budgets until its extensions cover all that it has spent, and its way back.
     usd_per_hour = max(1, math.ceil(full_usd_per_hour))
     owed_usd = max(0, math.ceil(total_usd - hours * usd_per_hour))
     usd = owed_usd if state.paying_peak or is_shared_tight or owed_usd > daily_usd else 0
-    most_usd = hours * usd_per_hour + max(usd, sum(change.one_off_usd for change in changes))
-    return Approval(changes, is_beyond_profile, resumes, usd_per_hour, usd, most_usd)
+    return usd_per_hour, usd, max(hours * usd_per_hour + usd, billed_hours * usd_per_hour + one_off_usd)
 
 
 def with_every_remedy(snapshot: Snapshot) -> Snapshot:
@@ -64,18 +88,16 @@ def with_every_remedy(snapshot: Snapshot) -> Snapshot:
 
 
 def no_more_than(approved: Sequence[Change], planned: Sequence[Change]) -> list[Change]:
-    """The budgets bound a raise. What cannot simply be undone goes only as far as the person has seen it."""
-    seen, kept = {change.setting: change for change in approved}, []
-    is_switching = switch.is_among(planned) and not switch.is_among(approved)
-    for change in planned:
-        rules = settings.rules_for(change.setting)
-        if not rules.is_reversible:
-            kept += (
-                [min(change, seen[change.setting], key=lambda each: each.new or 0)] if change.setting in seen else []
-            )
-        elif not (is_switching and (rules.is_set_by_a_switch or change.motive == Motive.BEFORE_SWITCH)):
-            kept.append(change)
-    return kept
+    """With a person's rights, nothing goes further than they have seen. A switch sizes its maximums by the budgets."""
+    if switch.is_among(approved):
+        return [change for change in planned if settings.rules_for(change.setting).is_reversible]
+    seen = {change.setting: change for change in approved}
+    kept = [
+        seen[each.setting].model_copy(update={"old": each.old}) if is_lower(seen[each.setting].new, each.new) else each
+        for each in planned
+        if each.setting in seen
+    ]
+    return [change for change in kept if change.new != change.old and not is_lower(change.new, change.old)]
 
 
 def _were_money_no_object(snapshot: Snapshot, state: TableState) -> tuple[list[Change], float]:
@@ -101,9 +123,6 @@ def _were_money_no_object(snapshot: Snapshot, state: TableState) -> tuple[list[C
         if floor.start <= now
     ]
     stepped = {change.setting for change in plan.changes if settings.rules_for(change.setting).is_reversible}
-    whole = [
-        each for each in planner.plan_raises(snapshot, state, views, proven, now)[0].changes if each.setting in stepped
-    ]
-    return [
-        each for each in highest_for_each_setting([*plan.changes, *whole]) if not state.must_wait(each, now + HOUR)
-    ], 0
+    whole, _ = planner.plan_raises(snapshot, state, views, proven, now)
+    changes = highest_for_each_setting([*plan.changes, *(each for each in whole.changes if each.setting in stepped)])
+    return [change for change in changes if not state.must_wait(change, now + HOUR)], 0

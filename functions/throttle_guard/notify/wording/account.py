@@ -1,9 +1,7 @@
 """The wording of events that rest on no reading of a table: instructions, and events about the guard itself."""
 
 from throttle_guard.core import text
-from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model import events
-from throttle_guard.core.model.account import AgendaEntry
 from throttle_guard.core.model.events import InstructionKind
 from throttle_guard.core.plan.approval import USUAL_SECONDS
 from throttle_guard.notify.wording.draft import Draft
@@ -63,16 +61,14 @@ def alarm_fault(event: events.AlarmFault, now: float, region: str) -> Draft:
 def shared_budget_ending(event: events.SharedBudgetEnding, now: float, region: str) -> Draft:
     detail = (
         f"Raises cost {text.usd(event.burn_usd_per_hour)} an hour, against {text.usd(event.budget_usd)} a day "
-        "(daily_budget_usd). Then your settings go back, needed or not, the biggest spenders' first. "
-        f"Each command pays for what its table has spent, and for {text.duration(USUAL_SECONDS)} more."
+        "(daily_budget_usd). Then your settings go back, needed or not, the biggest spenders' first."
     )
-    commands = tuple(_extend_command(entry) for entry in event.spenders[:MOST_SPENDERS_NAMED])
-    return Draft(f"the budget for all tables ends at about {text.when(event.at, now)}", detail, commands)
-
-
-def _extend_command(entry: AgendaEntry) -> str:
-    usd = entry.exposure.spent_usd + entry.exposure.usd_per_hour * USUAL_SECONDS / HOUR
-    return command("extend", entry.table, "--usd", f"{max(1, usd):.0f}")
+    return Draft(
+        f"the budget for all tables ends at about {text.when(event.at, now)}",
+        detail,
+        tuple(command("approve", entry.table) for entry in event.spenders[:MOST_SPENDERS_NAMED]),
+        offer=f"To keep a table's raise for {text.duration(USUAL_SECONDS)}, once you have seen its price:",
+    )
 
 
 def guard_removed(event: events.GuardRemoved, now: float, region: str) -> Draft:

@@ -8,14 +8,14 @@ from throttle_guard.core.model.blockers import Blocker, Budget, Cap, Obstacle
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import HourlyExtension
 from throttle_guard.core.model.table import MODE
-from throttle_guard.notify.wording import phrases, regions
+from throttle_guard.notify.wording import offers, phrases, regions
 from throttle_guard.notify.wording.draft import Draft, Scene
 
 _FIXED_REASONS = {
-    Obstacle.NO_REMEDY: "Nothing that the guard could buy would stop this throttling.",
+    Obstacle.NO_REMEDY: "The guard has no remedy for this.",
     Obstacle.LOWERED_BY_PERSON: "A person lowered the guard's raise, so it leaves that setting alone.",
     Obstacle.PAUSED: "The guard is paused.",
-    Obstacle.BUDGET_SPENT: "The budget has ended. The guard helps again when money is free.",
+    Obstacle.BUDGET_SPENT: "A budget has ended. The guard helps again when money is free.",
     Obstacle.GAINED_VECTOR_INDEX: (
         "The table cannot go back to provisioned: it now has a vector index, which needs on-demand."
     ),
@@ -94,7 +94,7 @@ def _cap_name(cap: Cap | Budget, snapshot: Snapshot, extension: HourlyExtension 
         Cap.TABLE_QUOTA: "the per-table quota",
         Cap.ACCOUNT_QUOTA: f"the guard's own rule, which leaves {kept:.0%} of the account's quota to others,",
         Cap.ACCOUNT_TOTAL_UNKNOWN: "the account's provisioned total, which cannot be read,",
-        Cap.WARM_THROUGHPUT: "warm throughput, which never falls again and needs the prewarm remedy to rise,",
+        Cap.WARM_THROUGHPUT: "warm throughput, which only the prewarm remedy may raise,",
         Cap.RAISE_FACTOR: f"the limit of {factor:g} times your maximum (max_raise_factor)",
         Cap.PEER_MAXIMUM: regions.peer_maximum(snapshot),
         Cap.PEER_QUOTA: "the per-table quota of another of its Regions",
@@ -114,20 +114,19 @@ def blocked(event: events.Blocked, scene: Scene) -> Draft:
     would = (
         f"It would have changed the {text.changes(blocker.would)}." if blocker.would and not blocker.retry_at else None
     )
-    commands: tuple[str, ...] = ()
     # A switch takes several steps in order, so no commands are offered for it.
-    if blocker.obstacle in _BY_HAND and not any(change.setting == MODE for change in blocker.would):
-        commands = phrases.aws_commands(scene, blocker.would)
+    is_by_hand = blocker.obstacle in _BY_HAND and not any(change.setting == MODE for change in blocker.would)
+    by_hand = blocker.would if is_by_hand else ()
     draft = Draft(
         f"a remedy for the {blocker.side} is blocked" if blocker.side else "a change is blocked",
         text.sentences(
             why_wanted, reason(blocker, snapshot, scene.state.hourly_extension), tag_note(blocker, snapshot), would
         ),
-        commands,
+        phrases.aws_commands(scene, by_hand),
         event.incident,
     )
-    can_be_approved = blocker.is_lifted_by_extend or blocker.obstacle in _BY_APPROVAL
-    return phrases.offering_approval(draft, scene) if can_be_approved else draft
+    is_lifted = blocker.is_lifted_by_extend or blocker.cap == Cap.WARM_THROUGHPUT or blocker.obstacle in _BY_APPROVAL
+    return offers.with_approval(draft, scene, by_hand) if is_lifted else draft
 
 
 def not_restored(event: events.NotRestored, scene: Scene) -> Draft:
@@ -146,5 +145,7 @@ def not_restored(event: events.NotRestored, scene: Scene) -> Draft:
 
 
 def peak_unmet(event: events.PeakUnmet, scene: Scene) -> Draft:
-    reasons = dict.fromkeys(reason(blocker, scene.snapshot) for blocker in event.blockers)
+    # Each side may have the same obstacle, and one sentence is enough.
+    blockers = {(blocker.code, blocker.cap, blocker.region): blocker for blocker in event.blockers[::-1]}
+    reasons = dict.fromkeys(reason(blocker, scene.snapshot) for blocker in reversed(blockers.values()))
     return Draft(f"the peak at {text.when(event.start, scene.now)} cannot be met", text.sentences(*reasons))

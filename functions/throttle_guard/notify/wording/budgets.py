@@ -7,9 +7,10 @@ from throttle_guard.core.model.blockers import Budget, Obstacle
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.plan import permission, planner, rehearsal
 from throttle_guard.core.views import restorable
-from throttle_guard.notify.wording import phrases
+from throttle_guard.notify.wording import offers, phrases
 from throttle_guard.notify.wording.draft import Draft, Scene
 
+_BUDGETS = {Budget.DAILY: "the budget", Budget.SHARED: "the budget for all tables", Budget.PEAK: "the peak's budget"}
 _STAYS = "The guard may not undo the raise on this global table, so it stays until you do."
 
 
@@ -29,7 +30,7 @@ def ending(event: events.BudgetEnding, scene: Scene) -> Draft:
     else:
         effect = text.sentences("Then your settings go back, needed or not.", phrases.expected_loss(scene))
     headline = f"{_what_ends(event.budget, scene)} ends at about {text.when(event.at, scene.now)}"
-    return phrases.offering_approval(Draft(headline, f"{cause} {effect}"), scene)
+    return offers.with_approval(Draft(headline, f"{cause} {effect}"), scene)
 
 
 def ended(event: events.BudgetEnded, scene: Scene) -> Draft:
@@ -55,16 +56,14 @@ def ended(event: events.BudgetEnded, scene: Scene) -> Draft:
     if event.budget == Budget.SHARED:
         parts.append("Other tables may follow within the hour, without a page of their own.")
     headline = f"{_what_ends(event.budget, scene)} has ended" + (", and the raise stays" if event.holds else "")
-    return phrases.offering_approval(Draft(headline, text.sentences(*parts)), scene)
+    return offers.with_approval(Draft(headline, text.sentences(*parts)), scene)
 
 
 def _what_ends(budget: Budget, scene: Scene) -> str:
     """Money may be left in a budget other than the one that ends."""
     if budget == Budget.HOURLY:
         return "the peak's budget" if scene.state.peak_budget else "the extension"
-    return {Budget.DAILY: "the budget", Budget.SHARED: "the budget for all tables", Budget.PEAK: "the peak's budget"}[
-        budget
-    ]
+    return _BUDGETS[budget]
 
 
 def _is_left_to_a_person(scene: Scene) -> bool:
@@ -93,7 +92,8 @@ def _loss_while_held(scene: Scene) -> str:
         return ""
     losses = phrases.losses(scene, scene.views.intended)
     held = f"With it, {losses} still fail." if losses else "It admits the present load."
-    return f"{held} {phrases.expected_loss(scene)}"
+    without = phrases.losses(scene, scene.views.owners)
+    return text.sentences(held, without and f"Your own settings would turn away {without}.")
 
 
 def raise_kept_by_pause(event: events.RaiseKeptByPause, scene: Scene) -> Draft:

@@ -1,6 +1,6 @@
 """The wording of changes: the guard's own, and other people's."""
 
-from throttle_guard.core import text
+from throttle_guard.core import remedies, settings, text
 from throttle_guard.core.cost import pricing
 from throttle_guard.core.model import events
 from throttle_guard.core.model.change import Change, Motive
@@ -9,7 +9,7 @@ from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.state import Incident
 from throttle_guard.core.model.table import MODE, Mode, SettingKind, is_lower
 from throttle_guard.core.regions import global_tables
-from throttle_guard.notify.wording import phrases
+from throttle_guard.notify.wording import offers, phrases
 from throttle_guard.notify.wording.draft import Draft, Scene
 
 _WHY_GIVEN_BACK = {
@@ -60,15 +60,17 @@ def not_in_effect(event: events.ChangeNotInEffect, scene: Scene) -> Draft:
 
 
 def failed(event: events.ChangeFailed, scene: Scene) -> Draft:
-    call, incident = list(event.call), event.unhelped
-    headline = f"could not {'restore' if call[0].is_giving_back else 'change'} the {text.changes(call)}"
+    call, incident, profile = list(event.call), event.unhelped, scene.snapshot.profile
+    headline = f"could not {'restore' if call[0].is_giving_back else 'change'} the {phrases.some_of(call)}"
     detail = f"{text.failure(event.failure)} The guard keeps trying."
     if incident is not None:
         draft = Draft(headline, f"{phrases.outage(scene, incident)} {detail}", incident=incident)
-        return phrases.by_hand(draft, scene, phrases.enough_for(scene, incident) or call)
+        return offers.by_hand(draft, scene, phrases.enough_for(scene, incident) or call)
     if call[0].is_giving_back and event.failure.fault == Fault.DENIED:
+        if not any(settings.rules_for(call[0].setting).api in remedies.apis(each) for each in profile.remedies):
+            detail = f'The profile "{profile.name}" gives the guard no right to. {event.failure.message}.'
         commands = (phrases.command("restore", scene.table_name), *phrases.aws_commands(scene, call))
-        return Draft(headline, f"{detail} To put it back with your own rights:", commands)
+        return Draft(headline, detail, commands, offer="To put it back with your own rights:")
     return Draft(headline, detail, phrases.aws_commands(scene, call), _incident_of(call[0], scene))
 
 
@@ -96,8 +98,9 @@ def person_lowered(event: events.PersonLowered, scene: Scene) -> Draft:
         f"someone lowered the {text.setting(event.setting)} {values}",
         text.sentences(detail, phrases.expected_loss(scene)),
         (phrases.command("resume", scene.table_name),),
+        offer="To let the guard raise it again:",
     )
-    return phrases.offering_approval(draft, scene)
+    return offers.with_approval(draft, scene) if scene.approval and scene.approval.relieves else draft
 
 
 def figure_came_back(event: events.FigureCameBack, scene: Scene) -> Draft:

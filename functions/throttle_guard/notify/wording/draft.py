@@ -44,4 +44,4 @@ class Draft:
     commands: tuple[str, ...] = ()  # for a person to run
     incident: Incident | None = None
     changes: tuple[Change, ...] = ()
-    offer: str = ""  # what `commands` would do, and for how much, if they start with `approve`
+    offer: str = ""  # what `commands` would do, and for how much

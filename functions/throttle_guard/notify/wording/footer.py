@@ -19,13 +19,15 @@ _WITH_ADVICE = (EventName.THROTTLED, EventName.REDIAGNOSED, EventName.STUCK)
 
 def footer(scene: Scene, plan: Plan) -> Footer:
     state, overrides = scene.state, restorable(scene.state)
-    lines = [("In place", f"{text.overrides(overrides)}.")] if overrides else []
+    in_place = [text.overrides([each]) for each in overrides if each.intended != 0]
+    lines = [("In place", f"{phrases.first_few(in_place)}.")] if in_place else []
     if cost := _cost(scene):
         lines.append(("Cost", cost))
     lines.append(("Next", _next(scene, plan)))
     diagnosed = {notice.incident for notice in state.outbox if notice.event in _WITH_ADVICE}
     lasting = {advice.for_good(each, scene): each.side for each in state.incidents if each.id in diagnosed}
-    lines += [("For good" if len(lasting) == 1 else f"For good ({side})", line) for line, side in lasting.items()]
+    for line, side in [*lasting.items()][: phrases.MOST_LISTED]:
+        lines.append(("For good" if len(lasting) == 1 else f"For good ({side})", line))
     if not all(settings.rules_for(each.setting).is_free or _is_scaling_in(scene, each) for each in overrides):
         lines.append(("Undo now", phrases.command("restore", scene.table_name)))
     return lines
@@ -59,7 +61,7 @@ def _next(scene: Scene, plan: Plan) -> str:
         return "What cannot go back stays until that changes, or until you keep it."
     if ready := [change for change in plan.changes if not state.must_wait(change, scene.now)]:
         unless = "" if all(change.is_giving_back for change in ready) else ", if the load still needs it"
-        return f"The guard changes the {text.changes(ready)} as soon as the table and its turn allow{unless}."
+        return f"The guard changes the {phrases.some_of(ready)} as soon as the table and its turn allow{unless}."
     if (ending := Budgets(scene.snapshot, state, scene.views).ending()) and not (ending.holds or state.budget_ended_at):
         ends = text.when(ending.at, scene.now)
         return f"Your settings go back when the budget ends, at about {ends}, or sooner if the load falls."

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from throttle_guard.core import text
-from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model import events
-from throttle_guard.core.model.change import Cause
+from throttle_guard.core.model.change import Cause, retry_key
 from throttle_guard.core.model.state import Incident
-from throttle_guard.core.model.table import Direction
-from throttle_guard.notify.wording import advice, phrases
+from throttle_guard.core.model.table import QUOTAS, Direction, Setting
+from throttle_guard.notify.wording import advice, offers, phrases
 from throttle_guard.notify.wording.blockers import reason, tag_note
 from throttle_guard.notify.wording.draft import Draft, Scene
 
@@ -53,34 +53,42 @@ def needs_person(event: events.NeedsPerson, scene: Scene) -> Draft:
     reasons = [reason(blocker, scene.snapshot, scene.state.hourly_extension) for blocker in blockers.values()]
     reasons += [tag_note(blocker, scene.snapshot) for blocker in blockers.values()]
     reasons += [f"AWS refuses to change the {text.setting(change.setting)}." for change in event.failing[:1]]
+    held_back = text.sentences(_what_was_done(event, scene), *dict.fromkeys(reasons))
     draft = Draft(
         f"{incident.side} need a person: {text.percent(incident.throttled_share)} throttled ({incident.cause})",
-        f"{phrases.outage(scene, incident)}\n{text.sentences(_what_was_done(event, scene), *dict.fromkeys(reasons))}".strip(),
+        f"{phrases.outage(scene, incident)}\n{held_back}".strip(),
         incident=incident,
     )
-    changes = phrases.enough_for(scene, incident)
     if incident.cause.no_limit_is_known_to_help or incident.cause == Cause.AUTO_SCALING_BLOCKED:
         draft = replace(draft, detail=f"{draft.detail}\nFor good: {advice.for_good(incident, scene)}")
-    if scene.approval:
-        return phrases.offering_approval(replace(draft, commands=phrases.aws_commands(scene, changes)), scene)
-    if _has_ended(scene, incident) or not changes:
-        return replace(draft, commands=(phrases.diagnose_command(scene),))
-    return phrases.by_hand(draft, scene, changes)
+    # Nobody is asked for a permanent change once the load has ended.
+    changes = phrases.enough_for(scene, incident) if phrases.is_still_throttled(scene, incident) else []
+    if _would_approval_help(event, scene):
+        return offers.with_approval(draft, scene, changes)
+    if changes:
+        return offers.by_hand(draft, scene, changes)
+    return replace(draft, offer="For the evidence:", commands=(phrases.diagnose_command(scene),))
 
 
-def _has_ended(scene: Scene, incident: Incident) -> bool:
-    """Whether the newest whole minute was served. Nobody is then asked for a change that lasts for good."""
-    usage = scene.snapshot.usage
-    newest = usage.between(incident.side, usage.finished_until(scene.now) - MINUTE) if usage else ()
-    return bool(newest) and all(minute.was_served for minute in newest)
+def _would_approval_help(event: events.NeedsPerson, scene: Scene) -> bool:
+    """It may be needed only for something else, such as the table's other direction."""
+    changes = scene.approval.changes if scene.approval else []
+    group = scene.snapshot.table.group_of(event.incident.side)
+    return not event.failing and any(change.setting.bears_on(side) for change in changes for side in group)
 
 
 def _what_was_done(event: events.NeedsPerson, scene: Scene) -> str:
-    raised = scene.state.override(scene.views.intended.limit_setting(event.incident.side))
+    side, state = event.incident.side, scene.state
+    requests = (retry_key(Setting(kind, direction=side.direction), is_giving_back=False) for kind in QUOTAS)
+    if any(state.retry_at.get(key, 0) > scene.now + HOUR for key in requests):  # as only a request puts off another
+        return "AWS has been asked for a higher quota."
+    raised = state.override(scene.views.intended.limit_setting(side))
     if not (raised and raised.is_outstanding):
         return "The guard's raise has not stopped it." if event.is_stuck else ""
-    values = f"from {text.value(raised.owners_value)} to {text.value(raised.intended)}"
-    return f"The guard has changed the {text.setting(raised.setting)} {values}{', in vain' if event.is_stuck else ''}."
+    raise_made = f"The guard has raised the {text.setting(raised.setting)} from your {text.value(raised.owners_value)}"
+    if state.switch_phase.is_on_demand:
+        raise_made = "The guard has switched the table to on-demand"
+    return f"{raise_made}{', in vain' if event.is_stuck else ''}."
 
 
 def metrics_unreadable(event: events.MetricsUnreadable, scene: Scene) -> Draft:
@@ -91,6 +99,7 @@ def metrics_unreadable(event: events.MetricsUnreadable, scene: Scene) -> Draft:
 def reports_ignored(event: events.ReportsIgnored, scene: Scene) -> Draft:
     detail = (
         "They have asked for raises, more than once, for a load that the metrics never showed. A hook may be counting "
-        "another table's or account's requests, or something else is sending to the bus. The guard still acts on the metrics."
+        "another table's or account's requests, or something else is sending to the bus. "
+        "The guard still acts on the metrics."
     )
     return Draft(f"the client hook's reports are ignored until {text.when(event.until, scene.now)}", detail)

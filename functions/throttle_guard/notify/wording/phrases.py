@@ -1,21 +1,21 @@
 """Sentences and commands that several events share."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from throttle_guard.aws.commands import commands
 from throttle_guard.core import text
 from throttle_guard.core.cost import recommend
+from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.floors import throttles
 from throttle_guard.core.model.blockers import Budget
 from throttle_guard.core.model.change import Change
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import HourlyExtension, Incident
-from throttle_guard.core.model.table import SettingKind, Table, is_lower
-from throttle_guard.core.plan.approval import USUAL_SECONDS
+from throttle_guard.core.model.table import Table
 from throttle_guard.core.views import TableViews
-from throttle_guard.notify.wording.draft import Draft, Scene
+from throttle_guard.notify.wording.draft import Scene
 
+MOST_LISTED = 2
 WARM_WARNING = (
     "Warm throughput never falls again. If Terraform declares warm_throughput for this table, raise that value before "
     "the next apply: some provider versions replace a table whose live value is higher."
@@ -43,6 +43,30 @@ def command(verb: str, table: str, *options: str) -> str:
     return " ".join(["throttle-guard", verb, *words])
 
 
+def is_the_guards(command: str) -> bool:
+    return command.startswith("throttle-guard ")
+
+
+def asks_approval(commands: Sequence[str]) -> bool:
+    return any(each.startswith("throttle-guard approve ") for each in commands)
+
+
+def sentence(headline: str) -> str:
+    """No headline starts with a name, whose letter case would have to stay."""
+    return f"{headline[:1].upper()}{headline[1:]}."
+
+
+def first_few(items: Sequence[str]) -> str:
+    """A table may have 20 indexes, each with settings of its own."""
+    if len(items) <= MOST_LISTED + 1:
+        return ", ".join(items)
+    return f"{', '.join(items[:MOST_LISTED])}, and {len(items) - MOST_LISTED} more"
+
+
+def some_of(changes: Sequence[Change]) -> str:
+    return first_few([text.changes([change]) for change in changes if change.new != 0])
+
+
 def unpause_command(snapshot: Snapshot) -> str:
     """A pause of all tables, and one of a table by name, are lifted separately."""
     return "throttle-guard resume" if snapshot.account.paused else command("resume", snapshot.table.name)
@@ -52,29 +76,8 @@ def diagnose_command(scene: Scene) -> str:
     return command("diagnose", scene.table_name)
 
 
-def offering_approval(draft: Draft, scene: Scene) -> Draft:
-    """If `approve` would help, it comes first. The draft's `aws` commands stay, as the alternative."""
-    needed = scene.approval
-    if needed is None:
-        return draft
-    changes = [change for change in needed.changes if change.new != 0]
-    what = ["resume the guard" + (" for all tables" if scene.snapshot.account.paused else "")] if needed.resumes else []
-    if changes:
-        others = f" and {text.count(len(changes) - 1, 'other setting')}" if changes[1:] else ""
-        first = max(changes, key=lambda change: change.setting.kind == SettingKind.WARM)
-        what.append(f"change the {text.setting(first.setting)} to {text.value(first.new)}{others}")
-    is_for_good = any(change.setting.kind == SettingKind.WARM for change in changes)
-    is_hourly = needed.usd_per_hour or any(change.setting.kind != SettingKind.WARM for change in changes)
-    price = f"at most {text.usd(needed.most_usd)}" + (
-        f" over {text.duration(USUAL_SECONDS)}" if is_hourly else ", once"
-    )
-    offer = f"To {' and '.join(what) or 'keep the raise'}" + (f", for {price}" if needed.most_usd else "")
-    offer += " (warm throughput never falls again, and Terraform has to match it)" if is_for_good else ""
-    alternative = [each for each in draft.commands if each.startswith("aws ")]
-    return replace(draft, offer=f"{offer}:", commands=(command("approve", scene.table_name), *alternative))
-
-
 def aws_commands(scene: Scene, changes: Sequence[Change]) -> tuple[str, ...]:
+    """None at all if they could not do without a Region that is unreachable."""
     peers = [TableViews(peer.table, peer.state).owners if peer.state else peer.table for peer in scene.snapshot.peers]
     found = commands(scene.snapshot.table, changes, scene.region, peers)
     unreachable = [f"--region {peer.region} " for peer in scene.snapshot.peers if peer.failure]
@@ -86,6 +89,13 @@ def enough_for(scene: Scene, incident: Incident) -> list[Change]:
     return recommend.enough_for(scene.snapshot, scene.state, throttles.of_incident(scene.snapshot, incident))
 
 
+def is_still_throttled(scene: Scene, incident: Incident) -> bool:
+    """Unless the newest whole minute was served."""
+    usage = scene.snapshot.usage
+    newest = usage.between(incident.side, usage.finished_until(scene.now) - MINUTE) if usage else ()
+    return not (newest and all(minute.was_served for minute in newest))
+
+
 def estimate_note(incident: Incident) -> str:
     if incident.is_measured or not incident.demand_units:
         return ""
@@ -93,7 +103,8 @@ def estimate_note(incident: Incident) -> str:
 
 
 def demand_range(incident: Incident) -> str:
-    return f"{text.span(incident.proven_units, incident.demand_units)} units a second"
+    units = "unit" if round(incident.demand_units) == 1 else "units"
+    return f"{text.span(incident.proven_units, incident.demand_units)} {units} a second"
 
 
 def loss(incident: Incident, since: str = "") -> str:
@@ -111,22 +122,12 @@ def outage(scene: Scene, incident: Incident) -> str:
     return loss(incident, f", since {text.when(latest.began_at if latest else incident.opened_at, scene.now)}")
 
 
-def by_hand(draft: Draft, scene: Scene, changes: Sequence[Change]) -> Draft:
-    """Add what a person has to set for good, where `approve` cannot help."""
-    has_prewarm = any(change.setting.kind == SettingKind.WARM for change in changes)
-    lead = "To serve this load for good, outside any budget:" if (found := aws_commands(scene, changes)) else ""
-    unprintable = f"To serve this load, change the {text.changes(changes)}." if changes and not found else ""
-    is_a_cut = any(is_lower(change.new, change.old) for change in changes)
-    lead = f"The guard's temporary raise is more than the load needs. {lead}" if lead and is_a_cut else lead
-    detail = text.sentences(draft.detail, WARM_WARNING if has_prewarm else "", lead or unprintable)
-    return replace(draft, detail=detail, commands=found)
-
-
 def losses(scene: Scene, table: Table) -> str:
     """The shares of the present load that `table`'s settings turn away, once auto scaling has caught up."""
     usage = scene.snapshot.usage
     shares = [(recommend.share_turned_away(table, usage, group), group[0]) for group in table.groups if usage]
-    return " and ".join(f"{text.percent(share)} of the {side}" for share, side in shares if share)
+    shares.sort(key=lambda each: -each[0])
+    return first_few([f"{text.percent(share)} of the {side}" for share, side in shares if share])
 
 
 def expected_loss(scene: Scene) -> str:

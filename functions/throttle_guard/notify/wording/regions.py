@@ -63,8 +63,8 @@ def _in_region(blocker: Blocker, snapshot: Snapshot) -> str:
             return f"All Regions share this setting, and the guard in {region}, the home Region, raises it."
         case Obstacle.NOT_THE_HOME if peer and peer.failure:
             return (
-                f"All Regions share this setting, and the home Region, {region}, is unreachable. A change may be refused "
-                "until it is back. If so, send less traffic here."
+                f"All Regions share this setting, and the home Region, {region}, is unreachable. "
+                "You can try to change it from here. If DynamoDB refuses, send less traffic until that Region is back."
             )
         case Obstacle.NOT_THE_HOME:
             state = "no guard there is at work on this table" if peer else "the table has no replica there"
@@ -101,7 +101,12 @@ def peer_unreadable(event: events.PeerUnreadable, scene: Scene) -> Draft:
     else:
         effect = "Until it can be, writes are raised no higher than its last known maximum."
     restore = (phrases.command("restore", scene.table_name),) if event.keeps_a_raise else ()
-    return Draft(f"{event.region} cannot be read", f"{text.failure(event.failure)} {effect}", restore)
+    return Draft(
+        f"the replica in {event.region} cannot be read",
+        f"{text.failure(event.failure)} {effect}",
+        restore,
+        offer="To put your settings back now:" if restore else "",
+    )
 
 
 def replica_lagging(event: events.ReplicaLagging, scene: Scene) -> Draft:
@@ -112,8 +117,8 @@ def replica_lagging(event: events.ReplicaLagging, scene: Scene) -> Draft:
         as_here.append(Change(setting=minimum, old=None, new=units, motive=Motive.THROTTLE))
     detail = (
         f"The guard has raised this Region's writes, and {event.region} is not keeping up with them. Reads there are "
-        "that much out of date, and its own writers may be throttled. Give it as much room for writes as this Region "
-        "has, or take the raise back."
+        "that much out of date, and its own writers may be throttled. It needs as much room for writes as this Region."
     )
-    fixes = (*commands.for_a_peer(peer.table, as_here), phrases.command("restore", scene.table_name))
-    return Draft(f"replication to {event.region} is {text.duration(event.seconds)} behind", detail, fixes)
+    fixes = (phrases.command("restore", scene.table_name), *commands.for_a_peer(peer.table, as_here))
+    headline = f"replication to {event.region} is {text.duration(event.seconds)} behind"
+    return Draft(headline, detail, fixes, offer="To take the raise back:")
