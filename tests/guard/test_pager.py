@@ -217,11 +217,11 @@ def test_a_removal_that_leaves_nothing_opens_no_alert(monkeypatch):
 
 
 def test_every_event_that_can_page_has_an_alert():
-    fixed = {kind for kind in events.Event.__subclasses__() if not isinstance(kind.severity, property)}
-    never = {kind for kind in fixed if kind.severity != Severity.PAGE}
-    never |= {kind for kind in events.Event.__subclasses__() if "severity" not in vars(kind)} | {events.ChangeMade}
+    kinds = {kind for kind in vars(events).values() if isinstance(kind, type) and issubclass(kind, events.Event)}
+    never = {kind for kind in kinds if isinstance(kind.severity, Severity) and kind.severity != Severity.PAGE}
+    never |= {kind for kind in kinds if "severity" not in vars(kind)} | {events.ChangeMade, events.Instruction}
 
-    assert {*events.Event.__subclasses__()} - never == {*rules.KINDS}
+    assert kinds - never == {*rules.KINDS}
 
 
 # Delivery

@@ -30,7 +30,7 @@ from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Notice, Severity, TableState
 from throttle_guard.core.observe import outages
-from throttle_guard.notify import publisher, wording
+from throttle_guard.notify import publisher, urgency, wording
 from throttle_guard.notify.message import Message
 from throttle_guard.notify.wording import offers, phrases
 from throttle_guard.notify.wording.draft import Draft, Scene
@@ -62,7 +62,7 @@ class Recorder:
             if isinstance(event, IncidentOpened):
                 self._context.count("Incidents", event.incident.cause)
             if not state.is_muted(now):  # otherwise a page is still owed when the mute ends
-                for side in event.paged_sides:
+                for side in alerts.paged_sides(event):
                     outages.note_page(state, scene.views.owners, side, now)
 
     def record_without_snapshot(self, state: TableState, event: Event) -> None:
@@ -79,7 +79,7 @@ class Recorder:
 
     def _add(self, state: TableState, profile: Profile, event: Event, draft: Draft, now: float) -> None:
         told = notice(event, draft, now, self._severity(state, profile, event, now))
-        told.is_routine = event.is_routine(state, now)
+        told.is_routine = urgency.is_routine(event, state)
         state.outbox.append(told)
         if told.severity == Severity.PAGE and self._context.config.notify.pager:
             alert = alerts.trigger(state, event, told)
@@ -90,7 +90,7 @@ class Recorder:
         """A page becomes a warning by the profile, during a mute, or if another table has paged for the same reason."""
         if event.severity != Severity.PAGE:
             return event.severity
-        if not profile.page or (state.is_muted(now) and not event.pages_through_a_mute):
+        if not profile.page or (state.is_muted(now) and not urgency.pages_through_a_mute(event)):
             return Severity.WARNING
         if isinstance(event, BudgetEnded) and event.budget == Budget.SHARED:
             with suppress(AwsError):  # a second page is better than none
@@ -188,7 +188,7 @@ def _is_full(outbox: Sequence[Notice]) -> bool:
 
 def _admit(state: TableState, event: Event, now: float) -> bool:
     """Note `event` as told, unless it is a repeat or has to wait. Returns whether to put it into words."""
-    if event.waits_out_a_mute and state.is_muted(now):
+    if urgency.waits_out_a_mute(event) and state.is_muted(now):
         return False
     if event.condition and not state.claim(event.condition, now):
         return False

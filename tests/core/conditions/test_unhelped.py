@@ -56,7 +56,7 @@ def test_reads_page_by_themselves_and_all_the_writes_page_once_for_their_worst_i
     state.incidents += [reads, index]
     with_history(state, READS, outage=state.history(WRITES).outage)
 
-    assert needing_a_person(build.snapshot(table), state, TableViews(table, state), []) == [reads, index]
+    assert needing_a_person(build.snapshot(table), state, TableViews(table, state), []) == [index, reads]
 
 
 def test_throttling_with_no_serious_loss_does_not_page():

@@ -6,6 +6,7 @@ import pytest
 
 from tests.core import builders as build
 from tests.core.builders import INDEX_WRITES, NOW, READS, WRITES
+from throttle_guard.core.conditions.alerts import paged_sides
 from throttle_guard.core.config import Peak
 from throttle_guard.core.durations import DAY, HOUR
 from throttle_guard.core.model import events
@@ -15,6 +16,7 @@ from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.failure import Failure, Fault
 from throttle_guard.core.model.state import Severity, TableState
 from throttle_guard.core.model.table import MODE, Mode, SettingKind
+from throttle_guard.notify import urgency
 
 WEEK = 7 * DAY
 CAPACITY, MINIMUM = WRITES.setting(SettingKind.CAPACITY), WRITES.setting(SettingKind.SCALING_MIN)
@@ -26,7 +28,9 @@ PEAK = Peak(table="orders", time="09:00", timezone="UTC", minutes=90, writes=600
 
 FAILED = events.ChangeFailed((RAISE,), DENIED, needs_person=True)
 NEEDS_PERSON = events.NeedsPerson(INCIDENT, (), (), is_stuck=False)
-PEAK_UNMET = events.PeakUnmet(PEAK, NOW + HOUR, (), is_soon=True, seconds_to_end=2 * HOUR)
+PEAK_UNMET = events.PeakUnmet(
+    PEAK, NOW + HOUR, (Blocker(Obstacle.PEAK_OVER_QUOTA),), is_soon=True, seconds_to_end=2 * HOUR
+)
 BUDGET_ENDED = events.BudgetEnded(Budget.DAILY, (READS, WRITES))
 LOWERED = events.PersonLowered(CAPACITY, 300, 100, (WRITES,))
 LEFT_GLOBAL = events.NotRestored(Blocker(Obstacle.TABLE_IS_GLOBAL, would=(RESTORE,)))
@@ -70,13 +74,14 @@ def test_a_call_is_named_for_its_first_change_and_never_pages(change, name):
         (events.PersonChanged(CAPACITY, 300, 400), "overridden", "info"),
         (LOWERED, "lowered", "page"),
         (events.DeletedWhileRaised(CAPACITY, 300, 100), "gone", "info"),
-        (events.DeletedWhileRaised(MINIMUM, 300, 100), "left", "page"),
+        (events.DeletedWhileRaised(MINIMUM, 300, 100, has_target=True), "left", "page"),
         (events.BudgetEnding(NOW), "budget-ending", "page"),
         (BUDGET_ENDED, "budget-ended", "page"),
         (events.RaiseKeptByPause(is_over_budget=True), "left", "page"),
         (events.RaiseKeptByPause(is_over_budget=False), "left", "warning"),
         (PEAK_UNMET, "peak-unmet", "page"),
         (replace(PEAK_UNMET, is_soon=False), "peak-unmet", "warning"),
+        (replace(PEAK_UNMET, blockers=(Blocker(Obstacle.NO_SUCH_TABLE),)), "peak-unmet", "warning"),
         (events.AlarmFault("writes", "INSUFFICIENT_DATA", is_only_partial_data=False), "alarm-fault", "page"),
         (events.AlarmFault("writes", "OK", is_only_partial_data=True), "alarm-fault", "warning"),
         (events.GuardRemoved((), is_list_complete=True), "removed", "warning"),
@@ -91,8 +96,8 @@ def test_an_event_has_the_documented_name_and_pages_only_if_a_person_has_to_act(
 
 @pytest.mark.parametrize("event", [BUDGET_ENDED, LEFT_GLOBAL, FAILED, events.MetricsUnreadable()], ids=kind_of)
 def test_a_mute_hides_neither_an_ended_budget_nor_a_value_left_behind_nor_a_failure(event):
-    assert event.pages_through_a_mute
-    assert not event.waits_out_a_mute
+    assert urgency.pages_through_a_mute(event)
+    assert not urgency.waits_out_a_mute(event)
 
 
 @pytest.mark.parametrize(
@@ -101,8 +106,8 @@ def test_a_mute_hides_neither_an_ended_budget_nor_a_value_left_behind_nor_a_fail
     ids=kind_of,
 )
 def test_a_mute_stops_other_pages_and_those_about_the_future_wait_for_its_end(event, waits):
-    assert not event.pages_through_a_mute
-    assert event.waits_out_a_mute is waits
+    assert not urgency.pages_through_a_mute(event)
+    assert urgency.waits_out_a_mute(event) is waits
 
 
 @pytest.mark.parametrize(
@@ -113,12 +118,13 @@ def test_a_mute_stops_other_pages_and_those_about_the_future_wait_for_its_end(ev
         (FAILED, ()),
         (LOWERED, (WRITES,)),
         (BUDGET_ENDED, (READS, WRITES)),
+        (replace(BUDGET_ENDED, holds=True), ()),
         (events.IncidentOpened(INCIDENT), ()),
     ],
     ids=kind_of,
 )
 def test_a_page_that_explains_throttling_stands_in_for_that_sides_own_page(event, sides):
-    assert event.paged_sides == sides
+    assert paged_sides(event) == sides
 
 
 def test_every_change_is_told_however_often_it_is_made():

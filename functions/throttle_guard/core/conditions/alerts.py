@@ -12,8 +12,8 @@ from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.model import events
 from throttle_guard.core.model.condition import Alert, AlertKind, Conditions
 from throttle_guard.core.model.snapshot import Snapshot
-from throttle_guard.core.model.state import Notice, Severity, TableState
-from throttle_guard.core.model.table import TABLE_WRITES, Direction, Setting, Value
+from throttle_guard.core.model.state import Incident, Notice, Severity, TableState
+from throttle_guard.core.model.table import TABLE_WRITES, Direction, Setting, Side, Value
 
 CLEAR_SECONDS = tuning.DISTINCT_SURGE_SECONDS  # after which a loss is another outage
 
@@ -21,12 +21,21 @@ CLEAR_SECONDS = tuning.DISTINCT_SURGE_SECONDS  # after which a loss is another o
 # Opening
 
 
+def paged_sides(event: events.Event) -> tuple[Side, ...]:
+    """The sides whose throttling `event` tells a person of, or foretells, so that no other page has to."""
+    match event:
+        case events.NeedsPerson(incident) | events.ChangeFailed(unhelped=Incident() as incident):
+            return (incident.side,)
+        case events.PersonLowered(sides=sides) | events.BudgetEnded(raised_sides=sides, holds=False, is_harmless=False):
+            return sides
+    return ()
+
+
 def alert_for(event: events.Event) -> Alert:
     """The alert, still without words, for an event that pages."""
-    groups = [*dict.fromkeys(TABLE_WRITES if side.direction == Direction.WRITE else side for side in event.paged_sides)]
-    alert = Alert(
-        kind=KINDS[type(event)], groups=groups, condition_key=event.condition.key if event.condition else None
-    )
+    sides = paged_sides(event)
+    groups = [*dict.fromkeys(TABLE_WRITES if side.direction == Direction.WRITE else side for side in sides)]
+    alert = Alert(kind=KINDS[type(event)], groups=groups, condition_key=event.condition and event.condition.key)
     match event:
         case events.NeedsPerson() | events.PersonLowered() if len(groups) == 1:
             alert.about = " ".join(filter(None, groups[0]))

@@ -13,13 +13,14 @@ from throttle_guard.core.config import Peak
 from throttle_guard.core.durations import DAY, HOUR
 from throttle_guard.core.model.account import AgendaEntry
 from throttle_guard.core.model.blockers import Blocker, Budget, Obstacle
-from throttle_guard.core.model.change import RAISING_MOTIVES, Change, Motive
+from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.condition import Condition
 from throttle_guard.core.model.failure import Failure, Fault
 from throttle_guard.core.model.history import Routine
 from throttle_guard.core.model.state import GivenBack, Incident, Override, Severity, TableState
 from throttle_guard.core.model.table import (
     MODE,
+    QUOTAS,
     Direction,
     Mode,
     ScheduledAction,
@@ -81,28 +82,9 @@ class Event:
         return None
 
     @property
-    def waits_out_a_mute(self) -> bool:
-        """Whether it is left for after a mute, if it is still true then, instead of being told as a warning."""
-        return False
-
-    def is_routine(self, state: TableState, now: float) -> bool:
-        """Whether it can wait for a day's summary."""
-        return False
-
-    @property
-    def pages_through_a_mute(self) -> bool:
-        """Money is running out, or the guard has left something behind or cannot do its work."""
-        return self.name in (EventName.BUDGET_ENDED, EventName.LEFT, EventName.FAILED)
-
-    @property
     def silences(self) -> Condition | None:
         """Another event that this one makes needless."""
         return None
-
-    @property
-    def paged_sides(self) -> tuple[Side, ...]:
-        """The sides whose throttling this event tells a person of, or foretells, so that no other page has to."""
-        return ()
 
 
 # Incidents
@@ -112,50 +94,34 @@ class Event:
 class IncidentEvent(Event):
     incident: Incident
 
-    def is_routine(self, state: TableState, now: float) -> bool:
-        """Throttling that a raise has ended before is no news. If no help comes this time, that pages."""
-        return (
-            state.had_a_raise_before(self.incident.side, self.incident.opened_at)
-            and not self.incident.cause.no_limit_is_known_to_help
-        )
-
 
 class IncidentOpened(IncidentEvent):
     name, severity = EventName.THROTTLED, Severity.WARNING
 
 
-@dataclass(frozen=True)
-class CauseChanged(Event):
+class CauseChanged(IncidentEvent):
     name, severity = EventName.REDIAGNOSED, Severity.WARNING
-    incident: Incident
 
     @property
     def condition(self) -> Condition:
         return Condition(f"{self.incident.id} {self.incident.cause}", DAY)
 
 
-@dataclass(frozen=True)
-class ThrottledAfterCut(Event):
+class ThrottledAfterCut(IncidentEvent):
     """Throttling that had ended is back, because a limit was lowered."""
 
     name, severity = EventName.THROTTLED, Severity.WARNING
-    incident: Incident
 
 
 class Recovered(IncidentEvent):
     name = EventName.RECOVERED
 
-    def is_routine(self, state: TableState, now: float) -> bool:
-        was_paged = any(each.last_page and each.last_page.at >= self.incident.opened_at for each in state.histories)
-        return super().is_routine(state, now) and not was_paged
-
 
 @dataclass(frozen=True)
-class NeedsPerson(Event):
+class NeedsPerson(IncidentEvent):
     """A serious share of demand is lost, and no help is coming."""
 
     severity = Severity.PAGE
-    incident: Incident
     blockers: tuple[Blocker, ...]
     failing: tuple[Change, ...]  # what the guard wants to do, and AWS refuses
     is_stuck: bool  # a raise is in place, and nothing explains why it has not helped
@@ -163,10 +129,6 @@ class NeedsPerson(Event):
     @property
     def name(self) -> EventName:
         return EventName.STUCK if self.is_stuck else EventName.REFUSED
-
-    @property
-    def paged_sides(self) -> tuple[Side, ...]:
-        return (self.incident.side,)
 
 
 # The guard's changes
@@ -176,12 +138,6 @@ class NeedsPerson(Event):
 class ChangeMade(Event):
     call: tuple[Change, ...]
 
-    def is_routine(self, state: TableState, now: float) -> bool:
-        override = state.override(self.call[0].setting)
-        motive = self.call[0].motive
-        is_ordinary = motive == Motive.QUIET or motive in RAISING_MOTIVES
-        return motive == Motive.TRIM or (is_ordinary and override is not None and override.is_routine)
-
     @property
     def severity(self) -> Severity:
         """A pre-warm can make Terraform replace the table."""
@@ -190,7 +146,7 @@ class ChangeMade(Event):
     @property
     def name(self) -> EventName:
         first = self.call[0]
-        if first.setting.kind in (SettingKind.TABLE_QUOTA, SettingKind.ACCOUNT_QUOTA):
+        if first.setting.kind in QUOTAS:
             return EventName.QUOTA_REQUESTED
         if first.setting == MODE and first.new == Mode.ON_DEMAND:
             return EventName.SWITCHED
@@ -222,10 +178,6 @@ class ChangeFailed(Event):
     @property
     def condition(self) -> Condition:
         return change_failed(self.call[0].retry_key, self.failure.fault, self.severity)
-
-    @property
-    def paged_sides(self) -> tuple[Side, ...]:
-        return (self.unhelped.side,) if self.unhelped else ()
 
 
 def change_failed(retry_key: str, fault: Fault, severity: Severity) -> Condition:
@@ -268,17 +220,14 @@ class NotRestored(Event):
     blocker: Blocker
 
     @property
-    def _costs_nothing(self) -> bool:
-        return self.blocker.obstacle == Obstacle.TABLE_IS_ON_DEMAND
-
-    @property
     def severity(self) -> Severity:
-        return Severity.WARNING if self._costs_nothing else Severity.PAGE
+        """Capacity that is left on an on-demand table costs nothing."""
+        return Severity.WARNING if self.blocker.obstacle == Obstacle.TABLE_IS_ON_DEMAND else Severity.PAGE
 
     @property
     def condition(self) -> Condition:
         changes = " ".join(f"{change.retry_key} {change.old} {change.new}" for change in self.blocker.would)
-        return Condition(f"{self.blocker.code} {changes}", 7 * DAY if self._costs_nothing else DAY)
+        return Condition(f"{self.blocker.code} {changes}", DAY if self.severity == Severity.PAGE else 7 * DAY)
 
 
 # Other people's changes
@@ -300,10 +249,6 @@ class PersonLowered(Event):
     guards_value: Value
     new_value: Value
     sides: tuple[Side, ...]
-
-    @property
-    def paged_sides(self) -> tuple[Side, ...]:
-        return self.sides
 
 
 @dataclass(frozen=True)
@@ -386,7 +331,6 @@ class PauseEnded(Event):
 @dataclass(frozen=True)
 class BudgetEnding(Event):
     name, condition = EventName.BUDGET_ENDING, BUDGET_ENDING
-    waits_out_a_mute = True
     at: float
     budget: Budget = Budget.DAILY
     holds: bool = False  # the profile will keep what is in place
@@ -407,10 +351,6 @@ class BudgetEnded(Event):
     @property
     def severity(self) -> Severity:
         return Severity.INFO if self.is_harmless else Severity.PAGE
-
-    @property
-    def paged_sides(self) -> tuple[Side, ...]:
-        return () if self.holds or self.is_harmless else self.raised_sides
 
 
 @dataclass(frozen=True)
@@ -468,7 +408,7 @@ class ReplicaLagging(Event):
 
 @dataclass(frozen=True)
 class PeakUnmet(Event):
-    name, waits_out_a_mute = EventName.PEAK_UNMET, True
+    name = EventName.PEAK_UNMET
     peak: Peak
     start: float
     blockers: tuple[Blocker, ...]
@@ -522,9 +462,8 @@ class RoutineLearned(Event):
 
 
 @dataclass(frozen=True)
-class HotKeysFound(Event):
+class HotKeysFound(IncidentEvent):
     name = EventName.HOT_KEYS
-    incident: Incident
     shares: tuple[float, ...]  # of the throttled requests, worst key first
 
     @property

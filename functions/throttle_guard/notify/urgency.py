@@ -1,0 +1,36 @@
+"""Which events can wait: for a day's summary, or for the end of a mute."""
+
+from throttle_guard.core.model import events
+from throttle_guard.core.model.change import RAISING_MOTIVES, Motive
+from throttle_guard.core.model.events import Event, EventName
+from throttle_guard.core.model.state import Incident, TableState
+
+
+def is_routine(event: Event, state: TableState) -> bool:
+    """Whether it can wait for a day's summary."""
+    match event:
+        case events.IncidentOpened(incident):
+            return _has_been_helped_before(incident, state)
+        case events.Recovered(incident):
+            was_paged = any(each.last_page and each.last_page.at >= incident.opened_at for each in state.histories)
+            return _has_been_helped_before(incident, state) and not was_paged
+        case events.ChangeMade((first, *_)):
+            override = state.override(first.setting)
+            is_ordinary = first.motive == Motive.QUIET or first.motive in RAISING_MOTIVES
+            return first.motive == Motive.TRIM or (is_ordinary and override is not None and override.is_routine)
+    return False
+
+
+def _has_been_helped_before(incident: Incident, state: TableState) -> bool:
+    """Throttling that a raise has ended before is no news. If no help comes this time, that pages."""
+    return state.had_a_raise_before(incident.side, incident.opened_at) and not incident.cause.no_limit_is_known_to_help
+
+
+def waits_out_a_mute(event: Event) -> bool:
+    """A page about the future is left for after a mute, if it is still true then, and is not told as a warning."""
+    return isinstance(event, events.BudgetEnding | events.PeakUnmet)
+
+
+def pages_through_a_mute(event: Event) -> bool:
+    """Money is running out, or the guard has left something behind or cannot do its work."""
+    return event.name in (EventName.BUDGET_ENDED, EventName.LEFT, EventName.FAILED)
