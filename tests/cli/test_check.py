@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from throttle_guard_sim.cloud.account import RefusedError
+from throttle_guard_sim.cloud.account import ACCOUNT, RefusedError
 
 ORDERS = """
 minutes = 400
@@ -262,3 +262,10 @@ def test_version_imports_none_of_the_work():
     printed, modules = done.stdout.splitlines()
     assert printed == f"throttle-guard {version('throttle-guard')}"
     assert not {"boto3", "botocore", "pydantic", "rich", "throttle_guard"} & set(modules.split())
+
+
+@pytest.mark.parametrize(("account_id", "passed"), [(ACCOUNT, False), ("999999999999", True)])
+def test_a_peak_for_another_account_is_not_rehearsed(account, check, account_id, passed):
+    found = check(account(ORDERS), REVERSIBLE + peak("carts", writes=5, account=f'"{account_id}"'))
+
+    assert found["passed"] is passed

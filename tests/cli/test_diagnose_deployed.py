@@ -1,6 +1,7 @@
 """`diagnose` where a guard is, or was, deployed. test_inspecting.py has the cases with no ledger."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -60,7 +61,7 @@ def test_it_promises_no_raise_once_the_budget_has_ended(cli, diagnose):
     found = diagnose(played)
 
     assert (found["changes"], blockers(found)) == ([], ["budget-ended"])
-    assert "throttle-guard extend orders" in cli(played, "diagnose orders").stdout
+    assert "throttle-guard approve orders" in cli(played, "diagnose orders").stdout
 
 
 @pytest.mark.parametrize("table", ["", "orders"])
@@ -71,7 +72,9 @@ def test_it_promises_no_raise_during_a_pause(cli, diagnose, table):
 
     assert (found["changes"], blockers(found)) == ([], ["paused"])
     assert found["refusals"][0]["would"] == [RAISE]
-    assert ("throttle-guard resume orders" in cli(played, "diagnose orders").stdout) == bool(table)
+    shown = cli(played, "diagnose orders").stdout
+    assert f"To resume the guard {'' if table else 'for all tables '}and serve this load" in shown
+    assert "throttle-guard approve orders" in shown
 
 
 def test_it_promises_no_raise_of_what_a_person_has_lowered(cli, diagnose):
@@ -80,7 +83,15 @@ def test_it_promises_no_raise_of_what_a_person_has_lowered(cli, diagnose):
     found = diagnose(played.run(25))
 
     assert (found["changes"], blockers(found), in_place(found)) == ([], ["hands-off"], [])
-    assert "throttle-guard resume orders" in cli(played, "diagnose orders").stdout
+    assert "To resume the guard and serve this load" in cli(played, "diagnose orders").stdout
+
+
+def test_it_shows_the_evidence_and_the_range_of_demand_that_a_page_leaves_out(cli):
+    played = scenarios.simulation(scenarios.capped(profile=None)).run(15)
+    evidence = r"it served 500 units a second and throttled [\d,]+ attempts, so demand was between [\d,]+ and 2,000"
+
+    assert re.search(evidence, cli(played, "diagnose orders").stdout)
+    assert "demand" not in scenarios.text(played, severity="page")
 
 
 def test_it_says_that_aws_refuses_the_change_that_it_plans(cli):

@@ -1,12 +1,15 @@
-"""One night on call, through the real handlers and commands: page, extend, recover, resolve and report."""
+"""One night on call, through the real handlers and commands: page, approve, recover, resolve and report."""
 
 import json
 import re
 
 import pytest
 
-from tests.pagers import endpoint
-from tests.scenarios import lane
+from tests.cli import nights
+from tests.cli.nights import NIGHTS
+from tests.pagers import endpoint, pager_of
+from tests.scenarios import extra_usd, lane, pages
+from throttle_guard_sim.simulation import Controller
 
 MAXIMUM, DEMAND = 1000, 9000
 SURGE_ENDS = 200
@@ -65,8 +68,8 @@ def test_a_page_at_the_hourly_budget_is_answered_resolved_and_reported(simulatio
         assert status[first_table] == "orders (reversible)"
         assert status[first_table + 1].startswith("  Incident: writes")
 
-        # Extend: the command in the page, as it is printed.
-        [command] = re.findall(r"throttle-guard (extend orders .*)", alert["AlarmDescription"])
+        # Approve: the command in the page, as it is printed.
+        [command] = re.findall(r"throttle-guard (approve orders .*)", alert["AlarmDescription"])
         assert cli(night, f'{command} --yes --reason "the import must finish"').exit_code == 0
         throttled_by_then = night.run(38).result()["throttled_units"]
 
@@ -93,6 +96,38 @@ def test_a_page_at_the_hourly_budget_is_answered_resolved_and_reported(simulatio
     assert incident["cause"] == "on-demand-maximum"
     assert instruction["reason"] == "the import must finish"
     assert instruction["by"].startswith("arn:aws:")
+
+
+@pytest.mark.parametrize("name", NIGHTS)
+def test_approve_alone_ends_the_throttling_within_its_price_and_everything_goes_back(cli, name):
+    night = NIGHTS[name]
+    run, alone = night.simulation().run(2), night.simulation(controller=Controller.NONE)
+    if night.earlier_command:
+        cli(run, f"{night.earlier_command} --yes")
+    page = nights.next_page(run, night.page)
+    spent_usd, most_usd = extra_usd(run.result(), alone.run(run.account.second / 60).result()), 0
+
+    for approvals in range(night.approvals):
+        page = nights.next_page(run) if approvals else page
+        [command] = re.findall(r"throttle-guard (approve .*)", page.body)
+        run.sleep(180)  # to wake up
+        answer = cli(run, command, answer="y")
+        assert answer.exit_code == 0, answer.output
+        priced = [answer.output, page.body] if "table" in page.attributes else [answer.output]
+        most_usd += min(map(nights.price_in, priced))
+    paged = len(pages(run))
+    run.sleep(nights.TO_TAKE_EFFECT_SECONDS)
+    assert run.account.second < 60 * (nights.LOAD_ENDS - 10)
+    throttled_by_then = run.result()["throttled_units"]
+
+    result = run.run(night.is_over_by).result()
+    assert result["throttled_units"] == throttled_by_then
+    assert len(pages(run)) == paged
+    assert result["drift"] == []
+    assert pager_of(run).opened
+    assert not pager_of(run).open
+    if not any(change.setting.endswith("warm") for change in run.account.changes):  # whose requests are in no budget
+        assert extra_usd(result, alone.run(night.is_over_by).result()) - spent_usd <= most_usd
 
 
 def test_status_lists_a_coming_peak_with_the_tables_on_which_it_cannot_be_met(simulation, cli):

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from tests.cli.test_operator import maximum
+from tests.scenarios import extra_usd
 
 WRITE_USD = 0.625e-6 * 3600  # one on-demand write unit a second, for an hour
 ON_DEMAND = 'mode = "on-demand"\nwrite = {{ maximum = {maximum}, warm = 40000, traffic = {traffic} }}'
@@ -85,13 +86,15 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_the_printed_extension_is_enough_for_its_four_hours(cli, simulation, case):
+def test_an_approval_is_enough_for_its_four_hours_and_keeps_to_its_price(cli, simulation, case):
     toml, minute = CASES[case]
-    run = simulation(toml).run(minute)
-    command = re.findall(r"throttle-guard (extend .*--per-hour.*)", told(run))[-1]
-    assert cli(run, f"{command} --yes").exit_code == 0
+    run, alone = simulation(toml).run(minute), simulation(toml, "none").run(minute)
+    spent_usd = extra_usd(run.result(), alone.result())
+    command = re.findall(r"throttle-guard (approve .*)", told(run))[-1]
+    approved = json.loads(cli(run, f"{command} --yes --json").stdout)
     before = throttled(run.run(minute + 25))
     assert throttled(run.run(minute + 239)) == before
+    assert extra_usd(run.result(), alone.run(minute + 239).result()) - spent_usd <= approved["most_usd"]
 
 
 @pytest.mark.parametrize("case", ["hourly", "raise factor"])
@@ -105,6 +108,7 @@ def test_an_extension_that_runs_out_under_load_pages_twice_with_the_share_that_f
     assert [change.new for change in run.run(95).changes if change.second > 79 * 60] == [int(most)]  # straight there
     ending, ended, *_ = pages(run)[earlier:]
     assert "The extension runs out" in ending
+    assert "the extension has ended" in ended  # and not the budget, of which most is left
     assert re.search(share, ending)
     assert re.search(share, ended)
     assert ("max_raise_factor" in ended) == (case == "raise factor")
@@ -135,10 +139,10 @@ def test_a_page_names_the_extension_that_is_too_small_and_not_the_profiles_budge
     run = simulation(CASES["hourly"][0]).run(20)
     cli(run, "extend orders --per-hour 15 --for 4h --yes")
     page = pages(run.run(45))[-1]
-    assert "the extension to $15.00 an hour stops at" in page
+    assert "The extension to $15.00 an hour stops the writes at" in page
     assert "$10.00 an hour (max_extra_usd_per_hour)" not in page
     [refusal] = json.loads(cli(run, "diagnose orders --json").stdout)["refusals"]
-    assert "the extension to $15.00 an hour stops at" in refusal["reason"]
+    assert "The extension to $15.00 an hour stops the writes at" in refusal["reason"]
 
 
 def test_the_shared_budget_ends_a_held_raise(simulation):
@@ -146,7 +150,7 @@ def test_the_shared_budget_ends_a_held_raise(simulation):
     run = simulation(toml).run(200)
     assert maximum(run) == 2000
     assert 8 < run.result()["cost_usd"] - simulation(toml, "none").run(200).result()["cost_usd"] <= 20
-    assert re.search(r"passes .*daily_budget_usd.*go back now.*67% of the writes", "\n".join(pages(run)))
+    assert re.search(r"would pass .*daily_budget_usd.*go back now.*67% of the writes", "\n".join(pages(run)))
 
 
 @pytest.mark.parametrize("table", [ON_DEMAND, FIXED, SCALED], ids=["on-demand", "fixed", "auto-scaled"])
@@ -166,10 +170,10 @@ def test_status_shows_what_a_peaks_own_budget_has_paid(cli, simulation):
     assert f"own budget of $100.00: about ${table['peak_spent_usd']:.2f} more" in cli(run, "status").stdout
 
 
-def test_status_offers_the_extension_that_lifts_any_budget(cli, simulation):
+def test_status_offers_the_command_that_lifts_any_budget(cli, simulation):
     run = simulation(scenario(load=12_000, profile=HOLD)).run(20)
     cli(run, "extend orders --per-hour 60 --for 20m --yes")
-    assert "stays; `throttle-guard extend orders --per-hour N --for 4h`" in cli(run.run(45), "status").stdout
+    assert "stays; `throttle-guard approve orders`" in cli(run.run(45), "status").stdout
 
 
 def test_restore_calls_off_a_peak_and_says_that_a_routine_can_bring_a_raise(cli, simulation):

@@ -342,3 +342,13 @@ def test_what_it_says_of_its_input(cli, played, options, exit_code, line):
 
     assert result.exit_code == exit_code
     assert line in result.output
+
+
+@pytest.mark.parametrize(("peak_at", "shown"), [("0:20", "beforehand"), ("0:36", "after 1 minute")])
+def test_a_raise_that_came_before_the_guard_knew_of_the_incident_is_its_first(cli, peak_at, shown):
+    """A known peak takes the maximum as high as it may go, so no raise follows the diagnosis."""
+    peak = {"table": "orders", "time": peak_at, "timezone": "UTC", "minutes": 30, "writes": 900}
+    config = {"peaks": [peak], "profiles": {"low": {"extends": "reversible", "max_raise_factor": 2}}}
+    table = on_demand(profile="low", maximum=500, traffic=surge(100, 2000, 20, 30))
+
+    assert shown in cli(scenarios.simulation(table, config=config).run(40), "report orders").stdout

@@ -7,7 +7,9 @@ import pytest
 from tests.scenarios import capped, changes, messages, on_demand, provisioned, simulation, surge, text, throttled_share
 from throttle_guard.client import BUS_NAME, DETAIL_TYPE, SOURCE
 from throttle_guard.core.tuning import MAXIMUM_HEADROOM, NEAR_SHARE
+from throttle_guard_sim.cloud.account import ACCOUNT
 from throttle_guard_sim.cloud.physics import USD_PER_REQUEST_UNIT
+from throttle_guard_sim.scenario import REGION
 from throttle_guard_sim.simulation import Controller
 
 HOOK = Controller.GUARD_HOOK
@@ -167,7 +169,6 @@ def test_a_peak_on_another_day_changes_nothing():
         (on_demand(), {"writes": 9000}, "does not allow prewarm"),
         (on_demand(profile="full"), {"writes": 50_000}, "per-table quota"),
         (on_demand(maximum=500), {"minutes": 900}, "max_extra_usd_per_day"),
-        (on_demand("other"), {}, "no such table"),
     ],
 )
 def test_a_peak_that_cannot_be_met_is_reported_at_once(table, more, reason):
@@ -176,6 +177,28 @@ def test_a_peak_that_cannot_be_met_is_reported_at_once(table, more, reason):
     [page] = messages(played, event="peak-unmet", severity="page")
     assert page.second < 60
     assert reason in page.body
+
+
+def test_a_peak_on_a_table_that_does_not_exist_is_one_warning():
+    [sent] = messages(simulation(on_demand("other"), config={"peaks": [peak(time="1:00")]}).run(150))
+
+    assert (sent.attributes["event"], sent.attributes["severity"]) == ("peak-unmet", "warning")
+    assert "no such table" in sent.body
+
+
+@pytest.mark.parametrize(
+    ("place", "is_here"),
+    [
+        ({"account": ACCOUNT, "region": REGION}, True),
+        ({"account": "999999999999"}, False),
+        ({"account": ACCOUNT, "region": "eu-west-1"}, False),
+    ],
+)
+def test_a_peak_counts_only_in_the_account_and_region_that_it_names(place, is_here):
+    peaks = [peak(time="0:20", **place), peak(time="0:20", **place) | {"table": "missing"}]
+    played = simulation(on_demand(maximum=500), config={"peaks": peaks}).run(20)
+
+    assert bool(played.changes) == bool(messages(played, table="missing")) == is_here
 
 
 def test_bursts_that_a_quick_raise_hides_are_learned_at_the_first_relapse():

@@ -1,8 +1,10 @@
 """Each cause, on reads and writes, tables and indexes."""
 
+import re
+
 import pytest
 
-from tests.scenarios import capped, changes, messages, on_demand, provisioned, simulation, surge, text
+from tests.scenarios import capped, changes, ledger_of, messages, on_demand, provisioned, simulation, surge, text
 from throttle_guard_sim.cloud.account import RefusedError
 
 LOAD = {"traffic": surge(50, 900)}
@@ -46,8 +48,11 @@ def test_the_cause_is_named_with_its_evidence(cause, index, direction):
 
     assert causes(played) == [(index, direction, cause)]
     [first, *_] = messages(played, cause=cause, table="orders", event="throttled")
-    assert "units a second were served" in first.body
-    assert "For good:" in first.body
+    [incident] = ledger_of(played).state("orders").incidents
+    assert re.search(rf"% of {direction} attempts{f' on index {index}' if index else ''} are throttled", first.body)
+    assert re.sub(r"[\d,]+", "", incident.why) in re.sub(r"[\d,]+", "", first.body)
+    assert "so demand was" in incident.evidence
+    assert "For good:" in first.body or "throttle-guard approve" in first.body
     assert ("the table's writes fail" in first.body) == (bool(index) and direction == "write")
     assert played.changes == []
 

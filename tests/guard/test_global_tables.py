@@ -1,6 +1,7 @@
 """Global tables through the real handlers, in two simulated Regions."""
 
 import json
+import re
 import shlex
 
 import pytest
@@ -55,7 +56,7 @@ def test_the_home_raises_a_maximum_for_throttling_elsewhere_as_soon_as_for_its_o
 
     [(raised_at, raised), (_, restored)] = changes(run, "read.maximum")
     assert (raised_at, raised, restored) == (20 + 3, tuning.MAXIMUM_HEADROOM * DEMAND, MAXIMUM)
-    assert f"UTC in {PEER}, 1,000 units a second were served" in text(run)
+    assert f"It is worst in {PEER}." in text(run)
     assert changes(run, region=PEER) == pages(run) == pages(run, PEER) == run.result()["drift"] == []
 
 
@@ -65,6 +66,26 @@ def test_the_spend_is_what_the_regions_were_billed():
 
     spent_usd = sum(context_of(run).ledger.state("orders").spend_usd.values())
     assert spent_usd == pytest.approx(run.result()["cost_usd"] - without.result()["cost_usd"], rel=0.05)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        READ_IN_THE_PEER,
+        in_both(provisioned(auto_scaling={"min": 500, "max": MOST}, warm=4000), write={"traffic": LOAD}),
+    ],
+    ids=["a shared maximum", "auto scaling"],
+)
+def test_with_the_home_down_a_page_says_so_and_what_can_be_done_without_it(table):
+    run = played(table, minutes=45, regions=BOTH_GUARDED | {HOME: {"unreachable": [[10, 60]]}})
+
+    [page] = pages(run, PEER)
+    assert re.search(f"{HOME}, (which )?is unreachable", page.body)
+    assert "no guard" not in page.body
+    assert re.search(f"aws [a-z -]+ --region {PEER} ", page.body)
+    told = text(run, region=PEER)
+    assert f"--region {HOME}" not in told
+    assert f"The replica in {HOME} cannot be read" in told
 
 
 def test_another_region_pages_if_the_home_is_paused():
@@ -152,7 +173,7 @@ def test_a_peers_own_read_maximum_is_not_the_homes_affair_but_its_writes_are():
     run = played(in_both(table, read={"maximum": MAXIMUM, "traffic": LOAD}, write={"traffic": LOAD}), minutes=25)
 
     [page] = pages(run)
-    assert "Writes need a person" in page.body
+    assert "writes need a person" in page.subject
     assert "reads are throttled" not in text(run).lower()
 
 

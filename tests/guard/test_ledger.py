@@ -26,6 +26,8 @@ TABLES = capped(), provisioned("ticks", "full", **BURSTS)
 AWS = {"burst_credit_seconds": 0}
 # By the prefix of the sort key. Here and in documents, the ledger keeps its own names, such as "holds" for overrides.
 MODELS = {"deployment": Deployment, "history": Notice, "hint": ClientReport, "letter": SnsMessage, "news": DigestEntry}
+# No release reads these any more, and they are kept for one that does.
+RETIRED = {"alarm_faults", "alarm_faults_since", "budget_warned_at", "blind_since", "peers_unreadable_since"}
 
 
 def contains_all_of(opened, stored):
@@ -90,7 +92,7 @@ def test_every_kind_of_item_opens_whole(version):
         for model, stored in documents_in(item):
             document = model.model_validate_json(stored)
             assert contains_all_of(document.model_dump(mode="json"), json.loads(stored))
-            assert not document.model_extra
+            assert document.model_extra.keys() <= RETIRED
             opened.add(model)
 
     assert opened == {TableState, AgendaEntry, AccountState, *MODELS.values()}

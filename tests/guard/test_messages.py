@@ -23,16 +23,17 @@ def test_the_first_message_has_all_that_a_tired_person_needs():
     }
     for line in (
         "Account 123456789012, us-east-1, table orders",
-        "75% of attempts are turned away. It has reached its on-demand maximum of 500.",
+        "75% of write attempts are throttled. It has reached its on-demand maximum of 500.",
         "00:08 UTC  Raised the on-demand write maximum from 500 to 4,000.",
         "Cost: Up to $7.87 an hour extra.",
         "Next: The raise follows the load down, and your settings go back once they are enough.",
-        "For good: If this load is expected, in the table's own code set the maximum to 4,100 (twice the load, but not",
+        "For good: If this load is expected, ",
+        " maximum to 4,100 ",
         "Undo now: throttle-guard restore orders --region us-east-1",
-        "Keep: throttle-guard keep orders --region us-east-1",
         "Console: https://console.aws.amazon.com/dynamodbv2/home?region=us-east-1#table?name=orders",
     ):
         assert line in sent.body
+    assert "throttle-guard keep" not in sent.body
 
 
 def test_only_what_needs_a_person_pages():

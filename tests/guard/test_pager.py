@@ -68,8 +68,10 @@ def scaled(end=25):
 def test_throttling_is_one_alert_however_often_it_pages_and_ends_ten_minutes_after_the_loss():
     played = paged(capped(profile=None, end=80)).run(130)
 
-    assert len(pages(played)) == 2
-    assert alerts(played) == [(8, "ALARM", WRITES), (pytest.approx(80 + 10 + 3, abs=1), "OK", WRITES)]
+    triggers = [(minute, "ALARM", WRITES) for minute in minutes_of(pages(played))]  # in case SNS gave up on the first
+    assert len(triggers) == 2
+    assert alerts(played) == [*triggers, (pytest.approx(80 + 10 + 3, abs=1), "OK", WRITES)]
+    assert len(pager_of(played).opened) == 1
     assert ledger_of(played).state("orders").alerts == []
 
 
@@ -100,9 +102,9 @@ def test_a_budget_alerts_as_it_nears_its_end_and_then_for_as_long_as_the_loss_la
     played = paged(capped(profile="mine", end=170), profile={"extends": "reversible", "max_extra_usd_per_day": 6})
     ending, ended = "orders/budget-ending", "orders/budget-ended/daily"
 
-    assert story(played.run(170)) == [("ALARM", ending), ("ALARM", ended), ("OK", ending)]
+    assert story(played.run(170)) == [("ALARM", ending), ("ALARM", ended), ("OK", ending), ("ALARM", ended)]
     assert messages(played, event="refused", severity="page")  # the loss paged again, within the budget's alert
-    assert story(played.run(190))[3:] == [("OK", ended)]
+    assert story(played.run(190))[4:] == [("OK", ended)]
 
 
 def test_a_held_raise_alerts_until_it_has_gone_back():

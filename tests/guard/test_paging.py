@@ -46,8 +46,8 @@ def test_a_page_is_filed_under_the_side_that_loses_most():
     table["read"] = {"maximum": 20_000, "warm": 40_000, "traffic": surge(100, 20_600)}  # more events, and 3% lost
     [page] = pages(simulation(table).run(20))
 
-    assert page.subject.startswith("[PAGE] orders: writes are throttled")
-    assert "For good (writes): If this load is expected, in the table's own code set the maximum to 800" in page.body
+    assert page.subject.startswith("[PAGE] orders: writes need a person")
+    assert commanded_maximums(page) == [800]
 
 
 def test_a_small_loss_does_not_page():
@@ -77,7 +77,7 @@ def test_the_command_of_a_page_is_enough_for_the_table_and_its_indexes():
     table = capped(profile=None, end=90) | {"indexes": [{"name": "by-status", "write": {"maximum": 800}}]}
     [page] = pages(simulation(table).run(20))
 
-    assert "75% of the writes fail" in page.body
+    assert "75% of write attempts are throttled" in page.body
     assert "by-status" in page.body
     assert commanded_maximums(page) == [2 * 2000, 2 * 2000]
 
@@ -101,11 +101,12 @@ def test_the_page_for_the_hourly_budget_has_a_command():
     assert commanded_maximums(page) == [2 * 2000]
 
 
-def test_every_page_after_a_deploy_lowered_a_raise_names_resume():
+def test_every_page_after_a_deploy_lowered_a_raise_offers_to_resume():
     played = simulation(capped(end=120)).run(15)
     set_maximum(played, 500)
 
-    assert [("throttle-guard resume orders" in page.body) for page in pages(played.run(110))] == [True, True]
+    offer = r"To resume the guard and serve this load.*\n +throttle-guard approve orders"
+    assert [bool(re.search(offer, page.body)) for page in pages(played.run(110))] == [True, True]
 
 
 def test_writes_have_not_recovered_while_an_index_still_fails_them():

@@ -1,5 +1,7 @@
 """Recent cuts, scheduled actions, and advice that is an estimate, through the real handlers."""
 
+import re
+
 import pytest
 
 from tests.core import builders as build
@@ -128,8 +130,9 @@ def test_a_page_that_advises_a_value_below_the_guards_raise_says_why():
     run = simulation(table, changes=[reset])
     refusing(run, "UpdateTable", "AccessDeniedException", "No", when=lambda _: run.account.second > 9 * 60).run(24)
 
-    assert f"write capacity from {CAPACITY_HEADROOM * 2000:,.0f} to " in text(run, severity="page")
-    assert "the present value is the guard's temporary raise" in text(run, severity="page")
+    advised = int(re.search(r'"WriteCapacityUnits":(\d+)', text(run, severity="page"))[1])
+    assert advised < lane(run).capacity == CAPACITY_HEADROOM * 2000
+    assert "The guard's temporary raise is more than the load needs" in text(run, severity="page")
 
 
 def test_a_newest_minute_whose_batches_have_not_arrived_is_still_sized_by_the_item():

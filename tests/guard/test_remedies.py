@@ -23,7 +23,7 @@ def test_a_maximum_rises_no_further_than_the_factor_allows_and_a_person_is_paged
     played = simulation(on_demand(maximum=50, traffic=surge(10, 2000))).run(25)
 
     assert changes(played, "write.maximum") == [(FIRST_CHANGE_MINUTE, 10 * 50)]
-    assert "10 times your maximum (max_raise_factor) stops at 500" in text(played)
+    assert "10 times your maximum (max_raise_factor) stops the writes at 500" in text(played)
     assert len(messages(played, severity="page")) == 1
 
 
@@ -196,11 +196,11 @@ def test_bounds_that_the_owners_switch_strands_are_reported_and_restored_on_its_
     assert played.run().owner.drift() == []
 
 
-def test_the_hourly_budget_is_named_with_the_extension_that_lifts_it():
+def test_the_hourly_budget_is_named_with_the_command_that_lifts_it():
     played = simulation(on_demand(maximum=1000, warm=40_000, traffic=surge(100, 30_000))).run(20)
 
-    assert "(max_extra_usd_per_hour) stops at 5,444" in text(played)
-    assert "throttle-guard extend orders --per-hour " in text(played)
+    assert "(max_extra_usd_per_hour) stops the writes at 5,444" in text(played)
+    assert "throttle-guard approve orders" in text(played)
 
 
 def test_the_head_start_that_a_raised_minimum_gives_auto_scaling_is_paid_from_the_budget():

@@ -1,16 +1,19 @@
 """The second look: the guard's delayed messages to itself."""
 
 import json
+import math
 
 import pytest
 
 from tests.scenarios import capped, on_demand, provisioned, refusing, simulation, surge, throttled_share
+from throttle_guard.aws import reminders
 from throttle_guard.client import BUS_NAME, DETAIL_TYPE, SOURCE
 from throttle_guard_sim.deployment import SIGNAL
 from throttle_guard_sim.simulation import Controller
 
 PROMPT = {"metric_lag_seconds": 50, "query_lag_seconds": 10}
 SENT = "sqs:SendMessage"
+LAMBDAS_LOOP = 16  # invocations in one chain
 
 
 def anticipating(offset_seconds, **aws):
@@ -67,6 +70,38 @@ def test_a_reported_step_is_raised_by_a_reminder_before_its_burst_credit_ends():
     # 300 seconds of credit last for 120, and the raise is sent a minute before that.
     assert played.changes[0].second == pytest.approx(15.1 * 60 + 60, abs=10)
     assert played.calls[SENT]
+    assert throttled_share(played) == 0
+
+
+def spiky(surge_at):
+    """Each reminder comes due within the next spike, which calls for another. In the end a spike goes on."""
+    spikes = [surge(200, 2500, 1.5 * each + 0.1, 1.5 * each + 0.4)[1:] for each in range(round(surge_at / 1.5))]
+    traffic = [[0, 200], *(point for spike in spikes for point in spike), *surge(200, 2500, surge_at + 0.1, 99)[1:]]
+    played = simulation(provisioned(capacity=1000, warm=10_000, traffic=traffic), controller=Controller.GUARD_HOOK)
+    depths = []
+
+    def note_depth(answer, call):
+        if call.operation == "SendMessage":
+            depths.append(json.loads(call.request["MessageBody"])["depth"])
+        return answer(call)
+
+    played.region.wire.interceptors.append(note_depth)
+    return played.run(surge_at + 6), max(depths)
+
+
+def test_short_spikes_form_no_chain_that_lambda_could_take_for_a_loop(monkeypatch):
+    _, longest = spiky(surge_at=30)
+    monkeypatch.setattr(reminders, "LONGEST_CHAIN", math.inf)
+    _, uncut = spiky(surge_at=30)
+
+    assert longest < LAMBDAS_LOOP / 2 < LAMBDAS_LOOP < uncut
+
+
+@pytest.mark.parametrize("spikes", range(reminders.LONGEST_CHAIN - 1, reminders.LONGEST_CHAIN + 3))
+def test_a_surge_that_starts_as_a_chain_is_cut_is_still_raised_in_time(spikes):
+    played, _ = spiky(surge_at=1.5 * spikes)
+
+    assert played.changes
     assert throttled_share(played) == 0
 
 

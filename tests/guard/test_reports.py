@@ -1,11 +1,12 @@
 """How client reports get from the queue to a visit's snapshot, and what that costs the ledger."""
 
 import json
+from itertools import pairwise
 
 import pytest
 
 from tests.infra.events import event
-from tests.scenarios import context_of, on_demand, provisioned, simulation, surge
+from tests.scenarios import changes, context_of, on_demand, provisioned, simulation, surge, text
 from throttle_guard.client import BUS_NAME, DETAIL_TYPE, SOURCE
 from throttle_guard.controller import reconcile
 from throttle_guard.controller.intake import GATHER_SECONDS
@@ -248,3 +249,15 @@ def test_any_change_brings_a_visit_while_a_raise_is_in_place(snapshots):
     played.sleep(GATHER_SECONDS)
 
     assert [total(snapshot) for snapshot in snapshots] == [-1]
+
+
+def test_reports_that_keep_proving_false_are_ignored_for_twice_as_long_each_time_and_a_person_is_told():
+    played = simulation(provisioned(capacity=100, warm=4000, traffic=[[0, 10]]))
+    for minute in range(5, 480, 5):
+        throttles = {"direction": "write", "start": played.run(minute).now() - 5, "seconds": 5}
+        throttles |= {"reason": "TableWriteProvisionedThroughputExceeded", "requests": 5000, "units": 5000}
+        send(played, {"version": 1, "sender": "stray", "table": "orders", "throttles": [throttles]})
+
+    raised_at = [minute for minute, units in changes(played, "write.capacity") if units > 100]
+    assert [round((later - earlier) / 60) for earlier, later in pairwise(raised_at)] == [1, 2, 4]
+    assert text(played, severity="warning").count("The client hook's reports are ignored until") == 1

@@ -118,3 +118,14 @@ def test_a_raise_that_a_pause_leaves_in_place_is_mentioned_daily():
 
     assert [minute // (24 * 60) for minute in minutes_of(reminders)] == [0, 1, 2]
     assert "throttle-guard resume orders" in reminders[-1].body
+
+
+@pytest.mark.parametrize("is_target_deleted", [True, False])
+def test_a_scaling_target_is_said_to_outlive_its_table_only_if_it_does(is_target_deleted):
+    played = simulation(provisioned(auto_scaling={"min": 100, "max": 200}, traffic=surge(50, 600))).run(15)
+    played.account.drop_table("orders")
+    if is_target_deleted:
+        played.region.scaling.targets.clear()
+
+    assert "cannot be restored" in text(played.run(40))
+    assert ("scaling target outlives it" in text(played)) == bool(pages(played)) == (not is_target_deleted)

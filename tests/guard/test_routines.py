@@ -1,6 +1,7 @@
 """Recurring jobs, wrong guesses and the price of waiting, through the real handlers."""
 
 import datetime as dt
+import re
 from itertools import pairwise
 
 import pytest
@@ -98,6 +99,8 @@ def test_a_routine_is_announced_once_and_its_changes_come_in_a_daily_summary():
     learned, summary = messages(played, format="text") or messages(played)[::2]
     assert "surge every 6 hours" in learned.subject
     assert summary.second - played.changes[0].second == pytest.approx(24 * 3600, abs=3600)
+    assert re.search(r"as usual: \d raises, \d restores", summary.body)
+    assert len(summary.body.split()) <= 130
     told = [change for message in published() for notice in message["notices"] for change in notice["changes"]]
     waiting = [change for notice in ledger_of(played).state("orders").outbox for change in notice.changes]
     assert len(told) >= 4 * 2  # a day's runs, up and down

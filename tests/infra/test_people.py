@@ -24,6 +24,7 @@ pytestmark = pytest.mark.xdist_group("assembly")
 
 READING = ["check", "status", "scan", "diagnose hot", "diagnose scaled", "history orders", "report"]
 OVERRULING = ["pause 'ord*'", "resume 'ord*'", "mute hot --for 1h", "extend hot --usd 5", "keep kept", "restore --all"]
+OVERRULING += ["approve watched", "approve watched-keys", "approve watched-quota"]
 ORDERS = f"arn:aws:dynamodb:{REGION}:{ACCOUNT}:table/orders"
 LEDGER = f"arn:aws:dynamodb:{REGION}:{ACCOUNT}:table/{names.LEDGER_NAME}"
 
@@ -48,6 +49,9 @@ def calls():
         capped("kept"),
         provisioned("scaled", capacity=100, auto_scaling={"min": 100, "max": 900}, traffic=surge(50, 600)),
         on_demand("hot", "full", hot_key_share=1, traffic=surge(50, 1500)),
+        capped("watched", None),
+        on_demand("watched-keys", None, hot_key_share=1, traffic=surge(50, 1500)),
+        on_demand("watched-quota", None, warm=40_000, traffic=surge(50, 50_000)),
         aws={"burst_credit_seconds": 0},
     ).run(16)
     made = []
@@ -100,6 +104,7 @@ def test_each_policy_allows_every_call_of_its_commands(policies, calls):
     assert denied(read_only, overruling) == {
         "application-autoscaling:RegisterScalableTarget",
         *("dynamodb:PutItem", "dynamodb:UpdateContributorInsights", "dynamodb:UpdateItem", "dynamodb:UpdateTable"),
+        "servicequotas:RequestServiceQuotaIncrease",
     }
 
 

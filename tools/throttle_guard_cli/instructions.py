@@ -11,6 +11,7 @@ from throttle_guard.core.model.mail import DigestEntry
 from throttle_guard.core.model.state import TableState
 from throttle_guard.notify import formats
 from throttle_guard.notify.message import Message
+from throttle_guard.notify.wording import phrases
 from throttle_guard_cli import targets, times
 from throttle_guard_cli.confirmation import confirm
 from throttle_guard_cli.connection import Connection
@@ -113,7 +114,7 @@ def extend(connection: Connection, table: str, extension: Extension, reason: str
     else:
         lines.append("Its hourly budget (max_extra_usd_per_hour) stays as it is; --per-hour lifts that.")
     if state.paused:
-        lines.append(f"The guard is paused, and raises nothing until `throttle-guard resume {table}`.")
+        lines.append(f"The guard is paused, and raises nothing until `{phrases.command('resume', table)}`.")
     if context.ledger.account().paused:
         lines.append("The guard is paused for all tables, and raises nothing until `throttle-guard resume`.")
     return Answer(document, lines)

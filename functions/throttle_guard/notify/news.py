@@ -11,7 +11,7 @@ from throttle_guard.core.model.state import Notice, Severity
 from throttle_guard.notify.message import Message, direction_of
 from throttle_guard.notify.wording import phrases
 
-MOST_NOTICES = 6  # of one table, beyond which those that are routine or alike are summed up
+MOST_NOTICES = 4  # of one table, beyond which those that are routine or alike are summed up
 # These come once for each index, or for each step of a raise.
 _REPETITIVE = (
     EventName.THROTTLED,

@@ -73,7 +73,7 @@ def _paragraphs(findings: Findings, *, with_keys: bool) -> Iterator[str]:
         yield "\n".join([f'What the guard would do, with the profile "{scene.snapshot.profile.name}":', *steps])
     if findings.recorded:
         lines = [f"{text.when(notice.at, findings.now)}  {notice.headline}" for notice in findings.recorded]
-        yield "\n".join([f"What the guard did; `throttle-guard history {name}` has the details:", *lines])
+        yield "\n".join([f"What the guard did; `{phrases.command('history', name)}` has the details:", *lines])
     yield from _routines(findings)
     yield from findings.notes
 
@@ -102,7 +102,7 @@ def _steps(findings: Findings) -> Iterator[str]:
             yield f"AWS has refused the guard this since {text.when(since, findings.now)}."
         yield f"    {command}"
     one_off_usd = sum(change.one_off_usd for change in changes)
-    if changes and (findings.usd_per_hour or one_off_usd):
+    if changes and findings.usd_per_hour + one_off_usd >= phrases.LEAST_USD:
         once = f", and {text.usd(one_off_usd)} once" if one_off_usd else ""
         yield f"That costs up to {text.usd(findings.usd_per_hour)} an hour extra{once}."
     yield from _blocked(findings)

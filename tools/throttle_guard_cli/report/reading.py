@@ -6,10 +6,12 @@ from collections.abc import Iterator, Sequence
 from throttle_guard.aws import tables
 from throttle_guard.context import Context
 from throttle_guard.controller import operator
+from throttle_guard.core import tuning
 from throttle_guard.core.model.account import AccountState
 from throttle_guard.core.model.change import Cause
 from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.state import Incident, Notice, Record, TableState
+from throttle_guard.core.model.table import MODE
 from throttle_guard_cli.connection import Connection
 from throttle_guard_cli.failures import no_such_table
 from throttle_guard_cli.presence import absence
@@ -115,12 +117,18 @@ def _table_report(
 
 
 def _first_raise(incident: Incident, notices: Sequence[Notice]) -> float | None:
-    for notice in notices:
-        is_meanwhile = incident.opened_at <= notice.at <= (incident.acted_at or 0)
-        is_for_it = any(change.setting.direction in (incident.side.direction, None) for change in notice.changes)
-        if notice.event in RAISES and is_meanwhile and is_for_it:
-            return notice.at
-    return incident.acted_at
+    """It may have been made before the guard knew of the incident, on a forecast or a report, or for an earlier one."""
+    steps = [
+        notice
+        for notice in notices
+        if notice.event in (*RAISES, EventName.RESTORED)
+        and any(each.setting == MODE or each.setting.direction == incident.side.direction for each in notice.changes)
+    ]
+    until = max(incident.acted_at or 0, incident.throttled_until + tuning.DISTINCT_SURGE_SECONDS)
+    meanwhile = [step.at for step in steps if step.event in RAISES and incident.opened_at <= step.at <= until]
+    before = [step for step in steps if step.at < incident.opened_at]
+    in_place = [step.at for step in before[-1:] if step.event in RAISES]
+    return next(iter([*meanwhile, *in_place]), incident.acted_at)
 
 
 def _only_told_of(table: str, notices: Sequence[Notice]) -> list[PastIncident]:

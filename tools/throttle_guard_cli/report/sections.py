@@ -166,16 +166,22 @@ def _by_cause(report: Report) -> Grid:
     return Grid("By cause", rows, ("Incidents", "Tables", "Median length", "Longest"))
 
 
+def _first_raise(incident: PastIncident) -> str:
+    if incident.raised_at is None:
+        return "none"
+    seconds = incident.raised_at - incident.began_at
+    return "beforehand" if seconds < 0 else f"after {_length(seconds)}"
+
+
 def _incidents(report: Report) -> Grid:
     def row(part: PlaceReport, incident: PastIncident) -> dict[str, str]:
-        raised = "none" if incident.raised_at is None else f"after {_length(incident.raised_at - incident.began_at)}"
         return {
             **({} if report.table else {"Table": incident.table}),
             **_where(report, part),
             "Began (UTC)": dated(incident.began_at),
             "Throttled": str(incident.figures.side) if incident.figures else UNKNOWN,
             "Cause": incident.cause,
-            "First raise": raised if incident.figures else UNKNOWN,
+            "First raise": _first_raise(incident) if incident.figures else UNKNOWN,
             "Lasted": "still going" if incident.is_throttled else _length(incident.seconds),
         }
 

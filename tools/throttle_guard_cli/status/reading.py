@@ -13,6 +13,7 @@ from throttle_guard.core.durations import DAY
 from throttle_guard.core.model.account import AccountState, AgendaEntry
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.names import ALARM_QUERIES, REJECTED_REPORTS_METRIC
+from throttle_guard.notify.wording import phrases
 from throttle_guard_cli import routines
 from throttle_guard_cli.connection import Connection
 from throttle_guard_cli.output import Json
@@ -153,8 +154,8 @@ def facts(entry: AgendaEntry, state: TableState, now: float) -> Iterator[str]:
     if state.outstanding:
         yield f"In place: {text.overrides(state.outstanding)}."
     if (exposure := entry.exposure).spent_usd or exposure.usd_per_hour:
-        rate = f"Up to {text.usd(exposure.usd_per_hour)} an hour extra." if exposure.usd_per_hour else ""
-        yield text.sentences("Cost:", rate, f"Spent in the last 24 hours: about {text.usd(exposure.spent_usd)}.")
+        spent = f"Spent in the last 24 hours: about {text.usd(exposure.spent_usd)}."
+        yield text.sentences("Cost:", phrases.hourly_cost(exposure.usd_per_hour), spent)
     if peak := exposure.peak:
         yield f"From its peak's own budget of {text.usd(peak.usd)}: about {text.usd(peak.spent_usd)} more."
     if state.extensions_usd:
@@ -163,11 +164,11 @@ def facts(entry: AgendaEntry, state: TableState, now: float) -> Iterator[str]:
         yield f"It may spend {text.usd(hourly.usd_per_hour)} an hour until {text.when(hourly.until, now)}."
     if state.budget_ended_at:
         held = ", and what is in place stays" if state.is_holding else ""
-        yield f"Its budget has ended{held}; `throttle-guard extend {state.table} --per-hour N --for 4h` lifts it."
+        yield f"Its budget has ended{held}; `{phrases.command('approve', state.table)}` lifts it."
     if state.paused or is_lowered_by_person(state):
         until = f" until {text.when(state.paused_until, now)}" if state.paused_until else ""
         why = f"Paused{until}" if state.paused else "Not raised again in this incident, since a person lowered it"
-        yield f"{why}; `throttle-guard resume {state.table}` lets the guard act."
+        yield f"{why}; `{phrases.command('resume', state.table)}` lets the guard act."
     if state.is_muted(now):
         yield f"Muted until {text.when(state.muted_until, now)}."
 

@@ -36,12 +36,12 @@ def footer(scene: Scene, plan: Plan) -> Footer:
 def _cost(scene: Scene) -> str:
     budgets = Budgets(scene.snapshot, scene.state, scene.views)
     exposure, daily_usd = budgets.exposure, scene.snapshot.profile.max_extra_usd_per_day
-    parts = [f"Up to {text.usd(exposure.usd_per_hour)} an hour extra."] if exposure.usd_per_hour >= 0.005 else []
+    parts = [phrases.hourly_cost(exposure.usd_per_hour)]
     if peak := exposure.paying_peak:
         left_usd = max(0, scene.snapshot.account.left_of_peak_usd(peak))
         parts.append(f"The peak's own budget pays, and has {text.usd(left_usd)} left of {text.usd(peak.usd)}.")
     elif exposure.usd_per_hour or exposure.spent_usd:
-        spent = f"about {text.usd(exposure.spent_usd)}" if exposure.spent_usd >= 0.005 else "nothing"
+        spent = f"about {text.usd(exposure.spent_usd)}" if exposure.spent_usd >= phrases.LEAST_USD else "nothing"
         parts.append(
             f"Spent in the last 24 hours: {spent}. The day's budget is {text.usd(daily_usd + exposure.extended_usd)}."
         )

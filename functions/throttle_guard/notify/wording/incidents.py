@@ -6,8 +6,7 @@ from throttle_guard.core import text
 from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model import events
 from throttle_guard.core.model.change import Cause, retry_key
-from throttle_guard.core.model.state import Incident
-from throttle_guard.core.model.table import QUOTAS, Direction, Setting
+from throttle_guard.core.model.table import QUOTAS, Setting
 from throttle_guard.notify.wording import advice, offers, phrases
 from throttle_guard.notify.wording.blockers import reason, tag_note
 from throttle_guard.notify.wording.draft import Draft, Scene
@@ -15,25 +14,18 @@ from throttle_guard.notify.wording.draft import Draft, Scene
 
 def opened(event: events.IncidentOpened, scene: Scene) -> Draft:
     incident = event.incident
-    return Draft(f"{incident.side} are throttled ({incident.cause})", _how_bad(incident), incident=incident)
+    return Draft(f"{incident.side} are throttled ({incident.cause})", phrases.loss(incident), incident=incident)
 
 
 def cause_changed(event: events.CauseChanged, scene: Scene) -> Draft:
     incident = event.incident
     headline = f"{incident.side} are throttled for another reason ({incident.cause})"
-    return Draft(headline, _how_bad(incident), incident=incident)
+    return Draft(headline, phrases.loss(incident), incident=incident)
 
 
 def throttled_after_cut(event: events.ThrottledAfterCut, scene: Scene) -> Draft:
     incident = event.incident
-    return Draft(f"{incident.side} are throttled again ({incident.cause})", _how_bad(incident), incident=incident)
-
-
-def _how_bad(incident: Incident) -> str:
-    index, direction = incident.side
-    if index and direction == Direction.WRITE:
-        return f"{phrases.loss(incident)} While {index} is full, all the table's writes fail."
-    return phrases.loss(incident)
+    return Draft(f"{incident.side} are throttled again ({incident.cause})", phrases.loss(incident), incident=incident)
 
 
 def recovered(event: events.Recovered, scene: Scene) -> Draft:

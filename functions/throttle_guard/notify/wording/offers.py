@@ -32,7 +32,7 @@ def offer(scene: Scene) -> str:
     whom = " for all tables" if scene.snapshot.account.paused else ""
     purpose = (f"resume the guard{whom} and " if needed.resumes else "") + _purpose(needed)
     period = " once" if needed.is_paid_once else f" over {text.duration(USUAL_SECONDS)}"
-    price = f", for at most {text.usd(needed.most_usd)}{period}" if needed.most_usd else ""
+    price = f", for at most {text.usd(needed.most_usd)}{period}" if needed.most_usd >= phrases.LEAST_USD else ""
     warning = _FOR_EVER if warms_for_good(scene.views.owners, needed.changes) else ""
     return text.sentences(warning, f"To {purpose}{price}:")
 

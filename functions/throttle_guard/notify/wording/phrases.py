@@ -11,11 +11,12 @@ from throttle_guard.core.model.blockers import Budget
 from throttle_guard.core.model.change import Change
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import HourlyExtension, Incident
-from throttle_guard.core.model.table import Table
+from throttle_guard.core.model.table import Direction, Table
 from throttle_guard.core.views import TableViews
 from throttle_guard.notify.wording.draft import Scene
 
 MOST_LISTED = 2
+LEAST_USD = 0.005  # less would read as $0.00
 WARM_WARNING = (
     "Warm throughput never falls again. If Terraform declares warm_throughput for this table, raise that value before "
     "the next apply: some provider versions replace a table whose live value is higher."
@@ -35,6 +36,10 @@ def budget_name(budget: Budget, snapshot: Snapshot, extension: HourlyExtension |
             return f"this table's budget of {usd} a day (max_extra_usd_per_day)"
         case Budget.SHARED:
             return f"the budget of {text.usd(snapshot.config.daily_budget_usd)} a day for all tables (daily_budget_usd)"
+
+
+def hourly_cost(usd: float) -> str:
+    return f"Up to {text.usd(usd)} an hour extra." if usd >= LEAST_USD else ""
 
 
 def command(verb: str, table: str, *options: str) -> str:
@@ -109,11 +114,11 @@ def demand_range(incident: Incident) -> str:
 
 def loss(incident: Incident, since: str = "") -> str:
     """How much is throttled, and why."""
-    attempts = f"{incident.side.direction} attempts" + (
-        f" on index {incident.side.index}" if incident.side.index else ""
-    )
+    index, direction = incident.side
+    attempts = f"{direction} attempts" + (f" on index {index}" if index else "")
     how_much = f"{text.percent(incident.throttled_share).capitalize()} of {attempts} are throttled{since}."
-    return text.sentences(how_much if incident.throttled_share else "", incident.why or incident.evidence)
+    effect = f"While {index} is full, all the table's writes fail." if index and direction == Direction.WRITE else ""
+    return text.sentences(how_much if incident.throttled_share else "", incident.why or incident.evidence, effect)
 
 
 def outage(scene: Scene, incident: Incident) -> str:

@@ -85,6 +85,8 @@ def _in_region(blocker: Blocker, snapshot: Snapshot) -> str:
 
 def peer_maximum(snapshot: Snapshot) -> str:
     def room_in(peer: Peer) -> str:
+        if peer.failure:
+            return f"in {peer.region}, which is unreachable, its last known maximum"
         if peer.would_apply(RemedyName.RAISE_CAPACITY, snapshot.now):
             return f"in {peer.region}, what its guard's own budgets and quotas allow"
         return f"in {peer.region}, where no guard would raise it, auto scaling's maximum"
