@@ -179,7 +179,7 @@ class Bill:
         table, state, usage = self._snapshot.table, self._state, self._snapshot.usage
         kinds = (SettingKind.ON_DEMAND_MAX, SettingKind.MODE)
         overrides = [override for override in state.overrides if override.setting.kind in kinds]
-        # An index gets its maximum just after a switch. Until the metrics show those minutes, they count as if it had it.
+        # An index gets its maximum just after a switch. The minutes in between count as if it had it.
         late = {
             each.setting: each.intended for each in overrides if each.setting.is_index_maximum and state.override(MODE)
         }

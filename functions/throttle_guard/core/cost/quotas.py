@@ -35,7 +35,7 @@ def room(snapshot: Snapshot, views: TableViews, direction: Direction) -> int | N
 
 
 def fitted(snapshot: Snapshot, wanted: Mapping[Side, int], least: Mapping[Side, int]) -> dict[Side, int]:
-    """Capacities for a table that is on demand now: as near to `wanted` as the quota allows, and `least` in any case."""
+    """Capacities for a table that is on demand now: as near to `wanted` as the quota allows, at least `least`."""
     found = dict(wanted)
     for direction in Direction:
         sides = [side for side in wanted if side.direction == direction]

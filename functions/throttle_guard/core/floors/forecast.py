@@ -48,7 +48,7 @@ def next_look_at(snapshot: Snapshot, state: TableState, views: TableViews) -> fl
 
 
 def _last_moment_seconds(history: TrafficHistory, now: float) -> float:
-    """How much burst credit is left when a reported load gets its raise. Less, where spikes have always ended in time."""
+    """How much burst credit is left when a reported load gets its raise. Less, if spikes always ended in time."""
     false_alarms = history.false_alarms_by(now) if history.surged_until < now - DAY else 0
     return tuning.LAST_MOMENT_SECONDS / (1 + false_alarms)
 

@@ -138,7 +138,7 @@ def _is_as_the_owner_would_have_it(snapshot: Snapshot, state: TableState, overri
     units = max(units, throughput.min or 0)
     if state.restoring and throughput.scales_in:  # the person need not wait for the backtest to catch up
         units = max(units, units_for_the_load(snapshot, side))
-    # Auto scaling's own figure may be a little above the backtest's. That is no excuse for one that would stay for ever.
+    # Auto scaling's own figure may be a little above the backtest's. One that would stay for ever gets no margin.
     is_left_for_good = not throughput.scales_in and _was_a_raised_minimum(state, side, override.units)
     margin = 1 if is_left_for_good else tuning.SCALING_ROUNDING_FACTOR
     return not throughput.is_updating and override.units <= margin * units

@@ -119,7 +119,7 @@ def _what_is_not_needed(
 
 
 def _capacity_to_return_to(snapshot: Snapshot, state: TableState) -> Levels:
-    """The raises that the present load would need at once on the owner's settings, so that the return throttles none."""
+    """The raises that the present load needs on the owner's settings, so that the switch back throttles none."""
     usage, now = snapshot.usage, snapshot.now
     if usage is None:
         return {}

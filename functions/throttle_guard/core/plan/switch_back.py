@@ -68,7 +68,7 @@ def reason(
 
 
 def _is_held_back(state: TableState, views: TableViews, usage: Usage, floor: Floor) -> bool:
-    """Whether a load has met one of the switch's maximums, or is about to, and the owner's settings serve more of it."""
+    """Whether a load is at or near a maximum of the switch, and the owner's settings would serve more of it."""
     side, limit_units = floor.side, views.intended.limit(floor.side)
     maximum = state.override(side.setting(SettingKind.ON_DEMAND_MAX))
     if floor.only_holds or not (maximum and maximum.is_outstanding) or limit_units >= floor.demand_units:
