@@ -5,7 +5,7 @@ import sys
 from aws_cdk import App, Validations
 from cdk_nag import AwsSolutionsChecks
 
-from throttle_guard.core.inputs import InputError
+from throttle_guard.inputs import InputError
 from throttle_guard_cdk import ThrottleGuardStack
 from throttle_guard_cdk.bundle import BundlingError
 from throttle_guard_cdk.stack import synthesize

@@ -11,7 +11,7 @@ import typer
 from bench import chart, comparison, loads, markdown, on_demand, tables
 from bench.comparison import Metrics
 from bench.contenders import ADVISED, CONTENDERS, GUARD, GUARD_HOOK, OTHERS, Contender
-from throttle_guard.core.inputs import InputError, suggest
+from throttle_guard.inputs import InputError, suggest
 from throttle_guard_sim.scenario import Scenario, load_scenario
 
 OWN_SCENARIOS = Path(__file__).with_name("scenarios")

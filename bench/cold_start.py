@@ -24,7 +24,7 @@ from typing import Any
 
 from uv import find_uv_bin
 
-from throttle_guard.core import names
+from throttle_guard import names
 from throttle_guard_cdk.bundle import CONFIG_FILE, PYTHON_VERSION, REQUIREMENTS, find_compiler
 
 RUNTIME_CLIENT = "awslambdaric==4.2.3"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from bench.contenders import NONE, ON_DEMAND, Contender
 from throttle_guard.core.cost.pricing import HOURS_IN_A_MONTH
-from throttle_guard.core.inputs import SectionT
+from throttle_guard.inputs import SectionT
 from throttle_guard_cli.advise.model import LEAST_DAYS
 from throttle_guard_sim.scenario import Scenario
 from throttle_guard_sim.simulation import ADVISED, Simulation

@@ -12,7 +12,7 @@ from bench.comparison import LAGS, Metrics
 from throttle_guard.client.actions import Side
 from throttle_guard.client.meter import Meter
 from throttle_guard.client.reporter import put_details
-from throttle_guard.core.names import FUNCTION_MEMORY_MB, LEDGER_NAME
+from throttle_guard.names import FUNCTION_MEMORY_MB, LEDGER_NAME
 from throttle_guard_sim.cloud.account import Json
 from throttle_guard_sim.cloud.wire import Answer, Call
 from throttle_guard_sim.deployment import running

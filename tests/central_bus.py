@@ -2,7 +2,7 @@
 
 import json
 
-from throttle_guard.core import names
+from throttle_guard import names
 from throttle_guard_sim.cloud.account import ACCOUNT
 from throttle_guard_sim.deployment import PAGER_TOPIC, SIGNAL
 

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
 
+from throttle_guard import names
 from throttle_guard.context import Context
-from throttle_guard.core import names
 from throttle_guard.handlers import lifecycle
 from throttle_guard_sim.deployment import SIGNAL, Function, Invocation
 

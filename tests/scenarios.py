@@ -2,8 +2,8 @@
 
 import json
 
+from throttle_guard import names
 from throttle_guard.context import Context
-from throttle_guard.core import names
 from throttle_guard_sim.cloud.account import ACCOUNT, RefusedError
 from throttle_guard_sim.scenario import Scenario
 from throttle_guard_sim.simulation import Controller, Simulation

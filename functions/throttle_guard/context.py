@@ -12,11 +12,11 @@ from typing import NamedTuple, Protocol, Self
 
 import boto3
 
+from throttle_guard import names
 from throttle_guard.aws import reminders
 from throttle_guard.aws.account import AccountReader
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import AwsError
-from throttle_guard.core import names
 from throttle_guard.core.config import Config
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from throttle_guard.core.config import Config
-from throttle_guard.core.inputs import InputError, validate
+from throttle_guard.inputs import InputError, validate
 
 CONFIG_FILE = Path("throttle-guard.toml")
 MAX_TOML_BYTES = 1_000_000

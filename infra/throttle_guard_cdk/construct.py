@@ -13,11 +13,10 @@ from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_sns as sns
 from constructs import Construct
 
-from throttle_guard import client
-from throttle_guard.core import names
+from throttle_guard import client, names
 from throttle_guard.core.config import Config
-from throttle_guard.core.inputs import InputError, suggest
 from throttle_guard.files import load_config
+from throttle_guard.inputs import InputError, suggest
 from throttle_guard_cdk.bundle import bundled_code
 from throttle_guard_cdk.central_bus import AlarmForwarding
 from throttle_guard_cdk.dashboard import build_dashboard

@@ -4,7 +4,7 @@ from aws_cdk import Duration, Stack
 from aws_cdk import aws_cloudwatch as cloudwatch
 from constructs import Construct
 
-from throttle_guard.core import names
+from throttle_guard import names
 from throttle_guard.core.config import CloudWatch
 from throttle_guard_cdk.functions import Workers
 from throttle_guard_cdk.health import PERIOD, Health, guard_metric

@@ -16,7 +16,7 @@ from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_s3 as s3
 
 from throttle_guard.core.config import Config
-from throttle_guard.core.inputs import InputError
+from throttle_guard.inputs import InputError
 from throttle_guard_cdk.bundle import Bundle, find_compiler
 from throttle_guard_cdk.people import PeoplePolicies
 from throttle_guard_cdk.stack import ThrottleGuardStack, synthesize

@@ -10,7 +10,7 @@ from aws_cdk import aws_logs as logs
 from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
-from throttle_guard.core import names
+from throttle_guard import names
 from throttle_guard.core.config import Functions
 from throttle_guard_cdk import bundle
 from throttle_guard_cdk.nag import acknowledge

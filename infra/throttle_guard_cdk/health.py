@@ -8,7 +8,7 @@ from aws_cdk import aws_cloudwatch_actions as actions
 from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
-from throttle_guard.core import names
+from throttle_guard import names
 from throttle_guard_cdk.functions import Workers
 from throttle_guard_cdk.topics import Topics
 

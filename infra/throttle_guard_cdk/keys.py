@@ -6,7 +6,7 @@ from aws_cdk import ArnFormat, Stack, Token
 from aws_cdk import aws_kms as kms
 from constructs import Construct
 
-from throttle_guard.core.inputs import InputError
+from throttle_guard.inputs import InputError
 
 KEY_ARN = r"arn:[^:]+:kms:[^:]+:[^:]+:key/.+"
 

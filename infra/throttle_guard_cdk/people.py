@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from throttle_guard.core import names
+from throttle_guard import names
 
 Statement = dict[str, Any]
 

@@ -7,7 +7,8 @@ from aws_cdk import ArnFormat, CfnResource, Stack
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kms as kms
 
-from throttle_guard.core import names, remedies
+from throttle_guard import names
+from throttle_guard.core import remedies
 from throttle_guard.core.config import Config, Profile
 from throttle_guard.core.settings import Api
 from throttle_guard_cdk.keys import via_dynamodb

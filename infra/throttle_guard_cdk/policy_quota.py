@@ -9,7 +9,7 @@ import jsii
 from aws_cdk import aws_iam as iam
 from constructs import Construct, IValidation
 
-from throttle_guard.core import names
+from throttle_guard import names
 
 MAX_MANAGED_POLICIES = 10
 

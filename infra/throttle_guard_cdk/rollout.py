@@ -8,8 +8,8 @@ from aws_cdk import CfnOutput, CfnStackSet, Environment, Stack, Token
 from aws_cdk import aws_s3_assets as assets
 from constructs import Construct
 
-from throttle_guard.core.config import REGION_PATTERN
-from throttle_guard.core.inputs import InputError
+from throttle_guard.fields import REGION_PATTERN
+from throttle_guard.inputs import InputError
 from throttle_guard_cdk.code_bucket import CodeBucket
 from throttle_guard_cdk.export import BOUNDARY_PARAMETER, POLICY_NAME, Export
 

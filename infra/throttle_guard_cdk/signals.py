@@ -9,8 +9,7 @@ from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
-from throttle_guard import client
-from throttle_guard.core import names
+from throttle_guard import client, names
 from throttle_guard.core.config import CloudWatch
 from throttle_guard_cdk.functions import SIGNAL_MAX_AGE, Workers, build_dead_letter_queue
 from throttle_guard_cdk.nag import acknowledge

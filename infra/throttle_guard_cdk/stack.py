@@ -9,10 +9,10 @@ from aws_cdk import App, CfnOutput, Stack, cx_api
 from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
-from throttle_guard.core import names
+from throttle_guard import names
 from throttle_guard.core.config import Config
-from throttle_guard.core.inputs import InputError
 from throttle_guard.files import CONFIG_FILE
+from throttle_guard.inputs import InputError
 from throttle_guard_cdk.construct import ThrottleGuard
 from throttle_guard_cdk.keys import import_table_key
 

@@ -6,7 +6,7 @@ from aws_cdk import aws_kms as kms
 from aws_cdk import aws_sns as sns
 from constructs import Construct
 
-from throttle_guard.core import names
+from throttle_guard import names
 from throttle_guard.core.config import Notify
 
 KEY_ACTIONS = ["kms:Decrypt", "kms:GenerateDataKey"]

@@ -4,7 +4,7 @@ from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
-from throttle_guard.core import names
+from throttle_guard import names
 from throttle_guard_cdk.functions import FunctionFactory
 from throttle_guard_cdk.ledger import Ledger
 from throttle_guard_cdk.topics import Topics

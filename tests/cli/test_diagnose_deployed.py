@@ -9,8 +9,8 @@ import pytest
 from tests import scenarios
 from tests.custom_resources import destroy
 from tests.scenarios import capped, on_demand, refusing, surge
-from throttle_guard.core.names import LEDGER_NAME
 from throttle_guard.ledger.store import FORMAT
+from throttle_guard.names import LEDGER_NAME
 from throttle_guard_sim.cloud.physics import USD_PER_REQUEST_UNIT
 from throttle_guard_sim.scenario import OwnerChange
 from throttle_guard_sim.simulation import Controller

@@ -10,8 +10,8 @@ from throttle_guard.aws import metrics
 from throttle_guard.aws.clients import Clients
 from throttle_guard.core.config import Config
 from throttle_guard.core.model.table import Direction, Side
-from throttle_guard.core.names import ALARM_QUERIES
 from throttle_guard.ledger.store import Ledger
+from throttle_guard.names import ALARM_QUERIES
 from throttle_guard_cli.drill.cost import most_usd
 from throttle_guard_cli.drill.plan import choose
 from throttle_guard_sim.cloud.account import RefusedError, caller

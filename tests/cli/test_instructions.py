@@ -10,7 +10,7 @@ from throttle_guard.aws.clients import Clients
 from throttle_guard.context import Context
 from throttle_guard.controller import operator
 from throttle_guard.core.config import Config
-from throttle_guard.core.model.mail import DigestEntry
+from throttle_guard.ledger.documents import DigestEntry
 from throttle_guard.notify import formats
 from throttle_guard.notify.message import Message
 

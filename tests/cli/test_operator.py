@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from throttle_guard.core.names import LEDGER_NAME
+from throttle_guard.names import LEDGER_NAME
 from throttle_guard_sim.cloud.account import RefusedError, caller
 from throttle_guard_sim.deployment import TOPIC
 from throttle_guard_sim.scenario import OwnerChange

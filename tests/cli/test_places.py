@@ -9,7 +9,7 @@ from botocore.exceptions import ConnectTimeoutError, ProfileNotFound, Unauthoriz
 
 from tests import scenarios
 from tests.scenarios import capped, ledger_of, on_demand, refusing
-from throttle_guard.core.names import VERSION
+from throttle_guard.names import VERSION
 from throttle_guard_cli import threads
 from throttle_guard_cli.connection import World
 from throttle_guard_sim.simulation import Controller

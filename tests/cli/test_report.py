@@ -12,7 +12,7 @@ from tests.guard.test_ledger import FIXTURES, items_of, put
 from tests.scenarios import capped, lane, ledger_of, on_demand, provisioned, refusing, surge
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.state import Figures, Notice, Record
-from throttle_guard.core.names import LEDGER_NAME
+from throttle_guard.names import LEDGER_NAME
 from throttle_guard_cli.connection import Connection
 from throttle_guard_cli.report import charts, reading
 from throttle_guard_cli.report.span import read_span

@@ -6,10 +6,10 @@ import pytest
 
 from tests.scenarios import capped, changes, ledger_of, messages, refusing, simulation, with_topic
 from throttle_guard.core.config import Config
-from throttle_guard.core.inputs import InputError, validate
-from throttle_guard.core.model.mail import DigestEntry
 from throttle_guard.core.model.state import Notice
-from throttle_guard.core.names import MESSAGE_ATTRIBUTES
+from throttle_guard.inputs import InputError, validate
+from throttle_guard.ledger.documents import DigestEntry
+from throttle_guard.names import MESSAGE_ATTRIBUTES
 
 NOTIFY = {"notify": {"tags": ["team", "acme:cost centre"], "pager": True}}
 

@@ -17,10 +17,11 @@ from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.floors.forecast import next_look_at
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.model.usage import LoadChange, added_up
+from throttle_guard.core.model.usage import LoadChange
 from throttle_guard.core.plan.planner import plan
 from throttle_guard.core.plan.requeue import agenda_entry
 from throttle_guard.core.views import TableViews
+from throttle_guard.ledger.store import added_up
 
 SIDES = (WRITES, INDEX_WRITES)
 KINDS = [

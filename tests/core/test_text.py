@@ -6,7 +6,7 @@ from tests.core import builders as build
 from tests.core.builders import INDEX_READS, NOW, READS, WRITES
 from throttle_guard.core import text
 from throttle_guard.core.durations import HOUR, MINUTE
-from throttle_guard.core.model.failure import Failure, Fault
+from throttle_guard.core.model.change import Failure, Fault
 from throttle_guard.core.model.state import PendingChange
 from throttle_guard.core.model.table import MODE, Mode, SettingKind
 

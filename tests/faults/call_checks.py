@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from tests.faults.injection import CHANGES, STALE_SECONDS, STALL_SECONDS, is_ledger, parts_of
-from throttle_guard.core.names import FUNCTION_TIMEOUT_SECONDS
+from throttle_guard.names import FUNCTION_TIMEOUT_SECONDS
 from throttle_guard_sim.cloud.physics import USD_PER_REQUEST_UNIT, USD_PER_UNIT_HOUR
 from throttle_guard_sim.cloud.scaling import key_of
 from throttle_guard_sim.deployment import running

@@ -4,7 +4,7 @@ from functools import partial
 
 from botocore.exceptions import ReadTimeoutError
 
-from throttle_guard.core.names import LEDGER_NAME
+from throttle_guard.names import LEDGER_NAME
 from throttle_guard_sim.cloud.account import RefusedError
 from throttle_guard_sim.deployment import running
 

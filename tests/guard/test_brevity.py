@@ -19,7 +19,7 @@ from tests.scenarios import (
     with_topic,
 )
 from throttle_guard.controller import operator
-from throttle_guard.core.model.mail import DigestEntry
+from throttle_guard.ledger.documents import DigestEntry
 from throttle_guard.notify.message import Message
 from throttle_guard.notify.pages import Page, fitted
 

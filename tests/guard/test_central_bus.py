@@ -13,10 +13,10 @@ from tests.scenarios import capped, ledger_of, messages, refusing, simulation, w
 from throttle_guard.aws import event_bus
 from throttle_guard.aws.clients import Clients
 from throttle_guard.core.config import Config
-from throttle_guard.core.inputs import InputError, validate
 from throttle_guard.core.model.events import EventName
-from throttle_guard.core.model.mail import DigestEntry
 from throttle_guard.core.model.state import Notice, Severity
+from throttle_guard.inputs import InputError, validate
+from throttle_guard.ledger.documents import DigestEntry
 
 PAGING = {"notify": {"pager": True}}
 

@@ -6,14 +6,15 @@ from pathlib import Path
 import pytest
 
 from tests.scenarios import capped, context_of, lane, messages, provisioned, simulation, surge
+from throttle_guard.aws.topics import SnsMessage
 from throttle_guard.controller import operator
-from throttle_guard.core.model.account import AccountState, AgendaEntry, Deployment
-from throttle_guard.core.model.mail import DigestEntry, SnsMessage
+from throttle_guard.core.model.account import AccountState, AgendaEntry
 from throttle_guard.core.model.state import Notice, TableState
 from throttle_guard.core.model.table import SettingKind
 from throttle_guard.core.model.usage import ClientReport
-from throttle_guard.core.names import LEDGER_NAME
+from throttle_guard.ledger.documents import Deployment, DigestEntry
 from throttle_guard.ledger.store import FORMAT, NewerFormatError
+from throttle_guard.names import LEDGER_NAME
 from throttle_guard_sim.simulation import Controller
 
 FIXTURES = {

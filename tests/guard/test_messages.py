@@ -5,9 +5,9 @@ import re
 import pytest
 
 from tests.scenarios import capped, messages, provisioned, refusing, simulation, surge, text, with_topic
+from throttle_guard import names
 from throttle_guard.context import Context
 from throttle_guard.controller import uninstall
-from throttle_guard.core import names
 from throttle_guard_sim.deployment import SIGNAL
 
 

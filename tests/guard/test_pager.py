@@ -22,7 +22,7 @@ from tests.scenarios import (
     surge,
     with_topic,
 )
-from throttle_guard.core import names
+from throttle_guard import names
 from throttle_guard.core.conditions import alerts as rules
 from throttle_guard.core.config import Config
 from throttle_guard.core.model import events

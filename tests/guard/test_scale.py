@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from tests.scenarios import capped, changes, ledger_of, messages, on_demand, provisioned, simulation, surge
-from throttle_guard.core.names import FUNCTION_TIMEOUT_SECONDS
+from throttle_guard.names import FUNCTION_TIMEOUT_SECONDS
 from throttle_guard_sim.cloud.account import RefusedError
 
 AMPLE = {"daily_budget_usd": 100_000}

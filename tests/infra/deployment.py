@@ -5,7 +5,7 @@ import json
 
 from tests.infra.events import contributor_event
 from tests.infra.ministack import eventually
-from throttle_guard.core.names import LEDGER_NAME
+from throttle_guard.names import LEDGER_NAME
 
 STACK = "ThrottleGuard"
 APPROVED = ("--require-approval", "never")

@@ -14,7 +14,7 @@ import boto3
 
 from tests.infra.assembly import cdk, uv
 from tests.infra.template import ACCOUNT, REGION
-from throttle_guard.core.names import DELIVERY_WAIT_VARIABLE
+from throttle_guard.names import DELIVERY_WAIT_VARIABLE
 
 
 def eventually(probe, seconds=90):

@@ -12,7 +12,7 @@ import pytest
 
 from tests.infra.assembly import ROOT, cfn_lint, run, uv
 from tests.infra.conftest import CONFIG
-from throttle_guard.core import names
+from throttle_guard import names
 from throttle_guard.core.config import Config
 from throttle_guard_cdk import bundle as bundling
 from throttle_guard_cdk.bundle import REQUIREMENTS, Bundle, BundlingError, find_compiler

@@ -13,7 +13,7 @@ from tests.infra.template import ACCOUNT, REGION, Template, matches
 from tests.infra.test_stack import health_alarms
 from tests.pagers import pager_of
 from tests.scenarios import capped, messages, simulation
-from throttle_guard.core import names
+from throttle_guard import names
 from throttle_guard_sim.deployment import PAGER_TOPIC, TOPIC
 
 pytestmark = pytest.mark.xdist_group("cdk")

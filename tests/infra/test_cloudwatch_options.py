@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.scenarios import capped, simulation
-from throttle_guard.core import names
+from throttle_guard import names
 
 pytestmark = pytest.mark.xdist_group("cdk")
 

@@ -10,9 +10,9 @@ from aws_cdk import aws_kms as kms
 from aws_cdk import aws_sns as sns
 
 from tests.infra.template import ACCOUNT, REGION, Template
-from throttle_guard.core import names
+from throttle_guard import names
 from throttle_guard.core.config import Config, Notify
-from throttle_guard.core.inputs import InputError
+from throttle_guard.inputs import InputError
 from throttle_guard_cdk import ThrottleGuard, ThrottleGuardStack
 
 pytestmark = pytest.mark.xdist_group("cdk")

@@ -9,9 +9,9 @@ from moto import mock_aws
 from tests.custom_resources import invoke
 from tests.infra.template import ACCOUNT
 from tests.infra.test_stack import NOTIFYING, watched_by
+from throttle_guard import names
 from throttle_guard.aws.clients import Clients
 from throttle_guard.context import Context
-from throttle_guard.core import names
 from throttle_guard.core.config import Config
 from throttle_guard.handlers import delivery
 from throttle_guard_sim.cloud.clock import VirtualClock

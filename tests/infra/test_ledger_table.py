@@ -11,10 +11,10 @@ from tests.infra.template import ACCOUNT, REGION
 from throttle_guard.aws.clients import Clients
 from throttle_guard.context import Context
 from throttle_guard.core.config import Config
-from throttle_guard.core.names import LEDGER_NAME, VERSION
 from throttle_guard.handlers import ledger
 from throttle_guard.handlers.custom_resource import RESPONSE_SECONDS
 from throttle_guard.ledger.table import DEFINITION
+from throttle_guard.names import LEDGER_NAME, VERSION
 from throttle_guard_cdk import ThrottleGuard
 from throttle_guard_sim.cloud.clock import VirtualClock
 

@@ -2,7 +2,7 @@ import pytest
 
 from tests.infra.template import ACCOUNT, REGION
 from tests.infra.test_stack import health_alarms
-from throttle_guard.core import names
+from throttle_guard import names
 
 pytestmark = pytest.mark.xdist_group("cdk")
 

@@ -13,7 +13,7 @@ from tests.infra.template import ACCOUNT, REGION, allowed_by
 from tests.infra.test_construct import new_table
 from tests.infra.test_wiring import PREFIXES, resource_of
 from tests.scenarios import capped, on_demand, provisioned, surge
-from throttle_guard.core import names
+from throttle_guard import names
 from throttle_guard.core.config import Config
 from throttle_guard_cdk import ThrottleGuard
 from throttle_guard_cli.app import app

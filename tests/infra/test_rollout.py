@@ -12,7 +12,7 @@ from cdk_nag import AwsSolutionsChecks
 from tests.infra.assembly import cfn_lint
 from tests.infra.template import Template
 from tests.infra.test_export import code_of, document_of
-from throttle_guard.core.inputs import InputError
+from throttle_guard.inputs import InputError
 from throttle_guard_cdk import ThrottleGuardRollout
 
 pytestmark = pytest.mark.xdist_group("assembly")

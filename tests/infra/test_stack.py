@@ -7,9 +7,9 @@ import pytest
 from tests import custom_resources
 from tests.infra.assembly import ROOT, resources_of_0_1_0
 from tests.infra.template import ACCOUNT, REGION, as_list
-from throttle_guard.core import names
+from throttle_guard import names
 from throttle_guard.core.config import Config
-from throttle_guard.core.inputs import InputError, validate
+from throttle_guard.inputs import InputError, validate
 from throttle_guard.ledger.table import DEFINITION
 
 pytestmark = pytest.mark.xdist_group("cdk")

@@ -6,8 +6,8 @@ import pytest
 
 from tests.custom_resources import DELIVERY_WAIT_SECONDS, TIMEOUT_SECONDS, destroy, invoke
 from tests.scenarios import capped, ledger_of, messages, simulation
+from throttle_guard import names
 from throttle_guard.context import Context
-from throttle_guard.core import names
 from throttle_guard.handlers import lifecycle
 from throttle_guard.handlers.custom_resource import RESPONSE_SECONDS
 from throttle_guard_sim.cloud.account import RefusedError, arn

@@ -10,8 +10,8 @@ import pytest
 from tests.infra.assembly import ROOT
 from tests.infra.template import ACCOUNT
 from tests.scenarios import capped, simulation, with_topic
+from throttle_guard import names
 from throttle_guard.context import Context
-from throttle_guard.core import names
 from throttle_guard.core.config import Config
 
 pytestmark = pytest.mark.xdist_group("cdk")

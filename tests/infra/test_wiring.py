@@ -11,7 +11,7 @@ from tests.infra.template import ACCOUNT, REGION
 from tests.scenarios import capped, on_demand, provisioned, surge
 from throttle_guard.client import BUS_NAME
 from throttle_guard.core import tuning
-from throttle_guard.core.names import QUEUE_VARIABLE
+from throttle_guard.names import QUEUE_VARIABLE
 from throttle_guard_cdk.bundle import CONFIG_FILE
 from throttle_guard_sim.cloud.account import RefusedError
 from throttle_guard_sim.deployment import Function, Wiring, running

@@ -2,8 +2,8 @@
 
 import pytest
 
-from throttle_guard.core.inputs import InputError
 from throttle_guard.files import MAX_TOML_BYTES, load_config
+from throttle_guard.inputs import InputError
 from throttle_guard_sim.scenario import load_scenario
 from throttle_guard_sim.traces import MAX_TRACE_BYTES, read_trace
 

@@ -6,10 +6,10 @@ from botocore.exceptions import ClientError
 from moto import mock_aws
 
 from tests.scenarios import capped, ledger_of, simulation
-from throttle_guard.core.model.mail import DigestEntry
-from throttle_guard.core.names import AGENDA_INDEX, LEDGER_NAME
+from throttle_guard.ledger.documents import DigestEntry
 from throttle_guard.ledger.store import LEASE_SECONDS, LeaseLostError, Ledger
 from throttle_guard.ledger.table import DEFINITION
+from throttle_guard.names import AGENDA_INDEX, LEDGER_NAME
 from throttle_guard_sim.cloud.account import RefusedError
 from throttle_guard_sim.cloud.items import ItemStore
 from throttle_guard_sim.simulation import Controller

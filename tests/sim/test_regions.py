@@ -18,8 +18,8 @@ from tests.sim.regions import (
     set_minimum,
     update,
 )
-from throttle_guard.core.inputs import InputError, validate
-from throttle_guard.core.names import LEDGER_NAME
+from throttle_guard.inputs import InputError, validate
+from throttle_guard.names import LEDGER_NAME
 from throttle_guard_sim.scenario import Scenario
 from throttle_guard_sim.simulation import Controller
 

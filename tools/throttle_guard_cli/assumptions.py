@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from throttle_guard.core.inputs import InputError, Section, fold_case, validate
 from throttle_guard.files import read_toml
+from throttle_guard.inputs import InputError, Section, fold_case, validate
 from throttle_guard_cli.output import Json
 from throttle_guard_sim.scenario import Assumptions, Scenario
 

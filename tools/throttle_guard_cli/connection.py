@@ -13,7 +13,7 @@ from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Clock, Context, log
 from throttle_guard.core.config import Config
-from throttle_guard.core.model.account import Deployment
+from throttle_guard.ledger.documents import Deployment
 from throttle_guard_cli.failures import CommandError, Exit
 from throttle_guard_cli.layout import printable
 

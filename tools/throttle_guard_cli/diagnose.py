@@ -12,7 +12,6 @@ from throttle_guard.core.assess import assess
 from throttle_guard.core.config import OBSERVE
 from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.durations import DAY, MINUTE
-from throttle_guard.core.inputs import InputError
 from throttle_guard.core.model.account import AccountState
 from throttle_guard.core.model.change import Cause, new_values
 from throttle_guard.core.model.events import EventName
@@ -24,6 +23,7 @@ from throttle_guard.core.model.usage import Minute, Usage
 from throttle_guard.core.observe import diagnosis
 from throttle_guard.core.plan import planner
 from throttle_guard.core.views import TableViews
+from throttle_guard.inputs import InputError
 from throttle_guard.notify.wording.draft import Scene
 from throttle_guard_cli import learning
 from throttle_guard_cli.failures import CommandError, Exit

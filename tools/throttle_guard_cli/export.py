@@ -9,8 +9,8 @@ from pathlib import Path
 
 import typer
 
-from throttle_guard.core.inputs import InputError
 from throttle_guard.files import load_config
+from throttle_guard.inputs import InputError
 from throttle_guard_cli.failures import CommandError, Exit
 from throttle_guard_cli.output import Answer
 

@@ -7,8 +7,8 @@ from botocore import exceptions as boto
 
 from throttle_guard.aws.errors import AwsError, translated
 from throttle_guard.controller.operator import TableBusyError
-from throttle_guard.core.inputs import InputError
-from throttle_guard.core.model.failure import Fault
+from throttle_guard.core.model.change import Fault
+from throttle_guard.inputs import InputError
 from throttle_guard.ledger.store import LeaseLostError, NewerFormatError
 
 

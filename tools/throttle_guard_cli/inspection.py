@@ -9,11 +9,11 @@ from throttle_guard.controller import observe
 from throttle_guard.core import text
 from throttle_guard.core.assess import follow_table
 from throttle_guard.core.config import Config, Profile
-from throttle_guard.core.inputs import InputError, fold_case, suggest
 from throttle_guard.core.model.account import AccountState
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.files import load_config
+from throttle_guard.inputs import InputError, fold_case, suggest
 from throttle_guard.ledger.store import NewerFormatError
 from throttle_guard_cli.connection import Connection
 from throttle_guard_cli.failures import CommandError, no_such_table

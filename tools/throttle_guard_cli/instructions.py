@@ -5,10 +5,10 @@ from typing import NamedTuple, Self
 from throttle_guard.controller import operator
 from throttle_guard.core import text
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
-from throttle_guard.core.inputs import InputError
 from throttle_guard.core.model.events import Author
-from throttle_guard.core.model.mail import DigestEntry
 from throttle_guard.core.model.state import TableState
+from throttle_guard.inputs import InputError
+from throttle_guard.ledger.documents import DigestEntry
 from throttle_guard.notify import formats
 from throttle_guard.notify.message import Message
 from throttle_guard.notify.wording import phrases

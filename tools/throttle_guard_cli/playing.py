@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from throttle_guard.core.inputs import InputError, suggest
+from throttle_guard.inputs import InputError, suggest
 from throttle_guard_cli.output import progress
 from throttle_guard_sim.scenario import Scenario
 from throttle_guard_sim.simulation import Controller, Simulation

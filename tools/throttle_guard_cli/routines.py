@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from throttle_guard.core import remedies, text
-from throttle_guard.core.config import WEEKDAYS
 from throttle_guard.core.durations import DAY, MINUTE, WEEK
 from throttle_guard.core.floors import routines
 from throttle_guard.core.model.change import Motive
@@ -15,6 +14,7 @@ from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import Direction, Side
 from throttle_guard.core.regions import global_tables
 from throttle_guard.core.views import TableViews
+from throttle_guard.fields import WEEKDAYS
 from throttle_guard_cli.output import Json, iso, side_json
 
 

@@ -8,7 +8,7 @@ from throttle_guard.aws import tables
 from throttle_guard.context import Context
 from throttle_guard.core import text
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.names import LEDGER_NAME
+from throttle_guard.names import LEDGER_NAME
 from throttle_guard_cli.connection import Connection
 from throttle_guard_cli.failures import CommandError, Exit, no_such_table
 from throttle_guard_cli.output import Answer, Json

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, time
 
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
-from throttle_guard.core.inputs import InputError
+from throttle_guard.inputs import InputError
 
 _UNITS = {"m": MINUTE, "h": HOUR, "d": DAY}
 _PART = r"(\d{1,6}(?:\.\d+)?) *(m(?:in(?:ute)?s?)?|h(?:ours?)?|d(?:ays?)?) *"

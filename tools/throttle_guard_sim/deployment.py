@@ -9,10 +9,9 @@ from functools import partial
 from pkgutil import resolve_name
 from unittest.mock import patch
 
-from throttle_guard import client
+from throttle_guard import client, names
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Context
-from throttle_guard.core import names
 from throttle_guard.core.config import Config
 from throttle_guard.core.model.state import TableState
 from throttle_guard.handlers.runtime import logger

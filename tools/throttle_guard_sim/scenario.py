@@ -9,10 +9,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, PrivateAttr, TypeAdapter, ValidationError, ValidationInfo, model_validator
 
-from throttle_guard.core.config import Config, Name, Region
-from throttle_guard.core.inputs import ANY_CASE, Section, Word, fold_keys, suggest, validate
-from throttle_guard.core.names import LEDGER_NAME
+from throttle_guard.core.config import Config
+from throttle_guard.fields import Name, Region
 from throttle_guard.files import read_toml
+from throttle_guard.inputs import ANY_CASE, Section, Word, fold_keys, suggest, validate
+from throttle_guard.names import LEDGER_NAME
 from throttle_guard_sim.traces import read_trace
 
 REGION = "us-east-1"

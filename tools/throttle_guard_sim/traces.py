@@ -8,8 +8,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from throttle_guard.core.inputs import InputError
 from throttle_guard.files import read_lines
+from throttle_guard.inputs import InputError
 
 MAX_TRACE_BYTES = 5_000_000
 COLUMNS = ("minute", "requests")

@@ -9,7 +9,7 @@ from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.account import ProvisionedTotal
-from throttle_guard.core.model.failure import Fault
+from throttle_guard.core.model.change import Fault
 from throttle_guard.core.model.table import Direction, Replica, Replication, Table
 
 QUOTAS_SECONDS = 15 * MINUTE  # DescribeLimits may be throttled above one call a minute

@@ -8,7 +8,7 @@ from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import AwsError, translated
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.table import Direction, Side
-from throttle_guard.core.names import ALARM_QUERIES, alarm_query
+from throttle_guard.names import ALARM_QUERIES, alarm_query
 
 # An alarm lists 100 contributors at most, fewer if their names are long, and does not rank them.
 CROWDED_CONTRIBUTORS = 20

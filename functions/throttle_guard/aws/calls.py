@@ -15,11 +15,11 @@ from throttle_guard.aws import insights, scaling
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import AwsError, translated
 from throttle_guard.core import settings
-from throttle_guard.core.model.failure import Fault
+from throttle_guard.core.model.change import Fault
 from throttle_guard.core.model.table import MODE, Insights, Mode, SettingKind, Table
-from throttle_guard.core.names import QUOTA_CODES
 from throttle_guard.core.plan.batching import Call
 from throttle_guard.core.settings import Api
+from throttle_guard.names import QUOTA_CODES
 
 NO_MAXIMUM = -1  # https://docs.aws.amazon.com/amazondynamodb/latest/APIReference/API_OnDemandThroughput.html
 # UpdateTable's structure for each kind of setting, and the name of its member for reads or for writes.

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from botocore.exceptions import BotoCoreError, ClientError
 
 from throttle_guard.core import text
-from throttle_guard.core.model.failure import Failure, Fault
+from throttle_guard.core.model.change import Failure, Fault
 
 # The LimitExceededExceptions that last. Others, such as too many simultaneous updates, pass by themselves.
 QUOTA_MESSAGES = (

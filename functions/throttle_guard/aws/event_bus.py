@@ -2,8 +2,8 @@
 
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import AwsError, translated
-from throttle_guard.core.model.failure import Fault
-from throttle_guard.core.names import EVENT_SOURCE
+from throttle_guard.core.model.change import Fault
+from throttle_guard.names import EVENT_SOURCE
 
 # Any other code is a refusal of that one entry.
 # https://docs.aws.amazon.com/eventbridge/latest/APIReference/API_PutEventsResultEntry.html

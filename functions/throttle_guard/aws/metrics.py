@@ -10,12 +10,12 @@ from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import AwsError, translated
 from throttle_guard.core.cost.backtest import Load
 from throttle_guard.core.durations import DAY, HOUR, MINUTE, WEEK
-from throttle_guard.core.model.failure import Fault
+from throttle_guard.core.model.change import Fault
 from throttle_guard.core.model.table import TABLE_WRITES, Direction, Side, Table
 from throttle_guard.core.model.usage import Minute, ThrottleReason, Usage
-from throttle_guard.core.names import METRICS_DIMENSIONS, METRICS_NAMESPACE
 from throttle_guard.core.observe import estimate
 from throttle_guard.core.tuning import USAGE_WINDOW_SECONDS
+from throttle_guard.names import METRICS_DIMENSIONS, METRICS_NAMESPACE
 
 QUERIES_PER_CALL = 500
 POINTS_PER_PAGE = 100_800

@@ -8,7 +8,7 @@ from throttle_guard.aws import replicas
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import translated
 from throttle_guard.core.model.table import INITIAL_WARM_UNITS, Direction, Mode, Side, Table, Throughput
-from throttle_guard.core.names import TAG_KEY
+from throttle_guard.names import TAG_KEY
 
 
 class Quota(NamedTuple):

@@ -2,7 +2,16 @@
 
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import translated
-from throttle_guard.core.model.mail import SnsMessage
+from throttle_guard.core.model.stored import Stored
+
+
+class SnsMessage(Stored):
+    """A message as one topic, or the central bus, gets it."""
+
+    format: str
+    subject: str
+    body: str
+    attributes: dict[str, str]
 
 
 @translated()

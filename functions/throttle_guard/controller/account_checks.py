@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 
+from throttle_guard import names
 from throttle_guard.aws import alarms
 from throttle_guard.context import Context
-from throttle_guard.core import names
 from throttle_guard.core.conditions import alerts
 from throttle_guard.core.cost import shared_budget
 from throttle_guard.core.model.account import AccountState, AgendaEntry

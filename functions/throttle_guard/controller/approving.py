@@ -16,9 +16,9 @@ from throttle_guard.core.model.events import Author, EventName, Instruction, Ins
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Notice, TableState
 from throttle_guard.core.model.table import is_lower
-from throttle_guard.core.names import TAG_KEY
 from throttle_guard.core.plan import approval
 from throttle_guard.core.plan.approval import Approval
+from throttle_guard.names import TAG_KEY
 
 WAIT_SECONDS = 10 * MINUTE  # for the steps of a raise, or of a switch
 

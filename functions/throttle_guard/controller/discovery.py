@@ -12,11 +12,12 @@ from throttle_guard.context import Context, log
 from throttle_guard.controller import observe
 from throttle_guard.core import remedies, tuning
 from throttle_guard.core.durations import MINUTE
-from throttle_guard.core.floors.thresholds import is_passed
-from throttle_guard.core.model.account import AccountState, AgendaEntry, Deployment
+from throttle_guard.core.model.account import AccountState, AgendaEntry
 from throttle_guard.core.model.table import Replication
-from throttle_guard.core.names import LEDGER_NAME, VERSION
 from throttle_guard.core.observe.peaks import next_occurrence
+from throttle_guard.core.plan.requeue import is_passed
+from throttle_guard.ledger.documents import Deployment
+from throttle_guard.names import LEDGER_NAME, VERSION
 
 DISCOVERY_SECONDS = 15 * MINUTE  # the account's tables are listed this often
 

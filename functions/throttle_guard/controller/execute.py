@@ -13,8 +13,7 @@ from throttle_guard.core.assess import follow_table
 from throttle_guard.core.cost import quotas
 from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.model.account import Claim
-from throttle_guard.core.model.change import new_values
-from throttle_guard.core.model.failure import Fault
+from throttle_guard.core.model.change import Fault, new_values
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.table import Table

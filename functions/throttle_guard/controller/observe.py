@@ -14,8 +14,7 @@ from throttle_guard.core.cost import quotas
 from throttle_guard.core.durations import DAY
 from throttle_guard.core.floors import readiness
 from throttle_guard.core.model.account import AccountState, ProvisionedTotal
-from throttle_guard.core.model.change import Cause, Change
-from throttle_guard.core.model.failure import Fault
+from throttle_guard.core.model.change import Cause, Change, Fault
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Override, SwitchPhase, TableState
 from throttle_guard.core.model.table import (
@@ -29,10 +28,10 @@ from throttle_guard.core.model.table import (
     Table,
 )
 from throttle_guard.core.model.usage import LOAD_CHANGE_SECONDS, ThrottleReason, Usage
-from throttle_guard.core.names import LEDGER_NAME, TAG_KEY
 from throttle_guard.core.observe import peaks
 from throttle_guard.core.regions import global_tables
 from throttle_guard.core.views import TableViews
+from throttle_guard.names import LEDGER_NAME, TAG_KEY
 
 # Once this share of the account's quota is in use, an estimate that is minutes old is not good enough.
 EXACT_TOTAL_SHARE = 0.4

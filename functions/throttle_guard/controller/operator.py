@@ -15,9 +15,8 @@ from throttle_guard.core.assess import follow_table
 from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.model import events
 from throttle_guard.core.model.account import AccountState, AgendaEntry
-from throttle_guard.core.model.change import Motive, retry_key
+from throttle_guard.core.model.change import Fault, Motive, retry_key
 from throttle_guard.core.model.events import UNKNOWN_AUTHOR, Author, EventName, Instruction, InstructionKind
-from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.state import HourlyExtension, Notice, Override, Severity, TableState
 from throttle_guard.core.observe import ownership
 from throttle_guard.core.plan import planner

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
+from throttle_guard import names
 from throttle_guard.aws import scaling, tables
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Context
 from throttle_guard.controller.visit import Visit
-from throttle_guard.core import names, settings, tuning
+from throttle_guard.core import settings, tuning
 from throttle_guard.core.conditions import alerts
 from throttle_guard.core.model.account import AgendaEntry
 from throttle_guard.core.model.condition import Alert, AlertKind

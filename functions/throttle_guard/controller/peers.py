@@ -14,13 +14,12 @@ from throttle_guard.aws.errors import AwsError
 from throttle_guard.context import Context, NoAnswer, log
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.account import AgendaEntry
-from throttle_guard.core.model.failure import Failure, Fault
-from throttle_guard.core.model.peer import Peer
-from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.change import Failure, Fault
+from throttle_guard.core.model.snapshot import Peer, Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import TABLE_WRITES, Replica, Side, Table
 from throttle_guard.core.model.usage import Usage
-from throttle_guard.core.regions import global_tables, neediest
+from throttle_guard.core.regions import global_tables
 from throttle_guard.core.views import TableViews
 from throttle_guard.ledger.store import NewerFormatError
 
@@ -116,7 +115,7 @@ def with_usage(context: Context, snapshot: Snapshot, state: TableState) -> Snaps
             return replace(peer, failure=error.failure)
 
     peers = tuple(map(with_load, snapshot.peers))
-    return replace(snapshot, peers=peers, usage=neediest.of_the_neediest(usage, peers, shared) if shared else usage)
+    return replace(snapshot, peers=peers, usage=global_tables.neediest_usage(usage, peers, shared) if shared else usage)
 
 
 def last_week(context: Context, snapshot: Snapshot, latest: Usage) -> Usage:
@@ -126,7 +125,7 @@ def last_week(context: Context, snapshot: Snapshot, latest: Usage) -> Usage:
         return metrics.last_week(there.aws, snapshot.table, latest)
 
     elsewhere = [_ask(context, peer.region, by_hour) for peer in snapshot.peers if latest.regions]
-    return neediest.busiest_hours([by_hour(context), *elsewhere])
+    return global_tables.busiest_hours([by_hour(context), *elsewhere])
 
 
 def throttled(context: Context, entries: Sequence[AgendaEntry]) -> list[tuple[str, Side, float]]:

@@ -19,9 +19,8 @@ from throttle_guard.core.conditions.concerns import concerns
 from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.floors import forecast
 from throttle_guard.core.model.account import AgendaEntry
-from throttle_guard.core.model.change import Change
+from throttle_guard.core.model.change import Change, Fault
 from throttle_guard.core.model.events import TableUnreadable
-from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.table import Side
 from throttle_guard.core.plan import approval, attempts, batching, planner, requeue

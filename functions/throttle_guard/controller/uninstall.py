@@ -6,16 +6,17 @@ Nothing could resolve an alert afterwards, so each is resolved now, and one aler
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from throttle_guard import names
 from throttle_guard.aws.errors import AwsError
+from throttle_guard.aws.topics import SnsMessage
 from throttle_guard.context import Context, log
 from throttle_guard.controller.retry import retrying
-from throttle_guard.core import names
 from throttle_guard.core.conditions import alerts
 from throttle_guard.core.model.account import AccountState
 from throttle_guard.core.model.condition import Alert, Conditions
 from throttle_guard.core.model.events import GuardRemoved
-from throttle_guard.core.model.mail import DigestEntry, SnsMessage
 from throttle_guard.core.model.state import Notice, TableState
+from throttle_guard.ledger.documents import DigestEntry
 from throttle_guard.notify import formats, pager, publisher
 from throttle_guard.notify.message import Message
 from throttle_guard.notify.recorder import account_entry

@@ -9,18 +9,7 @@ from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import MODE
 from throttle_guard.core.model.usage import Usage
-from throttle_guard.core.observe import (
-    estimate,
-    incidents,
-    limits,
-    outages,
-    ownership,
-    peaks,
-    records,
-    scaled_capacity,
-    surges,
-    without_guard,
-)
+from throttle_guard.core.observe import estimate, incidents, limits, ownership, peaks, records, scaled_capacity, surges
 from throttle_guard.core.plan import rehearsal
 from throttle_guard.core.regions import global_tables, peer_bounds
 from throttle_guard.core.views import TableViews
@@ -41,7 +30,7 @@ def assess(snapshot: Snapshot, state: TableState) -> tuple[TableState, list[Even
     if intent and (snapshot.table.on_demand or snapshot.now > intent.at + tuning.SWITCH_PATIENCE_SECONDS):
         state.switch_intent = None
     views, usage = TableViews(snapshot.table, state), snapshot.usage
-    owners_backtests = without_guard.backtests(state, views.owners, usage) if usage else {}
+    owners_backtests = surges.backtest_the_owners(state, views.owners, usage) if usage else {}
     scaled_capacity.note_owners_capacity(snapshot, state, owners_backtests)
     surges.note_surges(snapshot, state, views.owners, owners_backtests)
     metering.meter(snapshot, state)
@@ -61,7 +50,7 @@ def assess(snapshot: Snapshot, state: TableState) -> tuple[TableState, list[Even
         events += incidents.review(snapshot, state, views)
     surges.forget_old_bursts(state, snapshot.now)
     if usage:
-        outages.note_outages(state, views.owners, usage, snapshot.now, snapshot.profile.page_at_percent / 100)
+        incidents.note_outages(state, views.owners, usage, snapshot.now, snapshot.profile.page_at_percent / 100)
     records.note_closed(state, open_incidents)
     records.note_traffic(snapshot, before, state, owners_backtests)
     events += budgets.enforce(snapshot, state, views, had_own_budget=before.paying_peak is not None)

@@ -5,30 +5,20 @@ import hashlib
 import json
 import math
 import operator
-import re
-from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
-from typing import Annotated, Any, Self
-from zoneinfo import ZoneInfo, available_timezones
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, WrapValidator, model_validator
+from pydantic import Field, model_validator
 
-from throttle_guard.core.inputs import (
-    ANY_CASE,
-    IGNORE_UNKNOWN_KEYS,
-    Section,
-    Word,
-    fold_case,
-    fold_keys,
-    suggest,
-)
-from throttle_guard.core.names import MESSAGE_ATTRIBUTES, TAG_KEY, attribute_for
+from throttle_guard import fields
+from throttle_guard.inputs import ANY_CASE, ANY_CASE_KEYS, Section, Word, suggest
+from throttle_guard.names import TAG_KEY
 
 
 class RemedyName(StrEnum):
@@ -71,94 +61,11 @@ FULL = Profile("full", frozenset(RemedyName), anticipate=True)
 BUILT_IN = {profile.name: profile for profile in (OFF, OBSERVE, REVERSIBLE, ANTICIPATING, FULL)}
 
 
-def _matching(pattern: str, expected: str) -> AfterValidator:
-    def check(text: str) -> str:
-        if not re.fullmatch(pattern, text):
-            raise ValueError(f"{text!r} is not {expected}")
-        return text
-
-    return AfterValidator(check)
-
-
-Usd = Annotated[float, Field(ge=0, strict=True)]
-Units = Annotated[int, Field(ge=0, le=1_000_000_000, strict=True)]
-Name = Annotated[str, _matching(r"[A-Za-z0-9_.-]{3,255}", "a DynamoDB name: 3 to 255 letters, digits and _ . -")]
-# Only the wildcards that IAM also has, so that the grant covers exactly the tables that opted in.
-Glob = Annotated[str, _matching(r"[A-Za-z0-9_.*?-]{1,255}", "a table name, or a glob with * and ?")]
-Email = Annotated[str, _matching(r"[^@\s,;]+@[^@\s,;]+\.[^@\s,;]+", "one e-mail address")]
-ProfileName = Annotated[Word, _matching(r"[a-z0-9_.-]{1,64}", "a profile name: letters, digits and _ . -")]
-Label = Annotated[str, _matching(r"[A-Za-z0-9][A-Za-z0-9 _./-]{0,23}", "a label: up to 24 letters, digits and _ . / -")]
-TagKey = Annotated[str, _matching(r"[\w .:/=+@-]{1,128}", "the key of a tag, such as team")]
-Account = Annotated[str, _matching(r"[0-9]{12}", "an account's ID: 12 digits")]
-REGION_PATTERN = r"[a-z]{2,4}(-[a-z]+)+-[0-9]+"
-Region = Annotated[Word, _matching(REGION_PATTERN, "the code of a Region, such as us-east-1")]
-
-
-def _refuse_reserved_bus(arn: str) -> str:
-    """A guard in the hub's account takes its alarms from `default`, and creates `throttle-guard` for its hooks."""
-    if (name := arn.rpartition("/")[2]) in ("default", "throttle-guard"):
-        raise ValueError(f'a guard needs the bus "{name}" for itself; create another, such as throttle-guard-hub')
-    return arn
-
-
-BusArn = Annotated[
-    str,
-    _matching(
-        rf"arn:aws[a-z-]*:events:{REGION_PATTERN}:[0-9]{{12}}:event-bus/[A-Za-z0-9_.-]{{1,256}}",
-        "the ARN of an event bus: arn:aws:events:REGION:ACCOUNT:event-bus/NAME",
-    ),
-    AfterValidator(_refuse_reserved_bus),
-]
-WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-
-
-def _weekday(text: object) -> str:
-    for day in WEEKDAYS:
-        if fold_case(text) in (day, day[:3]):
-            return day
-    raise ValueError(f"{text!r} is not a day of the week; {suggest(str(text), WEEKDAYS)}")
-
-
-def _with_two_digit_hour(text: object) -> object:
-    return re.sub(r"^\s*(\d):", r"0\1:", text) if isinstance(text, str) else text
-
-
-def _zone_in_any_case(text: object, as_zone: Callable[[object], ZoneInfo]) -> ZoneInfo:
-    try:
-        return as_zone(text)
-    except ValidationError:  # listing the zones is slow, so it is left for this case
-        return as_zone(next((zone for zone in available_timezones() if zone.lower() == fold_case(text)), text))
-
-
-def _refuse_unquoted_dots(tables: object) -> object:
-    """TOML reads `prod.orders = ...` as a section called prod."""
-    for name, value in tables.items() if isinstance(tables, dict) else ():
-        parts = [name]
-        while isinstance(value, dict) and value:
-            part, value = next(iter(value.items()))
-            parts.append(part)
-        if len(parts) > 1:
-            raise ValueError(f'{".".join(parts)} has a dot, so put it in quotes: "{".".join(parts)}" = ...')
-    return tables
-
-
-def _fit_message_attributes(tag_keys: tuple[str, ...]) -> tuple[str, ...]:
-    """With raw delivery to SQS, SNS drops a message that has more than ten attributes."""
-    if len(tag_keys) > (most := 10 - len(MESSAGE_ATTRIBUTES)):
-        raise ValueError(f"give at most {most}, since each becomes a message attribute")
-    taken = {*MESSAGE_ATTRIBUTES}
-    for key in tag_keys:
-        if attribute_for(key) in taken:
-            raise ValueError(f'a message already has the attribute "{attribute_for(key)}"; leave out "{key}"')
-        taken.add(attribute_for(key))
-    return tag_keys
-
-
 class ProfileSection(Section):
     extends: Word = OBSERVE.name
     remedies: tuple[Annotated[RemedyName, ANY_CASE], ...] | None = None
-    max_extra_usd_per_hour: Usd | None = None
-    max_extra_usd_per_day: Usd | None = None
+    max_extra_usd_per_hour: fields.Usd | None = None
+    max_extra_usd_per_day: fields.Usd | None = None
     max_raise_factor: Annotated[float, Field(ge=1, strict=True)] | None = None
     switches_per_day: Annotated[int, Field(ge=1, le=4, strict=True)] | None = None
     anticipate: bool | None = None
@@ -175,15 +82,15 @@ class ProfileSection(Section):
 
 
 class Notify(Section):
-    email: tuple[Email, ...] = ()
-    page_email: tuple[Email, ...] = ()  # only what needs a person
+    email: tuple[fields.Email, ...] = ()
+    page_email: tuple[fields.Email, ...] = ()  # only what needs a person
     chat: bool = False  # a topic in Amazon Q Developer's format, for Slack and Teams
     json_topic: bool = Field(False, alias="json")  # a topic for machines
     pager: bool = False  # a topic in the form of CloudWatch alarms, for PagerDuty and Jira Service Management
-    event_bus: BusArn | None = None  # gets every message and alert, and the alarms on the guard
-    label: Label | None = None  # names the account in subjects
+    event_bus: fields.BusArn | None = None  # gets every message and alert, and the alarms on the guard
+    label: fields.Label | None = None  # names the account in subjects
     # The keys of the tables' tags that messages and reports carry, such as a team's.
-    tags: Annotated[tuple[TagKey, ...], AfterValidator(_fit_message_attributes)] = ()
+    tags: fields.TagKeys = ()
 
 
 class CloudWatch(Section):
@@ -196,13 +103,9 @@ class Functions(Section):
     reserved_concurrency: Annotated[int, Field(ge=4, le=2000, strict=True)] | None = None
 
 
-def _one_or_several(value: object) -> object:
-    return [value] if isinstance(value, str) else () if value is None else value
-
-
 class GlobalTables(Section):
     # A table's home changes what its replicas share. With none, global tables are not changed.
-    home_regions: Annotated[tuple[Region, ...], BeforeValidator(_one_or_several)] = Field((), alias="home_region")
+    home_regions: fields.Regions = Field((), alias="home_region")
 
     def home_among(self, regions: Collection[str]) -> str | None:
         """The first in which the table has a replica. If it has none in any, simply the first."""
@@ -212,12 +115,12 @@ class GlobalTables(Section):
 class Prices(Section):
     """US dollars, for the Standard table class. The defaults are those of us-east-1."""
 
-    read_per_million: Usd = 0.125
-    write_per_million: Usd = 0.625
-    read_unit_hour: Usd = 0.00013
-    write_unit_hour: Usd = 0.00065
-    read_prewarm_unit: Usd = 0.00013
-    write_prewarm_unit: Usd = 0.00065
+    read_per_million: fields.Usd = 0.125
+    write_per_million: fields.Usd = 0.625
+    read_unit_hour: fields.Usd = 0.00013
+    write_unit_hour: fields.Usd = 0.00065
+    read_prewarm_unit: fields.Usd = 0.00013
+    write_prewarm_unit: fields.Usd = 0.00065
     infrequent_access_factor: Annotated[float, Field(gt=0, strict=True)] = 1.25
     reserved: bool = False  # provisioned capacity is owed whether it is used or not, so a switch frees nothing
 
@@ -225,21 +128,21 @@ class Prices(Section):
 class Peak(Section):
     """A known peak: on `date`, and then `every_minutes` if given; or else on each of `days`, by default every day."""
 
-    table: Glob
-    time: Annotated[dt.time, BeforeValidator(_with_two_digit_hour)]
-    timezone: Annotated[ZoneInfo, WrapValidator(_zone_in_any_case)]
+    table: fields.Glob
+    time: fields.TimeOfDay
+    timezone: fields.TimeZone
     minutes: Annotated[int, Field(ge=1, le=31 * 1440, strict=True)]
     date: Annotated[dt.date, Field(ge=dt.date(1970, 1, 1), le=dt.date(2999, 12, 31))] | None = None
-    days: tuple[Annotated[str, BeforeValidator(_weekday)], ...] = ()
+    days: tuple[fields.Weekday, ...] = ()
     every_minutes: Annotated[int, Field(ge=5, le=31 * 1440, strict=True)] | None = None
-    reads: Units = 0
-    writes: Units = 0  # on the table; each index takes its measured share
-    index_reads: dict[Name, Units] = Field(default_factory=dict)
+    reads: fields.Units = 0
+    writes: fields.Units = 0  # on the table; each index takes its measured share
+    index_reads: dict[fields.Name, fields.Units] = Field(default_factory=dict)
     factor: Annotated[float, Field(gt=1, le=10_000, strict=True)] | None = None  # times the usual load, on every side
-    budget_usd: Usd | None = None  # for all its tables together, each time it comes
+    budget_usd: fields.Usd | None = None  # for all its tables together, each time it comes
     # Where one configuration is deployed in several places. A peak's JSON is part of its alert's name.
-    account: Account | None = Field(None, exclude_if=operator.not_)
-    region: Region | None = Field(None, exclude_if=operator.not_)
+    account: fields.Account | None = Field(None, exclude_if=operator.not_)
+    region: fields.Region | None = Field(None, exclude_if=operator.not_)
 
     @property
     def is_glob(self) -> bool:
@@ -270,19 +173,19 @@ class Peak(Section):
         """From one start to the next, at the least."""
         if self.date:
             return self.every_minutes or math.inf
-        days = sorted({WEEKDAYS.index(day) for day in self.days or WEEKDAYS})
+        days = sorted({fields.WEEKDAYS.index(day) for day in self.days or fields.WEEKDAYS})
         return 1440 * min(later - earlier for earlier, later in pairwise([*days, days[0] + 7]))
 
 
 class Config(Section):
     default_profile: Word = OBSERVE.name
     tag_profiles: tuple[Word, ...] = ()
-    daily_budget_usd: Usd = 200
+    daily_budget_usd: fields.Usd = 200
     notify: Notify = Notify()
     cloudwatch: CloudWatch = CloudWatch()
     functions: Functions = Functions()
-    tables: Annotated[dict[Glob, Word], BeforeValidator(_refuse_unquoted_dots)] = Field(default_factory=dict)
-    profiles: Annotated[dict[ProfileName, ProfileSection], BeforeValidator(fold_keys)] = Field(default_factory=dict)
+    tables: fields.ProfileByGlob = Field(default_factory=dict)
+    profiles: Annotated[dict[fields.ProfileName, ProfileSection], ANY_CASE_KEYS] = Field(default_factory=dict)
     global_tables: GlobalTables = GlobalTables()
     prices: Prices = Prices()
     peaks: tuple[Peak, ...] = ()
@@ -363,13 +266,3 @@ def _resolve(sections: Mapping[str, ProfileSection]) -> dict[str, Profile]:
 def _specificity(glob: str) -> tuple[int, int]:
     """A glob is more specific if it has more literal characters, or as many and fewer stars."""
     return len(glob) - glob.count("*") - glob.count("?"), -glob.count("*")
-
-
-def understood_config(stored: Mapping[str, Any]) -> Config:
-    """As much of a deployed configuration as this release understands. A later release may have written it."""
-    config, understood = Config(), dict[str, Any]()
-    for key in sorted(stored, key=lambda key: key != "profiles"):  # the other keys refer to the profiles
-        with suppress(ValidationError):
-            config = Config.model_validate(understood | {key: stored[key]}, context=IGNORE_UNKNOWN_KEYS)
-            understood[key] = stored[key]
-    return config

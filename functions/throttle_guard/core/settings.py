@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.table import Direction, Setting, SettingKind, Table, Value
 
 
@@ -53,6 +54,11 @@ def read(table: Table, setting: Setting) -> Value:
         return table.insights.get(setting.index)
     value: Value = getattr(table.sides[setting.side], setting.kind)
     return value
+
+
+def change(table: Table, setting: Setting, new: Value, motive: Motive, reason: str = "", usd: float = 0) -> Change:
+    """From the value that `table` has. `usd` is a one-off charge."""
+    return Change(setting=setting, old=read(table, setting), new=new, motive=motive, reason=reason, one_off_usd=usd)
 
 
 def is_busy(table: Table, setting: Setting) -> bool:

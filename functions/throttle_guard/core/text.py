@@ -5,8 +5,7 @@ from datetime import UTC, datetime
 
 from throttle_guard.core import settings
 from throttle_guard.core.durations import DAY, HOUR, MINUTE, WEEK
-from throttle_guard.core.model.change import Change
-from throttle_guard.core.model.failure import Failure
+from throttle_guard.core.model.change import Change, Failure
 from throttle_guard.core.model.state import Override
 from throttle_guard.core.model.table import Setting, Value
 
@@ -46,11 +45,6 @@ def when(moment: float, now: float) -> str:
     """The time, and the date too if it is not today's."""
     pattern = "%H:%M UTC" if moment // DAY == now // DAY else "%Y-%m-%d %H:%M UTC"
     return datetime.fromtimestamp(moment, UTC).strftime(pattern)
-
-
-def from_to(start: float, end: float) -> str:
-    """A stretch of time, with the second date too if it is another day."""
-    return f"from {when(start, now=-DAY)} to {when(end, now=start)}"
 
 
 def duration(seconds: float) -> str:

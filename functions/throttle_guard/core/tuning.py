@@ -19,17 +19,13 @@ WATCHED_SECONDS = 3 * MINUTE  # with visits closer than this, the guard knows wh
 # Diagnosis
 
 BLIP_MINUTES = 3  # throttling in this many minutes is an incident, however slight
-# A minute with fewer throttles than this is slight, since the SDK's retries absorb them.
-BLIP_THROTTLES_PER_MINUTE = 60
-# A minute that loses a smaller share of its demand than this is slight too.
-BLIP_SHARE = 0.01
+BLIP_THROTTLES_PER_MINUTE = 60  # a minute with fewer is slight, since the SDK's retries absorb them
+BLIP_SHARE = 0.01  # a minute that loses less of its demand is slight too
 SATURATED_SHARE = 0.9  # use this near a limit has reached it; metrics are averages
 BURST_SHARE = 0.7  # a minute that throttles with use below this share of the limit was uneven
-# It takes this many uneven minutes to prove bursts, since the first and the last of any surge look uneven too.
-BURST_PROOF_MINUTES = 3
+BURST_PROOF_MINUTES = 3  # this many uneven minutes prove bursts; the first and last of any surge are uneven too
 COLD_SHARE = 0.8  # key-range throttling below this share of warm throughput is one partition's
-# A table's write throttles that are within this factor of its indexes' may be the same ones, counted twice.
-ECHO_FACTOR = 1.1
+ECHO_FACTOR = 1.1  # a table's write throttles that are this close to its indexes' may be the same ones, counted twice
 # A raise that splits partitions takes this long. Until then, throttles and the account's total may be the old limit's.
 SETTLING_SECONDS = 6 * MINUTE
 RECENT_CUT_SECONDS = 30 * MINUTE  # a limit that was lowered this soon before the throttling is worth a mention
@@ -38,8 +34,7 @@ NO_ROOM_SHARE = 0.1  # room in the account for less than this share of a side's 
 
 # Incidents
 
-# An incident closes after this long without throttling.
-CLOSE_SECONDS = 15 * MINUTE
+CLOSE_SECONDS = 15 * MINUTE  # an incident closes after this long without throttling
 RELAPSE_SECONDS = 20 * MINUTE  # throttling this soon after a restore is the restore's doing
 LONGEST_JOINED_GAP_SECONDS = 2 * HOUR  # the runs of a job that are closer than this are one incident, and one need
 
@@ -65,25 +60,19 @@ ROUTINE_LEAD_SECONDS = 4 * MINUTE  # for the timer to come round, and for a rais
 
 # Forecasts
 
-# A forecast looks this far ahead: until the next visit, and until its change takes effect.
-REACTION_SECONDS = 2 * MINUTE
+REACTION_SECONDS = 2 * MINUTE  # a forecast looks this far ahead: to the next visit, and until its change lands
 LAST_MOMENT_SECONDS = MINUTE  # a reported load gets its raise when burst credit would last no longer than this
-# Use above this share of a maximum is near it. A higher maximum costs nothing unused, so a false alarm is cheap.
-NEAR_SHARE = 0.9
+NEAR_SHARE = 0.9  # use above this share of a maximum is near it; a higher maximum is free, so a false alarm is cheap
 UNUSUAL_FACTOR = 1.5  # a climb buys capacity only if it is this much higher than any recent one that came to nothing
 LONG_CLIMB_MINUTES = 4  # a rise that lasts this long is neither a step nor the retries of one
-# A pre-warm takes about this long, so its forecast looks this far ahead.
-PREWARM_SECONDS = 8 * MINUTE
-# Below this share of warm throughput no pre-warm is needed, since DynamoDB's own doubling keeps up.
-PREWARM_FROM_SHARE = 0.5
+PREWARM_SECONDS = 8 * MINUTE  # a pre-warm takes about this long, so its forecast looks this far ahead
+PREWARM_FROM_SHARE = 0.5  # of warm throughput; below it DynamoDB's own doubling keeps up, with no pre-warm
 
 
 # Reports from the client hook
 
-# A reported excess below this share of the limit waits for the metrics.
-REPORT_SHARE = 0.05
-# A visit reads the reports of this many seconds. Senders report every ten, so that includes each one's latest.
-REPORT_SECONDS = 20
+REPORT_SHARE = 0.05  # a reported excess below this share of the limit waits for the metrics
+REPORT_SECONDS = 20  # a visit reads reports this old; senders report every ten seconds, so none is missed
 
 # Known peaks
 
@@ -99,27 +88,24 @@ MAXIMUM_HEADROOM = 2.0  # a maximum costs nothing until it is used
 FORECAST_HEADROOM = 1.25  # a forecast already allows for growth
 PEAK_HEADROOM = 1.2  # the owner's own figure needs less than an estimate does
 LEAST_HEADROOM = 1.1  # a limit that is closer than this to the demand would be the next to throttle
-# What cannot be undone is sized for at most this many times the least demand that the evidence allows.
-UNPROVEN_FACTOR = 3
+UNPROVEN_FACTOR = 3  # what cannot be undone is sized for at most this many times the proven demand
 UNPROVEN_ROOM_SHARE = 0.25  # of the account's free room, which a raise may take beyond that; other tables may need it
 LEAST_RAISE_FACTOR = 1.05  # a smaller raise is not worth a call
 LEAST_STEP_FACTOR = 1.2  # a smaller step is not worth a decrease, nor putting off a split for
 SPLIT_SLOWNESS_FACTOR = 4  # a split takes about this many times as long as a step that needs none
 MOST_QUOTA_FACTOR = 4  # retries inflate demand, and an outlandish request only delays approval
-# In a switch made for reads, writes get only this share of the extra room, since they cost five times as much.
-IDLE_WRITES_SHARE = 0.1
+IDLE_WRITES_SHARE = 0.1  # of the spare room, for writes in a switch made for reads; they cost five times as much
 
 
 # Budgets
 
 USEFUL_SECONDS = 30 * MINUTE  # a raise that cannot be paid for this long is not worth making
-# It takes this long to send a restore, retry it once, and see it take effect.
-UNDO_SECONDS = 6 * MINUTE
+UNDO_SECONDS = 6 * MINUTE  # to send a restore, retry it once, and see it take effect
 BUDGET_LOOKAHEAD_SECONDS = 5 * MINUTE  # a budget ends this far ahead, so that a missed timer run does not pass it
-# The warning comes this long before a budget ends, so that a person has time to extend it.
-BUDGET_WARNING_SECONDS = 30 * MINUTE
-# The guard fills the account's quota up to this share. The rest is for people's deploys, and for auto scaling.
-ACCOUNT_QUOTA_SHARE = 0.8
+BUDGET_WARNING_SECONDS = 30 * MINUTE  # before a budget ends, so that a person has time to extend it
+ACCOUNT_QUOTA_SHARE = (
+    0.8  # the guard fills the account's quota this far, and leaves the rest to deploys and auto scaling
+)
 SMALL_RAISE_SHARE = 0.05  # of what is free, which one table's raises may take even above that
 
 
@@ -127,8 +113,7 @@ SMALL_RAISE_SHARE = 0.05  # of what is free, which one table's raises may take e
 
 USUAL_WAIT_SECONDS = 80 * MINUTE  # a raise that is kept this long meets an hourly job's next run, and most second waves
 LONGEST_IDLE_SECONDS = 4 * HOUR  # a large budget is no reason to pay all day for capacity that is used once a day
-# Idle capacity may take this share of a daily budget. The rest is for the surges themselves.
-WAITING_BUDGET_SHARE = 0.5
+WAITING_BUDGET_SHARE = 0.5  # of a daily budget, for idle capacity; the rest is for the surges themselves
 CLEARLY_CHEAPER_SHARE = 0.9  # a smaller saving may be an error of the estimate
 TRUSTED_CREDIT_SECONDS = MINUTE  # of burst credit, which AWS does not promise, and which the next surge may outgrow
 
@@ -138,8 +123,7 @@ TRUSTED_CREDIT_SECONDS = MINUTE  # of burst credit, which AWS does not promise, 
 HOLD_SECONDS = 10 * MINUTE  # a load that capacity was raised for counts this long after it has fallen
 SETTLE_SECONDS = 90  # DescribeTable is eventually consistent, so an old value proves nothing this soon
 DOUBT_SECONDS = HOUR  # a stalled invocation might still send a change that it had saved
-# It takes this much of the metrics after a raise to bear it out, to show that it has helped, or that it was too large.
-PROOF_SECONDS = 3 * MINUTE
+PROOF_SECONDS = 3 * MINUTE  # of metrics after a raise, to show that it was needed, has helped, or was too large
 OVERSHOOT_FACTOR = 1.5  # a limit that stands this much too high is worth lowering before the hour ends
 SCALING_ROUNDING_FACTOR = 1.1  # auto scaling's own figure for a load may be this much above the guard's
 
@@ -153,12 +137,10 @@ PATIENCE_SECONDS = 20 * MINUTE
 # A switch that is coming has come by now. After that a page waits no longer, and the switch is decided afresh.
 SWITCH_PATIENCE_SECONDS = 10 * MINUTE
 FAILING_SECONDS = 5 * MINUTE  # an error that lasts this long is not a passing one
-# A page is repeated after this much more serious loss. The interval doubles from there.
-FIRST_REPEAT_SECONDS = HOUR
+FIRST_REPEAT_SECONDS = HOUR  # of further serious loss, before a page is repeated; the interval then doubles
 # A run that is this much higher than a job's others is another matter: it pages again, and is no part of its routine.
 HIGHER_RUN_FACTOR = 2
-# It also pages again if a run is this much longer than any before it.
-LONGER_RUN_FACTOR = 1.5
+LONGER_RUN_FACTOR = 1.5  # a run also pages again if it is this much longer than any before it
 REPLICATION_LAG_SECONDS = 5 * MINUTE  # the usual lag is a second; this much is more than auto scaling's delay explains
 DECREASE_PATIENCE_SECONDS = HOUR + 30 * MINUTE  # DynamoDB allows one every hour, so a longer wait has another cause
 
@@ -166,24 +148,15 @@ DECREASE_PATIENCE_SECONDS = HOUR + 30 * MINUTE  # DynamoDB allows one every hour
 # Pace
 
 SECONDS_BETWEEN_CHANGES = 2  # DynamoDB admits about one a second; the rest is for deploys and auto scaling
-# The timer does not use every turn, so a queue of changes takes this much longer than its turns add up to.
-BACKLOG_FACTOR = 1.25
-# A table with a raise in place, or whose profile anticipates, is visited at least this often.
-ROUTINE_VISIT_SECONDS = 15 * MINUTE
-# The wait for the next visit is this share of the time since anything happened.
-BACKOFF_SHARE = 0.1
+BACKLOG_FACTOR = 1.25  # the timer does not use every turn, so a queue of changes takes this much longer
+ROUTINE_VISIT_SECONDS = 15 * MINUTE  # the longest gap between visits to a table that is raised, or anticipates
+BACKOFF_SHARE = 0.1  # the wait for the next visit is this share of the time since anything happened
 REFUSAL_RETRY_SECONDS = 5 * MINUTE  # a refusal lasts until a person acts, but should not outlast their fix by much
-# When a daily allowance is used up, the wait for the next attempt is this share of the time spent failing.
-RETRY_BACKOFF_SHARE = 0.25
-# If the timer has not run for this long, nothing is bought, since a raise might never be undone.
-TIMER_SILENCE_SECONDS = 10 * MINUTE
+RETRY_BACKOFF_SHARE = 0.25  # of the time spent failing on a daily allowance, until the next attempt
+TIMER_SILENCE_SECONDS = 10 * MINUTE  # after this long without the timer nothing is bought, since nothing would undo it
 # When more tables than this send messages, people get digests. From this many changing, the timer sets the order.
 STORM_TABLES = 5
-# Those tables' messages are counted over this time, and digests then go on for as long.
-STORM_SECONDS = 10 * MINUTE
-# Their changes are counted over this time, which is a little more than one round of the timer.
-CROWDED_SECONDS = 1.5 * MINUTE
-# A claim on the shared budget lasts this long. By then the change's cost is on the agenda, or never will be.
-CLAIM_SECONDS = 3 * MINUTE
-# A claim on the account's quota lasts this long. By then the capacity is in the account's metric.
-UNITS_CLAIM_SECONDS = 30 * MINUTE
+STORM_SECONDS = 10 * MINUTE  # those tables' messages are counted over this time, and digests then last as long
+CROWDED_SECONDS = 1.5 * MINUTE  # their changes are counted over this time, a little more than the timer's round
+CLAIM_SECONDS = 3 * MINUTE  # a claim on the shared budget lasts until its cost is on the agenda, or never will be
+UNITS_CLAIM_SECONDS = 30 * MINUTE  # a claim on the account's quota lasts until the account's metric shows it

@@ -68,8 +68,5 @@ class TableViews:
 
 def restorable(state: TableState) -> list[Override]:
     """The overrides that can go back, and are not on their way back yet."""
-    return [
-        override
-        for override in state.overrides
-        if settings.rules_for(override.setting).is_reversible and override.intended != override.owners_value
-    ]
+    raised = (each for each in state.overrides if each.intended != each.owners_value)
+    return [each for each in raised if settings.rules_for(each.setting).is_reversible]

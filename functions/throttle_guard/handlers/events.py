@@ -11,10 +11,10 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from throttle_guard.aws import reminders
 from throttle_guard.aws.alarms import direction_of
 from throttle_guard.client import DETAIL_TYPE, SOURCE
-from throttle_guard.core.config import Name
 from throttle_guard.core.model.table import Direction, Side
 from throttle_guard.core.model.usage import LOAD_CHANGE_SECONDS, ClientReport, LoadChange, ThrottleReason
-from throttle_guard.core.names import ALARM_QUERIES
+from throttle_guard.fields import Name
+from throttle_guard.names import ALARM_QUERIES
 
 OLDEST_REPORT_SECONDS = 90  # an older report is dropped, since the metrics are about to say more
 _NAME = TypeAdapter(Name)

@@ -6,10 +6,10 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from throttle_guard.context import Context
 from throttle_guard.controller.retry import retrying
-from throttle_guard.core.names import LEDGER_NAME
 from throttle_guard.handlers.custom_resource import responding
 from throttle_guard.handlers.runtime import invocation
 from throttle_guard.ledger import table as ledger_table
+from throttle_guard.names import LEDGER_NAME
 
 
 def handler(event: dict[str, Any], lambda_context: LambdaContext, context: Context | None = None) -> None:

@@ -7,9 +7,9 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from throttle_guard.context import Context
 from throttle_guard.controller import uninstall
-from throttle_guard.core.names import DELIVERY_WAIT_VARIABLE
 from throttle_guard.handlers.custom_resource import responding
 from throttle_guard.handlers.runtime import invocation
+from throttle_guard.names import DELIVERY_WAIT_VARIABLE
 
 PHYSICAL_ID = "throttle-guard"  # with another, an update would send a false "removed" message
 

@@ -11,7 +11,7 @@ from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from throttle_guard.context import Context, log
-from throttle_guard.core.names import METRICS_NAMESPACE
+from throttle_guard.names import METRICS_NAMESPACE
 
 logger = Logger(service=log.name)
 

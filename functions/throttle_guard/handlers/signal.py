@@ -10,9 +10,9 @@ from throttle_guard.context import Context
 from throttle_guard.controller import intake, scheduler
 from throttle_guard.controller.reconcile import Outcome, Trigger, reconcile
 from throttle_guard.core.model.table import Side
-from throttle_guard.core.names import REJECTED_REPORTS_METRIC
 from throttle_guard.handlers import events
 from throttle_guard.handlers.runtime import invocation, logger
+from throttle_guard.names import REJECTED_REPORTS_METRIC
 
 # A signal waits this long for a turn to make a change. After that, the change is left to the timer.
 TURN_WAIT_SECONDS = 8

@@ -17,7 +17,7 @@ The keys differ from the code's names, and have to stay as they are, because dep
 
 import hashlib
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -25,14 +25,16 @@ from pydantic import BaseModel
 
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import AwsError, translated
+from throttle_guard.aws.topics import SnsMessage
 from throttle_guard.core.durations import DAY, HOUR
-from throttle_guard.core.model.account import AccountState, AgendaEntry, Deployment
-from throttle_guard.core.model.failure import Fault
-from throttle_guard.core.model.mail import DigestEntry, SnsMessage
+from throttle_guard.core.model.account import AccountState, AgendaEntry
+from throttle_guard.core.model.change import Fault
 from throttle_guard.core.model.state import Notice, Record, TableState
 from throttle_guard.core.model.stored import Stored
-from throttle_guard.core.model.usage import ClientReport, LoadChange, added_up
-from throttle_guard.core.names import AGENDA_INDEX, FUNCTION_TIMEOUT_SECONDS, LEDGER_NAME
+from throttle_guard.core.model.table import Side
+from throttle_guard.core.model.usage import ClientReport, LoadChange
+from throttle_guard.ledger.documents import Deployment, DigestEntry
+from throttle_guard.names import AGENDA_INDEX, FUNCTION_TIMEOUT_SECONDS, LEDGER_NAME
 
 FORMAT = 2  # Release 0.1.0 drops the fields that it does not know, and format 2 makes it refuse instead.
 HISTORY_SECONDS = 90 * DAY
@@ -313,3 +315,11 @@ def _document(item: Item, model: type[Doc]) -> Doc:
     if (version := int(item["format"]["N"])) > FORMAT:
         raise NewerFormatError(f"The ledger has an item in format {version}; upgrade throttle-guard to read it.")
     return model.model_validate_json(item["doc"]["S"])
+
+
+def added_up(changes: Iterable[LoadChange]) -> tuple[LoadChange, ...]:
+    """One change for each side and whole second, oldest first."""
+    sums: dict[tuple[Side, float], float] = {}
+    for side, at, units in sorted(changes, key=lambda change: change.at):
+        sums[side, at // 1] = sums.get((side, at // 1), 0) + units
+    return tuple(LoadChange(side, at, round(units, 3)) for (side, at), units in sums.items() if round(units, 3))

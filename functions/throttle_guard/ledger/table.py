@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import AwsError, translated
-from throttle_guard.core.model.failure import Fault
-from throttle_guard.core.names import AGENDA_INDEX, LEDGER_NAME
+from throttle_guard.core.model.change import Fault
+from throttle_guard.names import AGENDA_INDEX, LEDGER_NAME
 
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb.type_defs import CreateTableInputTypeDef, KeySchemaElementTypeDef, TableDescriptionTypeDef

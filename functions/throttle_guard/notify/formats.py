@@ -7,9 +7,11 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from throttle_guard.core import names, text
-from throttle_guard.core.model.mail import DigestEntry, SnsMessage
+from throttle_guard import names
+from throttle_guard.aws.topics import SnsMessage
+from throttle_guard.core import text
 from throttle_guard.core.model.state import Notice, Severity
+from throttle_guard.ledger.documents import DigestEntry
 from throttle_guard.notify import news, pages
 from throttle_guard.notify.message import Message
 

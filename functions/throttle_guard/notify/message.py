@@ -6,9 +6,9 @@ from urllib.parse import urlencode
 
 from throttle_guard.core import text
 from throttle_guard.core.model.events import EventName
-from throttle_guard.core.model.mail import DigestEntry
 from throttle_guard.core.model.state import Notice, Severity
 from throttle_guard.core.model.table import MODE
+from throttle_guard.ledger.documents import DigestEntry
 from throttle_guard.notify.wording import phrases
 from throttle_guard.notify.wording.footer import Footer
 

@@ -4,11 +4,12 @@ import hashlib
 import json
 from datetime import UTC, datetime
 
+from throttle_guard import names
 from throttle_guard.aws import regions
+from throttle_guard.aws.topics import SnsMessage
 from throttle_guard.context import Context
-from throttle_guard.core import names
 from throttle_guard.core.model.condition import Alert
-from throttle_guard.core.model.mail import DigestEntry, SnsMessage
+from throttle_guard.ledger.documents import DigestEntry
 from throttle_guard.notify import formats, pages, publisher
 from throttle_guard.notify.message import Message
 

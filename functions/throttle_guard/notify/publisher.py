@@ -2,14 +2,16 @@
 
 from dataclasses import replace
 
+from throttle_guard import names
 from throttle_guard.aws import event_bus, topics
 from throttle_guard.aws.errors import AwsError
+from throttle_guard.aws.topics import SnsMessage
 from throttle_guard.context import Context, log
-from throttle_guard.core import names, tuning
+from throttle_guard.core import tuning
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.account import AccountState
-from throttle_guard.core.model.failure import Fault
-from throttle_guard.core.model.mail import DigestEntry, SnsMessage
+from throttle_guard.core.model.change import Fault
+from throttle_guard.ledger.documents import DigestEntry
 from throttle_guard.notify import formats, pages
 from throttle_guard.notify.message import Message
 

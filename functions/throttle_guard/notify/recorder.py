@@ -25,11 +25,11 @@ from throttle_guard.core.model.events import (
     IncidentOpened,
     Instruction,
 )
-from throttle_guard.core.model.mail import DigestEntry
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Notice, Severity, TableState
-from throttle_guard.core.observe import outages
+from throttle_guard.core.observe import incidents
+from throttle_guard.ledger.documents import DigestEntry
 from throttle_guard.notify import publisher, urgency, wording
 from throttle_guard.notify.message import Message
 from throttle_guard.notify.wording import offers, phrases
@@ -63,7 +63,7 @@ class Recorder:
                 self._context.count("Incidents", event.incident.cause)
             if not state.is_muted(now):  # otherwise a page is still owed when the mute ends
                 for side in alerts.paged_sides(event):
-                    outages.note_page(state, scene.views.owners, side, now)
+                    incidents.note_page(state, scene.views.owners, side, now)
 
     def record_without_snapshot(self, state: TableState, event: Event) -> None:
         """Like `record`, for when there is no snapshot: a person's instruction, or a table that cannot be read."""

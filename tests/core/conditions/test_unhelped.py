@@ -17,7 +17,7 @@ from tests.core.observe.builders import (
     with_past_limit,
 )
 from throttle_guard.core import tuning
-from throttle_guard.core.conditions.unhelped import needing_a_person
+from throttle_guard.core.conditions.concerns import needing_a_person
 from throttle_guard.core.config import FULL, REVERSIBLE
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.change import Cause, Motive

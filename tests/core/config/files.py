@@ -5,7 +5,7 @@ import tomllib
 import pytest
 
 from throttle_guard.core.config import Config
-from throttle_guard.core.inputs import InputError, validate
+from throttle_guard.inputs import InputError, validate
 
 
 def read(toml):

@@ -5,7 +5,7 @@ import tomllib
 import pytest
 from pydantic import Field
 
-from throttle_guard.core.inputs import IGNORE_UNKNOWN_KEYS, InputError, Section, Word, suggest, validate
+from throttle_guard.inputs import IGNORE_UNKNOWN_KEYS, InputError, Section, Word, suggest, validate
 
 
 class Step(Section):

@@ -6,7 +6,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from tests.core.config.files import complaint, read
-from throttle_guard.core.config import Config, understood_config
+from throttle_guard.core.config import Config
+from throttle_guard.ledger.documents import understood_config
 
 
 def peak(**keys):

@@ -10,10 +10,10 @@ from throttle_guard.core import remedies, tuning
 from throttle_guard.core.config import REVERSIBLE, RemedyName
 from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.floors.forecast import floors, project
-from throttle_guard.core.floors.thresholds import is_passed, thresholds
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.table import INITIAL_WARM_UNITS, Throughput
 from throttle_guard.core.model.usage import MOST_ATTEMPTS, LoadChange, ThrottleReason
+from throttle_guard.core.plan.requeue import is_passed, thresholds
 from throttle_guard.core.views import TableViews
 
 MAXIMUM, WARM, TARGET = 1000, INITIAL_WARM_UNITS[WRITES.direction], Throughput().target

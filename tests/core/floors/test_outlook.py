@@ -10,7 +10,7 @@ from tests.core.observe.builders import minute_start
 from throttle_guard.core import tuning
 from throttle_guard.core.config import REVERSIBLE
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
-from throttle_guard.core.floors.outlook import outlooks
+from throttle_guard.core.floors.forecast import outlooks
 from throttle_guard.core.model.history import TrafficHistory
 from throttle_guard.core.model.usage import MOST_ATTEMPTS, LoadChange
 

@@ -6,8 +6,9 @@ from tests.core.builders import NOW
 from throttle_guard.core import tuning
 from throttle_guard.core.config import Config
 from throttle_guard.core.durations import HOUR, MINUTE
-from throttle_guard.core.model.account import AccountState, Claim, Deployment, Exposure, ProvisionedTotal
+from throttle_guard.core.model.account import AccountState, Claim, Exposure, ProvisionedTotal
 from throttle_guard.core.model.table import Direction
+from throttle_guard.ledger.documents import Deployment
 
 SPENT_USD, USD_PER_HOUR, EXTENDED_USD = 20, 6, 5
 

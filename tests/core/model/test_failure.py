@@ -1,6 +1,6 @@
 """Which of AWS's errors are worth waiting out."""
 
-from throttle_guard.core.model.failure import Fault
+from throttle_guard.core.model.change import Fault
 
 
 def test_only_a_lost_answer_a_passing_error_and_a_daily_allowance_pass_by_themselves():

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.core.builders import NOW
-from throttle_guard.core.model.mail import DigestEntry
 from throttle_guard.core.model.state import Notice, Severity
+from throttle_guard.ledger.documents import DigestEntry
 
 
 @pytest.mark.parametrize(

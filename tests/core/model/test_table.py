@@ -18,6 +18,7 @@ from throttle_guard.core.model.table import (
     is_lower,
     next_switch_at,
 )
+from throttle_guard_cli.first_limit import first_limit
 
 QUOTA = 40_000
 WARM = INITIAL_WARM_UNITS[Direction.WRITE]
@@ -106,7 +107,7 @@ def test_warm_throughput_is_rounded_up_to_whole_partitions(side, extra_units, pa
     ],
 )
 def test_a_growing_load_meets_the_lowest_of_the_limits_first(make, fields, first):
-    assert make({WRITES: {"quota": QUOTA} | fields}).first_limit(WRITES) == first
+    assert first_limit(make({WRITES: {"quota": QUOTA} | fields}), WRITES) == first
 
 
 def test_a_table_takes_the_coming_capacity_of_all_its_indexes_from_the_accounts_quota():

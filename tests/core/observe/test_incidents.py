@@ -7,9 +7,8 @@ from tests.core.builders import INDEX_WRITES, NOW, READS, VISIBLE_UNTIL, WRITES,
 from tests.core.observe.builders import capped, fixed, minute_start, with_history, with_past_limit
 from throttle_guard.core import tuning
 from throttle_guard.core.durations import HOUR, MINUTE
-from throttle_guard.core.model.change import Cause
+from throttle_guard.core.model.change import Cause, Failure, Fault
 from throttle_guard.core.model.events import CauseChanged, IncidentOpened, Recovered
-from throttle_guard.core.model.failure import Failure, Fault
 from throttle_guard.core.model.usage import ThrottleReason
 from throttle_guard.core.observe.incidents import review
 from throttle_guard.core.views import TableViews

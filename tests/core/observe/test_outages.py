@@ -8,7 +8,7 @@ from tests.core.observe.builders import capped, minute_start, scaled, with_histo
 from throttle_guard.core import tuning
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.history import Outage
-from throttle_guard.core.observe.outages import next_page_times, note_outages, note_page, worst_incident
+from throttle_guard.core.observe.incidents import next_page_times, note_outages, note_page, worst_incident
 
 LIMIT, DEMAND = 500, 2000
 SERIOUS_SHARE = 0.05

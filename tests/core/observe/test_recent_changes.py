@@ -12,7 +12,7 @@ from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.change import Cause
 from throttle_guard.core.model.events import ThrottledAfterCut
 from throttle_guard.core.observe.incidents import review
-from throttle_guard.core.observe.recent_changes import index_builds, latest_cut
+from throttle_guard.core.observe.limits import index_builds, latest_cut
 from throttle_guard.core.views import TableViews
 
 CUT_AT = minute_start(5)

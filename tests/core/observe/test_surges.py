@@ -23,7 +23,7 @@ from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.history import Surge
 from throttle_guard.core.model.table import BURST_CREDIT_SECONDS, MODE, Mode
 from throttle_guard.core.model.usage import MOST_ATTEMPTS, ThrottleReason
-from throttle_guard.core.observe import without_guard
+from throttle_guard.core.observe import surges
 from throttle_guard.core.observe.routines import MOST_RUNS
 from throttle_guard.core.observe.surges import note_surges
 from throttle_guard.core.views import TableViews
@@ -41,7 +41,7 @@ LULL_MINUTES = tuning.DISTINCT_SURGE_SECONDS // MINUTE
 def noted(table, minutes, state=None, profile=REVERSIBLE, **fields):
     snapshot, state = build.snapshot(table, {WRITES: minutes}, profile=profile, **fields), state or build.state(table)
     owners = TableViews(table, state).owners
-    note_surges(snapshot, state, owners, without_guard.backtests(state, owners, snapshot.usage))
+    note_surges(snapshot, state, owners, surges.backtest_the_owners(state, owners, snapshot.usage))
     return state.history(WRITES)
 
 

@@ -8,9 +8,8 @@ from tests.core.builders import INDEX_WRITES, NOW, READS, WRITES
 from throttle_guard.core import tuning
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.blockers import Blocker, Obstacle
-from throttle_guard.core.model.change import Cause, Motive, SwitchIntent
+from throttle_guard.core.model.change import Cause, Failure, Fault, Motive, SwitchIntent
 from throttle_guard.core.model.events import ChangeFailed, ChangeMade, IncidentOpened, QuotaRequestOpen
-from throttle_guard.core.model.failure import Failure, Fault
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.table import MODE, Mode, SettingKind
 from throttle_guard.core.plan import attempts

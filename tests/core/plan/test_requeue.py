@@ -10,7 +10,6 @@ from throttle_guard.core.config import FULL, OFF, REVERSIBLE
 from throttle_guard.core.cost import metering
 from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
-from throttle_guard.core.floors.thresholds import thresholds
 from throttle_guard.core.model.blockers import Blocker, Obstacle
 from throttle_guard.core.model.change import Motive, SwitchIntent
 from throttle_guard.core.model.history import LastPage
@@ -18,7 +17,7 @@ from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.state import GivenBack
 from throttle_guard.core.model.table import Table
 from throttle_guard.core.plan import planner
-from throttle_guard.core.plan.requeue import agenda_entry, backoff_seconds
+from throttle_guard.core.plan.requeue import agenda_entry, backoff_seconds, thresholds
 
 OWNERS, RAISED = 500, 1000
 TABLE, DELETED = capped(RAISED), Table("orders")

@@ -28,7 +28,7 @@ from throttle_guard.core.model.blockers import Blocker, Budget, Obstacle
 from throttle_guard.core.model.change import Cause, Motive, SwitchIntent, retry_key
 from throttle_guard.core.model.state import ModeScores
 from throttle_guard.core.model.table import MODE, Mode, ScheduledAction
-from throttle_guard.core.plan import switch_maximums
+from throttle_guard.core.plan import switch
 
 TABLE = build.provisioned()
 WITH_CREDIT = 6  # a minute of capacity with its full credit, over the capacity
@@ -190,7 +190,7 @@ class TestTheSteps:
 
 def least_writes(table, state, minutes=None):
     snapshot = given.snapshot(table, minutes)
-    return switch_maximums.least(state, given.views(snapshot, state), snapshot.usage)[maximum(WRITES)]
+    return switch.least_maximums(state, given.views(snapshot, state), snapshot.usage)[maximum(WRITES)]
 
 
 class TestTheMaximums:

@@ -7,8 +7,8 @@ from tests.core import plan_builders as given
 from tests.core.builders import HOME, NOW, PEER, READS, REPLICAS, WRITES
 from throttle_guard.core.config import Config, GlobalTables, RemedyName
 from throttle_guard.core.model.account import AccountState
-from throttle_guard.core.model.failure import Failure, Fault
-from throttle_guard.core.model.peer import Peer
+from throttle_guard.core.model.change import Failure, Fault
+from throttle_guard.core.model.snapshot import Peer
 from throttle_guard.core.model.table import Table
 
 MAXIMUM, LEAST, MOST = 1000, 100, 2000

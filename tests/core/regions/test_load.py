@@ -14,12 +14,12 @@ from throttle_guard.core.cost import metering
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.floors import peer_load
 from throttle_guard.core.model.usage import ThrottleReason
-from throttle_guard.core.regions.neediest import busiest_hours, lagging, of_the_neediest
+from throttle_guard.core.regions.global_tables import busiest_hours, lagging_replicas, neediest_usage
 
 
 def merged(here, there, shared=(READS,), table=CAPPED):
     peer = UNREADABLE if there is None else regions.unguarded(table, usage=build.usage(table, {READS: there}))
-    return of_the_neediest(build.usage(table, {READS: here}), [peer], shared)
+    return neediest_usage(build.usage(table, {READS: here}), [peer], shared)
 
 
 def test_each_minute_is_the_neediest_regions():
@@ -45,7 +45,7 @@ def test_an_idle_region_does_not_hold_back_the_others_minutes():
     idle = build.usage(CAPPED, visible_until=VISIBLE_UNTIL - 8 * MINUTE)
     busy = regions.unguarded(CAPPED, usage=build.usage(CAPPED, {READS: [700]}))
 
-    usage = of_the_neediest(idle, [busy], [READS])
+    usage = neediest_usage(idle, [busy], [READS])
 
     assert [each.consumed for each in usage.between(READS, VISIBLE_UNTIL - 2 * MINUTE)] == [0, 700]
 
@@ -87,4 +87,4 @@ LONG = tuning.REPLICATION_LAG_SECONDS
 def test_a_long_lag_pages_unless_it_is_shrinking(lags, pages):
     peer = replace(regions.unguarded(SCALED), lag_seconds=lags)
 
-    assert bool([*lagging(regions.snapshot(SCALED, peer))]) == pages
+    assert bool([*lagging_replicas(regions.snapshot(SCALED, peer))]) == pages

@@ -8,8 +8,8 @@ from throttle_guard.aws import tables
 from throttle_guard.aws.errors import AwsError
 from throttle_guard.core.durations import DAY, MINUTE
 from throttle_guard.core.model.table import Table
-from throttle_guard.core.names import LEDGER_NAME
 from throttle_guard.ledger.store import NewerFormatError
+from throttle_guard.names import LEDGER_NAME
 from throttle_guard_cli import fleet
 from throttle_guard_cli.advise import first_pass, history, verdict
 from throttle_guard_cli.advise.first_pass import Outline

@@ -12,6 +12,7 @@ from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.table import MODE, Mode, SettingKind, Side, Table
 from throttle_guard_cli.advise import limits
 from throttle_guard_cli.advise.model import LEAST_DAYS, Advice, Candidate, Headroom, Protection, Settings, Verdict
+from throttle_guard_cli.first_limit import first_limit
 from throttle_guard_cli.output import progress
 
 MOST_QUERIES_PER_SIDE = 3
@@ -112,5 +113,5 @@ def set_aside(outline: Outline, prices: Prices) -> Advice | None:
         today=today,
         on_demand_usd=recommend.usd_per_month(prices, table.with_values({MODE: Mode.ON_DEMAND}), loads),
         advised=today if verdict == Verdict.LEAVE else None,
-        headroom=[Headroom(side, *table.first_limit(side)) for side in outline.busy_sides if table.on_demand],
+        headroom=[Headroom(side, *first_limit(table, side)) for side in outline.busy_sides if table.on_demand],
     )

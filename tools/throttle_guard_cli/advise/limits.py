@@ -12,6 +12,7 @@ from throttle_guard.core.cost.backtest import Load
 from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.table import Direction, SettingKind, Side, Table
 from throttle_guard_cli.advise.model import Failover, Headroom
+from throttle_guard_cli.first_limit import first_limit
 
 # On demand, DynamoDB takes this long to make room for more than twice the previous peak.
 # https://docs.aws.amazon.com/amazondynamodb/latest/developerguide/on-demand-capacity-mode.html
@@ -25,7 +26,7 @@ def headroom(prices: Prices, table: Table, loads: Mapping[Side, Load]) -> Iterat
         if not any(load.units):
             continue
         jump = largest_jump(load.units)
-        found = Headroom(side, *table.first_limit(side), jump)
+        found = Headroom(side, *first_limit(table, side), jump)
         units = min(JUMP_FACTOR * jump[1], table.sides[side].quota)
         if units > table.partition_limit(side):
             setting = side.setting(SettingKind.WARM)
@@ -56,6 +57,6 @@ def failovers(replicas: Sequence[tuple[Table, Mapping[Side, Load]]]) -> Iterator
         needed_units = max(map(sum, zip_longest(*by_region, fillvalue=0)))
         for table, _ in replicas if needed_units else ():
             if side in table.sides:
-                kind, limit_units = table.first_limit(side)
+                kind, limit_units = first_limit(table, side)
                 enough_units = recommend.round_value(table, side.setting(kind), tuning.PEAK_HEADROOM * needed_units)
                 yield Failover(table.region, side, needed_units, kind, limit_units, enough_units)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from throttle_guard.aws import tables
 from throttle_guard.context import Context
 from throttle_guard.core.config import Config, Profile
-from throttle_guard.core.names import LEDGER_NAME, TAG_KEY
+from throttle_guard.names import LEDGER_NAME, TAG_KEY
 from throttle_guard_cli.check.findings import Finding, Level
 
 

@@ -15,12 +15,12 @@ from throttle_guard.controller import operator
 from throttle_guard.core import text
 from throttle_guard.core.config import Profile
 from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.model.change import Fault
 from throttle_guard.core.model.events import EventName
-from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.state import Notice
 from throttle_guard.core.model.table import Side, Table
-from throttle_guard.core.names import DETAIL_TYPES, alarm_query
 from throttle_guard.core.tuning import BLIP_MINUTES, BLIP_THROTTLES_PER_MINUTE
+from throttle_guard.names import DETAIL_TYPES, alarm_query
 from throttle_guard_cli.drill.plan import LIMIT_UNITS, MOST_DEMAND_UNITS, Trial
 
 READ_THE_LOG = "Read the functions' log group."

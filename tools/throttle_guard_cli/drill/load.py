@@ -8,7 +8,7 @@ from collections.abc import Callable
 from throttle_guard.aws.errors import AwsError, translated
 from throttle_guard.context import Context
 from throttle_guard.core.durations import MINUTE
-from throttle_guard.core.model.failure import Fault
+from throttle_guard.core.model.change import Fault
 from throttle_guard.core.model.table import Direction
 from throttle_guard_cli.drill.plan import ALLOWANCE_UNITS, DEMAND_UNITS, MOST_DEMAND_UNITS, Trial
 

@@ -7,8 +7,8 @@ from throttle_guard.core.config import OBSERVE, OFF, Config, Profile, RemedyName
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.change import Cause
 from throttle_guard.core.model.table import Direction, Mode, Side
-from throttle_guard.core.names import ALARM_QUERIES
 from throttle_guard.core.remedies import RAISES, for_cause
+from throttle_guard.names import ALARM_QUERIES
 
 PREFIX = "throttle-guard-drill"
 INDEX = "drill-index"

@@ -11,7 +11,7 @@ from throttle_guard.aws import metrics, tables
 from throttle_guard.aws.errors import AwsError, translated
 from throttle_guard.context import Context
 from throttle_guard.core.durations import MINUTE
-from throttle_guard.core.model.failure import Fault
+from throttle_guard.core.model.change import Fault
 from throttle_guard.core.model.table import TABLE_WRITES
 from throttle_guard_cli.drill.arrivals import POLL_SECONDS, Arrivals, minute_of
 from throttle_guard_cli.drill.plan import PROBE_RAISED_UNITS, PROBE_READ_UNITS, Plan

@@ -10,7 +10,7 @@ from throttle_guard.context import Context
 from throttle_guard.core import text
 from throttle_guard.core.config import OFF
 from throttle_guard.core.durations import MINUTE
-from throttle_guard.core.names import TAG_KEY
+from throttle_guard.names import TAG_KEY
 from throttle_guard_cli.confirmation import confirm
 from throttle_guard_cli.connection import Connection
 from throttle_guard_cli.drill.cost import most_usd

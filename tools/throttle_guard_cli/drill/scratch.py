@@ -12,11 +12,10 @@ from throttle_guard.context import Context
 from throttle_guard.controller import operator
 from throttle_guard.core import text
 from throttle_guard.core.durations import MINUTE
-from throttle_guard.core.model.change import Cause
-from throttle_guard.core.model.failure import Fault
+from throttle_guard.core.model.change import Cause, Fault
 from throttle_guard.core.model.table import Direction, Mode, Side, Table
-from throttle_guard.core.names import TAG_KEY
 from throttle_guard.core.tuning import SECONDS_BETWEEN_CHANGES
+from throttle_guard.names import TAG_KEY
 from throttle_guard_cli.drill.plan import (
     AMPLE_UNITS,
     INDEX,

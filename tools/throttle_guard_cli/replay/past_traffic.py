@@ -178,7 +178,8 @@ def summary(traffic: PastTraffic) -> str:
     snapshot = traffic.snapshot
     events = sum(sum(traffic.throttles(side).values()) for side in snapshot.table.sides)
     return (
-        f"Simulated: the load {text.from_to(traffic.start, traffic.usage.settled_until)}, "
+        f"Simulated: the load from {text.when(traffic.start, now=0)} "
+        f"to {text.when(traffic.usage.settled_until, now=traffic.start)}, "
         f'with the profile "{snapshot.profile.name}". '
         f"In that time CloudWatch recorded {text.count(events, 'throttle event')}."
     )

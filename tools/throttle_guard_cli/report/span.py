@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from throttle_guard.core import text
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
-from throttle_guard.core.inputs import InputError
+from throttle_guard.inputs import InputError
 from throttle_guard.ledger.store import HISTORY_SECONDS
 from throttle_guard_cli import times
 

@@ -16,6 +16,7 @@ from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.model.table import Direction, SettingKind, Side, Table
 from throttle_guard_cli import fleet
 from throttle_guard_cli.connection import Connection, Place
+from throttle_guard_cli.first_limit import first_limit
 from throttle_guard_cli.output import progress
 
 MOST_POLICY_READS = 50  # tables; DescribeScalingPolicies takes one table or index at a time
@@ -37,7 +38,7 @@ class Row:
 
     @cached_property
     def limit(self) -> tuple[SettingKind, int]:
-        return self.table.first_limit(self.side)
+        return first_limit(self.table, self.side)
 
     @property
     def closeness(self) -> float:

@@ -12,7 +12,7 @@ from throttle_guard.core import text
 from throttle_guard.core.durations import DAY
 from throttle_guard.core.model.account import AccountState, AgendaEntry
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.names import ALARM_QUERIES, REJECTED_REPORTS_METRIC
+from throttle_guard.names import ALARM_QUERIES, REJECTED_REPORTS_METRIC
 from throttle_guard.notify.wording import phrases
 from throttle_guard_cli import routines
 from throttle_guard_cli.connection import Connection

@@ -75,10 +75,9 @@ KINDS: dict[type[events.Event], AlertKind] = {
 def trigger(known: Conditions, event: events.Event, page: Notice) -> Alert:
     """Open the page's alert, or trigger again the one that is open, since SNS soon gives up on a pager that is down."""
     new = alert_for(event)
-    is_open = (
-        each for each in known.alerts if not each.has_ended and (each.key == new.key or _covers(known, each, new))
-    )
-    if (alert := next(is_open, None)) is None:
+    still_open = [each for each in known.alerts if not each.has_ended]
+    alert = next((each for each in still_open if each.key == new.key or _covers(known, each, new)), None)
+    if alert is None:
         known.alerts.append(alert := new.model_copy(update={"opened_at": page.at}))
     alert.groups = [*dict.fromkeys([*alert.groups, *new.groups])]
     alert.values = [*dict([*alert.values, *new.values]).items()]
@@ -136,9 +135,8 @@ def review(
         if not alert.has_ended and _is_from_a_removed_guard(alert, removed_at):
             state.note_answer(now)  # so that a loss that goes on pages afresh
     lasting = [alert for alert in state.alerts if _lasts(snapshot, state, alert, orphans)]
-    end_what_is_over(
-        state, concerns, now, removed_at, lasting, snapshot.usage.settled_until if snapshot.usage else None
-    )
+    metrics_until = snapshot.usage.settled_until if snapshot.usage else None
+    end_what_is_over(state, concerns, now, removed_at, lasting, metrics_until)
 
 
 def _lasts(snapshot: Snapshot, state: TableState, alert: Alert, orphans: Collection[tuple[Setting, Value]]) -> bool:

@@ -122,7 +122,7 @@ def _provisioned(
     scale_out_share = target if throughput.scales_out else math.inf
     scale_in_share = target - SCALE_IN_MARGIN if throughput.scales_in else 0
     first_hours_end = (HOUR - tuning.REACTION_SECONDS - start % HOUR) // MINUTE % 60
-    decreases, raises = _Decreases(), _Raises(throughput, load, guard)
+    decreases, raises = list[float](), _Raises(throughput, load, guard)
     capacity, credit = throughput.capacity_for(min(demands[:SCALE_IN_MINUTES])), math.inf
     capacities: list[float] = []
     served = [0.0] * (DELAY_MINUTES + 1)  # so that there is always a minute to look back on
@@ -132,7 +132,7 @@ def _provisioned(
             raises.make(place)
         if place % 60 == first_hours_end:
             kept = max(raises.give_back(place, capacity), floor)
-            capacity = kept if kept < capacity and decreases.take(start + place * MINUTE) else capacity
+            capacity = kept if kept < capacity and _take_a_decrease(decreases, start + place * MINUTE) else capacity
         floor = floor if floor > least else least
         floor = floor if floor > raises.units else raises.units
         seen = served[-DELAY_MINUTES]  # auto scaling knows only what was served, and hears of it late
@@ -140,7 +140,7 @@ def _provisioned(
             capacity = max(capacity, min(seen / target, most))
         elif seen < scale_in_share * capacity and capacity > floor and place >= SCALE_IN_MINUTES:
             busiest = max(served[-DELAY_MINUTES - SCALE_IN_MINUTES + 1 : -DELAY_MINUTES + 1])
-            if busiest < scale_in_share * capacity and decreases.take(start + place * MINUTE):
+            if busiest < scale_in_share * capacity and _take_a_decrease(decreases, start + place * MINUTE):
                 capacity = max(busiest / target, floor)
         if capacity < floor:
             capacity = floor
@@ -157,19 +157,13 @@ def _provisioned(
     return Backtest(load, capacities, served[DELAY_MINUTES + 1 :])
 
 
-class _Decreases:
-    """DynamoDB allows a few in each UTC day, and then one an hour."""
-
-    def __init__(self) -> None:
-        self._count, self._last_at = 0, -math.inf
-
-    def take(self, now: float) -> bool:
-        if self._last_at < now // DAY * DAY:
-            self._count = 0
-        if self._count >= FREE_DECREASES_PER_DAY and now < self._last_at + HOUR:
-            return False
-        self._count, self._last_at = self._count + 1, now
-        return True
+def _take_a_decrease(taken_at: list[float], now: float) -> bool:
+    """DynamoDB allows a few in each UTC day, and then one an hour. Adds `now` to `taken_at` if one is allowed."""
+    today = [at for at in taken_at[-FREE_DECREASES_PER_DAY:] if at >= now // DAY * DAY]
+    if len(today) == FREE_DECREASES_PER_DAY and now < today[-1] + HOUR:
+        return False
+    taken_at.append(now)
+    return True
 
 
 class _Raises:

@@ -150,6 +150,7 @@ class Bill:
     def _usd_of_capacity(
         self, steps: dict[Side, list[_Step]], start: float, end: float, *, is_by_the_second: bool = False
     ) -> float:
+        prices, table = self._snapshot.config.prices, self._snapshot.table
         by_the_second_usd = by_the_hour_usd = 0.0
         for side, all_steps in steps.items():
             ends = [*(step.at for step in all_steps[1:]), math.inf]
@@ -160,9 +161,7 @@ class Bill:
             ]
             if not spans:
                 continue
-            unit_usd = pricing.unit_hour_usd(
-                self._snapshot.config.prices, self._snapshot.table, side.direction, Mode.PROVISIONED
-            )
+            unit_usd = pricing.unit_hour_usd(prices, table, side.direction, Mode.PROVISIONED)
             by_the_second_usd += unit_usd * sum(s * (each.guards_units - each.owners_units) for s, each in spans) / HOUR
             highest_units = max(each.guards_units for _, each in spans) - max(each.owners_units for _, each in spans)
             by_the_hour_usd += unit_usd * highest_units
@@ -180,17 +179,15 @@ class Bill:
         kinds = (SettingKind.ON_DEMAND_MAX, SettingKind.MODE)
         overrides = [override for override in state.overrides if override.setting.kind in kinds]
         # An index gets its maximum just after a switch. The minutes in between count as if it had it.
-        late = {
-            each.setting: each.intended for each in overrides if each.setting.is_index_maximum and state.override(MODE)
-        }
+        switched = overrides if state.override(MODE) else []
+        late = {each.setting: each.intended for each in switched if each.setting.is_index_maximum}
         late |= new_values(state.index_maximums)
         moments = {min(max(each.at, start), end) for override in overrides for each in override.values}
         for first, last in pairwise(sorted({*moments, end})):
             values = {override.setting: override.value_at(first) for override in overrides}
             guards = table.with_values({setting: each.value for setting, each in values.items()})
-            guards = guards.with_values(
-                {each: units for each, units in late.items() if not guards.sides[each.side].maximum}
-            )
+            missing = {setting: units for setting, units in late.items() if not guards.sides[setting.side].maximum}
+            guards = guards.with_values(missing)
             owners = table.with_values({setting: each.owners_value for setting, each in values.items()})
             for minute in range(int(first // MINUTE * MINUTE), math.ceil(last), MINUTE) if guards.on_demand else ():
                 if usage and usage.regions:  # each pays for what it has used, replicated writes included
@@ -205,7 +202,6 @@ class Bill:
         prices, latest = self._snapshot.config.prices, self._snapshot.usage
         if usage is None or latest is None or not usage.since <= minute < latest.settled_until:
             return pricing.requests_at_full_use(prices, guards, owners, self._state.shares)
-        use = {
-            side: sum(each.consumed for each in usage.between(side, minute, minute + MINUTE)) for side in guards.sides
-        }
+        end = minute + MINUTE
+        use = {side: sum(each.consumed for each in usage.between(side, minute, end)) for side in guards.sides}
         return pricing.requests_at_use(prices, guards, owners, use)

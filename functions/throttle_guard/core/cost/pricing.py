@@ -53,17 +53,14 @@ def extra_at_use(prices: Prices, guards: Table, owners: Table, use: Use) -> floa
 def extra_at_full_use(prices: Prices, guards: Table, owners: Table, shares: Shares) -> float:
     """Extra dollars an hour, were all that the guard's settings admit used. Each index takes its share of a write."""
     if guards.on_demand:
-        return max(0, requests_at_full_use(prices, guards, owners, shares) - freed_usd_per_hour(prices, owners))
+        # A switch frees the owner's capacity, but a reservation is owed whether it is used or not.
+        freed_usd = 0 if prices.reserved else usd_per_hour(prices, owners, dict.fromkeys(owners.sides, 0))
+        return max(0, requests_at_full_use(prices, guards, owners, shares) - freed_usd)
     return sum(
         _extra_capacity(guards, owners, {side: shares.get(side, 1) for side in group})
         * unit_hour_usd(prices, guards, group[0].direction, Mode.PROVISIONED)
         for group in _changed_groups(guards, owners)
     )
-
-
-def freed_usd_per_hour(prices: Prices, owners: Table) -> float:
-    """The least that a switch to on-demand saves in capacity. A reservation is owed whether it is used or not."""
-    return 0 if prices.reserved else usd_per_hour(prices, owners, dict.fromkeys(owners.sides, 0))
 
 
 def requests_at_use(prices: Prices, guards: Table, owners: Table, use: Use) -> float:

@@ -39,10 +39,8 @@ def fitted(snapshot: Snapshot, wanted: Mapping[Side, int], least: Mapping[Side, 
     found = dict(wanted)
     for direction in Direction:
         sides = [side for side in wanted if side.direction == direction]
-        free, extra_units = (
-            free_units(snapshot, snapshot.table, direction),
-            sum(wanted[side] - least[side] for side in sides),
-        )
+        free = free_units(snapshot, snapshot.table, direction)
+        extra_units = sum(wanted[side] - least[side] for side in sides)
         if free is not None and extra_units and (excess_units := sum(wanted[side] for side in sides) - free) > 0:
             share = max(0, 1 - excess_units / extra_units)
             found |= {side: max(1, least[side] + int(share * (wanted[side] - least[side]))) for side in sides}
@@ -57,10 +55,7 @@ def above_owners_least(views: TableViews, direction: Direction) -> int:
 def added_units(intended: Table, changes: Iterable[Change]) -> dict[Direction, int]:
     """What `changes` take from the account's quota, on top of the `intended` table."""
     after = intended.with_values(new_values(changes))
-    return {
-        direction: max(0, after.committed_units(direction) - intended.committed_units(direction))
-        for direction in Direction
-    }
+    return {each: max(0, after.committed_units(each) - intended.committed_units(each)) for each in Direction}
 
 
 def increase_for(table: Table, side: Side, units: float, cause: Cause | None, motive: Motive) -> Change:

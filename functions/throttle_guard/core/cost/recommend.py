@@ -47,8 +47,7 @@ def enough_for(snapshot: Snapshot, state: TableState, demand: Floor) -> list[Cha
             if demand.motive == Motive.PEAK:  # the owner's own figure gets what the guard would give it
                 value = min(value, math.ceil(factor * demand.units))
             if is_lower(_owners_value(state, views, setting), value):
-                old = settings.read(views.intended, setting)
-                changes.append(Change(setting=setting, old=old, new=value, motive=Motive.THROTTLE))
+                changes.append(settings.change(views.intended, setting, value, Motive.THROTTLE))
     if cause in (Cause.ACCOUNT_QUOTA, Cause.TABLE_QUOTA) or demand.demand_units > table.sides[side].quota:
         request = quotas.increase_for(table, side, demand.demand_units, cause, Motive.THROTTLE)
         # Only the refusal of a second request for the same quota puts off the next attempt by over an hour.

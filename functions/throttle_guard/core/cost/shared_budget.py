@@ -19,14 +19,11 @@ def take_stock(account: AccountState, agenda: Sequence[AgendaEntry], now: float)
     # A table that is still within an extension burns that, and not the shared budget.
     burning = [each for each in exposures if each.committed_usd(now) and not each.paying_peak]
     account.burn_usd_per_hour = sum(each.burn_usd_per_hour for each in burning)
-    account.peaks = {
-        key: (
-            peak.left_behind_usd
-            + sum(each.exposure.peak_usd(now + tuning.BUDGET_LOOKAHEAD_SECONDS) for each in peak.entries),
-            sum(each.exposure.burn_usd_per_hour for each in peak.entries if each.exposure.paying_peak),
-        )
-        for key, peak in _by_peak(agenda).items()
-    }
+    account.peaks, later = {}, now + tuning.BUDGET_LOOKAHEAD_SECONDS
+    for key, peak in _by_peak(agenda).items():
+        committed_usd = peak.left_behind_usd + sum(each.exposure.peak_usd(later) for each in peak.entries)
+        burn_usd_per_hour = sum(each.exposure.burn_usd_per_hour for each in peak.entries if each.exposure.paying_peak)
+        account.peaks[key] = committed_usd, burn_usd_per_hour
     account.raised_tables = len([exposure for exposure in exposures if exposure.usd_per_hour])
 
     written_at = {entry.table: entry.exposure.as_of for entry in agenda}

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from throttle_guard.core import remedies, text, tuning
-from throttle_guard.core.floors import groups
 from throttle_guard.core.model.change import Motive
-from throttle_guard.core.model.floor import Floor, usual_headroom
+from throttle_guard.core.model.floor import Floor, as_the_load_is, usual_headroom
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import PARTITION_UNITS, Side, Table
@@ -31,10 +30,9 @@ def floors(snapshot: Snapshot, state: TableState, views: TableViews) -> Iterator
         processes = text.count(len(reports), "process", "processes")
         reason = f"{why} The client hook reports {text.rate(excess)} throttled in {processes}."
         units, could_help = served_units + excess, remedies.for_cause(cause) & remedies.RAISES
-        floor = Floor(
-            side, units, units, usual_headroom(table), Motive.CLIENT_REPORT, now, now, could_help, reason, cause
-        )
-        yield from groups.as_the_load_is(snapshot, floor)
+        headroom = usual_headroom(table)
+        floor = Floor(side, units, units, headroom, Motive.CLIENT_REPORT, now, now, could_help, reason, cause)
+        yield from as_the_load_is(snapshot, floor)
 
 
 def _reports_of_the_limit(table: Table, reports: tuple[ClientReport, ...], side: Side) -> list[ClientReport]:

@@ -26,13 +26,12 @@ def floors(snapshot: Snapshot, state: TableState, views: TableViews) -> Iterator
 
 def of_occurrence(snapshot: Snapshot, state: TableState, occurrence: peaks.Occurrence) -> Iterator[Floor]:
     """A floor for each side that the peak reaches."""
-    start, could_help = occurrence.start - peaks.raise_lead_seconds(snapshot), remedies.RAISES | {RemedyName.PREWARM}
+    start, end = occurrence.start - peaks.raise_lead_seconds(snapshot), occurrence.end
+    could_help = remedies.RAISES | {RemedyName.PREWARM}
     for side in snapshot.table.sides:
         if units := math.ceil(_units(occurrence.peak, state.history(side))):
             reason = f"A peak of {units:,} {side} a second is due at {text.when(occurrence.start, snapshot.now)}."
-            yield Floor(
-                side, units, units, tuning.PEAK_HEADROOM, Motive.PEAK, start, occurrence.end, could_help, reason
-            )
+            yield Floor(side, units, units, tuning.PEAK_HEADROOM, Motive.PEAK, start, end, could_help, reason)
 
 
 def _units(peak: Peak, history: TrafficHistory) -> float:

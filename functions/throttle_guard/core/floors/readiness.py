@@ -5,21 +5,24 @@ Surges come in clusters, so an hour counts for less the older it is.
 """
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
 from throttle_guard.core import remedies, tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost import pricing
-from throttle_guard.core.cost.backtest import Guard, Load, backtest
+from throttle_guard.core.cost.backtest import Guard, Load
+from throttle_guard.core.cost.recommend import careful_backtest
 from throttle_guard.core.durations import DAY, HOUR, MINUTE, end_of_hour
 from throttle_guard.core.floors import routines
 from throttle_guard.core.model.change import Motive
+from throttle_guard.core.model.floor import Floor
 from throttle_guard.core.model.history import Surge
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import ModeScores, TableState
-from throttle_guard.core.model.table import Mode, Side
+from throttle_guard.core.model.table import SCALE_IN_SECONDS, Mode, Side
 from throttle_guard.core.model.usage import Minute, Usage
 from throttle_guard.core.observe import peaks
 from throttle_guard.core.observe.surges import minutes_to_serve
@@ -44,12 +47,8 @@ class _Score(NamedTuple):
 def sides_to_read(snapshot: Snapshot, state: TableState) -> list[Side]:
     """The sides whose last day is needed now: after each surge, and then hourly while another is awaited."""
     usage, views = snapshot.usage, TableViews(snapshot.table, state)
-    if (
-        usage is None
-        or state.table_id != snapshot.table.id
-        or views.owners.on_demand
-        or not snapshot.profile.remedies - remedies.FREE
-    ):
+    may_spend = snapshot.profile.remedies - remedies.FREE
+    if usage is None or state.table_id != snapshot.table.id or views.owners.on_demand or not may_spend:
         return []
     overdue_at = max((history.next_surge_overdue_at for history in state.histories), default=0)
     if snapshot.now > overdue_at and not state.switch_phase.is_on_demand:
@@ -166,10 +165,8 @@ class _Trial:
 
     def provisioned(self, standing_units: int) -> _Score:
         minimums = [each if each > standing_units else standing_units for each in self._foreseen]
-        load, credit_seconds = self._load, tuning.TRUSTED_CREDIT_SECONDS
-        result = backtest(
-            self._owners, self._side, load, minimums=minimums, guard=self._guard, credit_seconds=credit_seconds
-        )
+        load = self._load
+        result = careful_backtest(self._owners, self._side, load, minimums=minimums, guard=self._guard)
         # Outside the surges, the owner's settings of that time were enough, whatever today's would lose.
         lost_units = sum(self._weights[place] * (load.units[place] - result.served[place]) for place in self._in_surges)
         paid_units = sum(
@@ -205,3 +202,22 @@ class _Trial:
         high = [place for place, each in enumerate(units) if each > max(units) / 2]
         between_runs = (units[first:last] for first, last in pairwise(high))
         return any(sum(each <= usual_units for each in gap) >= tuning.FRESH_MINUTES for gap in between_runs)
+
+
+REASON = "At the rate at which surges have come lately, having capacity ready costs less than they would lose."
+
+
+def floors(snapshot: Snapshot, state: TableState, views: TableViews) -> Iterator[Floor]:
+    """The standing capacity, until another surge is overdue. It keeps what a surge has brought, and buys none."""
+    if snapshot.table.on_demand or RemedyName.RAISE_CAPACITY not in snapshot.profile.remedies:
+        return
+    for history in state.histories:
+        # On an auto-scaled side a surge ends when the policy has caught up, which may be well before the load falls.
+        end = history.next_surge_overdue_at + (SCALE_IN_SECONDS if views.live.sides[history.side].scales_out else 0)
+        for side in views.live.group_of(history.side) if history.standing_units and snapshot.now < end else ():
+            units = history.standing_units * state.history(side).share / (history.share or 1)
+            # With this headroom, a minimum that is only a little lower is left as it is.
+            headroom = tuning.CAPACITY_HEADROOM
+            units = min(units, views.intended.sides[side].coming_capacity) / headroom
+            floor = Floor(side, units, units, headroom, Motive.PRICE, snapshot.now, end, remedies.RAISES, REASON)
+            yield replace(floor, only_holds=history.restored_at > history.surged_until)  # it has been let go

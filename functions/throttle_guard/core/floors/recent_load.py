@@ -4,6 +4,7 @@ These floors only keep a raise in place. As the highest of them run out, the lim
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from throttle_guard.core import remedies, tuning
@@ -20,38 +21,26 @@ from throttle_guard.core.views import TableViews
 
 
 def floors(snapshot: Snapshot, state: TableState, views: TableViews) -> Iterator[Floor]:
-    table, usage = snapshot.table, snapshot.usage
+    table, usage, now, headroom = snapshot.table, snapshot.usage, snapshot.now, usual_headroom(snapshot.table)
     for group in table.groups:
         if usage is None or not views.has_raise_in(group):
             continue
         # The hold is counted in the metrics' own time, so that their lag takes nothing from it.
-        seconds = hold_seconds(snapshot, state, views, group) + snapshot.now - usage.settled_until
-        surges = [each for side in group for each in state.history(side).surges if each.end > snapshot.now - seconds]
+        seconds = hold_seconds(snapshot, state, views, group) + now - usage.settled_until
+        surges = [each for side in group for each in state.history(side).surges if each.end > now - seconds]
         spans = {(surge.start, surge.end) for surge in surges}
         for side in filter(views.is_raised, group):
             history = state.history(side)
-            minutes = [
-                minute
-                for minute in minutes_to_serve(table, state, usage, side)
-                if minute.end > snapshot.now - seconds and any(start <= minute.start < end for start, end in spans)
-            ]
+            recent = [each for each in minutes_to_serve(table, state, usage, side) if each.end > now - seconds]
+            minutes = [each for each in recent if any(start <= each.start < end for start, end in spans)]
             heights = [(end, history.burstiness * a, history.burstiness * b) for end, a, b in _heights(minutes)]
             if surges and not minutes:  # a maximum can be held for longer than the metrics go back
                 heights = [(max(surge.end for surge in surges), table.limit(side), table.limit(side))]
             for end, units, proven_units in heights:
                 if not table.on_demand:  # capacity that retries may have inflated is not worth paying for
                     units = min(units, tuning.UNPROVEN_FACTOR * proven_units / tuning.CAPACITY_HEADROOM)
-                yield Floor(
-                    side,
-                    units,
-                    proven_units,
-                    usual_headroom(table),
-                    Motive.THROTTLE,
-                    start=snapshot.now,
-                    end=end + seconds,
-                    remedies=remedies.RAISES,
-                    only_holds=True,
-                )
+                floor = Floor(side, units, proven_units, headroom, Motive.THROTTLE, now, end + seconds, remedies.RAISES)
+                yield replace(floor, only_holds=True)
 
 
 def _heights(minutes: Sequence[Minute]) -> Iterator[tuple[float, float, float]]:

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from throttle_guard.core import remedies, text, tuning
 from throttle_guard.core.cost import pricing
 from throttle_guard.core.durations import HOUR, MINUTE, end_of_hour
-from throttle_guard.core.floors import groups
 from throttle_guard.core.model.change import Motive
-from throttle_guard.core.model.floor import Floor
+from throttle_guard.core.model.floor import Floor, by_their_shares
 from throttle_guard.core.model.history import Routine
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
@@ -18,37 +17,30 @@ from throttle_guard.core.views import TableViews
 
 
 def floors(snapshot: Snapshot, state: TableState, views: TableViews) -> Iterator[Floor]:
-    usage, now = snapshot.usage, snapshot.now
+    for side in (history.side for history in state.histories):
+        for routine in prepared_for(snapshot, state, views, side):
+            if floor := _for_the_next_run(snapshot, side, routine):
+                yield from by_their_shares(snapshot, state, floor)
+
+
+def _for_the_next_run(snapshot: Snapshot, side: Side, routine: Routine) -> Floor | None:
+    usage, now, headroom = snapshot.usage, snapshot.now, tuning.PEAK_HEADROOM
     lag_seconds = now - usage.settled_until if usage else 0  # a run may last longer, so its end has to be seen
-    for history in state.histories:
-        for routine in prepared_for(snapshot, state, views, history.side):
-            start = routine.next_run(now - lag_seconds - MINUTE)
-            if start and usage and _is_missed(usage, history.side, routine, start):
-                start = routine.next_run(start + routine.seconds)
-            if start is None:
-                continue
-            floor = Floor(
-                history.side,
-                routine.units,
-                routine.least_units,
-                tuning.PEAK_HEADROOM,
-                Motive.PEAK,
-                start=start - lead_seconds(snapshot, history.side, routine),
-                end=start + routine.seconds + lag_seconds + MINUTE,
-                remedies=remedies.RAISES,
-                reason=f"A surge that comes {text.period(routine.period_seconds)} is due at "
-                f"{text.when(start, snapshot.now)}.",
-            )
-            yield from groups.by_their_shares(snapshot, state, floor)
+    due_at = routine.next_run(now - lag_seconds - MINUTE)
+    if due_at and usage and _is_missed(usage, side, routine, due_at):
+        due_at = routine.next_run(due_at + routine.seconds)
+    if due_at is None:
+        return None
+    start, end = due_at - lead_seconds(snapshot, side, routine), due_at + routine.seconds + lag_seconds + MINUTE
+    reason = f"A surge that comes {text.period(routine.period_seconds)} is due at {text.when(due_at, now)}."
+    return Floor(side, routine.units, routine.least_units, headroom, Motive.PEAK, start, end, remedies.RAISES, reason)
 
 
 def _is_missed(usage: Usage, side: Side, routine: Routine, start: float) -> bool:
     """Whether the metrics show that this run is overdue, so that there is no need to wait out its length."""
     is_overdue = usage.settled_until >= start + routine.jitter_seconds + tuning.SETTLING_SECONDS
-    has_risen = usage.peak_demand(side, start) > tuning.UNUSUAL_FACTOR * usage.peak_demand(
-        side, start - 5 * MINUTE, start
-    )
-    return is_overdue and not has_risen and usage.peak_demand(side, start) < routine.least_units
+    before_units, since_units = usage.peak_demand(side, start - 5 * MINUTE, start), usage.peak_demand(side, start)
+    return is_overdue and since_units <= tuning.UNUSUAL_FACTOR * before_units and since_units < routine.least_units
 
 
 def prepared_for(snapshot: Snapshot, state: TableState, views: TableViews, side: Side) -> list[Routine]:
@@ -58,11 +50,8 @@ def prepared_for(snapshot: Snapshot, state: TableState, views: TableViews, side:
         return []
     if global_tables.permanent_blocker(snapshot, state, remedy, side, Motive.PEAK):
         return []
-    return [
-        routine
-        for routine in routines
-        if preparing_usd(snapshot, state, views, side, routine) <= saved_usd(snapshot, state, side, routine)
-    ]
+    costs = [(routine, preparing_usd(snapshot, state, views, side, routine)) for routine in routines]
+    return [routine for routine, usd in costs if usd <= saved_usd(snapshot, state, side, routine)]
 
 
 def lead_seconds(snapshot: Snapshot, side: Side, routine: Routine) -> float:

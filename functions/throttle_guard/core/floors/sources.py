@@ -8,9 +8,9 @@ from throttle_guard.core.floors import (
     forecast,
     known_peaks,
     peer_load,
+    readiness,
     recent_load,
     routines,
-    standing,
     throttles,
 )
 from throttle_guard.core.model.floor import Floor
@@ -18,7 +18,7 @@ from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.views import TableViews
 
-SOURCES = (throttles, client_reports, forecast, peer_load, routines, known_peaks, standing, recent_load)
+SOURCES = (throttles, client_reports, forecast, peer_load, routines, known_peaks, readiness, recent_load)
 
 
 def floors(snapshot: Snapshot, state: TableState, views: TableViews) -> list[Floor]:
@@ -26,9 +26,5 @@ def floors(snapshot: Snapshot, state: TableState, views: TableViews) -> list[Flo
     found: list[Floor] = [floor for source in SOURCES for floor in source.floors(snapshot, state, views)]
     # Where no higher limit would end the throttling, as with a hot key, the present load is no reason to buy one.
     beyond_raising = {floor.side for floor in found if floor.cause and not floor.remedies & remedies.RAISES}
-    return [
-        replace(floor, only_holds=True)
-        if floor.side in beyond_raising and not floor.cause and floor.end <= snapshot.now
-        else floor
-        for floor in found
-    ]
+    futile = {each for each in found if each.side in beyond_raising and not each.cause and each.end <= snapshot.now}
+    return [replace(floor, only_holds=True) if floor in futile else floor for floor in found]

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from throttle_guard.core import remedies, tuning
-from throttle_guard.core.floors import groups
 from throttle_guard.core.model.change import Motive
-from throttle_guard.core.model.floor import Floor, usual_headroom
+from throttle_guard.core.model.floor import Floor, as_the_load_is, usual_headroom
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Incident, TableState
 from throttle_guard.core.views import TableViews
@@ -24,29 +23,17 @@ def floors(snapshot: Snapshot, state: TableState, views: TableViews) -> Iterator
             # The load is served, or over. Either way the estimate is out of date.
             units = max(minute.consumed for minute in since) * state.history(incident.side).burstiness
             floor = replace(floor, demand_units=units, proven_units=units)
-        yield from groups.as_the_load_is(snapshot, floor)
+        yield from as_the_load_is(snapshot, floor)
 
 
 def of_incident(snapshot: Snapshot, incident: Incident) -> Floor:
-    return Floor(
-        incident.side,
-        incident.demand_units,
-        incident.proven_units,
-        usual_headroom(snapshot.table),
-        Motive.THROTTLE,
-        start=snapshot.now,
-        end=snapshot.now,
-        remedies=remedies.for_cause(incident.cause),
-        cause=incident.cause,
-    )
+    side, units, cause, now = incident.side, incident.demand_units, incident.cause, snapshot.now
+    headroom, could_help = usual_headroom(snapshot.table), remedies.for_cause(cause)
+    return Floor(side, units, incident.proven_units, headroom, Motive.THROTTLE, now, now, could_help, cause=cause)
 
 
 def _was_raised_on_a_report(state: TableState, incident: Incident) -> bool:
     """Whether a client report has dealt with these minutes already. It counts no retries, so its figure is better."""
-    return any(
-        override.motive == Motive.CLIENT_REPORT
-        and override.setting.side == incident.side
-        and incident.throttled_until <= override.raised_at + tuning.EFFECT_SECONDS
-        and override.is_outstanding
-        for override in state.overrides
-    )
+    raises = (each for each in state.outstanding if each.motive == Motive.CLIENT_REPORT)
+    since = incident.throttled_until - tuning.EFFECT_SECONDS
+    return any(each.setting.side == incident.side and each.raised_at >= since for each in raises)

@@ -3,12 +3,10 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from pydantic import Field
 
 from throttle_guard.core import tuning
-from throttle_guard.core.config import Config, understood_config
 from throttle_guard.core.durations import HOUR, end_of_hour
 from throttle_guard.core.model.condition import Conditions
 from throttle_guard.core.model.stored import Stored
@@ -165,20 +163,6 @@ class AccountState(Conditions):
     def left_of_peak_usd(self, peak: PeakBudget) -> float:
         committed_usd, _ = self.peaks.get(peak.key, (0, 0))
         return peak.usd - committed_usd - sum(claim.usd for claim in self.claims if claim.peak == peak.key)
-
-
-class Deployment(Stored):
-    """What the command line needs to know of the stack."""
-
-    account: str
-    topics: dict[str, str]
-    stored_config: dict[str, Any] = Field(alias="config")  # as JSON, since a later release may have more keys
-    version: str | None = None  # of the guard; releases before 0.3.0 store neither this nor the hash
-    config_hash: str | None = None
-
-    @property
-    def config(self) -> Config:
-        return understood_config(self.stored_config)
 
 
 @dataclass(frozen=True)

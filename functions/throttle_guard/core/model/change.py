@@ -1,7 +1,8 @@
-"""What a side needs, and the changes that would give it that."""
+"""A change to a setting: its cause, its motive, and the ways in which AWS can fail it."""
 
 from collections.abc import Iterable
-from enum import StrEnum
+from dataclasses import dataclass
+from enum import Enum, StrEnum, auto
 
 from throttle_guard.core.model.stored import Stored
 from throttle_guard.core.model.table import Setting, Side, Value, is_lower
@@ -24,7 +25,6 @@ class Cause(StrEnum):
 
     @property
     def no_limit_is_known_to_help(self) -> bool:
-        """Whether no higher limit is known to help."""
         return self in (Cause.HOT_KEY, Cause.UNKNOWN)
 
 
@@ -92,3 +92,23 @@ class SwitchIntent(Stored, frozen=True):
     motive: Motive
     reason: str
     side: Side  # whose load it is for
+
+
+class Fault(Enum):
+    UNKNOWN = auto()  # no answer, or a server error: the call may have taken effect
+    PASSING = auto()  # read again, and try again
+    LATER = auto()  # a daily allowance is used up
+    ALREADY_REQUESTED = auto()  # a request for this quota is already open
+    DENIED = auto()
+    REFUSED = auto()
+
+    @property
+    def passes_by_itself(self) -> bool:
+        return self in (Fault.UNKNOWN, Fault.PASSING, Fault.LATER)
+
+
+@dataclass(frozen=True)
+class Failure:
+    fault: Fault
+    message: str  # in AWS's words
+    fix: str = ""  # what a person can do about a denied call

@@ -81,10 +81,9 @@ class Conditions(Stored):
         return self.told_until.get(key, 0) > now
 
     def note_true(self, conditions: Iterable[Condition | None], now: float) -> None:
-        """Give all that are true now."""
-        self.true_since = {
-            each.key: self.true_since.get(each.key, now) for each in conditions if each and each.may_pass
-        }
+        """`conditions` are all that are true now. Those that may pass by themselves keep the time of their start."""
+        keys = [each.key for each in conditions if each and each.may_pass]
+        self.true_since = {key: self.true_since.get(key, now) for key in keys}
 
     def claim(self, condition: Condition, now: float) -> bool:
         """Whether to tell people now. If so, it counts as told."""

@@ -13,9 +13,8 @@ from throttle_guard.core.config import Peak
 from throttle_guard.core.durations import DAY, HOUR
 from throttle_guard.core.model.account import AgendaEntry
 from throttle_guard.core.model.blockers import Blocker, Budget, Obstacle
-from throttle_guard.core.model.change import Change, Motive
+from throttle_guard.core.model.change import Change, Failure, Fault, Motive
 from throttle_guard.core.model.condition import Condition
-from throttle_guard.core.model.failure import Failure, Fault
 from throttle_guard.core.model.history import Routine
 from throttle_guard.core.model.state import GivenBack, Incident, Override, Severity, TableState
 from throttle_guard.core.model.table import (

@@ -94,9 +94,7 @@ class TrafficHistory(Stored):
 
     surges: list[Surge] = Field(default_factory=list)  # oldest first
     routines: list[Routine] = Field(default_factory=list)
-    false_alarms: list[float] = Field(
-        default_factory=list
-    )  # when, in the last day, a raise ahead of need proved needless
+    false_alarms: list[float] = Field(default_factory=list)  # when an early raise proved needless, in the last day
 
     # These two are kept on the first side of each group.
     outage: Outage | None = None  # the latest

@@ -11,7 +11,7 @@ from throttle_guard.core.model.change import Cause, Change, Motive, SwitchIntent
 from throttle_guard.core.model.condition import Conditions
 from throttle_guard.core.model.history import Surge, TrafficHistory
 from throttle_guard.core.model.stored import Stored
-from throttle_guard.core.model.table import MODE, Mode, Setting, Side, Value
+from throttle_guard.core.model.table import LIMITS, MODE, Mode, Setting, Side, Value
 from throttle_guard.core.model.usage import MOST_ATTEMPTS
 
 
@@ -92,6 +92,9 @@ class Override(Stored):
     def owners_units(self) -> int:
         assert isinstance(self.owners_value, int)
         return self.owners_value
+
+    def change_back(self, motive: Motive) -> Change:
+        return Change(setting=self.setting, old=self.intended, new=self.owners_value, motive=motive)
 
     def value_at(self, moment: float) -> ValueChange:
         return next((each for each in reversed(self.values) if each.at <= moment), self.values[0])
@@ -296,6 +299,9 @@ class TableState(Conditions):
             if override.setting == setting:
                 return override
         return None
+
+    def limit_overrides(self, group: list[Side]) -> list[Override]:
+        return [each for each in self.overrides if each.setting.kind in LIMITS and each.setting.is_in(group)]
 
     def peer_bound(self, region: str, setting: Setting) -> PeerBound | None:
         return next((each for each in self.peer_bounds if (each.region, each.setting) == (region, setting)), None)

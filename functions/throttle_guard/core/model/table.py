@@ -1,7 +1,7 @@
 """A DynamoDB table as the guard sees it. Reads and writes, of the table and of its indexes, are all `Side`s."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
@@ -99,6 +99,9 @@ class Setting(NamedTuple):
     def side(self) -> Side:
         assert self.direction, f"{self.kind} belongs to no side"
         return Side(self.index, self.direction)
+
+    def is_in(self, sides: Collection[Side]) -> bool:
+        return (self.index, self.direction) in sides
 
     def bears_on(self, side: Side) -> bool:
         return self.direction in (None, side.direction) and (self.kind in QUOTAS or self.index == side.index)
@@ -304,19 +307,6 @@ class Table:
         """What the present partitions can serve, if the load is evenly spread."""
         units = PARTITION_UNITS[side.direction]
         return math.ceil(self.sides[side].warm / units) * units
-
-    def first_limit(self, side: Side) -> tuple[SettingKind, int]:
-        """The setting that a slowly growing load would meet first, and the rate at which it would."""
-        throughput = self.sides[side]
-        if self.on_demand:
-            kind = SettingKind.ON_DEMAND_MAX if throughput.maximum else SettingKind.TABLE_QUOTA
-        else:
-            kind = SettingKind.SCALING_MAX if throughput.scales_out else SettingKind.CAPACITY
-        limits = {kind: self.ceiling(side)}
-        if self.on_demand and throughput.warm:  # provisioned capacity warms its own partitions
-            limits[SettingKind.WARM] = self.partition_limit(side)
-        limits.setdefault(SettingKind.TABLE_QUOTA, throughput.quota)
-        return min(limits.items(), key=lambda limit: limit[1])
 
     def committed_units(self, direction: Direction) -> int:
         """The provisioned capacity that the table takes, or is about to take, from the account's quota."""

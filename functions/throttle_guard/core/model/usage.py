@@ -1,7 +1,7 @@
 """What CloudWatch, and the client hook, say about a table's traffic."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
@@ -131,11 +131,6 @@ class Usage:
         return self.visible_until - tuning.FRESH_MINUTES * MINUTE
 
 
-def peak_served(minutes: Iterable[Minute]) -> float:
-    """The highest load of those minutes in which nothing was refused."""
-    return max((minute.consumed for minute in minutes if minute.was_served), default=0)
-
-
 def demand_in_group(usage: Usage | None, group: Sequence[Side], side: Side, units: float) -> dict[Side, float]:
     """What each side of `group` has to serve when `side` serves `units`, in the proportions of their present load."""
     if usage is None:
@@ -170,11 +165,3 @@ class LoadChange(NamedTuple):
     side: Side
     at: float
     units_per_second: float
-
-
-def added_up(changes: Iterable[LoadChange]) -> tuple[LoadChange, ...]:
-    """One change for each side and whole second, oldest first."""
-    sums: dict[tuple[Side, float], float] = {}
-    for side, at, units in sorted(changes, key=lambda change: change.at):
-        sums[side, at // 1] = sums.get((side, at // 1), 0) + units
-    return tuple(LoadChange(side, at, round(units, 3)) for (side, at), units in sums.items() if round(units, 3))

@@ -17,7 +17,7 @@ from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import PARTITION_UNITS, TABLE_WRITES, Side, Table
 from throttle_guard.core.model.usage import Minute, ThrottleReason, Usage
-from throttle_guard.core.observe.recent_changes import Cut, index_builds, latest_cut
+from throttle_guard.core.observe.limits import Cut, index_builds, latest_cut
 from throttle_guard.core.views import TableViews
 
 # The limits that an owner sets, as opposed to those of a partition or a quota.

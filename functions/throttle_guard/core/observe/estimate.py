@@ -38,9 +38,8 @@ def join_writes(minutes: Mapping[Side, list[Minute]]) -> None:
         table[place] = minute._replace(throttles_elsewhere=events - minute.throttles)
         for series in indexes:
             size = minute.units_per_request * _share(series, table, place)
-            series[place] = series[place]._replace(
-                units_per_request=size, throttles_elsewhere=events - series[place].throttles
-            )
+            elsewhere = events - series[place].throttles
+            series[place] = series[place]._replace(units_per_request=size, throttles_elsewhere=elsewhere)
 
 
 def _refused_writes(on_table: float, on_indexes: list[float]) -> float:

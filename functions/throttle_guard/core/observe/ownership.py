@@ -6,17 +6,8 @@ asked for it, and every other value is the owner's. The functions that take a st
 
 from throttle_guard.core import settings, tuning
 from throttle_guard.core.durations import DAY, HOUR
+from throttle_guard.core.model import events
 from throttle_guard.core.model.change import Change, Motive
-from throttle_guard.core.model.events import (
-    ChangeMade,
-    ChangeNotInEffect,
-    DeletedWhileRaised,
-    Event,
-    FigureCameBack,
-    InsightsFailed,
-    PersonChanged,
-    PersonLowered,
-)
 from throttle_guard.core.model.history import TrafficHistory
 from throttle_guard.core.model.state import GivenBack, Override, PendingChange, TableState, ValueChange
 from throttle_guard.core.model.table import (
@@ -128,44 +119,41 @@ def _has_had(override: Override, value: Value) -> bool:
 # What the live table shows
 
 
-def follow(state: TableState, table: Table, now: float) -> list[Event]:
+def follow(state: TableState, table: Table, now: float) -> list[events.Event]:
     """Bring the overrides up to date with the live table. Returns what was not known before."""
-    events = _forget_what_is_gone(state, table)
+    happened = _forget_what_is_gone(state, table)
     _count_switches(state, table, now)
     was_on_demand = state.switch_phase.is_on_demand
     if mode := state.override(MODE):
         # A switching table already shows its new mode, and nothing else that it shows is reliable.
         if mode.pending and settings.is_busy(table, MODE):
-            return _confirmed_changes_first(events)
-        events += _follow_override(state, mode, table, now)
+            return _confirmed_changes_first(happened)
+        happened += _follow_override(state, mode, table, now)
         if table.mode != mode.value or mode.pending:
-            return _confirmed_changes_first(events)
+            return _confirmed_changes_first(happened)
     if was_on_demand and not state.switch_phase.is_on_demand:
-        events += _end_switch(state, table, now)
+        happened += _end_switch(state, table, now)
     for override in state.overrides:
         if override is not mode:
-            events += _follow_override(state, override, table, now)
-    events += _figures_that_came_back(state, table, now)
+            happened += _follow_override(state, override, table, now)
+    happened += _figures_that_came_back(state, table, now)
     _drop_finished(state, table, now)
     # An index's maximum waits here only while the guard's switch lasts, and until the index has one.
-    state.index_maximums = [
-        change
-        for change in state.index_maximums
-        if state.switch_phase.is_on_demand and settings.read(table, change.setting) is None
-    ]
-    return _confirmed_changes_first(events)
+    waiting = state.index_maximums if state.switch_phase.is_on_demand else []
+    state.index_maximums = [change for change in waiting if settings.read(table, change.setting) is None]
+    return _confirmed_changes_first(happened)
 
 
-def _confirmed_changes_first(events: list[Event]) -> list[Event]:
+def _confirmed_changes_first(happened: list[events.Event]) -> list[events.Event]:
     """Changes whose reply was lost come first, and a switch with all that it set, as if the reply had been seen."""
-    made: list[Event] = [event for event in events if isinstance(event, ChangeMade)]
-    changes = tuple(change for event in events if isinstance(event, ChangeMade) for change in event.call)
+    made: list[events.Event] = [event for event in happened if isinstance(event, events.ChangeMade)]
+    changes = tuple(change for event in happened if isinstance(event, events.ChangeMade) for change in event.call)
     if any(change.setting == MODE for change in changes):
-        made = [ChangeMade(changes)]
-    return made + [event for event in events if not isinstance(event, ChangeMade)]
+        made = [events.ChangeMade(changes)]
+    return made + [event for event in happened if not isinstance(event, events.ChangeMade)]
 
 
-def _forget_what_is_gone(state: TableState, table: Table) -> list[Event]:
+def _forget_what_is_gone(state: TableState, table: Table) -> list[events.Event]:
     """Drop all that concerns a deleted table or index, also if a new table has taken its name."""
     is_new_table = state.table_id != table.id
     gone = [
@@ -189,9 +177,11 @@ def _forget_what_is_gone(state: TableState, table: Table) -> list[Event]:
     state.histories = [known.get(side) or TrafficHistory(side=side) for side in table.sides]
 
     pending = [override.pending for override in gone]
-    events: list[Event] = [ChangeNotInEffect(each.change) for each in pending if each and not each.accepted]
-    return events + [
-        DeletedWhileRaised(
+    happened: list[events.Event] = [
+        events.ChangeNotInEffect(each.change) for each in pending if each and not each.accepted
+    ]
+    return happened + [
+        events.DeletedWhileRaised(
             override.setting,
             override.intended if override.intended != override.owners_value else override.value,
             override.owners_value,
@@ -209,16 +199,16 @@ def _count_switches(state: TableState, table: Table, now: float) -> None:
     state.switches = sorted(moment for moment in seen if moment > now - DAY)
 
 
-def _end_switch(state: TableState, table: Table, now: float) -> list[Event]:
+def _end_switch(state: TableState, table: Table, now: float) -> list[events.Event]:
     """Going back to provisioned sets every capacity and erases every maximum, whoever does it."""
-    events: list[Event] = []
+    happened: list[events.Event] = []
     for override in state.overrides:
         if override.setting == MODE or not settings.rules_for(override.setting).is_set_by_a_switch:
             continue
         live = settings.read(table, override.setting)
         unanswered = [pending for pending in override.unconfirmed if not pending.accepted and _shows(live, pending)]
         if unanswered:
-            events.append(ChangeMade((unanswered[-1].change,)))
+            happened.append(events.ChangeMade((unanswered[-1].change,)))
         # A capacity that the guard has returned to, and that is more than the owner's, is a raise like any other.
         is_raised = override.owners_value and any(_shows(live, each) for each in override.unconfirmed)
         is_raised = is_raised and is_lower(override.owners_value, live) and not table.on_demand and live is not None
@@ -226,36 +216,35 @@ def _end_switch(state: TableState, table: Table, now: float) -> list[Event]:
         note_values(override, live, override.owners_value if is_raised else live, now)
         override.since = override.raised_at = override.touched_at = now
         override.capacity_before = int(override.owners_value or 0)
-    return events
+    return happened
 
 
-def _follow_override(state: TableState, override: Override, table: Table, now: float) -> list[Event]:
+def _follow_override(state: TableState, override: Override, table: Table, now: float) -> list[events.Event]:
     """Decide whether a change has landed, is too early to judge, was lost, or has been overruled by a person."""
     live = settings.read(table, override.setting)
     if override.setting.kind == SettingKind.INSIGHTS and live is None:  # it could not be read
         return []
-    override.unconfirmed = [
-        pending for pending in override.unconfirmed if not pending.lapsed or now < pending.at + tuning.DOUBT_SECONDS
-    ]
+    doubted_since = now - tuning.DOUBT_SECONDS
+    override.unconfirmed = [each for each in override.unconfirmed if not each.lapsed or each.at > doubted_since]
     landed = [pending for pending in override.unconfirmed if _shows(live, pending)]
     if landed and live != override.value:
         _note_given_back(state, override, table, landed[-1].change, now)
         _confirm(state, override, landed[-1], live, now)
-        return [] if landed[-1].accepted else [ChangeMade((landed[-1].change,))]
+        return [] if landed[-1].accepted else [events.ChangeMade((landed[-1].change,))]
 
     pending = override.pending
     is_underway = pending and settings.is_busy(table, override.setting) and _has_had(override, live)
     if is_underway or may_be_stale(override, live, now):
         return []
-    events: list[Event] = []
+    happened: list[events.Event] = []
     if pending and not pending.accepted:
         pending.lapsed = True
-        events.append(ChangeNotInEffect(pending.change))
+        happened.append(events.ChangeNotInEffect(pending.change))
     # An accepted change that the table does not show by now has been undone by someone.
     is_scheduled = override.is_outstanding and _scheduled_action_behind(override, table)  # to the guard's very value
     if live != override.value or override.pending or is_scheduled:
-        events += _yield_to_person(state, override, table, now)
-    return events
+        happened += _yield_to_person(state, override, table, now)
+    return happened
 
 
 def _note_given_back(state: TableState, override: Override, table: Table, change: Change, now: float) -> None:
@@ -286,7 +275,7 @@ def _confirm(state: TableState, override: Override, pending: PendingChange, live
     note_values(override, live, owners_value, costs_from)
 
 
-def _yield_to_person(state: TableState, override: Override, table: Table, now: float) -> list[Event]:
+def _yield_to_person(state: TableState, override: Override, table: Table, now: float) -> list[events.Event]:
     """Make the live value the owner's. If it undoes a raise, also mark its sides so that they are left alone."""
     setting, was_outstanding = override.setting, override.is_outstanding
     live, guards_value, owners_value = settings.read(table, setting), override.intended, override.owners_value
@@ -296,18 +285,18 @@ def _yield_to_person(state: TableState, override: Override, table: Table, now: f
     if not was_outstanding or guards_value == 0:
         return []
     if live == Insights.FAILED:
-        return [InsightsFailed()]
+        return [events.InsightsFailed()]
     if action := _scheduled_action_behind(override, table):
-        return [PersonChanged(setting, guards_value, live, action)]
+        return [events.PersonChanged(setting, guards_value, live, action)]
     was_on_its_way_back = guards_value == owners_value
     if live == 0 or was_on_its_way_back or not is_lower(live, guards_value):
-        return [PersonChanged(setting, guards_value, live)]
+        return [events.PersonChanged(setting, guards_value, live)]
     sides = tuple(table.sides) if live == Mode.PROVISIONED else (setting.side,)
     for side in sides:
         state.history(side).lowered_by_person_at = now
     if isinstance(live, int) and is_lower(owners_value, live) and _covers_the_load(state, override, live):
-        return [PersonChanged(setting, guards_value, live)]  # as the guard's own advice may have said
-    return [PersonLowered(setting, guards_value, live, sides)]
+        return [events.PersonChanged(setting, guards_value, live)]  # as the guard's own advice may have said
+    return [events.PersonLowered(setting, guards_value, live, sides)]
 
 
 def _scheduled_action_behind(override: Override, table: Table) -> ScheduledAction | None:
@@ -330,7 +319,7 @@ def _covers_the_load(state: TableState, override: Override, units: int) -> bool:
     return override.motive != Motive.PEAK and 0 < needed_units <= units
 
 
-def _figures_that_came_back(state: TableState, table: Table, now: float) -> list[Event]:
+def _figures_that_came_back(state: TableState, table: Table, now: float) -> list[events.Event]:
     """A backup tool may note a raise, and put it back after the guard has let go. It is then the owner's, but told."""
     state.given_back = [each for each in state.given_back if each.at > now - DAY and table.has(each.setting)]
     returned = []
@@ -340,7 +329,7 @@ def _figures_that_came_back(state: TableState, table: Table, now: float) -> list
         if not is_unsettled and settings.read(table, figure.setting) == figure.value:
             returned.append(figure)
     state.given_back = [each for each in state.given_back if each not in returned]
-    return [FigureCameBack(figure) for figure in returned]
+    return [events.FigureCameBack(figure) for figure in returned]
 
 
 def _drop_finished(state: TableState, table: Table, now: float) -> None:
@@ -353,14 +342,13 @@ def _drop_finished(state: TableState, table: Table, now: float) -> None:
         if is_moving or now < override.touched_at + (tuning.SETTLING_SECONDS if is_paid_for else tuning.SETTLE_SECONDS):
             kept.append(override)
             continue
-        metered_until = (
-            state.metered_until // HOUR * HOUR if is_paid_for or state.override(MODE) else state.metered_until
-        )
+        is_billed_hourly = is_paid_for or state.override(MODE)
+        metered_until = state.metered_until // HOUR * HOUR if is_billed_hourly else state.metered_until
         while len(override.values) > 1 and override.values[1].at <= metered_until:
             del override.values[0]
         # A raise may yet move any capacity in its group.
         group = table.group_of(override.setting.side) if kind == SettingKind.CAPACITY else []
-        is_beside_a_raise = any(each.setting[1:] in group for each in state.outstanding)
+        is_beside_a_raise = any(each.setting.is_in(group) for each in state.outstanding)
         if override.is_outstanding or override.unconfirmed or len(override.values) > 1 or is_beside_a_raise:
             kept.append(override)
     state.overrides = kept

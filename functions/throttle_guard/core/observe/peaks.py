@@ -4,12 +4,13 @@ import datetime as dt
 from typing import NamedTuple
 
 from throttle_guard.core import tuning
-from throttle_guard.core.config import WEEKDAYS, Peak
+from throttle_guard.core.config import Peak
 from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.model.account import PeakBudget
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.usage import Usage
+from throttle_guard.fields import WEEKDAYS
 
 
 class Occurrence(NamedTuple):
@@ -97,13 +98,9 @@ def note_usual_load(snapshot: Snapshot, state: TableState, by_hour: Usage) -> No
     for history in state.histories:
         if rates := sorted(hour.consumed for hour in by_hour.minutes[history.side] if hour.start in ordinary):
             history.usual_units = rates[int(tuning.BUSY_HOUR_SHARE * len(rates))]
-        elif snapshot.usage and not starts and not _is_underway(snapshot):
+        elif snapshot.usage and not starts and all(each.start > snapshot.now for each in upcoming(snapshot)):
             history.usual_units = snapshot.usage.peak_consumed(history.side, first_start)
     state.usual_load_at = snapshot.now
-
-
-def _is_underway(snapshot: Snapshot) -> bool:
-    return any(occurrence.start <= snapshot.now for occurrence in upcoming(snapshot))
 
 
 def was_raising_at(snapshot: Snapshot, moment: float) -> bool:

@@ -35,9 +35,8 @@ def _without_other_jobs(runs: Runs) -> Runs:
     """A run that towers over the usual ones, and over the next, was shared with another job, such as a nightly one."""
     most_units = tuning.HIGHER_RUN_FACTOR * median(surge.units for surge in runs.values())
     higher = {number for number, surge in runs.items() if surge.least_units > most_units}
-    return {
-        number: surge for number, surge in runs.items() if number not in higher or number == 0 or number + 1 in higher
-    }
+    shared = {number for number in higher if number != 0 and number + 1 not in higher}
+    return {number: surge for number, surge in runs.items() if number not in shared}
 
 
 def _least_likely_by_chance(surges: list[Surge]) -> tuple[float, Runs] | None:

@@ -12,9 +12,9 @@ from throttle_guard.core import tuning
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Override, TableState, ValueChange
-from throttle_guard.core.model.table import LIMITS, MODE, SCALE_IN_SECONDS, SettingKind, Side, Table
+from throttle_guard.core.model.table import MODE, SCALE_IN_SECONDS, SettingKind, Side, Table
 from throttle_guard.core.observe import ownership
-from throttle_guard.core.observe.without_guard import Backtests
+from throttle_guard.core.observe.surges import Backtests
 
 
 def take_charge(snapshot: Snapshot, state: TableState) -> None:
@@ -39,24 +39,17 @@ def take_charge(snapshot: Snapshot, state: TableState) -> None:
 
 def _raises_in(table: Table, state: TableState, group: list[Side]) -> list[Override]:
     """The limits in `group` that the guard itself has set."""
-    return [
-        each
-        for each in state.outstanding
-        if each.setting.kind in LIMITS
-        and each.setting.side in group
-        and not (each.setting.kind == SettingKind.CAPACITY and table.sides[each.setting.side].is_scaled)
-    ]
+    return [each for each in state.limit_overrides(group) if each.is_outstanding and not _is_scaled(table, each)]
+
+
+def _is_scaled(table: Table, override: Override) -> bool:
+    setting = override.setting
+    return setting.kind == SettingKind.CAPACITY and table.has(setting) and table.sides[setting.side].is_scaled
 
 
 def _overrides(table: Table, state: TableState) -> list[Override]:
-    return [
-        each
-        for each in state.overrides
-        if each.setting.kind == SettingKind.CAPACITY
-        and table.has(each.setting)
-        and table.sides[each.setting.side].is_scaled
-        and not each.pending
-    ]
+    """Those of the capacities that auto scaling manages, unless a change is under way."""
+    return [each for each in state.overrides if _is_scaled(table, each) and not each.pending]
 
 
 def follow(snapshot: Snapshot, state: TableState) -> None:
@@ -89,9 +82,8 @@ def _follows_from_a_raise(snapshot: Snapshot, state: TableState, override: Overr
     if _was_a_raised_minimum(state, side, live):
         return True
     is_late = throughput.increased_at < override.touched_at + tuning.SETTLING_SECONDS  # the policy acts on old minutes
-    if not (
-        override.is_outstanding or (is_late and live > override.units) or _raises_in(table, state, table.group_of(side))
-    ):
+    is_raised = override.is_outstanding or _raises_in(table, state, table.group_of(side))
+    if not (is_raised or (is_late and live > override.units)):
         return False
     if live in (throughput.min, throughput.max):
         return True
@@ -111,7 +103,7 @@ def _was_a_raised_minimum(state: TableState, side: Side, units: int) -> bool:
     return units in asked or any(units == each.value != each.owners_value for each in minimum.values)
 
 
-def note_owners_capacity(snapshot: Snapshot, state: TableState, without_guard: Backtests) -> None:
+def note_owners_capacity(snapshot: Snapshot, state: TableState, owners_backtests: Backtests) -> None:
     """Bring the owner's value of each capacity up to date. Once the two have met, the override is over."""
     table = snapshot.table
     for override in _overrides(table, state):
@@ -122,8 +114,8 @@ def note_owners_capacity(snapshot: Snapshot, state: TableState, without_guard: B
         units = override.owners_units
         if state.restoring and not throughput.scales_in:  # a person who asks for the old settings means them
             units = override.capacity_before or units
-        elif side in without_guard:
-            backtested = math.ceil(without_guard[side].capacities[-1])
+        elif side in owners_backtests:
+            backtested = math.ceil(owners_backtests[side].capacities[-1])
             units = backtested if throughput.scales_in else max(units, backtested)
         if not state.switch_phase.is_on_demand:
             has_met = not is_raised and _is_as_the_owner_would_have_it(snapshot, state, override, units)

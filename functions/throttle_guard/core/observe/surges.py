@@ -1,19 +1,22 @@
 """Remembers each side's surges: the times when the load outran the owner's settings, and what that would lose."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from throttle_guard.core import tuning
-from throttle_guard.core.cost.backtest import DELAY_MINUTES, Backtest
+from throttle_guard.core.cost.backtest import DELAY_MINUTES, Backtest, Load, backtest
 from throttle_guard.core.durations import DAY, MINUTE
 from throttle_guard.core.model.history import Surge
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.model.table import MODE, Side, Table
-from throttle_guard.core.model.usage import Minute, Usage, peak_served
-from throttle_guard.core.observe import routines, without_guard
+from throttle_guard.core.model.table import BURST_CREDIT_SECONDS, MODE, SettingKind, Side, Table
+from throttle_guard.core.model.usage import Minute, ThrottleReason, Usage
+from throttle_guard.core.observe import routines
 from throttle_guard.core.observe.diagnosis import is_blip, is_hot_key_minute, throttled_minutes
+
+Backtests = Mapping[Side, Backtest]
 
 
 class _Strained(NamedTuple):
@@ -24,10 +27,10 @@ class _Strained(NamedTuple):
     was_throttled: bool
 
 
-def note_surges(snapshot: Snapshot, state: TableState, owners: Table, backtests: without_guard.Backtests) -> None:
+def note_surges(snapshot: Snapshot, state: TableState, owners: Table, backtests: Backtests) -> None:
     """Bring each side's surges and routines up to date, from the past weeks too if they have been read."""
     usage, past = snapshot.usage, snapshot.past_usage
-    past_backtests = without_guard.backtests(state, owners, past) if past else {}
+    past_backtests = backtest_the_owners(state, owners, past) if past else {}
     for history in state.histories:
         side, before = history.side, history.surges
         if past and side in past_backtests:
@@ -47,7 +50,7 @@ def _helped(table: Table, state: TableState, side: Side) -> tuple[float, float]:
     Minutes that earlier visits have judged are left out, since the owner's settings may have been others then.
     """
     group = table.group_of(side)
-    own = [each for each in state.overrides if each.setting == MODE or each.setting[1:] in group]
+    own = [each for each in state.overrides if each.setting == MODE or each.setting.is_in(group)]
     since = min((override.since for override in own), default=math.inf) - MINUTE
     until = max((math.inf if each.is_outstanding else each.touched_at for each in own), default=math.inf)
     return max(since, state.metered_until - tuning.DISTINCT_SURGE_SECONDS), until
@@ -87,22 +90,16 @@ def _find(
 
 def minutes_to_serve(table: Table, state: TableState, usage: Usage, side: Side) -> Sequence[Minute]:
     """The side's minutes, without what a hot key in its group turned away, since that cannot be bought."""
-    hot_at = {
-        minute.start
-        for member in table.group_of(side)
-        for minute in usage.key_range_minutes.get(member, ())
-        if is_hot_key_minute(state.history(member), minute)
-    }
-    minutes = usage.minutes[side]
-    return (
-        [Minute(each.start, each.consumed) if each.start in hot_at else each for each in minutes] if hot_at else minutes
-    )
+    limited = ((member, each) for member in table.group_of(side) for each in usage.key_range_minutes.get(member, ()))
+    hot_at = {minute.start for member, minute in limited if is_hot_key_minute(state.history(member), minute)}
+    return [Minute(each.start, each.consumed) if each.start in hot_at else each for each in usage.minutes[side]]
 
 
 def _surge(stretch: Sequence[_Strained], burstiness: float) -> Surge:
     minutes = [each.minute for each in stretch]
     least_units = max(minute.least_demand for minute in minutes)
-    is_measured = peak_served(minutes) >= tuning.SATURATED_SHARE * least_units
+    served_units = max((minute.consumed for minute in minutes if minute.was_served), default=0)
+    is_measured = served_units >= tuning.SATURATED_SHARE * least_units
     units = least_units if is_measured else max(minute.demand for minute in minutes)
     # Retries may have inflated a minute past the surge's height.
     losses = [max(0, min(units, each.minute.demand) - each.owners_served) * MINUTE for each in stretch]
@@ -132,3 +129,62 @@ def forget_old_bursts(state: TableState, now: float) -> None:
         for history in state.histories:
             if not history.routines:
                 history.burstiness = 1
+
+
+# What the owner's settings would have made of the load, had the guard done nothing
+
+
+def backtest_the_owners(state: TableState, owners: Table, usage: Usage) -> Backtests:
+    """For the groups that were throttled or changed. Each goes on until about now, since the metrics are late."""
+    found: dict[Side, Backtest] = {}
+    changed = {override.setting.side for override in state.overrides if override.setting.direction}
+    for group in owners.groups:
+        sides = [side for side in group if usage.minutes.get(side)]
+        is_changed = state.override(MODE) or not changed.isdisjoint(group)
+        if sides and (is_changed or any(minute.throttles for side in sides for minute in usage.minutes[side])):
+            found |= _of_group(state, owners, usage, sides)
+    return found
+
+
+def _of_group(state: TableState, owners: Table, usage: Usage, sides: list[Side]) -> dict[Side, Backtest]:
+    """A request has to pass every side, so each is offered only what the tighter ones have let through."""
+    shares, found = state.shares, {}
+    passed = [1.0] * (len(usage.minutes[sides[0]]) + DELAY_MINUTES - 1)  # the share of each minute's requests
+    for side in sorted(sides, key=lambda each: owners.ceiling(each) / (shares[each] or 1e-9)):
+        minutes = usage.minutes[side]
+        consumed = [minute.consumed for minute in minutes] + [minutes[-1].consumed] * (DELAY_MINUTES - 1)
+        load = Load(minutes[0].start, consumed, state.history(side).burstiness)
+        offered = load._replace(units=[units * share for units, share in zip(consumed, passed, strict=True)])
+        result = _of_side(state, owners, side, offered, BURST_CREDIT_SECONDS)
+        if _had_no_credit(minutes, result):
+            result = _of_side(state, owners, side, offered, credit_seconds=0)
+        passed = [
+            served / units if units else share
+            for served, units, share in zip(result.served, consumed, passed, strict=True)
+        ]
+        found[side] = replace(result, load=load)
+    return {
+        side: replace(each, served=[units * share for units, share in zip(each.load.units, passed, strict=True)])
+        for side, each in found.items()
+    }
+
+
+def _had_no_credit(minutes: Sequence[Minute], owners: Backtest) -> bool:
+    """AWS does not promise burst credit. There was none if the side ran out of capacity without ever passing it."""
+    for minute, capacity in zip(minutes, owners.capacities, strict=False):
+        if minute.consumed > tuning.SCALING_ROUNDING_FACTOR * capacity:
+            return False
+        if minute.reason == ThrottleReason.PROVISIONED and minute.throttled_share > 1 - tuning.BURST_SHARE:
+            return True
+    return False
+
+
+def _of_side(state: TableState, owners: Table, side: Side, load: Load, credit_seconds: float) -> Backtest:
+    """Auto scaling goes on from the capacity that the side really had, just before the guard's first change."""
+    setting = side.setting(SettingKind.CAPACITY)
+    override = state.override(setting)
+    if not (override and override.capacity_before and owners.sides[side].is_scaled):
+        return backtest(owners, side, load, credit_seconds=credit_seconds)
+    minimums = [override.capacity_before] * (load.place(override.since) + 1) + [0] * len(load.units)
+    before = owners.with_values({setting: override.capacity_before})
+    return backtest(before, side, load, minimums=minimums, credit_seconds=credit_seconds)

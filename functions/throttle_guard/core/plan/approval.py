@@ -14,7 +14,7 @@ from throttle_guard.core.model.change import Change, Motive, highest_for_each_se
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import HourlyExtension, TableState
 from throttle_guard.core.model.table import is_lower
-from throttle_guard.core.plan import permission, planner, switch
+from throttle_guard.core.plan import planner, switch
 from throttle_guard.core.views import TableViews
 
 USUAL_SECONDS = 4 * HOUR  # long enough to sleep on
@@ -49,7 +49,7 @@ def needed(snapshot: Snapshot, state: TableState, seconds: float = USUAL_SECONDS
     if not switch.is_among(changes):  # which is enough, and which any other remedy would go ahead of
         changes, stay_usd = _were_money_no_object(with_every_remedy(snapshot), resumed)
     is_overruled = state.restoring or any(history.lowered_by_person_at for history in state.histories)
-    resumes = bool(changes) and (is_overruled or permission.is_paused(snapshot, state))
+    resumes = bool(changes) and (is_overruled or planner.is_paused(snapshot, state))
     usd_per_hour, usd, most_usd = _price(snapshot, state, _paid_for(changes), stay_usd, seconds)
     approval = Approval(changes, changes != within_profile[0], resumes, usd_per_hour, usd, most_usd)
     return approval if approval.is_beyond_profile or resumes or usd_per_hour else None
@@ -117,11 +117,8 @@ def _were_money_no_object(snapshot: Snapshot, state: TableState) -> tuple[list[C
         is_needed = intent.motive != Motive.PRICE and any(each.throttles_per_minute for each in state.incidents)
         return switch.least_switch(snapshot, state, intent) if is_needed else ([], 0)
     # Capacity may be raised in steps, of which the plan has only the first. A lasting, proven floor takes one.
-    proven = [
-        replace(floor, proven_units=floor.demand_units, headroom=tuning.PEAK_HEADROOM, end=math.inf)
-        for floor in floors
-        if floor.start <= now
-    ]
+    begun, headroom = [floor for floor in floors if floor.start <= now], tuning.PEAK_HEADROOM
+    proven = [replace(floor, proven_units=floor.demand_units, headroom=headroom, end=math.inf) for floor in begun]
     stepped = {change.setting for change in plan.changes if settings.rules_for(change.setting).is_reversible}
     whole, _ = planner.plan_raises(snapshot, state, views, proven, now)
     changes = highest_for_each_setting([*plan.changes, *(each for each in whole.changes if each.setting in stepped)])

@@ -5,22 +5,14 @@ from collections.abc import Sequence
 from throttle_guard.core import settings, tuning
 from throttle_guard.core.cost import metering
 from throttle_guard.core.durations import DAY, HOUR, MINUTE, WEEK
-from throttle_guard.core.model.change import Change, Motive
-from throttle_guard.core.model.events import (
-    ChangeFailed,
-    ChangeMade,
-    Event,
-    IncidentOpened,
-    QuotaRequestOpen,
-    ReportsIgnored,
-)
-from throttle_guard.core.model.failure import Failure, Fault
+from throttle_guard.core.model import events
+from throttle_guard.core.model.change import Change, Failure, Fault, Motive
 from throttle_guard.core.model.floor import Floor
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import LIMITS, MODE, QUOTAS, Setting
-from throttle_guard.core.observe import incidents, outages, ownership, peaks, scaled_capacity
+from throttle_guard.core.observe import incidents, ownership, peaks, scaled_capacity
 from throttle_guard.core.plan import batching
 from throttle_guard.core.plan.batching import Call
 from throttle_guard.core.views import TableViews
@@ -49,7 +41,7 @@ def _one_off_usd(call: Call) -> float:
     return sum(change.one_off_usd for change in call)
 
 
-def note_acceptance(snapshot: Snapshot, state: TableState, call: Call, floors: Sequence[Floor]) -> list[Event]:
+def note_acceptance(snapshot: Snapshot, state: TableState, call: Call, floors: Sequence[Floor]) -> list[events.Event]:
     first = call[0]
     ownership.conclude(state, call, accepted=True)
     for change in call:
@@ -59,7 +51,7 @@ def note_acceptance(snapshot: Snapshot, state: TableState, call: Call, floors: S
         state.retry_at[first.retry_key] = snapshot.now + DAY
     distrust = _note_false_alarm(snapshot, state, first.setting) if first.motive == Motive.QUIET else []
     state.eventful_at = snapshot.now
-    made = ChangeMade(tuple(call))
+    made = events.ChangeMade(tuple(call))
     if first.is_giving_back:
         for change in call if first.motive in (Motive.QUIET, Motive.TRIM, Motive.HARM) else ():
             if change.setting.direction:
@@ -83,21 +75,21 @@ def _note_if_routine(snapshot: Snapshot, state: TableState, call: Call) -> None:
             override.is_routine = is_routine and first.setting.kind in LIMITS
 
 
-def _tie_to_incidents(snapshot: Snapshot, state: TableState, call: Call, floors: Sequence[Floor]) -> list[Event]:
-    events: list[Event] = []
+def _tie_to_incidents(snapshot: Snapshot, state: TableState, call: Call, floors: Sequence[Floor]) -> list[events.Event]:
+    happened: list[events.Event] = []
     # A client report could be forged, so it opens an incident only by leading to a call.
     for floor in floors:
         if floor.motive == call[0].motive == Motive.CLIENT_REPORT and floor.cause and not state.incident(floor.side):
             opened = incidents.open_incident(snapshot, state, floor.side, floor.cause, floor.reason, snapshot.now)
-            events.append(IncidentOpened(opened))
+            happened.append(events.IncidentOpened(opened))
     sides = [change.setting.side for change in call if change.setting.direction]
     for incident in state.incidents:
         if any(side in sides for side in snapshot.table.group_of(incident.side)):
             incident.acted_at = snapshot.now
-    return events
+    return happened
 
 
-def _note_false_alarm(snapshot: Snapshot, state: TableState, setting: Setting) -> list[Event]:
+def _note_false_alarm(snapshot: Snapshot, state: TableState, setting: Setting) -> list[events.Event]:
     """If a report or a forecast asked for the raise that now goes back, and no surge bore it out, trust them less."""
     override, usage, now = state.override(setting), snapshot.usage, snapshot.now
     if override is None or state.surged_until >= override.since - MINUTE:
@@ -113,10 +105,10 @@ def _note_false_alarm(snapshot: Snapshot, state: TableState, setting: Setting) -
     is_repeat = was_false and now < state.reports_ignored_until + WEEK
     state.reports_ignored_seconds = max(HOUR, min(2 * state.reports_ignored_seconds, WEEK) if is_repeat else 0)
     state.reports_ignored_until = now + state.reports_ignored_seconds
-    return [ReportsIgnored(state.reports_ignored_until)] if state.reports_ignored_seconds > HOUR else []
+    return [events.ReportsIgnored(state.reports_ignored_until)] if state.reports_ignored_seconds > HOUR else []
 
 
-def note_failure(snapshot: Snapshot, state: TableState, call: Call, failure: Failure) -> list[Event]:
+def note_failure(snapshot: Snapshot, state: TableState, call: Call, failure: Failure) -> list[events.Event]:
     now, first = snapshot.now, call[0]
     if failure.fault != Fault.UNKNOWN:  # otherwise the table will show whether it took effect
         withdraw(state, call, now)
@@ -129,14 +121,14 @@ def note_failure(snapshot: Snapshot, state: TableState, call: Call, failure: Fai
         state.retry_at[change.retry_key] = now + _wait_seconds(failure.fault, failing_seconds)
 
     if failure.fault == Fault.ALREADY_REQUESTED:
-        return [QuotaRequestOpen(first)]
+        return [events.QuotaRequestOpen(first)]
     if failure.fault.passes_by_itself and failing_seconds < tuning.FAILING_SECONDS:
         return []
     needs_person = failure.fault != Fault.LATER or _is_overdue_restore(first, failing_seconds)
     unhelped = None
     if needs_person and first.setting.direction and not first.is_giving_back:
-        unhelped = outages.worst_incident(state, snapshot.table.group_of(first.setting.side))
-    return [ChangeFailed(tuple(call), failure, needs_person, unhelped)]
+        unhelped = incidents.worst_incident(state, snapshot.table.group_of(first.setting.side))
+    return [events.ChangeFailed(tuple(call), failure, needs_person, unhelped)]
 
 
 def _wait_seconds(fault: Fault, failing_seconds: float) -> float:

@@ -77,13 +77,8 @@ def _would_level_the_regions(table: Table, call: Call) -> bool:
 def _as_people_set_it(table: Table) -> object:
     """What a person can set, for comparing two readings. A capacity that auto scaling manages is left out."""
     sides = {
-        side: (
-            throughput.maximum,
-            throughput.min,
-            throughput.max,
-            None if throughput.is_scaled else throughput.capacity,
-        )
-        for side, throughput in table.sides.items()
+        side: (each.maximum, each.min, each.max, None if each.is_scaled else each.capacity)
+        for side, each in table.sides.items()
     }
     return table.id, table.mode, [replica.region for replica in table.replicas], table.insights, sides
 

@@ -52,16 +52,12 @@ def desired(snapshot: Snapshot, state: TableState, views: TableViews, floors: Se
         return found
     # Share out the hourly budget afresh, as if nothing had been raised yet.
     owners = {side: views.owners.level(side) for side in views.live.sides if views.is_raised(side)}
-    wanted = {
-        side: Target(
-            floor, owners[side], min(floor.units, views.intended.level(side), budgets.highest_maximum(side)), {}
-        )
-        for side, floor in held.items()
-    }
-    wanted |= {
-        each.floor.side: Target(each.floor, views.owners.level(each.floor.side), each.wanted_units, each.caps)
-        for each in rising
-    }
+    wanted = {}
+    for side, floor in held.items():
+        units = min(floor.units, views.intended.level(side), budgets.highest_maximum(side))
+        wanted[side] = Target(floor, owners[side], units, {})
+    for each in rising:
+        wanted[each.floor.side] = Target(each.floor, views.owners.level(each.floor.side), each.wanted_units, each.caps)
     fair, _ = sizing.fit(
         list(wanted.values()),
         lambda levels: Budget.HOURLY if budgets.passes_hourly_budget(values(owners | levels)) else None,
@@ -78,9 +74,8 @@ def _scaling_out_usd(snapshot: Snapshot, views: TableViews, rising: Sequence[Tar
     usd = 0.0
     for target in rising if not views.intended.on_demand else ():
         floor, side = target.floor, target.floor.side
-        level = (
-            levels.get(side) or views.intended.level(side) or 1
-        )  # so that each step of a plan sets the same sum aside
+        # Without a new level the intended one counts, so that each step of a plan sets the same sum aside.
+        level = levels.get(side) or views.intended.level(side) or 1
         added_units = views.intended.sides[side].capacity_for(floor.demand_units) - level
         head_start = max(0, 1 - views.before.sides[side].coming_capacity / level)
         unit_usd = pricing.unit_hour_usd(snapshot.config.prices, views.live, side.direction, Mode.PROVISIONED)

@@ -9,7 +9,7 @@ from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Override, TableState
-from throttle_guard.core.model.table import LIMITS, SCALE_IN_SECONDS, Setting, SettingKind, Side, is_lower
+from throttle_guard.core.model.table import LIMITS, SCALE_IN_SECONDS, Setting, SettingKind, is_lower
 from throttle_guard.core.observe import scaled_capacity
 from throttle_guard.core.plan.batching import MOST_CALLS
 from throttle_guard.core.plan.desired import Desired
@@ -24,8 +24,8 @@ _LEFT_BEHIND = "Auto scaling has not taken away the capacity that the raise brou
 def raises(views: TableViews, desired: Desired) -> Iterator[Change]:
     for side, floor in desired.raised_for.items():
         for setting, units in views.values_for(side, desired.levels[side]).items():
-            if is_lower(old := settings.read(views.intended, setting), units):
-                yield Change(setting=setting, old=old, new=units, motive=floor.motive, reason=floor.reason)
+            if is_lower(settings.read(views.intended, setting), units):
+                yield settings.change(views.intended, setting, units, floor.motive, floor.reason)
 
 
 def lowerings(
@@ -65,9 +65,7 @@ def without_what_is_left_to_a_person(snapshot: Snapshot, state: TableState, plan
         why = global_tables.restore_only_reported(snapshot, state, change)
         if not (why and change.motive == Motive.TRIM):
             by_reason.setdefault(why, []).append(change)
-    left = [
-        Blocker(Obstacle.TABLE_IS_GLOBAL, why=why, would=tuple(changes)) for why, changes in by_reason.items() if why
-    ]
+    left = [Blocker(Obstacle.TABLE_IS_GLOBAL, why=why, would=tuple(each)) for why, each in by_reason.items() if why]
     return Plan(by_reason.get(None, []), [*plan.blockers, *left], later=plan.later)
 
 
@@ -80,7 +78,7 @@ def _lowering(
     is_partial = level > views.owners.level(side)
     reason = _SQUEEZED if side in desired.squeezed else _TOO_HIGH if is_partial else ""
     if not isinstance(override.owners_value, int):
-        return Change(setting=setting, old=override.intended, new=override.owners_value, motive=order or Motive.QUIET)
+        return override.change_back(order or Motive.QUIET)
     units = max(override.owners_value, level)
     if views.is_scaled_capacity(setting):
         throughput, reason = views.intended.sides[side], _LEFT_BEHIND
@@ -156,7 +154,7 @@ class _Timing:
         if usage is None:
             return None
         # A raise waits for the metrics of its own time.
-        raised_at = max(each.raised_at for each in self._state.overrides if self._is_beside(each.setting, side))
+        raised_at = max(each.raised_at for each in self._state.limit_overrides(views.live.group_of(side)))
         proven_at = raised_at + tuning.PROOF_SECONDS + self._now - usage.settled_until
         allowed_at = (blocker and blocker.retry_at) or self._now
         earliest = max(self.earliest(override, None), proven_at, allowed_at)
@@ -178,10 +176,6 @@ class _Timing:
         if has_one_to_spare and paid_units > tuning.OVERSHOOT_FACTOR * max(level, kept_units):
             return max(earliest, min(self._scaled_in_by(override), self._end_of_the_hour(earliest)))
         return self._end_of_the_hour(earliest)
-
-    def _is_beside(self, setting: Setting, side: Side) -> bool:
-        """Whether `setting` is a limit in the same group as `side`."""
-        return setting.kind in LIMITS and setting.side in self._views.live.group_of(side)
 
     def _free_limit_kept_until(self, override: Override, *, is_partial: bool) -> float:
         """A maximum costs nothing until it is used, so it is not worth moving often. Each false alarm adds to that."""
@@ -205,3 +199,25 @@ class _Timing:
         calls = sum(map(self._views.is_raised, self._views.live.sides))
         lead_seconds = tuning.UNDO_SECONDS + self._snapshot.account.backlog_seconds + calls // MOST_CALLS * MINUTE
         return max(earliest, end_of_hour(earliest) - lead_seconds)
+
+
+def make_way_for_schedules(plan: Plan, views: TableViews, now: float) -> None:
+    """Step a raised minimum down, just before a scheduled action that sets only a lower maximum.
+
+    Auto scaling would refuse that action, and not try again. The capacity stays, and the guard raises again afterwards.
+    """
+    for side, throughput in views.intended.sides.items() if not views.live.on_demand else ():
+        for action in throughput.scheduled:
+            if action.min is not None or action.max is None or is_lower(action.max, views.owners.sides[side].min):
+                continue
+            minimum, start = side.setting(SettingKind.SCALING_MIN), action.next_at - tuning.REACTION_SECONDS
+            if start <= now < action.next_at + MINUTE and action.ran_at < action.next_at:
+                too_high = [each for each in plan.changes if each.setting == minimum and is_lower(action.max, each.new)]
+                plan.changes = [each for each in plan.changes if each not in too_high]
+                plan.later.append(now + MINUTE)
+                if is_lower(action.max, throughput.min) and all(each.setting != minimum for each in plan.changes):
+                    why = f"The scheduled action {action.name} is about to set a maximum of {action.max:,}."
+                    step = Change(setting=minimum, old=throughput.min, new=action.max, motive=Motive.TRIM, reason=why)
+                    plan.changes.insert(0, step)
+            elif now < start < float("inf") and views.is_raised(side):
+                plan.later.append(start)

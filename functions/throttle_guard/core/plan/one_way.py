@@ -34,17 +34,11 @@ def prewarm(snapshot: Snapshot, state: TableState, views: TableViews, floors: Se
     levels, blockers = sizing.fit(
         wanted, lambda warm: budgets.exceeded_by({side.setting(SettingKind.WARM): warm[side] for side in warm})
     )
-    changes = [
-        Change(
-            setting=floor.side.setting(SettingKind.WARM),
-            old=table.sides[floor.side].warm,
-            new=levels[floor.side],
-            motive=floor.motive,
-            reason=floor.reason,
-            one_off_usd=pricing.prewarm_usd(snapshot.config.prices, table, floor.side, levels[floor.side]),
-        )
-        for floor in (each.floor for each in wanted if each.floor.side in levels)
-    ]
+    changes = []
+    for floor in (each.floor for each in wanted if each.floor.side in levels):
+        setting, units = floor.side.setting(SettingKind.WARM), levels[floor.side]
+        usd = pricing.prewarm_usd(snapshot.config.prices, table, floor.side, units)
+        changes.append(settings.change(table, setting, units, floor.motive, floor.reason, usd))
     return Plan(changes, [*blockers])
 
 
@@ -57,21 +51,15 @@ def request_quota(snapshot: Snapshot, state: TableState, views: TableViews, floo
 def find_hot_keys(snapshot: Snapshot, state: TableState, views: TableViews, floors: Sequence[Floor]) -> Plan:
     """Turns on Contributor Insights for throttled keys, where the owner has no mode of their own."""
     motives = {Setting(SettingKind.INSIGHTS, floor.side.index): floor.motive for floor in floors}
-    return Plan(
-        [
-            Change(setting=setting, old=Insights.OFF, new=Insights.THROTTLED_KEYS, motive=motive)
-            for setting, motive in motives.items()
-            # The mode is not read for a profile that cannot set it, and then this only says what would be done.
-            if settings.read(snapshot.table, setting) in (Insights.OFF, None) and not state.is_outstanding(setting)
-        ]
-    )
+    # The mode is not read for a profile that cannot set it, and then this only says what would be done.
+    off = [each for each in motives if settings.read(snapshot.table, each) in (Insights.OFF, None)]
+    changes = [Change(setting=key, old=Insights.OFF, new=Insights.THROTTLED_KEYS, motive=motives[key]) for key in off]
+    return Plan([change for change in changes if not state.is_outstanding(change.setting)])
 
 
 def stop_finding_hot_keys(state: TableState, order: Motive | None = None) -> list[Change]:
     """Once the incident is over, or on a person's `order`."""
     throttled = {incident.side.index for incident in state.incidents}
-    return [
-        Change(setting=each.setting, old=each.intended, new=each.owners_value, motive=order or Motive.QUIET)
-        for each in restorable(state)
-        if each.setting.kind == SettingKind.INSIGHTS and (order or each.setting.index not in throttled)
-    ]
+    turned_on = [each for each in restorable(state) if each.setting.kind == SettingKind.INSIGHTS]
+    needless = [each for each in turned_on if order or each.setting.index not in throttled]
+    return [each.change_back(order or Motive.QUIET) for each in needless]

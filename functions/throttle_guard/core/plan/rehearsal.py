@@ -18,7 +18,7 @@ from throttle_guard.core.model.floor import Floor
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.model.table import TABLE_WRITES, Direction, Side, Table
+from throttle_guard.core.model.table import TABLE_WRITES, Direction, Side
 from throttle_guard.core.observe import peaks
 from throttle_guard.core.plan import diff, planner
 from throttle_guard.core.plan.desired import desired
@@ -44,24 +44,15 @@ def rehearse(snapshot: Snapshot, state: TableState, occurrence: peaks.Occurrence
     bare_snapshot, bare_state = planner.as_the_owner_has_it(snapshot, state)
     is_underway = any(floor.start <= snapshot.now for floor in floors)
     plan = _plan(*((snapshot, state) if is_underway else (bare_snapshot, bare_state)), floors, occurrence.start)
-    indexes = {side.index for side in table.sides}
     blockers = list(_unless_a_peer_prepares(snapshot, occurrence, plan.blockers))
-    blockers += [
-        Blocker(Obstacle.NO_SUCH_INDEX, side=Side(name, Direction.READ))
-        for name in occurrence.peak.index_reads
-        if name not in indexes
-    ]
+    named = [Side(name, Direction.READ) for name in occurrence.peak.index_reads]
+    blockers += [Blocker(Obstacle.NO_SUCH_INDEX, side) for side in named if side not in table.sides]
     if occurrence.peak.factor and not peaks.has_usual_load(state):
-        blockers.append(
-            Blocker(Obstacle.NO_USUAL_LOAD)
-            if state.usual_load_at > snapshot.now - HOUR
-            else Blocker(Obstacle.USUAL_LOAD_UNREAD)
-        )
+        was_read = state.usual_load_at > snapshot.now - HOUR
+        blockers.append(Blocker(Obstacle.NO_USUAL_LOAD if was_read else Obstacle.USUAL_LOAD_UNREAD))
     for floor in floors:
-        if floor.demand_units > table.sides[floor.side].quota:
-            blockers.append(
-                Blocker(Obstacle.PEAK_OVER_QUOTA, side=floor.side, allowed_units=table.sides[floor.side].quota)
-            )
+        if floor.demand_units > (quota_units := table.sides[floor.side].quota):
+            blockers.append(Blocker(Obstacle.PEAK_OVER_QUOTA, floor.side, allowed_units=quota_units))
 
     # A plan that a budget has cut short would understate what the peak needs.
     bare_state.peak_budget = PeakBudget(key="", usd=math.inf, until=math.inf)
@@ -137,9 +128,3 @@ def reachable_writes(snapshot: Snapshot, state: TableState) -> list[tuple[Side, 
     levels = desired(replace(snapshot, peers=()), state, views, floors, snapshot.now)
     raised = views.intended.with_values(new_values(diff.raises(views, levels)))
     return [(side, raised.ceiling(side)) for side in group]
-
-
-def on_ordinary_budgets(snapshot: Snapshot, state: TableState) -> Table:
-    """The table as the guard would leave it now, without its extension or its peak's own budget."""
-    changes = planner.plan(snapshot, state.on_ordinary_budgets()).changes
-    return TableViews(snapshot.table, state).intended.with_values(new_values(changes))

@@ -1,19 +1,23 @@
 """When to look at a table again. The less that happens, the longer the wait."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from statistics import fmean
 
 from throttle_guard.core import tuning
+from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost import metering
 from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
-from throttle_guard.core.floors.thresholds import thresholds
+from throttle_guard.core.floors.forecast import SLOPE_MINUTES, project
 from throttle_guard.core.model.account import AgendaEntry
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.observe import outages, peaks
-from throttle_guard.core.plan import switch_back
+from throttle_guard.core.model.table import BURST_CREDIT_SECONDS, Direction, Side
+from throttle_guard.core.model.usage import Minute
+from throttle_guard.core.observe import incidents, peaks
+from throttle_guard.core.plan import switch
 from throttle_guard.core.regions import global_tables
 from throttle_guard.core.views import TableViews
 
@@ -88,12 +92,12 @@ def _to_go_on_with_the_plan(snapshot: Snapshot, state: TableState, plan: Plan) -
     if state.has_pending_change or state.switch_phase.is_starting:
         yield now
     if state.switch_phase.is_on_demand:
-        yield max(now + MINUTE, switch_back.provisioned_needed_at(snapshot) - tuning.SWITCH_PATIENCE_SECONDS)
+        yield max(now + MINUTE, switch.provisioned_needed_at(snapshot) - tuning.SWITCH_PATIENCE_SECONDS)
 
 
 def _to_follow_throttling(snapshot: Snapshot, state: TableState) -> Iterator[float]:
     now, usage = snapshot.now, snapshot.usage
-    yield from outages.next_page_times(snapshot.table, state, now)
+    yield from incidents.next_page_times(snapshot.table, state, now)
     if state.incidents:
         yield now + backoff_seconds(now - state.eventful_at, HOUR)
     elif usage is None:
@@ -122,3 +126,56 @@ def _to_look_ahead(snapshot: Snapshot, state: TableState) -> Iterator[float]:
         yield snapshot.now + tuning.ROUTINE_VISIT_SECONDS
     elif peaks.upcoming(snapshot):
         yield snapshot.now + HOUR
+
+
+# The timer reads one metric for each threshold, every minute, and visits when the threshold is passed.
+
+
+def thresholds(snapshot: Snapshot, state: TableState) -> list[tuple[Side, float]]:
+    """For each side that is watched between alarms, a rate below which the timer need not visit.
+
+    Those are all sides with `anticipate` or after a switch, and the writes of a global table whose peers count on this
+    guard to follow them.
+    """
+    follows_peers, found = RemedyName.RAISE_CAPACITY in state.offered_remedies, []
+    for side in snapshot.table.sides:
+        if follows_peers and side.direction == Direction.WRITE:
+            found.append((side, tuning.SATURATED_SHARE * _lasting_capacity(snapshot, side)))
+        elif snapshot.table.on_demand and (snapshot.profile.anticipate or state.switch_phase.is_on_demand):
+            found.append((side, _on_demand(snapshot, state, side)))
+        elif snapshot.profile.anticipate:
+            found.append((side, _provisioned(snapshot, side)))
+    return found
+
+
+def _on_demand(snapshot: Snapshot, state: TableState, side: Side) -> float:
+    table = snapshot.table
+    units = tuning.NEAR_SHARE * table.limit(side)
+    if RemedyName.PREWARM in snapshot.profile.remedies:
+        units = min(units, tuning.PREWARM_FROM_SHARE * table.partition_limit(side))
+    if state.switch_phase.is_on_demand:  # the hourly budget allows for full use only until the guard has noticed it
+        units = min(units, table.limit(side) * tuning.UNDO_SECONDS / HOUR)
+    return units
+
+
+def _lasting_capacity(snapshot: Snapshot, side: Side) -> float:
+    """Auto scaling may scale in before the next visit."""
+    throughput = snapshot.table.sides[side]
+    recent = snapshot.usage.last(side, tuning.PATTERN_MINUTES) if snapshot.usage else ()
+    return min(throughput.capacity, throughput.capacity_for(fmean([minute.demand for minute in recent] or [0])))
+
+
+def _provisioned(snapshot: Snapshot, side: Side) -> float:
+    """While burst credit is full, it carries a load that is a little above the capacity until the next visit."""
+    capacity = _lasting_capacity(snapshot, side)
+    recent = snapshot.usage.last(side, tuning.PATTERN_MINUTES) if snapshot.usage else ()
+    if fmean([minute.demand for minute in recent] or [0]) > tuning.SATURATED_SHARE * capacity:
+        return capacity
+    seconds = tuning.ROUTINE_VISIT_SECONDS + tuning.SCALING_DELAY_SECONDS + tuning.REACTION_SECONDS
+    return capacity * (1 + BURST_CREDIT_SECONDS / seconds)
+
+
+def is_passed(minutes: Sequence[Minute], units: float, now: float) -> bool:
+    """By the newest minute, or by the one before, since the newest may be unfinished."""
+    climbs = [each for each in (minutes[-SLOPE_MINUTES - 1 :], minutes[-SLOPE_MINUTES - 2 : -1]) if each]
+    return any(project(climb, now + tuning.REACTION_SECONDS) > units for climb in climbs)

@@ -205,12 +205,9 @@ def _shortfall(target: Target, units: int, budget: Budget | None) -> Blocker | N
     demand_units = floor.demand_units if floor.motive in (Motive.THROTTLE, Motive.PEAK) else floor.proven_units
     if units >= min(demand_units, target.wanted_units) or floor.motive == Motive.PRICE:
         return None
+    capped = Blocker(Obstacle.RAISE_CAPPED, floor.side, needed_units=demand_units)
     if budget and units < target.units_at(math.inf):
-        return Blocker(
-            Obstacle.RAISE_CAPPED, side=floor.side, cap=budget, needed_units=demand_units, allowed_units=units
-        )
+        return replace(capped, cap=budget, allowed_units=units)
     if cap is None or cap_units >= math.ceil(demand_units):
         return None  # the step was only too small to be worth making
-    return Blocker(
-        Obstacle.RAISE_CAPPED, side=floor.side, cap=cap, needed_units=demand_units, allowed_units=max(cap_units, units)
-    )
+    return replace(capped, cap=cap, allowed_units=max(cap_units, units))

@@ -5,14 +5,19 @@ With ProvisionedThroughput it resets the others' read capacity, so that is never
 throughput are shared, so one Region changes them: the home that the configuration names.
 """
 
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
 from throttle_guard.core import settings, tuning
 from throttle_guard.core.config import RemedyName
+from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.blockers import Blocker, Cap, Obstacle, ReportOnly
 from throttle_guard.core.model.change import Change, Motive
-from throttle_guard.core.model.peer import Peer
-from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.events import ReplicaLagging
+from throttle_guard.core.model.snapshot import Peer, Snapshot
 from throttle_guard.core.model.state import Override, SwitchPhase, TableState
 from throttle_guard.core.model.table import MODE, TABLE_WRITES, Direction, Replication, SettingKind, Side, Table
+from throttle_guard.core.model.usage import Minute, ThrottleReason, Usage
 
 # The settings that all Regions share, each with the remedy that raises it.
 SHARED = {SettingKind.ON_DEMAND_MAX: RemedyName.RAISE_MAXIMUM, SettingKind.WARM: RemedyName.PREWARM}
@@ -167,9 +172,8 @@ def _write_room(snapshot: Snapshot, state: TableState, peer: Peer, side: Side) -
 def is_help_coming(snapshot: Snapshot, state: TableState, side: Side, lost_since: float) -> bool:
     """Whether another Region's guard will raise the maximum, or this one as soon as it can read them all again."""
     remedy = RemedyName.RAISE_MAXIMUM
-    blocker = permanent_blocker(snapshot, state, remedy, side, Motive.THROTTLE) or temporary_blocker(
-        snapshot, state, remedy
-    )
+    blocker = permanent_blocker(snapshot, state, remedy, side, Motive.THROTTLE)
+    blocker = blocker or temporary_blocker(snapshot, state, remedy)
     if blocker and blocker.obstacle == Obstacle.REPLICA_UNREADABLE:
         return snapshot.now < lost_since + tuning.FAILING_SECONDS
     return blocker is not None and blocker.obstacle == Obstacle.LEFT_TO_PEER
@@ -233,3 +237,57 @@ def is_load_unknown_elsewhere(snapshot: Snapshot) -> bool:
         return False
     is_changing = any(replica.is_coming_or_going for replica in snapshot.table.replicas)
     return is_changing or any(peer.failure for peer in snapshot.peers)
+
+
+# The load, over all Regions
+
+
+def neediest_usage(local: Usage, peers: Sequence[Peer], shared: Collection[Side]) -> Usage:
+    """For the `shared` sides, each minute is that of the Region which asked most of the maximum.
+
+    So diagnosis, sizing and the restore treat all the Regions as one table.
+    """
+    elsewhere = {peer.region: peer.usage for peer in peers if peer.usage}
+    usages = [local, *elsewhere.values()]
+    until = max(each.visible_until for each in usages)
+    first = min((series[0].start for each in usages for series in each.minutes.values() if series), default=until)
+    minutes = {}
+    for side, series in local.minutes.items():
+        by_start = {start: [Minute(start)] for start in range(int(first), int(until), MINUTE)}
+        for minute in series:
+            by_start[int(minute.start)] = [minute]
+        for region, usage in elsewhere.items() if side in shared else ():
+            for minute in usage.minutes[side]:
+                by_start[int(minute.start)].append(_as_it_bears_on_the_maximum(minute, region))
+        minutes[side] = [_neediest(candidates) for candidates in by_start.values()]
+    return replace(local, minutes=minutes, visible_until=until, regions=[local, *(peer.usage for peer in peers)])
+
+
+def _as_it_bears_on_the_maximum(minute: Minute, region: str) -> Minute:
+    """A hot key, or a quota, is that Region's own affair."""
+    if minute.reason in (ThrottleReason.MAXIMUM, None):
+        return minute._replace(region=region)
+    return Minute(minute.start, minute.consumed, minute.units_per_request, region=region)
+
+
+def _neediest(minutes: Sequence[Minute]) -> Minute:
+    """Throttling is never hidden by a higher load elsewhere, and nor is that load."""
+    worst = max(minutes, key=lambda each: (each.reason == ThrottleReason.MAXIMUM, not each.was_served, each.demand))
+    return worst._replace(consumed=max(minute.consumed for minute in minutes))
+
+
+def busiest_hours(by_region: Sequence[Usage]) -> Usage:
+    """Of readings by the hour, in which the hours without traffic are left out."""
+    hours: dict[Side, dict[float, Minute]] = {side: {} for side in by_region[0].minutes}
+    for side, busiest in hours.items():
+        for hour in sorted(hour for usage in by_region for hour in usage.minutes[side]):
+            busiest[hour.start] = hour  # they are sorted by their start, and then by consumption
+    return replace(by_region[0], minutes={side: [*busiest.values()] for side, busiest in hours.items()})
+
+
+def lagging_replicas(snapshot: Snapshot) -> Iterator[ReplicaLagging]:
+    """The Regions that are far behind with this one's writes, and not catching up."""
+    for peer in snapshot.peers:
+        lags = peer.lag_seconds[-tuning.FRESH_MINUTES :]
+        if lags and lags[-1] >= max(tuning.REPLICATION_LAG_SECONDS, lags[0]):
+            yield ReplicaLagging(peer.region, lags[-1])

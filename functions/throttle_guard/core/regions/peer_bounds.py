@@ -11,8 +11,7 @@ from throttle_guard.core import settings, tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.model.blockers import Blocker, Obstacle
 from throttle_guard.core.model.change import Change, Motive
-from throttle_guard.core.model.peer import Peer
-from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.snapshot import Peer, Snapshot
 from throttle_guard.core.model.state import Override, PeerBound, TableState, ValueChange
 from throttle_guard.core.model.table import SCALING_BOUNDS, Direction, Setting, Table, Value
 from throttle_guard.core.observe import ownership
@@ -68,10 +67,8 @@ def _inherit(snapshot: Snapshot, state: TableState, setting: Setting, last_seen:
     # This guard may have built on a copy while it could not read the Region that it came from.
     doubtful, present = (own.owners_value, own.value) if own and is_own else (live, live)
     for peer in snapshot.peers:
-        if (
-            peer.state is None
-            or (before := _value_before(peer.state, snapshot.table.region, setting, doubtful)) is None
-        ):
+        before = _value_before(peer.state, snapshot.table.region, setting, doubtful) if peer.state else None
+        if before is None:
             continue
         owners_value = own.owners_value if own and not is_own else last_seen or before
         if owners_value != doubtful:

@@ -4,9 +4,12 @@ from throttle_guard.core import text
 from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.model import events
 from throttle_guard.core.model.blockers import Budget, Obstacle
-from throttle_guard.core.model.change import Motive
-from throttle_guard.core.plan import permission, planner, rehearsal
-from throttle_guard.core.views import restorable
+from throttle_guard.core.model.change import Motive, new_values
+from throttle_guard.core.model.snapshot import Snapshot
+from throttle_guard.core.model.state import TableState
+from throttle_guard.core.model.table import Table
+from throttle_guard.core.plan import planner
+from throttle_guard.core.views import TableViews, restorable
 from throttle_guard.notify.wording import offers, phrases
 from throttle_guard.notify.wording.draft import Draft, Scene
 
@@ -35,7 +38,7 @@ def ending(event: events.BudgetEnding, scene: Scene) -> Draft:
 
 def ended(event: events.BudgetEnded, scene: Scene) -> Draft:
     snapshot, parts = scene.snapshot, [f"Keeping the raise would pass {_limit_name(event.budget, scene)}."]
-    if permission.is_paused(snapshot, scene.state):
+    if planner.is_paused(snapshot, scene.state):
         parts.append("The guard is paused, so the raise stays.")
     elif _is_left_to_a_person(scene):
         parts.append(_STAYS)
@@ -82,7 +85,7 @@ def _limit_name(budget: Budget, scene: Scene) -> str:
 
 
 def _loss_on_ordinary_budgets(scene: Scene) -> str:
-    losses = phrases.losses(scene, rehearsal.on_ordinary_budgets(scene.snapshot, scene.state))
+    losses = phrases.losses(scene, on_ordinary_budgets(scene.snapshot, scene.state))
     return f"At the present load, that turns away {losses}." if losses else ""
 
 
@@ -103,3 +106,9 @@ def raise_kept_by_pause(event: events.RaiseKeptByPause, scene: Scene) -> Draft:
         f"The guard is paused, so it does not put back the {text.overrides(overrides)}.",
         (phrases.unpause_command(scene.snapshot),),
     )
+
+
+def on_ordinary_budgets(snapshot: Snapshot, state: TableState) -> Table:
+    """The table as the guard would leave it now, without its extension or its peak's own budget."""
+    changes = planner.plan(snapshot, state.on_ordinary_budgets()).changes
+    return TableViews(snapshot.table, state).intended.with_values(new_values(changes))

@@ -3,9 +3,8 @@
 from throttle_guard.core import remedies, settings, text
 from throttle_guard.core.cost import pricing
 from throttle_guard.core.model import events
-from throttle_guard.core.model.change import Change, Motive
+from throttle_guard.core.model.change import Change, Fault, Motive
 from throttle_guard.core.model.events import EventName
-from throttle_guard.core.model.failure import Fault
 from throttle_guard.core.model.state import Incident
 from throttle_guard.core.model.table import MODE, Mode, SettingKind, is_lower
 from throttle_guard.core.regions import global_tables

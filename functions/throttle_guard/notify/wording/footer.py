@@ -7,7 +7,7 @@ from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.state import Override, SwitchPhase
 from throttle_guard.core.model.table import MODE, next_switch_at
-from throttle_guard.core.plan import permission
+from throttle_guard.core.plan import planner
 from throttle_guard.core.views import restorable
 from throttle_guard.notify.wording import advice, phrases
 from throttle_guard.notify.wording.draft import Scene
@@ -53,7 +53,7 @@ def _cost(scene: Scene) -> str:
 
 def _next(scene: Scene, plan: Plan) -> str:
     state = scene.state
-    if permission.is_paused(scene.snapshot, state):
+    if planner.is_paused(scene.snapshot, state):
         ends_at = (scene.snapshot.account if scene.snapshot.account.paused else state).paused_until
         until = f"{text.when(ends_at, scene.now)} or " if ends_at else ""
         return f"The guard is paused, and changes nothing until {until}`{phrases.unpause_command(scene.snapshot)}`."

@@ -47,6 +47,9 @@ def fold_keys(data: object) -> object:
     return folded
 
 
+ANY_CASE_KEYS = BeforeValidator(fold_keys)
+
+
 class Section(BaseModel):
     """A TOML table whose keys may be in any letter case, and must all be known."""
 
