@@ -56,11 +56,11 @@ class Context:
     topics: Mapping[str, str] = field(default_factory=dict)
     clock: Clock = field(default_factory=SystemClock)
     queue_url: str | None = None  # the signal function's; the command line has none
-    event_bus: str | None = None  # the central bus's ARN. It comes on top of the topics
+    event_bus: str | None = None  # the central bus's ARN; it gets every message as well as the topics
     config_hash: str | None = None  # as in the stack's output, so without the tables that `protect()` adds
     counts: Counter[tuple[str, str | None]] = field(default_factory=Counter)  # by metric and cause, until emitted
-    # What this execution environment remembers about client reports. controller/intake.py fills and empties both.
-    reported_tables: dict[str, Snapshot] = field(default_factory=dict)  # their settings, by name
+    # Caches about client reports, kept by controller/intake.py for the life of this execution environment.
+    reported_tables: dict[str, Snapshot] = field(default_factory=dict)  # each reported table's settings, by name
     stored_load_changes: dict[str, None] = field(default_factory=dict)  # their IDs, oldest first
     reminder_depth: int = 0  # how many reminders in a row have led to this invocation
     unreachable: dict[str, NoAnswer] = field(default_factory=dict)  # by Region; controller/peers.py keeps it
@@ -95,7 +95,7 @@ class Context:
         return self.aws.region
 
     def in_region(self, region: str) -> "Context":
-        """For reading another Region of a global table. It does not retry, and keeps what it has cached."""
+        """A cached context for reading another Region of a global table. Its clients do not retry."""
         if region not in self._elsewhere:
             aws = self.aws.once.in_region(region)
             self._elsewhere[region] = Context(aws, self.config, self.account_id, clock=self.clock)
@@ -114,7 +114,7 @@ class Context:
         return AccountReader(self.aws)
 
     def remind(self, table: str | None, at: float) -> None:
-        """Have `table` looked at again, or with None every table that anticipates. The timer is the fallback."""
+        """Queue a look at `table` for the time `at`; None means every anticipating table. The timer is the fallback."""
         if self.queue_url is None or self.reminder_depth >= reminders.LONGEST_CHAIN:
             return
         try:

@@ -19,7 +19,7 @@ from tests.scenarios import (
     with_topic,
 )
 from throttle_guard.core.tuning import PEAK_HEADROOM
-from throttle_guard.notify.recorder import MOST_WAITING_BYTES
+from throttle_guard.notify.notifier import MOST_WAITING_BYTES
 from throttle_guard_sim.simulation import Controller
 
 JOB, OWNERS = 2000, 100

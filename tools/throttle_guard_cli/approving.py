@@ -108,7 +108,7 @@ class _Terms:
             yield f"The guard has no right to put it back. It pages when that is due, and `{restore}` then does it."
         elif not changes or any(settings.rules_for(change.setting).is_reversible for change in changes):
             yield "The guard puts your settings back once they are enough."
-        if offers.warms_for_good(self.scene.views.owners, changes):
+        if offers.raises_warm_throughput(self.scene.views.owners, changes):
             is_a_prewarm = any(change.setting.kind == SettingKind.WARM for change in changes)
             yield text.sentences("" if is_a_prewarm else "So much capacity also warms the table.", phrases.WARM_WARNING)
         if any(change.setting.kind in QUOTAS for change in changes):

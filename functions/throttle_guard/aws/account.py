@@ -18,7 +18,7 @@ MOST_TABLES_COUNTED = 200
 
 
 class AccountReader:
-    """Caches what it reads, for as long as Lambda keeps the execution environment and the values are fresh."""
+    """Caches what it reads in the Lambda execution environment, and reads each value again once it is stale."""
 
     def __init__(self, aws: Clients) -> None:
         self._aws = aws
@@ -29,7 +29,7 @@ class AccountReader:
         self._legacy: dict[str, tuple[tuple[Replica, ...], float]] = {}  # by table ID, with when to ask again
 
     def table(self, name: str, now: float) -> Table:
-        """The table without its auto scaling."""
+        """Describe the table, with its legacy replicas and without its auto scaling."""
         return self.with_legacy_replicas(tables.describe(self._aws, name, self.quotas(now)), now)
 
     def with_legacy_replicas(self, table: Table, now: float = 0) -> Table:
@@ -40,7 +40,7 @@ class AccountReader:
             try:  # no legacy global table can be made any more, so a regional table is asked about once
                 others = replicas.legacy_of(self._aws, table)
                 ask_at = now + QUOTAS_SECONDS if others else math.inf
-            except AwsError:  # so rare a kind must not keep the guard from every other table
+            except AwsError:  # legacy tables are rare, so a failure here must not hold up every other table
                 ask_at = now + MINUTE
             self._legacy[table.id] = others, ask_at
         return replace(table, replicas=others, replication=Replication.LEGACY) if others else table
@@ -57,7 +57,7 @@ class AccountReader:
         return self.known_quotas or tables.DEFAULT_QUOTAS
 
     def estimate(self, now: float) -> ProvisionedTotal | None:
-        """Estimate the provisioned total from a metric that is minutes old. None if that cannot be read."""
+        """Estimate the account's provisioned capacity from a metric that is minutes old. None if it is unreadable."""
         if now >= self._estimated_at + TOTAL_SECONDS:
             self._estimate = None
             with suppress(AwsError):
@@ -80,7 +80,7 @@ class AccountReader:
                 if len(names) <= MOST_TABLES_COUNTED:
                     self._counted = [tables.describe(self._aws, name, self.quotas(now)) for name in names]
                 self._counted_at = now
-        if self._counted is None or not self.known_quotas:  # a total says nothing beside a quota that is only assumed
+        if self._counted is None or not self.known_quotas:  # a total is no use while the quota is only AWS's default
             return None
         others = [table for table in self._counted if table.name != without]
         units = {direction: sum(table.committed_units(direction) for table in others) for direction in Direction}

@@ -30,7 +30,7 @@ def direction_of(alarm: str) -> Direction:
 
 
 def read(aws: Clients, now: float, is_monitoring_account: bool) -> Alarms:
-    """Where an alarm cannot be read or trusted, its query runs in its place. That needs only GetMetricData."""
+    """Return the throttled tables. If an alarm is unreadable or incomplete, run its query with GetMetricData."""
     alarms = Alarms()
     for name in _ask_alarms(aws, alarms):
         try:
@@ -75,9 +75,9 @@ def _add_contributors(aws: Clients, alarms: Alarms, name: str) -> bool:
 
 @translated()
 def _add_query(aws: Clients, alarms: Alarms, name: str, query: str, now: float) -> None:
-    """Run the alarm's Metrics Insights query, which finds more tables than the alarm lists, and measures them."""
+    """Add the results of the alarm's Metrics Insights query: more tables than the alarm lists, with their counts."""
     series = _query(aws, query, now)
-    if len(series) >= SERIES_PER_QUERY:  # ask from the other end too
+    if len(series) >= SERIES_PER_QUERY:  # the results were cut off, so query in ascending order too
         series |= _query(aws, query.replace("DESC", "ASC"), now)
     if len(series) >= 2 * SERIES_PER_QUERY:
         alarms.faults.setdefault(name, PARTIAL_DATA)

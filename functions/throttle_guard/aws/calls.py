@@ -46,7 +46,7 @@ class Request(NamedTuple):
 
 
 def request(table: Table, call: Call) -> Request:
-    """`call` is one of the groups that `batching.into_calls` makes."""
+    """Build the AWS request for `call`, which is a group of changes from `batching.into_calls`."""
     setting, new = call[0].setting, call[0].new
     match settings.rules_for(setting).api:
         case Api.UPDATE_TABLE:
@@ -97,8 +97,8 @@ def send(aws: Clients, request: Request) -> None:
         with translated():
             getattr(client, xform_name(request.operation))(**request.parameters)
     except AwsError as error:
-        # AWS has changed its limit on switches of mode, and the error's wording, before. So whatever limit a switch
-        # meets is taken to be that one, and the switch is tried again later.
+        # AWS has changed both its limit on capacity mode switches and that error's wording before. So any
+        # LimitExceededException on a switch counts as that limit, and the switch is tried again later.
         if "BillingMode" in request.parameters and error.code == "LimitExceededException":
             error.fault = Fault.LATER
         raise

@@ -1,7 +1,7 @@
 """The AWS CLI commands that are printed for a person. The guard never sends these requests.
 
-On a global table a plain `update-table` reaches every Region, and overwrites what differs there. So those commands
-take another way, which changes only the Region that is meant.
+On a global table a plain `update-table` reaches every Region, and overwrites each replica's own settings. So commands
+for a global table use scalable targets and replica overrides, which change only one Region.
 https://docs.aws.amazon.com/amazondynamodb/latest/APIReference/API_UpdateReplicationGroupMemberAction.html
 """
 
@@ -31,13 +31,13 @@ _OVERRIDES = {
 
 
 def commands(table: Table, changes: Sequence[Change], region: str, peers: Sequence[Table] = ()) -> tuple[str, ...]:
-    """With which a person can make `changes`, in this order. `peers` get as much room for writes, before the table."""
+    """The AWS CLI commands that make `changes`, in order. Commands that raise the writes of `peers` come first."""
     ahead = [command for peer in peers for command in for_a_peer(peer, changes)]
     return (*ahead, *(command for call in into_calls(changes) for command in for_a_call(table, call, region)))
 
 
 def for_a_peer(peer: Table, changes: Sequence[Change]) -> Iterator[str]:
-    """The raises of write bounds among `changes`, as far as another Region lacks them. They lower nothing."""
+    """Yield commands that raise a peer's auto scaling write bounds to those in `changes`. They lower nothing."""
     for side, throughput in peer.sides.items():
         asked = [each for each in changes if each.setting.kind in SCALING_BOUNDS and each.setting.side == side]
         wanted = {
@@ -52,12 +52,13 @@ def for_a_peer(peer: Table, changes: Sequence[Change]) -> Iterator[str]:
 
 
 def for_a_call(table: Table, call: Call, region: str) -> list[str]:
+    """The commands that make one call. Empty for a global table's capacity mode."""
     plain, kind = calls.request(table, call).command(region), call[0].setting.kind
-    # A legacy replica has all its settings to itself, and a multi-account one has none.
+    # A legacy replica shares no settings and a multi-account replica shares all, so the plain command suits both.
     if not table.is_global or table.replication in (Replication.LEGACY, Replication.MULTI_ACCOUNT):
         return [plain]
     if any(change.setting == MODE for change in call):
-        return []  # it replaces the auto scaling of every Region, so it is for the table's own code
+        return []  # a switch replaces every Region's auto scaling, so it belongs in the table's own code
     if kind == SettingKind.CAPACITY:
         steps = [step for change in call for step in _set_capacity(table, change, region)]
     elif kind == SettingKind.ON_DEMAND_MAX and table.do_maximums_differ:
@@ -72,7 +73,7 @@ def wait_until_active(table: str, region: str) -> str:
 
 
 def _set_capacity(table: Table, change: Change, region: str) -> list[str]:
-    """Auto scaling moves the capacity into its bounds, in one Region."""
+    """Set one Region's capacity: pin the scalable target's bounds to the new value, and then put the bounds back."""
     side, throughput = change.setting.side, table.sides[change.setting.side]
     if side.direction == Direction.READ and not throughput.is_scaled:
         return [_override(table, region, change.setting.kind, side.index, change.new, table.replicas[0].region)]
@@ -83,7 +84,7 @@ def _set_capacity(table: Table, change: Change, region: str) -> list[str]:
 
 
 def _set_maximum(table: Table, change: Change, region: str) -> list[str]:
-    """The write maximum is always shared. Setting it may reset the others' read maximums, so they are set again."""
+    """Set an on-demand maximum. Setting the shared write maximum may reset replicas' read maximums, so repeat those."""
     kind, index = change.setting.kind, change.setting.index
     if change.setting.direction == Direction.READ:
         return [_override(table, region, kind, index, change.new, table.replicas[0].region)]
@@ -98,7 +99,7 @@ def _register(table: Table, side: Side, region: str, **bounds: Value) -> str:
 
 
 def _override(table: Table, region: str, kind: SettingKind, index: str | None, units: Value, called_in: str) -> str:
-    """Sets the reads of one Region. DynamoDB may refuse that Region's own name, so another Region is called."""
+    """The command that overrides reads in `region`. DynamoDB may refuse it there, so it is sent to `called_in`."""
     structure, member = _OVERRIDES[kind]
     update: dict[str, Any] = {structure: {member: NO_MAXIMUM if units is None else units}}
     if index:

@@ -1,4 +1,4 @@
-"""What an AWS error means for the guard. One code covers passing and lasting conditions, so messages count too."""
+"""Classifies AWS errors. One error code can be either temporary or lasting, so the message is matched too."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,14 +8,14 @@ from botocore.exceptions import BotoCoreError, ClientError
 from throttle_guard.core import text
 from throttle_guard.core.model.change import Failure, Fault
 
-# The LimitExceededExceptions that last. Others, such as too many simultaneous updates, pass by themselves.
+# The messages of the LimitExceededExceptions that last. Others, such as too many simultaneous updates, are temporary.
 QUOTA_MESSAGES = (
     "is above the per table maximum",
     "is above the per index maximum",
     "exceeds TableMax",
     "limit to be exceeded for the account",
 )
-# Both tables are keyed by a fragment of text. The first match wins, and messages are tried before codes.
+# Both mappings are keyed by a substring. The first match wins, and messages are tried before codes.
 _BY_MESSAGE = {
     **dict.fromkeys(QUOTA_MESSAGES, Fault.REFUSED),
     "User is missing the following permissions": Fault.DENIED,

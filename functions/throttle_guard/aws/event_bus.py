@@ -5,7 +5,7 @@ from throttle_guard.aws.errors import AwsError, translated
 from throttle_guard.core.model.change import Fault
 from throttle_guard.names import EVENT_SOURCE
 
-# Any other code is a refusal of that one entry.
+# Any other code means that EventBridge refused this entry alone.
 # https://docs.aws.amazon.com/eventbridge/latest/APIReference/API_PutEventsResultEntry.html
 _FAULTS = {
     "InternalFailure": Fault.UNKNOWN,
@@ -18,7 +18,7 @@ _FAULTS = {
 
 @translated()
 def put(aws: Clients, bus_arn: str, detail_type: str, detail: str) -> None:
-    region = bus_arn.split(":")[3]  # only a bus's own Region takes calls about it
+    region = bus_arn.split(":")[3]  # PutEvents has to be called in the bus's own Region
     reply = aws.in_region(region).events.put_events(
         Entries=[{"EventBusName": bus_arn, "Source": EVENT_SOURCE, "DetailType": detail_type, "Detail": detail}]
     )

@@ -18,12 +18,12 @@ from throttle_guard.core.tuning import USAGE_WINDOW_SECONDS
 from throttle_guard.names import METRICS_DIMENSIONS, METRICS_NAMESPACE
 
 QUERIES_PER_CALL = 500
-POINTS_PER_PAGE = 100_800
-USD_PER_METRIC = 0.01 / 1000  # that is read, however many points it has
-MOST_SIDES_IN_THE_PAST = 4  # two weeks of one side's minutes take a function about two seconds to read
+POINTS_PER_RESPONSE = 100_800
+USD_PER_METRIC = 0.01 / 1000  # GetMetricData's price for each metric, however many data points it has
+MOST_PAST_SIDES = 4  # reading two weeks of one side's minutes takes about two seconds
 LONGEST_LAG_SECONDS = 10 * MINUTE  # a minute older than this, with no data, had no traffic
-RECENT_SECONDS = 6 * MINUTE  # the newest minutes that have arrived are within this time, even if metrics are late
-# A query for single minutes that starts over 15 days ago gets no points. The hour is for its rounding and its pages.
+RECENT_SECONDS = 6 * MINUTE  # the newest data points are at most this old, even if metrics are late
+# CloudWatch keeps one-minute data points for 15 days. The spare hour allows for rounding and for pagination.
 # https://docs.aws.amazon.com/AmazonCloudWatch/latest/APIReference/API_MetricStat.html
 LONGEST_MINUTES_SECONDS = 15 * DAY - HOUR
 
@@ -120,19 +120,19 @@ def usage(aws: Clients, table: Table, now: float, seconds: float = USAGE_WINDOW_
 
 
 def throttled_usage(aws: Clients, table: Table, now: float, seconds: float) -> Usage:
-    """Like `usage`, for a long time and so only for the sides that were throttled most in it."""
+    """Like `usage`, but over a long period, and therefore only for the few most throttled sides."""
     seconds = min(seconds, LONGEST_MINUTES_SECONDS)
     since = (now - seconds) // HOUR * HOUR
     events = fetch(aws, {side: throttled(table.name, side, period=HOUR) for side in table.sides}, since, now)
     totals = Counter({side: int(sum(points.values())) for side, points in events.items()})
-    wanted = {side for side, count in totals.most_common(MOST_SIDES_IN_THE_PAST) if count}
+    wanted = {side for side, count in totals.most_common(MOST_PAST_SIDES) if count}
     if not wanted:
         return Usage({}, since, now)
     return usage_of(aws, table, wanted, now, seconds)
 
 
 def usage_of(aws: Clients, table: Table, wanted: Collection[Side], now: float, seconds: float) -> Usage:
-    """Like `usage`, for only some sides. An index's writes cannot be understood without the table's."""
+    """Like `usage`, for the `wanted` sides. Adds the table's writes, from which an index's writes are estimated."""
     has_writes = any(side.direction == Direction.WRITE for side in wanted)
     sides = {
         side: each for side, each in table.sides.items() if side in wanted or (has_writes and side == TABLE_WRITES)
@@ -141,7 +141,7 @@ def usage_of(aws: Clients, table: Table, wanted: Collection[Side], now: float, s
 
 
 def past_load(aws: Clients, table: str, sides: Sequence[Side], span: range) -> dict[Side, list[Minute]]:
-    """Each `Minute` is the average of one step of `span`. `sides` has to include the table's writes."""
+    """Each side's load over `span`, with one averaged `Minute` per step. `sides` must include the table's writes."""
     queries: dict[tuple[Side, str], Query] = {(TABLE_WRITES, "batches"): batch_calls(table, span.step)}
     for side in sides:
         queries[side, "units"] = consumed(table, side, period=span.step)
@@ -158,7 +158,7 @@ def past_load(aws: Clients, table: str, sides: Sequence[Side], span: range) -> d
 
 
 def _minutes(series: Mapping[tuple[Side, str], Series], side: Side, span: range) -> list[Minute]:
-    """One Minute for each start in `span`. A minute with no traffic keeps the request size of the one before."""
+    """One Minute for each start in `span`. A minute with no traffic keeps the previous minute's request size."""
     units, requests, throttles = series[side, "units"], series[side, "requests"], series[side, "throttles"]
     batches = series.get((side, "batches"), {})
     by_reason = {reason: series[side, reason] for reason in ThrottleReason}
@@ -178,10 +178,10 @@ def _minutes(series: Mapping[tuple[Side, str], Series], side: Side, span: range)
     return minutes
 
 
-def recorded_limits(
+def past_limits(
     aws: Clients, table: Table, sides: Sequence[Side], start: float, end: float, period: int = MINUTE
 ) -> dict[Side, Series]:
-    """The capacities, or the on-demand maximums, that these sides have had. Times without one are left out."""
+    """Each side's past provisioned capacity, or on-demand maximum, by time. Periods with no limit are left out."""
     name = "OnDemandMax{}RequestUnits" if table.on_demand else "Provisioned{}CapacityUnits"
     queries = {
         side: query(name.format(side.direction.title()), table.name, side.index, "Maximum", period) for side in sides
@@ -208,7 +208,7 @@ def last_week(aws: Clients, table: Table, latest: Usage) -> Usage:
 
 
 def loads_of(usage: Usage, period_seconds: int = MINUTE) -> dict[Side, Load]:
-    """Each side's likely demand. `period_seconds` is what each of its `Minute`s stands for."""
+    """Each side's likely demand, minute by minute. Each `Minute` in `usage` stands for `period_seconds`."""
     steps = range(period_seconds // MINUTE)
     return {
         side: Load(minutes[0].start, [each.demand for each in minutes for _ in steps]) if minutes else Load(0, [0])
@@ -217,7 +217,7 @@ def loads_of(usage: Usage, period_seconds: int = MINUTE) -> dict[Side, Load]:
 
 
 def recent_throttles(aws: Clients, sides: Sequence[tuple[str, Side]], now: float) -> dict[tuple[str, Side], float]:
-    """The events in the latest throttled minute, of the sides for which an alarm would be on."""
+    """The throttle events in each side's latest throttled minute. Sides with no recent throttling are left out."""
     series = fetch(aws, {side: throttled(*side) for side in sides}, now - RECENT_SECONDS, now)
     events = {side: [count for _, count in sorted(points.items()) if count] for side, points in series.items()}
     return {side: counts[-1] for side, counts in events.items() if counts}

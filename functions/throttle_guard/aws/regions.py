@@ -7,7 +7,7 @@ from botocore.loaders import Loader
 
 @cache
 def long_name(region: str) -> str:
-    """Such as "US East (N. Virginia)". A Region that is newer than botocore keeps its code."""
+    """The Region's name, such as "US East (N. Virginia)", or its code if botocore does not know the Region."""
     for partition in Loader().load_data("endpoints")["partitions"]:
         if region in partition["regions"]:
             return str(partition["regions"][region]["description"])

@@ -1,4 +1,4 @@
-"""Has the signal function run again in a few seconds. A delayed SQS message costs less than waiting for them."""
+"""Has the signal function run again in a few seconds. A delayed SQS message costs less than a sleeping function."""
 
 import json
 import math
@@ -7,7 +7,7 @@ from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import translated
 
 KEY = "reminder"  # in the message; its value is a table's name, or null for all the tables that anticipate
-# At about 16 invocations in one chain, Lambda takes it for a loop, and e-mails the account's owner.
+# After about 16 chained invocations, Lambda's recursive loop detection stops the chain and e-mails the account's owner.
 # https://docs.aws.amazon.com/lambda/latest/dg/invocation-recursion.html
 LONGEST_CHAIN = 6
 

@@ -16,7 +16,7 @@ Description = Mapping[str, Any]  # of a table, a replica or an index, from Descr
 
 
 def of(table: Description) -> tuple[Replica, ...]:
-    """Those in other Regions, in order. A table keeps its GlobalTableVersion after its last replica has gone."""
+    """The replicas in other Regions, by Region. GlobalTableVersion is no guide, since it outlives the last replica."""
     own_region = table["TableArn"].split(":")[3]
     return tuple(
         Replica(replica["RegionName"], replica.get("ReplicaStatus", "ACTIVE"), _own_maximums(table, replica))
@@ -26,6 +26,7 @@ def of(table: Description) -> tuple[Replica, ...]:
 
 
 def _own_maximums(table: Description, replica: Description) -> dict[str | None, int | None]:
+    """The replica's on-demand read maximums that differ from this Region's, by index name (None for the table)."""
     here = {each.get("IndexName"): each.get("OnDemandThroughput", {}) for each in _with_indexes(table)}
     there = {each.get("IndexName"): each.get("OnDemandThroughputOverride") for each in _with_indexes(replica)}
     return {

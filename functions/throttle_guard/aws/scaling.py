@@ -19,7 +19,7 @@ from throttle_guard.core.model.table import ScheduledAction, Setting, Side, Tabl
 IDS_PER_CALL = 50
 RECENT_ACTIVITIES = 20
 SCALE_OUT_SUSPENDED = "scaling out is suspended (DynamicScalingOutSuspended)"
-# A failed activity quotes UpdateTable's error. Most of those pass by themselves, and these do not.
+# A failed scaling activity quotes UpdateTable's error. Errors with these substrings last; others are temporary.
 LASTING_FAILURES = (*QUOTA_MESSAGES, "not authorized", "AccessDenied", "assume role", "KMS")
 
 
@@ -118,7 +118,7 @@ def _scheduled_action(action: Mapping[str, Any], now: float) -> ScheduledAction:
 
 
 def _next_run(action: Mapping[str, Any], now: float) -> float:
-    """Infinite if there is none, and 0 for a schedule that is not understood.
+    """The time of the action's next run: infinite if there is none, and 0 if its schedule cannot be parsed.
 
     https://docs.aws.amazon.com/autoscaling/application/userguide/scheduled-scaling-using-cron-expressions.html
     """
@@ -133,7 +133,7 @@ def _next_run(action: Mapping[str, Any], now: float) -> float:
             count, unit = expression.split()
             seconds = int(count) * {"minute": MINUTE, "hour": HOUR, "day": DAY}[unit.rstrip("s")]
             return float(started + max(0, math.ceil((now - started) / seconds)) * seconds)
-        # AWS counts weekdays from 1 and not from 0, and adds a year. Without the year, a run is only ever too soon.
+        # AWS counts weekdays from 1, not 0, and adds a year field. Ignoring the year can only predict a run too early.
         *fields, weekdays, _year = expression.replace("?", "*").split()
         weekdays = re.sub(r"(?<![#/\d])\d", lambda day: str(int(day[0]) - 1), weekdays)
         runs = CronSim(" ".join([*fields, weekdays]), datetime.fromtimestamp(max(now, started) - MINUTE, zone))
@@ -168,7 +168,7 @@ def _latest_run(activities: Sequence[Mapping[str, Any]], cause: str) -> float:
 
 
 def _lasting_failure(activities: Sequence[Mapping[str, Any]], now: float) -> str | None:
-    """Why the latest activity failed, if it did so lately and for a reason that lasts."""
+    """Why the latest scaling activity failed, if it failed in the last 30 minutes for a lasting reason. Else None."""
     for activity in activities[:1]:
         message = activity.get("StatusMessage", "")
         is_recent = activity["StartTime"].timestamp() > now - 30 * MINUTE

@@ -33,7 +33,7 @@ def quotas(aws: Clients) -> Quotas:
 
 @translated()
 def describe(aws: Clients, name: str, quotas: Quotas) -> Table:
-    """The table without its auto scaling, which DynamoDB does not reveal."""
+    """Describe the table, without its auto scaling. If there is no such table, the result's `exists` is false."""
     try:
         table: Mapping[str, Any] = aws.dynamodb.describe_table(TableName=name)["Table"]
     except aws.dynamodb.exceptions.ResourceNotFoundException:
@@ -93,7 +93,7 @@ def tags(aws: Clients, table: Table) -> dict[str, str]:
 
 @translated()
 def tagged(aws: Clients) -> dict[str, str]:
-    """The guard's tag on every table that has one."""
+    """The value of the guard's tag, by the name of each table that has the tag."""
     pages = aws.tagging.get_paginator("get_resources").paginate(
         TagFilters=[{"Key": TAG_KEY}], ResourceTypeFilters=["dynamodb:table"], PaginationConfig={"PageSize": 100}
     )
@@ -107,8 +107,8 @@ def tagged(aws: Clients) -> dict[str, str]:
 
 
 @translated()
-def page_of_names(aws: Clients, after: str | None) -> tuple[list[str], str | None]:
-    """Up to 100 names, and the one to go on after if there are more."""
+def names_after(aws: Clients, after: str | None) -> tuple[list[str], str | None]:
+    """Up to 100 table names that follow `after`, and the `after` for the next call, or None at the end."""
     page = aws.dynamodb.list_tables(ExclusiveStartTableName=after) if after else aws.dynamodb.list_tables()
     return page["TableNames"], page.get("LastEvaluatedTableName")
 

@@ -1,4 +1,4 @@
-"""Spells out any call on items as single requests, each with the table or index that it goes to."""
+"""Splits any item operation into single requests, each with the table or index that it goes to."""
 
 import re
 from collections.abc import Iterable
@@ -42,7 +42,7 @@ def locate(operation: str, requests: Iterable[Json]) -> list[Action]:
 
 
 def count_by_side(operation: str, params: Json) -> dict[Side, int]:
-    """How many single requests go to each side. This runs for calls that succeed, so it avoids spelling them out."""
+    """How many single requests go to each side. This runs for every successful call, so it avoids splitting calls."""
     direction = "read" if operation in READS else "write"
     if "TableName" in params:
         return {Side(params["TableName"], params.get("IndexName"), direction): 1}
@@ -73,7 +73,7 @@ def _side_of_statement(statement: str) -> Side | None:
 
 
 def single_requests(params: Json) -> list[Json]:
-    """Spell out any call as single requests, in order, each with a TableName or a Statement."""
+    """Split any call into single requests, in order, each with a TableName or a Statement."""
     if "RequestItems" in params:
         return [
             {"TableName": table, **request}

@@ -12,7 +12,7 @@ from throttle_guard.client.sender import LAMBDA_WAIT_SECONDS, Sender
 
 
 class AsyncHook(Hook):
-    """Awaits the two steps that may take time. Reports still leave on the sender's thread, which outlives the loop."""
+    """Awaits the credentials and the report. Reports still leave on the sender's thread, which outlives the loop."""
 
     def _attempt_handler(self) -> Any:
         return self._on_async_attempt
@@ -30,7 +30,7 @@ class AsyncHook(Hook):
             warn_of_failure(error)
 
     async def _copy_of_credentials(self) -> Credentials | None:
-        """The client's keys as they are now, because only its event loop can read or refresh the original."""
+        """A frozen copy of the client's credentials, since only its event loop can read or refresh the original."""
         credentials = self._credentials()
         if credentials is None:
             return None

@@ -1,4 +1,4 @@
-"""Checks what the application hands over, and attaches the hook that suits it."""
+"""Checks the client that the application passes, and attaches the synchronous or the asynchronous hook."""
 
 from __future__ import annotations
 

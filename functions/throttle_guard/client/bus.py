@@ -21,7 +21,7 @@ _INHERITED_SETTINGS = ("region_name", "proxies", "proxies_config", "use_fips_end
 
 
 class Bus:
-    """Delivers reports as the DynamoDB client's own identity. Clients are made on first use, as most never are."""
+    """Sends reports with the DynamoDB client's credentials. Its own clients are made on first use, which is rare."""
 
     def __init__(self, credentials: Any, dynamodb_config: Any, events_client: EventBridgeClient | None) -> None:
         self.credentials = credentials
@@ -44,7 +44,7 @@ class Bus:
         return self._own_client
 
     def _local_name(self, table: str) -> str | None:
-        """The table's name, unless it is elsewhere: the guard would take it for a local table of that name."""
+        """The table's name. None for an ARN of another account or Region, which would pass for a local table."""
         if not table.startswith("arn:"):
             return table
         _, _, _, region, account, resource = table.split(":", 5)

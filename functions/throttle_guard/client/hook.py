@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 # Where the hook keeps its notes in the context that botocore gives each call.
 _CALL_KEY = "throttle_guard"
-_BODY_KEY = "throttle_guard_body"  # of the request, until the call has been counted as load
+_BODY_KEY = "throttle_guard_body"  # the request's body, kept until the call has been counted as load
 
 # Clients with one identity share a sender, or an application that makes a client per request would have no rate limit.
 _senders: WeakValueDictionary[tuple[object, ...], Sender] = WeakValueDictionary()
@@ -38,7 +38,7 @@ class Hook:
         handlers = {"before-parameter-build": self._on_call, "response-received": self._attempt_handler()}
         if report_load:
             handlers["before-call"] = _on_request
-        # Only calls on items: DescribeTable and its like can be throttled too, but not for want of capacity.
+        # Only item operations: control plane calls such as DescribeTable are throttled too, but not by capacity.
         for operation in OPERATIONS:
             for event, handler in handlers.items():
                 name = f"{event}.dynamodb.{operation}"
@@ -84,6 +84,7 @@ def _on_request(params: Json, context: Json, **_: Any) -> None:
 
 
 def read_attempt(response: Json | None, http_response: Json, context: Json) -> tuple[list[Throttle], Load]:
+    """The throttles in one attempt's response, and the call's load if no earlier attempt has counted it."""
     # A call has no entry if it was already under way when the hook was attached.
     if response is None or _CALL_KEY not in context:
         return [], {}

@@ -11,13 +11,13 @@ MAX_REMEMBERED_SIDES = 1000
 
 
 class Leftovers:
-    """How many batch items were left unprocessed lately. The next so many that are sent are taken for those.
+    """Counts each side's recently unprocessed batch items. That many of the next items sent count as resends.
 
     Threads share this without a lock. If two of them use it at once, a few items are counted twice.
     """
 
     def __init__(self) -> None:
-        self._left: dict[Side, tuple[int, float]] = {}  # with the time of the latest
+        self._left: dict[Side, tuple[int, float]] = {}  # the count, and when it last grew
 
     def note(self, operation: str, unprocessed: Json) -> None:
         for side, items in count_by_side(operation, {"RequestItems": unprocessed}).items():
@@ -29,6 +29,7 @@ class Leftovers:
         self._left[side] = self._take(side) + items, time.time()
 
     def new_among(self, side: Side, items: int) -> int:
+        """How many of `items` are new, and not resends. The resends are taken off the count."""
         if not self._left:
             return items
         left = self._take(side)
@@ -44,7 +45,7 @@ class Leftovers:
 def load_of(
     call: Call, body: bytes, served_read_units: dict[Side, float], read_sizes: ReadSizes, leftovers: Leftovers
 ) -> Load:
-    """The load of a call, at the first of its attempts that is answered. `body` is that of its request."""
+    """The units that a call asks for, by side, counted at its first answered attempt. `body` is the request's body."""
     operation, params = call.operation, call.params
     # The usual cases come first, and are kept short.
     if "TableName" in params:

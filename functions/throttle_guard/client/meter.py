@@ -12,11 +12,11 @@ from throttle_guard.client.reporter import MAX_WINDOWS, Report
 
 # A large change shows in a short window. A small one, or one in a slow process, needs a long window.
 WINDOW_SECONDS = (2, 8, 32, 128, 512)
-CHANGE_FACTOR = 1.25  # a rate within this factor of the reported one is not news
+CHANGE_FACTOR = 1.25  # a rate within this factor of the last reported rate is not reported
 # Calls that arrive at random pass this test by chance in fewer than one window in a million: e to the power of -14.
 EVIDENCE = 14
 IDLE_ARRIVALS_PER_SECOND = 0.05  # a slower process counts as having no load
-CLUMP_DECAY = 0.98  # for each of the longest windows without a report, which halves a clump in five hours
+CLUMP_DECAY = 0.98  # applied at the end of each longest window with no report; halves `_clump` in five hours
 
 
 @dataclass(slots=True)
@@ -82,7 +82,7 @@ class _Gauge:
 
     def report(self, window: _Window, seconds: float, end: float) -> dict[str, float]:
         rate = window.units / seconds if window.units else 0
-        # A report that is taken back by the time it is checked was noise, so there is more noise than was thought.
+        # If the check is nearer the rate before the report, the report was noise: assume that calls come in clumps.
         if self._check_seconds and abs(rate - self._previous_rate) < abs(rate - self.rate):
             self._clump *= 2
         is_idle = rate < IDLE_ARRIVALS_PER_SECOND * self._clump * window.call_units
@@ -131,7 +131,7 @@ class Meter:
         return is_ready
 
     def take(self, *, ending: bool = False) -> list[Report]:
-        """Hand over the changes so far, as one report for each table. If the process is `ending`, its load falls."""
+        """Return the changes so far, as one report for each table. If the process is `ending`, its load drops to 0."""
         now = self._now()
         for side, gauge in list(self._gauges.items()):
             self._catch_up(side, gauge, now)

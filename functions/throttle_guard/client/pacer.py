@@ -53,7 +53,7 @@ class Pacer:
         return len(self._ready) > ready_before
 
     def take(self, *, everything: bool = False) -> list[Report]:
-        """Hand over the reports that are due, oldest first, or else everything counted so far."""
+        """Return the reports that are due, oldest first. With `everything`, add the counts that are not due yet."""
         now = self._now()
         for table in list(self._episodes):
             self._close_if_due(table, now)

@@ -74,7 +74,7 @@ class Tally:
         attempts: float = 1,
         units: float = 1,
     ) -> bool:
-        """Count `attempts` throttled attempts of `units` each, `requests` of them not retries. False if full."""
+        """Count `attempts` throttled attempts of `units` each; `requests` were first tries. Returns False if full."""
         now = self._now()
         subject = _Subject(table, index, direction, reason)
         window = self._windows.get(subject)
@@ -116,7 +116,7 @@ class Tally:
 
 
 class Reporter(Tally):
-    """A tally that sends itself when told to. How often is for the caller to decide."""
+    """A tally that sends its counts on `flush`. The caller decides how often."""
 
     def __init__(self, events_client: EventBridgeClient, now: Callable[[], float] = time.time) -> None:
         super().__init__(now)
@@ -129,7 +129,7 @@ class Reporter(Tally):
 
 
 def put_reports(events_client: EventBridgeClient, sender_id: str, reports: list[Report]) -> None:
-    """Send one event for each report. One that fails is not kept: the next has fresher counts."""
+    """Send one event for each report. A failed report is dropped, since the next report has fresher counts."""
     put_details(events_client, [report.detail(sender_id) for report in reports])
 
 

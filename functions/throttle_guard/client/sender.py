@@ -19,7 +19,7 @@ EXIT_WAIT_SECONDS = 2
 
 
 class Sender:
-    """Counts on the application's threads and sends on its own. It belongs to the process that made it."""
+    """Counts on the application's threads, and sends on a thread of its own. A forked child needs a new Sender."""
 
     def __init__(self, bus: Bus) -> None:
         self.pid = os.getpid()
@@ -38,7 +38,7 @@ class Sender:
 
     def count(self, throttles: list[Throttle], load: Load) -> bool:
         """Count one attempt, and say whether the caller should now `wait_for_report`."""
-        with self._lock:  # the condition's own, which is quicker to take directly
+        with self._lock:  # the lock behind `_changed`, which is quicker to take directly
             is_ready = bool(throttles) and self._pacer.count(throttles)
             for side, units in load.items():
                 is_ready |= self._meter.count(side, units)

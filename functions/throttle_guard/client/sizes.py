@@ -9,12 +9,12 @@ from throttle_guard.client.actions import Json, Side, count_by_side
 
 WRITE_UNIT_BYTES = 1024
 READ_UNIT_BYTES = 4096
-PAGE_BYTES = 1024 * 1024  # a Query or a Scan stops once it has read this much
+MAX_READ_BYTES = 1024 * 1024  # a Query or a Scan stops once it has read this much
 SMALL_ITEM_BYTES = 100  # assumed for items that were read, if none of them was returned
 WRAPPING_BYTES = len('"":{"S":""},')  # what JSON adds to each value, and DynamoDB does not bill
-ESCAPE_BYTES = 3  # and to an escaped character, roughly
+ESCAPE_BYTES = 3  # what JSON adds to each escaped character, roughly
 SAMPLE_BYTES = 512
-RECENT_READS = 8  # the latest read weighs one part in this many
+RECENT_READS = 8  # the moving average gives the latest read a weight of 1 / RECENT_READS
 MAX_REMEMBERED_SIZES = 1000
 
 
@@ -34,7 +34,7 @@ class ReadSizes:
         self._units[side, operation] = units if usual is None else usual + (units - usual) / RECENT_READS
 
     def units(self, side: Side, operation: str) -> float:
-        """The units of one request, or of one key of a batch. Until one has succeeded, it is taken to be small."""
+        """The usual units of one request, or of one key of a batch. Until a read succeeds, reads are assumed small."""
         return self._units.get((side, operation)) or transaction_factor(operation)
 
 
@@ -84,20 +84,20 @@ def _units_per_block(operation: str, params: Json, side: Side) -> float:
 
 
 def _bytes_read(params: Json, response: Json, body: bytes) -> float:
-    """A read is billed for all that it looked at, which a filter or a projection can make far more than it returns."""
+    """Estimate the bytes that a read is billed for. With a filter or a projection, that can far exceed the response."""
     if "Key" in params and len(body) <= READ_UNIT_BYTES:
         return len(body)  # one block, whatever part of it is billed
     returned = len(response.get("Items", ()))
     scanned = response.get("ScannedCount", returned)
     if "LastEvaluatedKey" in response and "ScannedCount" in response and scanned < params.get("Limit", math.inf):
-        return PAGE_BYTES
+        return MAX_READ_BYTES
     if not scanned:  # not a Query or a Scan, or an empty one
         return _billed_bytes(body)
-    return min(PAGE_BYTES, scanned * (_billed_bytes(body) / returned if returned else SMALL_ITEM_BYTES))
+    return min(MAX_READ_BYTES, scanned * (_billed_bytes(body) / returned if returned else SMALL_ITEM_BYTES))
 
 
 def _billed_bytes(body: bytes) -> float:
-    """The size of the items in a JSON body. Its start stands for the rest, so a large one takes no longer."""
+    """Estimate the billed size of the items in a JSON body. Only the start is sampled, so a large body is no slower."""
     sample = body[:SAMPLE_BYTES]
     # A brace closes each value. Searching for one byte is much quicker than for two.
     unbilled = sample.count(b"}") * WRAPPING_BYTES + sample.count(b"\\") * ESCAPE_BYTES

@@ -1,4 +1,4 @@
-"""Reads one DynamoDB response, with its request, as throttles. They carry no keys or items."""
+"""Extracts the throttles from one DynamoDB response and its request. Throttles carry no keys or items."""
 
 import json
 import re
@@ -42,7 +42,7 @@ class RefusedItems:
         self._refused_at: OrderedDict[int, float] = OrderedDict()
 
     def newly_refused(self, sent: list[Action], refused: list[Action]) -> list[Action]:
-        """Those of the `refused` items that were not being resent. It remembers all of them for next time."""
+        """Return the `refused` items that were not resends, and remember all of `refused` for the next call."""
         now = time.time()
         resent = {key for key in map(_hash, sent) if now - self._refused_at.pop(key, 0) < RESEND_WITHIN_SECONDS}
         by_hash = {_hash(action): action for action in refused}
@@ -63,7 +63,7 @@ class Call:
         self._counted: set[Side] = set()
 
     def note_read_sizes(self, response: Json, body: bytes) -> dict[Side, float]:
-        """Remember what each read cost, if the attempt succeeded, and return that."""
+        """Remember and return the mean units of the attempt's reads, by side. Empty for a write or an error."""
         if self.operation in WRITES or "Error" in response:
             return {}
         served = served_read_units(self.operation, self.params, response, body)
@@ -131,7 +131,7 @@ def _blame(table_side: Side, actions: list[Action], response: Json) -> dict[Side
     if not understood:
         return {actions[0].side: None}
     blamed: dict[Side, str | None] = {}
-    # Of several reasons, the one to keep is a limit that the owner set, as only that can be raised at once.
+    # Of several reasons, keep a limit that the owner set, since no other limit can be raised at once.
     for reason, resource in sorted(understood, key=lambda pair: not re.search("Provisioned|MaxOnDemand", pair[0][0])):
         if table_side.table in (resource["table"], resource["table_arn"]):
             blamed.setdefault(Side(table_side.table, resource["index"], reason[1].lower()), reason[0])

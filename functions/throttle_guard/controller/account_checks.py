@@ -13,14 +13,14 @@ from throttle_guard.core.model.condition import Alert
 from throttle_guard.core.model.events import AlarmFault, Event, PauseEnded, SharedBudgetEnding
 from throttle_guard.core.model.state import Severity
 from throttle_guard.notify import pager
-from throttle_guard.notify.recorder import account_entry, record_for_the_account
+from throttle_guard.notify.notifier import account_entry, queue_account_notices
 
 
 def check_pause(context: Context, account: AccountState) -> None:
-    """End a pause of all tables whose time is up. The tables that it held back are due at that time."""
+    """End the pause of all tables if its time is up. The tables that it held back are already due at that time."""
     if not (account.paused and account.paused_until and account.paused_until <= context.clock.now()):
         return
-    record_for_the_account(context, [PauseEnded()])
+    queue_account_notices(context, [PauseEnded()])
 
     def end_pause(latest: AccountState) -> None:
         if latest.paused_until == account.paused_until:  # nobody has paused again meanwhile
@@ -32,7 +32,7 @@ def check_pause(context: Context, account: AccountState) -> None:
 def check_conditions(
     context: Context, account: AccountState, agenda: Iterable[AgendaEntry], alarm_faults: dict[str, str]
 ) -> None:
-    """Tell of alarms that are at fault, and of a shared budget that is about to end. Keep the pager in step."""
+    """Report faulty alarms and a shared budget that is about to end, and send the pager's triggers and resolves."""
     now = context.clock.now()
     events: list[Event] = [
         AlarmFault(name, fault, fault == alarms.PARTIAL_DATA) for name, fault in alarm_faults.items()
@@ -53,7 +53,7 @@ def check_conditions(
         return news
 
     # The news is queued before it counts as told, so an invocation that dies repeats it and never loses it.
-    record_for_the_account(context, follow(account.model_copy(deep=True)))
+    queue_account_notices(context, follow(account.model_copy(deep=True)))
     account, _ = context.ledger.update_account(follow)
     for alert in account.alerts:
         if alert.has_news and pager.send(context, None, alert):
@@ -61,7 +61,7 @@ def check_conditions(
 
 
 def _budget_ending(context: Context, account: AccountState, agenda: Iterable[AgendaEntry]) -> Iterator[Event]:
-    """There is one warning, however many tables draw on the budget."""
+    """Yield one warning if the shared budget is about to end, however many tables draw on it."""
     budget_usd = context.config.daily_budget_usd
     if ends_at := shared_budget.ending_at(account, budget_usd, context.clock.now()):
         spenders = [entry for entry in agenda if entry.exposure.usd_per_hour and not entry.exposure.paying_peak]

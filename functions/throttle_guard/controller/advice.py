@@ -37,7 +37,7 @@ def give(visit: Visit) -> None:
 
 
 def note_coming_peaks(visit: Visit, concerns: Sequence[Event]) -> None:
-    """Keep what the rehearsals found, for `status`."""
+    """Save each upcoming peak in the state, with whatever would keep the guard from meeting it, for `status`."""
     snapshot, unmet = (
         visit.snapshot,
         {each.peak.model_dump_json(): each for each in concerns if isinstance(each, PeakUnmet)},
@@ -60,7 +60,7 @@ def _report_hot_keys(visit: Visit) -> None:
         if incident.cause != Cause.HOT_KEY or not is_on or visit.state.was_told(hot_keys_found(incident).key, now):
             continue
         if keys := insights.hot_keys(visit.context.aws, table.name, incident.side.index, now):
-            visit.record([HotKeysFound(incident, tuple(key.share for key in keys))])
+            visit.queue_notices([HotKeysFound(incident, tuple(key.share for key in keys))])
 
 
 def _advise_on_demand(visit: Visit) -> None:
@@ -85,4 +85,4 @@ def _advise_on_demand(visit: Visit) -> None:
     hours, loads = max(map(len, week.minutes.values())), metrics.loads_of(week, HOUR)
     provisioned_usd, on_demand_usd = (recommend.usd_per_month(prices, each, loads) for each in tables)
     if hours >= LEAST_HOURS_PRICED and recommend.is_worth_a_change(provisioned_usd, on_demand_usd):
-        visit.record([OnDemandCheaper(hours, on_demand_usd, provisioned_usd)])
+        visit.queue_notices([OnDemandCheaper(hours, on_demand_usd, provisioned_usd)])

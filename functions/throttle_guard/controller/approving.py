@@ -24,7 +24,7 @@ WAIT_SECONDS = 10 * MINUTE  # for the steps of a raise, or of a switch
 
 
 def read(context: Context, state: TableState) -> tuple[Snapshot, TableState]:
-    """The table as a visit would find it now. Nothing is saved."""
+    """Return the snapshot and the state that a visit would have now. Nothing is saved."""
     snapshot = observe.read_settings(context, state, context.ledger.account())
     snapshot = observe.with_load(context, snapshot, state, reads_the_past=False)
     state, _ = assess(snapshot, state)
@@ -33,7 +33,11 @@ def read(context: Context, state: TableState) -> tuple[Snapshot, TableState]:
 
 
 def guard_can_undo(context: Context, snapshot: Snapshot, changes: Sequence[Change]) -> bool:
-    """The stack grants the rights of the default profile, each entry that matches, and any that a tag may name."""
+    """Whether the guard's own IAM role may undo every reversible change in `changes`.
+
+    The role has the rights of the default profile, of each `[tables]` entry that matches the table, and, if the
+    table has the guard's tag, of every profile in `tag_profiles`.
+    """
     config, table = snapshot.config, snapshot.table
     granted = [config.default_profile, *(name for glob, name in config.tables.items() if fnmatchcase(table.name, glob))]
     if config.tag_profiles and TAG_KEY in tables.tags(context.aws, table):
@@ -44,7 +48,10 @@ def guard_can_undo(context: Context, snapshot: Snapshot, changes: Sequence[Chang
 
 
 def grant(context: Context, table: str, granted: Approval, seconds: float, author: Author) -> list[Notice]:
-    """Returns the notices of the changes that were made, or that failed, with the caller's own rights."""
+    """Save the approval, and make any changes beyond the profile with the caller's own credentials.
+
+    Returns the notices of the changes that were made or that failed.
+    """
     started_at = context.clock.now()
     if granted.resumes and context.ledger.account().paused:
         operator.resume(context, None, author)
@@ -55,19 +62,19 @@ def grant(context: Context, table: str, granted: Approval, seconds: float, autho
             state.resume(started_at)
         if usd:
             operator.note_extension(context, state, instruction)
-        if granted.relieves:  # otherwise it is no news that the throttling goes on
+        if granted.relieves:  # with no raise the throttling goes on, which should not page again
             state.note_answer(started_at)
         if granted.is_beyond_profile:
             operator.forget_failures(state, {change.retry_key for change in granted.changes})
     if not granted.is_beyond_profile:  # the guard's next round does the rest
         return []
-    _make(context, table, granted.changes)
+    _make_changes(context, table, granted.changes)
     notices = operator.history(context, table, started_at)
     return [notice for notice in notices if notice.changes or notice.event == EventName.FAILED]
 
 
-def _make(context: Context, table: str, approved: Sequence[Change]) -> None:
-    """Visit the table as the guard does, until the changes are made or nothing moves any more."""
+def _make_changes(context: Context, table: str, approved: Sequence[Change]) -> None:
+    """Visit the table repeatedly, until the approved changes are made, progress stops, or the wait runs out."""
     without_topics = replace(context, topics={})  # the timer sends the messages
     give_up_at = context.clock.now() + WAIT_SECONDS
     while (now := context.clock.now()) < give_up_at:
@@ -82,6 +89,6 @@ def _make(context: Context, table: str, approved: Sequence[Change]) -> None:
 
 def _is_made(state: TableState, change: Change) -> bool:
     override = state.override(change.setting)
-    if settings.rules_for(change.setting).is_free:  # these go out at once
+    if settings.rules_for(change.setting).is_free:  # a free change is sent at the first visit, so do not wait for it
         return True
     return override is not None and override.is_outstanding and not is_lower(override.intended, change.new)

@@ -23,7 +23,7 @@ DISCOVERY_SECONDS = 15 * MINUTE  # the account's tables are listed this often
 
 
 def tables_to_add(context: Context, account: AccountState, agenda: Mapping[str, AgendaEntry]) -> list[str] | None:
-    """Tables that are missing from the agenda, or that a new configuration concerns. None if it is not time to look."""
+    """The tables that the agenda lacks, or that a new configuration affects. None if discovery is not due or fails."""
     is_new_config = account.config_digest != _config_digest(context)
     if not is_new_config and context.clock.now() < account.discovered_at + DISCOVERY_SECONDS:
         return None
@@ -34,19 +34,19 @@ def tables_to_add(context: Context, account: AccountState, agenda: Mapping[str, 
         log.warning("Tables could not be listed", extra={"error": error.explanation})
         context.count("Failures")
         return None
-    # A new configuration may have a smaller budget, or take back what other Regions count on.
+    # A new configuration may have a smaller budget, or withdraw a remedy that other Regions rely on.
     concerned = [entry.table for entry in agenda.values() if entry.exposure.usd_per_hour or entry.is_global]
     return [*(concerned if is_new_config else ()), *with_peaks, *unwatched]
 
 
 def search_for_global_tables(context: Context, account: AccountState, agenda: Mapping[str, AgendaEntry]) -> list[str]:
-    """Those that may be raised, and are not watched yet. Only DescribeTable tells, so a round takes 100 tables."""
+    """The global tables that may be raised and are not watched yet. Each needs DescribeTable, so a round checks 100."""
     now = context.clock.now()
     if not context.config.global_tables.home_regions or now < account.global_search_at + DISCOVERY_SECONDS:
         return []
     found = []
     try:
-        names, last = tables.page_of_names(context.aws, account.global_search_after)
+        names, last = tables.names_after(context.aws, account.global_search_after)
         for name in names:
             if name not in agenda or not agenda[name].is_global:
                 with suppress(AwsError):  # one table must not hide the rest, and the next search tries it again
@@ -72,7 +72,7 @@ def _is_global_and_may_be_raised(context: Context, name: str) -> bool:
 
 
 def _with_peaks(context: Context) -> list[str]:
-    """The tables that have a peak to come. All tables are listed only for a glob."""
+    """The tables that have an upcoming peak. ListTables is called only if a peak names its tables by a glob."""
     coming = [peak for peak in context.config.peaks if next_occurrence(peak, context.clock.now())]
     names = tables.names(context.aws) if any(peak.is_glob for peak in coming) else []
     matched = [name for name in names if name != LEDGER_NAME and any(fnmatchcase(name, peak.table) for peak in coming)]
@@ -80,7 +80,7 @@ def _with_peaks(context: Context) -> list[str]:
 
 
 def _anticipating(context: Context) -> list[str]:
-    """The tables whose profile has `anticipate`. All tables are listed only if an untagged one could have it."""
+    """The tables whose profile has `anticipate`. ListTables is called only if an untagged table could be among them."""
     config = context.config
     if not any(profile.anticipate for profile in config.profiles_in_use):
         return []
@@ -90,7 +90,7 @@ def _anticipating(context: Context) -> list[str]:
     return [name for name in names if name != LEDGER_NAME and config.profile_for(name, tags.get(name))[0].anticipate]
 
 
-def note_complete(context: Context) -> None:
+def note_discovery_complete(context: Context) -> None:
     """Note that every discovered table has been visited. Save the quotas and the deployed configuration too."""
     context.account_reader.quotas(context.clock.now())  # refreshes known_quotas
 
@@ -119,7 +119,7 @@ def _config_digest(context: Context) -> str:
 
 class Poll(NamedTuple):
     nearing: list[str]  # the tables whose consumption is worth a visit
-    are_metrics_late: bool  # so that no new minute is to be expected just after the next one begins
+    are_metrics_late: bool  # if so, a look just after the minute ends would find no new data
 
 
 def poll(context: Context, entries: list[AgendaEntry]) -> Poll:

@@ -54,7 +54,7 @@ def execute(visit: Visit, plan: Plan, call: Call) -> Result:
         attempts.withdraw(state, call, visit.snapshot.now)
         _note_live_table(visit, fresh)
         return Result.OUTDATED
-    # A call that outlasted the lease could cross with one from the invocation that takes the table next.
+    # If the call outlasted the lease, it could race with a call from the next invocation to take the lease.
     if context.clock.now() + SEND_SECONDS > visit.lease.until:
         raise LeaseLostError(state.table)
 
@@ -66,13 +66,13 @@ def execute(visit: Visit, plan: Plan, call: Call) -> Result:
         events = attempts.note_failure(visit.snapshot, state, call, error.failure)
         if events and error.fault in (Fault.DENIED, Fault.REFUSED):  # no event yet if the call is only being split
             context.count("Failures")
-        visit.record(events)
+        visit.queue_notices(events)
         return Result.FAILED
     log.info("Changed a table", extra={"table": state.table, "request": request._asdict(), "motive": call[0].motive})
     context.count("Changes")
-    visit.record(attempts.note_acceptance(visit.snapshot, state, call, plan.floors))
+    visit.queue_notices(attempts.note_acceptance(visit.snapshot, state, call, plan.floors))
 
-    with suppress(AwsError):  # then the next visit confirms it
+    with suppress(AwsError):  # if this read fails, the next visit confirms the change
         _note_live_table(visit, _read_again(visit, live))
     return Result.ACCEPTED
 
@@ -80,7 +80,7 @@ def execute(visit: Visit, plan: Plan, call: Call) -> Result:
 def _claim_turn(visit: Visit, call: Call) -> bool:
     """Take this call's share of the budget, the account's quota and the control plane, and wait for its turn.
 
-    Returns False if anyone has saved the account's state since it was read. The snapshot then has the new one.
+    Returns False if anyone has saved the account's state since it was read. The snapshot then has their version.
     """
     context, snapshot = visit.context, visit.snapshot
     views = TableViews(snapshot.table, visit.state)
@@ -110,7 +110,7 @@ def _read_again(visit: Visit, earlier: Table) -> Snapshot:
 
 
 def _note_live_table(visit: Visit, fresh: Snapshot) -> None:
-    """Go on from a fresh reading of the table, and work out again whose each value is."""
+    """Replace the visit's snapshot with `fresh`, and work out again which values are the guard's."""
     visit.snapshot = fresh
     visit.read_clock()
-    visit.record(follow_table(visit.snapshot, visit.state))
+    visit.queue_notices(follow_table(visit.snapshot, visit.state))

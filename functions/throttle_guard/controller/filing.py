@@ -10,7 +10,10 @@ from throttle_guard.ledger.store import Lease
 
 
 def file_if_due(context: Context, lease: Lease) -> None:
-    """Once an hour, which keeps the state small, and as the table leaves the agenda, by which a report finds states."""
+    """File the record once an hour, which keeps the state small, and when the table leaves the agenda.
+
+    `report` reads the states only of the tables on the agenda, so it would miss a record left in any other state.
+    """
     state, record, now = lease.state, lease.state.record, context.clock.now()
     if record.is_empty:
         return

@@ -1,8 +1,8 @@
-"""Takes in a batch of client reports: stores them together, and sees to it that one visit follows if need be.
+"""Stores a batch of client reports together, and books one visit to the table if the reports call for it.
 
-A surge comes as reports from hundreds of processes, spread over many invocations. The first books a visit a few seconds
-ahead and waits for it. The others find that booking, store what they have and leave. So no table has more than one
-invocation waiting. Changes in load book no visit until they add up to something that could matter.
+A surge comes as reports from hundreds of processes, spread over many invocations. The first invocation books a visit a
+few seconds ahead and waits for it. The others find that booking, store their reports and return. So no table has more
+than one invocation waiting. Changes in load book no visit until their sum is a large enough share of a limit.
 """
 
 from collections.abc import Mapping, Sequence
@@ -19,7 +19,7 @@ from throttle_guard.core.model.usage import LOAD_CHANGE_SECONDS, ClientReport, L
 # Processes notice a step within two seconds of each other, and correct their first figure two seconds later.
 GATHER_SECONDS = 4
 SETTINGS_SECONDS = MINUTE  # how long a table's settings are remembered
-# A rise below this share of a limit is left to the metrics. Even from full use, burst credit carries it for 25 minutes.
+# A rise below this share of a limit is left to the metrics. Even at full use, burst capacity covers it for 25 minutes.
 SMALL_RISE_SHARE = 0.2
 MOST_REMEMBERED_IDS = 20_000
 
@@ -27,25 +27,25 @@ MOST_REMEMBERED_IDS = 20_000
 def take_in(
     context: Context, table: str, reports: Sequence[ClientReport], load: Mapping[str, LoadChange]
 ) -> float | None:
-    """Store what the table can use; `load` is by ID. Returns the time of the visit, if that falls to the caller."""
+    """Store the usable reports and changes in load. Returns the time of a visit that the caller must make, or None."""
     load = {id: change for id, change in load.items() if id not in context.stored_load_changes}
     known = _remembered_settings(context, table)
     if not (reports or load) or (known and not observe.can_use_reports(known)):
         return None
     booked_at = context.ledger.booked_visit(table)
-    # If a visit is booked, another invocation has just looked at the table, and a surge need not repeat that.
+    # If a visit is booked, another invocation has just read the table's state and settings, so skip those reads.
     if booked_at > context.clock.now():
         _store(context, table, reports, load)
         return book_visit(context, table) if booked_at <= context.clock.now() else None
 
     state, now = context.ledger.state(table) or TableState(table=table), context.clock.now()
-    # Throttles are reported again every few seconds, but a change in load only once, so that is never put off.
+    # Throttles are reported every few seconds, but a change in load only once, so a blocked table still takes those.
     if now < state.reports_ignored_until or (now < state.reports_blocked_until and not load):
         return None
     settings = known or _read_settings(context, state)
     if settings and not observe.can_use_reports(settings):
         return None
-    # Storing comes before adding up, so that the last of several invocations sees the changes of them all.
+    # Store before `_has_risen` adds up, so that the last of several invocations sees the changes of them all.
     _store(context, table, reports, load)
     if reports or state.outstanding or not settings or _has_risen(context, settings, state):
         return book_visit(context, table)
@@ -53,13 +53,13 @@ def take_in(
 
 
 def book_visit(context: Context, table: str) -> float | None:
-    """Returns the time of the visit, or None if another invocation has booked one."""
+    """Book a visit a few seconds ahead and return its time, or None if another invocation has booked first."""
     at = context.clock.now() + GATHER_SECONDS
     return at if context.ledger.book_visit(table, at) else None
 
 
 def _has_risen(context: Context, settings: Snapshot, state: TableState) -> bool:
-    """Whether a side's reported load is well above its lowest of the last minutes, for the limits that it meets."""
+    """Whether any side's reported load has risen from its recent low by SMALL_RISE_SHARE of a limit in its group."""
     table = settings.table
     changes = context.ledger.load_changes(table.name, context.clock.now() - LOAD_CHANGE_SECONDS)
     for side in {change.side for change in changes} & table.sides.keys():

@@ -1,4 +1,4 @@
-"""Reads from AWS what a decision about one table rests on, and no more. Each `with_...` returns a fuller snapshot."""
+"""Reads from AWS only what a decision about one table needs. Each `with_...` function returns a fuller snapshot."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -40,7 +40,7 @@ EXACT_TOTAL_SHARE = 0.4
 def read_settings(context: Context, state: TableState, account: AccountState) -> Snapshot:
     """Start a snapshot with the table, its profile and its peers, which are cheap to read.
 
-    It also refreshes `state.tags`, since one call gives those and the profile's tag.
+    It also refreshes `state.tags`, since one call returns both those tags and the tag that names the profile.
     """
     reader = context.account_reader
     if not reader.known_quotas:  # DescribeLimits may be throttled, so start from the quotas that the timer saved
@@ -54,7 +54,7 @@ def read_settings(context: Context, state: TableState, account: AccountState) ->
 
 
 def read_tags(context: Context, table: Table, last_read: Mapping[str, str]) -> Mapping[str, str]:
-    """If only messages need the tags, `last_read` stands in for those that cannot be read, so that no raise waits."""
+    """The table's tags. A failed read raises only if a tag decides the profile; otherwise it returns `last_read`."""
     decide_the_profile = not context.config.listed_profile(table.name)
     if not table.exists or not (decide_the_profile or context.config.notify.tags):
         return last_read
@@ -67,7 +67,7 @@ def read_tags(context: Context, table: Table, last_read: Mapping[str, str]) -> M
 
 
 def profile_of(context: Context, table: Table, tags: Mapping[str, str]) -> tuple[Profile, str | None]:
-    """With a note for the owner, if the table's tag could not be followed."""
+    """The table's profile, and a note for the owner if the table's tag could not be followed."""
     return (OBSERVE, None) if table.name == LEDGER_NAME else context.config.profile_for(table.name, tags.get(TAG_KEY))
 
 
@@ -112,7 +112,7 @@ def _with_schedules(context: Context, table: Table, state: TableState, *, is_fir
         if is_first_reading:
             table = scaling.with_scheduled_actions(context.aws, table, sides, context.clock.now())
     except AwsError as error:
-        if error.fault != Fault.DENIED:  # if so, a scheduled change counts as a person's, which is the safe side
+        if error.fault != Fault.DENIED:  # if denied, a scheduled change counts as a person's, which is safe
             raise
     scheduled = [side for side in sides if table.sides[side].scheduled]
     return scaling.with_activities(context.aws, table, scheduled, context.clock.now())
@@ -121,7 +121,7 @@ def _with_schedules(context: Context, table: Table, state: TableState, *, is_fir
 def _changed_insights_mode(context: Context, table: Table, override: Override) -> Insights | None:
     """Read a Contributor Insights mode that the guard has changed.
 
-    Returns None if it cannot be read just now, because that must not delay the table's other settings.
+    Returns None if the mode cannot be read just now, so that the failure does not delay the table's other settings.
     """
     try:
         return insights.mode(context.aws, table.name, override.setting.index)
@@ -157,7 +157,7 @@ def _with_usage(context: Context, snapshot: Snapshot, state: TableState) -> Snap
         behind = [side for side in throttled if table.sides[side].capacity < table.ceiling(side)]
         table = scaling.with_activities(context.aws, table, behind, snapshot.now)
     with suppress(AwsError):  # these only add to the evidence
-        limits = metrics.recorded_limits(context.aws, table, throttled, usage.since, snapshot.now)
+        limits = metrics.past_limits(context.aws, table, throttled, usage.since, snapshot.now)
         usage = replace(usage, recorded_limits=limits)
     return peers.with_usage(context, replace(snapshot, table=table, usage=usage), state)
 
@@ -168,7 +168,7 @@ def _is_at_the_owners_limit(usage: Usage, side: Side) -> bool:
 
 
 def _with_past_usage(context: Context, snapshot: Snapshot, state: TableState, usage: Usage) -> Snapshot:
-    """Add the weeks that CloudWatch holds, at the first visit with `anticipate`. Later surges are seen as they come."""
+    """Add CloudWatch's past weeks at the first visit with `anticipate`. Later surges are learned as they come."""
     table, now = snapshot.table, snapshot.now
     has_read = state.has_read_the_past and state.table_id == table.id
     is_throttled = any(_is_at_the_owners_limit(usage, side) for side in table.sides)  # then a raise comes first
@@ -196,7 +196,7 @@ def can_use_reports(snapshot: Snapshot) -> bool:
 
 
 def with_reports(context: Context, snapshot: Snapshot, state: TableState, are_new: bool) -> Snapshot:
-    """Add what the client hook has reported, if there may be anything and the table's reports are believed."""
+    """Add the client hook's recent reports and changes in load, unless the table's reports are being ignored."""
     table, since = snapshot.table, snapshot.now - LOAD_CHANGE_SECONDS
     if snapshot.now < state.reports_ignored_until or not (are_new or state.load_changed_at >= since):
         return snapshot
@@ -225,7 +225,7 @@ def _with_provisioned_total(context: Context, snapshot: Snapshot, state: TableSt
 def exact_total_if_needed(
     context: Context, snapshot: Snapshot, state: TableState, changes: Sequence[Change]
 ) -> ProvisionedTotal | None:
-    """Count every table if the snapshot has only an estimate, and `changes` bring that near the quota. Else None."""
+    """The account's exact provisioned total, if the estimate plus `changes` comes near the quota. Otherwise None."""
     table, estimate = snapshot.table, snapshot.provisioned_total
     if estimate is None or estimate.is_exact:  # only an exact count excludes a table
         return None
@@ -237,12 +237,12 @@ def exact_total_if_needed(
 
 
 def with_what_remedies_need(context: Context, snapshot: Snapshot, state: TableState) -> Snapshot:
-    """Add the settings that matter only to a remedy that `assess` has shown a reason for."""
+    """After `assess`, add what only a remedy needs: scheduled actions, and Contributor Insights modes."""
     return _with_insights(context, _with_all_schedules(context, snapshot, state), state)
 
 
 def _with_all_schedules(context: Context, snapshot: Snapshot, state: TableState) -> Snapshot:
-    """A scheduled action fails while its table is on demand, so a switch has to keep clear of them all."""
+    """Add every scheduled action. They fail while the table is on demand, so a switch has to avoid their times."""
     table, is_switched = snapshot.table, state.switch_phase != SwitchPhase.NONE
     may_switch = RemedyName.SWITCH_MODE in snapshot.profile.remedies and not table.on_demand
     if not (is_switched or (may_switch and (state.incidents or state.mode_scores or state.outstanding))):
@@ -258,7 +258,7 @@ def _with_all_schedules(context: Context, snapshot: Snapshot, state: TableState)
 
 
 def _with_insights(context: Context, snapshot: Snapshot, state: TableState) -> Snapshot:
-    """Add the Contributor Insights mode of whatever has a hot key, so that the guard never replaces the owner's."""
+    """Add the Contributor Insights mode wherever there is a hot key, so that the owner's mode is never replaced."""
     if RemedyName.FIND_HOT_KEYS not in snapshot.profile.remedies:
         return snapshot
     table, modes = snapshot.table, dict(snapshot.table.insights)

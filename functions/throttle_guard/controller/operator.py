@@ -21,7 +21,7 @@ from throttle_guard.core.model.state import HourlyExtension, Notice, Override, S
 from throttle_guard.core.observe import ownership
 from throttle_guard.core.plan import planner
 from throttle_guard.core.views import TableViews, restorable
-from throttle_guard.notify.recorder import Recorder, record_for_the_account
+from throttle_guard.notify.notifier import Notifier, queue_account_notices
 from throttle_guard.notify.wording.blockers import reason
 
 LEASE_WAIT_SECONDS = 120  # longer than any invocation can keep a lease
@@ -45,7 +45,7 @@ class Restoration(NamedTuple):
 
 @contextmanager
 def editing(context: Context, table: str, instruction: Instruction | None) -> Iterator[TableState]:
-    """Change a table's state under its lease, record the instruction, and have the timer's next round look at it."""
+    """Yield a table's state to change under its lease. Then add a notice of `instruction`, and make the table due."""
     give_up_at = context.clock.now() + LEASE_WAIT_SECONDS
     while (lease := context.ledger.acquire(table)) is None:
         if context.clock.now() > give_up_at:
@@ -55,10 +55,10 @@ def editing(context: Context, table: str, instruction: Instruction | None) -> It
     try:
         yield lease.state
         if instruction:
-            Recorder(context).record_without_snapshot(lease.state, instruction)
+            Notifier(context).queue_without_snapshot(lease.state, instruction)
         lease.entry = lease.entry or AgendaEntry(table=table, due_at=now)
         lease.entry.due_at = now
-        # The timer ends shared budgets by the agenda, before it visits.
+        # The timer enforces the shared budget from the agenda, before any visit, so the entry needs the extensions.
         extended_usd = sum(lease.state.extensions_usd.values())
         lease.entry.exposure = lease.entry.exposure.model_copy(update={"extended_usd": extended_usd})
     finally:
@@ -66,7 +66,7 @@ def editing(context: Context, table: str, instruction: Instruction | None) -> It
 
 
 def history(context: Context, table: str, since: float = 0) -> list[Notice]:
-    """Oldest first, with the notices that no message has carried yet."""
+    """The table's notices from `since` on, oldest first, including those that no message has carried yet."""
     state = context.ledger.state(table)  # read first, since notices move from its outbox into the history
     return history_of(context, state or TableState(table=table), since)
 
@@ -80,15 +80,15 @@ def history_of(context: Context, state: TableState, since: float) -> list[Notice
 
 
 def pause(context: Context, table: str | None, seconds: float = 0, author: Author = UNKNOWN_AUTHOR) -> float | None:
-    """The guard changes nothing, and gives nothing back, for `seconds` or else until `resume`. Returns until when.
+    """Stop all changes, restores included, for `seconds` or else until `resume`. Returns the pause's end, or None.
 
-    Diagnosis and messages go on.
+    A `table` of None means all tables. Diagnosis and messages go on.
     """
     until = context.clock.now() + seconds if seconds else None
     if table is None:
         was_paused = _set_all_paused(context, until, is_paused=True)
-        record_for_the_account(context, [Instruction(InstructionKind.PAUSE_ALL, until or 0, author=author)])
-        if was_paused and until:  # the tables have to learn when to come back
+        queue_account_notices(context, [Instruction(InstructionKind.PAUSE_ALL, until or 0, author=author)])
+        if was_paused and until:  # the end has moved, so each table has to schedule its next visit again
             _wake_tables(context, is_answer=False)
         return until
     with editing(context, table, Instruction(InstructionKind.PAUSE, until or 0, author=author)) as state:
@@ -97,10 +97,10 @@ def pause(context: Context, table: str | None, seconds: float = 0, author: Autho
 
 
 def resume(context: Context, table: str | None, author: Author = UNKNOWN_AUTHOR) -> None:
-    """For one table, this also lets the guard raise again what a person has lowered or restored."""
+    """End a pause. For a named table, also let the guard raise again what a person has lowered or restored."""
     if table is None:
         _set_all_paused(context, None, is_paused=False)
-        record_for_the_account(context, [Instruction(InstructionKind.RESUME_ALL, author=author)])
+        queue_account_notices(context, [Instruction(InstructionKind.RESUME_ALL, author=author)])
         _wake_tables(context, is_answer=True)
         return
     with editing(context, table, Instruction(InstructionKind.RESUME, author=author)) as state:
@@ -109,7 +109,7 @@ def resume(context: Context, table: str | None, author: Author = UNKNOWN_AUTHOR)
 
 
 def _set_all_paused(context: Context, until: float | None, *, is_paused: bool) -> bool:
-    """Returns whether they were paused before."""
+    """Pause or resume all tables, and return whether they were paused before."""
 
     def set_paused(account: AccountState) -> bool:
         was_paused, account.paused, account.paused_until = account.paused, is_paused, until
@@ -119,7 +119,7 @@ def _set_all_paused(context: Context, until: float | None, *, is_paused: bool) -
 
 
 def _wake_tables(context: Context, *, is_answer: bool) -> None:
-    """Visits grow rare during a pause, so make each table that it may be holding back due at once."""
+    """Make each table that a pause may be holding back due at once, since visits grow rare during a pause."""
     for entry in context.ledger.agenda():
         if entry.incidents or entry.outstanding or context.config.peaks_of(entry.table):
             with editing(context, entry.table, None) as state:
@@ -128,7 +128,7 @@ def _wake_tables(context: Context, *, is_answer: bool) -> None:
 
 
 def mute(context: Context, table: str, seconds: float, author: Author = UNKNOWN_AUTHOR) -> float:
-    """Keep back the table's messages, except pages about money and changes left behind. Returns until when."""
+    """Hold back the table's messages, except pages about money, failures and changes left behind. Returns the end."""
     until = context.clock.now() + seconds
     kind = InstructionKind.MUTE if seconds else InstructionKind.UNMUTE
     with editing(context, table, Instruction(kind, until, author=author)) as state:
@@ -147,7 +147,7 @@ def extend(
 ) -> float:
     """Add to the table's daily budget, and to the shared one on its behalf, for 24 hours. Returns the total added.
 
-    `usd_per_hour` takes the place of the hourly budget for `seconds`, and what that comes to is added to `usd`.
+    `usd_per_hour` replaces the hourly budget for `seconds`, and its cost over that time is added to `usd`.
     """
     usd, until = usd + usd_per_hour * seconds / HOUR, int(context.clock.now()) + seconds
     instruction = Instruction(InstructionKind.EXTEND, until, usd, usd_per_hour, author=author)
@@ -175,7 +175,7 @@ def keep(context: Context, table: str, author: Author = UNKNOWN_AUTHOR) -> list[
     """Make the guard's values the owner's. Returns the overrides as they were."""
     with editing(context, table, Instruction(InstructionKind.KEEP, author=author)) as state:
         snapshot = observe.read_settings(context, state, context.ledger.account())
-        Recorder(context).record(snapshot, state, follow_table(snapshot, state))
+        Notifier(context).queue(snapshot, state, follow_table(snapshot, state))
         kept = [
             override.model_copy(deep=True)
             for override in restorable(state)
@@ -226,7 +226,7 @@ def restore(
 
 
 def forget_failures(state: TableState, retry_keys: Iterable[str]) -> None:
-    """The caller may have rights that the guard lacks. So try again at once, and tell of a failure afresh."""
+    """Clear these changes' retry delays and reported failures, since the caller may have more rights than the guard."""
     state.told_until.pop(events.TABLE_UNREADABLE.key, None)
     for key in retry_keys:
         state.retry_at.pop(key, None)

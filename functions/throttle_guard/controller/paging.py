@@ -1,4 +1,4 @@
-"""Keeps the pager in step with a table's alerts. Only the holder of its lease sends them, so they keep their order."""
+"""Sends a table's alerts to the pager. Only the holder of the table's lease sends them, so they keep their order."""
 
 from collections.abc import Iterable, Iterator
 
@@ -45,13 +45,13 @@ def _left_value(visit: Visit, alert: Alert, setting: Setting) -> Value:
 
 
 def send(context: Context, lease: Lease) -> None:
-    """Send the triggers and resolves that are due. Whatever is not taken is left for the next visit.
+    """Send the triggers and resolves that are due. Any that SNS or the bus does not accept wait for the next visit.
 
-    The state is saved first. So if this invocation dies, the next knows of every alert that may be open, and
-    triggers none that may have been resolved.
+    The state is saved first. So if this invocation dies, the next invocation knows every alert that may be open, and
+    does not trigger an alert that may have been resolved.
     """
     state, has_pager = lease.state, names.PAGER in context.topics
-    if context.topics and not has_pager:  # the stack no longer has one; the command line has no topics at all
+    if context.topics and not has_pager:  # the stack's pager was removed; the command line has no topics at all
         state.alerts = []
     if not state.alerts:
         return

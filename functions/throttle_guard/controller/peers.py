@@ -1,6 +1,6 @@
 """Reads a global table's other Regions: its settings and load there, and what their guards have done.
 
-Nothing is ever changed there. A Region that fails is part of the answer, and does not end a visit.
+Nothing is ever changed there. A Region that cannot be read gets a `failure` on its Peer, and the visit goes on.
 """
 
 from collections import defaultdict
@@ -23,8 +23,8 @@ from throttle_guard.core.regions import global_tables
 from throttle_guard.core.views import TableViews
 from throttle_guard.ledger.store import NewerFormatError
 
-# Timeouts must not take up the timer's round. So a Region that does not answer is left alone for as long as it has been
-# failing, within these bounds, and no Region is tried while so many have timed out in the last minute.
+# Timeouts must not use up the timer's round. A Region that does not answer is skipped for as long again as it has been
+# failing, within these bounds. No Region is tried while MOST_TIMEOUTS Regions have timed out in the last minute.
 LEAST_REST_SECONDS, MOST_REST_SECONDS = MINUTE, 4 * MINUTE
 MOST_TIMEOUTS = 2
 
@@ -32,9 +32,9 @@ Result = TypeVar("Result")
 
 
 def read(context: Context, snapshot: Snapshot) -> Snapshot:
-    """Add the peers, after the table has been read: a guard saves its intent first, so its ledger explains the table.
+    """Add the peers. Read the table first: a peer saves its intent before a change, so its ledger then explains it.
 
-    Of peers that the snapshot has already, only the ledger is read again.
+    For a peer that the snapshot already has, only the ledger is read again.
     """
     if not global_tables.is_managed(snapshot):
         return replace(snapshot, peers=())
@@ -51,15 +51,17 @@ def _peer(context: Context, table: Table, replica: Replica, earlier: Peer | None
         return replace(peer, failure=Failure(Fault.REFUSED, f"The replica's status is {replica.status}"))
     try:
         if earlier is None:
-            peer = replace(peer, table=_ask(context, replica.region, lambda there: _settings(there, table.name)))
-        return _ask(context, replica.region, lambda there: _with_its_guard(there, peer))
+            peer = replace(
+                peer, table=_read_in_region(context, replica.region, lambda there: _settings(there, table.name))
+            )
+        return _read_in_region(context, replica.region, lambda there: _with_ledger_state(there, peer))
     except AwsError as error:
         return replace(peer, failure=error.failure)
     except NewerFormatError as error:
         return replace(peer, failure=Failure(Fault.REFUSED, str(error).rstrip(".")))
 
 
-def _ask(context: Context, region: str, reading: Callable[[Context], Result]) -> Result:
+def _read_in_region(context: Context, region: str, reading: Callable[[Context], Result]) -> Result:
     now, known = context.clock.now(), context.unreachable.get(region)
     if known and now < known.at + min(max(LEAST_REST_SECONDS, known.at - known.since), MOST_REST_SECONDS):
         raise known.error.with_traceback(None)
@@ -83,11 +85,11 @@ def _settings(there: Context, name: str) -> Table:
     return scaling.with_policies(there.aws, table)
 
 
-def _with_its_guard(there: Context, peer: Peer) -> Peer:
+def _with_ledger_state(there: Context, peer: Peer) -> Peer:
     try:
         state = there.ledger.state(peer.table.name)
     except AwsError as error:
-        if error.code != "ResourceNotFoundException":  # then there is no ledger, and so no guard
+        if error.code != "ResourceNotFoundException":  # which means that the Region has no ledger, and so no guard
             raise
         return peer
     if state is None or state.table_id != peer.table.id:
@@ -96,13 +98,13 @@ def _with_its_guard(there: Context, peer: Peer) -> Peer:
 
 
 def with_usage(context: Context, snapshot: Snapshot, state: TableState) -> Snapshot:
-    """Add the load in the peers that bear on a decision here, and how far behind they are during a raise of writes."""
+    """Add the load of the peers that affect a decision here, and their replication latency while writes are raised."""
     table, usage, now = snapshot.table, snapshot.usage, snapshot.now
     if usage is None or not snapshot.peers:
         return snapshot
     shared, lags = global_tables.shared_sides(snapshot, state), {}
     if TableViews(table, state).has_raise_in(table.group_of(TABLE_WRITES)):
-        with suppress(AwsError):  # it leads only to a page, which the next visit can send
+        with suppress(AwsError):  # the latency leads only to a page, which the next visit can send
             lags = metrics.replication_lags(context.aws, table.name, [peer.region for peer in snapshot.peers], now)
 
     def with_load(peer: Peer) -> Peer:
@@ -110,7 +112,9 @@ def with_usage(context: Context, snapshot: Snapshot, state: TableState) -> Snaps
         if peer.failure or not (shared or peer.has_raised_write_minimum):
             return peer
         try:
-            return replace(peer, usage=_ask(context, peer.region, lambda there: metrics.usage(there.aws, table, now)))
+            return replace(
+                peer, usage=_read_in_region(context, peer.region, lambda there: metrics.usage(there.aws, table, now))
+            )
         except AwsError as error:
             return replace(peer, failure=error.failure)
 
@@ -119,17 +123,17 @@ def with_usage(context: Context, snapshot: Snapshot, state: TableState) -> Snaps
 
 
 def last_week(context: Context, snapshot: Snapshot, latest: Usage) -> Usage:
-    """Consumption by the hour. Where `latest` is the neediest Region's, so is this."""
+    """Last week's consumption by the hour. If `latest` covers several Regions, each hour is the busiest Region's."""
 
     def by_hour(there: Context) -> Usage:
         return metrics.last_week(there.aws, snapshot.table, latest)
 
-    elsewhere = [_ask(context, peer.region, by_hour) for peer in snapshot.peers if latest.regions]
+    elsewhere = [_read_in_region(context, peer.region, by_hour) for peer in snapshot.peers if latest.regions]
     return global_tables.busiest_hours([by_hour(context), *elsewhere])
 
 
 def throttled(context: Context, entries: Sequence[AgendaEntry]) -> list[tuple[str, Side, float]]:
-    """This Region's alarms do not see the others, so the home asks each: which table and side, and how many events."""
+    """The table, side and throttle events of each side that is throttled in another Region, unseen by local alarms."""
     by_region: dict[str, list[tuple[str, Side]]] = defaultdict(list)
     for entry in entries:
         for region, side in entry.peer_sides:
@@ -141,7 +145,7 @@ def throttled(context: Context, entries: Sequence[AgendaEntry]) -> list[tuple[st
     found = []
     for region in by_region:
         try:
-            found += [(table, side, events) for (table, side), events in _ask(context, region, poll).items()]
+            found += [(table, side, events) for (table, side), events in _read_in_region(context, region, poll).items()]
         except AwsError as error:  # the tables' own visits tell people, if it lasts
             log.warning("Another Region could not be read", extra={"region": region, "error": error.explanation})
     return found

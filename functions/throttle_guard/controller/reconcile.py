@@ -26,7 +26,7 @@ from throttle_guard.core.model.table import Side
 from throttle_guard.core.plan import approval, attempts, batching, planner, requeue
 from throttle_guard.core.views import TableViews
 from throttle_guard.ledger.store import Lease, LeaseLostError
-from throttle_guard.notify.recorder import Recorder
+from throttle_guard.notify.notifier import Notifier
 
 # Once a table's changes are blocked, reports of its throttles bring no visit for this long.
 BLOCKED_REPORT_SECONDS = MINUTE
@@ -45,7 +45,7 @@ class Trigger:
     is_over_shared_budget: bool = False  # the table must give back its raises, to keep within the shared budget
     # If many tables are being changed, this visit leaves its changes to the timer, which takes the worst table first.
     defers_to_the_timer: bool = False
-    approved: tuple[Change, ...] = ()  # by the person who makes this visit, who may use remedies that the profile lacks
+    approved: tuple[Change, ...] = ()  # what a person approved, which may use remedies that the profile lacks
 
 
 class Outcome(Enum):
@@ -96,8 +96,8 @@ def _visit(context: Context, lease: Lease, trigger: Trigger) -> Outcome:
 
     # Assess
     lease.state, events = assess(snapshot, lease.state)
-    visit = Visit(context, lease, Recorder(context), snapshot)
-    visit.record(events)
+    visit = Visit(context, lease, Notifier(context), snapshot)
+    visit.queue_notices(events)
     if trigger.approved:
         visit.snapshot = approval.with_every_remedy(visit.snapshot)
     visit.snapshot = observe.with_what_remedies_need(context, visit.snapshot, visit.state)
@@ -112,10 +112,10 @@ def _visit(context: Context, lease: Lease, trigger: Trigger) -> Outcome:
     events = concerns(visit.snapshot, visit.state, plan)
     visit.state.note_true((event.condition for event in events), visit.snapshot.now)
     paging.review(visit, events)
-    visit.record(events)
+    visit.queue_notices(events)
     advice.note_coming_peaks(visit, events)
     advice.give(visit)
-    visit.recorder.flush(visit.state, visit.snapshot, plan)
+    visit.notifier.flush(visit.state, visit.snapshot, plan)
     visit.requeue(plan, is_waiting=outcome == Outcome.WAITING)
     if at := forecast.next_look_at(visit.snapshot, visit.state, TableViews(visit.snapshot.table, visit.state)):
         context.remind(trigger.table, at)
@@ -154,12 +154,12 @@ def _note_failed_visit(context: Context, lease: Lease, trigger: Trigger, error: 
     """Schedule another visit while there is a reason for one, and tell a person if the error will not pass."""
     log.warning("A visit failed", extra={"table": trigger.table, "error": str(error)})
     context.count("Failures")
-    state, now, recorder = lease.state, context.clock.now(), Recorder(context)
+    state, now, notifier = lease.state, context.clock.now(), Notifier(context)
     failing_seconds = now - state.failing_since.setdefault(VISIT_KEY, now)
     if error.fault == Fault.DENIED or failing_seconds >= tuning.FAILING_SECONDS:
-        recorder.record_without_snapshot(state, TableUnreadable(error.failure, tuple(state.outstanding)))
+        notifier.queue_without_snapshot(state, TableUnreadable(error.failure, tuple(state.outstanding)))
     with suppress(AwsError):  # then the notices wait in the outbox
-        recorder.flush(state)
+        notifier.flush(state)
 
     has_reason_to_return = state.overrides or state.outbox or trigger.alarmed or failing_seconds < HOUR
     if not has_reason_to_return:

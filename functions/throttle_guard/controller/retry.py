@@ -1,4 +1,4 @@
-"""The retry policy of the custom resources, whose work no later run will make up for."""
+"""The retry policy of the custom resources, which run only once and so cannot leave work to a later run."""
 
 import logging
 

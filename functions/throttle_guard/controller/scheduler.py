@@ -17,8 +17,8 @@ from throttle_guard.notify import publisher
 
 ROUND_SECONDS = 55
 MAIL_SECONDS = 10  # this much time after the visits is for the messages that wait in the ledger
-EARLY_SECONDS = 30  # rounds are a minute apart, so a visit that falls due sooner than this belongs to this one
-QUERYABLE_SECONDS = 10  # recordings show a minute's consumption within this time of its end
+EARLY_SECONDS = 30  # rounds are a minute apart, so this round takes the visits that fall due within this time
+QUERYABLE_SECONDS = 10  # in captured metrics, a minute's consumption shows within this time of the minute's end
 
 Throttled = Mapping[str, Mapping[Side, float]]  # throttle events a minute, by table and side
 
@@ -47,16 +47,16 @@ def run_round(context: Context, deadline: float) -> list[AgendaEntry]:
     looks_again = any(entry.thresholds for entry in entries) and not poll.are_metrics_late
     if looks_again and not pressing:
         _remind_at_the_new_minute(context, now)
-    routine = [table for table in dict.fromkeys([*_due(entries, now), *(discovered or ())]) if table not in pressing]
+    ordinary = [table for table in dict.fromkeys([*_due(entries, now), *(discovered or ())]) if table not in pressing]
 
     visits = _Visits(context, deadline, alarm_states.throttled, over_budget)
-    visits.run(deque(pressing), deque(routine))
-    if looks_again and pressing:  # a slow reply from SQS must not hold those up
+    visits.run(deque(pressing), deque(ordinary))
+    if looks_again and pressing:  # sent after the pressing visits, so that a slow reply from SQS cannot delay them
         _remind_at_the_new_minute(context, now)
     if context.clock.now() < deadline:
         visits.run(deque(), deque(discovery.search_for_global_tables(context, account, agenda)))
     if discovered is not None and visits.done.issuperset(discovered):
-        discovery.note_complete(context)
+        discovery.note_discovery_complete(context)
     publisher.send_waiting_mail(context, account, deadline + MAIL_SECONDS)
     if visits.errors:
         raise visits.errors[0]
@@ -64,7 +64,7 @@ def run_round(context: Context, deadline: float) -> list[AgendaEntry]:
 
 
 def _remind_at_the_new_minute(context: Context, now: float) -> None:
-    """The timer fires at any second of the minute. Unless that is just after the metrics arrive, look then too."""
+    """Queue a look for just after the next minute's metrics arrive, unless the timer already fires at that second."""
     seconds_since = (now - QUERYABLE_SECONDS) % MINUTE
     if seconds_since > QUERYABLE_SECONDS:
         context.remind(None, now - seconds_since + MINUTE)
@@ -114,22 +114,22 @@ class _Visits:
     done: set[str] = field(default_factory=set)
     errors: list[Exception] = field(default_factory=list)
 
-    def run(self, pressing: deque[str], routine: deque[str]) -> None:
-        """Pressing tables take the turns to change something. Routine visits fill the gaps between those turns."""
+    def run(self, pressing: deque[str], ordinary: deque[str]) -> None:
+        """Pressing tables take the turns to change something. Ordinary visits fill the gaps between those turns."""
         clock, next_turn_at = self.context.clock, 0.0
-        while (pressing or routine) and clock.now() < self.deadline:
-            if pressing and (clock.now() >= next_turn_at or not routine):
+        while (pressing or ordinary) and clock.now() < self.deadline:
+            if pressing and (clock.now() >= next_turn_at or not ordinary):
                 changes_before = self.context.counts["Changes", None]
                 if self._visit(pressing.popleft(), start_by=self.deadline) == Outcome.WAITING:
                     pressing.clear()  # this round's turns are all taken
                 if self.context.counts["Changes", None] > changes_before:
                     next_turn_at = clock.now() + tuning.SECONDS_BETWEEN_CHANGES
-            elif pressing:  # a routine visit may not take a turn yet; if it wants one, it joins the queue
-                table = routine.popleft()
+            elif pressing:  # an ordinary visit may not take a turn yet; if it has a change to make, it joins the queue
+                table = ordinary.popleft()
                 if self._visit(table, start_by=0) == Outcome.WAITING:
                     pressing.append(table)
             else:
-                self._visit(routine.popleft(), start_by=self.deadline)
+                self._visit(ordinary.popleft(), start_by=self.deadline)
 
     def _visit(self, table: str, start_by: float) -> Outcome:
         alarmed = frozenset(self.throttled.get(table, ()))

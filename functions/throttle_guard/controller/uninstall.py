@@ -19,7 +19,7 @@ from throttle_guard.core.model.state import Notice, TableState
 from throttle_guard.ledger.documents import DigestEntry
 from throttle_guard.notify import formats, pager, publisher
 from throttle_guard.notify.message import Message
-from throttle_guard.notify.recorder import account_entry
+from throttle_guard.notify.notifier import account_entry
 
 NO_LONGER_FOLLOWED = "throttle-guard was removed, so it no longer follows this."
 
@@ -30,13 +30,13 @@ class _Unfinished:
 
     changed: list[TableState] = field(default_factory=list)  # the tables with a change in place
     entries: list[DigestEntry] = field(default_factory=list)  # notices that no message has carried
-    sns_messages: list[SnsMessage] = field(default_factory=list)  # messages that were not taken
+    sns_messages: list[SnsMessage] = field(default_factory=list)  # messages that SNS or the bus did not accept
     alerts: list[tuple[str | None, Alert]] = field(default_factory=list)  # each with its table
     is_complete: bool = False
 
 
 def send_last_message(context: Context, deadline: float) -> Alert | None:
-    """Returns the alert about the removal, if it opens one.
+    """Send the removal message and all unsent mail. Returns the pager alert about the removal, or None if none opens.
 
     Reading gets half of the time, so that a slow or broken ledger cannot keep the message from going out.
     """
@@ -72,12 +72,12 @@ def _removal_alert(event: GuardRemoved, told: Notice, unfinished: _Unfinished) -
     alert = alerts.trigger(Conditions(), event, told)
     if lasting:
         alert.detail = "\n".join([alert.detail, "These alerts are resolved, but may not be over:", *lasting])
-    alert.is_triggered = True  # a later guard only resolves it
+    alert.is_triggered = True  # so that a later deployment only resolves the alert
     return alert
 
 
 def _resolves(context: Context, unfinished: _Unfinished) -> list[SnsMessage]:
-    """CloudWatch sends no OK for an alarm that is deleted. A pager ignores a resolve if nothing is open."""
+    """Resolves for every alert and health alarm. A deleted alarm sends no OK, and a needless resolve is harmless."""
     health = [names.for_a_pager(alarm, context.account_id, context.region) for alarm in names.HEALTH_ALARMS]
     resolves = [
         *(pager.resolve(context, table, alert, NO_LONGER_FOLLOWED) for table, alert in unfinished.alerts),
@@ -87,7 +87,7 @@ def _resolves(context: Context, unfinished: _Unfinished) -> list[SnsMessage]:
 
 
 def note_removal(context: Context, deadline: float, alert: Alert | None = None) -> None:
-    """The ledger outlives the stack, so the command line learns of the removal, and a later guard of `alert`."""
+    """Save the removal in the ledger: its time for the command line, and `alert` for a later deployment to resolve."""
 
     def note(account: AccountState) -> None:
         account.removed_at = context.clock.now()
@@ -129,7 +129,7 @@ def _read(context: Context, deadline: float) -> _Unfinished:
 
 
 def _publish(context: Context, sns_messages: list[SnsMessage], deadline: float) -> None:
-    """Remove from `sns_messages` each one that is taken. Raises only once all have had their turn."""
+    """Publish each message, and remove it from `sns_messages` if accepted. Raises the first error after trying all."""
     errors = []
     # The bus comes last, since calls to a Region that is down could use up the time.
     for sns_message in sorted(sns_messages, key=lambda each: each.format in names.DETAIL_TYPES):

@@ -13,14 +13,14 @@ from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.plan import requeue
 from throttle_guard.ledger.store import Lease
-from throttle_guard.notify.recorder import Recorder, message_due_at
+from throttle_guard.notify.notifier import Notifier, message_due_at
 
 
 @dataclass
 class Visit:
     context: Context
     lease: Lease
-    recorder: Recorder
+    notifier: Notifier
     snapshot: Snapshot  # replaced whenever the table, the account or the clock has been read again
 
     @property
@@ -31,12 +31,12 @@ class Visit:
         """Move the snapshot's time to the present, after a wait or a call."""
         self.snapshot = replace(self.snapshot, now=self.context.clock.now())
 
-    def record(self, events: Iterable[Event]) -> None:
-        """Put `events` into the table's outbox. Nothing is sent until the recorder is flushed."""
-        self.recorder.record(self.snapshot, self.state, map(self._verified, events))
+    def queue_notices(self, events: Iterable[Event]) -> None:
+        """Put a notice of each event into the table's outbox. Nothing is sent until the notifier is flushed."""
+        self.notifier.queue(self.snapshot, self.state, map(self._verified, events))
 
     def _verified(self, event: Event) -> Event:
-        """A stack that deletes a table usually deletes its scaling targets too."""
+        """Check whether a deleted table's scalable target still has the raise. A stack usually deletes both."""
         if isinstance(event, DeletedWhileRaised) and event.has_target:
             with suppress(AwsError):
                 units = scaling.bound(self.context.aws, self.state.table, event.setting)

@@ -42,9 +42,9 @@ def responding(event: dict[str, Any], lambda_context: LambdaContext, physical_id
 
 def _respond(event: dict[str, Any], physical_id: str, failure: str | None) -> None:
     response = {key: event[key] for key in ("StackId", "RequestId", "LogicalResourceId")}
-    # CloudFormation takes another physical ID for a replacement, and then sends a Delete for the old one.
+    # A changed physical ID would mean a replacement to CloudFormation, which then sends a Delete for the old ID.
     response |= {"Status": "SUCCESS", "PhysicalResourceId": physical_id}
-    # Nothing that the guard does on a Delete is a reason to leave a stack half deleted.
+    # A Delete always succeeds, so that a failure in the guard never leaves a stack half deleted.
     if failure and event["RequestType"] != "Delete":
         response |= {"Status": "FAILED", "Reason": failure[:MAX_REASON_LENGTH]}
     reply = urllib3.request(

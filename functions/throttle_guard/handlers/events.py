@@ -1,4 +1,4 @@
-"""Reads an EventBridge event for the tables that it points at. Anything else in it is ignored."""
+"""Parses an EventBridge event into a signal for each table that it names. The rest of the event is ignored."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -16,17 +16,17 @@ from throttle_guard.core.model.usage import LOAD_CHANGE_SECONDS, ClientReport, L
 from throttle_guard.fields import Name
 from throttle_guard.names import ALARM_QUERIES
 
-OLDEST_REPORT_SECONDS = 90  # an older report is dropped, since the metrics are about to say more
+OLDEST_REPORT_SECONDS = 90  # an older report is dropped, since the metrics will soon cover its time
 _NAME = TypeAdapter(Name)
 Count = Annotated[float, Field(ge=0, le=1e12)]
 
 
 class ForeignEventError(Exception):
-    """The event is not one of the guard's signals, and trying again will not make it one."""
+    """The event is not one of the guard's signals, so a retry would not help."""
 
 
 class RejectedReportError(ForeignEventError):
-    """The event is addressed as a client's report, but does not keep to contract/README.md."""
+    """The event has the source and detail type of a client report, but does not follow contract/README.md."""
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Signal:
 
     alarmed: set[Side] = field(default_factory=set)
     reports: list[ClientReport] = field(default_factory=list)
-    load: dict[str, LoadChange] = field(default_factory=dict)  # by an ID that a second delivery shares
+    load: dict[str, LoadChange] = field(default_factory=dict)  # by an ID that stays the same on redelivery
 
     def add(self, other: "Signal") -> None:
         self.alarmed |= other.alarmed
@@ -44,7 +44,7 @@ class Signal:
 
 
 class Reminder(BaseModel, extra="forbid", frozen=True):
-    """The guard's message to itself. What comes through the bus has EventBridge's envelope, so it is never one."""
+    """The guard's message to itself. An event from the bus has EventBridge's envelope, so it cannot pass for this."""
 
     table: Name | None = Field(alias=reminders.KEY)  # None stands for all the tables that anticipate
     depth: int = 1  # its place in a chain of reminders
@@ -69,7 +69,7 @@ class _Load(BaseModel):
 
 
 class _Report(BaseModel):
-    """contract/report.schema.json is the public form of this."""
+    """A client report. contract/report.schema.json is its public schema."""
 
     version: Literal[1]
     sender: Annotated[str, Field(max_length=64)]
@@ -80,7 +80,7 @@ class _Report(BaseModel):
 
 
 def unbatched(raw: Any) -> list[Any]:
-    """The events of an invocation: those in a batch from the queue of client reports, or else the one that it is."""
+    """The invocation's events: the message bodies of an SQS batch, or else `raw` alone."""
     records = raw.get("Records") if isinstance(raw, dict) else None
     return [_body(record) for record in records] if isinstance(records, list) else [raw]
 
@@ -89,7 +89,7 @@ def _body(record: Any) -> Any:
     try:
         return json.loads(record["body"])
     except (KeyError, TypeError, ValueError, RecursionError):
-        return None  # which `parse` refuses
+        return None  # `parse` rejects None as malformed
 
 
 def as_reminder(raw: Any) -> Reminder | None:

@@ -11,7 +11,7 @@ from throttle_guard.handlers.custom_resource import responding
 from throttle_guard.handlers.runtime import invocation
 from throttle_guard.names import DELIVERY_WAIT_VARIABLE
 
-PHYSICAL_ID = "throttle-guard"  # with another, an update would send a false "removed" message
+PHYSICAL_ID = "throttle-guard"  # if this changed, an update would send a false "removed" message
 
 
 def handler(event: dict[str, Any], lambda_context: LambdaContext, context: Context | None = None) -> None:

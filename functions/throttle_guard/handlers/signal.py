@@ -22,7 +22,7 @@ SPARE_SECONDS = 30  # no booked visit starts this close to Lambda's timeout
 def handler(event: Any, lambda_context: LambdaContext, context: Context | None = None) -> None:
     with invocation(lambda_context, context) as context:
         deadline = context.clock.now() + lambda_context.get_remaining_time_in_millis() / 1000 - SPARE_SECONDS
-        reminders, others = _sorted_out(events.unbatched(event))
+        reminders, others = _split_off_reminders(events.unbatched(event))
         reminded = {reminder.table for reminder in reminders}
         context.reminder_depth = max((reminder.depth for reminder in reminders), default=0)
         booked = [(context.clock.now(), table) for table in reminded if table]
@@ -36,8 +36,8 @@ def handler(event: Any, lambda_context: LambdaContext, context: Context | None =
             scheduler.look_at_the_new_minute(context, deadline)
 
 
-def _sorted_out(batch: list[Any]) -> tuple[list[events.Reminder], list[Any]]:
-    """The reminders, and the other events."""
+def _split_off_reminders(batch: list[Any]) -> tuple[list[events.Reminder], list[Any]]:
+    """Split the batch into the reminders and the other events."""
     reminders, others = [], []
     for each in batch:
         if reminder := events.as_reminder(each):
@@ -65,7 +65,7 @@ def _make_booked_visits(context: Context, booked: list[tuple[float, str]], deadl
     while booked and max(booked[0][0], context.clock.now()) < deadline:
         at, table = heapq.heappop(booked)
         context.clock.sleep(max(0, at - context.clock.now()))
-        # Whoever has the lease may have read the ledger before the reports were in it.
+        # The lease's holder may have read the ledger before these reports were stored, so book another visit.
         if _visit(context, table, has_reports=True) == Outcome.BUSY and (again := intake.book_visit(context, table)):
             heapq.heappush(booked, (again, table))
 

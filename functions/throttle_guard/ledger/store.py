@@ -36,7 +36,7 @@ from throttle_guard.core.model.usage import ClientReport, LoadChange
 from throttle_guard.ledger.documents import Deployment, DigestEntry
 from throttle_guard.names import AGENDA_INDEX, FUNCTION_TIMEOUT_SECONDS, LEDGER_NAME
 
-FORMAT = 2  # Release 0.1.0 drops the fields that it does not know, and format 2 makes it refuse instead.
+FORMAT = 2  # release 0.1.0 would drop the fields that it does not know, so format 2 makes it refuse the item
 HISTORY_SECONDS = 90 * DAY
 LEASE_SECONDS = FUNCTION_TIMEOUT_SECONDS + 10
 ACCOUNT_ATTEMPTS = 8
@@ -49,7 +49,7 @@ Result = TypeVar("Result")
 
 
 class LeaseLostError(Exception):
-    """The lease ran out, and the table may be someone else's by now."""
+    """The lease ran out, and another invocation may hold it by now."""
 
 
 class NewerFormatError(Exception):
@@ -179,19 +179,19 @@ class Ledger:
         return [_document(item, Notice) for item in self._query("fleet", _stamp("history", since), "history#~")]
 
     def add_record(self, table: str, record: Record) -> None:
-        """All tables' records share a partition, so one query also finds every table that has a history."""
+        """Store a record. All tables' records share a partition, so one query finds every table that has a history."""
         now = self._now()
         key = f"{_stamp('record', now)}#{table}"
         self._put(_item("records", key, record, table_name=table, expires_at=int(now + HISTORY_SECONDS)))
 
     @translated()
     def records(self, since: float, table: str | None = None) -> list[tuple[str, Record]]:
-        """Those filed from `since` on, oldest first, each with its table. They hold all that has happened since."""
+        """The records filed from `since` on, oldest first, each with its table's name."""
         items = self._query("records", _stamp("record", since), "record#~", table)
         return [(item["table_name"]["S"], _document(item, Record)) for item in items]
 
     def add_reports(self, table: str, reports: Sequence[ClientReport]) -> None:
-        """One write for all of them. They keep their senders, since a sender's report replaces its last one."""
+        """Store the reports in one item. Each keeps its sender, since it replaces that sender's previous report."""
         batch = _Batch(reports=reports[:MOST_IN_A_BATCH])
         self._append(f"table#{table}", "hints", reports[0].received_at, batch, HOUR)
 
@@ -201,7 +201,7 @@ class Ledger:
         return [report for item in items for report in _document(item, _Batch).reports]
 
     def add_load_changes(self, table: str, changes: Mapping[str, LoadChange]) -> None:
-        """One write for all of them. Its key follows from their IDs, so a batch that comes twice counts once."""
+        """Store the changes in one item, keyed by a hash of their IDs, so that a redelivered batch counts once."""
         at = max(change.at for change in changes.values())
         key = f"{_stamp('load', at)}#{_digest(' '.join(sorted(changes)))}"
         batch = _Batch(load_changes=added_up(changes.values())[-MOST_IN_A_BATCH:])
@@ -214,13 +214,13 @@ class Ledger:
 
     @translated()
     def booked_visit(self, table: str) -> float:
-        """When the latest visit that reports booked is, or was, to begin; 0 if there is none."""
+        """The start time of the latest visit that client reports have booked, past or future; 0 if there is none."""
         key = _key(f"table#{table}", "visit")
         item = self._aws.dynamodb.get_item(TableName=LEDGER_NAME, Key=key, ConsistentRead=True).get("Item")
         return float(item["visit_at"]["N"]) if item else 0
 
     def book_visit(self, table: str, at: float) -> bool:
-        """Returns False if someone else has booked a visit that is still to come."""
+        """Book a visit for the time `at`. Returns False if another invocation's booking is still to come."""
         booking: dict[str, str | float] = {"format": FORMAT, "visit_at": at, "expires_at": int(at + HOUR)}
         # The last clause lets the SDK repeat a call whose reply was lost.
         is_free = "attribute_not_exists(visit_at) OR visit_at <= :value OR booked_by = :holder"
@@ -228,7 +228,7 @@ class Ledger:
         return self._put_if(_key(f"table#{table}", "visit") | _typed(booking), is_free, self._now(), holder=holder)
 
     def add_mail(self, mail: SnsMessage | DigestEntry, at: float) -> None:
-        """Notices about the guard as a whole pass through no outbox, so here they also enter the account's history."""
+        """Queue mail for the timer. Notices about the whole guard have no outbox, so they enter its history here."""
         self._append(
             "post", MESSAGE_PREFIX if isinstance(mail, SnsMessage) else DIGEST_PREFIX, at, mail, HISTORY_SECONDS
         )
@@ -238,7 +238,7 @@ class Ledger:
 
     @translated()
     def mail(self) -> tuple[dict[str, SnsMessage], dict[str, DigestEntry]]:
-        """All that waits to be sent, by key, oldest first."""
+        """The messages and the digest entries that wait to be sent, each by sort key, oldest first."""
         messages, entries = {}, {}
         for item in self._query("post", "a", "z"):  # this range covers both prefixes
             key = item["sk"]["S"]
@@ -253,7 +253,7 @@ class Ledger:
         self._aws.dynamodb.delete_item(TableName=LEDGER_NAME, Key=_key("post", key))
 
     def _append(self, pk: str, kind: str, at: float, doc: BaseModel, keep_seconds: float) -> None:
-        """The key follows from the content, so writing it twice leaves one item."""
+        """Store `doc` under a key made from its time and its hash, so that writing it twice leaves one item."""
         key = f"{_stamp(kind, at)}#{_digest(doc.model_dump_json())}"
         self._put(_item(pk, key, doc, expires_at=int(at + keep_seconds)))
 

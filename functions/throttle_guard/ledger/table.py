@@ -33,7 +33,7 @@ DEFINITION: CreateTableInputTypeDef = {
             "Projection": {"ProjectionType": "INCLUDE", "NonKeyAttributes": ["summary"]},
         }
     ],
-    # Without the ledger, a later guard would take this one's raises for the owners' own settings.
+    # Without the ledger, a later deployment would take the guard's raises for the owners' own settings.
     "DeletionProtectionEnabled": True,
 }
 

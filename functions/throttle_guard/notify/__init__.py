@@ -1,1 +1,1 @@
-"""Tells people: the recorder decides who hears what and when, `wording` says it, and the publisher sends it."""
+"""Tells people: the notifier decides who hears what and when, `wording` says it, and the publisher sends it."""

@@ -17,7 +17,7 @@ from throttle_guard.notify.message import Message
 
 JSON_VERSION = 1
 SUBJECT_LENGTH = 99
-SHORTEST_NAME = 24  # a subject's names are never cut below this, so its ordinary words are never cut at all
+SHORTEST_NAME = 24  # no word in a subject is shortened below this length, so only long names are shortened
 CHAT_TITLE_LENGTH = 250
 BODY_BYTES = 200_000  # SNS takes 256 KiB, also behind a rule on the central bus
 CHAT_LENGTH = 8000
@@ -36,7 +36,7 @@ def _attributes(message: Message) -> dict[str, str]:
 
 
 def attributes(own: Mapping[str, str | None], tags: Mapping[str, str]) -> dict[str, str]:
-    """The guard's own attributes and one for each tag. SNS refuses any that is empty."""
+    """SNS message attributes: the guard's own, and one for each tag. Empty values are dropped, as SNS refuses them."""
     of_tags = {names.attribute_for(key): value for key, value in tags.items()}
     return {name: value for name, value in {**own, **of_tags}.items() if value}
 
@@ -54,12 +54,12 @@ def labelled(title: str, label: str | None) -> str:
 
 
 def subject(title: str) -> str:
-    """SNS refuses a subject with control characters, or with 100 characters or more."""
+    """`title` as an SNS subject, which may have no control characters and must be under 100 characters long."""
     return _fitted(re.sub(r"[^ -~]", "?", title), SUBJECT_LENGTH)
 
 
 def _fitted(title: str, length: int) -> str:
-    """`title` in `length` characters. Long names give up their middles first, so that the headline stays."""
+    """Shorten `title` to `length` characters. Long names lose their middles first, so that the headline stays whole."""
     words = title.split(" ")
     for width in range(max(map(len, words)), SHORTEST_NAME - 1, -1):
         head, tail = (width - 2) // 2, (width - 3) // 2
@@ -81,7 +81,7 @@ def _text(message: Message) -> str:
 
 
 def _chat(message: Message) -> str:
-    """In a code block, names keep their underscores and nothing can mention a channel."""
+    """The message for Amazon Q Developer. Its body is a code block, which keeps underscores and disables mentions."""
     *paragraphs, link = _paragraphs(message)
     body = "\n\n".join(paragraphs).replace("`", "'")
     if len(body) > CHAT_LENGTH - 500:
@@ -99,7 +99,7 @@ def _json(message: Message) -> str:
 
 
 def _bus(message: Message) -> str:
-    """With the e-mail's words and attributes too, so that the hub need not work any out."""
+    """The JSON message plus the e-mail's subject, text and attributes, so that the hub can forward it as it is."""
     email = {"subject": _subject(message), "text": _text(message), "attributes": _attributes(message)}
     return json.dumps(_document(message) | email)
 
@@ -128,7 +128,7 @@ def _document(message: Message) -> dict[str, Any]:
 
 
 def _table_json(entry: DigestEntry) -> dict[str, Any]:
-    """The costs have the names that they have in `status`."""
+    """One table's tags and costs. The costs have the same keys as in `status`."""
     exposure = entry.exposure
     return {
         "table": entry.table,
@@ -140,7 +140,7 @@ def _table_json(entry: DigestEntry) -> dict[str, Any]:
 
 
 def notice_json(table: str | None, notice: Notice) -> dict[str, Any]:
-    """The public form of a notice, which does not follow the ledger's."""
+    """A notice's public JSON, which is independent of how the ledger stores the notice."""
     changes = [
         {
             "index": change.setting.index,

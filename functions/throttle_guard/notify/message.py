@@ -27,7 +27,7 @@ class Message:
     thread: str | None = None  # messages with the same thread are shown together in chat
     label: str | None = None  # the owner's name for the account
     config_hash: str | None = None
-    is_page: bool = False  # its words are those of its pages alone, which sum up its other notices
+    is_page: bool = False  # if so, the text shows only the page notices, which cover the message's other notices
 
     @property
     def table(self) -> str | None:
@@ -39,12 +39,12 @@ class Message:
 
     @property
     def latest_entries(self) -> dict[str | None, DigestEntry]:
-        """By table. A digest may have several entries for one."""
+        """The latest entry for each table. A digest may have several entries for the same table."""
         return {entry.table: entry for entry in self.entries}
 
     @property
     def tags(self) -> dict[str, str]:
-        """Those that all its tables share, so that a digest about one team's tables still reaches that team."""
+        """The tags that all the message's tables share, so that a digest about one team's tables reaches that team."""
         first, *others = [entry.tags for entry in self.latest_entries.values()]
         return {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}
 
@@ -62,14 +62,14 @@ class Message:
 
     @property
     def lead(self) -> Notice:
-        """The notice that the message is filed under: a new incident, a page, a change of mode, or how it stands."""
+        """The notice that gives the title and event: a new incident, a page, a mode change, or the latest news."""
         paged = {notice.incident for notice in self.notices if notice.severity == Severity.PAGE}
 
         def rank(notice: Notice) -> tuple[float, ...]:
             is_new_incident = notice.event == EventName.THROTTLED
             changes_the_mode = any(change.setting == MODE for change in notice.changes)
             return (
-                not notice.is_routine,  # which may be hours old, and only travels with the news
+                not notice.is_routine,  # such a notice may be hours old, and is only sent along with the news
                 is_new_incident,
                 notice.severity == Severity.PAGE or (is_new_incident and notice.incident in paged),
                 notice.event == EventName.BUDGET_ENDED,
@@ -91,8 +91,8 @@ class Message:
     @property
     def title(self) -> str:
         if self.is_digest:
-            paging = {entry.table for entry in self.entries if entry.has_page}
-            return f"news of {len({entry.table for entry in self.entries})} tables, {len(paging)} needing a person"
+            paged = {entry.table for entry in self.entries if entry.has_page}
+            return f"news of {len({entry.table for entry in self.entries})} tables, {len(paged)} needing a person"
         if self.is_page:
             return f"{self.table}: {self.pages[0].headline}"
         news = [notice for notice in self.notices if not notice.is_routine]
@@ -113,18 +113,18 @@ class Message:
     def command(self, command: str) -> str:
         """Add the Region to a `throttle-guard` command. Any other text is returned as it is."""
         start, dashes, name = command.partition(" -- ")
-        return f"{start} --region {self.region}{dashes}{name}" if phrases.is_the_guards(command) else command
+        return f"{start} --region {self.region}{dashes}{name}" if phrases.is_guard_command(command) else command
 
     def commands(self, commands: Sequence[str]) -> list[str]:
-        """Their lines. The guard's own come first, and `aws` commands after those are the alternative."""
-        own = [f"    {self.command(each)}" for each in commands if phrases.is_the_guards(each)]
-        others = [f"    {each}" for each in commands if not phrases.is_the_guards(each)]
+        """The lines that show `commands`: the guard's own first, and then any `aws` commands as the alternative."""
+        own = [f"    {self.command(each)}" for each in commands if phrases.is_guard_command(each)]
+        others = [f"    {each}" for each in commands if not phrases.is_guard_command(each)]
         otherwise = "Or, permanently and outside any budget:" if phrases.asks_approval(commands) else "Or:"
         return [*own, otherwise, *others] if own and others else [*own, *others]
 
 
 def direction_of(notice: Notice) -> str | None:
-    """Of its incident, whose ID ends in that and in its time."""
+    """The direction of the notice's incident, whose ID ends in `/<direction>/<time>`. None if there is no incident."""
     return notice.incident.split("/")[-2] if notice.incident else None
 
 

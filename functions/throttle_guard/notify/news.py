@@ -11,7 +11,7 @@ from throttle_guard.core.model.state import Notice, Severity
 from throttle_guard.notify.message import Message, direction_of
 from throttle_guard.notify.wording import phrases
 
-MOST_NOTICES = 4  # of one table, beyond which those that are routine or alike are summed up
+MOST_NOTICES = 4  # with more notices of one table, those that could wait and those that are alike are summed up
 # These come once for each index, or for each step of a raise.
 _REPETITIVE = (
     EventName.THROTTLED,
@@ -47,35 +47,35 @@ def _notice(message: Message, notice: Notice, more: int = 0) -> str:
 
 
 def _summed_up(message: Message, notices: Sequence[Notice]) -> Iterator[str]:
-    """One paragraph for what is routine, and of the rest the latest of each kind."""
-    routine = [notice for notice in notices if notice.is_routine]
+    """Yield one paragraph for the notices that could wait, and then the latest notice of each other kind."""
+    deferred = [notice for notice in notices if notice.is_routine]
     news = [notice for notice in notices if not notice.is_routine]
-    if routine:
-        yield _routine_summary(message, routine)
+    if deferred:
+        yield _deferred_summary(message, deferred)
     counts, latest = Counter(map(_kind, news)), {_kind(notice): notice for notice in news}
     for notice in news:
         if notice is latest[_kind(notice)]:
             yield _notice(message, notice, more=counts[_kind(notice)] - 1)
-    if routine or len(latest) < len(news):
+    if deferred or len(latest) < len(news):
         yield f"Each in full: {message.command(phrases.command('history', str(message.table)))}"
 
 
 def _kind(notice: Notice) -> Hashable:
-    """Notices of one kind differ only in their index, their figures or their time."""
+    """A key shared by notices that differ only in their index, their figures or their time."""
     if notice.event not in _REPETITIVE or notice.offer:
         return id(notice)
     direction = notice.changes[0].setting.direction if notice.changes else direction_of(notice)
     return notice.event, notice.severity, direction, None if notice.changes else notice.cause
 
 
-def _routine_summary(message: Message, routine: Sequence[Notice]) -> str:
-    counts = Counter(notice.event for notice in routine)
+def _deferred_summary(message: Message, deferred: Sequence[Notice]) -> str:
+    counts = Counter(notice.event for notice in deferred)
     nouns = {EventName.THROTTLED: "incident", EventName.RAISED: "raise", EventName.RESTORED: "restore"}
     parts = [text.count(counts[event], noun) for event, noun in nouns.items() if counts[event]]
-    raised = [change for notice in routine if notice.event == EventName.RAISED for change in notice.changes]
+    raised = [change for notice in deferred if notice.event == EventName.RAISED for change in notice.changes]
     highest = [f"{text.setting(each.setting)} {text.value(each.new)}" for each in highest_for_each_setting(raised)]
-    since = text.when(routine[0].at, message.at)
+    since = text.when(deferred[0].at, message.at)
     return text.sentences(
-        f"Since {since}, as usual: {', '.join(parts) or text.count(len(routine), 'change')}.",
+        f"Since {since}, as usual: {', '.join(parts) or text.count(len(deferred), 'change')}.",
         f"At the highest: {phrases.first_few(highest)}." if highest else "",
     )

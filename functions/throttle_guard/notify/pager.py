@@ -19,10 +19,10 @@ CAUSE_IS_OVER = "Its cause has been over for ten minutes."
 
 
 def send(context: Context, table: str | None, alert: Alert) -> bool:
-    """Send the alert's trigger, or its resolve if it has ended. Returns whether every destination took it.
+    """Send the alert's trigger, or its resolve if it has ended. Returns whether every destination accepted it.
 
-    If one did not, all get it again: a pager ignores a repeat, but a trigger that waited among the mail could arrive
-    after its own resolve.
+    If any destination fails, the caller later sends to all of them again, and a pager ignores the repeat. Alerts are
+    never queued with the mail, since a queued trigger could arrive after its own resolve.
     """
     messages = resolve(context, table, alert) if alert.has_ended else trigger(context, table, alert)
     errors = [publisher.publish(context, message) for message in messages]

@@ -21,16 +21,16 @@ _STEPS = (EventName.RAISED, EventName.TRIMMED, EventName.RESTORED)
 # What goes into a page
 
 
-def apart(message: Message) -> list[Message]:
-    """The messages to send in place of this one: what no page sums up, and then a page for each thing to be done."""
+def split_into_pages(message: Message) -> list[Message]:
+    """Split a message: first the notices that no page covers, and then one page for each thing a person has to do."""
     if message.table is None or not message.pages:
         return [message]
     by_answer: dict[str, list[Notice]] = {}
     for page in message.pages:
-        by_answer.setdefault(_answer(page), []).append(page)
+        by_answer.setdefault(_answer_key(page), []).append(page)
     parts: dict[str | None, list[Notice]] = {None: []} | {answer: [] for answer in by_answer}
     for notice in message.notices:
-        parts[next((answer for answer, pages in by_answer.items() if _sum_up(pages, notice)), None)].append(notice)
+        parts[next((answer for answer, pages in by_answer.items() if _covers(pages, notice)), None)].append(notice)
     entry = message.entries[-1]
     return [
         replace(message, entries=[entry.model_copy(update={"notices": notices})], is_page=answer is not None)
@@ -39,15 +39,18 @@ def apart(message: Message) -> list[Message]:
     ]
 
 
-def _answer(page: Notice) -> str:
-    """The same for the pages that one command answers."""
-    if own := next(filter(phrases.is_the_guards, page.commands), None):
+def _answer_key(page: Notice) -> str:
+    """A key shared by the pages that the same command answers: the guard's command, or else the kind of event."""
+    if own := next(filter(phrases.is_guard_command, page.commands), None):
         return own
     return EventName.REFUSED if page.event in _LOSSES else page.event
 
 
-def _sum_up(pages: Sequence[Notice], notice: Notice) -> bool:
-    """A page about a loss says why, and what is in place. One about a budget says what goes back."""
+def _covers(pages: Sequence[Notice], notice: Notice) -> bool:
+    """Whether `pages` cover `notice`, so that it needs no message of its own.
+
+    A page about a loss covers its diagnosis and the raises in place. A page about a budget covers what goes back.
+    """
     if notice.severity == Severity.PAGE:
         return notice in pages
     if any(change.motive == Motive.BUDGET for change in notice.changes):
@@ -60,11 +63,11 @@ def _sum_up(pages: Sequence[Notice], notice: Notice) -> bool:
 
 
 def _is_the_same_loss(notice: Notice, page: Notice) -> bool:
-    """A write is throttled for the table and its indexes alike."""
+    """Whether both are about the same incident, or both about writes, which fail for a table and its indexes alike."""
     return notice.incident == page.incident or direction_of(notice) == direction_of(page) == Direction.WRITE
 
 
-# Its words
+# The text of a page
 
 
 @dataclass(frozen=True)
@@ -84,20 +87,20 @@ def paragraphs(message: Message) -> list[str]:
     offer = next((page.offer for page in reversed(message.pages) if page.offer), "")
     page = Page(lead.strip(), offer, list(commands), [other.headline for other in others])
     ending = [message.place, f"Console: {message.link}"]
-    return [fitted(message, page, MOST_WORDS - _words(*ending)), *ending]
+    return [fitted(message, page, MOST_WORDS - _word_count(*ending)), *ending]
 
 
 def fitted(message: Message, page: Page, most_words: int) -> str:
-    """The fullest version that fits. If none does, the briefest with its lead cut short."""
+    """The page's text in its fullest version within `most_words`, or else the briefest with its lead cut short."""
     for lines in _versions(message, page):
-        if _words(page.lead, *lines) <= most_words:
+        if _word_count(page.lead, *lines) <= most_words:
             return "\n".join([page.lead, *lines])
-    return "\n".join([_cut(page.lead, most_words - _words(*lines)), *lines])
+    return "\n".join([_cut(page.lead, most_words - _word_count(*lines)), *lines])
 
 
 def _versions(message: Message, page: Page) -> Iterator[list[str]]:
-    """What follows the lead, the fullest first. `aws` commands are enough only together, so they go together."""
-    own = [command for command in page.commands if phrases.is_the_guards(command)]
+    """Yield each version of the lines after the lead, fullest first. The `aws` commands are all shown, or none is."""
+    own = [command for command in page.commands if phrases.is_guard_command(command)]
     history = message.command(phrases.command("history", str(message.table)))
     offered = [*filter(None, [page.offer]), *message.commands(page.commands)]
     if own:
@@ -113,11 +116,11 @@ def _versions(message: Message, page: Page) -> Iterator[list[str]]:
 
 
 def _cut(lead: str, most_words: int) -> str:
-    """Up to the end of a sentence, if one ends soon enough."""
+    """Cut `lead` to `most_words`, at the end of a sentence if there is one within the limit."""
     start = "".join(re.findall(r"\S+\s*", lead)[:most_words])
     sentences = re.match(r".*\.(?=\s)", start, re.DOTALL)
     return sentences[0] if sentences else f"{start.rstrip()}..."
 
 
-def _words(*lines: str) -> int:
+def _word_count(*lines: str) -> int:
     return len(text.sentences(*lines).split())

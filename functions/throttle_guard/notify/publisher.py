@@ -1,4 +1,4 @@
-"""Sends messages to the topics and the central bus: at once, as a digest, or later if one does not take them."""
+"""Sends messages to the topics and the central bus: at once, as a digest, or later if a destination fails."""
 
 from dataclasses import replace
 
@@ -26,14 +26,14 @@ def destinations(context: Context) -> dict[str, str]:
 
 
 def for_each_destination(context: Context, message: Message) -> list[SnsMessage]:
-    """`message` in each format that is in use, but for those of alerts."""
+    """`message` in the format of each destination, except the destinations that take only pager alerts."""
     message = replace(message, label=context.config.notify.label, config_hash=context.config_hash)
     return [formats.for_sns(message, each) for each in destinations(context) if each not in ALERT_FORMATS]
 
 
 def send(context: Context, message: Message) -> None:
-    """Publish `message`. What is not taken waits in the ledger for the timer."""
-    for part in pages.apart(message):
+    """Publish `message`. Whatever a destination does not accept waits in the ledger for the timer."""
+    for part in pages.split_into_pages(message):
         for sns_message in for_each_destination(context, part):
             error = publish(context, sns_message)
             if error:
@@ -50,7 +50,7 @@ def deliver(context: Context, message: SnsMessage) -> None:
 
 
 def publish(context: Context, message: SnsMessage) -> AwsError | None:
-    """Returns the error, or None if the message was taken."""
+    """Like `deliver`, but logs and returns the error. Returns None if the message was accepted."""
     try:
         deliver(context, message)
     except AwsError as error:
@@ -61,7 +61,7 @@ def publish(context: Context, message: SnsMessage) -> AwsError | None:
 
 
 def send_waiting_mail(context: Context, account: AccountState, deadline: float) -> None:
-    """Retry the messages that were not taken, and send the digest if it is due. The timer calls this."""
+    """Retry the messages that were not accepted, and send the digest if it is due. The timer calls this."""
     unsent, entries = context.ledger.mail()
     failing_formats = set()
     for key, message in unsent.items():
@@ -79,9 +79,9 @@ def send_waiting_mail(context: Context, account: AccountState, deadline: float) 
 
 def _send_digest(context: Context, entries: dict[str, DigestEntry]) -> None:
     now = context.clock.now()
-    paging = {entry.table for entry in entries.values() if entry.has_page}
+    paged = {entry.table for entry in entries.values() if entry.has_page}
     # Tables that need a person come first. Within a table, the keys are in order of time.
-    keys = sorted(entries, key=lambda key: (entries[key].table not in paging, entries[key].table or "", key))
+    keys = sorted(entries, key=lambda key: (entries[key].table not in paged, entries[key].table or "", key))
     digest = Message(now, context.account_id, context.region, [entries[key] for key in keys], DIGEST_FOOTER)
     for message in formats.split(digest):
         send(context, message)

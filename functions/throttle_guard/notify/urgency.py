@@ -6,8 +6,8 @@ from throttle_guard.core.model.events import Event, EventName
 from throttle_guard.core.model.state import Incident, TableState
 
 
-def is_routine(event: Event, state: TableState) -> bool:
-    """Whether it can wait for a day's summary."""
+def can_wait_for_summary(event: Event, state: TableState) -> bool:
+    """Whether the event's notice can wait for the daily summary."""
     match event:
         case events.IncidentOpened(incident):
             return _has_been_helped_before(incident, state)
@@ -22,15 +22,15 @@ def is_routine(event: Event, state: TableState) -> bool:
 
 
 def _has_been_helped_before(incident: Incident, state: TableState) -> bool:
-    """Throttling that a raise has ended before is no news. If no help comes this time, that pages."""
+    """Whether a raise has ended this side's throttling before. If no raise helps this time, a page follows anyway."""
     return state.had_a_raise_before(incident.side, incident.opened_at) and not incident.cause.no_limit_is_known_to_help
 
 
 def waits_out_a_mute(event: Event) -> bool:
-    """A page about the future is left for after a mute, if it is still true then, and is not told as a warning."""
+    """Whether the event is a page about the future, which a mute postpones rather than turning it into a warning."""
     return isinstance(event, events.BudgetEnding | events.PeakUnmet)
 
 
 def pages_through_a_mute(event: Event) -> bool:
-    """Money is running out, or the guard has left something behind or cannot do its work."""
+    """Whether the event pages even in a mute: a budget has ended, a change was left behind, or the guard has failed."""
     return event.name in (EventName.BUDGET_ENDED, EventName.LEFT, EventName.FAILED)

@@ -56,7 +56,7 @@ class Outline:
 
 def read(aws: Clients, tables: Sequence[Table], start: float, end: float) -> tuple[list[Outline], int]:
     """Also returns how many metrics it read. A call has only as many as fit on one page."""
-    most_queries = min(metrics.QUERIES_PER_CALL, int(metrics.POINTS_PER_PAGE / ((end - start) / HOUR + 1)))
+    most_queries = min(metrics.QUERIES_PER_CALL, int(metrics.POINTS_PER_RESPONSE / ((end - start) / HOUR + 1)))
     sides, step = [(table, side) for table in tables for side in table.sides], most_queries // MOST_QUERIES_PER_SIDE
     found: dict[str, dict[Side, SideByHour]] = {table.name: {} for table in tables}
     count = 0

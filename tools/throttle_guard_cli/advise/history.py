@@ -156,7 +156,7 @@ def _hot_key_minutes(usage: Usage, group: Sequence[Side]) -> set[float]:
 def _scheduled(context: Context, table: Table, span: range) -> dict[Side, list[float]]:
     sides = [side for side, each in table.sides.items() if any(action.next_at < math.inf for action in each.scheduled)]
     found: dict[Side, list[float]] = {}
-    for side, recorded in metrics.recorded_limits(context.aws, table, sides, span.start, span.stop).items():
+    for side, recorded in metrics.past_limits(context.aws, table, sides, span.start, span.stop).items():
         capacities = found[side] = [recorded[min(recorded)] if recorded else table.sides[side].capacity]
         for start in span[1:]:  # it has a point every five minutes
             capacities.append(recorded.get(start, capacities[-1]))

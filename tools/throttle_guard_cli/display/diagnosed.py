@@ -48,7 +48,7 @@ def answer(findings: Findings) -> Answer:
 
 def _incident_json(findings: Findings, incident: Incident) -> Json:
     keys = [key._asdict() for key in findings.hot_keys.get(incident.side.index, ())]
-    return incident_json(incident) | {"advice": advice.for_good(incident, findings.scene), "hot_keys": keys}
+    return incident_json(incident) | {"advice": advice.lasting_fix(incident, findings.scene), "hot_keys": keys}
 
 
 def _commands(findings: Findings) -> dict[str, batching.Call]:
@@ -65,7 +65,7 @@ def _paragraphs(findings: Findings, *, with_keys: bool) -> Iterator[str]:
     for incident in findings.incidents:
         draft = wording.in_scene(IncidentOpened(incident.model_copy(update={"why": incident.evidence})), scene)
         headline = f"{name} at {text.when(scene.now, findings.now)}: {draft.headline}."
-        yield f"{headline}\n{draft.detail}\nFor good: {advice.for_good(incident, scene)}"
+        yield f"{headline}\n{draft.detail}\nFor good: {advice.lasting_fix(incident, scene)}"
     yield from _hot_keys(findings, with_keys=with_keys)
     if in_place := text.overrides(findings.outstanding):
         yield f"The guard has in place: {in_place}."

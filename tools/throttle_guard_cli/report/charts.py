@@ -65,7 +65,7 @@ def _charts(aws: Clients, table: TableReport, sides: Sequence[Side], span: Span,
     load = metrics.past_load(aws, table.name, list(dict.fromkeys([TABLE_WRITES, *sides])), steps)
     # The table may have been in either mode, or in both.
     limits = [
-        metrics.recorded_limits(
+        metrics.past_limits(
             aws, Table(table.name, mode=mode), sides, steps.start - 2 * period - LIMIT_PERIOD_SECONDS, span.end, period
         )
         for mode in Mode

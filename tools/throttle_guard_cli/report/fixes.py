@@ -76,7 +76,7 @@ def _priced(context: Context, snapshot: Snapshot, past: TableReport, changes: li
 
 def _paid_usd(context: Context, table: Table, loads: Mapping[Side, Load], span: Span) -> float:
     """Each clock hour at the highest capacity that CloudWatch recorded. An hour with none was spent on demand."""
-    recorded = metrics.recorded_limits(context.aws, table, list(loads), span.start // HOUR * HOUR, span.end, HOUR)
+    recorded = metrics.past_limits(context.aws, table, list(loads), span.start // HOUR * HOUR, span.end, HOUR)
     usd = 0.0
     for side, load in loads.items():
         for hour in Backtest(load, load.units, load.units).hours:
@@ -95,4 +95,4 @@ def _advice(scene: Scene, past: TableReport) -> Iterator[Fix]:
         and incident.figures
         and incident.figures.side in scene.snapshot.table.sides
     }
-    return (Fix(past.name, advice=advice.for_good(incident, scene)) for incident in beyond_limits.values())
+    return (Fix(past.name, advice=advice.lasting_fix(incident, scene)) for incident in beyond_limits.values())

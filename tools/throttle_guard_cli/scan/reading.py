@@ -140,7 +140,7 @@ def _with_highest_minutes(aws: Clients, rows: list[Row], window: Window, factor:
     Also returns how many metrics it read.
     """
     near = [(row.table.name, row.side) for row in rows if factor * row.closeness * window.period / MINUTE > 1]
-    step = max(1, metrics.POINTS_PER_PAGE // (window.hours * HOUR // MINUTE))
+    step = max(1, metrics.POINTS_PER_RESPONSE // (window.hours * HOUR // MINUTE))
     peaks: dict[tuple[str, Side], float] = {}
     for first in progress(range(0, len(near), step), "Reading minutes"):
         queries = {key: metrics.consumed(*key) for key in near[first : first + step]}

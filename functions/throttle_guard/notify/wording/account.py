@@ -1,4 +1,4 @@
-"""The wording of events that rest on no reading of a table: instructions, and events about the guard itself."""
+"""The wording of events that need no snapshot of a table: instructions, and events about the guard itself."""
 
 from throttle_guard.core import text
 from throttle_guard.core.model import events
@@ -40,7 +40,7 @@ def _until(moment: float, now: float) -> str:
 
 
 def _who_and_why(author: events.Author) -> str:
-    """A reason stays out of the headline, which chat renders as Markdown."""
+    """Who gave an instruction and why, for the detail. A reason stays out of the headline, which chat renders."""
     return " ".join(filter(None, (author.by and f"By {author.by}.", author.reason and f'Reason: "{author.reason}"')))
 
 

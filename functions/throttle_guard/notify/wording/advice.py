@@ -16,7 +16,7 @@ from throttle_guard.notify.wording.draft import Draft, Scene
 
 MOST_KEYS_RANKED = 5
 SEVERAL_RAISES = 3
-_FOR_GOOD = {
+_LASTING_FIXES = {
     Cause.ON_DEMAND_MAXIMUM: "If this load is expected, raise the maximum in the table's own code.",
     Cause.AUTO_SCALING_MAXIMUM: "If this load is expected, raise auto scaling's maximum in the table's own code.",
     Cause.AUTO_SCALING_LAG: "Raise auto scaling's minimum, or go on-demand.",
@@ -43,38 +43,38 @@ _SETTINGS = {
 }
 
 
-def for_good(incident: Incident, scene: Scene) -> str:
+def lasting_fix(incident: Incident, scene: Scene) -> str:
     """The lasting fix for the incident's cause."""
     side, cause = incident.side, incident.cause
     if cause == Cause.ON_DEMAND_MAXIMUM and scene.state.switch_phase.is_on_demand:
         return "The maximum is the guard's own, and holds the budget. Raise max_extra_usd_per_hour to admit more."
     if cause.no_limit_is_known_to_help:
-        return _HOT_READS if cause == Cause.HOT_KEY and side.direction == Direction.READ else _FOR_GOOD[cause]
-    if _were_raises_swallowed(scene, side):
+        return _HOT_READS if cause == Cause.HOT_KEY and side.direction == Direction.READ else _LASTING_FIXES[cause]
+    if _were_raises_used_up(scene, side):
         return _SIZES_ITSELF
     has_a_choice = cause in (Cause.AUTO_SCALING_LAG, Cause.PROVISIONED_CAPACITY)
-    values = _values_for_good(incident, scene)
+    values = _lasting_values(incident, scene)
     return text.sentences(
-        values or _FOR_GOOD[cause],
+        values or _LASTING_FIXES[cause],
         "That is an estimate, since retries count as throttles." if values and not incident.is_measured else "",
         f"`{phrases.command('advise', scene.table_name)}` compares the choices." if has_a_choice else "",
         _for_a_bulk_load(scene, side) if scene.state.history(side).routines or cause == Cause.COLD_PARTITIONS else "",
     )
 
 
-def corrected(incident: Incident, scene: Scene) -> str:
-    """The true demand, and the values that suit it, if the load was served; otherwise, that it is still unknown."""
+def demand_in_hindsight(incident: Incident, scene: Scene) -> str:
+    """Sentences for the end of an incident: the measured demand and the values that suit it, or that it is unknown."""
     if not incident.demand_units or incident.cause.no_limit_is_known_to_help:
         return ""
     if not incident.is_measured:
         height = phrases.demand_range(incident)
         return f"The load fell before it was served in full, so its height remains an estimate: {height}."
     measured = f"Served in full, the load is {incident.demand_units:,.0f} units a second."
-    return text.sentences(measured, "" if scene.state.switch_phase.is_on_demand else _values_for_good(incident, scene))
+    return text.sentences(measured, "" if scene.state.switch_phase.is_on_demand else _lasting_values(incident, scene))
 
 
-def _values_for_good(incident: Incident, scene: Scene) -> str:
-    """Empty for a cause whose fix is no value, and until the metrics show the demand."""
+def _lasting_values(incident: Incident, scene: Scene) -> str:
+    """A sentence with the values to set and their price. Empty if no value fixes the cause, or demand is unknown."""
     side, cause, units = incident.side, incident.cause, incident.demand_units
     wanted = recommend.for_good(scene.snapshot, scene.state, side, units, incident.proven_units, cause)
     if not units or not (changes := [each for each in wanted if each.setting.kind in _SETTINGS.get(cause, ())]):
@@ -87,7 +87,7 @@ def _values_for_good(incident: Incident, scene: Scene) -> str:
     return f"If this load is expected, set {values} in the table's own code ({price}, were it constant)."
 
 
-def _were_raises_swallowed(scene: Scene, side: Side) -> bool:
+def _were_raises_used_up(scene: Scene, side: Side) -> bool:
     """Whether the load has filled several capacities in a row, since the guard's first raise.
 
     EMR's connector, for one, reads the capacity every few minutes and aims at a share of it.
@@ -95,8 +95,8 @@ def _were_raises_swallowed(scene: Scene, side: Side) -> bool:
     usage, raised = scene.snapshot.usage, scene.state.override(scene.snapshot.table.limit_setting(side))
     if usage is None or raised is None or scene.snapshot.table.on_demand:
         return False
-    recorded = sorted(usage.recorded_limits.get(side, {}).items())
-    raises = [(at, units) for (_, before), (at, units) in pairwise(recorded) if units > before and at >= raised.since]
+    limits = sorted(usage.recorded_limits.get(side, {}).items())
+    raises = [(at, units) for (_, before), (at, units) in pairwise(limits) if units > before and at >= raised.since]
     filled = [
         any(
             minute.consumed >= tuning.SATURATED_SHARE * units
@@ -108,7 +108,7 @@ def _were_raises_swallowed(scene: Scene, side: Side) -> bool:
 
 
 def _for_a_bulk_load(scene: Scene, side: Side) -> str:
-    """StartBulkPutItems does not take a global table."""
+    """Advice to use StartBulkPutItems. Empty for reads, and for a global table, which that API does not take."""
     return _BULK_LOAD if side.direction == Direction.WRITE and not scene.snapshot.table.is_global else ""
 
 

@@ -102,7 +102,7 @@ def _cap_name(cap: Cap | Budget, snapshot: Snapshot, extension: HourlyExtension 
 
 
 def tag_note(blocker: Blocker, snapshot: Snapshot) -> str:
-    """If the profile is what blocks a change, and the table's tag asks for another, say why the tag is ignored."""
+    """Why the table's tag is ignored, if the profile blocks a change and the tag names another profile, or ""."""
     if blocker.obstacle == Obstacle.NOT_IN_PROFILE and snapshot.tag_note:
         return snapshot.tag_note
     return ""

@@ -63,7 +63,7 @@ def ended(event: events.BudgetEnded, scene: Scene) -> Draft:
 
 
 def _what_ends(budget: Budget, scene: Scene) -> str:
-    """Money may be left in a budget other than the one that ends."""
+    """The name of what ends, for a headline. Naming it matters, since another budget may still have money left."""
     if budget == Budget.HOURLY:
         return "the peak's budget" if scene.state.peak_budget else "the extension"
     return _BUDGETS[budget]
@@ -75,7 +75,7 @@ def _is_left_to_a_person(scene: Scene) -> bool:
 
 
 def _limit_name(budget: Budget, scene: Scene) -> str:
-    """The end of an extension brings back both the hourly budget and max_raise_factor."""
+    """The name of the limit that the raise passes. After an extension, that may be max_raise_factor and no budget."""
     ordinary = Budgets(scene.snapshot, scene.state.on_ordinary_budgets(), scene.views)
     if budget == Budget.HOURLY and ordinary.passes_profile({}) and not ordinary.passes_hourly_budget({}):
         return f"the limit of {scene.snapshot.profile.max_raise_factor:g} times your maximum (max_raise_factor)"
@@ -90,7 +90,7 @@ def _loss_on_ordinary_budgets(scene: Scene) -> str:
 
 
 def _loss_while_held(scene: Scene) -> str:
-    """What fails with the raise in place, and what would without it."""
+    """Sentences on what is throttled with the raise in place, and what would be without it."""
     if scene.snapshot.usage is None:
         return ""
     losses = phrases.losses(scene, scene.views.intended)

@@ -37,7 +37,7 @@ class Scene:
 
 @dataclass(frozen=True)
 class Draft:
-    """An event's words. The recorder adds the time and the severity, which makes it a Notice."""
+    """An event's words. The notifier adds the time and the severity, which makes it a Notice."""
 
     headline: str
     detail: str = ""

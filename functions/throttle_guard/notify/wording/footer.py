@@ -25,7 +25,7 @@ def footer(scene: Scene, plan: Plan) -> Footer:
         lines.append(("Cost", cost))
     lines.append(("Next", _next(scene, plan)))
     diagnosed = {notice.incident for notice in state.outbox if notice.event in _WITH_ADVICE}
-    lasting = {advice.for_good(each, scene): each.side for each in state.incidents if each.id in diagnosed}
+    lasting = {advice.lasting_fix(each, scene): each.side for each in state.incidents if each.id in diagnosed}
     for line, side in [*lasting.items()][: phrases.MOST_LISTED]:
         lines.append(("For good" if len(lasting) == 1 else f"For good ({side})", line))
     if not all(settings.rules_for(each.setting).is_free or _is_scaling_in(scene, each) for each in overrides):

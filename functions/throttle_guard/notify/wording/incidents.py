@@ -32,7 +32,7 @@ def recovered(event: events.Recovered, scene: Scene) -> Draft:
     incident = event.incident
     length = text.duration(incident.throttled_until - incident.opened_at)
     detail = f"Throttling ended at {text.when(incident.throttled_until, scene.now)}, after {length}."
-    detail = text.sentences(detail, advice.corrected(incident, scene))
+    detail = text.sentences(detail, advice.demand_in_hindsight(incident, scene))
     return Draft(f"{incident.side} are no longer throttled", detail, incident=incident)
 
 
@@ -52,7 +52,7 @@ def needs_person(event: events.NeedsPerson, scene: Scene) -> Draft:
         incident=incident,
     )
     if incident.cause.no_limit_is_known_to_help or incident.cause == Cause.AUTO_SCALING_BLOCKED:
-        draft = replace(draft, detail=f"{draft.detail}\nFor good: {advice.for_good(incident, scene)}")
+        draft = replace(draft, detail=f"{draft.detail}\nFor good: {advice.lasting_fix(incident, scene)}")
     # Nobody is asked for a permanent change once the load has ended.
     changes = phrases.enough_for(scene, incident) if phrases.is_still_throttled(scene, incident) else []
     if _would_approval_help(event, scene):
@@ -63,7 +63,7 @@ def needs_person(event: events.NeedsPerson, scene: Scene) -> Draft:
 
 
 def _would_approval_help(event: events.NeedsPerson, scene: Scene) -> bool:
-    """It may be needed only for something else, such as the table's other direction."""
+    """Whether `approve` would change this incident's group, and not only the table's other direction, say."""
     changes = scene.approval.changes if scene.approval else []
     group = scene.snapshot.table.group_of(event.incident.side)
     return not event.failing and any(change.setting.bears_on(side) for change in changes for side in group)
@@ -72,7 +72,7 @@ def _would_approval_help(event: events.NeedsPerson, scene: Scene) -> bool:
 def _what_was_done(event: events.NeedsPerson, scene: Scene) -> str:
     side, state = event.incident.side, scene.state
     requests = (retry_key(Setting(kind, direction=side.direction), is_giving_back=False) for kind in QUOTAS)
-    if any(state.retry_at.get(key, 0) > scene.now + HOUR for key in requests):  # as only a request puts off another
+    if any(state.retry_at.get(key, 0) > scene.now + HOUR for key in requests):  # only a quota request waits this long
         return "AWS has been asked for a higher quota."
     raised = state.override(scene.views.intended.limit_setting(side))
     if not (raised and raised.is_outstanding):

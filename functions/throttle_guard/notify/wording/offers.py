@@ -11,29 +11,29 @@ from throttle_guard.core.plan.approval import USUAL_SECONDS, Approval
 from throttle_guard.notify.wording import phrases
 from throttle_guard.notify.wording.draft import Draft, Scene
 
-_FOR_EVER = "Warm throughput never falls again, and Terraform has to match it."
+_WARM_IS_PERMANENT = "Warm throughput never falls again, and Terraform has to match it."
 
 
 def with_approval(draft: Draft, scene: Scene, alternative: Sequence[Change] = ()) -> Draft:
-    """`draft` as it is, if there is nothing to approve. `alternative` does the same for good, without the tool."""
+    """Add `approve` and its price to `draft`, if there is anything to approve. `alternative` adds AWS CLI commands."""
     if scene.approval is None:
         return draft
     if _has(SettingKind.WARM, alternative) and not _has(SettingKind.WARM, scene.approval.changes):
-        alternative = ()  # nothing that cannot be undone is asked for without its price
+        alternative = ()  # a pre-warm cannot be undone, so it is never suggested without its price
         draft = replace(draft, detail=f"{draft.detail} After a raise, the partitions may need a pre-warm too.")
     commands = phrases.command("approve", scene.table_name), *phrases.aws_commands(scene, alternative)
     return replace(draft, offer=offer(scene), commands=commands)
 
 
 def offer(scene: Scene) -> str:
-    """What `approve` would achieve now, and for how much. It shows the figures itself, before it asks."""
+    """The sentence before `approve`: what it would achieve now, and for how much. Empty if it is not needed."""
     if (needed := scene.approval) is None:
         return ""
     whom = " for all tables" if scene.snapshot.account.paused else ""
     purpose = (f"resume the guard{whom} and " if needed.resumes else "") + _purpose(needed)
     period = " once" if needed.is_paid_once else f" over {text.duration(USUAL_SECONDS)}"
     price = f", for at most {text.usd(needed.most_usd)}{period}" if needed.most_usd >= phrases.LEAST_USD else ""
-    warning = _FOR_EVER if warms_for_good(scene.views.owners, needed.changes) else ""
+    warning = _WARM_IS_PERMANENT if raises_warm_throughput(scene.views.owners, needed.changes) else ""
     return text.sentences(warning, f"To {purpose}{price}:")
 
 
@@ -50,8 +50,8 @@ def _purpose(needed: Approval) -> str:
     return "find the hot keys" if SettingKind.INSIGHTS in kinds else "keep the raise"
 
 
-def warms_for_good(owners: Table, changes: Sequence[Change]) -> bool:
-    """A pre-warm does, and so does provisioned capacity above any that the owner's settings could reach."""
+def raises_warm_throughput(owners: Table, changes: Sequence[Change]) -> bool:
+    """Whether `changes` raise warm throughput: by a pre-warm, or by capacity above any that the owner could reach."""
     for change in changes:
         if change.setting.kind in (SettingKind.CAPACITY, SettingKind.SCALING_MIN):
             side = change.setting.side
@@ -62,7 +62,7 @@ def warms_for_good(owners: Table, changes: Sequence[Change]) -> bool:
 
 
 def by_hand(draft: Draft, scene: Scene, changes: Sequence[Change]) -> Draft:
-    """Add what a person has to set for good, where `approve` cannot help."""
+    """Add the AWS CLI commands for a permanent change to `draft`, for when `approve` cannot help."""
     if not (commands := phrases.aws_commands(scene, changes)):
         return replace(draft, detail=f"{draft.detail} To serve this load, change the {phrases.some_of(changes)}.")
     warm = {each.setting.side: int(each.new or 0) for each in changes if each.setting.kind == SettingKind.WARM}
@@ -71,7 +71,7 @@ def by_hand(draft: Draft, scene: Scene, changes: Sequence[Change]) -> Draft:
     is_a_cut = any(is_lower(change.new, change.old) for change in changes)
     lead = text.sentences(
         "The guard's temporary raise is more than the load needs." if is_a_cut else "",
-        f"{_FOR_EVER} Raising it costs about {text.usd(one_off_usd)}." if warm else "",
+        f"{_WARM_IS_PERMANENT} Raising it costs about {text.usd(one_off_usd)}." if warm else "",
         "To serve this load permanently, outside any budget:",
     )
     return replace(draft, offer=lead, commands=commands)

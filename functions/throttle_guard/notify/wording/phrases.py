@@ -43,12 +43,12 @@ def hourly_cost(usd: float) -> str:
 
 
 def command(verb: str, table: str, *options: str) -> str:
-    """A name that starts with a dash would be read as an option, so it comes last, after `--`."""
+    """A `throttle-guard` command line. A table name that starts with a dash goes last, after `--`."""
     words = [*options, "--", table] if table.startswith("-") else [table, *options]
     return " ".join(["throttle-guard", verb, *words])
 
 
-def is_the_guards(command: str) -> bool:
+def is_guard_command(command: str) -> bool:
     return command.startswith("throttle-guard ")
 
 
@@ -57,12 +57,12 @@ def asks_approval(commands: Sequence[str]) -> bool:
 
 
 def sentence(headline: str) -> str:
-    """No headline starts with a name, whose letter case would have to stay."""
+    """`headline` with a capital and a full stop. This is safe because no headline starts with a table's name."""
     return f"{headline[:1].upper()}{headline[1:]}."
 
 
 def first_few(items: Sequence[str]) -> str:
-    """A table may have 20 indexes, each with settings of its own."""
+    """Join `items` with commas, counting the rest of a long list. A table may have 20 indexes, each with settings."""
     if len(items) <= MOST_LISTED + 1:
         return ", ".join(items)
     return f"{', '.join(items[:MOST_LISTED])}, and {len(items) - MOST_LISTED} more"
@@ -73,7 +73,7 @@ def some_of(changes: Sequence[Change]) -> str:
 
 
 def unpause_command(snapshot: Snapshot) -> str:
-    """A pause of all tables, and one of a table by name, are lifted separately."""
+    """The command that ends the pause. A pause of all tables and a pause of one table are ended separately."""
     return "throttle-guard resume" if snapshot.account.paused else command("resume", snapshot.table.name)
 
 
@@ -82,7 +82,7 @@ def diagnose_command(scene: Scene) -> str:
 
 
 def aws_commands(scene: Scene, changes: Sequence[Change]) -> tuple[str, ...]:
-    """None at all if they could not do without a Region that is unreachable."""
+    """The AWS CLI commands for `changes`. Empty if any of them would have to call an unreachable Region."""
     peers = [TableViews(peer.table, peer.state).owners if peer.state else peer.table for peer in scene.snapshot.peers]
     found = commands(scene.snapshot.table, changes, scene.region, peers)
     unreachable = [f"--region {peer.region} " for peer in scene.snapshot.peers if peer.failure]
@@ -95,16 +95,10 @@ def enough_for(scene: Scene, incident: Incident) -> list[Change]:
 
 
 def is_still_throttled(scene: Scene, incident: Incident) -> bool:
-    """Unless the newest whole minute was served."""
+    """False only if the metrics show that the newest whole minute was served."""
     usage = scene.snapshot.usage
     newest = usage.between(incident.side, usage.finished_until(scene.now) - MINUTE) if usage else ()
     return not (newest and all(minute.was_served for minute in newest))
-
-
-def estimate_note(incident: Incident) -> str:
-    if incident.is_measured or not incident.demand_units:
-        return ""
-    return f"That is an estimate, since retries count as throttles: demand is {demand_range(incident)}."
 
 
 def demand_range(incident: Incident) -> str:
@@ -128,7 +122,7 @@ def outage(scene: Scene, incident: Incident) -> str:
 
 
 def losses(scene: Scene, table: Table) -> str:
-    """The shares of the present load that `table`'s settings turn away, once auto scaling has caught up."""
+    """In words, the shares of the present load that `table`'s settings throttle, once auto scaling has caught up."""
     usage = scene.snapshot.usage
     shares = [(recommend.share_turned_away(table, usage, group), group[0]) for group in table.groups if usage]
     shares.sort(key=lambda each: -each[0])

@@ -13,7 +13,7 @@ from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.state import GivenBack
 from throttle_guard.core.observe import ownership
 from throttle_guard.core.plan import attempts
-from throttle_guard.notify.urgency import is_routine
+from throttle_guard.notify.urgency import can_wait_for_summary
 
 CAME_BACK = FigureCameBack(GivenBack(setting=MAXIMUM, value=RAISED, owners_value=OWNERS, at=NOW))
 
@@ -77,8 +77,8 @@ def test_a_raise_of_more_than_a_day_ago_is_forgotten():
 def test_only_throttling_like_that_which_a_raise_has_ended_can_wait_for_the_days_summary(cause, can_wait):
     event = IncidentOpened(build.incident(cause=cause, opened_at=NOW + HOUR))
 
-    assert is_routine(event, lowered()) == can_wait
-    assert not is_routine(event, steps.unraised())
+    assert can_wait_for_summary(event, lowered()) == can_wait
+    assert not can_wait_for_summary(event, steps.unraised())
 
 
 @pytest.mark.parametrize(("make_state", "can_wait"), [(steps.unraised, False), (lowered, True)])
@@ -88,5 +88,5 @@ def test_a_raise_and_its_restore_can_wait_for_the_summary_unless_it_is_the_days_
     attempts.note_intent(snapshot, state, Plan([RAISE]), [RAISE])
     [made] = attempts.note_acceptance(snapshot, state, [RAISE], [])
 
-    assert is_routine(made, state) == is_routine(ChangeMade((RESTORE,)), state) == can_wait
-    assert not is_routine(ChangeMade((build.change(MAXIMUM, RAISED, OWNERS, Motive.BUDGET),)), state)
+    assert can_wait_for_summary(made, state) == can_wait_for_summary(ChangeMade((RESTORE,)), state) == can_wait
+    assert not can_wait_for_summary(ChangeMade((build.change(MAXIMUM, RAISED, OWNERS, Motive.BUDGET),)), state)

@@ -1,6 +1,6 @@
 """Decides who is told what, and when. Every event passes through here.
 
-An event gives its severity, and the key by which a repeat is recognised. The recorder drops repeats, applies a mute,
+An event gives its severity, and the key by which a repeat is recognised. The notifier drops repeats, applies a mute,
 notes each page and opens its alert, and gathers notices that are not urgent into one message. When many tables have
 something to tell at once, which is called a storm, their notices go into digests.
 """
@@ -45,13 +45,13 @@ MOST_WAITING_BYTES = 40_000  # one notice can have a change for each of 20 index
 SHARED_BUDGET_PAGE_SECONDS = HOUR
 
 
-class Recorder:
+class Notifier:
     """Turns one visit's events into notices in the table's outbox, and sends the outbox when a message is due."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
 
-    def record(self, snapshot: Snapshot, state: TableState, events: Iterable[Event]) -> None:
+    def queue(self, snapshot: Snapshot, state: TableState, events: Iterable[Event]) -> None:
         """Add a notice to the outbox for each event that is not a repeat."""
         now = snapshot.now
         for event in events:
@@ -65,8 +65,8 @@ class Recorder:
                 for side in alerts.paged_sides(event):
                     incidents.note_page(state, scene.views.owners, side, now)
 
-    def record_without_snapshot(self, state: TableState, event: Event) -> None:
-        """Like `record`, for when there is no snapshot: a person's instruction, or a table that cannot be read."""
+    def queue_without_snapshot(self, state: TableState, event: Event) -> None:
+        """Like `queue`, for when there is no snapshot: a person's instruction, or a table that cannot be read."""
         now = self._context.clock.now()
         if _admit(state, event, now):
             self._add(state, self._last_profile(state), event, wording.alone(event, now, self._context.region), now)
@@ -79,7 +79,7 @@ class Recorder:
 
     def _add(self, state: TableState, profile: Profile, event: Event, draft: Draft, now: float) -> None:
         told = notice(event, draft, now, self._severity(state, profile, event, now))
-        told.is_routine = urgency.is_routine(event, state)
+        told.is_routine = urgency.can_wait_for_summary(event, state)
         state.outbox.append(told)
         if told.severity == Severity.PAGE and self._context.config.notify.pager:
             alert = alerts.trigger(state, event, told)
@@ -87,7 +87,7 @@ class Recorder:
                 alert.profile, alert.tags = profile.name, dict(state.tags)
 
     def _severity(self, state: TableState, profile: Profile, event: Event, now: float) -> Severity:
-        """A page becomes a warning by the profile, during a mute, or if another table has paged for the same reason."""
+        """The event's severity. The profile, a mute or another table's page can turn a page into a warning."""
         if event.severity != Severity.PAGE:
             return event.severity
         if not profile.page or (state.is_muted(now) and not urgency.pages_through_a_mute(event)):
@@ -108,7 +108,7 @@ class Recorder:
         if due_at is None or not context.topics or (due_at > now and not _is_full(state.outbox)):
             return
         scene = Scene(snapshot, state, context.region) if snapshot else None
-        _leave_one_price(state.outbox, scene)
+        _keep_one_current_offer(state.outbox, scene)
         for each in state.outbox:
             context.ledger.add_history(state.table, each)
         state.record.has_notices = True
@@ -130,17 +130,20 @@ class Recorder:
         state.outbox, state.messaged_at = [], now
 
 
-def _leave_one_price(outbox: Sequence[Notice], scene: Scene | None) -> None:
-    """A page has just been priced, and speaks for the rest. Any other notice may have waited, so it is priced anew."""
+def _keep_one_current_offer(outbox: Sequence[Notice], scene: Scene | None) -> None:
+    """Remove out-of-date `approve` offers, so that the outbox quotes one current price.
+
+    A page has just been priced and keeps its offer. If no page has an offer, the latest offer is priced again.
+    """
     asking = [each for each in outbox if phrases.asks_approval(each.commands)]
     waiting = [each for each in asking if each.severity != Severity.PAGE]
     for each in waiting:
-        keeps_it = each is waiting[-1] and waiting == asking
-        each.offer = offers.offer(scene) if keeps_it and scene else ""
+        keeps_offer = each is waiting[-1] and waiting == asking
+        each.offer = offers.offer(scene) if keeps_offer and scene else ""
         each.commands = each.commands if each.offer else ()
 
 
-def record_for_the_account(context: Context, events: Sequence[Event]) -> None:
+def queue_account_notices(context: Context, events: Sequence[Event]) -> None:
     """Queue events about the guard as a whole for the timer's next digest."""
     if events:
         context.ledger.add_mail(account_entry(context, events), context.clock.now())
@@ -169,7 +172,7 @@ def notice(event: Event, draft: Draft, now: float, severity: Severity) -> Notice
 
 
 def message_due_at(state: TableState) -> float | None:
-    """Pages go out at once, and new incidents too unless the table is muted. None if there is nothing to send."""
+    """When to send the outbox, or None if it is empty. Pages go at once, and new incidents too unless muted."""
     if not state.outbox:
         return None
     if any(each.severity == Severity.PAGE for each in state.outbox):
@@ -192,7 +195,7 @@ def _admit(state: TableState, event: Event, now: float) -> bool:
         return False
     if event.condition and not state.claim(event.condition, now):
         return False
-    if event.silences:  # this event says what another would, so that one counts as told too
+    if event.silences:  # this event says what the silenced event would, so both count as told
         state.told_until[event.silences.key] = now + event.silences.repeat_seconds
     return not (isinstance(event, Blocked) and event.is_in_page)
 
