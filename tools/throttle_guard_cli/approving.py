@@ -1,4 +1,4 @@
-"""`approve`: show what the guard would do for a table and may not, ask, and do it."""
+"""`approve`: show what the guard would do for a table but is not allowed to, ask, and then do it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

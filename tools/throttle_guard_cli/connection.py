@@ -21,7 +21,7 @@ log.addHandler(logging.NullHandler())  # commands say what went wrong in their o
 
 
 class Place(NamedTuple):
-    """An account and a Region, and the profile that leads there. One that was not reached may lack either."""
+    """An account and a Region, and the AWS profile for them. Account and Region may be None if sign-in failed."""
 
     profile: str | None
     account: str | None
@@ -35,7 +35,7 @@ class Place(NamedTuple):
 
     @property
     def options(self) -> str:
-        """What takes a command there."""
+        """The --profile and --region options that send a command to this place."""
         named = {"--profile": self.profile, "--region": self.region}
         return " ".join(f"{key} {shlex.quote(printable(name))}" for key, name in named.items() if name is not None)
 
@@ -52,7 +52,7 @@ class Connection:
     ) -> None:
         self.session, self.clock, self.aws = session, clock, Clients(session)
         self.account, self.region = account, session.region_name
-        self.caller = caller  # its ARN
+        self.caller = caller  # the caller's ARN
         self.place = Place(profile, account, self.region)
         # In Python 3.11 all instances of a cached_property share a lock, so places would wait for each other.
         self._deployment = cache(self._read_deployment)
@@ -66,7 +66,7 @@ class Connection:
 
     @property
     def deployment(self) -> Deployment | None:
-        """What the stack last told the ledger; none until its timer has run. Fails if there is no ledger."""
+        """The deployment that the timer last saved, or None before its first run. Raises if there is no ledger."""
         return self._deployment()
 
     def _read_deployment(self) -> Deployment | None:
@@ -84,7 +84,7 @@ class Connection:
 
 
 class World(NamedTuple):
-    """The way to AWS, and the clock. As Typer's `ctx.obj`, a simulated one stands in for the real one."""
+    """How commands open AWS sessions and read the clock. The simulator passes its own World as Typer's `ctx.obj`."""
 
     open_session: Callable[[str | None, str | None, ReadOnlyCredentials | None], boto3.Session]
     clock: Clock
@@ -95,7 +95,7 @@ class World(NamedTuple):
         return Connection(session, self.clock, identity["Account"], identity["Arn"], profile)
 
     def move(self, connection: Connection, region: str | None) -> Connection:
-        """The same sign-in, in another Region."""
+        """A connection to another Region, with the same credentials."""
         profile, credentials = connection.place.profile, connection.session.get_credentials()
         session = self.open_session(profile, region, credentials.get_frozen_credentials() if credentials else None)
         return Connection(session, self.clock, connection.account, connection.caller, profile)

@@ -23,12 +23,12 @@ Tree = dict[str, "Tree"]
 
 @dataclass(frozen=True)
 class Dialect:
-    place: Callable[[str, Setting], str]  # where a setting of this table is declared
+    location: Callable[[str, Setting], str]  # where a setting of this table is declared
     text: Callable[[Setting], Nested]
-    policy_place: Callable[[str, Setting], str]  # likewise, for the scaling policy of the setting's side
+    policy_location: Callable[[str, Setting], str]  # likewise, for the scaling policy of the setting's side
     policy_text: Callable[[Setting], Nested]
     block_end: str  # the line that closes a block, if any
-    is_typescript: bool = False  # `place` and `text` are Python, which is then translated
+    is_typescript: bool = False  # `location` and `text` are Python, which is then translated
 
 
 def _in_cdk(table: str, setting: Setting) -> str:
@@ -65,10 +65,10 @@ def _target(table: str, setting: Setting) -> str:
 
 
 def _in_table_v2(table: str, setting: Setting) -> str:
-    place = "dynamodb.TableV2(...)"
+    location = "dynamodb.TableV2(...)"
     if setting.kind == SettingKind.INSIGHTS:  # an index has no such property, and takes the table's
-        return place
-    return f"{place}, in its global secondary index {setting.index}" if setting.index else place
+        return location
+    return f"{location}, in its global secondary index {setting.index}" if setting.index else location
 
 
 _BILLING_MODES: Mapping[Value, str] = {Mode.ON_DEMAND: "PAY_PER_REQUEST", Mode.PROVISIONED: "PROVISIONED"}
@@ -174,23 +174,23 @@ def _write(
     if dialect.text is _table_v2 and values.get(MODE) == Mode.PROVISIONED:
         # Its `billing` says the mode, and an auto-scaled side has no capacity besides its bounds.
         values = {setting: value for setting, value in values.items() if setting.kind in SCALING_BOUNDS}
-    places: Tree = {}
+    locations: Tree = {}
 
-    def add(place: str, lines: Nested, direction: str, value: Value) -> None:
-        tree: Tree = places.setdefault(place, {})
+    def add(location: str, lines: Nested, direction: str, value: Value) -> None:
+        tree: Tree = locations.setdefault(location, {})
         value = _BILLING_MODES.get(value, value)
         for line in lines:
             tree = tree.setdefault(line.format(direction=direction, Direction=direction.title(), value=value), {})
 
     for setting, value in values.items():
-        add(dialect.place(table, setting), dialect.text(setting), setting.direction or "", value)
+        add(dialect.location(table, setting), dialect.text(setting), setting.direction or "", value)
     for side, percent in targets.items():
         bound = side.setting(SettingKind.SCALING_MIN)
-        add(dialect.policy_place(table, bound), dialect.policy_text(bound), side.direction, percent)
+        add(dialect.policy_location(table, bound), dialect.policy_text(bound), side.direction, percent)
     for note in notes:
-        places[note] = {}
-    for place, tree in places.items():
-        yield f"// {_place_in_typescript(place)}" if dialect.is_typescript else f"# {place}"
+        locations[note] = {}
+    for location, tree in locations.items():
+        yield f"// {_location_in_typescript(location)}" if dialect.is_typescript else f"# {location}"
         for block in _blocks(tree, dialect.block_end):
             yield _in_typescript(block) if dialect.is_typescript else block
 
@@ -215,7 +215,7 @@ def _in_typescript(python: str) -> str:
     return re.sub(r"(?m)^( *)\),$", r"\1}),", code.replace("(\n", "({\n"))
 
 
-def _place_in_typescript(python: str) -> str:
+def _location_in_typescript(python: str) -> str:
     """What follows the bracket may be an index's name, which keeps its underscores."""
     called, bracket, rest = python.partition("(")
     rest = re.sub(r'^index_name=(".*"), \.\.\.', r"{ indexName: \1, ... }", rest)

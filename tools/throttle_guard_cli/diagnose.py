@@ -1,4 +1,4 @@
-"""`diagnose`: the guard's own `assess` and `plan` for one table, told instead of carried out."""
+"""`diagnose`: runs the guard's own `assess` and `plan` for one table, and reports the plan without carrying it out."""
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -43,7 +43,7 @@ class Findings:
     outstanding: list[Override]  # now, whichever moment is judged
     plan: Plan
     usd_per_hour: float  # at full use of the planned changes, and of the raises that they build on
-    recorded: list[Notice]  # what the deployed guard did, in place of a plan, if the moment is past
+    past_notices: list[Notice]  # what the deployed guard did, in place of a plan, if the moment is past
     hot_keys: HotKeys
     routines: list[Learned]  # now, whichever moment is judged
     notes: list[str]
@@ -84,10 +84,10 @@ def diagnose(inspection: Inspection, at: float | None) -> Findings:
     notes += _blips(snapshot, state)
     snapshot, hot_keys = _with_hot_keys(context, snapshot, incidents, notes)
     if is_past and is_as_deployed:
-        plan, recorded = Plan(), _recorded(context, snapshot, incidents, notes)
+        plan, past_notices = Plan(), _past_notices(context, snapshot, incidents, notes)
         exposure = Budgets(inspection.snapshot, inspection.state).exposure
     else:
-        plan, recorded = planner.plan(snapshot, state), []
+        plan, past_notices = planner.plan(snapshot, state), []
         exposure = Budgets(snapshot, state).exposure_after(new_values(plan.changes))
     return Findings(
         scene=Scene(snapshot, state, context.region),
@@ -97,7 +97,7 @@ def diagnose(inspection: Inspection, at: float | None) -> Findings:
         outstanding=inspection.state.outstanding,
         plan=plan,
         usd_per_hour=exposure.usd_per_hour,
-        recorded=recorded,
+        past_notices=past_notices,
         hot_keys=hot_keys,
         routines=routines,
         notes=notes,
@@ -109,9 +109,9 @@ def diagnose(inspection: Inspection, at: float | None) -> Findings:
 def _with_earlier_settings(
     snapshot: Snapshot, state: TableState, notes: list[str], *, is_as_deployed: bool
 ) -> Snapshot:
-    """Takes out the raises that came too late to explain the throttling, and says so in `notes`.
+    """Return the snapshot without any raises that came too late to explain the throttling, and add a note.
 
-    A plan under another profile or configuration starts from the owner's settings, so then it takes them all out.
+    A plan under another profile or configuration starts from the owner's settings, so then every raise is taken out.
     """
     settled_by = snapshot.now - tuning.SETTLING_SECONDS
     were_in_force = all(override.raised_at < settled_by for override in state.outstanding)
@@ -153,9 +153,9 @@ def _blips(snapshot: Snapshot, state: TableState) -> list[str]:
 def _with_hot_keys(
     context: Context, snapshot: Snapshot, incidents: list[Incident], notes: list[str]
 ) -> tuple[Snapshot, HotKeys]:
-    """Adds to `notes` why any keys are unknown."""
+    """Return the snapshot with its Contributor Insights modes, and the hot keys. Adds a note if keys are unknown."""
     table, hot_keys = snapshot.table, HotKeys()
-    # A mode that cannot be read stays FAILED, so that nobody is advised to replace a mode of the owner's.
+    # An unreadable mode stays FAILED, so that the plan never replaces a mode that the owner may have set.
     modes = dict.fromkeys((incident.side.index for incident in incidents), Insights.FAILED)
     for index in modes:
         try:
@@ -171,7 +171,7 @@ def _with_hot_keys(
     return replace(snapshot, table=replace(table, insights={**table.insights, **modes})), hot_keys
 
 
-def _recorded(context: Context, snapshot: Snapshot, incidents: list[Incident], notes: list[str]) -> list[Notice]:
+def _past_notices(context: Context, snapshot: Snapshot, incidents: list[Incident], notes: list[str]) -> list[Notice]:
     """The guard's notices from the start of this throttling until the next. Adds to `notes` why there are none."""
     if not incidents or snapshot.usage is None:
         return []
@@ -181,14 +181,14 @@ def _recorded(context: Context, snapshot: Snapshot, incidents: list[Incident], n
         notes.append(f"What the guard did cannot be read: {error.explanation}")
         return []
     closed_at = max(incident.throttled_until for incident in incidents) + tuning.CLOSE_SECONDS
-    recorded = []
+    found = []
     for notice in notices:
         if notice.event == EventName.THROTTLED and notice.at > closed_at:
             break
-        recorded.append(notice)
-    if not recorded:
+        found.append(notice)
+    if not found:
         notes.append("The guard has recorded nothing about it. `--as PROFILE` shows what a profile would have done.")
-    return recorded
+    return found
 
 
 def _began_at(usage: Usage) -> float:

@@ -19,7 +19,7 @@ def run(folder: Path, config_file: Path | None, table_key_arns: Sequence[str], *
     config = load_config(config_file)
     _check_folder(folder, overwrite)
     _check_tools()
-    # Importing the CDK starts Node and takes seconds, so all that can be refused without it comes first.
+    # Importing the CDK starts Node and takes seconds, so the checks above come first.
     from throttle_guard_cdk.bundle import NO_COMPILER, BundlingError, find_compiler
     from throttle_guard_cdk.export import export
     from throttle_guard_cdk.stack import describe_mode

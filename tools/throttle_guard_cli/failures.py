@@ -49,7 +49,7 @@ _FIXES: list[tuple[tuple[type[Exception], ...], str, Exit]] = [
 
 
 def explain(error: Exception) -> CommandError | None:
-    """None for a bug, which deserves its traceback."""
+    """The error as a line for the user, or None for a bug, which should show its traceback."""
     match error:
         case CommandError():
             return error

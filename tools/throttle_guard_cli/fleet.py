@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 def read_each(
     names: Sequence[str], read: Callable[[str], Result], description: str
 ) -> tuple[dict[str, Result], dict[str, AwsError]]:
-    """What was read, and what could not be, by table. One table with a strict policy of its own spoils no other."""
+    """The results and the errors of `read`, each by table. One table's error does not stop the others."""
 
     def attempt(name: str) -> Result | AwsError:
         try:
@@ -30,12 +30,12 @@ def read_each(
 
 
 def describe(aws: Clients, names: Sequence[str], quotas: tables.Quotas) -> tuple[list[Table], dict[str, AwsError]]:
-    """The tables that still exist, with their scaling bounds but not their policies. Fails if none can be read."""
+    """The existing tables, with scaling bounds but no policies, and the errors by table. Raises if none can be read."""
     reader = AccountReader(aws)
 
     def read(name: str) -> Table:
         table = tables.describe(aws, name, quotas)
-        # A legacy global table replicates through such a stream, so the others are spared a second call.
+        # A legacy global table needs a NEW_AND_OLD_IMAGES stream, so other tables need no DescribeGlobalTable call.
         return reader.with_legacy_replicas(table) if table.streams_both_images else table
 
     described, unreadable = read_each(names, read, "Reading tables")

@@ -34,7 +34,7 @@ class Inspection:
 
 @dataclass(frozen=True)
 class Inspector:
-    """What holds for every table in a place."""
+    """The configuration and the guard's state in one account and Region, with which any of its tables is inspected."""
 
     connection: Connection
     context: Context
@@ -57,7 +57,7 @@ class Inspector:
 
 
 def inspector(connection: Connection, config: Config | None) -> Inspector:
-    """Uses what the ledger knows, if there is one. `config` takes the place of the deployed or the local one."""
+    """An Inspector that uses the ledger, if there is one. `config` replaces the deployed or local configuration."""
 
     def context(deployed: Config | None = None) -> Context:
         return connection.context(config or deployed or load_config(None))
@@ -76,14 +76,14 @@ def inspector(connection: Connection, config: Config | None) -> Inspector:
 
 
 def as_a_new_guard(connection: Connection, table: str, config_file: Path | None, profile: str | None) -> Inspection:
-    """Ignores the ledger. The table has `profile`, or else the one that the configuration gives it."""
+    """Inspect a table without the ledger. It gets `profile`, or else the profile that the configuration gives it."""
     return Inspector(connection, connection.context(load_config(config_file))).inspect(TableState(table=table), profile)
 
 
 def as_the_deployed_guard(
     connection: Connection, table: str, config_file: Path | None, profile: str | None
 ) -> Inspection:
-    """`config_file` and `profile` take the place of the deployed ones."""
+    """Inspect a table with the ledger. `config_file` and `profile`, if given, replace the deployed ones."""
     found = inspector(connection, load_config(config_file) if config_file else None)
     try:
         state = found.state(table)

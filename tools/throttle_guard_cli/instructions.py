@@ -24,7 +24,7 @@ MOST_EXTENDED_USD = 100_000
 
 
 def checked_reason(reason: str | None) -> str | None:
-    """A reason is kept to one printable line, so that it cannot pass for a part of the message that carries it."""
+    """`reason` as one printable line, so that it cannot pass for a part of the message that carries it."""
     reason = " ".join((reason or "").split())
     if len(reason) > MOST_REASON_CHARACTERS:
         raise InputError(f"--reason: at most {MOST_REASON_CHARACTERS} characters, not {len(reason):,}")
@@ -34,6 +34,7 @@ def checked_reason(reason: str | None) -> str | None:
 
 
 def length_of(words: str, most_seconds: float, most: str) -> float:
+    """Parse `--for` into seconds, from one minute to `most_seconds`. `most` is that limit in words, for the error."""
     if not MINUTE <= (seconds := times.duration(words, "--for")) <= most_seconds:
         raise InputError(f"--for: at least 1m and at most {most}, not {words.strip()}")
     return seconds

@@ -32,7 +32,7 @@ from throttle_guard_cli.targets import open_table, warn_if_absent
 class _Prices(NamedTuple):
     """Of the whole table, in dollars a month."""
 
-    days: float  # of load that they rest on
+    days: float  # of load behind the prices
     guards_usd: float
     advised_usd: float
     advised: Difference
@@ -67,8 +67,8 @@ def keep(connection: Connection, table: str, reason: str | None, yes: bool) -> A
 
 
 def _prices(connection: Connection, name: str) -> _Prices:
-    """The advised values are those of `advise`. With too few days for that, they are enough for the latest surges."""
-    history, advice = account.with_history(inspector(connection, None), name, MOST_DAYS)
+    """Price the guard's values and those of `advise`. If it has no verdict, price enough for the latest surges."""
+    history, advice = account.history_and_advice(inspector(connection, None), name, MOST_DAYS)
     snapshot, state = history.inspection.snapshot, history.inspection.state
     here, *elsewhere = history.replicas
     elsewhere_usd = sum(recommend.usd_per_month(snapshot.config.prices, each.table, each.loads) for each in elsewhere)

@@ -16,7 +16,7 @@ from throttle_guard.core.model.table import MODE, Mode, Setting, SettingKind, Si
 def for_surges(
     snapshot: Snapshot, state: TableState, surges: Iterable[tuple[Side, Surge]], causes: Mapping[Side, Cause]
 ) -> list[Change]:
-    """Enough for each side's highest surge. Each side that fell short has surges of its own, in its own units."""
+    """Changes that serve each side's highest surge. Every side that fell short has its own surges, in its own units."""
     known = {side: cause for side, cause in causes.items() if not cause.no_limit_is_known_to_help}
     return highest_for_each_setting(
         change
@@ -27,7 +27,7 @@ def for_surges(
 
 
 def on_demand_values(table: Table) -> dict[Setting, Value]:
-    """A switch to on-demand that keeps the owner's maximums: auto scaling's become the on-demand ones."""
+    """The values for a switch to on-demand, with the owner's auto scaling maximums as the on-demand maximums."""
     values: dict[Setting, Value] = {MODE: Mode.ON_DEMAND}
     for side, throughput in table.sides.items():
         if not table.on_demand and throughput.scales_out and throughput.most_capacity < throughput.quota:
@@ -38,7 +38,7 @@ def on_demand_values(table: Table) -> dict[Setting, Value]:
 def or_on_demand(
     prices: Prices, owners: Table, changes: list[Change], loads: Mapping[Side, Load]
 ) -> tuple[list[Change], float]:
-    """`changes`, or a switch to on-demand if that is clearly cheaper, with the table's dollars a month."""
+    """Return `changes`, or a switch to on-demand if that is clearly cheaper, and the resulting dollars a month."""
     changed = owners.with_values(new_values(changes))
     values = on_demand_values(changed)
     usd, on_demand_usd = (

@@ -1,4 +1,4 @@
-"""Lays text out, in 80 columns for one place. A name or a command is never cut or folded: it may be copied."""
+"""Lays out text, in 80 columns for a single place. Names and commands are never cut or wrapped, as people copy them."""
 
 import textwrap
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -9,7 +9,7 @@ GAP = "  "
 
 
 def paragraph(words: str, indent: str = "", first: str | None = None) -> str:
-    """`first` takes the place of the first line's indent."""
+    """Wrap `words` to WIDTH. `first`, if given, replaces the first line's indent."""
     return textwrap.fill(
         words,
         WIDTH,
@@ -21,7 +21,7 @@ def paragraph(words: str, indent: str = "", first: str | None = None) -> str:
 
 
 def printable(words: str) -> str:
-    """What someone typed, or a server answered, must not steer a terminal."""
+    """`words` with spaces for unprintable characters, so that text from a user or a server cannot steer a terminal."""
     return "".join(character if character.isprintable() else " " for character in words)
 
 

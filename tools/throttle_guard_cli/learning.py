@@ -19,7 +19,7 @@ NOT_LEARNED = "the guard has yet to learn it. It reads CloudWatch's past only on
 
 
 def read_past(context: Context, snapshot: Snapshot, notes: list[str]) -> Usage | None:
-    """Adds to `notes` why it cannot be read."""
+    """The last two weeks of the most throttled sides. If they cannot be read, adds a note and returns None."""
     try:
         return metrics.throttled_usage(context.aws, snapshot.table, snapshot.now, tuning.LEARNING_SECONDS)
     except AwsError as error:
@@ -33,7 +33,7 @@ def as_the_guard_sees_it(snapshot: Snapshot, state: TableState, past: Usage | No
 
 
 def learn(snapshot: Snapshot, state: TableState, past: Usage | None) -> list[Learned]:
-    """The guard's own routines, and then those that only the past shows."""
+    """The routines that the guard knows, and then those that only `past` shows."""
     guards, _ = assess(as_the_guard_sees_it(snapshot, state, past), state)
     fullest, _ = assess(replace(snapshot, past_usage=past), state)
     own, longer = routines.judged(snapshot, guards), routines.judged(snapshot, fullest)
@@ -48,7 +48,7 @@ def learn(snapshot: Snapshot, state: TableState, past: Usage | None) -> list[Lea
 
 
 def _with_most_runs(known: Learned, longer: list[Learned]) -> Learned:
-    """A visit's few hours may begin within a run, which makes the period look shorter than the past does."""
+    """`known` with its routine as `longer` has it. A few hours of metrics may begin mid-run and shorten the period."""
     same = next((each for each in longer if _is_the_same(each, known)), known)
     return replace(known, routine=same.routine, next_at=same.next_at)
 
@@ -64,7 +64,7 @@ def _is_the_same(one: Learned, other: Learned) -> bool:
 
 
 def _with_past_share(learned: Learned, past: Usage) -> Learned:
-    """The last few minutes show no index's share of the writes, when there were none."""
+    """`learned` with its share of the table's writes taken from `past`, since an idle table shows no shares."""
     own, tables = (sum(each.consumed for each in past.minutes.get(side, ())) for side in (learned.side, TABLE_WRITES))
     is_write = learned.side.direction == TABLE_WRITES.direction
     return replace(learned, share=own / tables) if is_write and own and tables else learned

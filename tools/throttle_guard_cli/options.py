@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
-MOST_DAYS = 14  # CloudWatch keeps single minutes for 15
+MOST_DAYS = 14  # CloudWatch keeps one-minute data points for 15 days
 _NAME = "a table's name, which is 3 to 255 letters, digits and _ . -"
 
 
@@ -35,7 +35,7 @@ Tables = Annotated[str, _TABLES]
 OptionalTables = Annotated[str | None, _TABLES]
 TableName = Annotated[str, Argument(metavar="TABLE", callback=_table_name, help="The table's name.")]
 OptionalTable = Annotated[str | None, Argument(metavar="TABLE", callback=_table_name, help="One table's name.")]
-Names = list[str] | None  # every time that an option was given, so that a second is refused and not just preferred
+Names = list[str] | None  # every value of a repeated option, so that a second value can be refused and not just win
 AwsProfile = Annotated[Names, Option("--profile", metavar="NAME", help="The AWS profile to use.")]
 AwsRegion = Annotated[Names, Option("--region", metavar="NAME", help="The AWS Region to use.")]
 AwsProfiles = Annotated[Names, Option("--profile", metavar="NAME,...", help="The AWS profile to use, or several.")]

@@ -23,7 +23,7 @@ class Answer(NamedTuple):
     document: Json
     lines: Iterable[str]
     needs_attention: bool = False
-    failure: CommandError | None = None  # what kept it from being whole
+    failure: CommandError | None = None  # why the answer is incomplete; raised after the answer is printed
 
     def give(self, as_json: bool) -> None:
         if printed := json.dumps(self.document) if as_json else "\n".join(self.lines):
@@ -35,7 +35,7 @@ class Answer(NamedTuple):
 
 
 def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
-    """Shows nothing unless standard error is a terminal. Where places run side by side, only their own bar shows."""
+    """Yield `items`, with a progress bar if standard error is a terminal. Worker threads show no bar of their own."""
     if current_thread() is main_thread() and (console := Console(stderr=True)).is_terminal:
         items = track(items, description, total, console=console, transient=True)
     yield from items

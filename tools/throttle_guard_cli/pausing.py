@@ -33,7 +33,7 @@ class Order:
     author: Author
     names: list[str] | None  # None for all tables
     absence: str | None  # why no guard is running
-    done: list[str] = field(default_factory=list)  # of the names
+    done: list[str] = field(default_factory=list)  # the names that have been instructed so far
     until: float | None = None  # the end of a pause
     is_all_paused: bool = False  # after a resume
 
@@ -96,7 +96,7 @@ def _resume_command(table: str | None) -> str:
 
 
 def _prepare(places: Places, table: str | None, reason: str | None) -> dict[Place, Order]:
-    """Only reads."""
+    """Build the order for each place. This changes nothing."""
     reason = checked_reason(reason)
 
     def prepare(connection: Connection) -> Order:
@@ -145,9 +145,9 @@ def _overview(
     places: Places, orders: Mapping[Place, Order], documents: Mapping[Place, Json], done: str, last: str
 ) -> Answer:
     """A row for each place: first those that failed, and then those where the instruction has no effect yet."""
-    doubts = {place: doubt for place in documents if (doubt := _doubt(orders[place]))}
+    doubts = {place: doubt for place in documents if (doubt := _why_no_effect(orders[place]))}
     rows = [
-        each.place.cells | {"Result": each.state, "Tables": _so_far(orders.get(each.place), done)}
+        each.place.cells | {"Result": each.state, "Tables": _tables_done(orders.get(each.place), done)}
         for each in places.failures
     ]
     rows += [
@@ -158,14 +158,14 @@ def _overview(
     return places.answer(documents, {done: len(documents)}, lines if orders else [], bool(doubts))
 
 
-def _doubt(order: Order) -> str | None:
+def _why_no_effect(order: Order) -> str | None:
     if order.absence:
         return "noted, but no guard runs"
     return "still paused for all tables" if order.is_all_paused else None
 
 
-def _so_far(order: Order | None, done: str) -> str:
-    """A call that failed, or was left, may still have landed."""
+def _tables_done(order: Order | None, done: str) -> str:
+    """Which tables were instructed in a place that failed. A failed or interrupted call may still have taken effect."""
     if order is None:
         return "none"
     return f"{done} {whom(order.done)}; `status` shows the rest" if order.done else "unknown; see `status`"

@@ -23,7 +23,7 @@ from throttle_guard_cli.threads import side_by_side
 Result = TypeVar("Result")
 
 # The errors after which a sign-in may still work through another Region's STS.
-_OF_A_REGION = (boto.ConnectionError, boto.HTTPClientError, boto.InvalidRegionError, boto.ClientError)
+_REGIONAL_ERRORS = (boto.ConnectionError, boto.HTTPClientError, boto.InvalidRegionError, boto.ClientError)
 
 
 class Failure(NamedTuple):
@@ -52,7 +52,7 @@ def world_of(ctx: typer.Context) -> World:
 
 
 class Places:
-    """Every profile in every Region. One place is worked on directly, and its errors are raised as they come."""
+    """Every pair of profile and Region. With only one place, work runs on this thread and errors are raised at once."""
 
     def __init__(self, ctx: typer.Context, profiles: Names, regions: Names) -> None:
         self._world, self._configured = world_of(ctx), sessions.configured_profiles()
@@ -65,7 +65,7 @@ class Places:
         self.stop = Event()  # set by Ctrl-C
 
     def __str__(self) -> str:
-        """Those where nothing has failed."""
+        """The place's name, or with several, a count of the places where nothing has failed."""
         if not self.are_several:
             return str(self.connections[0])
         count = len(self.connections)
@@ -76,7 +76,7 @@ class Places:
 
     @property
     def connections(self) -> list[Connection]:
-        """Of the places where nothing has failed. The first use signs in."""
+        """A connection for each place where nothing has failed. The first use signs in."""
         if self._connections is None:
             first = self._profiles[0], self._regions[0]
             self._connections = self._connect() if self.are_several else [self._world.sign_in(*first)]
@@ -86,7 +86,7 @@ class Places:
     def each(
         self, work: Callable[[Connection], Result], description: str, *, is_change: bool = False
     ) -> dict[Place, Result]:
-        """The results where it worked. The other places join `failures`, and are left out from then on."""
+        """Run `work` in each place, and return the results. A place that fails joins `failures`, and drops out."""
         connections, results = self.connections, {}
         if not self.are_several:
             return {connection.place: work(connection) for connection in connections}
@@ -101,7 +101,7 @@ class Places:
     def answer(
         self, documents: Mapping[Place, Json], totals: Json, lines: Sequence[str], needs_attention: bool = False
     ) -> Answer:
-        """One place's JSON stands alone. That of several is listed, with `totals` and the failures."""
+        """The answer. One place's JSON is given as it is; several are listed, with `totals` and the failures."""
         if not self.are_several:
             [document] = documents.values()
             return Answer(document, lines, needs_attention)
@@ -138,7 +138,7 @@ class Places:
             yield paragraph(cause, "    ")
 
     def _connect(self) -> list[Connection]:
-        """Where two profiles lead to the same place, the first has it."""
+        """Sign in, and return a connection for each place. Of two profiles for the same place, the first is used."""
         found: dict[tuple[str, str], Connection] = {}
         for profile, future in self._sign_in_to_all().items():
             if error := _error_of(future):
@@ -149,7 +149,10 @@ class Places:
         return list(found.values())
 
     def _sign_in_to_all(self) -> dict[str | None, Future[list[Connection]]]:
-        """Those that may ask a question take turns. So does the first of an SSO session, which may renew its token."""
+        """Each profile's connections. Most profiles sign in concurrently.
+
+        A profile that may prompt signs in alone. So does an SSO session's first profile, which may renew its token.
+        """
         futures: dict[str | None, Future[list[Connection]]] = {}
         sso_sessions = {None}
         for profile in self._profiles:
@@ -161,35 +164,38 @@ class Places:
                 sso_sessions.add(settings.get("sso_session"))
                 futures[profile] = future = Future[list[Connection]]()
                 try:
-                    future.set_result(self._reach(profile))
+                    future.set_result(self._connect_profile(profile))
                 except Exception as error:
                     future.set_exception(error)
         rest = [profile for profile in self._profiles if profile not in futures]
-        futures |= zip(rest, side_by_side(self._reach, rest, "Signing in", self.stop), strict=True)
+        futures |= zip(rest, side_by_side(self._connect_profile, rest, "Signing in", self.stop), strict=True)
         if self.stop.is_set():
             raise KeyboardInterrupt
         return {profile: futures[profile] for profile in self._profiles}
 
-    def _reach(self, profile: str | None) -> list[Connection]:
-        """One sign-in serves all Regions, so that an MFA code is asked for once."""
+    def _connect_profile(self, profile: str | None) -> list[Connection]:
+        """The profile's connection to each Region. They share one sign-in, so that an MFA code is asked for once."""
         first = self._sign_in(profile)
         return [
             first if region in (None, first.region) else self._world.move(first, region) for region in self._regions
         ]
 
     def _sign_in(self, profile: str | None) -> Connection:
-        """Through the first Region that works. One that is down must not lock the others out."""
+        """Sign in through the first Region whose STS answers, so that a Region that is down does not block the rest."""
         *earlier, last = self._regions
         for region in earlier:
             try:
                 return self._world.sign_in(profile, region)
-            except _OF_A_REGION:
+            except _REGIONAL_ERRORS:
                 continue
         return self._world.sign_in(profile, last)
 
 
 def _split(values: Names, whole: Collection[str] = ()) -> list[str | None]:
-    """At commas and line ends, without repeats. An empty value stays, so that it cannot pass for the default."""
+    """Split `values` at commas and line ends, without repeats. Values in `whole` are not split.
+
+    An empty value is kept, so that it cannot pass for the default. With no values, returns [None].
+    """
     names: list[str | None] = []
     for value in values or ():
         parts = [] if value in whole else [part.strip() for part in re.split(r"[,\n]", value)]

@@ -63,7 +63,7 @@ def restore(places: Places, table: str | None, wait: str, reason: str | None, ye
 
 
 def _find(connection: Connection, table: str | None) -> Found:
-    """Only reads."""
+    """Find the changes in place on `table`, or on all tables. This changes nothing."""
     context = connection.deployed_context()
     if table:
         read: list[TableState | None] = [open_table(connection, table)[1]]
@@ -79,7 +79,7 @@ def _find(connection: Connection, table: str | None) -> Found:
 
 
 def _ask(places: Places, found: Mapping[Place, Found], yes: bool) -> None:
-    """There is no question if there is nothing to restore."""
+    """List the changes and ask for confirmation, unless there is nothing to restore."""
     for each in found.values():
         if each.absence:
             typer.echo(each.absence, err=True)

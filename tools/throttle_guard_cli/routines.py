@@ -46,7 +46,7 @@ class Learned:
         return side_json(self.side) | figures | verdict
 
     def as_peak(self, table: str) -> str:
-        """An entry for throttle-guard.toml."""
+        """The routine as a `[[peaks]]` entry for throttle-guard.toml."""
         routine, start = self.routine, self.next_at // MINUTE * MINUTE
         first = datetime.fromtimestamp(start, UTC)
         lines = ["[[peaks]]", f'table = "{table}"', f'time = "{first:%H:%M}"', 'timezone = "UTC"']
@@ -55,10 +55,10 @@ class Learned:
         elif routine.period_seconds != DAY:
             lines += [f"date = {first:%Y-%m-%d}", f"every_minutes = {round(routine.period_seconds / MINUTE)}"]
         minutes = math.ceil(min(DAY, self.next_at + routine.seconds - start) / MINUTE)
-        return "\n".join([*lines, f"minutes = {minutes}", self._height()])
+        return "\n".join([*lines, f"minutes = {minutes}", self._load_line()])
 
-    def _height(self) -> str:
-        """A peak gives writes on the table, even if only an index needs more."""
+    def _load_line(self) -> str:
+        """The entry's line for the load. A peak's writes are in the table's units, even if only an index needs more."""
         is_write = self.side.direction == Direction.WRITE
         share = (self.share or 1) if is_write else 1
         units, least_units = (math.ceil(each / share) for each in (self.routine.units, self.routine.least_units))
@@ -81,7 +81,7 @@ def remembered(state: TableState, now: float) -> list[Learned]:
 
 
 def judged(snapshot: Snapshot, state: TableState) -> list[Learned]:
-    """Those on the table's present sides, each with whether the guard prepares for it."""
+    """The routines on the table's present sides, each with whether the guard prepares for it."""
     found = []
     for each in remembered(state, snapshot.now):
         if each.side in snapshot.table.sides:

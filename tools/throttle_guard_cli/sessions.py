@@ -29,7 +29,7 @@ class _Session(botocore.session.Session):
 def open_session(
     profile: str | None, region: str | None, credentials: ReadOnlyCredentials | None = None
 ) -> boto3.Session:
-    """`credentials` save signing in to the profile again."""
+    """A session for the profile and Region. Passing `credentials` avoids signing in to the profile again."""
     core = _Session(profile=profile)
     core.register_component("data_loader", _loader(core.get_config_variable("data_path")))
     core.set_default_client_config(_TIMEOUTS)
@@ -45,7 +45,7 @@ def open_session(
 
 
 def _timestamp(value: Any) -> datetime:
-    """botocore works out the local time zone for each one, which is most of the time that it takes to read metrics."""
+    """Parse a timestamp in UTC. botocore looks up the local time zone for each, which dominates reading metrics."""
     return datetime.fromtimestamp(value, UTC) if isinstance(value, int | float) else parse_timestamp(value)
 
 
@@ -55,14 +55,14 @@ def _loader(data_path: str | None) -> Loader:
 
 
 def configured_profiles() -> dict[str, dict[str, Any]]:
-    """Empty if the AWS configuration cannot be read. Opening a session then says why."""
+    """The profiles in the AWS configuration, by name. Empty if it cannot be read; opening a session then says why."""
     with suppress(BotoCoreError):
         return dict(botocore.session.Session().full_config["profiles"])
     return {}
 
 
 def sign_in_settings(profile: str | None, profiles: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    """The profile's settings, over those of the profiles that it gets its credentials from."""
+    """The profile's settings, merged over those of its chain of source profiles."""
     settings: dict[str, Any] = {}
     name, seen = profile or os.environ.get("AWS_PROFILE") or "default", set()
     while name in profiles and name not in seen:

@@ -22,7 +22,7 @@ def whom(names: list[str] | None) -> str:
 
 
 def open_table(connection: Connection, table: str) -> tuple[Context, TableState]:
-    """A mistyped name must not look like success. A deleted table is still known by its state."""
+    """The deployed context and the table's state. Raises if neither DynamoDB nor the ledger knows the table."""
     context = connection.deployed_context()
     state = context.ledger.state(table)
     if not state and not tables.describe(context.aws, table, tables.DEFAULT_QUOTAS).sides:
@@ -42,7 +42,7 @@ def no_match(pattern: str, place: object) -> CommandError:
 
 
 def matching(connection: Connection, pattern: str) -> list[str]:
-    """The table of that name, or those that a glob matches now. A deleted table counts while it is on the agenda."""
+    """The named table, or the tables that a glob matches now. A deleted table counts while it is on the agenda."""
     if not is_glob(pattern):
         return [open_table(connection, pattern)[1].table]
     context = connection.deployed_context()
@@ -61,6 +61,6 @@ def warn_if_absent(connection: Connection) -> bool:
 
 
 def only_noted(document: Json, instruction: str) -> Answer:
-    """With no guard running, an instruction is still kept: a guard may be about to start, and must not miss a pause."""
+    """The answer when no guard is running. The instruction is still saved, so that a new guard cannot miss a pause."""
     line = f"The ledger has noted {instruction}. That has no effect until a guard runs; see `throttle-guard status`."
     return Answer(document, [line], needs_attention=True)

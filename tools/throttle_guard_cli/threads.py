@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 
 
 def for_each(read: Callable[[Item], Result], items: Sequence[Item], description: str) -> list[Result]:
-    """Reads within one place. The first error is raised, and ends the rest."""
+    """Call `read` on the items concurrently, and return the results in order. The first error cancels the rest."""
     futures = [Future[Result]() for _ in items]
     try:
         _start(read, items, futures, READERS)
@@ -32,9 +32,9 @@ def for_each(read: Callable[[Item], Result], items: Sequence[Item], description:
 def side_by_side(
     work: Callable[[Item], Result], items: Sequence[Item], description: str, stop: Event, *, is_change: bool = False
 ) -> list[Future[Result]]:
-    """Works in several places. Ctrl-C sets `stop`, and leaves futures that are cancelled or still running.
+    """Call `work` on the items concurrently, and return the futures. Ctrl-C sets `stop`, and cancels those not begun.
 
-    A change that is under way is waited for, so that its outcome is known, unless Ctrl-C comes again.
+    With `is_change`, it then waits for the running calls, so that their outcome is known, unless Ctrl-C comes again.
     """
     futures = [Future[Result]() for _ in items]
     try:
@@ -52,7 +52,7 @@ def side_by_side(
 
 
 def _start(work: Callable[[Item], Result], items: Sequence[Item], futures: list[Future[Result]], threads: int) -> None:
-    """As ThreadPoolExecutor would, but Python waits for that one's threads before it exits."""
+    """Run the work on daemon threads. Python would wait for a ThreadPoolExecutor's threads before it exits."""
     waiting = SimpleQueue[tuple[Item, Future[Result]]]()
     for task in zip(items, futures, strict=True):
         waiting.put(task)

@@ -19,7 +19,7 @@ def duration(words: str, option: str) -> float:
 
 
 def moment(words: str, option: str, now: float) -> float:
-    """A time without a zone is UTC, and one without a date is the latest that has passed."""
+    """Parse a time into epoch seconds. With no zone it is UTC, and with no date it is the latest such time so far."""
     plain = words.strip().upper().removesuffix("UTC").removesuffix("AGO").strip()
     with suppress(InputError):
         return now - duration(plain, option)

@@ -1,4 +1,4 @@
-"""Advises on the tables of one account and Region. A table that cannot be read gets a line, and stops no other."""
+"""Advises on the tables of one account and Region. An unreadable table is listed as such, and stops no other table."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -41,11 +41,11 @@ def advise(connection: Connection, question: Question) -> AccountAdvice:
     lines += [_unreadable(name, error) for name, error in unreadable.items()]
 
     outlines, metrics_read = first_pass.read(aws, found, start, end)
-    raised = _raised(guard)
+    raised = _changed_tables(guard)
     busy = []
     for outline in outlines:
         is_wanted = is_one or outline.table.name in raised
-        if advice := None if is_wanted else first_pass.set_aside(outline, guard.context.config.prices):
+        if advice := None if is_wanted else first_pass.rough_advice(outline, guard.context.config.prices):
             lines.append(advice)
         else:
             busy.append(outline)
@@ -60,16 +60,16 @@ def advise(connection: Connection, question: Question) -> AccountAdvice:
     return AccountAdvice(connection.place, start, end, sorted(lines, key=in_order), metrics_read, notes)
 
 
-def _raised(guard: Inspector) -> set[str]:
-    """The tables whose present settings are not their owner's."""
+def _changed_tables(guard: Inspector) -> set[str]:
+    """The names of the tables on which the guard has a change in place."""
     try:
         return {each.table for each in guard.context.ledger.agenda() if each.outstanding} if guard.has_ledger else set()
-    except (AwsError, NewerFormatError):  # a raise only makes a table look dearer, unless it is a switch
+    except (AwsError, NewerFormatError):  # a missed raise only overstates the cost, unless it is a mode switch
         return set()
 
 
-def with_history(guard: Inspector, name: str, days: int) -> tuple[History, Advice]:
-    """For a command that needs one table's advice."""
+def history_and_advice(guard: Inspector, name: str, days: int) -> tuple[History, Advice]:
+    """One table's history and advice, for `keep`."""
     inspection = guard.inspect(guard.state(name))
     end = inspection.snapshot.now // MINUTE * MINUTE
     [outline], _ = first_pass.read(guard.context.aws, [inspection.snapshot.table], end - days * DAY, end)
@@ -78,7 +78,7 @@ def with_history(guard: Inspector, name: str, days: int) -> tuple[History, Advic
 
 
 def _backtest(guard: Inspector, outline: Outline, question: Question) -> tuple[Advice, int]:
-    """Also returns how many metrics it read."""
+    """The table's advice, and how many metrics were read for it."""
     name = outline.table.name
     try:
         past = history.read(guard.inspect(guard.state(name)), outline, question.days)

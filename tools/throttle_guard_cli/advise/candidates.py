@@ -18,10 +18,10 @@ from throttle_guard_cli.lasting import on_demand_values
 TARGET_PERCENTS = (90, 80, 70, 50)  # AWS takes 20 to 90
 RUNG_FACTOR = 1.15  # from one minimum to the next
 LEAST_MINIMUM = 5  # as in the CDK and the console
-QUIET_SHARE = 0.05  # of the minutes. A minimum that only these fall below costs next to nothing, and softens a lull
+QUIET_SHARE = 0.05  # the share of minutes below the lowest minimum tried. It costs next to nothing, and softens a lull
 LEAST_SIDE_SAVING_USD = 1  # a month; for less, a side keeps its settings while others change
 
-# The guard times its raises by all the credit that AWS documents, so it is late where there is less.
+# The guard times its raises by all the burst capacity that AWS documents, so it is late where a table has less.
 MISSING_CREDIT_SECONDS = BURST_CREDIT_SECONDS - tuning.TRUSTED_CREDIT_SECONDS
 
 TODAY = Settings()
@@ -30,14 +30,14 @@ Choice = Scaling | Mode | None  # for one side: new auto scaling, the other mode
 
 
 class _Outcome(NamedTuple):
-    """Of one side, in all Regions."""
+    """One side's dollars a month and throttled share, over all Regions."""
 
     usd: float
     throttled_share: float
 
 
 def with_settings(table: Table, settings: Settings) -> Table:
-    """The owner's maximums stay, whichever the mode."""
+    """`table` with `settings` applied. The owner's maximums stay, whichever the mode."""
     if settings.mode == Mode.ON_DEMAND:
         return table.with_values(on_demand_values(table))
     sides = dict(table.sides)
@@ -60,7 +60,7 @@ def _most_units(table: Table, side: Side) -> int:
 
 
 class Trials:
-    """Each side is backtested by itself, and once for each choice. A candidate is a sum of those."""
+    """Backtests each side once for each choice, and caches the outcome. A candidate adds up its sides' outcomes."""
 
     def __init__(self, history: History, profile: Profile) -> None:
         self._history, self._table, self._anticipates = history, history.table, profile.anticipate
@@ -68,10 +68,10 @@ class Trials:
         self._outcomes: dict[tuple[Side, Choice, Protection], _Outcome] = {}
         self._ladders = {side: self._ladder(side) for side in self._table.sides}
         self._asked_units = {
-            side: sum(sum(each.loads[side].units) for each in self._with(side)) for side in self._ladders
+            side: sum(sum(each.loads[side].units) for each in self._replicas_with(side)) for side in self._ladders
         }
 
-    def _with(self, side: Side) -> list[Replica]:
+    def _replicas_with(self, side: Side) -> list[Replica]:
         return [replica for replica in self._history.replicas if side in replica.loads]
 
     def play(self, replica: Replica, side: Side, settings: Settings, protection: Protection) -> tuple[Table, Backtest]:
@@ -88,7 +88,7 @@ class Trials:
         if (key := (side, choice, protection)) not in self._outcomes:
             settings = Settings(Mode.PROVISIONED, {side: choice}) if isinstance(choice, Scaling) else Settings(choice)
             usd = throttled_units = 0.0
-            for replica in self._with(side):
+            for replica in self._replicas_with(side):
                 table, played = self.play(replica, side, settings, protection)
                 usd += recommend.side_usd_per_month(self._prices, table, side, played)
                 throttled_units += sum(hour.throttled_units * hour.minutes for hour in played.hours)
@@ -96,11 +96,12 @@ class Trials:
         return self._outcomes[key]
 
     def _holds(self, side: Side, choice: Choice, protection: Protection) -> bool:
+        """Whether `choice` throttles at most MOST_THROTTLED_SHARE more than the owner's maximum does."""
         excess_share = self._outcome(side, choice, protection).throttled_share - MOST_THROTTLED_SHARE
         return excess_share <= 0 or excess_share <= self._share_over_maximum(side, protection)
 
     def _share_over_maximum(self, side: Side, protection: Protection) -> float:
-        """What is throttled even with all that the owner's maximum, or the quota, allows."""
+        """The share that is throttled even with all the capacity that the owner's maximum, or the quota, allows."""
         roomiest = None if self._table.on_demand else Scaling(TARGET_PERCENTS[0], self._ladders[side][-1])
         return self._outcome(side, roomiest, protection).throttled_share
 
@@ -126,7 +127,7 @@ class Trials:
         )
 
     def provisioned(self, protection: Protection) -> Iterator[Candidate]:
-        """Each side at its own best, and all sides at each target. A side that costs next to nothing is left alone."""
+        """Yield a candidate with each side's best scaling, and one for each target. Very cheap sides stay as is."""
         by_side = {side: self._search(side, protection) for side in self._table.sides}
         best = {side: self._best(side, [*found.values()], protection) for side, found in by_side.items()}
         scalings = {side: each for side, each in best.items() if self._is_worth_a_change(side, each, protection)}
@@ -147,7 +148,7 @@ class Trials:
         return saving_usd > LEAST_SIDE_SAVING_USD
 
     def _best(self, side: Side, scalings: Sequence[Scaling], protection: Protection) -> Scaling:
-        """The cheapest that holds. Between equals, the first."""
+        """The cheapest of `scalings` that holds, or the cheapest of all if none holds. The first wins a tie."""
         return min(
             scalings,
             key=lambda each: (
@@ -157,7 +158,7 @@ class Trials:
         )
 
     def _search(self, side: Side, protection: Protection) -> Mapping[int, Scaling]:
-        """The best minimum for each target. Once a lower target has proved dearer, the rest keep its minimum."""
+        """The best scaling for each target. Once a lower target costs more, the remaining ones reuse its minimum."""
         found: list[Scaling] = []
         most = self._ladders[side][-1]
         for percent in TARGET_PERCENTS:
@@ -171,22 +172,22 @@ class Trials:
         return {each.target_percent: each for each in found}
 
     def _best_rung(self, side: Side, rungs: Sequence[Scaling], protection: Protection) -> Scaling:
-        """The lowest that holds, or a higher one if it costs less than the raises that it saves."""
+        """The lowest minimum that holds, or a higher minimum if it costs less than the raises that it saves."""
 
         def holds(rung: Scaling) -> bool:
             return self._holds(side, rung, protection)
 
-        place = 0 if holds(rungs[0]) else bisect_left(rungs, True, 0, len(rungs) - 1, key=holds)
-        best = rungs[place]
-        for higher in rungs[place + 2 :: 2] if protection else ():
+        position = 0 if holds(rungs[0]) else bisect_left(rungs, True, 0, len(rungs) - 1, key=holds)
+        best = rungs[position]
+        for higher in rungs[position + 2 :: 2] if protection else ():
             if self._best(side, [best, higher], protection) == best:
                 break
             best = higher
         return best
 
     def _ladder(self, side: Side) -> list[int]:
-        """Minimums from one that is all but free, up to one that serves the highest minute by itself."""
-        loads = [replica.loads[side] for replica in self._with(side)]
+        """The minimums to try, in ascending order: from almost free, up to enough for the highest minute."""
+        loads = [replica.loads[side] for replica in self._replicas_with(side)]
         most = _most_units(self._table, side)
         peak = max(max(load.units) * load.burstiness for load in loads)
         quiet = min(sorted(load.units)[int(QUIET_SHARE * len(load.units))] for load in loads)

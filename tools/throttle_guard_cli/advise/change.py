@@ -20,7 +20,7 @@ from throttle_guard_cli.declarations import declarations
 
 
 def difference(history: History, advised: Settings, highest_units: Mapping[Side, float]) -> Difference:
-    """A table that becomes provisioned starts at `highest_units`, so that the switch is safe at any time of day."""
+    """What the owner has to change. A table that becomes provisioned starts at `highest_units`, to be safe."""
     table, aws = history.table, history.inspection.context.aws
     changes, targets = _changes(table, advised, highest_units), _targets(table, advised)
     code = declarations(table.name, new_values(changes), {each.side: each.new_percent for each in targets})
@@ -69,15 +69,15 @@ def _commands(
     aws: Clients, table: Table, live_mode: Mode, advised: Settings, highest_units: Mapping[Side, float]
 ) -> Iterator[str]:
     changes, region = _changes(table, advised, highest_units), table.region
-    if live_mode != table.mode:  # the guard has switched it, and its way back comes first
+    if live_mode != table.mode:  # the guard has switched the table's mode, so restore that first
         yield phrases.command("restore", table.name, "--region", region)
-    # Neither an index's maximum nor a scaling target is taken until the switch has finished.
+    # AWS accepts neither an index's maximum nor a scalable target until the switch has finished.
     later = [each for each in changes if each.setting.kind in SCALING_BOUNDS or each.setting.is_index_maximum]
     switch = [each for each in changes if each not in later]
     yield from commands.commands(table, switch, region)
     if switch and later:
         yield commands.wait_until_active(table.name, region)
-    # The guard may have raised the bound that does not change, so a target gets both.
+    # Give each scalable target both bounds, since the guard may have raised the bound that does not change.
     after = with_settings(table, advised)
     for side in dict.fromkeys(each.setting.side for each in later if each.setting.kind in SCALING_BOUNDS):
         bounds = {"MinCapacity": after.sides[side].min, "MaxCapacity": after.sides[side].max}
@@ -95,7 +95,7 @@ def _scaling_request(operation: str, table: Table, side: Side, parameters: Mappi
 
 @translated()
 def _policy(aws: Clients, table: Table, side: Side, percent: int) -> dict[str, Any]:
-    """A side takes only one policy, so any that it has keeps its name and its cooldowns. One outlives a switch."""
+    """PutScalingPolicy's parameters. A side has at most one policy, so an existing one keeps its name and cooldowns."""
     target, metric = scaling.target(table.name, side), f"DynamoDB{side.direction.title()}CapacityUtilization"
     name, configuration = f"{metric}:{target['ResourceId']}"[:256], {}
     for policy in aws.scaling.describe_scaling_policies(**target)["ScalingPolicies"]:

@@ -20,7 +20,7 @@ def document(account: AccountAdvice) -> Json:
 
 
 def totals(tables: Sequence[Advice], metrics_read: int) -> Json:
-    """A table with no verdict counts as it is today."""
+    """The sums over `tables`. A table with no verdict counts at today's cost."""
     today_usd = sum(each.today.usd for each in tables if each.today)
     saving_usd = sum(each.saving_usd for each in tables)
     return {

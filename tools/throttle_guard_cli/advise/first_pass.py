@@ -24,7 +24,7 @@ class SideByHour:
     units: float  # in all
     busiest_hour_units: float
     throttles: float
-    capacity: float  # of an auto-scaled side: the mean of each hour's highest; 0 if it is not recorded
+    capacity: float  # an auto-scaled side's mean of each hour's highest capacity; 0 if CloudWatch has none
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Outline:
 
     @property
     def newest_index_at(self) -> float:
-        """The start of the first hour with data of an index that is younger than the table, or else 0."""
+        """The first hour with data of the newest index, if any index is younger than the table. Otherwise 0."""
         first: dict[str | None, float] = {}
         for side, each in self.sides.items():
             if each.first_at:
@@ -55,7 +55,7 @@ class Outline:
 
 
 def read(aws: Clients, tables: Sequence[Table], start: float, end: float) -> tuple[list[Outline], int]:
-    """Also returns how many metrics it read. A call has only as many as fit on one page."""
+    """Each table's outline, and how many metrics were read. Each call is sized to fit in one response."""
     most_queries = min(metrics.QUERIES_PER_CALL, int(metrics.POINTS_PER_RESPONSE / ((end - start) / HOUR + 1)))
     sides, step = [(table, side) for table in tables for side in table.sides], most_queries // MOST_QUERIES_PER_SIDE
     found: dict[str, dict[Side, SideByHour]] = {table.name: {} for table in tables}
@@ -83,8 +83,8 @@ def _queries(table: Table, side: Side) -> Iterator[tuple[str, metrics.Query]]:
         yield "capacity", metrics.provisioned(table.name, side, "Maximum", HOUR)
 
 
-def set_aside(outline: Outline, prices: Prices) -> Advice | None:
-    """The table's line, unless its minutes could change that."""
+def rough_advice(outline: Outline, prices: Prices) -> Advice | None:
+    """Rough advice for a table that is idle or too cheap to matter, or None if the table needs a backtest."""
     table, sides = outline.table, outline.sides
     if table.is_global or any(each.throttles for each in sides.values()):  # an idle replica may be the standby
         return None
@@ -94,7 +94,7 @@ def set_aside(outline: Outline, prices: Prices) -> Advice | None:
         side.setting(SettingKind.SCALING_MIN): round(each.capacity) for side, each in sides.items() if each.capacity
     }
     today_usd = recommend.usd_per_month(prices, table.with_values(as_paid), loads)
-    # No minute has more than the whole of its hour.
+    # At worst, a whole hour's load came in one minute.
     may_be_cold = table.on_demand and any(
         limits.JUMP_FACTOR * each.busiest_hour_units / MINUTE > table.partition_limit(side)
         for side, each in sides.items()

@@ -15,24 +15,24 @@ from throttle_guard.core.views import TableViews
 from throttle_guard_cli.advise.history import History
 from throttle_guard_cli.advise.model import MOST_THROTTLED_SHARE
 
-Stretch = tuple[Side, float, float, float]  # from when, until when, and how many units a second
+Stretch = tuple[Side, float, float, float]  # the side, the start, the end, and the units a second
 
 
 def capacities(history: History, profile: Profile) -> dict[Side, list[float]]:
-    """By the minute of each side's load, for the sides that have any."""
+    """The capacity that the guard would have had ready in each minute, for each side with a routine or a peak."""
     snapshot, loads = replace(history.inspection.snapshot, profile=profile), history.replicas[0].loads
     state, since = history.inspection.state.model_copy(deep=True), min(load.start for load in loads.values())
     totals = {side: sum(load.units) for side, load in loads.items()}
     for each in state.histories:
         each.share = totals[each.side] / (totals[snapshot.table.group_of(each.side)[0]] or 1)
-    # As the guard does at its first visit. It learns only from runs that were throttled, or that it saved.
+    # Learn routines as the guard does at its first visit: only from runs that were throttled, or that it saved.
     if profile.anticipate and history.throttled.in_all > MOST_THROTTLED_SHARE:
         surges.note_surges(replace(snapshot, past_usage=history.usage), state, history.table, {})
     found: dict[Side, list[float]] = {}
     for side, start, end, units in (*_runs(snapshot, state, since), *_peaks(snapshot, state, since)):
         minutes = found.setdefault(side, [0.0] * len(loads[side].units))
-        for place in range(loads[side].place(start), loads[side].place(end + MINUTE)):
-            minutes[place] = max(minutes[place], min(units, snapshot.table.sides[side].quota))
+        for minute in range(loads[side].place(start), loads[side].place(end + MINUTE)):
+            minutes[minute] = max(minutes[minute], min(units, snapshot.table.sides[side].quota))
     return found
 
 

@@ -19,12 +19,12 @@ from throttle_guard.core.views import TableViews
 from throttle_guard_cli.advise.first_pass import Outline
 from throttle_guard_cli.inspection import Inspection
 
-_OF_A_SETTING = (ThrottleReason.PROVISIONED, ThrottleReason.MAXIMUM, None)
+_SETTING_REASONS = (ThrottleReason.PROVISIONED, ThrottleReason.MAXIMUM, None)
 
 
 @dataclass(frozen=True)
 class Replica:
-    """The table in one Region. Only the first has its writes, since their price counts every Region."""
+    """The table in one Region. Only the first Replica has write loads, since the price of writes covers all Regions."""
 
     table: Table  # with the owner's values
     loads: Mapping[Side, Load]
@@ -57,9 +57,9 @@ class History:
 
 
 def read(inspection: Inspection, outline: Outline, days: int) -> History:
-    """Of this Region's sides, only those that `outline` shows to have had traffic are read."""
+    """Read the table's history. In this Region, only the sides with traffic in `outline` are read."""
     context, state, now = inspection.context, inspection.state, inspection.snapshot.now
-    table = _owners(context, inspection.snapshot.table, state)
+    table = _owners_table(context, inspection.snapshot.table, state)
     busy = {member for side in outline.busy_sides if side in table.sides for member in table.group_of(side)}
     asked = _with_only(table, busy or {TABLE_WRITES})
     usage = metrics.usage(context.aws, asked, now, min(days * DAY, now - outline.newest_index_at)).settled
@@ -84,7 +84,7 @@ def read(inspection: Inspection, outline: Outline, days: int) -> History:
 
 
 def _throttled(table: Table, usage: Usage) -> Throttled:
-    """A write counts once, in the table's units."""
+    """The shares of the load that were throttled. A write counts once, in the table's units, and not for each index."""
     asked_units = in_all = at_a_setting = at_a_hot_key = 0.0
     for group in (group for group in table.groups if group[0] in usage.minutes):
         asked_units += sum(minute.demand for minute in usage.minutes[group[0]])
@@ -92,7 +92,7 @@ def _throttled(table: Table, usage: Usage) -> Throttled:
         throttled = (minute for side in group for minute in usage.minutes[side] if minute.throttles)
         in_all += sum(lost.values())
         at_a_setting += sum(
-            lost.get(at, 0) for at in {each.start for each in throttled if each.reason in _OF_A_SETTING}
+            lost.get(at, 0) for at in {each.start for each in throttled if each.reason in _SETTING_REASONS}
         )
         at_a_hot_key += sum(lost.get(at, 0) for at in _hot_key_minutes(usage, group))
     return Throttled(*(units / (asked_units or 1) for units in (in_all, at_a_setting, at_a_hot_key)))
@@ -102,8 +102,8 @@ def _with_only(table: Table, sides: set[Side]) -> Table:
     return replace(table, sides={side: each for side, each in table.sides.items() if side in sides})
 
 
-def _owners(context: Context, live: Table, state: TableState) -> Table:
-    """With its scheduled actions. A policy that cannot scale out counts as none."""
+def _owners_table(context: Context, live: Table, state: TableState) -> Table:
+    """The table with its owner's values and scheduled actions. A policy that cannot scale out counts as no policy."""
     table = TableViews(live, state).owners
     scaled = [side for side, each in table.sides.items() if each.is_scaled and not table.on_demand]
     table = scaling.with_scheduled_actions(context.aws, table, scaled, context.clock.now())
@@ -112,7 +112,7 @@ def _owners(context: Context, live: Table, state: TableState) -> Table:
 
 
 def _other_replica(there: Context, state: TableState, span: range) -> Replica | None:
-    table = _owners(there, observe.read_table(there, state), state)
+    table = _owners_table(there, observe.read_table(there, state), state)
     if not table.exists:
         return None
     reads = _with_only(table, {side for side in table.sides if side.direction == Direction.READ})
@@ -121,13 +121,13 @@ def _other_replica(there: Context, state: TableState, span: range) -> Replica | 
 
 
 def _replica(context: Context, table: Table, state: TableState, usage: Usage, span: range) -> Replica:
-    scheduled = _scheduled(context, table, span)
+    scheduled = _scheduled_capacities(context, table, span)
     metrics_read = len(metrics.usage_queries(_with_only(table, set(usage.minutes)))) + len(scheduled)
     return Replica(table, _loads(usage, table, state, span), scheduled, metrics_read)
 
 
 def _loads(usage: Usage, table: Table, state: TableState, span: range) -> dict[Side, Load]:
-    """The likely demand in each minute of `span`. What a hot key turned away is left out, since it cannot be bought."""
+    """Each side's likely demand by the minute, less what a hot key throttled, which no capacity can serve."""
     loads = {}
     for group in table.groups:
         hot = _hot_key_minutes(usage, group)
@@ -142,7 +142,10 @@ def _loads(usage: Usage, table: Table, state: TableState, span: range) -> dict[S
 
 
 def _hot_key_minutes(usage: Usage, group: Sequence[Side]) -> set[float]:
-    """Their starts. Warm throughput then is unknown, but was at least a new table's, and what had been served."""
+    """The starts of the minutes in which a hot key, and not a lack of warm throughput, was throttled.
+
+    Past warm throughput is unknown, but it was at least a new table's, and at least the highest load served so far.
+    """
     starts = set()
     for side in (side for side in group if usage.key_range_minutes.get(side)):
         warm_units: float = INITIAL_WARM_UNITS[side.direction]
@@ -153,11 +156,12 @@ def _hot_key_minutes(usage: Usage, group: Sequence[Side]) -> set[float]:
     return starts
 
 
-def _scheduled(context: Context, table: Table, span: range) -> dict[Side, list[float]]:
+def _scheduled_capacities(context: Context, table: Table, span: range) -> dict[Side, list[float]]:
+    """The capacity in each minute of `span`, for each side that has a scheduled action still to run."""
     sides = [side for side, each in table.sides.items() if any(action.next_at < math.inf for action in each.scheduled)]
     found: dict[Side, list[float]] = {}
     for side, recorded in metrics.past_limits(context.aws, table, sides, span.start, span.stop).items():
         capacities = found[side] = [recorded[min(recorded)] if recorded else table.sides[side].capacity]
-        for start in span[1:]:  # it has a point every five minutes
+        for start in span[1:]:  # CloudWatch has a data point only every five minutes
             capacities.append(recorded.get(start, capacities[-1]))
     return found

@@ -1,4 +1,4 @@
-"""The limits that a table's past has not met, but a larger jump or a failover would."""
+"""The limits that a table has not reached yet, but that a larger jump in load or a failover would reach."""
 
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,7 +21,7 @@ JUMP_FACTOR = 2  # warm throughput should cover a jump to this many times the he
 
 
 def headroom(prices: Prices, table: Table, loads: Mapping[Side, Load]) -> Iterator[Headroom]:
-    """For each side of an on-demand table that has traffic."""
+    """How far each side of an on-demand table can jump, and the pre-warm that it needs. Idle sides are left out."""
     for side, load in loads.items():
         if not any(load.units):
             continue
@@ -40,7 +40,7 @@ def headroom(prices: Prices, table: Table, loads: Mapping[Side, Load]) -> Iterat
 
 
 def largest_jump(units: Sequence[float]) -> tuple[float, float]:
-    """The two ends of the largest rise within JUMP_MINUTES."""
+    """The load before and after the largest rise within JUMP_MINUTES."""
     low = high = units[0]
     recent: deque[float] = deque(units[:1], JUMP_MINUTES)
     for each in units:
@@ -51,7 +51,7 @@ def largest_jump(units: Sequence[float]) -> tuple[float, float]:
 
 
 def failovers(replicas: Sequence[tuple[Table, Mapping[Side, Load]]]) -> Iterator[Failover]:
-    """Each Region against the busiest minute of all Regions' reads together. Each has every write already."""
+    """Compare each Region's read limits with the peak of all Regions' reads. Each Region already takes every write."""
     for side in (side for side in replicas[0][1] if side.direction == Direction.READ):
         by_region = [loads[side].units for _, loads in replicas if side in loads]
         needed_units = max(map(sum, zip_longest(*by_region, fillvalue=0)))

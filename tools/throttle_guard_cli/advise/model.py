@@ -18,11 +18,11 @@ class Question(NamedTuple):
     pattern: str | None  # a table's name or a glob; None for all tables
     days: int
     has_hook: bool = False
-    config: Config | None = None  # in place of the deployed or the local one
+    config: Config | None = None  # replaces the deployed or the local configuration
 
 
 class Protection(IntEnum):
-    """What stands behind a table's settings. Each includes the one before."""
+    """What protects a table besides its own settings. Each level includes the level before."""
 
     NONE = 0
     GUARD = 1
@@ -81,12 +81,12 @@ class Headroom(NamedTuple):
     """How far one side of an on-demand table can jump."""
 
     side: Side
-    limit: SettingKind  # the first that a jump meets
+    limit: SettingKind  # the first limit that a jump reaches
     limit_units: int
     jump: tuple[float, float] | None = None  # the largest, from and to; None if the minutes were not read
-    warm_units: int | None = None  # that would cover twice the jump; None if the present value does
-    warm_usd: float = 0  # once
-    commands: Sequence[str] = ()  # that buy it
+    warm_units: int | None = None  # the warm throughput for twice the jump; None if the table has enough
+    warm_usd: float = 0  # the one-off price of that pre-warm
+    commands: Sequence[str] = ()  # the commands for that pre-warm
 
 
 class Failover(NamedTuple):
@@ -97,7 +97,7 @@ class Failover(NamedTuple):
     needed_units: float
     limit: SettingKind
     limit_units: int
-    enough_units: int  # the limit that would do
+    enough_units: int  # a limit that would be enough
 
     @property
     def can_carry(self) -> bool:
@@ -105,7 +105,7 @@ class Failover(NamedTuple):
 
 
 class TargetChange(NamedTuple):
-    """Of a scaling policy's target utilization. The guard never changes one, so it is no Setting."""
+    """A change to a scaling policy's target utilization. The guard never changes a target, so it is not a Setting."""
 
     side: Side
     old_percent: float | None
@@ -128,7 +128,7 @@ class Advice:
     verdict: Verdict
     mode: Mode | None = None  # the owner's, today
     regions: Sequence[str] = ()  # of a global table
-    days: float = 0  # that it rests on
+    days: float = 0  # of metrics behind the advice
     is_rough: bool = False  # it was priced by the hour, in the first pass
     today: Candidate | None = None
     on_demand_usd: float | None = None
@@ -136,12 +136,12 @@ class Advice:
     candidates: Sequence[Candidate] = ()
     needs: Needs | None = None
     difference: Difference = Difference()
-    higher_maximums: Sequence[Change] = ()  # that would serve what the owner's turn away
+    higher_maximums: Sequence[Change] = ()  # to serve the load that the owner's maximums throttle
     headroom: Sequence[Headroom] = ()
     failovers: Sequence[Failover] = ()
     added_units: Mapping[Direction, float] = field(default_factory=dict)  # to the account's provisioned total, at most
     recorded_throttled_share: float = 0  # by CloudWatch, if no throttle was a retry
-    lasting_throttled_share: float = 0  # the part of that which no advised setting is known to end
+    lasting_throttled_share: float = 0  # the part of the recorded share that no advised setting is known to end
     notes: Sequence[str] = ()
 
     @property
@@ -155,7 +155,7 @@ class Advice:
 
 @dataclass(frozen=True)
 class AccountAdvice:
-    """One place."""
+    """The advice for one account and Region."""
 
     place: Place
     since: float
@@ -166,7 +166,7 @@ class AccountAdvice:
 
 
 def in_order(advice: Advice) -> tuple[bool, float, float, str]:
-    """Changes first, the largest saving first, and then the dearest."""
+    """A sort key: tables to change come first, then the largest saving, and then the highest cost."""
     return (
         advice.advised in (None, advice.today),
         -advice.saving_usd,

@@ -1,4 +1,4 @@
-"""Advises in every place, and gives the answer as one."""
+"""Runs `advise` in every account and Region, and prints one answer."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -34,7 +34,7 @@ def advise(places: Places, question: Question, page_file: Path | None, as_json: 
 
 
 def _lines(accounts: Iterable[AccountAdvice], names_places: bool) -> list[Line]:
-    """A global table's advice covers all its Regions, so it is listed and counted once."""
+    """A line for each table, in order. A global table's advice covers all its Regions, so it is listed only once."""
     lines: dict[object, Line] = {}
     for each in accounts:
         for advice in each.tables:

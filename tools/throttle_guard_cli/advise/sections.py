@@ -74,7 +74,7 @@ class Findings(NamedTuple):
     where: str
     metrics_read: int
     notes: Sequence[str]
-    is_one_table: bool  # by what was typed
+    is_one_table: bool  # a name was typed, and not a glob
 
 
 def for_the_terminal(found: Findings) -> list[Section]:
@@ -281,7 +281,7 @@ def _candidates(advice: Advice) -> Grid:
 
 
 def _distinct(advice: Advice) -> list[Candidate]:
-    """Without those to which more protection makes no difference."""
+    """The candidates, without any for which more protection changes neither the cost nor the throttling."""
     first: dict[object, Candidate] = {}
     for each in advice.candidates:
         first.setdefault((in_words(each.settings), dollars(each.usd), _share(each.throttled_share)), each)
@@ -295,7 +295,7 @@ def _label(advice: Advice, candidate: Candidate) -> str:
 
 
 def _headroom(lines: Sequence[Line], title: str) -> Grid:
-    """Those that are not covered come first, and then the nearest to their limit."""
+    """The grid of headroom: first the sides that need a pre-warm, and then the sides nearest to their limit."""
     found = [(line, each, each.jump) for line in lines for each in line.advice.headroom if each.jump]
     found.sort(key=lambda each: (not each[1].warm_units, -each[2][1] / each[1].limit_units))
     rows = [

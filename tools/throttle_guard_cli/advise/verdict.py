@@ -27,7 +27,7 @@ from throttle_guard_cli.advise.model import (
     Verdict,
 )
 
-UNEXPLAINED_FACTOR = 2  # CloudWatch's throttling is this much more than the backtest's only if the minutes hide it
+UNEXPLAINED_FACTOR = 2  # if CloudWatch shows this many times the backtest's throttling, the minutes hide its cause
 CEILINGS = (SettingKind.ON_DEMAND_MAX, SettingKind.SCALING_MAX, SettingKind.TABLE_QUOTA)
 
 
@@ -57,15 +57,15 @@ def advise(history: History, has_hook: bool) -> Advice:
     elif not any(any(load.units) for replica in history.replicas for load in replica.loads.values()):
         advice = replace(advice, verdict=Verdict.IDLE)
     elif history.days >= LEAST_DAYS:
-        # The guard takes no report about a global table.
+        # The guard ignores client reports about a global table, so the hook cannot protect it.
         most = Protection.HOOK if has_hook and not table.is_global else Protection.GUARD if can_act else Protection.NONE
         candidates = list(_candidates(history, trials, most))
-        # A guard would lift a maximum that the load passes, and that is for its owner to decide.
+        # A guard would raise a maximum that the load passes, but whether to allow that is the owner's decision.
         most = today.protection if trials.sides_over_maximum else most
         allowed = [
             each
             for each in candidates
-            # A guard that is there makes its raises, and they are paid for.
+            # A guard that is already deployed will make its raises, so no candidate may leave out their cost.
             if today.protection <= each.protection <= most and _is_allowed(history, each.settings, is_unexplained)
         ]
         advice = _with_choice(replace(advice, candidates=candidates), history, trials, choose(today, allowed), profile)
@@ -73,7 +73,7 @@ def advise(history: History, has_hook: bool) -> Advice:
 
 
 def _candidates(history: History, trials: Trials, most: Protection) -> Iterator[Candidate]:
-    """The simplest first."""
+    """Yield every candidate with up to `most` protection, the simplest first."""
     for protection in (each for each in Protection if each <= most):
         yield trials.candidate(TODAY, protection)
         if not history.table.on_demand:
@@ -89,7 +89,7 @@ def _is_allowed(history: History, settings: Settings, is_unexplained: bool) -> b
 
 
 def choose(today: Candidate, candidates: Sequence[Candidate]) -> Candidate:
-    """Today's settings, if they hold and nothing is clearly cheaper. Else the first that is about as cheap as any."""
+    """Today's settings, if they hold and nothing is clearly cheaper. Else the simplest of the cheapest that hold."""
     better = [each for each in candidates if each.holds]
     if today.holds:
         better = [each for each in better if recommend.is_worth_a_change(today.usd, each.usd)]
@@ -125,7 +125,7 @@ def _with_choice(advice: Advice, history: History, trials: Trials, chosen: Candi
 
 
 def _needs(history: History, trials: Trials, chosen: Candidate, protection: Protection, profile: Profile) -> Needs:
-    """Budgets for the dearest hour and day of the backtest's raises, with room for what the guard keeps ready."""
+    """The profile and budgets that cover the backtest's dearest hour and day, and the capacity that is kept ready."""
     by_hour, by_day = defaultdict[float, float](float), defaultdict[float, float](float)
     for replica in history.replicas:
         for side in replica.loads:
@@ -148,7 +148,7 @@ def _needs(history: History, trials: Trials, chosen: Candidate, protection: Prot
 
 
 def _with_limits(advice: Advice, history: History, trials: Trials) -> Advice:
-    """For the table as it is advised to be. An on-demand one gets its headroom even if it is to be provisioned."""
+    """Add the limits ahead of the table as advised. An on-demand table gets its headroom even if it is to switch."""
     prices, settings = history.inspection.snapshot.config.prices, advice.advised.settings if advice.advised else TODAY
     replicas = [(_as_advised(each.table, settings), each.loads) for each in history.replicas]
     on_demand = history.table if history.table.on_demand else replicas[0][0]
@@ -161,7 +161,7 @@ def _with_limits(advice: Advice, history: History, trials: Trials) -> Advice:
 
 
 def _as_advised(table: Table, settings: Settings) -> Table:
-    """A table that is switched to on-demand is at least as warm as a new one."""
+    """`table` with `settings`. A table that switches to on-demand gets at least a new table's warm throughput."""
     warm = {
         side.setting(SettingKind.WARM): max(each.warm, INITIAL_WARM_UNITS[side.direction])
         for side, each in table.sides.items()

@@ -36,7 +36,7 @@ def answer(checked: Checked, top: int, *, strict: bool) -> Answer:
 
 
 def _verdict(peak: RehearsedPeak, checked: Checked) -> str:
-    if any(each.key == peak_key(peak.place) and each.level == Level.PROBLEM for each in checked.findings):
+    if any(each.key == peak_key(peak.position) and each.level == Level.PROBLEM for each in checked.findings):
         return "CANNOT BE MET"
     return "not rehearsed" if all(table.is_idle for table in peak.tables) else MET
 
@@ -44,7 +44,7 @@ def _verdict(peak: RehearsedPeak, checked: Checked) -> str:
 def _peak_json(peak: RehearsedPeak, checked: Checked) -> Json:
     start, end, entry = peak.occurrence
     return {
-        "key": peak_key(peak.place),
+        "key": peak_key(peak.position),
         "table": entry.table,
         "start": iso(start),
         "end": iso(end),
@@ -76,9 +76,9 @@ def _lines(checked: Checked, top: int) -> Iterator[str]:
 
 def _without_account(checked: Checked) -> Iterator[str]:
     yield paragraph("The account was not read. With credentials, `check` also shows profiles and rehearses peaks.")
-    for place, peak in enumerate(checked.config.peaks):
+    for position, peak in enumerate(checked.config.peaks):
         if occurrence := next_occurrence(peak, checked.now):
-            yield paragraph(f"{_heading(place, occurrence, checked.now)}: not rehearsed", INDENT, first="")
+            yield paragraph(f"{_heading(position, occurrence, checked.now)}: not rehearsed", INDENT, first="")
 
 
 def _profiles(checked: Checked, top: int) -> Iterator[str]:
@@ -94,14 +94,14 @@ def _names(names: Sequence[str], top: int) -> str:
     return ", ".join(names[:top]) + (f" and {len(names) - top:,} more" if len(names) > top else "")
 
 
-def _heading(place: int, occurrence: Occurrence, now: float) -> str:
+def _heading(position: int, occurrence: Occurrence, now: float) -> str:
     start, end, peak = occurrence
-    return f"{peak_key(place)} on {peak.table}, {text.when(start, now)} to {text.when(end, start)}"
+    return f"{peak_key(position)} on {peak.table}, {text.when(start, now)} to {text.when(end, start)}"
 
 
 def _peak(peak: RehearsedPeak, checked: Checked, top: int) -> Iterator[str]:
     verdict = _verdict(peak, checked)
-    yield "\n" + paragraph(f"{_heading(peak.place, peak.occurrence, checked.now)}: {verdict}", INDENT, first="")
+    yield "\n" + paragraph(f"{_heading(peak.position, peak.occurrence, checked.now)}: {verdict}", INDENT, first="")
     if not peak.tables:
         return
     dearest = sorted(peak.tables, key=lambda table: -table.funded.usd)

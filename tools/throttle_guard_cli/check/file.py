@@ -1,4 +1,4 @@
-"""What a valid configuration shows by itself: budgets that are out of reach, and peaks that can do nothing."""
+"""Checks that need only the configuration: budgets that can never be spent, and peaks that can have no effect."""
 
 import re
 from collections.abc import Iterator
@@ -41,20 +41,20 @@ def _out_of_reach(profile: Profile, shared_usd: float) -> Iterator[str]:
 
 
 def past_peaks(config: Config, now: float) -> Iterator[Finding]:
-    for place, peak in enumerate(config.peaks):
+    for position, peak in enumerate(config.peaks):
         if next_occurrence(peak, now) is None:
             words = f"The peak of {peak.date} on {peak.table} is in the past. Change its date, or remove it."
-            yield Finding(Level.WARNING, "past-peak", peak_key(place), words)
+            yield Finding(Level.WARNING, "past-peak", peak_key(position), words)
 
 
 def peaks_without_remedies(config: Config, now: float) -> Iterator[Finding]:
-    """Only those that no tag could help, since the file does not show tags."""
-    for place, peak in enumerate(config.peaks):
+    """Warn of each peak that no profile of its tables could prepare for, whatever their tags, which the file lacks."""
+    for position, peak in enumerate(config.peaks):
         if next_occurrence(peak, now) and not any(
             each.remedies & PEAK_REMEDIES for each in _profiles_for(config, peak)
         ):
             words = f"No profile that {peak.table} can have lets the guard prepare for a peak. {OPT_IN}"
-            yield Finding(Level.WARNING, "cannot-act", peak_key(place), words)
+            yield Finding(Level.WARNING, "cannot-act", peak_key(position), words)
 
 
 def _profiles_for(config: Config, peak: Peak) -> list[Profile]:
@@ -68,6 +68,6 @@ def _profiles_for(config: Config, peak: Peak) -> list[Profile]:
 
 
 def _may_overlap(glob: str, other: str) -> bool:
-    """Two globs match no name in common if they differ before the first wildcard."""
+    """False only if the globs differ before their first wildcard, and so can match no name in common."""
     start, other_start = (re.split(r"[*?]", each)[0] for each in (glob, other))
     return start.startswith(other_start) or other_start.startswith(start)

@@ -19,13 +19,13 @@ class Finding:
     commands: tuple[str, ...] = ()
 
 
-def peak_key(place: int) -> str:
-    """As the errors of a file that is not valid name it."""
-    return f"peaks[{place}]"
+def peak_key(position: int) -> str:
+    """The peak's key in the configuration, written as validation errors write it."""
+    return f"peaks[{position}]"
 
 
 def merged(findings: list[Finding]) -> list[Finding]:
-    """One finding for all the tables of which the same is said, problems first."""
+    """Merge the findings that differ only in their tables and commands. Problems come first."""
     alike: dict[Finding, list[Finding]] = {}
     for finding in sorted(findings, key=lambda finding: finding.level != Level.PROBLEM):
         alike.setdefault(replace(finding, tables=(), commands=()), []).append(finding)

@@ -39,7 +39,7 @@ class TablePeak:
     def with_budget(self, usd: float | None, until: float = math.inf) -> Rehearsal:
         start, end, peak = self.occurrence
         occurrence = Occurrence(start, min(end, until), peak.model_copy(update={"budget_usd": usd}))
-        # The table may be on the budget of a peak that is under way, which is not the one to be tried.
+        # The table may be drawing on the budget of another peak that is under way, so clear that budget.
         return rehearse(self.scene.snapshot, self.scene.state.model_copy(update={"peak_budget": None}), occurrence)
 
     def budgets_passed(self, usd: float | None) -> list[Budget]:
@@ -47,7 +47,7 @@ class TablePeak:
 
     @cached_property
     def funded(self) -> Rehearsal:
-        """With money no object. A plan that a budget cuts short would understate the cost, and hide other blockers."""
+        """The rehearsal with no limit on money. A budget would understate the cost, and hide other blockers."""
         return self.with_budget(AMPLE_USD)
 
     @property
@@ -62,12 +62,12 @@ class TablePeak:
 
     @property
     def is_idle(self) -> bool:
-        """Its factor has no load to multiply yet. That is no fault of the configuration, but nothing is proved."""
+        """Whether the peak's factor has no load to multiply yet. That is not a problem, but nothing is rehearsed."""
         return self.funded.blockers == [Blocker(Obstacle.NO_USUAL_LOAD)]
 
     @cached_property
     def short_of(self) -> list[Budget]:
-        """The budgets that this table passes by itself."""
+        """The budgets that this table's share of the peak exceeds, even without the other tables."""
         return self.budgets_passed(self.occurrence.peak.budget_usd) if self.funded.plan.changes else []
 
     @property
@@ -79,7 +79,7 @@ class TablePeak:
 
 @dataclass(frozen=True)
 class RehearsedPeak:
-    place: int  # among the file's peaks
+    position: int  # among the file's peaks
     occurrence: Occurrence
     shared_usd: float  # daily_budget_usd
     tables: list[TablePeak]
@@ -105,7 +105,7 @@ class RehearsedPeak:
 
     @cached_property
     def enough_usd(self) -> int:
-        """A `budget_usd` that meets it. A raise has to be affordable at full use, which can be more than it costs."""
+        """A `budget_usd` that is enough. A raise has to be affordable at full use, so this can exceed the cost."""
         usd = max(1, math.ceil(self.usd))
         for table in self.tables:
             while table.short_of and table.budgets_passed(usd):
@@ -114,15 +114,15 @@ class RehearsedPeak:
 
 
 def rehearse_all(context: Context, in_file: Sequence[Peak], choices: Mapping[str, Choice]) -> list[RehearsedPeak]:
-    """Those that are meant for this account and Region, each with its place in the file."""
+    """Rehearse the upcoming peaks that are meant for this account and Region."""
     config, now = context.config, context.clock.now()
-    here = {place: peak for place, peak in enumerate(in_file) if peak in config.peaks}
-    coming = {place: found for place, peak in here.items() if (found := next_occurrence(peak, now))}
+    here = {position: peak for position, peak in enumerate(in_file) if peak in config.peaks}
+    coming = {position: found for position, peak in here.items() if (found := next_occurrence(peak, now))}
     names = [name for name in choices if any(fnmatchcase(name, each.peak.table) for each in coming.values())]
     scenes, unreadable = _read(context, {name: choices[name] for name in names}, now) if names else ({}, {})
     return [
         RehearsedPeak(
-            place,
+            position,
             occurrence,
             config.daily_budget_usd,
             [
@@ -132,7 +132,7 @@ def rehearse_all(context: Context, in_file: Sequence[Peak], choices: Mapping[str
             ],
             {name: why for name, why in unreadable.items() if fnmatchcase(name, occurrence.peak.table)},
         )
-        for place, occurrence in coming.items()
+        for position, occurrence in coming.items()
     ]
 
 

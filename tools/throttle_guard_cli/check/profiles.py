@@ -25,7 +25,7 @@ class Choice(NamedTuple):
 
 
 def read_choices(context: Context) -> dict[str, Choice]:
-    """By table. It takes a call for each 100 tables, and one for each 100 that have the guard's tag."""
+    """Each table's profile. This takes one call for each 100 tables, and one for each 100 tagged tables."""
     names = [name for name in tables.names(context.aws) if name != LEDGER_NAME]
     tags = {} if all(map(context.config.listed_profile, names)) else tables.tagged(context.aws)
     return {name: _choice(context.config, name, tags.get(name)) for name in names}

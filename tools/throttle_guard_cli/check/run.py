@@ -53,7 +53,7 @@ def run(ctx: typer.Context, path: Path | None, online: bool | None, profile: Nam
 
 
 def _has_credentials() -> bool:
-    """The instance metadata service is not asked, since anywhere but on EC2 it takes seconds to time out."""
+    """Whether there are AWS credentials. It skips the instance metadata service, which takes seconds except on EC2."""
     session = botocore.session.Session()
     session.get_component("credential_provider").remove("iam-role")
     return session.get_credentials() is not None

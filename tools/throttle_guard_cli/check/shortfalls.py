@@ -21,7 +21,7 @@ from throttle_guard_cli.check.peaks import RehearsedPeak, TablePeak
 
 
 def shortfalls(peak: RehearsedPeak, all_tables: Iterable[str]) -> Iterator[Finding]:
-    key = peak_key(peak.place)
+    key = peak_key(peak.position)
     if not (peak.tables or peak.unreadable):
         yield Finding(Level.PROBLEM, "no-table", key, _no_table(peak, all_tables))
     for name, why in peak.unreadable.items():
@@ -56,7 +56,7 @@ def _over_budget(peak: RehearsedPeak, key: str) -> Iterator[Finding]:
 
 
 def _over_account_quota(peak: RehearsedPeak, key: str) -> Iterator[Finding]:
-    """Each table is rehearsed as if it had the account's room to itself."""
+    """Check the peak's tables together against the account's quota, since each was rehearsed with all of its room."""
     raised = [table for table in peak.tables if table.funded.plan.changes and not table.scene.snapshot.table.on_demand]
     if len(raised) < 2:
         return

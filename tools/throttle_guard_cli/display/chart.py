@@ -56,7 +56,7 @@ def minutes_per_step(chart: Chart) -> int:
 
 
 def step_note(chart: Chart) -> str:
-    """What one step of the chart stands for, unless that is a single minute."""
+    """What one step of the chart stands for, in words. Empty if a step is a single minute."""
     step, minutes = minutes_per_step(chart), chart.period_seconds // MINUTE
     if minutes == 1:
         return f"the worst minute of every {step}" if step > 1 else ""
@@ -104,7 +104,7 @@ def scatter_svg(scatter: Scatter, inches: float = WIDE_INCHES) -> str:
 def _as_svg(figure: Figure) -> str:
     file = io.StringIO()
     figure.savefig(file, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    # Without its prologue and its groups' ids, which repeat from chart to chart, it can also stand inside a page.
+    # Drop the XML prologue, and the group IDs, which repeat from chart to chart, so that the SVG can be inlined.
     return re.sub(r'<g id="[^"]*"', "<g", "<svg" + file.getvalue().partition("<svg")[2])
 
 

@@ -39,7 +39,7 @@ def answer(findings: Findings) -> Answer:
             }
             for blocker in plan.blockers
         ],
-        "recorded": [notice_json(snapshot.table.name, notice) for notice in findings.recorded],
+        "recorded": [notice_json(snapshot.table.name, notice) for notice in findings.past_notices],
         "routines": [each.json() | {"peak": each.as_peak(snapshot.table.name)} for each in findings.routines],
         "notes": findings.notes,
     }
@@ -71,8 +71,8 @@ def _paragraphs(findings: Findings, *, with_keys: bool) -> Iterator[str]:
         yield f"The guard has in place: {in_place}."
     if steps := list(_steps(findings)):
         yield "\n".join([f'What the guard would do, with the profile "{scene.snapshot.profile.name}":', *steps])
-    if findings.recorded:
-        lines = [f"{text.when(notice.at, findings.now)}  {notice.headline}" for notice in findings.recorded]
+    if findings.past_notices:
+        lines = [f"{text.when(notice.at, findings.now)}  {notice.headline}" for notice in findings.past_notices]
         yield "\n".join([f"What the guard did; `{phrases.command('history', name)}` has the details:", *lines])
     yield from _routines(findings)
     yield from findings.notes
@@ -118,7 +118,7 @@ def _blocked(findings: Findings) -> Iterator[str]:
         yield draft.detail
         if not draft.offer:
             yield from (f"    {command}" for command in draft.commands)
-        elif not findings.has_guard:  # `approve` needs one
+        elif not findings.has_guard:  # `approve` needs a deployed guard
             yield from (f"    {command}" for command in phrases.aws_commands(findings.scene, blocker.would))
         elif draft.offer not in told:
             told.add(draft.offer)
@@ -130,7 +130,7 @@ def _event_of(blocker: Blocker) -> Event:
 
 
 def page(findings: Findings, source: str) -> Page:
-    """Pages get passed around, so this one ranks the keys without their values."""
+    """The HTML report. Reports get passed around, so it ranks the hot keys without their values."""
     table, usage = findings.scene.snapshot.table, findings.usage
 
     def chart(side: Side) -> Chart:

@@ -17,7 +17,7 @@ MAX_ROWS = 50
 
 
 def check_writable(path: Path) -> None:
-    """Call this before the long work. It leaves an earlier report as it is."""
+    """Raise CommandError if the report could not be written. Call this before slow work. An existing file is kept."""
     if path.suffix.lower() not in (".html", ".htm"):
         raise CommandError(f"{path}: a report's name must end in .html", Exit.BAD_INPUT)
     with _explained(path):

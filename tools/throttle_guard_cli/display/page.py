@@ -52,7 +52,7 @@ class Chart:
 
 
 class Line(NamedTuple):
-    """An event as it is shown. With no kind, it stands for those that were left out."""
+    """An event as it is shown. A line with no kind counts the events that were left out."""
 
     time: str
     kind: str
@@ -67,7 +67,7 @@ class Timeline:
     is_dated: bool = False  # even if all its events are on one day
 
     def lines(self, most: int) -> list[Line]:
-        """The first and last events, which tell how it began and how it ended."""
+        """At most `most` lines. The middle is left out, since the first and last events say how it began and ended."""
         is_dated = self.is_dated or len({event.at // DAY for event in self.events}) > 1
         pattern = "%b %d %H:%M:%S" if is_dated else "%H:%M:%S"
         lines = [
@@ -123,7 +123,7 @@ class Grid:
 
 
 class Dot(NamedTuple):
-    """One choice of settings. Those in a `group` are drawn alike."""
+    """One choice of settings. Dots of the same `group` have the same marker."""
 
     group: str
     usd_per_month: float
@@ -160,7 +160,7 @@ class Page:
 
 
 def dollars(usd: float) -> str:
-    """With cents only where they matter."""
+    """`usd` as text, with cents only below $10."""
     return text.usd(usd) if 0.005 <= usd < 10 else f"${usd:,.0f}"
 
 

@@ -1,4 +1,4 @@
-"""When each minute of one metric could be queried, set against what the drill knows that it did in that minute."""
+"""Measures when each minute of a metric becomes queryable, by comparing it with what the drill sent in that minute."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -17,7 +17,7 @@ class Arrival(NamedTuple):
 
     minute: float  # its start
     lag_seconds: float  # from its end to the first poll that saw the full value
-    resolution_seconds: float  # from the poll before that one
+    resolution_seconds: float  # the time between that poll and the poll before it
     was_partial: bool  # an earlier poll saw a part of it
 
 
@@ -53,7 +53,7 @@ class Arrivals:
 
     @property
     def usable_minutes(self) -> list[float]:
-        """Those that were busy to their end. If unfinished minutes show, any other would seem to arrive early."""
+        """The minutes that were busy to their end. If unfinished minutes show, the others seem to arrive early."""
         return [minute for minute, at in self._last_counted_at.items() if at >= minute + MINUTE - POLL_SECONDS]
 
     @property

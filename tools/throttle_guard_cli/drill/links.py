@@ -49,7 +49,7 @@ class Pending:
 
 
 class Chain:
-    """One trial's links. Each has a method of its name, which looks for its proof."""
+    """One trial's links. Each link has a method of the same name, which looks for the link's proof."""
 
     def __init__(self, context: Context, profile: Profile, trial: Trial, describe: Callable[[str], Table]) -> None:
         self._context, self._profile, self.trial, self._describe = context, profile, trial, describe
@@ -74,7 +74,7 @@ class Chain:
         self._throttles[now // MINUTE] += 1
 
     def advance(self) -> dict[str, Verdict]:
-        """Returns the verdicts that are new."""
+        """Check each link whose predecessor has a verdict, and return the verdicts that are new."""
         known = set(self.verdicts)
         for name, link in LINKS.items():
             before = self.verdicts.get(link.after) if link.after else Verdict(State.OK, at=self.started_at)
@@ -197,7 +197,7 @@ class Chain:
         return Verdict(State.OK, accepted, self._context.clock.now())
 
     def _anticipated(self, before: float = math.inf) -> Pending | None:
-        """While burst credit lasts, a profile that anticipates may lift the limit that the trial is to run into."""
+        """Pending if the guard raised the limit before it throttled, as a profile that anticipates may. Else None."""
         if early := [notice for notice in self._raises() if notice.at < before]:
             return Pending(f"The guard acted ahead of the throttling: it {early[0].headline}.", State.UNPROVEN)
         return None

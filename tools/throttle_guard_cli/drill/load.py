@@ -1,6 +1,6 @@
 """The requests that throttle a trial's side. They are few and large, so one thread on a slow link is enough.
 
-Burst credit is no exact bucket, so the load doubles after each minute in which DynamoDB refused nothing.
+Burst capacity is not an exact token bucket, so the load doubles after each minute in which DynamoDB throttled nothing.
 """
 
 from collections.abc import Callable
@@ -21,7 +21,7 @@ THROTTLE_CODES = ("ProvisionedThroughputExceededException", "ThrottlingException
 
 
 class Load:
-    """One trial's. `on_throttle` hears of each request that is turned away."""
+    """One trial's load. It calls `on_throttle` for each throttled request."""
 
     def __init__(self, context: Context, trial: Trial, on_throttle: Callable[[], None]) -> None:
         self._dynamodb = context.aws.once.dynamodb  # a retry would hide the throttle, and hold up the other trials

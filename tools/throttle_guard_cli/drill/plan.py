@@ -64,7 +64,7 @@ class Plan:
 
     @property
     def trials(self) -> list[Trial]:
-        """One for each grouped alarm. A table's two go in different directions, so neither hides the other."""
+        """A trial for each grouped alarm. A table's two trials differ in direction, so neither hides the other."""
         on_demand, provisioned = self.tables[Mode.ON_DEMAND], self.tables[Mode.PROVISIONED]
         return [
             Trial(on_demand, Side(None, Direction.WRITE), Cause.ON_DEMAND_MAXIMUM),
@@ -75,7 +75,7 @@ class Plan:
 
 
 def choose(config: Config) -> Plan:
-    """The names and tag that prove the most. Between equals, the mildest profile, and then the drill's own name."""
+    """The table names and tag that test the most. Ties go to the mildest profile, and then to the drill's own name."""
     stem = f"{PREFIX}-{secrets.token_hex(4)}-{{}}"
     # Each candidate is a pattern for the tables' names, and the tag to give them.
     candidates: list[tuple[str, str | None]] = [(stem, tag) for tag in (None, *config.tag_profiles, OBSERVE.name)]

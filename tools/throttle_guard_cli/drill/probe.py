@@ -1,6 +1,6 @@
 """Takes the measurements: sends batches to a table of their own, raises its capacity, and polls CloudWatch.
 
-A call that fails here costs a measurement, and never the drill.
+A failed call here loses a measurement, but never ends the drill.
 """
 
 from collections import Counter
@@ -90,7 +90,7 @@ class Probe:
         self.batches[minute_of(self._clock.now())] += 1
 
     def _follow_raise(self) -> None:
-        """The drill makes this raise itself, so that it knows when it began, and a read-only stack has one too."""
+        """Raise the capacity and time the update. The drill does so itself, to know the start, whatever the profile."""
         if self._raised_at is None:
             self._aws.dynamodb.update_table(
                 TableName=self._table,

@@ -38,7 +38,7 @@ def drill(connection: Connection, yes: bool) -> Answer:
 
     say = partial(_say, context)
     scratch = Scratch(context, plan, say)
-    with scratch.standing():
+    with scratch.created():
         context.clock.sleep(-context.clock.now() % MINUTE)  # a part of a minute would look like a micro-burst
         chains = [Chain(context, plan.profile, trial, scratch.describe) for trial in plan.trials]
         probe = Probe(context, plan)
@@ -165,7 +165,7 @@ def _links_in(state: State, chains: list[Chain]) -> list[str]:
 
 
 def _seconds(chain: Chain, verdict: Verdict) -> int | None:
-    """Since the first throttled request."""
+    """The seconds from the trial's first throttled request to the verdict, or None if either time is unknown."""
     return round(verdict.at - chain.throttled_at) if verdict.at and chain.throttled_at else None
 
 

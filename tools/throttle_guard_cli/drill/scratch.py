@@ -37,11 +37,11 @@ class Scratch:
     def __init__(self, context: Context, plan: Plan, say: Callable[[str], None]) -> None:
         self._context, self._plan, self._say = context, plan, say
         self._ready: list[str] = []  # the tables, once the guard could have changed them
-        self._removals: list[calls.Request] = []  # of what it has made, or may have
+        self._removals: list[calls.Request] = []  # the requests that remove what it has made, or may have made
         self.left: list[str] = []  # the commands that finish a clean-up that failed
 
     @contextmanager
-    def standing(self) -> Iterator[None]:
+    def created(self) -> Iterator[None]:
         with _on_stop_signals(_stop):
             try:
                 self._create()
@@ -121,7 +121,7 @@ class Scratch:
     def _making(self, removal: calls.Request) -> Iterator[None]:
         """Note how to remove something before making it, since the reply may get lost.
 
-        If AWS refuses the call, as it does for a name that is taken, the thing is not the drill's to remove.
+        If AWS refuses the call, as it does for a name that is taken, the resource is not the drill's and is left alone.
         """
         self._removals.append(removal)
         try:

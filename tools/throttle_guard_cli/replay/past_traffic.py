@@ -36,7 +36,7 @@ class PastTraffic:
     snapshot: Snapshot
     state: TableState
     usage: Usage
-    write_calls: float  # those that were served; a batch is one
+    write_calls: float  # the write calls that were served; a batch counts as one
 
     @property
     def start(self) -> float:
@@ -81,7 +81,7 @@ class PastTraffic:
         return [by_start.get(self.start + MINUTE * minute, 0) for minute in range(self.minutes)]
 
     def refused_units(self) -> tuple[float, float]:
-        """The least and the likely total. A write counts once, in the table's units."""
+        """The least and the likely units that were throttled in all. A write counts once, in the table's units."""
         minutes = [minute for group in self.snapshot.table.groups for minute in self.usage.settled.minutes[group[0]]]
         least_units = MINUTE * sum(minute.least_demand - minute.consumed for minute in minutes)
         return least_units, MINUTE * sum(minute.demand - minute.consumed for minute in minutes)
@@ -102,7 +102,7 @@ def read(inspection: Inspection, days: int) -> PastTraffic:
 
 
 def save(traffic: PastTraffic, folder: Path, aws: Json) -> Path:
-    """Returns the scenario's file. Its traces are beside it."""
+    """Write the scenario and its traces into `folder`, and return the scenario's path."""
     snapshot, path = traffic.snapshot, folder / SCENARIO_FILE
     config = snapshot.config.model_dump(
         mode="json", include={"daily_budget_usd", "profiles", "prices", "global_tables"}, exclude_defaults=True

@@ -20,7 +20,7 @@ from throttle_guard_sim.simulation import Controller
 
 
 def opted_in(inspection: Inspection) -> Inspection:
-    """For a table that is only watched, the question is what opting in would bring."""
+    """`inspection` with the profile "reversible" if its own has no remedies, to show what opting in would bring."""
     if inspection.snapshot.profile.remedies:
         return inspection
     return replace(inspection, snapshot=replace(inspection.snapshot, profile=REVERSIBLE))

@@ -22,7 +22,7 @@ LEAST_ZOOM = 3  # a close-up has to be this many times shorter than the whole ch
 
 
 def charts(aws: Clients, part: PlaceReport) -> list[Chart]:
-    """None for the account's report."""
+    """The charts of a report on one table. Empty for a report on all tables."""
     if part.table is None:
         return []
     [table] = part.tables
@@ -39,14 +39,14 @@ def charts(aws: Clients, part: PlaceReport) -> list[Chart]:
 
 
 def _sides(table: TableReport) -> list[Side]:
-    """Those that were throttled or changed. They come from the ledger, since the table or an index may be gone."""
+    """The sides that were throttled or changed. They come from the ledger, since the table or an index may be gone."""
     sides = [incident.figures.side for incident in table.incidents if incident.figures]
     raises = [change for notice in table.notices if notice.event in RAISES for change in notice.changes]
     return list(dict.fromkeys(sides + [change.setting.side for change in raises if change.setting.direction]))
 
 
 def _close_ups(table: TableReport, whole: Span) -> list[tuple[Span, list[Side]]]:
-    """Of the longest incidents, in order of time. Those that are close together share one."""
+    """The spans and sides of the longest incidents, in order of time. Incidents close together share a span."""
     found: list[tuple[Span, list[Side]]] = []
     for incident in table.incidents:
         end = incident.figures.throttled_until if incident.figures else incident.began_at + MARGIN_SECONDS
@@ -81,7 +81,7 @@ def _charts(aws: Clients, table: TableReport, sides: Sequence[Side], span: Span,
 
 
 def _limits_set(notices: Sequence[Notice], side: Side, recorded: metrics.Series) -> metrics.Series:
-    """The guard's own changes, which CloudWatch shows up to five minutes late. 0 stands for no limit."""
+    """The limits that the guard set, by time, which CloudWatch shows up to five minutes late. 0 means no limit."""
     limits = {}
     for notice in notices:
         for change in notice.changes if notice.event in (*RAISES, *RESTORES) else ():
@@ -94,12 +94,12 @@ def _limits_set(notices: Sequence[Notice], side: Side, recorded: metrics.Series)
 
 
 def _points(minutes: Sequence[Minute], limits: metrics.Series) -> Iterator[Point]:
-    """Each has the limit of its first minute, unless that is so old that the side no longer had one."""
+    """A point for each of `minutes`, with the latest limit by then. A limit over ten minutes old counts as removed."""
     moments = sorted(limits)
     for minute in minutes:
-        place = bisect_right(moments, minute.end - 1)
-        is_known = place and moments[place - 1] > minute.start - 2 * LIMIT_PERIOD_SECONDS
-        limit = limits[moments[place - 1]] if is_known else 0
+        position = bisect_right(moments, minute.end - 1)
+        is_known = position and moments[position - 1] > minute.start - 2 * LIMIT_PERIOD_SECONDS
+        limit = limits[moments[position - 1]] if is_known else 0
         yield Point(minute.start, minute.demand, minute.demand - minute.consumed, limit or None)
 
 

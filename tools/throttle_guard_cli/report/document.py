@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from throttle_guard.core.model.state import Figures, Notice
+from throttle_guard.core.model.state import Figures
 from throttle_guard.notify.formats import notice_json
 from throttle_guard_cli.output import Json, change_json, iso, side_json
 from throttle_guard_cli.report.model import Fix, PastIncident, PlaceReport, by_cause, by_tag, lengths, total
@@ -29,7 +29,7 @@ def document(part: PlaceReport) -> Json:
         "causes": [{"cause": cause, **_counts(incidents)} for cause, incidents in by_cause(part.incidents).items()],
         "incidents": [_incident(each) for each in sorted(part.incidents, key=lambda incident: incident.began_at)],
         "permanent_changes": [_fix(fix) for fix in part.fixes],
-        "notices": [_notice(table, notice) for table, notice in part.told],
+        "notices": [notice_json(table, notice) for table, notice in part.shown_notices],
     }
 
 
@@ -80,7 +80,3 @@ def _fix(fix: Fix) -> Json:
         "usd_per_month": None if fix.usd_per_month is None else round(fix.usd_per_month, 2),
         "advice": fix.advice or None,
     }
-
-
-def _notice(table: str | None, notice: Notice) -> Json:
-    return notice_json(table, notice) | {"by": notice.by, "reason": notice.reason}

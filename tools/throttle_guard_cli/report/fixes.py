@@ -25,7 +25,7 @@ from throttle_guard_cli.report.span import Span
 
 
 def find(context: Context, tables: Sequence[TableReport], span: Span) -> tuple[list[Fix], list[str]]:
-    """The fixes, by dollars, and a sentence on those that could not be worked out. They start from today's settings."""
+    """The fixes, greatest saving first, and a sentence on any that failed. Fixes start from today's settings."""
     needy = {each.name: each for each in tables if each.surges or any(incident.figures for incident in each.incidents)}
     if not needy:
         return [], []
@@ -50,7 +50,7 @@ def _of_table(context: Context, past: TableReport, span: Span) -> list[Fix]:
 
 
 def _priced(context: Context, snapshot: Snapshot, past: TableReport, changes: list[Change], span: Span) -> Fix:
-    """Against what the span has cost, with the guard's raises."""
+    """A Fix for `changes`, or for on-demand if cheaper, priced against what the span cost with the guard's raises."""
     prices, owners = snapshot.config.prices, TableViews(snapshot.table, past.state).owners
     once_usd = sum(
         pricing.prewarm_usd(prices, owners, each.setting.side, int(each.new or 0))
@@ -75,7 +75,7 @@ def _priced(context: Context, snapshot: Snapshot, past: TableReport, changes: li
 
 
 def _paid_usd(context: Context, table: Table, loads: Mapping[Side, Load], span: Span) -> float:
-    """Each clock hour at the highest capacity that CloudWatch recorded. An hour with none was spent on demand."""
+    """What the span cost: each clock hour at its highest capacity, or on demand if it had no capacity."""
     recorded = metrics.past_limits(context.aws, table, list(loads), span.start // HOUR * HOUR, span.end, HOUR)
     usd = 0.0
     for side, load in loads.items():

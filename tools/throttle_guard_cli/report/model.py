@@ -36,7 +36,7 @@ class PastIncident(NamedTuple):
 
 
 class Lengths(NamedTuple):
-    """Of the incidents that have ended, in seconds."""
+    """The median and the longest length of the incidents that have ended, in seconds."""
 
     median: float | None
     longest: float | None
@@ -57,7 +57,7 @@ class TableReport:
 
     @property
     def rank(self) -> tuple[float, ...]:
-        """The most throttled first."""
+        """A sort key that puts the most throttled table first."""
         return -self.totals.throttle_events, -self.totals.usd, -len(self.incidents)
 
     @property
@@ -85,18 +85,18 @@ class Fix(NamedTuple):
 
     @property
     def rank(self) -> float:
-        """The greatest saving first."""
+        """A sort key that puts the greatest saving first."""
         return math.inf if self.saving_usd is None else -self.saving_usd
 
 
 @dataclass(frozen=True)
 class PlaceReport:
-    """One place."""
+    """The report on one account and Region."""
 
     place: Place
     now: float
     span: Span
-    table: str | None  # the one that was asked for
+    table: str | None  # the table that was asked for; None for all
     figures_since: float | None  # later than the span's start after an upgrade; None if it has no figures at all
     tables: Sequence[TableReport]  # the most throttled first
     account_notices: Sequence[Notice]
@@ -113,23 +113,23 @@ class PlaceReport:
 
     @property
     def notices(self) -> list[tuple[str | None, Notice]]:
-        """Oldest first. Those without a table are about the guard as a whole."""
+        """All notices with their tables, oldest first. A notice with no table is about the guard as a whole."""
         found: list[tuple[str | None, Notice]] = [(None, notice) for notice in self.account_notices]
         found += [(table.name, notice) for table in self.tables for notice in table.notices]
         return sorted(found, key=lambda pair: pair[1].at)
 
     @property
-    def told(self) -> list[tuple[str | None, Notice]]:
-        """The notices that it shows. Unless it is about one table, those are people's and the guard's own."""
+    def shown_notices(self) -> list[tuple[str | None, Notice]]:
+        """All notices, in a report on one table. Otherwise only those about people, or the guard as a whole."""
         return [(table, each) for table, each in self.notices if self.table or table is None or each.event in BY_PEOPLE]
 
 
 @dataclass(frozen=True)
 class Report:
-    table: str | None  # the one that was asked for
+    table: str | None  # the table that was asked for; None for all
     span: Span
     parts: Sequence[PlaceReport]  # the most throttled first
-    names_places: bool  # whether several were asked for
+    names_places: bool  # several places were asked for
     failures: Sequence[str] = ()  # for a page; in a terminal they go to standard error
 
 
@@ -139,7 +139,7 @@ def total(figures: Iterable[Figures]) -> Figures:
 
 
 def by_cause(incidents: Iterable[PastIncident]) -> dict[Cause, list[PastIncident]]:
-    """The commonest first."""
+    """The incidents by cause, the commonest cause first."""
     found = defaultdict(list)
     for incident in incidents:
         found[incident.cause].append(incident)
@@ -147,7 +147,7 @@ def by_cause(incidents: Iterable[PastIncident]) -> dict[Cause, list[PastIncident
 
 
 def by_tag(parts: Iterable[PlaceReport]) -> dict[tuple[str, str | None], list[TableReport]]:
-    """The tables with each key and value, the dearest first within a key. None stands for those without that tag."""
+    """The tables by tag key and value, the costliest value of a key first. The value is None if the tag is missing."""
     found = defaultdict(list)
     for part in parts:
         for table in part.tables:

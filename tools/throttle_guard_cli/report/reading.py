@@ -27,7 +27,7 @@ def read(connection: Connection, table: str | None, span: Span) -> PlaceReport:
     figures_since = _figures_since(account, span)
     is_complete = figures_since == span.start
 
-    # States come first, since their records and notices move from there into items of their own.
+    # Read the states first: a visit may move their records and notices into items that are read afterwards.
     names = [table] if table else [entry.table for entry in context.ledger.agenda()]
     states = {state.table: state for state in for_each(context.ledger.state, names, "Reading states") if state}
     if table and not states and not tables.describe(context.aws, table, tables.DEFAULT_QUOTAS).exists:
@@ -56,7 +56,7 @@ def read(connection: Connection, table: str | None, span: Span) -> PlaceReport:
 
 
 def _tags(context: Context, table: str, state: TableState | None) -> dict[str, str | None]:
-    """From the ledger, which also has those of a deleted table. `state` is None for one that is not on the agenda."""
+    """The table's tags, from the ledger, which also knows a deleted table. `state` is None if it is off the agenda."""
     if not (keys := context.config.notify.tags):
         return {}
     state = state or context.ledger.state(table)
@@ -64,7 +64,7 @@ def _tags(context: Context, table: str, state: TableState | None) -> dict[str, s
 
 
 def _figures_since(account: AccountState, span: Span) -> float | None:
-    if account.records_since is None:  # an earlier release is the last that ran, if any did
+    if account.records_since is None:  # the last release to run, if any, filed no records
         return None if account.timer_ran_at else span.start
     return max(span.start, account.records_since) if account.records_since < span.end else None
 
@@ -100,7 +100,7 @@ def _table_report(
         for each in within
     ]
     notices = [notice for notice in notices if span.has(notice.at)]
-    incidents += _only_told_of(state.table, [notice for notice in notices if notice.incident not in known])
+    incidents += _incidents_from_notices(state.table, [notice for notice in notices if notice.incident not in known])
     surges = {(side, surge.start): (side, surge) for record in records for side, surge in record.surges}
     hours = defaultdict(list)
     for record in records:
@@ -117,7 +117,10 @@ def _table_report(
 
 
 def _first_raise(incident: Incident, notices: Sequence[Notice]) -> float | None:
-    """It may have been made before the guard knew of the incident, on a forecast or a report, or for an earlier one."""
+    """When the guard first raised a limit for the incident, or None.
+
+    The raise may predate the incident: it may follow a forecast or a client report, or remain from an earlier incident.
+    """
     steps = [
         notice
         for notice in notices
@@ -131,8 +134,8 @@ def _first_raise(incident: Incident, notices: Sequence[Notice]) -> float | None:
     return next(iter([*meanwhile, *in_place]), incident.acted_at)
 
 
-def _only_told_of(table: str, notices: Sequence[Notice]) -> list[PastIncident]:
-    """Incidents that closed under an earlier release, each with its last cause."""
+def _incidents_from_notices(table: str, notices: Sequence[Notice]) -> list[PastIncident]:
+    """The incidents that only notices show, because they closed under an earlier release. Each has its last cause."""
     found: dict[str | None, PastIncident] = {}
     for notice in notices:
         cause = notice.cause or Cause.UNKNOWN

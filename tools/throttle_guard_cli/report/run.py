@@ -1,4 +1,4 @@
-"""Reads a report in every place, and gives it as one."""
+"""Reads the report in every account and Region, and prints one answer."""
 
 from dataclasses import replace
 from pathlib import Path

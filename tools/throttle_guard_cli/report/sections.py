@@ -74,7 +74,7 @@ def _about(report: Report, part: PlaceReport, sentence: str) -> str:
 
 
 def _where(report: Report, part: PlaceReport) -> dict[str, str]:
-    """The first grid has each account's profile, which leaves more room in the others."""
+    """A row's cells for its account and Region. The profile is left out to save room, since the first grid has it."""
     return part.place._replace(profile=None).cells if report.names_places else {}
 
 
@@ -109,7 +109,7 @@ def _summary(report: Report) -> str:
 
 
 def _figures(report: Report, parts: Sequence[PlaceReport], tables: Sequence[TableReport]) -> dict[str, str]:
-    """Of `tables`, which are in `parts`."""
+    """The cells with the totals of `tables`, which belong to `parts`."""
     totals = total(table.totals for table in tables)
     recorded = {
         "Throttle events": f"{totals.throttle_events:,.0f}",
@@ -227,7 +227,7 @@ def _who_did_what(report: Report, *, has_details: bool) -> Section:
     )
     shown = []
     for part in report.parts:
-        for table, notice in part.told:
+        for table, notice in part.shown_notices:
             event = timeline.event(notice, None if report.table else table)
             body = event.body if has_details else ""
             shown.append(event._replace(text=_about(report, part, event.text), body=body))

@@ -19,7 +19,7 @@ class Span(NamedTuple):
     end: float
 
     def __str__(self) -> str:
-        """Both dates, if it crosses midnight."""
+        """The span in words, with both dates if it crosses midnight."""
         return f"{dated(self.start)} to {text.when(self.end, self.start)}"
 
     @property
@@ -27,7 +27,7 @@ class Span(NamedTuple):
         return self.end - self.start
 
     def steps(self, now: float) -> range:
-        """Its whole periods, of the shortest length that CloudWatch still has."""
+        """The starts of the periods that cover the span, at the finest resolution that CloudWatch still has."""
         period = next(period for kept_seconds, period in PERIODS if now - self.start + HOUR < kept_seconds)
         return range(int(self.start // period * period), math.ceil(self.end / period) * period, period)
 
@@ -46,7 +46,7 @@ def dated(moment: float) -> str:
 
 
 def read_span(since: str, until: str | None, now: float) -> Span:
-    """Widened to whole hours, as the ledger keeps its figures, and cut to the days that it keeps."""
+    """Parse --since and --until. The span is widened to whole hours, and cut to the days that the ledger keeps."""
     start = times.moment(since, "--since", now)
     end = now if until is None else min(now, times.moment(until, "--until", now))
     if start >= end:

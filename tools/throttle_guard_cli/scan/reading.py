@@ -20,13 +20,13 @@ from throttle_guard_cli.first_limit import first_limit
 from throttle_guard_cli.output import progress
 
 MOST_POLICY_READS = 50  # tables; DescribeScalingPolicies takes one table or index at a time
-MOST_POINTS = 180  # to a series, so that one page answers a whole batch of queries
+MOST_POINTS = 180  # in each series, so that one response answers a whole batch of queries
 SIDES_PER_CALL = metrics.QUERIES_PER_CALL // 3
 
 
 @dataclass(frozen=True)
 class Row:
-    """Rates are units a second."""
+    """One side's figures. Rates are units a second."""
 
     table: Table
     side: Side
@@ -60,7 +60,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Scanned:
-    """One place."""
+    """The scan of one account and Region."""
 
     tables: list[Table]
     rows: list[Row]  # the worst first
@@ -122,9 +122,9 @@ def worst_first(row: Row) -> tuple[float, float]:
 
 
 def _with_policies(aws: Clients, rows: list[Row]) -> tuple[list[Row], list[str]]:
-    """A target with no policy never grows to its maximum. That matters most where the capacity is nearly used.
+    """Return the rows with the scaling policies of the tables nearest their capacity, and the other tables' names.
 
-    Also returns the tables whose policies were not read.
+    Policies matter because a scalable target with no policy never grows to its maximum.
     """
     scaled = [row for row in rows if row.table.sides[row.side].is_scaled]
     scaled.sort(key=lambda row: (-row.throttles, -row.peak / max(1, row.table.limit(row.side))))
@@ -135,9 +135,9 @@ def _with_policies(aws: Clients, rows: list[Row]) -> tuple[list[Row], list[str]]
 
 
 def _with_highest_minutes(aws: Clients, rows: list[Row], window: Window, factor: float) -> tuple[list[Row], int]:
-    """A long period averages a short job away. No minute has more than its period, so few rows need their minutes.
+    """Return the rows with their highest minutes as peaks, and how many metrics were read.
 
-    Also returns how many metrics it read.
+    A long period averages a short job away. Only rows that one minute could take past their limit are read again.
     """
     near = [(row.table.name, row.side) for row in rows if factor * row.closeness * window.period / MINUTE > 1]
     step = max(1, metrics.POINTS_PER_RESPONSE // (window.hours * HOUR // MINUTE))

@@ -1,1 +1,1 @@
-"""`status`: what the guard is doing, and whether it is fit to."""
+"""`status`: what the guard is doing, and whether it is healthy."""

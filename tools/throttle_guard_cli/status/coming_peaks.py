@@ -13,7 +13,7 @@ class Coming:
     start: float
     end: float
     entry: str
-    obstacles: dict[str, list[str]] = field(default_factory=dict)  # for each of its tables; none where it can be met
+    obstacles: dict[str, list[str]] = field(default_factory=dict)  # by table; empty where the peak can be met
 
     def lines(self, now: float) -> Iterator[str]:
         unmet = {table: reasons for table, reasons in self.obstacles.items() if reasons}

@@ -1,4 +1,4 @@
-"""Reads one place's guard: what it is doing, and whether it is fit to."""
+"""Reads what the guard in one account and Region is doing, and whether it is healthy."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -32,7 +32,7 @@ class Followed(NamedTuple):
 
 @dataclass(frozen=True)
 class Status:
-    """One place. A removed guard has only the changes and pauses that it left, since nothing follows the rest."""
+    """The status of one account and Region. For a removed guard it has only the changes and pauses left behind."""
 
     now: float
     account: AccountState
@@ -43,7 +43,7 @@ class Status:
     subscribers: Json = field(default_factory=dict)
     event_bus: str | None = None
     peaks: Sequence[Coming] = ()
-    version: str | None = None  # None if no guard has said: none runs, or it is older than 0.3.0
+    version: str | None = None  # None if no guard is deployed, or if it is older than 0.3.0
     config_hash: str | None = None
     rejected_reports: int | None = None  # from client hooks, in the last 24 hours; None if that cannot be read
 
@@ -95,7 +95,7 @@ def _rejected_reports(context: Context, now: float) -> int | None:
 
 
 def _routines(context: Context, account: AccountState, state: TableState) -> list[Learned]:
-    """Whether a routine is worth preparing for depends on the table's settings, so those are read if it has one."""
+    """The table's routines, each with whether the guard prepares for it. That takes a read of the table's settings."""
     if not (remembered := routines.remembered(state, context.clock.now())):
         return []
     try:
