@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 import time
 from copy import deepcopy
 from itertools import count
@@ -11,13 +12,17 @@ from zipfile import ZipFile
 import pydantic_core
 import pytest
 
-from tests.infra.assembly import COMMAND, Assembly, resources_of_0_1_0, run
+from tests.infra.assembly import COMMAND, Assembly, cdk, resources_of_0_1_0, run
+from tests.infra.conftest import CONFIG
 from tests.infra.deployment import APPROVED, STACK, CdkDeployment, Deployment
-from tests.infra.ministack import MiniStack, adapted, running_ministack
+from tests.infra.ministack import MiniStack, adapted, eventually, running_ministack
 from tests.infra.template import Template
+from tests.releases.earlier import RELEASE_0_2_0, check_out
+from tests.seeds import only_in_the_soak
 from throttle_guard.aws.clients import Clients
 from throttle_guard.client import Reporter
 from throttle_guard.ledger.store import Ledger
+from throttle_guard.names import LEDGER_NAME
 
 pytestmark = pytest.mark.xdist_group("assembly")
 
@@ -203,3 +208,46 @@ def test_an_upgrade_from_0_1_0_keeps_every_item_and_sends_no_last_message(fresh,
     assert fresh.ledger() == before
     assert fresh.messages_with("removed") == []
     assert owners_and_raised(fresh, "orders-upgraded") == (100, raised)
+
+
+def give_back(guard, table):
+    """Has the deployed function restore the table now, where it would otherwise wait for over an hour of quiet."""
+    ledger = Ledger(Clients(guard.aws), time.time)
+    key = {"pk": {"S": f"table#{table}"}, "sk": {"S": "state"}}
+    state = ledger.state(table).model_copy(update={"restoring": True})
+    guard.aws.client("dynamodb").update_item(
+        TableName=LEDGER_NAME,
+        Key=key,
+        UpdateExpression="SET doc = :doc",
+        ExpressionAttributeValues={":doc": {"S": state.model_dump_json()}},
+    )
+    eventually(lambda: guard.alarm(table) or guard.write_maximum(table) == 100, seconds=180)
+
+
+@only_in_the_soak
+def test_a_stack_of_0_2_0_upgrades_and_rolls_back_and_each_release_gives_back_the_others_raise(fresh, tmp_path):
+    source = tmp_path / "source"
+    source.mkdir()
+    environment = check_out(RELEASE_0_2_0, source) | {"CDK_HOME": str(tmp_path)}
+    (source / "guard.toml").write_text(CONFIG)
+    app = ("--app", f"cd {source} && {sys.executable} app.py", "--context", f"config={source / 'guard.toml'}")
+    cdk("synth", "--quiet", *app, "--output", source / "cdk.out", env=environment)
+    old = Assembly(source / "cdk.out").runnable_copy(tmp_path / "runnable")
+    assert (old.bundle / "throttle_guard/core/trim.py").exists()  # which only that release has
+    old.rewrite(**adapted(old.template))
+    old = variant(old, tmp_path / "old", old.template.document["Resources"])
+
+    fresh.deploy(old)
+    raised, (table_id, _) = raise_maximum(fresh, "orders-up"), fresh.ledger()
+    fresh.deploy()
+    assert owners_and_raised(fresh, "orders-up") == (100, raised)
+    give_back(fresh, "orders-up")
+
+    raise_maximum(fresh, "orders-down")
+    fresh.deploy(old)
+    give_back(fresh, "orders-down")
+
+    assert fresh.stack()["StackStatus"] == "UPDATE_COMPLETE"
+    assert (fresh.write_maximum("orders-up"), fresh.write_maximum("orders-down")) == (100, 100)
+    assert fresh.ledger()[0] == table_id
+    assert fresh.messages_with("removed") == []
