@@ -287,7 +287,15 @@ def test_a_glob_picks_tables_and_an_empty_region_is_no_error(cli, advise, fleet)
 def test_advice_that_would_pass_the_accounts_quota_says_so(cli):
     printed = words(cli(played(STEADY, aws={"account_quota": 900}), "advise"))
 
-    assert "up to 1,000 provisioned write units, and the account's quota is 900" in printed
+    assert "up to 1,000 provisioned write units, and its quota is 900" in printed
+
+
+def test_advice_for_one_table_counts_the_others_against_the_quota(cli):
+    other = provisioned("other", None, capacity=700)
+
+    printed = words(cli(played(STEADY, other, aws={"account_quota": 1500}), "advise steady"))
+
+    assert "up to 1,700 provisioned write units, and its quota is 1,500" in printed
 
 
 GLOBAL = on_demand("world", None, traffic=[[0, 100]]) | {

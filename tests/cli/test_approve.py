@@ -8,7 +8,8 @@ import pytest
 
 from tests.cli import nights
 from tests.cli.nights import NIGHTS, Night, next_page, price_in, without_rights
-from tests.scenarios import lane, ledger_of, messages, pages, refusing, surge, text
+from tests.scenarios import context_of, lane, ledger_of, messages, pages, refusing, surge, text
+from throttle_guard.controller import operator
 from throttle_guard_cli.failures import Exit
 
 OVER_BUDGET, WATCHED = NIGHTS["hourly budget"], NIGHTS["observe, maximum"]
@@ -50,6 +51,24 @@ def test_it_takes_a_length_and_a_reason_and_is_recorded(cli):
     history = cli(run.run(16), "history orders").stdout
     assert "A person approved the guard's remedies, and $50.00 more until 01:13 UTC" in history
     assert 'role/person. Reason: "the import"' in history
+
+
+def test_it_says_that_it_replaces_a_longer_extension(cli):
+    run = paged(OVER_BUDGET)
+    cli(run, "extend orders --per-hour 20 --for 24h --yes")
+
+    shown = cli(run, "approve orders --for 1h", answer="n").output
+
+    assert "It replaces the extension to $20.00 an hour, which would have lasted until 2027-01-05 00:13 UTC." in shown
+
+
+def test_a_pause_of_all_tables_that_comes_while_the_person_reads_stays(cli, monkeypatch):
+    run = paged(OVER_BUDGET)
+    cli(run, "pause orders --yes")
+    monkeypatch.setattr("throttle_guard_cli.approving.confirm", lambda *_: operator.pause(context_of(run), None))
+
+    assert json.loads(cli(run, "approve orders --json").stdout)["resumed"]
+    assert (ledger_of(run).state("orders").paused, ledger_of(run).account().paused) == (False, True)
 
 
 @pytest.mark.parametrize("length", ["0", "25h", "soon"])
@@ -202,7 +221,9 @@ def test_it_changes_nothing_where_no_guard_would_put_it_back(cli):
 
 def test_every_printed_command_takes_a_name_that_starts_with_a_dash(cli):
     run = Night(nights.capped(6000, name="-orders"), nights.DAILY).simulation().run(55)
-    shown = [cli(run, command).stdout for command in ("pause --yes -- -orders", "status", "diagnose -- -orders")]
+    shown = [
+        cli(run, command).stdout for command in ("pause --yes -- -orders", "status", "diagnose -- -orders", "scan")
+    ]
     shown += [cli(run, "extend --usd 1 --yes -- -orders").stdout, text(run)]
 
     commands = set(re.findall(r"throttle-guard ([^`\n]* -orders[^`\n]*)", "\n".join(shown)))

@@ -1,4 +1,4 @@
-"""Plays a case to its end, and holds each Region's guard to the promises in docs/safety.md.
+"""Plays a case to its end, and holds each Region's guard to the promises in docs/guide/security.md.
 
 It judges by the simulator's facts, not the guard's. Each complaint starts with the number of its promise.
 """

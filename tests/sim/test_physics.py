@@ -1,4 +1,4 @@
-"""What is served, throttled and paid. Each figure is worked out from the rules in docs/simulator.md."""
+"""What is served, throttled and paid. Each figure is worked out from the rules in docs/contributing/simulator.md."""
 
 import pytest
 

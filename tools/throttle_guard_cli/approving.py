@@ -77,7 +77,7 @@ class _Terms:
     def _changes(self) -> Iterator[str]:
         needed, snapshot = self.needed, self.scene.snapshot
         if needed.resumes:
-            yield "Resume the guard" + (" for all tables, which are paused." if snapshot.account.paused else ".")
+            yield "Resume the guard" + (" for all tables, which are paused." if needed.resumes_all else ".")
         if not needed.changes:
             yield "Keep the raise that is in place."
         elif switch.is_among(needed.changes):
@@ -99,6 +99,12 @@ class _Terms:
             yield (
                 f"Until {text.when(self.until, self.scene.now)}, that costs at most {text.usd(needed.most_usd)}{rate}. "
                 "For a longer or a higher load, the usual budgets apply."
+            )
+        earlier = self.scene.state.hourly_extension
+        if needed.usd_per_hour and earlier and earlier.until > self.until:
+            yield (
+                f"It replaces the extension to {text.usd(earlier.usd_per_hour)} an hour, which would have lasted "
+                f"until {text.when(earlier.until, self.scene.now)}."
             )
 
     def _way_back(self) -> Iterator[str]:

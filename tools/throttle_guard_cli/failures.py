@@ -79,7 +79,7 @@ def _explain_aws(error: AwsError) -> CommandError:
     elif any(code in error.code for code in _UNKNOWN_CREDENTIALS):
         fix = f"{_SIGN_IN} Or the account has not enabled this Region."
     elif error.fault == Fault.DENIED:
-        fix = f"Allow {error.operation} to your role (docs/commands.md lists the rights), or pick another --profile."
+        fix = f"Allow {error.operation} to your role (see docs/reference/commands.md), or pick another --profile."
     elif error.fault == Fault.REFUSED:
         fix = ""
     else:

@@ -1,6 +1,5 @@
 """`pause` and `resume`: find the tables in every place, ask once, instruct, and say where it took hold."""
 
-import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
@@ -11,6 +10,7 @@ from throttle_guard.controller import operator
 from throttle_guard.core import text
 from throttle_guard.core.durations import DAY
 from throttle_guard.core.model.events import Author
+from throttle_guard.notify.wording import phrases
 from throttle_guard_cli.confirmation import confirm
 from throttle_guard_cli.connection import Connection, Place
 from throttle_guard_cli.failures import CommandError, Exit
@@ -92,7 +92,7 @@ def resume(places: Places, table: str | None, reason: str | None, yes: bool) -> 
 
 
 def _resume_command(table: str | None) -> str:
-    return shlex.join(["throttle-guard", "resume", *([table] if table else [])])
+    return phrases.command("resume", table) if table else "throttle-guard resume"
 
 
 def _prepare(places: Places, table: str | None, reason: str | None) -> dict[Place, Order]:

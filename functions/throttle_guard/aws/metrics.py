@@ -18,6 +18,7 @@ from throttle_guard.core.tuning import USAGE_WINDOW_SECONDS
 from throttle_guard.names import METRICS_DIMENSIONS, METRICS_NAMESPACE
 
 QUERIES_PER_CALL = 500
+BATCH_ITEMS = 25  # the most that BatchWriteItem takes, and what the SDKs' batch writers send
 POINTS_PER_RESPONSE = 100_800
 USD_PER_METRIC = 0.01 / 1000  # GetMetricData's price for each metric, however many data points it has
 MOST_PAST_SIDES = 4  # reading two weeks of one side's minutes takes about two seconds
@@ -170,7 +171,7 @@ def _minutes(series: Mapping[tuple[Side, str], Series], side: Side, span: range)
             # Series arrive separately, so the newest minute may show its consumption before its batches.
             least_share = batch_share if start == span[-1] else 0
             batch_share = max(least_share, min(1, batches.get(start, 0) / request_count))
-            units_per_request = estimate.item_units(consumed_units, request_count, batch_share)
+            units_per_request = item_units(consumed_units, request_count, batch_share)
         if start in with_a_reason:
             events = {reason: points.get(start, 0) for reason, points in by_reason.items()}
             count, commonest = max(count, sum(events.values())), max(events, key=events.__getitem__)
@@ -242,3 +243,10 @@ def account_utilisation(aws: Clients, now: float) -> tuple[dict[Direction, float
     shares = {direction: points[max(points)] / 100 for direction, points in series.items()}
     measured_at = min(max(points) for points in series.values())
     return shares, measured_at
+
+
+def item_units(units: float, calls: float, batch_share: float) -> float:
+    """The size of what one throttle event refused. Batches are taken to be full, and an item costs a unit at least."""
+    if not batch_share:
+        return units / calls
+    return max(1, units / (calls * (1 + (BATCH_ITEMS - 1) * batch_share)))

@@ -53,7 +53,7 @@ def grant(context: Context, table: str, granted: Approval, seconds: float, autho
     Returns the notices of the changes that were made or that failed.
     """
     started_at = context.clock.now()
-    if granted.resumes and context.ledger.account().paused:
+    if granted.resumes_all:
         operator.resume(context, None, author)
     usd = granted.usd + granted.usd_per_hour * seconds / HOUR
     instruction = Instruction(InstructionKind.APPROVE, started_at + seconds, usd, granted.usd_per_hour, author)

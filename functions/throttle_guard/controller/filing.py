@@ -24,6 +24,6 @@ def file_if_due(context: Context, lease: Lease) -> None:
         context.ledger.add_record(state.table, record)
     except AwsError as error:  # the state still has to be saved, and keeps the record for another visit
         log.warning("A record could not be filed", extra={"table": state.table, "error": str(error)})
-        lease.entry = lease.entry or AgendaEntry(table=state.table, due_at=now + tuning.ROUTINE_VISIT_SECONDS)
+        lease.entry = lease.entry or AgendaEntry(table=state.table, due_at=now + tuning.REGULAR_VISIT_SECONDS)
     else:
         state.record = Record(serial=record.serial + 1)

@@ -158,7 +158,7 @@ def _with_usage(context: Context, snapshot: Snapshot, state: TableState) -> Snap
         table = scaling.with_activities(context.aws, table, behind, snapshot.now)
     with suppress(AwsError):  # these only add to the evidence
         limits = metrics.past_limits(context.aws, table, throttled, usage.since, snapshot.now)
-        usage = replace(usage, recorded_limits=limits)
+        usage = replace(usage, past_limits=limits)
     return peers.with_usage(context, replace(snapshot, table=table, usage=usage), state)
 
 

@@ -56,7 +56,7 @@ def send(context: Context, lease: Lease) -> None:
     if not state.alerts:
         return
     now = context.clock.now()
-    lease.entry = lease.entry or AgendaEntry(table=state.table, due_at=now + tuning.ROUTINE_VISIT_SECONDS)
+    lease.entry = lease.entry or AgendaEntry(table=state.table, due_at=now + tuning.REGULAR_VISIT_SECONDS)
     lease.entry.due_at = min(lease.entry.due_at, *(_next_look_at(alert, now) for alert in state.alerts))
     news = [alert for alert in state.alerts if alert.has_news]
     if not (news and has_pager):
@@ -76,4 +76,4 @@ def _next_look_at(alert: Alert, now: float) -> float:
     if alert.has_news:
         return now
     since = alert.opened_at if alert.clear_since is None else alert.clear_since + alerts.CLEAR_SECONDS
-    return max(since, now + requeue.backoff_seconds(now - since, tuning.ROUTINE_VISIT_SECONDS))
+    return max(since, now + requeue.backoff_seconds(now - since, tuning.REGULAR_VISIT_SECONDS))

@@ -166,7 +166,7 @@ def _note_failed_visit(context: Context, lease: Lease, trigger: Trigger, error: 
         lease.entry = None
         return
     entry = lease.entry or AgendaEntry(table=trigger.table, due_at=now)
-    entry.due_at = now + requeue.backoff_seconds(failing_seconds, tuning.ROUTINE_VISIT_SECONDS)
+    entry.due_at = now + requeue.backoff_seconds(failing_seconds, tuning.REGULAR_VISIT_SECONDS)
     entry.throttled = sorted({*entry.throttled, *trigger.alarmed}, key=str)
     entry.waiting = False
     lease.entry = entry

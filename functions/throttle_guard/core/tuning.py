@@ -44,8 +44,7 @@ LONGEST_JOINED_GAP_SECONDS = 2 * HOUR  # the runs of a job that are closer than 
 DISTINCT_SURGE_SECONDS = 10 * MINUTE  # surges, or outages, that are closer than this are one
 LONGEST_RECURRENCE_SECONDS = DAY + 2 * HOUR  # so that a nightly job counts as recurring, even when it is late
 OVERDUE_FACTOR = 1.25  # a recurring surge that is this much later than usual is not coming
-# Auto scaling learns of a minute's use this much later. The guard's help comes about as late.
-SCALING_DELAY_SECONDS = 3 * MINUTE
+SCALING_DELAY_SECONDS = 3 * MINUTE  # until auto scaling learns of a minute's use; the guard is about as late
 
 
 # Routines
@@ -130,16 +129,12 @@ SCALING_ROUNDING_FACTOR = 1.1  # auto scaling's own figure for a load may be thi
 
 # Paging
 
-# Throttling up to this long after a change is what the change ends. Any later means that it has not helped.
-EFFECT_SECONDS = 2 * MINUTE
-# While help is coming, a page waits at most this long: enough for a raise, a pre-warm, and the metrics of both.
-PATIENCE_SECONDS = 20 * MINUTE
-# A switch that is coming has come by now. After that a page waits no longer, and the switch is decided afresh.
-SWITCH_PATIENCE_SECONDS = 10 * MINUTE
+EFFECT_SECONDS = 2 * MINUTE  # until a change ends the throttling; any later throttle means that it has not helped
+PATIENCE_SECONDS = 20 * MINUTE  # a page waits for coming help this long: for a raise, a pre-warm, and their metrics
+SWITCH_PATIENCE_SECONDS = 10 * MINUTE  # for a switch to begin; then a page goes out, and it is decided afresh
 FAILING_SECONDS = 5 * MINUTE  # an error that lasts this long is not a passing one
 FIRST_REPEAT_SECONDS = HOUR  # of further serious loss, before a page is repeated; the interval then doubles
-# A run that is this much higher than a job's others is another matter: it pages again, and is no part of its routine.
-HIGHER_RUN_FACTOR = 2
+HIGHER_RUN_FACTOR = 2  # a run this much higher than a job's others pages again, and is no part of its routine
 LONGER_RUN_FACTOR = 1.5  # a run also pages again if it is this much longer than any before it
 REPLICATION_LAG_SECONDS = 5 * MINUTE  # the usual lag is a second; this much is more than auto scaling's delay explains
 DECREASE_PATIENCE_SECONDS = HOUR + 30 * MINUTE  # DynamoDB allows one every hour, so a longer wait has another cause
@@ -149,13 +144,12 @@ DECREASE_PATIENCE_SECONDS = HOUR + 30 * MINUTE  # DynamoDB allows one every hour
 
 SECONDS_BETWEEN_CHANGES = 2  # DynamoDB admits about one a second; the rest is for deploys and auto scaling
 BACKLOG_FACTOR = 1.25  # the timer does not use every turn, so a queue of changes takes this much longer
-ROUTINE_VISIT_SECONDS = 15 * MINUTE  # the longest gap between visits to a table that is raised, or anticipates
+REGULAR_VISIT_SECONDS = 15 * MINUTE  # the longest gap between visits to a table that is raised, or anticipates
 BACKOFF_SHARE = 0.1  # the wait for the next visit is this share of the time since anything happened
 REFUSAL_RETRY_SECONDS = 5 * MINUTE  # a refusal lasts until a person acts, but should not outlast their fix by much
 RETRY_BACKOFF_SHARE = 0.25  # of the time spent failing on a daily allowance, until the next attempt
 TIMER_SILENCE_SECONDS = 10 * MINUTE  # after this long without the timer nothing is bought, since nothing would undo it
-# When more tables than this send messages, people get digests. From this many changing, the timer sets the order.
-STORM_TABLES = 5
+STORM_TABLES = 5  # with more tables sending messages, people get digests; with as many changing, the timer leads
 STORM_SECONDS = 10 * MINUTE  # those tables' messages are counted over this time, and digests then last as long
 CROWDED_SECONDS = 1.5 * MINUTE  # their changes are counted over this time, a little more than the timer's round
 CLAIM_SECONDS = 3 * MINUTE  # a claim on the shared budget lasts until its cost is on the agenda, or never will be

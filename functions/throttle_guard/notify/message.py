@@ -69,7 +69,7 @@ class Message:
             is_new_incident = notice.event == EventName.THROTTLED
             changes_the_mode = any(change.setting == MODE for change in notice.changes)
             return (
-                not notice.is_routine,  # such a notice may be hours old, and is only sent along with the news
+                not notice.can_wait,  # such a notice may be hours old, and is only sent along with the news
                 is_new_incident,
                 notice.severity == Severity.PAGE or (is_new_incident and notice.incident in paged),
                 notice.event == EventName.BUDGET_ENDED,
@@ -95,7 +95,7 @@ class Message:
             return f"news of {len({entry.table for entry in self.entries})} tables, {len(paged)} needing a person"
         if self.is_page:
             return f"{self.table}: {self.pages[0].headline}"
-        news = [notice for notice in self.notices if not notice.is_routine]
+        news = [notice for notice in self.notices if not notice.can_wait]
         changed = [_change_summary(notice) for notice in news if notice.event in _CHANGES and not self.lead.changes]
         return f"{self.table or 'throttle-guard'}: " + "; ".join([self.lead.headline, *changed[-1:]])
 

@@ -48,8 +48,8 @@ def _notice(message: Message, notice: Notice, more: int = 0) -> str:
 
 def _summed_up(message: Message, notices: Sequence[Notice]) -> Iterator[str]:
     """Yield one paragraph for the notices that could wait, and then the latest notice of each other kind."""
-    deferred = [notice for notice in notices if notice.is_routine]
-    news = [notice for notice in notices if not notice.is_routine]
+    deferred = [notice for notice in notices if notice.can_wait]
+    news = [notice for notice in notices if not notice.can_wait]
     if deferred:
         yield _deferred_summary(message, deferred)
     counts, latest = Counter(map(_kind, news)), {_kind(notice): notice for notice in news}

@@ -16,7 +16,6 @@ from throttle_guard.core.config import Profile
 from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState
-from throttle_guard.core.model.blockers import Budget
 from throttle_guard.core.model.events import (
     Blocked,
     BudgetEnded,
@@ -25,7 +24,7 @@ from throttle_guard.core.model.events import (
     IncidentOpened,
     Instruction,
 )
-from throttle_guard.core.model.plan import Plan
+from throttle_guard.core.model.plan import Budget, Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Notice, Severity, TableState
 from throttle_guard.core.observe import incidents
@@ -79,7 +78,7 @@ class Notifier:
 
     def _add(self, state: TableState, profile: Profile, event: Event, draft: Draft, now: float) -> None:
         told = notice(event, draft, now, self._severity(state, profile, event, now))
-        told.is_routine = urgency.can_wait_for_summary(event, state)
+        told.can_wait = urgency.can_wait_for_summary(event, state)
         state.outbox.append(told)
         if told.severity == Severity.PAGE and self._context.config.notify.pager:
             alert = alerts.trigger(state, event, told)
@@ -177,9 +176,9 @@ def message_due_at(state: TableState) -> float | None:
         return None
     if any(each.severity == Severity.PAGE for each in state.outbox):
         return 0
-    if any(each.event == EventName.THROTTLED and not each.is_routine for each in state.outbox):
+    if any(each.event == EventName.THROTTLED and not each.can_wait for each in state.outbox):
         return state.muted_until
-    if all(each.is_routine for each in state.outbox):
+    if all(each.can_wait for each in state.outbox):
         return max(state.muted_until, state.outbox[0].at + DAY)
     return max(state.muted_until, state.messaged_at + MESSAGE_GAP_SECONDS)
 

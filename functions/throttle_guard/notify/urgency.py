@@ -17,7 +17,7 @@ def can_wait_for_summary(event: Event, state: TableState) -> bool:
         case events.ChangeMade((first, *_)):
             override = state.override(first.setting)
             is_ordinary = first.motive == Motive.QUIET or first.motive in RAISING_MOTIVES
-            return first.motive == Motive.TRIM or (is_ordinary and override is not None and override.is_routine)
+            return first.motive == Motive.TRIM or (is_ordinary and override is not None and override.can_wait)
     return False
 
 

@@ -14,7 +14,6 @@ from throttle_guard.core.cost import recommend
 from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState
-from throttle_guard.core.model.blockers import Blocker, Obstacle
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.events import (
     Blocked,
@@ -28,7 +27,7 @@ from throttle_guard.core.model.events import (
     RoutineLearned,
 )
 from throttle_guard.core.model.history import Outage
-from throttle_guard.core.model.plan import Plan
+from throttle_guard.core.model.plan import Blocker, Obstacle, Plan
 from throttle_guard.core.model.table import MODE, Direction, Mode, SettingKind, Side
 from throttle_guard.core.plan import planner
 

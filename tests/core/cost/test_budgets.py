@@ -20,8 +20,8 @@ from throttle_guard.core.config import WhenBudgetEnds
 from throttle_guard.core.cost.budgets import Budgets, enforce
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState, Exposure
-from throttle_guard.core.model.blockers import Budget
 from throttle_guard.core.model.events import BudgetEnded
+from throttle_guard.core.model.plan import Budget
 from throttle_guard.core.model.state import HourlyExtension
 from throttle_guard.core.model.table import FREE_DECREASES_PER_DAY
 

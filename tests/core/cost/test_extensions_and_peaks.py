@@ -13,8 +13,8 @@ from throttle_guard.core.config import Config, Peak
 from throttle_guard.core.cost import budgets, metering, shared_budget
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState, AgendaEntry, Claim, Exposure, PeakBudget
-from throttle_guard.core.model.blockers import Blocker, Budget, Obstacle
 from throttle_guard.core.model.history import Surge
+from throttle_guard.core.model.plan import Blocker, Budget, Obstacle
 from throttle_guard.core.model.usage import Minute, Usage
 from throttle_guard.core.observe import peaks
 from throttle_guard.core.plan.rehearsal import rehearse

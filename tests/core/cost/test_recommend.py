@@ -15,6 +15,7 @@ from throttle_guard.core.model.change import Cause, Motive, new_values
 from throttle_guard.core.model.table import MODE, Insights, Mode, Setting, SettingKind
 from throttle_guard.core.tuning import CAPACITY_HEADROOM, LEAST_HEADROOM, MAXIMUM_HEADROOM
 from throttle_guard.core.views import TableViews
+from throttle_guard.notify.wording import phrases
 
 DEMAND = 1000
 JUST_ENOUGH = round(LEAST_HEADROOM * DEMAND)
@@ -139,7 +140,7 @@ def test_a_quota_increase_is_not_advised_while_a_request_is_open(wait, is_advise
 def test_the_share_turned_away_is_that_of_the_tightest_side_at_the_present_load(minutes, share):
     table = build.provisioned({WRITES: scaled(5, 500), INDEX_WRITES: {"capacity": 100}})
 
-    turned_away = recommend.share_turned_away(table, build.usage(table, minutes), [WRITES, INDEX_WRITES])
+    turned_away = phrases.share_turned_away(table, build.usage(table, minutes), [WRITES, INDEX_WRITES])
 
     assert turned_away == pytest.approx(share)
 

@@ -3,7 +3,7 @@
 import pytest
 
 from throttle_guard.core.config import RemedyName
-from throttle_guard.core.model.blockers import Blocker, Budget, Cap, Obstacle
+from throttle_guard.core.model.plan import Blocker, Budget, Cap, Obstacle
 
 
 def capped(cap):

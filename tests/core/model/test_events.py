@@ -10,9 +10,9 @@ from throttle_guard.core.conditions.alerts import paged_sides
 from throttle_guard.core.config import Peak
 from throttle_guard.core.durations import DAY, HOUR
 from throttle_guard.core.model import events
-from throttle_guard.core.model.blockers import Blocker, Budget, Obstacle
 from throttle_guard.core.model.change import Cause, Failure, Fault, Motive
 from throttle_guard.core.model.events import EventName
+from throttle_guard.core.model.plan import Blocker, Budget, Obstacle
 from throttle_guard.core.model.state import Severity, TableState
 from throttle_guard.core.model.table import MODE, Mode, SettingKind
 from throttle_guard.notify import urgency

@@ -41,7 +41,7 @@ def test_a_side_is_unchanged_from_the_end_of_its_last_old_limit():
 
 
 def test_a_side_that_has_never_surged_says_so_with_zeros():
-    assert (HISTORY.surged_until, HISTORY.surge_least_units, HISTORY.surge_gap_seconds) == (0, 0, 0)
+    assert (HISTORY.surged_until, HISTORY.surge_gap_seconds) == (0, 0)
 
 
 @pytest.mark.parametrize(("less_seconds", "recurs"), [(1, True), (0, False)])

@@ -5,11 +5,12 @@ import pytest
 from tests.core import builders as build
 from tests.core import plan_builders as given
 from tests.core.builders import INDEX_WRITES, VISIBLE_UNTIL, WRITES
+from throttle_guard.aws.metrics import BATCH_ITEMS, item_units
 from throttle_guard.core import tuning
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.table import Direction, Side
 from throttle_guard.core.model.usage import MOST_ATTEMPTS, Minute
-from throttle_guard.core.observe.estimate import BATCH_ITEMS, item_units, join_writes, note_shares
+from throttle_guard.core.observe.estimate import join_writes, note_shares
 from throttle_guard.core.views import TableViews
 
 OTHER_WRITES = Side("by-user", Direction.WRITE)

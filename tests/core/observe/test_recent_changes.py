@@ -27,7 +27,7 @@ def reviewed(snapshot, state):
 
 
 def observed(table, recorded, side=WRITES, minutes=MINUTES):
-    usage = replace(build.usage(table, {side: minutes}), recorded_limits={side: recorded})
+    usage = replace(build.usage(table, {side: minutes}), past_limits={side: recorded})
     return build.snapshot(table, usage=usage)
 
 

@@ -7,10 +7,9 @@ from tests.core import plan_builders as given
 from tests.core.builders import INDEX_WRITES, NOW, READS, WRITES
 from throttle_guard.core import tuning
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
-from throttle_guard.core.model.blockers import Blocker, Obstacle
 from throttle_guard.core.model.change import Cause, Failure, Fault, Motive, SwitchIntent
 from throttle_guard.core.model.events import ChangeFailed, ChangeMade, IncidentOpened, QuotaRequestOpen
-from throttle_guard.core.model.plan import Plan
+from throttle_guard.core.model.plan import Blocker, Obstacle, Plan
 from throttle_guard.core.model.table import MODE, Mode, SettingKind
 from throttle_guard.core.plan import attempts
 
@@ -154,7 +153,7 @@ def test_only_a_call_without_an_answer_stays_pending_and_stays_charged(fault):
         (Fault.DENIED, 0, tuning.REFUSAL_RETRY_SECONDS),
         (Fault.REFUSED, 0, tuning.REFUSAL_RETRY_SECONDS),
         (Fault.LATER, 20 * MINUTE, tuning.RETRY_BACKOFF_SHARE * 20 * MINUTE),
-        (Fault.LATER, DAY, tuning.ROUTINE_VISIT_SECONDS),
+        (Fault.LATER, DAY, tuning.REGULAR_VISIT_SECONDS),
         (Fault.ALREADY_REQUESTED, 0, DAY),
     ],
 )

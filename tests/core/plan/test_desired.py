@@ -15,8 +15,8 @@ from tests.core.plan_builders import (
     maximum,
 )
 from throttle_guard.core.durations import HOUR, MINUTE
-from throttle_guard.core.model.blockers import Budget
 from throttle_guard.core.model.change import Motive
+from throttle_guard.core.model.plan import Budget
 from throttle_guard.core.model.state import HourlyExtension
 from throttle_guard.core.plan.desired import desired
 

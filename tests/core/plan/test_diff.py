@@ -11,9 +11,8 @@ from tests.core.observe.builders import capped, fixed, scaled
 from tests.core.plan_builders import capacity, maximum, scaling_max, scaling_min, warm
 from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState
-from throttle_guard.core.model.blockers import Blocker, Obstacle, ReportOnly
 from throttle_guard.core.model.change import Motive
-from throttle_guard.core.model.plan import Plan
+from throttle_guard.core.model.plan import Blocker, Obstacle, Plan, ReportOnly
 from throttle_guard.core.model.table import MODE, Mode
 from throttle_guard.core.plan import diff, planner
 from throttle_guard.core.plan.desired import Desired

@@ -8,8 +8,8 @@ from tests.core.builders import INDEX_READS, INDEX_WRITES, READS, WRITES
 from tests.core.observe.builders import capped, fixed
 from tests.core.plan_builders import PRICES, QUOTA, maximum, warm
 from throttle_guard.core.config import RemedyName
-from throttle_guard.core.model.blockers import Budget, Cap
 from throttle_guard.core.model.change import Cause, Motive
+from throttle_guard.core.model.plan import Budget, Cap
 from throttle_guard.core.model.table import Insights, Setting, SettingKind
 
 WARM, DEMAND = 4000, 6000

@@ -12,9 +12,8 @@ from throttle_guard.core import tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model.account import AccountState
-from throttle_guard.core.model.blockers import Blocker, Obstacle, ReportOnly
 from throttle_guard.core.model.change import Cause, Motive
-from throttle_guard.core.model.plan import Plan
+from throttle_guard.core.model.plan import Blocker, Obstacle, Plan, ReportOnly
 from throttle_guard.core.model.table import FREE_DECREASES_PER_DAY, Insights, Setting, SettingKind
 
 MAXIMUM, DEMAND = 500, 2000

@@ -10,8 +10,8 @@ from tests.core.builders import INDEX_READS, NOW, READS, WRITES
 from tests.core.plan_builders import ON_DEMAND_WRITE_USD, PRICES, PROVISIONED_WRITE_USD, QUOTA, maximum, scaled
 from throttle_guard.core.config import Peak, RemedyName
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
-from throttle_guard.core.model.blockers import Blocker, Budget, Obstacle
 from throttle_guard.core.model.change import Motive
+from throttle_guard.core.model.plan import Blocker, Budget, Obstacle
 from throttle_guard.core.model.table import Direction, Side, Table
 from throttle_guard.core.observe.peaks import Occurrence
 from throttle_guard.core.plan.rehearsal import rehearse

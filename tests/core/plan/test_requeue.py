@@ -10,10 +10,9 @@ from throttle_guard.core.config import FULL, OFF, REVERSIBLE
 from throttle_guard.core.cost import metering
 from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
-from throttle_guard.core.model.blockers import Blocker, Obstacle
 from throttle_guard.core.model.change import Motive, SwitchIntent
 from throttle_guard.core.model.history import LastPage
-from throttle_guard.core.model.plan import Plan
+from throttle_guard.core.model.plan import Blocker, Obstacle, Plan
 from throttle_guard.core.model.state import GivenBack
 from throttle_guard.core.model.table import Table
 from throttle_guard.core.plan import planner
@@ -23,7 +22,7 @@ OWNERS, RAISED = 500, 1000
 TABLE, DELETED = capped(RAISED), Table("orders")
 RAISE = build.change(WRITE_MAXIMUM, RAISED, 2 * RAISED)
 RESTORE = build.change(WRITE_MAXIMUM, RAISED, OWNERS, Motive.BUDGET)
-ROUTINE_VISIT_AT = NOW + tuning.ROUTINE_VISIT_SECONDS
+REGULAR_VISIT_AT = NOW + tuning.REGULAR_VISIT_SECONDS
 
 
 def entry(state=None, plan=None, table=TABLE, message_due_at=None, **fields):
@@ -151,7 +150,7 @@ def test_a_table_whose_profile_is_off_is_looked_at_hourly_while_it_is_in_alarm(a
 
 
 @pytest.mark.parametrize(
-    ("calm_seconds", "expected"), [(HOUR, NOW + tuning.BACKOFF_SHARE * HOUR), (DAY, ROUTINE_VISIT_AT)]
+    ("calm_seconds", "expected"), [(HOUR, NOW + tuning.BACKOFF_SHARE * HOUR), (DAY, REGULAR_VISIT_AT)]
 )
 @pytest.mark.parametrize("metrics", [{}, {"usage": None}], ids=["readable", "unreadable"])
 def test_a_raise_is_visited_ever_more_rarely_but_routinely(calm_seconds, expected, metrics):
@@ -202,7 +201,7 @@ def test_a_table_that_anticipates_is_visited_routinely_and_leaves_the_timer_its_
     found = entry(table=table, profile=FULL, usage=usage)
 
     assert (found.due_at, found.thresholds) == (
-        ROUTINE_VISIT_AT,
+        REGULAR_VISIT_AT,
         thresholds(build.snapshot(table, usage=usage), build.state(table)),
     )
 

@@ -22,9 +22,8 @@ from throttle_guard.core import remedies, tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model.account import ProvisionedTotal
-from throttle_guard.core.model.blockers import Blocker, Budget, Cap, Obstacle
 from throttle_guard.core.model.change import Motive, SwitchIntent
-from throttle_guard.core.model.plan import Plan
+from throttle_guard.core.model.plan import Blocker, Budget, Cap, Obstacle, Plan
 from throttle_guard.core.model.table import INITIAL_WARM_UNITS, Direction, Throughput
 from throttle_guard.core.tuning import CAPACITY_HEADROOM, LEAST_HEADROOM, PEAK_HEADROOM
 

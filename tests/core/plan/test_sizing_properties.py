@@ -17,8 +17,8 @@ from throttle_guard.core.cost import pricing, quotas
 from throttle_guard.core.cost.budgets import ROUNDING_USD, Budgets
 from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model.account import ProvisionedTotal
-from throttle_guard.core.model.blockers import Budget, Cap
 from throttle_guard.core.model.change import Motive, new_values
+from throttle_guard.core.model.plan import Budget, Cap
 from throttle_guard.core.model.table import (
     INITIAL_WARM_UNITS,
     LIMITS,

@@ -24,8 +24,8 @@ from tests.core.plan_builders import (
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost import pricing
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
-from throttle_guard.core.model.blockers import Blocker, Budget, Obstacle
 from throttle_guard.core.model.change import Cause, Motive, SwitchIntent, retry_key
+from throttle_guard.core.model.plan import Blocker, Budget, Obstacle
 from throttle_guard.core.model.state import ModeScores
 from throttle_guard.core.model.table import MODE, Mode, ScheduledAction
 from throttle_guard.core.plan import switch

@@ -10,8 +10,8 @@ from tests.core.plan_builders import QUOTA, capacity, maximum, scaled
 from throttle_guard.core.assess import follow_table
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
-from throttle_guard.core.model.blockers import Blocker, Obstacle
 from throttle_guard.core.model.change import Motive, retry_key
+from throttle_guard.core.model.plan import Blocker, Obstacle
 from throttle_guard.core.model.state import ModeScores
 from throttle_guard.core.model.table import MODE, Mode, ScheduledAction
 from throttle_guard.core.model.usage import ThrottleReason

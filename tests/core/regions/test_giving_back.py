@@ -12,8 +12,8 @@ from tests.core.regions import regions
 from tests.core.regions.regions import CAPPED, LEAST, MAXIMUM, MOST, SCALED, UNREADABLE
 from throttle_guard.core.assess import follow_table
 from throttle_guard.core.durations import HOUR
-from throttle_guard.core.model.blockers import Obstacle, ReportOnly
 from throttle_guard.core.model.change import Motive
+from throttle_guard.core.model.plan import Obstacle, ReportOnly
 from throttle_guard.core.model.state import PeerBound, Severity
 from throttle_guard.core.model.table import Replica, Table
 from throttle_guard.core.observe import ownership

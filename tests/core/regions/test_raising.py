@@ -14,8 +14,8 @@ from throttle_guard.core import tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost import recommend
 from throttle_guard.core.durations import HOUR
-from throttle_guard.core.model.blockers import Cap, Obstacle, ReportOnly
 from throttle_guard.core.model.change import Motive
+from throttle_guard.core.model.plan import Cap, Obstacle, ReportOnly
 from throttle_guard.core.model.state import PeerBound
 from throttle_guard.core.model.table import Replica, Replication
 from throttle_guard.core.plan import rehearsal

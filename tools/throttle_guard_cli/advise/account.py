@@ -52,6 +52,8 @@ def advise(connection: Connection, question: Question) -> AccountAdvice:
     for advice, count in for_each(lambda outline: _backtest(guard, outline, question), busy, "Backtesting"):
         lines.append(advice)
         metrics_read += count
+    if any(units > 0 for each in lines for units in each.added_units.values()):  # every table counts against the quota
+        found += fleet.describe(aws, sorted(set(tables.names(aws)) - set(names)), quotas)[0]
     notes = [
         *guard.notes,
         *([RESERVED] if guard.context.config.prices.reserved else ()),
@@ -99,6 +101,6 @@ def _over_the_quota(found: Sequence[Table], advice: Sequence[Advice], quotas: ta
         units = sum(table.committed_units(direction) for table in found) + added_units
         if added_units > 0 and units > quota.account_units:
             yield (
-                f"As advised, these tables would have up to {units:,.0f} provisioned {direction} units, and the "
-                f"account's quota is {quota.account_units:,}. Ask Service Quotas for more first."
+                f"As advised, the account would have up to {units:,.0f} provisioned {direction} units, and its "
+                f"quota is {quota.account_units:,}. Ask Service Quotas for more first."
             )

@@ -14,8 +14,8 @@ from throttle_guard.core.assess import assess
 from throttle_guard.core.config import Peak
 from throttle_guard.core.cost import pricing
 from throttle_guard.core.durations import DAY, HOUR
-from throttle_guard.core.model.blockers import Blocker, Budget, Obstacle
 from throttle_guard.core.model.change import new_values
+from throttle_guard.core.model.plan import Blocker, Budget, Obstacle
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.observe.peaks import Occurrence, next_occurrence

@@ -8,8 +8,8 @@ from dataclasses import replace
 from throttle_guard.core import text, tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost import quotas, recommend
-from throttle_guard.core.model.blockers import Blocker, Budget, Cap, Obstacle
 from throttle_guard.core.model.change import Cause, Change, Motive, highest_for_each_setting
+from throttle_guard.core.model.plan import Blocker, Budget, Cap, Obstacle
 from throttle_guard.core.model.table import QUOTAS, Direction, SettingKind, Side
 from throttle_guard.core.regions import global_tables
 from throttle_guard.inputs import suggest

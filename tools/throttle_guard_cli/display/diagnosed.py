@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from throttle_guard.aws import calls
 from throttle_guard.core import text, tuning
-from throttle_guard.core.model.blockers import Blocker
 from throttle_guard.core.model.events import Blocked, Event, IncidentOpened, NotRestored
+from throttle_guard.core.model.plan import Blocker
 from throttle_guard.core.model.state import Incident
 from throttle_guard.core.model.table import Side
 from throttle_guard.core.plan import batching

@@ -9,6 +9,7 @@ from throttle_guard.core import text
 from throttle_guard.core.config import Prices
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.table import Side
+from throttle_guard.notify.wording import phrases
 from throttle_guard_cli.connection import Place
 from throttle_guard_cli.layout import Line, grid, paragraph
 from throttle_guard_cli.output import Answer, Json, iso, side_json
@@ -87,7 +88,7 @@ def _notes(places: Places, found: Mapping[Place, Scanned], window: Window, on_fa
 
 def _what_next(worst: Row) -> Iterator[str]:
     yield "\nTo see why the first is throttled:"
-    yield "  " + text.sentences("throttle-guard diagnose", worst.table.name, worst.place and worst.place.options)
+    yield "  " + phrases.command("diagnose", worst.table.name, *([worst.place.options] if worst.place else ()))
 
 
 def _row_json(row: Row, prices: Prices, factor: float | None) -> Json:

@@ -1,6 +1,6 @@
 """What people should hear once a visit has made its changes: what is blocked, what needs them, and what is coming.
 
-These events come up at every visit for as long as they are true. The recorder drops the repeats.
+These events come up at every visit for as long as they are true. The notifier drops the repeats.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,10 +12,9 @@ from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.durations import DAY, MINUTE
 from throttle_guard.core.floors import routines
 from throttle_guard.core.model import events
-from throttle_guard.core.model.blockers import Obstacle
 from throttle_guard.core.model.change import Cause, Change, Motive
 from throttle_guard.core.model.history import LastPage, Outage
-from throttle_guard.core.model.plan import Plan
+from throttle_guard.core.model.plan import Obstacle, Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Incident, TableState
 from throttle_guard.core.model.table import MODE, Setting, Side, Throughput

@@ -10,9 +10,9 @@ from throttle_guard.core.config import WhenBudgetEnds
 from throttle_guard.core.cost import metering, pricing
 from throttle_guard.core.durations import DAY, HOUR, MINUTE, end_of_hour
 from throttle_guard.core.model.account import Exposure
-from throttle_guard.core.model.blockers import Budget
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.events import BudgetEnded, BudgetEnding, Event
+from throttle_guard.core.model.plan import Budget
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import (

@@ -14,7 +14,7 @@ from throttle_guard.core.model.floor import Floor
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import Setting, SettingKind, Side, Table, Value, is_lower
-from throttle_guard.core.model.usage import Usage, demand_in_group
+from throttle_guard.core.model.usage import demand_in_group
 from throttle_guard.core.regions import global_tables
 from throttle_guard.core.views import TableViews
 
@@ -96,12 +96,6 @@ def _wanted_provisioned(views: TableViews, side: Side, units: float, *, is_throt
     if minimum > throughput.max:
         wanted[SettingKind.SCALING_MAX] = tuning.MAXIMUM_HEADROOM * units
     return wanted
-
-
-def share_turned_away(table: Table, usage: Usage, group: list[Side]) -> float:
-    """The share of the group's present load that `table`'s settings throttle, once auto scaling has caught up."""
-    demands = {side: usage.peak_demand(side, usage.fresh_since) for side in group}
-    return max([0, *(1 - table.ceiling(side) / units for side, units in demands.items() if units)])
 
 
 def round_value(intended: Table, setting: Setting, units: float) -> int:

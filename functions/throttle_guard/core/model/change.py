@@ -9,7 +9,7 @@ from throttle_guard.core.model.table import Setting, Side, Value, is_lower
 
 
 class Cause(StrEnum):
-    """Why a side is throttled. docs/remedies.md gives the evidence for each."""
+    """Why a side is throttled. docs/reference/remedies.md gives the evidence for each."""
 
     ON_DEMAND_MAXIMUM = "on-demand-maximum"
     PROVISIONED_CAPACITY = "provisioned-capacity"

@@ -1,7 +1,7 @@
 """What the guard has to tell people, as data.
 
-Each event says what it is called, how grave it is and how often it may be repeated. `notify/recorder.py` applies
-that, and `notify/wording` puts the event into words.
+Each event says what it is called, how grave it is and how often it may be repeated. `notify/notifier.py` applies
+those rules, and `notify/wording` puts the event into words.
 """
 
 import math
@@ -12,26 +12,16 @@ from typing import NamedTuple
 from throttle_guard.core.config import Peak
 from throttle_guard.core.durations import DAY, HOUR
 from throttle_guard.core.model.account import AgendaEntry
-from throttle_guard.core.model.blockers import Blocker, Budget, Obstacle
 from throttle_guard.core.model.change import Change, Failure, Fault, Motive
 from throttle_guard.core.model.condition import Condition
 from throttle_guard.core.model.history import Routine
+from throttle_guard.core.model.plan import Blocker, Budget, Obstacle
 from throttle_guard.core.model.state import GivenBack, Incident, Override, Severity, TableState
-from throttle_guard.core.model.table import (
-    MODE,
-    QUOTAS,
-    Direction,
-    Mode,
-    ScheduledAction,
-    Setting,
-    SettingKind,
-    Side,
-    Value,
-)
+from throttle_guard.core.model.table import QUOTAS, Direction, Mode, ScheduledAction, Setting, SettingKind, Side, Value
 
 
 class EventName(StrEnum):
-    """The `event` attribute of a message. docs/messages.md says what each means."""
+    """The `event` attribute of a message. docs/reference/messages.md says what each means."""
 
     THROTTLED = "throttled"
     REDIAGNOSED = "rediagnosed"
@@ -147,7 +137,7 @@ class ChangeMade(Event):
         first = self.call[0]
         if first.setting.kind in QUOTAS:
             return EventName.QUOTA_REQUESTED
-        if first.setting == MODE and first.new == Mode.ON_DEMAND:
+        if first.new == Mode.ON_DEMAND:
             return EventName.SWITCHED
         if first.motive == Motive.TRIM:
             return EventName.TRIMMED

@@ -105,10 +105,6 @@ class TrafficHistory(Stored):
         return self.surges[-1].end if self.surges else 0
 
     @property
-    def surge_least_units(self) -> float:
-        return self.surges[-1].least_units if self.surges else 0
-
-    @property
     def surge_gap_seconds(self) -> float:
         """Between the last two surges; 0 if surges do not recur."""
         gap_seconds = self.surges[-1].start - self.surges[-2].end if len(self.surges) > 1 else 0

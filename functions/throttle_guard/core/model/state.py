@@ -70,7 +70,7 @@ class Override(Stored):
     since: float  # when it last left the owner's value
     raised_at: float
     touched_at: float  # when it last changed, or was asked to
-    is_routine: bool = False  # its latest raise can wait for a day's summary, and so can its restore
+    can_wait: bool = Field(False, alias="is_routine")  # news of its raise, and of its restore, for the daily summary
     capacity_before: int = 0  # on an auto-scaled side: its capacity at `since`
 
     @property
@@ -201,7 +201,7 @@ class Notice(Stored):
     changes: tuple[Change, ...] = ()
     offer: str = ""  # what `commands` would do, and for how much
     commands: tuple[str, ...] = ()  # for a person to run
-    is_routine: bool = False  # it can wait for a day's summary
+    can_wait: bool = Field(False, alias="is_routine")  # for the daily summary
     by: str | None = None  # the caller who gave an instruction
     reason: str | None = None  # theirs, in their own words
 

@@ -164,11 +164,6 @@ class Throughput(NamedTuple):
         return was_cut and 0 < self.capacity < (self.min or 0)
 
     @property
-    def has_a_decrease_to_spare(self) -> bool:
-        """Whether today's free decreases cover a step on the way down, besides the restore."""
-        return self.decreases_today + 2 <= FREE_DECREASES_PER_DAY
-
-    @property
     def least_capacity(self) -> int:
         """The provisioned capacity that these settings pay for with no traffic at all."""
         if self.min is not None and self.scales_in:

@@ -74,7 +74,7 @@ class Usage:
     since: float  # the start of the window
     visible_until: float  # the end of the newest minute
     # The capacity or the maximum that CloudWatch recorded, by time. It is read only for a side that is throttled.
-    recorded_limits: Mapping[Side, Mapping[float, float]] = field(default_factory=dict)
+    past_limits: Mapping[Side, Mapping[float, float]] = field(default_factory=dict)
     # If `minutes` are those of a global table's neediest Region: each Region's own, or None where they are unknown.
     regions: Sequence["Usage | None"] = ()
 

@@ -15,15 +15,6 @@ from throttle_guard.core.model.table import TABLE_WRITES, Direction, Side
 from throttle_guard.core.model.usage import Minute, Usage, demand_in_group
 from throttle_guard.core.views import TableViews
 
-BATCH_ITEMS = 25  # the most that BatchWriteItem takes, and what the SDKs' batch writers send
-
-
-def item_units(units: float, calls: float, batch_share: float) -> float:
-    """The size of what one throttle event refused. Batches are taken to be full, and an item costs a unit at least."""
-    if not batch_share:
-        return units / calls
-    return max(1, units / (calls * (1 + (BATCH_ITEMS - 1) * batch_share)))
-
 
 def join_writes(minutes: Mapping[Side, list[Minute]]) -> None:
     """Count a write that one side refused as demand on all of them, in each one's own units. It changes `minutes`."""

@@ -55,7 +55,7 @@ def _earlier_limit(
 
 
 # CloudWatch records capacities and maximums every five minutes, so two such periods always hold a point.
-RECORDING_SECONDS = 10 * MINUTE
+LIMIT_METRIC_SECONDS = 10 * MINUTE
 
 
 class Cut(NamedTuple):
@@ -78,18 +78,18 @@ def latest_cut(snapshot: Snapshot, usage: Usage, history: TrafficHistory, thrott
     else:
         return None
     could_be_the_guards = not snapshot.table.sides[side].is_below_its_minimum
-    if could_be_the_guards and abs(history.restored_at - at) < RECORDING_SECONDS:
+    if could_be_the_guards and abs(history.restored_at - at) < LIMIT_METRIC_SECONDS:
         return Cut(at, f"{evidence} That came of the guard giving back a raise.", is_the_guards=True)
     return Cut(at, evidence, is_the_guards=False)
 
 
 def _switch_to_provisioned(snapshot: Snapshot, usage: Usage, side: Side) -> tuple[float, str] | None:
     """DynamoDB does not say when a table left on-demand mode, but its capacity is recorded only from then on."""
-    table, recorded = snapshot.table, usage.recorded_limits.get(side)
+    table, recorded = snapshot.table, usage.past_limits.get(side)
     if table.on_demand or not table.switched_at or recorded is None:
         return None
     first_at = min(recorded, default=usage.visible_until)
-    earlier = usage.between(side, 0, first_at - RECORDING_SECONDS)
+    earlier = usage.between(side, 0, first_at - LIMIT_METRIC_SECONDS)
     may_be_a_new_index = side.index and not any(minute.consumed for minute in earlier)
     if not earlier or may_be_a_new_index:
         return None
@@ -98,7 +98,7 @@ def _switch_to_provisioned(snapshot: Snapshot, usage: Usage, side: Side) -> tupl
 
 
 def _lowered_maximum(snapshot: Snapshot, usage: Usage, side: Side) -> tuple[float, str] | None:
-    maximum, recorded = snapshot.table.sides[side].maximum, usage.recorded_limits.get(side, {})
+    maximum, recorded = snapshot.table.sides[side].maximum, usage.past_limits.get(side, {})
     higher_at = max((at for at, units in recorded.items() if maximum and units > maximum), default=None)
     if higher_at is None:
         return None
@@ -110,8 +110,8 @@ def _lowered_capacity(snapshot: Snapshot, usage: Usage, side: Side) -> tuple[flo
     """DynamoDB gives the time of a decrease, but not whether it was of reads or of writes."""
     throughput = snapshot.table.sides[side]
     at, when = throughput.decreased_at, text.when(throughput.decreased_at, snapshot.now)
-    recorded = usage.recorded_limits.get(side, {})
-    before = max((units for moment, units in recorded.items() if at - RECORDING_SECONDS <= moment < at), default=0)
+    recorded = usage.past_limits.get(side, {})
+    before = max((units for moment, units in recorded.items() if at - LIMIT_METRIC_SECONDS <= moment < at), default=0)
     if throughput.is_below_its_minimum:
         values = f"to {throughput.capacity:,} at {when}, below its minimum of {throughput.min:,}"
         return at, f"Its capacity was lowered {values}. A deploy may have reset it."

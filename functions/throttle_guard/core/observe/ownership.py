@@ -314,8 +314,8 @@ def _covers_the_load(state: TableState, override: Override, units: int) -> bool:
     """Whether `units` are known to be enough. A load that has not come yet, such as a peak's, has shown nothing."""
     side = override.setting.side
     history, incident = state.history(side), state.incident(side)
-    was_seen = history.surged_until > override.since - tuning.DISTINCT_SURGE_SECONDS
-    needed_units = max(history.surge_least_units if was_seen else 0, incident.demand_units if incident else 0)
+    seen = [each for each in history.surges[-1:] if each.end > override.since - tuning.DISTINCT_SURGE_SECONDS]
+    needed_units = max([incident.demand_units if incident else 0, *(each.least_units for each in seen)])
     return override.motive != Motive.PEAK and 0 < needed_units <= units
 
 

@@ -25,6 +25,7 @@ class Approval:
     changes: list[Change]
     is_beyond_profile: bool  # so the changes are made with the person's rights
     resumes: bool
+    resumes_all: bool  # the pause is of all tables
     usd_per_hour: int  # of the extension; 0 if the budgets are enough
     usd: int  # that the extension adds besides, for what has been spent and for the way back
     most_usd: float
@@ -51,7 +52,8 @@ def needed(snapshot: Snapshot, state: TableState, seconds: float = USUAL_SECONDS
     is_overruled = state.restoring or any(history.lowered_by_person_at for history in state.histories)
     resumes = bool(changes) and (is_overruled or planner.is_paused(snapshot, state))
     usd_per_hour, usd, most_usd = _price(snapshot, state, _paid_for(changes), stay_usd, seconds)
-    approval = Approval(changes, changes != within_profile[0], resumes, usd_per_hour, usd, most_usd)
+    resumes_all = resumes and snapshot.account.paused
+    approval = Approval(changes, changes != within_profile[0], resumes, resumes_all, usd_per_hour, usd, most_usd)
     return approval if approval.is_beyond_profile or resumes or usd_per_hour else None
 
 

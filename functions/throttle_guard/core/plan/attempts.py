@@ -57,22 +57,22 @@ def note_acceptance(snapshot: Snapshot, state: TableState, call: Call, floors: S
             if change.setting.direction:
                 state.history(change.setting.side).restored_at = snapshot.now
     elif not settings.rules_for(first.setting).is_free:
-        _note_if_routine(snapshot, state, call)
+        _note_if_it_can_wait(snapshot, state, call)
         return [*_tie_to_incidents(snapshot, state, call, floors), made]
     return [made, *distrust]
 
 
-def _note_if_routine(snapshot: Snapshot, state: TableState, call: Call) -> None:
+def _note_if_it_can_wait(snapshot: Snapshot, state: TableState, call: Call) -> None:
     """A raise is no news if it prepares for the run of a routine, or if it is not the first of the day."""
     first, now = call[0], snapshot.now
     if first.motive == Motive.PEAK:
-        is_routine = not any(each.start <= now + tuning.PEAK_PREWARM_LEAD_SECONDS for each in peaks.upcoming(snapshot))
+        can_wait = not any(each.start <= now + tuning.PEAK_PREWARM_LEAD_SECONDS for each in peaks.upcoming(snapshot))
     else:
-        is_routine = first.setting.direction is not None and state.had_a_raise_before(first.setting.side, now)
+        can_wait = first.setting.direction is not None and state.had_a_raise_before(first.setting.side, now)
     for override in state.overrides:
         is_moved = any(change.setting[1:] == override.setting[1:] for change in call)
         if is_moved and override.setting.kind in LIMITS:
-            override.is_routine = is_routine and first.setting.kind in LIMITS
+            override.can_wait = can_wait and first.setting.kind in LIMITS
 
 
 def _tie_to_incidents(snapshot: Snapshot, state: TableState, call: Call, floors: Sequence[Floor]) -> list[events.Event]:
@@ -138,7 +138,7 @@ def _wait_seconds(fault: Fault, failing_seconds: float) -> float:
         case Fault.DENIED | Fault.REFUSED:
             return tuning.REFUSAL_RETRY_SECONDS
         case Fault.LATER:
-            return min(tuning.RETRY_BACKOFF_SHARE * failing_seconds, tuning.ROUTINE_VISIT_SECONDS)
+            return min(tuning.RETRY_BACKOFF_SHARE * failing_seconds, tuning.REGULAR_VISIT_SECONDS)
         case Fault.PASSING | Fault.UNKNOWN:
             return 0
 

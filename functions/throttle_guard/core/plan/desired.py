@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from throttle_guard.core import remedies, tuning
 from throttle_guard.core.cost import pricing
 from throttle_guard.core.cost.budgets import Budgets, Values
-from throttle_guard.core.model.blockers import Blocker, Budget
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.floor import Floor
+from throttle_guard.core.model.plan import Blocker, Budget
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import Mode, Side

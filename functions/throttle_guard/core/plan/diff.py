@@ -4,12 +4,18 @@ from collections.abc import Iterator
 
 from throttle_guard.core import settings, tuning
 from throttle_guard.core.durations import DAY, MINUTE, end_of_hour
-from throttle_guard.core.model.blockers import Blocker, Obstacle, ReportOnly
 from throttle_guard.core.model.change import Change, Motive
-from throttle_guard.core.model.plan import Plan
+from throttle_guard.core.model.plan import Blocker, Obstacle, Plan, ReportOnly
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Override, TableState
-from throttle_guard.core.model.table import LIMITS, SCALE_IN_SECONDS, Setting, SettingKind, is_lower
+from throttle_guard.core.model.table import (
+    FREE_DECREASES_PER_DAY,
+    LIMITS,
+    SCALE_IN_SECONDS,
+    Setting,
+    SettingKind,
+    is_lower,
+)
 from throttle_guard.core.observe import scaled_capacity
 from throttle_guard.core.plan.batching import MOST_CALLS
 from throttle_guard.core.plan.desired import Desired
@@ -168,7 +174,7 @@ class _Timing:
             return None
         if not is_partial and paid_units <= kept_units:  # only a bound is left, and that takes no decrease
             return earliest
-        has_one_to_spare = views.live.sides[side].has_a_decrease_to_spare
+        has_one_to_spare = views.live.sides[side].decreases_today + 2 <= FREE_DECREASES_PER_DAY  # one is the restore's
         if not has_one_to_spare and self._waits_for_the_capacity(override.setting, max(level, kept_units)):
             return None
         # A side with a routine knows when it will next want a decrease, so it can spare even the hourly one.

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from throttle_guard.core import settings, tuning
 from throttle_guard.core.cost import pricing, quotas
 from throttle_guard.core.cost.budgets import Budgets
-from throttle_guard.core.model.blockers import Cap
 from throttle_guard.core.model.change import Change, Motive, highest_for_each_setting
 from throttle_guard.core.model.floor import Floor
-from throttle_guard.core.model.plan import Plan
+from throttle_guard.core.model.plan import Cap, Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import Insights, Setting, SettingKind

@@ -7,10 +7,9 @@ from throttle_guard.core import remedies, tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.floors import sources
-from throttle_guard.core.model.blockers import Blocker, Obstacle
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.floor import Floor
-from throttle_guard.core.model.plan import Plan
+from throttle_guard.core.model.plan import Blocker, Obstacle, Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import SwitchPhase, TableState
 from throttle_guard.core.model.table import TABLE_WRITES, SettingKind, Side

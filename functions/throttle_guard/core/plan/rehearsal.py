@@ -12,10 +12,9 @@ from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.durations import DAY, HOUR, end_of_hour
 from throttle_guard.core.floors import known_peaks
 from throttle_guard.core.model.account import PeakBudget
-from throttle_guard.core.model.blockers import Blocker, Budget, Obstacle
 from throttle_guard.core.model.change import Motive, new_values
 from throttle_guard.core.model.floor import Floor
-from throttle_guard.core.model.plan import Plan
+from throttle_guard.core.model.plan import Blocker, Budget, Obstacle, Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import TABLE_WRITES, Direction, Side

@@ -115,7 +115,7 @@ def _to_follow_raises(snapshot: Snapshot, state: TableState) -> Iterator[float]:
     if state.given_back:
         yield now + HOUR
     if state.overrides:
-        yield now + backoff_seconds(now - state.eventful_at, tuning.ROUTINE_VISIT_SECONDS)
+        yield now + backoff_seconds(now - state.eventful_at, tuning.REGULAR_VISIT_SECONDS)
         if state.is_muted(now):  # a warning may have been put off
             yield state.muted_until
 
@@ -123,7 +123,7 @@ def _to_follow_raises(snapshot: Snapshot, state: TableState) -> Iterator[float]:
 def _to_look_ahead(snapshot: Snapshot, state: TableState) -> Iterator[float]:
     yield from (at for since in state.true_since.values() if (at := since + tuning.FAILING_SECONDS) > snapshot.now)
     if (snapshot.profile.anticipate and snapshot.table.exists) or global_tables.is_watched(snapshot, state):
-        yield snapshot.now + tuning.ROUTINE_VISIT_SECONDS
+        yield snapshot.now + tuning.REGULAR_VISIT_SECONDS
     elif peaks.upcoming(snapshot):
         yield snapshot.now + HOUR
 
@@ -171,7 +171,7 @@ def _provisioned(snapshot: Snapshot, side: Side) -> float:
     recent = snapshot.usage.last(side, tuning.PATTERN_MINUTES) if snapshot.usage else ()
     if fmean([minute.demand for minute in recent] or [0]) > tuning.SATURATED_SHARE * capacity:
         return capacity
-    seconds = tuning.ROUTINE_VISIT_SECONDS + tuning.SCALING_DELAY_SECONDS + tuning.REACTION_SECONDS
+    seconds = tuning.REGULAR_VISIT_SECONDS + tuning.SCALING_DELAY_SECONDS + tuning.REACTION_SECONDS
     return capacity * (1 + BURST_CREDIT_SECONDS / seconds)
 
 

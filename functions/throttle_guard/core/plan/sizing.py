@@ -8,9 +8,9 @@ from throttle_guard.core import tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost import quotas
 from throttle_guard.core.cost.budgets import Budgets
-from throttle_guard.core.model.blockers import Blocker, Budget, Cap, Obstacle
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.floor import Floor
+from throttle_guard.core.model.plan import Blocker, Budget, Cap, Obstacle
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import INITIAL_WARM_UNITS, PARTITION_UNITS, Direction, Side, Table

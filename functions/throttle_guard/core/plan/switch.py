@@ -12,10 +12,9 @@ from throttle_guard.core.cost import quotas
 from throttle_guard.core.cost.backtest import Load, backtest
 from throttle_guard.core.cost.budgets import Budgets, Values
 from throttle_guard.core.durations import HOUR, MINUTE
-from throttle_guard.core.model.blockers import Blocker, Budget, Obstacle
 from throttle_guard.core.model.change import Cause, Change, Motive, SwitchIntent
 from throttle_guard.core.model.floor import Floor
-from throttle_guard.core.model.plan import Plan
+from throttle_guard.core.model.plan import Blocker, Budget, Obstacle, Plan
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import SwitchPhase, TableState
 from throttle_guard.core.model.table import (

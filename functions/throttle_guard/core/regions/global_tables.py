@@ -11,9 +11,9 @@ from dataclasses import replace
 from throttle_guard.core import settings, tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.durations import MINUTE
-from throttle_guard.core.model.blockers import Blocker, Cap, Obstacle, ReportOnly
 from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.events import ReplicaLagging
+from throttle_guard.core.model.plan import Blocker, Cap, Obstacle, ReportOnly
 from throttle_guard.core.model.snapshot import Peer, Snapshot
 from throttle_guard.core.model.state import Override, SwitchPhase, TableState
 from throttle_guard.core.model.table import MODE, TABLE_WRITES, Direction, Replication, SettingKind, Side, Table
@@ -102,6 +102,7 @@ def temporary_blocker(snapshot: Snapshot, state: TableState, remedy: RemedyName)
     for replica in snapshot.table.replicas:
         if replica.is_coming_or_going:
             return Blocker(Obstacle.REPLICA_COMING_OR_GOING, region=replica.region)
+    has_begun = any(override.value != override.owners_value for override in raised_maximums(state))
     for peer in snapshot.peers if remedy in SHARED.values() else ():
         if peer.failure:
             return Blocker(Obstacle.REPLICA_UNREADABLE, region=peer.region)
@@ -109,13 +110,9 @@ def temporary_blocker(snapshot: Snapshot, state: TableState, remedy: RemedyName)
         if _holds_a_shared_setting(snapshot, peer):
             return Blocker(Obstacle.LEFT_TO_PEER if is_acting else Obstacle.HELD_BY_PEER, region=peer.region)
         # Two homes that start together would both withdraw, again and again. So the first by name has the right of way.
-        if is_acting and peer.region < snapshot.table.region and not _has_begun(state):
+        if is_acting and peer.region < snapshot.table.region and not has_begun:
             return Blocker(Obstacle.LEFT_TO_PEER, region=peer.region)
     return None
-
-
-def _has_begun(state: TableState) -> bool:
-    return any(override.value != override.owners_value for override in raised_maximums(state))
 
 
 def _holds_a_shared_setting(snapshot: Snapshot, peer: Peer) -> bool:

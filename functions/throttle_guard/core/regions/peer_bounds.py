@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 from throttle_guard.core import settings, tuning
 from throttle_guard.core.config import RemedyName
-from throttle_guard.core.model.blockers import Blocker, Obstacle
 from throttle_guard.core.model.change import Change, Motive
+from throttle_guard.core.model.plan import Blocker, Obstacle
 from throttle_guard.core.model.snapshot import Peer, Snapshot
 from throttle_guard.core.model.state import Override, PeerBound, TableState, ValueChange
 from throttle_guard.core.model.table import SCALING_BOUNDS, Direction, Setting, Table, Value

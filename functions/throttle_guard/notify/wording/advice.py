@@ -95,7 +95,7 @@ def _were_raises_used_up(scene: Scene, side: Side) -> bool:
     usage, raised = scene.snapshot.usage, scene.state.override(scene.snapshot.table.limit_setting(side))
     if usage is None or raised is None or scene.snapshot.table.on_demand:
         return False
-    limits = sorted(usage.recorded_limits.get(side, {}).items())
+    limits = sorted(usage.past_limits.get(side, {}).items())
     raises = [(at, units) for (_, before), (at, units) in pairwise(limits) if units > before and at >= raised.since]
     filled = [
         any(

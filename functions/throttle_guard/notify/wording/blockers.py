@@ -4,7 +4,7 @@ from throttle_guard.aws.commands import commands as aws_commands
 from throttle_guard.core import text, tuning
 from throttle_guard.core.config import BUILT_IN
 from throttle_guard.core.model import events
-from throttle_guard.core.model.blockers import Blocker, Budget, Cap, Obstacle
+from throttle_guard.core.model.plan import Blocker, Budget, Cap, Obstacle
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import HourlyExtension
 from throttle_guard.core.model.table import MODE

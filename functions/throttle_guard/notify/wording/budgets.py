@@ -3,8 +3,8 @@
 from throttle_guard.core import text
 from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.model import events
-from throttle_guard.core.model.blockers import Budget, Obstacle
 from throttle_guard.core.model.change import Motive, new_values
+from throttle_guard.core.model.plan import Budget, Obstacle
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import Table

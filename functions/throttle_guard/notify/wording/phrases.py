@@ -7,11 +7,12 @@ from throttle_guard.core import text
 from throttle_guard.core.cost import recommend
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.floors import throttles
-from throttle_guard.core.model.blockers import Budget
 from throttle_guard.core.model.change import Change
+from throttle_guard.core.model.plan import Budget
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import HourlyExtension, Incident
-from throttle_guard.core.model.table import Direction, Table
+from throttle_guard.core.model.table import Direction, Side, Table
+from throttle_guard.core.model.usage import Usage
 from throttle_guard.core.views import TableViews
 from throttle_guard.notify.wording.draft import Scene
 
@@ -124,7 +125,7 @@ def outage(scene: Scene, incident: Incident) -> str:
 def losses(scene: Scene, table: Table) -> str:
     """In words, the shares of the present load that `table`'s settings throttle, once auto scaling has caught up."""
     usage = scene.snapshot.usage
-    shares = [(recommend.share_turned_away(table, usage, group), group[0]) for group in table.groups if usage]
+    shares = [(share_turned_away(table, usage, group), group[0]) for group in table.groups if usage]
     shares.sort(key=lambda each: -each[0])
     return first_few([f"{text.percent(share)} of the {side}" for share, side in shares if share])
 
@@ -135,3 +136,9 @@ def expected_loss(scene: Scene) -> str:
     if lost := losses(scene, scene.views.owners):
         return f"At the present load, your settings turn away {lost}."
     return "Your settings admit the present load, on average."
+
+
+def share_turned_away(table: Table, usage: Usage, group: list[Side]) -> float:
+    """The share of the group's present load that `table`'s settings throttle, once auto scaling has caught up."""
+    demands = {side: usage.peak_demand(side, usage.fresh_since) for side in group}
+    return max([0, *(1 - table.ceiling(side) / units for side, units in demands.items() if units)])

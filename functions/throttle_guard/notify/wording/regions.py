@@ -5,8 +5,8 @@ from throttle_guard.core import text
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost import recommend
 from throttle_guard.core.model import events
-from throttle_guard.core.model.blockers import Blocker, Obstacle, ReportOnly
 from throttle_guard.core.model.change import Change, Motive
+from throttle_guard.core.model.plan import Blocker, Obstacle, ReportOnly
 from throttle_guard.core.model.snapshot import Peer, Snapshot
 from throttle_guard.core.model.table import TABLE_WRITES, Replication, SettingKind
 from throttle_guard.core.regions import global_tables
