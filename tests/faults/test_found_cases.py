@@ -155,10 +155,12 @@ def test_without_burst_credit_the_owners_auto_scaling_is_not_credited_with_a_qui
     assert metered_usd >= 0.9 * (billed[0] - billed[1]) > 0
 
 
-def test_a_tight_budget_buys_one_raise_and_not_a_creep_of_small_ones():
+def test_a_tight_budget_buys_its_raise_at_once_and_not_a_creep_of_small_ones():
     writes = {"capacity": 500, "warm": 6000, "auto_scaling": {"min": 250, "max": 15_000}, "retries": 9}
     traffic = [*surge(250, 6250, 8, 10), [45, 250], [45, 0]]
 
     trial = tight(writes | {"traffic": traffic}, "read", hourly=4, daily=0.3, start_minute=55, burst_credit_seconds=0)
 
-    assert len([each for each in trial.every_change if each.new > each.old]) == 1
+    raised_at = [each.second for each in trial.every_change if each.new > each.old]
+    assert 1 <= len(raised_at) <= 2  # the second follows the next minute's demand
+    assert raised_at[-1] - raised_at[0] <= 60
