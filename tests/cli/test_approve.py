@@ -227,6 +227,6 @@ def test_every_printed_command_takes_a_name_that_starts_with_a_dash(cli):
     shown += [cli(run, "extend --usd 1 --yes -- -orders").stdout, text(run)]
 
     commands = set(re.findall(r"throttle-guard ([^`\n]* -orders[^`\n]*)", "\n".join(shown)))
-    assert {command.split()[0] for command in commands} >= {"approve", "history", "restore", "resume"}
+    assert {command.split()[0] for command in commands} >= {"approve", "diagnose", "restore", "resume"}
     for command in sorted(commands):
         assert cli(run, command, answer="n").exit_code != Exit.BAD_INPUT, command

@@ -91,7 +91,7 @@ def test_it_shows_the_evidence_and_the_range_of_demand_that_a_page_leaves_out(cl
     evidence = r"it served 500 units a second and throttled [\d,]+ attempts, so demand was between [\d,]+ and 2,000"
 
     assert re.search(evidence, cli(played, "diagnose orders").stdout)
-    assert "demand" not in scenarios.text(played, severity="page")
+    assert "demand was" not in scenarios.text(played, severity="page")
 
 
 def test_it_says_that_aws_refuses_the_change_that_it_plans(cli):

@@ -50,7 +50,7 @@ def test_a_message_and_a_report_name_the_same_value_and_the_message_prices_it(cl
     [fix] = json.loads(cli(played, "report --json").stdout)["permanent_changes"]
 
     value, usd = fix["changes"][0]["to"], 2000 * 0.625e-6 * 3600 * 730
-    assert f"set the on-demand write maximum to {value:,} in the table's own code (${usd:,.0f} a month" in text(played)
+    assert f"set the maximum to {value:,} in the table's own code (${usd:,.0f} a month" in text(played)
     assert "own figure" not in text(played)
 
 

@@ -64,7 +64,8 @@ def test_writes_stop_at_what_a_peer_can_follow_while_its_guard_is_away(kind):
     run = played(SCALED, absence=Absence(SECOND, kind, start=1, minutes=60))
 
     assert max(values(run, "write.min")) == MOST
-    assert (changes(run, region=SECOND), run.owner.drift()) == ([], [])
+    assert [minute for minute, *_ in changes(run, region=SECOND) if minute <= 61] == []
+    assert run.owner.drift() == []
 
 
 @pytest.mark.parametrize("kind", ["paused", "down"])

@@ -195,7 +195,7 @@ def test_a_peak_on_a_table_that_does_not_exist_is_one_warning():
     ],
 )
 def test_a_peak_counts_only_in_the_account_and_region_that_it_names(place, is_here):
-    peaks = [peak(time="0:20", **place), peak(time="0:20", **place) | {"table": "missing"}]
+    peaks = [peak(time="0:20", timezone="UTC", table=table, **place) for table in ("orders", "missing")]
     played = simulation(on_demand(maximum=500), config={"peaks": peaks}).run(20)
 
     assert bool(played.changes) == bool(messages(played, table="missing")) == is_here

@@ -92,8 +92,8 @@ def test_a_full_account_asks_for_quota_and_takes_only_a_small_part_of_what_is_fr
     played = simulation(provisioned(profile="full", **SCALED), neighbour, aws={"account_quota": 10_000}).run(20)
 
     assert causes(played)[-1] == (None, "write", "account-quota")
-    assert [setting for _, setting, _ in changes(played)] == ["write.min", "write.quota"]
-    assert changes(played, "write.min")[0][1] <= SCALED["auto_scaling"]["min"] + 0.05 * (10_000 - 7900)
+    assert [setting for _, setting, _ in changes(played)] == ["write.capacity", "write.quota"]
+    assert changes(played, "write.capacity")[0][1] <= SCALED["capacity"] + 0.05 * (10_000 - 7900)
 
 
 def test_a_raise_stops_at_80_percent_of_the_account_though_its_metric_is_behind():

@@ -221,7 +221,11 @@ def test_a_removal_that_leaves_nothing_opens_no_alert(monkeypatch):
 def test_every_event_that_can_page_has_an_alert():
     kinds = {kind for kind in vars(events).values() if isinstance(kind, type) and issubclass(kind, events.Event)}
     never = {kind for kind in kinds if isinstance(kind.severity, Severity) and kind.severity != Severity.PAGE}
-    never |= {kind for kind in kinds if "severity" not in vars(kind)} | {events.ChangeMade, events.Instruction}
+    never |= {kind for kind in kinds if "severity" not in vars(kind)} | {
+        events.Event,
+        events.ChangeMade,
+        events.Instruction,
+    }
 
     assert kinds - never == {*rules.KINDS}
 

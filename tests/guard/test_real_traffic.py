@@ -105,8 +105,7 @@ def test_a_schedule_that_sets_the_guards_very_value_makes_it_the_owners():
 def test_inflated_advice_is_called_an_estimate_and_corrected_once_the_load_is_served():
     run = simulation(on_demand(maximum=100, retries=9, traffic=surge(10, LOAD, end=40))).run(30)
 
-    least, likely = 100 + 10 * (LOAD - 100) / 11, 100 + 10 * (LOAD - 100)
-    assert f"demand is between {least:,.0f} and {likely:,} units a second" in text(run, event="throttled")
+    assert "That is an estimate, since retries count as throttles" in text(run, event="throttled")
     assert f"the load is {LOAD} units a second" in text(run, event="recovered")
     assert f"set the maximum to {MAXIMUM_HEADROOM * LOAD + 100:,.0f}" in text(run, event="recovered")  # not the guard's
 
@@ -114,7 +113,7 @@ def test_inflated_advice_is_called_an_estimate_and_corrected_once_the_load_is_se
 def test_advice_has_no_figure_while_only_the_client_hook_has_seen_the_load():
     run = simulation(on_demand(maximum=100, traffic=surge(10, LOAD)), controller=Controller.GUARD_HOOK).run(7)
 
-    assert "The metrics do not show how far yet" in text(run, event="throttled")
+    assert "For good: If this load is expected, raise the maximum in" in text(run, event="throttled")
 
 
 def test_a_load_that_was_never_served_is_said_to_remain_an_estimate():

@@ -39,7 +39,7 @@ def test_capacity_stays_within_warm_throughput_without_prewarm():
     played = simulation(provisioned(capacity=100, traffic=surge(50, 9000, end=40)), aws=NO_CREDIT).run(40)
 
     assert played.account.table("orders").resources[None].lanes["write"].warm == 4000
-    assert "needs the prewarm remedy" in text(played)
+    assert "which only the prewarm remedy may raise" in text(played)
 
 
 def test_what_the_partitions_serve_at_once_is_taken_before_waiting_for_a_split():
@@ -125,7 +125,7 @@ def test_the_end_of_a_budget_is_announced_ahead_with_the_command_that_extends_it
     played = simulation(capped(end=200), config={"daily_budget_usd": 6}).run(150)
 
     [ahead], [end] = messages(played, event="budget-ending"), messages(played, event="budget-ended")
-    assert "throttle-guard extend orders --usd" in ahead.body
+    assert "throttle-guard approve orders" in ahead.body
     assert ahead.second + 600 < end.second
     assert changes(played, "write.maximum")[-1] == (round(end.second / 60, 1), 500)
 

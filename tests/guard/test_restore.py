@@ -107,7 +107,7 @@ def test_a_table_that_gains_a_replica_is_not_lowered_and_the_page_has_the_comman
 
     [page] = pages(played)
     assert len(played.changes) == 1
-    assert "Left the on-demand write maximum at 4,000, not 500" in page.body
+    assert "left the on-demand write maximum at 4,000, not 500" in page.body
     assert """--on-demand-throughput '{"MaxWriteRequestUnits":500}'""" in page.body
 
 

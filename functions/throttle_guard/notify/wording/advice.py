@@ -41,6 +41,12 @@ _SETTINGS = {
     Cause.AUTO_SCALING_MAXIMUM: (SettingKind.SCALING_MAX,),
     Cause.AUTO_SCALING_LAG: (SettingKind.SCALING_MIN, SettingKind.SCALING_MAX),
 }
+# The incident has named the table or index, and its direction.
+_NAMES = {
+    SettingKind.ON_DEMAND_MAX: "the maximum",
+    SettingKind.SCALING_MIN: "auto scaling's minimum",
+    SettingKind.SCALING_MAX: "auto scaling's maximum",
+}
 
 
 def lasting_fix(incident: Incident, scene: Scene) -> str:
@@ -79,7 +85,7 @@ def _lasting_values(incident: Incident, scene: Scene) -> str:
     wanted = recommend.for_good(scene.snapshot, scene.state, side, units, incident.proven_units, cause)
     if not units or not (changes := [each for each in wanted if each.setting.kind in _SETTINGS.get(cause, ())]):
         return ""
-    values = " and ".join(f"the {text.setting(each.setting)} to {text.value(each.new)}" for each in changes)
+    values = " and ".join(f"{_NAMES[each.setting.kind]} to {text.value(each.new)}" for each in changes)
     advised = scene.views.owners.with_values(new_values(changes))
     price = f"${recommend.usd_per_month(scene.snapshot.config.prices, advised, {side: Load(0, [units])}):,.0f} a month"
     if cause == Cause.AUTO_SCALING_LAG:
