@@ -150,6 +150,8 @@ def test_a_scenario_in_which_nothing_happens_says_so(simulate, tables):
         ("surge.toml --report gone/a.html", "gone/a.html: cannot write the report: No such file or directory"),
         ("surge.toml --report folder.html", "folder.html: cannot write the report: Is a directory"),
         ("surge.toml --report surge.toml", "surge.toml: a report's name must end in .html"),
+        ("surge.toml --minute 3", "--minute says when to run a command"),
+        ("surge.toml --run status", "--json cannot go with --run"),
         ("gone.toml", "gone.toml: No such file or directory"),
         ("folder.html", "folder.html: Is a directory"),
     ],
@@ -174,3 +176,56 @@ def test_a_history_is_in_no_figure_chart_or_timeline(simulate):
     assert section.comparison[0].throttled_units == (2000 - 600) * 8 * 60
     for panel in section.charts[0].panels:
         assert [point.demand for point in panel.points] == pytest.approx([2000] * 8)
+
+
+OVER_BUDGET = SCENARIO.replace("minutes = 20", "minutes = 25").replace("maximum = 500", "maximum = 100")
+
+
+def test_a_page_is_shown_in_full_after_the_first_message(simulate):
+    first_message, page = simulate(toml=OVER_BUDGET).stdout.split("The first page")
+    assert "Undo now" in first_message
+    assert page.split()[0] == "[PAGE]"
+    assert "throttle-guard approve orders" in page
+
+
+def test_commands_run_at_their_minute_and_the_rest_is_played_afterwards(simulate):
+    pasted = "throttle-guard approve orders --region us-east-1 --yes"
+    result = simulate(f"--minute 15 --run 'diagnose orders' --run '{pasted}'", OVER_BUDGET)
+    shown = words(result)
+    assert result.exit_code == 0  # though `diagnose` found an incident
+    assert f"Simulated, at minute 15: {pasted}" in result.stderr
+    assert shown.startswith("orders at 00:15 UTC: writes are throttled")
+    assert "00:16:00 change orders: on-demand write maximum from 1,000 to" in shown
+    assert "The first message" not in shown
+
+
+def test_at_the_end_only_the_commands_own_answer_is_printed(simulate):
+    status = json.loads(simulate("--run 'status --json'").stdout)
+    assert (status["last_run"], status["problems"]) == ("2027-01-04T00:20:00+00:00", [])
+
+
+def test_commands_go_to_the_last_controller_and_a_failure_keeps_its_exit_code(simulate):
+    result = simulate("--controllers guard,none --minute 10 --run status --run scan")
+    assert (result.exit_code, result.stdout) == (4, "")
+    assert "There is no guard" in result.stderr
+
+
+def test_a_change_is_still_asked_for(simulate):
+    assert simulate("--run 'pause orders'").exit_code == 5
+
+
+@pytest.mark.parametrize(
+    ("options", "line"),
+    [
+        ("--run aprove", '--run: there is no command "aprove"; did you mean "approve"?'),
+        ("--run ''", '--run: there is no command ""'),
+        ("--run demo", "--run: `demo` needs no account"),
+        ("""--run "pause 'orders" """, "--run: cannot read"),
+        ("--run status --minute 21", "--minute: give a minute from 0 to 20"),
+        ("--run status --minute -1", "--minute: give a minute from 0 to 20"),
+    ],
+)
+def test_a_bad_command_or_minute_gets_one_line(simulate, options, line):
+    result = simulate(options)
+    assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (2, "", 1)
+    assert result.stderr.startswith(line)

@@ -1,14 +1,16 @@
 """Turns the finished simulations of one scenario into a section of a report."""
 
+import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from throttle_guard.core import text
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.state import Severity
 from throttle_guard.core.model.table import Direction, Setting, SettingKind, Side
-from throttle_guard_cli.display.page import Chart, Event, Kind, Outcome, Page, Panel, Point, Section, Timeline
+from throttle_guard_cli.display.page import Chart, Event, Kind, Outcome, Page, Panel, Point, Section, Timeline, abridged
 from throttle_guard_sim.cloud.account import Change, Value
 from throttle_guard_sim.cloud.physics import Lane, Tally
 from throttle_guard_sim.simulation import Controller, Simulation
@@ -20,6 +22,7 @@ TWO_BILLS = (
 )
 MAX_SIDES = 4
 MAX_REFUSED_CHANGES = 10
+MAX_PAGE_LINES = 20
 LABELS = {
     Controller.NONE: "Without the guard",
     Controller.GUARD: "With the guard",
@@ -90,7 +93,23 @@ def simulated_section(title: str, runs: Runs, summary: str = "") -> Section:
         charts=charts,
         timelines=timelines,
         notes=notes,
+        listings=_first_page(timelines),
     )
+
+
+def without_bodies(section: Section) -> Section:
+    """With only the subjects of its messages."""
+    timelines = [replace(each, events=[event._replace(body="") for event in each.events]) for each in section.timelines]
+    return replace(section, timelines=timelines, listings={})
+
+
+def _first_page(timelines: Sequence[Timeline]) -> dict[str, str]:
+    """The first page in full, unless it is the first message, which is shown anyway."""
+    messages = [event for timeline in timelines for event in timeline.events if event.body]
+    page = next((event for event in messages if event.kind == Kind.PAGE), None)
+    if page is None or page is messages[0]:
+        return {}
+    return {"The first page": textwrap.indent(f"{page.text}\n\n{abridged(page.body, MAX_PAGE_LINES)}", "    ")}
 
 
 def refused_changes(runs: Runs) -> list[str]:
