@@ -1,1 +1,1 @@
-"""Benchmarks. `make bench` runs them all, and docs/benchmark.md has the method."""
+"""Benchmarks. `make bench` runs them all, and docs/contributing/benchmark.md has the method."""

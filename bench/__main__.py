@@ -38,13 +38,13 @@ def main(
     contender: Annotated[list[str] | None, typer.Option(help="Play only this one, and the baselines.")] = None,
     metrics: Annotated[list[Metrics] | None, typer.Option(help="Play under these metrics; by default, late.")] = None,
     chart_file: Annotated[Path | None, typer.Option("--chart", help="Draw the first table, as SVG or PNG.")] = None,
-    page: Annotated[
-        Path | None, typer.Option("--write", exists=True, dir_okay=False, help="Update its tables.")
+    pages: Annotated[
+        list[Path] | None, typer.Option("--write", exists=True, dir_okay=False, help="Update its tables.")
     ] = None,
 ) -> None:
     """Compare the guard with the alternatives, on folders of scenarios or on the project's own.
 
-    --only, --contender and --metrics may each be given more than once.
+    --only, --contender, --metrics and --write may each be given more than once.
     """
     scenarios, contenders = _scenarios(folders), _contenders(contender)
     parts = only or [part for part in Part if part != Part.SWEEPS]
@@ -52,7 +52,7 @@ def main(
     for blocks in (*played, _measured(parts)):
         for name, block in blocks:
             print(f"### {name}\n\n{block}\n", flush=True)
-            if page:
+            for page in pages or ():
                 page.write_text(markdown.with_blocks(page.read_text(), {name: block}))
 
 
@@ -91,10 +91,11 @@ def _played(
         groups["recurring"] = comparison.assuming(
             {name: each for seed in SEEDS for name, each in loads.recurring(seed).items()}, aws
         )
+    scored = {}
     for name, group in groups.items():
         if not group:
             continue
-        scores = comparison.compare(group, contenders)
+        scored[name] = scores = comparison.compare(group, contenders)
         yield f"{name}{suffix}", tables.summary(scores)
         yield f"{name}, by load{suffix}", tables.by_load(scores)
         if ADVISED in next(iter(scores.values())):
@@ -103,6 +104,8 @@ def _played(
         if chart_file and not suffix:
             chart.draw(comparison.overall(scores), chart_file)
             chart_file = None
+    if {"long", "short"} <= scored.keys() and set(tables.CHOICES) <= set(contenders):
+        yield f"headline{suffix}", tables.headline(scored["long"], scored["short"])
     if Part.ON_DEMAND in parts:
         own = comparison.assuming(loads.surprises(SEEDS[0]) | {"runaway": loads.runaway(SEEDS[0])}, aws)
         runaway = own.pop("runaway")

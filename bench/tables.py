@@ -4,9 +4,26 @@ from collections.abc import Iterable
 
 from bench import advising, comparison, fleets, hook, places, visits
 from bench.comparison import Score, Scores
-from bench.contenders import ADVISED, NONE, ON_DEMAND, Contender
+from bench.contenders import ADVISED, ADVISED_HOOK, GUARD, GUARD_HOOK, NONE, ON_DEMAND, Contender
 from bench.markdown import table
 from bench.on_demand import Row
+
+CHOICES = (NONE, GUARD, GUARD_HOOK, ADVISED, ADVISED_HOOK, ON_DEMAND)  # what a user would choose between
+
+
+def headline(long: Scores, short: Scores) -> str:
+    """The README's table."""
+
+    def cells(scores: Scores, contender: Contender, decimals: int) -> list[str]:
+        total = comparison.overall(scores)
+        if (score := total.get(contender)) is None:
+            return ["no history", ""]
+        bills = (f"{usd / total[ON_DEMAND].cost_usd:.2f}" for usd in (score.cost_usd, score.cost_by_the_hour_usd))
+        return [f"{score.throttled_share:.{decimals}%}", " / ".join(bills)]
+
+    headings = [f"{len(long)} real weeks: throttled", "Cost", f"{len(short)} short, eventful loads: throttled", "Cost"]
+    rows = ([each.description, *cells(long, each, 3), *cells(short, each, 2)] for each in CHOICES)
+    return table(["Simulated", *headings], rows)
 
 
 def summary(scores: Scores) -> str:

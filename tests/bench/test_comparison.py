@@ -46,6 +46,15 @@ def test_the_summary_has_the_mean_share_the_worst_and_each_bill_against_on_deman
     assert "| The guard | 2.000% | 3.000% | $30 (0.50) | $45 (0.75) |" in tables.summary(scores)
 
 
+def test_the_readmes_table_has_the_choices_under_both_bills_and_no_advice_without_a_history():
+    long = {"week": dict.fromkeys(CONTENDERS, Score(0.001, 10, 15)) | {ON_DEMAND: Score(0, 20, 20)}}
+    short = {"surge": dict.fromkeys((NONE, GUARD), Score(0.02, 6, 9)) | {ON_DEMAND: Score(0, 10, 10)}}
+    rows = tables.headline(long, short).splitlines()[2:]
+    assert len(rows) == len(tables.CHOICES)
+    assert "| The guard | 0.100% | 0.50 / 0.75 | 2.00% | 0.60 / 0.90 |" in rows
+    assert "| As advised, with the guard | 0.100% | 0.50 / 0.75 | no history |  |" in rows
+
+
 def test_a_page_gets_the_blocks_that_were_run_and_keeps_the_others():
     page = "a\n<!-- long -->\nold\n<!-- end -->\nb\n<!-- short -->\nkept\n<!-- end -->\n"
     assert markdown.with_blocks(page, {"long": r"$1 \1", "other": "x"}) == page.replace("old", r"$1 \1")
