@@ -1,3 +1,4 @@
+import gc
 import os
 
 # Set before anything imports boto3 or starts the CDK, so that no test can reach a real account.
@@ -14,3 +15,14 @@ os.environ.update(
     CDK_DISABLE_CLI_TELEMETRY="true",
     CDK_DISABLE_VERSION_CHECK="true",
 )
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since the tests that deploy spend much of their time waiting."""
+    return os.cpu_count() + 1
+
+
+def pytest_collection_finish():
+    """The collected tests live to the end, so the garbage collector need not keep walking through them."""
+    gc.freeze()
+    gc.set_threshold(20_000)

@@ -5,12 +5,11 @@ import sys
 from pathlib import Path
 
 from tests.scenarios import simulation
-from throttle_guard_sim.simulation import Controller
 
 given = json.loads(Path(sys.argv[1]).read_text())
-played = simulation(*given["tables"], controller=Controller.GUARD).run(given["minute"])
+played = simulation(*given["tables"], config=given["config"]).run(given["minute"])
 for item in given["ledger"]:
     played.region.items.answer("PutItem", {"TableName": "throttle-guard-ledger", "Item": item})
 played.guard.redeploy(played.scenario.config)
-played.run(given["until_minute"])
+played.run(4 * 60)
 Path(sys.argv[2]).write_text(json.dumps(played.result()["changes"]))

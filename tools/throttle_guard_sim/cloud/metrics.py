@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache
 
 from throttle_guard_sim.cloud.account import Account, Json, RefusedError, moment
 from throttle_guard_sim.cloud.dynamodb import insight_rule
@@ -34,7 +34,6 @@ _GROUPED = re.compile(
     r'SELECT SUM\((?P<metric>\w+)\) FROM SCHEMA\("AWS/DynamoDB", (?P<by>TableName(, GlobalSecondaryIndexName)?)\) '
     r"(WHERE AWS\.AccountId = CURRENT_ACCOUNT_ID\(\) )?GROUP BY (?P=by) ORDER BY SUM\(\) (?P<order>DESC|ASC)"
 )
-_moment = lru_cache(maxsize=4096)(moment)
 _COMBINE: dict[str, Callable[[list[float]], float]] = {
     "Sum": sum,
     "SampleCount": sum,
@@ -51,6 +50,7 @@ class Metrics:
         self._utilisation: dict[str, Series] = {
             f"AccountProvisioned{direction.title()}CapacityUtilization": {} for direction in DIRECTIONS
         }
+        self._start_of = cache(lambda minute: moment(account.clock.start + 60 * minute))
         self.billed_metrics = 0
         # Other services' metrics, by namespace, name and the values of their dimensions.
         self.counts: defaultdict[tuple[str, ...], Series] = defaultdict(lambda: defaultdict(float))
@@ -91,8 +91,8 @@ class Metrics:
                 {
                     "Id": id,
                     "Label": label,
-                    "Timestamps": [_moment(self._account.clock.start + 60 * minute) for minute in shown],
-                    "Values": [series[minute] for minute in shown],
+                    "Timestamps": list(map(self._start_of, shown)),
+                    "Values": list(map(series.__getitem__, shown)),
                     "StatusCode": "PartialData" if order and seen > last else "Complete",
                 }
             )

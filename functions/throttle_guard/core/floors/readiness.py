@@ -199,7 +199,8 @@ class _Trial:
         units = [self._load.units[place] for place in self._places(surge.start, surge.end)]
         before = self._load.units[self._load.place(surge.start - MINUTE) :][:1]
         usual_units = self._owners.sides[self._side].capacity_for(min(before, default=0))
-        high = [place for place, each in enumerate(units) if each > max(units) / 2]
+        half_units = max(units, default=0) / 2
+        high = [place for place, each in enumerate(units) if each > half_units]
         between_runs = (units[first:last] for first, last in pairwise(high))
         return any(sum(each <= usual_units for each in gap) >= tuning.FRESH_MINUTES for gap in between_runs)
 

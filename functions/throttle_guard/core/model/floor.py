@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from throttle_guard.core import remedies, tuning
+from throttle_guard.core import tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.model.change import Cause, Motive
 from throttle_guard.core.model.snapshot import Snapshot
@@ -63,7 +63,7 @@ def by_their_shares(snapshot: Snapshot, state: TableState, floor: Floor) -> Iter
 
 def _spread(floor: Floor, factors: Mapping[Side, float]) -> Iterator[Floor]:
     yield floor
-    could_help = floor.remedies & (remedies.RAISES | {RemedyName.PREWARM})
+    could_help = floor.remedies & {RemedyName.RAISE_MAXIMUM, RemedyName.RAISE_CAPACITY, RemedyName.PREWARM}
     for side, factor in factors.items() if could_help else ():
         if side != floor.side and factor:
             reason = f"The {side} would be throttled next."

@@ -107,14 +107,11 @@ class Usage:
 
     def between(self, side: Side, start: float, end: float = math.inf) -> Sequence[Minute]:
         """The minutes that start at `start` or later, and before `end`."""
-        minutes = self.minutes.get(side, ())
-        if not minutes:
+        if not (minutes := self.minutes.get(side)):
             return ()
-
-        def position(moment: float) -> int:
-            return max(0, math.ceil((min(moment, self.visible_until) - minutes[0].start) / MINUTE))
-
-        return minutes[position(start) : position(end)]
+        first = math.ceil((min(start, self.visible_until) - minutes[0].start) / MINUTE)
+        last = math.ceil((min(end, self.visible_until) - minutes[0].start) / MINUTE)
+        return minutes[max(0, first) : max(0, last)]
 
     def peak_demand(self, side: Side, start: float, end: float = math.inf) -> float:
         return max((minute.demand for minute in self.between(side, start, end)), default=0)
