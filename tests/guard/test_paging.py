@@ -194,3 +194,22 @@ def test_only_a_lasting_failure_of_auto_scaling_counts_as_blocked(message, cause
     )
 
     assert played.run(8.5).result()["incidents"][0]["cause"] == cause
+
+
+def test_a_climb_that_outgrows_each_raise_only_briefly_pages_nobody():
+    ample = {"extends": "reversible", "max_extra_usd_per_hour": 100, "max_extra_usd_per_day": 500}
+    climb = [[0, 640], *([30 + minute, 640 * 2 ** (minute / 10)] for minute in range(45))]
+    played = simulation(
+        provisioned(profile="ample", capacity=960, warm=30_000, traffic=climb), config={"profiles": {"ample": ample}}
+    ).run(85)
+
+    assert len(played.changes) >= 4
+    assert pages(played) == []
+
+
+def test_throttling_that_comes_back_after_every_scale_in_is_told_once_a_day():
+    job = {"traffic": surge(160, 4000, 15, 25), "repeat_minutes": 30}
+    table = provisioned(profile=None, warm=30_000, auto_scaling={"min": 229, "max": 25_000}, **job)
+    played = simulation(table, minutes=600).run()
+
+    assert text(played).count("UTC  Writes are throttled again") == 1

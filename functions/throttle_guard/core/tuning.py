@@ -130,7 +130,7 @@ SCALING_ROUNDING_FACTOR = 1.1  # auto scaling's own figure for a load may be thi
 # Paging
 
 EFFECT_SECONDS = 2 * MINUTE  # until a change ends the throttling; any later throttle means that it has not helped
-PATIENCE_SECONDS = 20 * MINUTE  # a page waits for coming help this long: for a raise, a pre-warm, and their metrics
+PATIENCE_SECONDS = 20 * MINUTE  # of throttled minutes, that a page waits for a raise, a pre-warm, and their metrics
 SWITCH_PATIENCE_SECONDS = 10 * MINUTE  # for a switch to begin; then a page goes out, and it is decided afresh
 FAILING_SECONDS = 5 * MINUTE  # an error that lasts this long is not a passing one
 FIRST_REPEAT_SECONDS = HOUR  # of further serious loss, before a page is repeated; the interval then doubles

@@ -97,7 +97,9 @@ def test_a_page_lists_the_changes_for_its_sides_that_aws_refuses():
     untried = build.change(INDEX_WRITES.setting(SettingKind.ON_DEMAND_MAX), OWNERS, RAISED)
     state = losing(raised(failing_since={change.retry_key: NOW - HOUR for change in (RAISE, of_reads, switch)}))
 
-    events = told(state, Plan([RAISE, of_reads, switch, untried]))
+    events = told(
+        state, Plan([RAISE, of_reads, switch, untried]), minutes={WRITES: [build.throttled(RAISED, 3000)] * 30}
+    )
 
     assert events == [NeedsPerson(state.incident(WRITES), (), (RAISE,), is_stuck=False)]
 

@@ -28,6 +28,7 @@ from throttle_guard.core.views import TableViews
 LIMIT, DEMAND = 500, 2000
 TABLE = capped(LIMIT)
 RAISE = build.change(WRITE_MAXIMUM, LIMIT, 2 * DEMAND)
+ALL_THROTTLED = {WRITES: [build.throttled(LIMIT, DEMAND)] * 30}
 # A change at this time had just taken effect when the newest lost minute began.
 IN_EFFECT_AT = minute_start(1) - tuning.EFFECT_SECONDS
 
@@ -146,14 +147,23 @@ def test_a_planned_or_sent_change_holds_the_page_back_only_if_it_could_bring_rel
 
 @pytest.mark.parametrize(("more_seconds", "expected"), [(0, False), (1, True)])
 def test_help_that_is_coming_holds_the_page_back_for_only_so_long(more_seconds, expected):
-    assert pages(losing(seconds=tuning.PATIENCE_SECONDS + more_seconds), planned=[RAISE]) == expected
+    state = losing(seconds=tuning.PATIENCE_SECONDS + more_seconds)
+
+    assert pages(state, planned=[RAISE], minutes=ALL_THROTTLED) == expected
+
+
+def test_the_minutes_that_a_raise_has_served_do_not_use_up_that_patience():
+    state, minutes = losing(seconds=tuning.PATIENCE_SECONDS + 5 * MINUTE), [*ALL_THROTTLED[WRITES]]
+    minutes[-10:-5] = [LIMIT] * 5
+
+    assert not pages(state, planned=[RAISE], minutes={WRITES: minutes})
 
 
 @pytest.mark.parametrize(("more_seconds", "expected"), [(0, False), (1, True)])
 def test_a_persons_answer_renews_that_patience(more_seconds, expected):
     page = last_page(answered_at=VISIBLE_UNTIL - tuning.PATIENCE_SECONDS - more_seconds)
 
-    assert pages(losing(seconds=3 * HOUR, page=page), planned=[RAISE]) == expected
+    assert pages(losing(seconds=3 * HOUR, page=page), planned=[RAISE], minutes=ALL_THROTTLED) == expected
 
 
 @pytest.mark.parametrize(

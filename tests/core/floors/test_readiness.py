@@ -186,3 +186,19 @@ def test_the_last_day_is_read_only_for_the_sides_that_surged(table, surged_minut
     given.remember(state, WRITES, surges=build.surges(NOW - surged_minutes_ago * MINUTE))
 
     assert readiness.sides_to_read(given.snapshot(table, {READS: [5]}), state) == sides
+
+
+@pytest.mark.parametrize(("plateau_minutes", "is_ready"), [(30, True), (200, False)])
+def test_a_long_plateau_does_not_keep_capacity_ready_for_the_spikes_before_it(plateau_minutes, is_ready):
+    state, plateau = build.state(TABLE), 1.5 * OWNERS
+    spikes = [plateau_minutes + ago for ago in (140, 100, 60, 20)]
+    rates = [CALM] * (DAY // MINUTE - plateau_minutes) + [plateau] * plateau_minutes
+    for ago, minutes, height in [*((ago, 3, HEIGHT) for ago in spikes), (plateau_minutes, plateau_minutes, plateau)]:
+        rates[len(rates) - ago : len(rates) - ago + minutes] = [height] * minutes
+        start = VISIBLE_UNTIL - ago * MINUTE
+        state.history(WRITES).surges.append(Surge(start, start + minutes * MINUTE, height, height, height * MINUTE))
+    last_day = replace(build.usage(TABLE, {WRITES: rates}), since=VISIBLE_UNTIL - DAY)
+
+    state, _ = given.visit(TABLE, state, {WRITES: rates[-180:]}, last_day=last_day, profile=WITHOUT_A_SWITCH)
+
+    assert (state.history(WRITES).standing_units > 2 * plateau) == is_ready

@@ -1,9 +1,10 @@
-"""Which refusals count as repeats, and which of them `throttle-guard extend` lifts."""
+"""Which refusals count as repeats, and which of them `throttle-guard approve` lifts."""
 
 import pytest
 
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.model.plan import Blocker, Budget, Cap, Obstacle
+from throttle_guard.notify.wording.blockers import is_lifted_by_approve
 
 
 def capped(cap):
@@ -15,17 +16,17 @@ def test_each_remedy_that_the_profile_lacks_is_news_of_its_own():
 
 
 @pytest.mark.parametrize("budget", [Budget.DAILY, Budget.SHARED])
-def test_extend_lifts_a_daily_budget_that_caps_a_raise(budget):
-    assert capped(budget).is_lifted_by_extend
+def test_approve_lifts_a_daily_budget_that_caps_a_raise(budget):
+    assert is_lifted_by_approve(capped(budget))
     assert capped(budget).code == "budget"
 
 
 @pytest.mark.parametrize("cap", [Budget.HOURLY, *Cap])
-def test_extend_lifts_the_hourly_budget_and_the_raise_factor_and_no_other_cap(cap):
-    assert capped(cap).is_lifted_by_extend == (cap in (Budget.HOURLY, Cap.RAISE_FACTOR))
+def test_approve_lifts_the_profiles_caps_and_no_quota(cap):
+    assert is_lifted_by_approve(capped(cap)) == (cap in (Budget.HOURLY, Cap.RAISE_FACTOR, Cap.WARM_THROUGHPUT))
     assert capped(cap).code == "bound"
 
 
-def test_extend_lifts_a_spent_budget_but_not_a_pause():
-    assert Blocker(Obstacle.BUDGET_SPENT).is_lifted_by_extend
-    assert not Blocker(Obstacle.PAUSED).is_lifted_by_extend
+def test_approve_lifts_a_spent_budget_but_not_a_silent_timer():
+    assert is_lifted_by_approve(Blocker(Obstacle.BUDGET_SPENT))
+    assert not is_lifted_by_approve(Blocker(Obstacle.TIMER_SILENT))

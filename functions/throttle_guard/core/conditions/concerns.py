@@ -147,7 +147,9 @@ def _is_help_coming(
     table, group = snapshot.table, snapshot.table.group_of(incident.side)
     page = state.history(group[0]).last_page
     answered_at = page.answered_at if page and page.answered_at else 0
-    if outage.until > max(outage.began_at, answered_at) + tuning.PATIENCE_SECONDS:
+    since = max(outage.began_at, answered_at)
+    minutes = snapshot.usage.between(incident.side, since, outage.until) if snapshot.usage else ()
+    if outage.until - since - MINUTE * sum(each.was_served for each in minutes) > tuning.PATIENCE_SECONDS:
         return False
     may_switch = RemedyName.SWITCH_MODE in snapshot.profile.remedies and not table.is_global
     is_switch_coming = may_switch and snapshot.now < outage.began_at + tuning.SWITCH_PATIENCE_SECONDS

@@ -190,7 +190,6 @@ class Budgets:
         recurs = any(history.routines for history in self._state.histories)
         return not recurs and self._state.surged_until < usage.visible_until - tuning.DISTINCT_SURGE_SECONDS
 
-    @property
     def is_all_charged(self) -> bool:
         """Whether every raise has gone back, and its last minute is metered."""
         return not (self.exposure.usd_per_hour or self._bill.unmetered_usd(self._views.intended))
@@ -260,7 +259,7 @@ def enforce(snapshot: Snapshot, state: TableState, views: TableViews, *, had_own
         state.hourly_extension, has_run_out = None, True
     budgets = Budgets(snapshot, state, views)
     if state.budget_ended_at and (peak := state.paying_peak):
-        peak.has_ended = budgets.is_all_charged  # it has set money aside for the way back, and pays for that
+        peak.has_ended = budgets.is_all_charged()  # it has set money aside for the way back, and pays for that
         return []
     if state.budget_ended_at and budgets.may_resume(state.budget_ended_at):
         state.budget_ended_at, state.is_holding = None, False

@@ -128,6 +128,7 @@ class _Trial:
     ) -> None:
         self._snapshot, self._owners, self._side = snapshot, views.owners, side
         self._surges, history = _surges(snapshot, state, side), state.history(side)
+        self._wait_seconds = history.next_surge_overdue_at - history.surged_until
         minutes = minutes_to_serve(snapshot.table, state, usage, side)
         # A table that is younger than the window is taken to have been calm before.
         calm = [Minute(0, min((minute.consumed for minute in minutes[: tuning.PATTERN_MINUTES]), default=0))]
@@ -178,7 +179,10 @@ class _Trial:
     def best(self, unready: _Score, spare_usd: float) -> tuple[_Score, int]:
         """The best standing capacity that adds no more than `spare_usd` an hour, with its score."""
         best, most_usd = (unready, 0), unready.paid_usd + spare_usd
-        highest = max((self._load.units[place] for place in self._in_surges), default=0) * self._load.burstiness
+        # A surge that outlasts the wait for the next one is a plateau, and any higher load before it is overdue.
+        start, end = self._surges[-1][:2]
+        places = self._places(end - self._wait_seconds, end) if end - start > self._wait_seconds else self._in_surges
+        highest = max((self._load.units[place] for place in places), default=0) * self._load.burstiness
         for step in reversed(range(MOST_CANDIDATES if self._guard else 0)):
             units = int(tuning.PEAK_HEADROOM * highest / tuning.LEAST_STEP_FACTOR**step)
             if units * self._unit_usd[Mode.PROVISIONED] > min(most_usd, best[0].total_usd):

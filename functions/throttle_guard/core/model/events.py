@@ -97,9 +97,13 @@ class CauseChanged(IncidentEvent):
 
 
 class ThrottledAfterCut(IncidentEvent):
-    """Throttling that had ended is back, because a limit was lowered."""
+    """Throttling that had ended is back, because a limit was lowered. Auto scaling may do that after every run."""
 
     name, severity = EventName.THROTTLED, Severity.WARNING
+
+    @property
+    def condition(self) -> Condition:
+        return Condition(f"{self.incident.id} again", DAY)
 
 
 class Recovered(IncidentEvent):

@@ -110,11 +110,6 @@ class Blocker:
         }
         return "-".join(filter(None, (self.obstacle, details.get(self.obstacle))))
 
-    @property
-    def is_lifted_by_extend(self) -> bool:
-        """Whether more money, or a higher max_raise_factor, would remove it."""
-        return self.obstacle == Obstacle.BUDGET_SPENT or isinstance(self.cap, Budget) or self.cap == Cap.RAISE_FACTOR
-
 
 @dataclass
 class Plan:

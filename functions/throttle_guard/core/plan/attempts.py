@@ -6,7 +6,7 @@ from throttle_guard.core import settings, tuning
 from throttle_guard.core.cost import metering
 from throttle_guard.core.durations import DAY, HOUR, MINUTE, WEEK
 from throttle_guard.core.model import events
-from throttle_guard.core.model.change import Change, Failure, Fault, Motive
+from throttle_guard.core.model.change import Failure, Fault, Motive
 from throttle_guard.core.model.floor import Floor
 from throttle_guard.core.model.plan import Plan
 from throttle_guard.core.model.snapshot import Snapshot
@@ -124,7 +124,8 @@ def note_failure(snapshot: Snapshot, state: TableState, call: Call, failure: Fai
         return [events.QuotaRequestOpen(first)]
     if failure.fault.passes_by_itself and failing_seconds < tuning.FAILING_SECONDS:
         return []
-    needs_person = failure.fault != Fault.LATER or _is_overdue_restore(first, failing_seconds)
+    is_restore = first.is_giving_back and first.motive != Motive.TRIM
+    needs_person = failure.fault != Fault.LATER or (is_restore and failing_seconds > tuning.DECREASE_PATIENCE_SECONDS)
     unhelped = None
     if needs_person and first.setting.direction and not first.is_giving_back:
         unhelped = incidents.worst_incident(state, snapshot.table.group_of(first.setting.side))
@@ -141,11 +142,6 @@ def _wait_seconds(fault: Fault, failing_seconds: float) -> float:
             return min(tuning.RETRY_BACKOFF_SHARE * failing_seconds, tuning.REGULAR_VISIT_SECONDS)
         case Fault.PASSING | Fault.UNKNOWN:
             return 0
-
-
-def _is_overdue_restore(change: Change, failing_seconds: float) -> bool:
-    is_restore = change.is_giving_back and change.motive != Motive.TRIM
-    return is_restore and failing_seconds > tuning.DECREASE_PATIENCE_SECONDS
 
 
 def finish_visit(state: TableState, plan: Plan, now: float) -> None:

@@ -39,7 +39,7 @@ _BY_HAND = (
     Obstacle.TABLE_IS_GLOBAL,
     Obstacle.COPIED_TO_REPLICA,
 )
-_BY_APPROVAL = (Obstacle.NOT_IN_PROFILE, Obstacle.PAUSED, Obstacle.LOWERED_BY_PERSON)
+_BY_APPROVAL = (Obstacle.NOT_IN_PROFILE, Obstacle.PAUSED, Obstacle.LOWERED_BY_PERSON, Obstacle.BUDGET_SPENT)
 
 
 def reason(blocker: Blocker, snapshot: Snapshot, extension: HourlyExtension | None = None) -> str:
@@ -125,8 +125,11 @@ def blocked(event: events.Blocked, scene: Scene) -> Draft:
         phrases.aws_commands(scene, by_hand),
         event.incident,
     )
-    is_lifted = blocker.is_lifted_by_extend or blocker.cap == Cap.WARM_THROUGHPUT or blocker.obstacle in _BY_APPROVAL
-    return offers.with_approval(draft, scene, by_hand) if is_lifted else draft
+    return offers.with_approval(draft, scene, by_hand) if is_lifted_by_approve(blocker) else draft
+
+
+def is_lifted_by_approve(blocker: Blocker) -> bool:
+    return blocker.obstacle in _BY_APPROVAL or blocker.cap in (*Budget, Cap.RAISE_FACTOR, Cap.WARM_THROUGHPUT)
 
 
 def not_restored(event: events.NotRestored, scene: Scene) -> Draft:
