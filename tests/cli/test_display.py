@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 from throttle_guard_cli.display import chart, html
-from throttle_guard_cli.display.page import Chart, Event, Kind, Outcome, Page, Panel, Point, Section, Timeline
+from throttle_guard_cli.display.page import Chart, Event, HtmlPage, Kind, Outcome, Panel, Point, Section, Timeline
 from throttle_guard_cli.display.terminal import print_section
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -41,7 +41,7 @@ def test_text_stays_text_and_the_page_fetches_nothing(tmp_path, capsys):
     events = [Event(START, Kind.CHANGE, MARKUP), Event(START, Kind.PAGE, MARKUP, MARKUP)]
     charts = [Chart(MARKUP, [Panel(MARKUP, steady(5), events)])]
     section = Section(MARKUP, MARKUP, [Outcome(MARKUP, 1, 0, 0, 0)], charts, [Timeline(MARKUP, events)], [MARKUP])
-    written = Written(Page(MARKUP, MARKUP, [section]), tmp_path / "a.html")
+    written = Written(HtmlPage(MARKUP, MARKUP, [section]), tmp_path / "a.html")
     assert written.text.count(MARKUP) == 14  # the page's title, and the panel's label, are there twice
     assert written.tags.isdisjoint({"script", "link", "img"})
     assert {link[0] for link in written.links} == {"#"}
@@ -54,7 +54,7 @@ def test_a_long_report_is_bounded_and_says_what_it_leaves_out(tmp_path, capsys, 
     events = [Event(START + 600 * n, Kind.MESSAGE, f"message {n}.", "line\n" * 100) for n in range(2000)]
     charts = [Chart("orders", [Panel("", steady(14 * 1440))])] * 3
     section = Section("", charts=charts, timelines=[Timeline("", events)])
-    written = Written(Page("", "", [section]), tmp_path / "a.html")
+    written = Written(HtmlPage("", "", [section]), tmp_path / "a.html")
     assert (tmp_path / "a.html").stat().st_size < 400_000
     for words in ("worst minute of every 42", "2 of 3 charts left", "1,801 events left", "41 lines left", "1999."):
         assert words in written.text

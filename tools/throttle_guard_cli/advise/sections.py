@@ -24,7 +24,7 @@ from throttle_guard_cli.advise.model import (
 )
 from throttle_guard_cli.connection import Place
 from throttle_guard_cli.declarations import TITLES
-from throttle_guard_cli.display.page import Dot, Grid, Page, Scatter, Section, dollars, fine_percent
+from throttle_guard_cli.display.page import Dot, Grid, HtmlPage, Scatter, Section, dollars, fine_percent
 from throttle_guard_cli.layout import printable
 
 MOST_TABLES_DRAWN = 12
@@ -83,7 +83,7 @@ def for_the_terminal(found: Findings) -> list[Section]:
     return [*overview(found), replace(_method(found), listings=_what_next(found.lines))]
 
 
-def page(found: Findings) -> Page:
+def page(found: Findings) -> HtmlPage:
     backtested = [line for line in found.lines if line.advice.candidates or found.is_one_table]
     more = len(backtested) - MOST_TABLES_DRAWN
     notes = [f"{text.count(more, 'more table')}: `throttle-guard advise TABLE` shows each."] if more > 0 else []
@@ -92,7 +92,7 @@ def page(found: Findings) -> Page:
         *map(table_section, backtested[:MOST_TABLES_DRAWN]),
         _method(found._replace(notes=[*notes, *found.notes])),
     ]
-    return Page("throttle-guard advise", f"Backtested on CloudWatch's metrics in {found.where}.", sections)
+    return HtmlPage("throttle-guard advise", f"Backtested on CloudWatch's metrics in {found.where}.", sections)
 
 
 def overview(found: Findings) -> list[Section]:

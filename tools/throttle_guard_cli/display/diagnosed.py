@@ -15,7 +15,7 @@ from throttle_guard.notify.formats import notice_json
 from throttle_guard.notify.wording import advice, phrases
 from throttle_guard.notify.wording.blockers import reason
 from throttle_guard_cli.diagnose import Findings
-from throttle_guard_cli.display.page import Chart, Page, Panel, Point, Section
+from throttle_guard_cli.display.page import Chart, HtmlPage, Panel, Point, Section
 from throttle_guard_cli.output import Answer, Json, change_json, incident_json, iso, override_json
 
 
@@ -129,7 +129,7 @@ def _event_of(blocker: Blocker) -> Event:
     return NotRestored(blocker) if blocker.obstacle.leaves_a_raise else Blocked(blocker, incident=None)
 
 
-def page(findings: Findings, source: str) -> Page:
+def page(findings: Findings, source: str) -> HtmlPage:
     """The HTML report. Reports get passed around, so it ranks the hot keys without their values."""
     table, usage = findings.scene.snapshot.table, findings.usage
 
@@ -147,4 +147,4 @@ def page(findings: Findings, source: str) -> Page:
     busy.sort(key=lambda side: -sum(minute.throttles for minute in usage.minutes[side]))
     summary, *notes = _paragraphs(findings, with_keys=False)
     section = Section(table.name, summary, charts=list(map(chart, busy)), notes=notes)
-    return Page("throttle-guard diagnose", f"From CloudWatch's metrics in {source}.", [section])
+    return HtmlPage("throttle-guard diagnose", f"From CloudWatch's metrics in {source}.", [section])

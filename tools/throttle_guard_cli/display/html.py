@@ -7,7 +7,7 @@ from pathlib import Path
 import typer
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from throttle_guard_cli.display.page import Page, abridged
+from throttle_guard_cli.display.page import HtmlPage, abridged
 from throttle_guard_cli.failures import CommandError, Exit
 
 MAX_CHARTS = 12
@@ -27,7 +27,7 @@ def check_writable(path: Path) -> None:
             path.unlink()
 
 
-def write_page(page: Page, path: Path) -> None:
+def write_page(page: HtmlPage, path: Path) -> None:
     from throttle_guard_cli.display import chart  # matplotlib takes most of a second to import
 
     templates = Environment(

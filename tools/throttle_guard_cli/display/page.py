@@ -153,7 +153,7 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Page:
+class HtmlPage:
     title: str
     source: str  # where the figures come from, above all whether they are simulated
     sections: Sequence[Section]

@@ -10,7 +10,18 @@ from throttle_guard.core import text
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.state import Severity
 from throttle_guard.core.model.table import Direction, Setting, SettingKind, Side
-from throttle_guard_cli.display.page import Chart, Event, Kind, Outcome, Page, Panel, Point, Section, Timeline, abridged
+from throttle_guard_cli.display.page import (
+    Chart,
+    Event,
+    HtmlPage,
+    Kind,
+    Outcome,
+    Panel,
+    Point,
+    Section,
+    Timeline,
+    abridged,
+)
 from throttle_guard_sim.cloud.account import Change, Value
 from throttle_guard_sim.cloud.physics import Lane, Tally
 from throttle_guard_sim.simulation import Controller, Simulation
@@ -50,8 +61,8 @@ class Placed(NamedTuple):
     side: Side | None = None
 
 
-def simulated_page(title: str, *sections: Section) -> Page:
-    return Page(title, SOURCE, sections)
+def simulated_page(title: str, *sections: Section) -> HtmlPage:
+    return HtmlPage(title, SOURCE, sections)
 
 
 def simulated_section(title: str, runs: Runs, summary: str = "") -> Section:

@@ -9,7 +9,7 @@ from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.state import Notice, Severity
 from throttle_guard.core.model.table import SettingKind
 from throttle_guard.core.model.usage import MOST_ATTEMPTS
-from throttle_guard_cli.display.page import Chart, Grid, Page, Section, Timeline, dollars
+from throttle_guard_cli.display.page import Chart, Grid, HtmlPage, Section, Timeline, dollars
 from throttle_guard_cli.report import timeline
 from throttle_guard_cli.report.model import (
     Fix,
@@ -44,11 +44,11 @@ MEANINGS = (
 )
 
 
-def page(report: Report, charts: Sequence[Chart]) -> Page:
+def page(report: Report, charts: Sequence[Chart]) -> HtmlPage:
     title = f"Post-mortem of {report.table}" if report.table else "throttle-guard report"
     where = text.count(len(report.parts), "place") if report.names_places else report.parts[0].place
     source = f"From the guard's ledger and CloudWatch's metrics in {where}."
-    return Page(title, source, sections(report, charts, has_details=True))
+    return HtmlPage(title, source, sections(report, charts, has_details=True))
 
 
 def sections(report: Report, charts: Sequence[Chart] = (), *, has_details: bool = False) -> list[Section]:
