@@ -1,13 +1,14 @@
 """Reads many tables at once, for the commands that look at a whole account."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from throttle_guard.aws import scaling, tables
+from throttle_guard.aws import metrics, scaling, tables
 from throttle_guard.aws.account import AccountReader
 from throttle_guard.aws.clients import Clients
 from throttle_guard.aws.errors import AwsError
-from throttle_guard.core.model.table import Table
+from throttle_guard.core.durations import MINUTE
+from throttle_guard.core.model.table import Side, Table
 from throttle_guard_cli.threads import for_each
 
 Result = TypeVar("Result")
@@ -44,3 +45,17 @@ def describe(aws: Clients, names: Sequence[str], quotas: tables.Quotas) -> tuple
     found = [table for table in described.values() if table.exists]
     provisioned = scaling.with_bounds(aws, [table for table in found if not table.on_demand])
     return [table for table in found if table.on_demand] + provisioned, unreadable
+
+
+def queries(
+    sides: Iterable[tuple[Table, Side]], period: int, capacity_stat: str
+) -> dict[tuple[str, Side, str], metrics.Query]:
+    """Each side's queries for its "units", its "throttles" and, under auto scaling, its "capacity"."""
+    found = {}
+    for table, side in sides:
+        name = table.name
+        found[name, side, "units"] = metrics.consumed(name, side, period=period)
+        found[name, side, "throttles"] = metrics.throttled(name, side, period=period)
+        if table.sides[side].is_scaled:
+            found[name, side, "capacity"] = metrics.provisioned(name, side, capacity_stat, max(period, 5 * MINUTE))
+    return found

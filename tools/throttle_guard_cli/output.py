@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
 from threading import current_thread, main_thread
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,6 +12,7 @@ from rich.progress import track
 from throttle_guard.core.model.change import Change
 from throttle_guard.core.model.state import Incident, Override
 from throttle_guard.core.model.table import Setting, Side
+from throttle_guard.notify import formats
 from throttle_guard_cli.failures import CommandError, Exit
 
 Json = dict[str, Any]
@@ -42,7 +42,7 @@ def progress(items: Iterable[Item], description: str, total: int | None = None) 
 
 
 def iso(moment: float | None) -> str | None:
-    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="seconds") if moment else None
+    return formats.iso(moment) if moment else None
 
 
 def side_json(side: Side) -> Json:

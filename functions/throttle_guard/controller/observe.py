@@ -27,7 +27,7 @@ from throttle_guard.core.model.table import (
     Side,
     Table,
 )
-from throttle_guard.core.model.usage import LOAD_CHANGE_SECONDS, ThrottleReason, Usage
+from throttle_guard.core.model.usage import LOAD_CHANGE_SECONDS, Minute, ThrottleReason, Usage
 from throttle_guard.core.observe import peaks
 from throttle_guard.core.regions import global_tables
 from throttle_guard.core.views import TableViews
@@ -163,8 +163,12 @@ def _with_usage(context: Context, snapshot: Snapshot, state: TableState) -> Snap
 
 
 def _is_at_the_owners_limit(usage: Usage, side: Side) -> bool:
-    reasons = (ThrottleReason.PROVISIONED, ThrottleReason.MAXIMUM, None)
-    return any(minute.throttles and minute.reason in reasons for minute in usage.last(side, tuning.FRESH_MINUTES))
+    return any(map(was_throttled_at_a_setting, usage.last(side, tuning.FRESH_MINUTES)))
+
+
+def was_throttled_at_a_setting(minute: Minute) -> bool:
+    """Whether a capacity or a maximum throttled in this minute. A throttle of unknown reason counts too."""
+    return bool(minute.throttles) and minute.reason in (ThrottleReason.PROVISIONED, ThrottleReason.MAXIMUM, None)
 
 
 def _with_past_usage(context: Context, snapshot: Snapshot, state: TableState, usage: Usage) -> Snapshot:

@@ -109,7 +109,7 @@ def _document(message: Message) -> dict[str, Any]:
         "version": JSON_VERSION,
         "guard_version": names.VERSION,
         "config_hash": message.config_hash,
-        "time": _iso(message.at),
+        "time": iso(message.at),
         "account": message.account,
         "region": message.region,
         "label": message.label,
@@ -153,10 +153,10 @@ def notice_json(table: str | None, notice: Notice) -> dict[str, Any]:
     ]
     plain = notice.model_dump(mode="json", include={"event", "severity", "headline", "cause", "incident"})
     plain |= {"detail": text.sentences(notice.detail, notice.offer), "by": notice.by, "reason": notice.reason}
-    return {"time": _iso(notice.at), "table": table, **plain, "changes": changes, "commands": list(notice.commands)}
+    return {"time": iso(notice.at), "table": table, **plain, "changes": changes, "commands": list(notice.commands)}
 
 
-def _iso(moment: float) -> str:
+def iso(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).isoformat(timespec="seconds")
 
 

@@ -1,6 +1,6 @@
 """Reads every table's load by the hour, which is enough to set aside those that are idle or too cheap to matter."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from throttle_guard.aws import metrics
@@ -10,6 +10,7 @@ from throttle_guard.core.cost import recommend
 from throttle_guard.core.cost.backtest import Load
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.table import MODE, Mode, SettingKind, Side, Table
+from throttle_guard_cli import fleet
 from throttle_guard_cli.advise import limits
 from throttle_guard_cli.advise.model import LEAST_DAYS, Advice, Candidate, Headroom, Protection, Settings, Verdict
 from throttle_guard_cli.first_limit import first_limit
@@ -62,7 +63,7 @@ def read(aws: Clients, tables: Sequence[Table], start: float, end: float) -> tup
     count = 0
     for first in progress(range(0, len(sides), step), "Reading each table's hours"):
         batch = sides[first : first + step]
-        queries = {(table.name, side, kind): each for table, side in batch for kind, each in _queries(table, side)}
+        queries = fleet.queries(batch, HOUR, "Maximum")
         series, count = metrics.fetch(aws, queries, start, end), count + len(queries)
         for table, side in batch:
             units, capacities = series[table.name, side, "units"], series.get((table.name, side, "capacity"), {})
@@ -74,13 +75,6 @@ def read(aws: Clients, tables: Sequence[Table], start: float, end: float) -> tup
                 capacity=sum(capacities.values()) / max(1, len(capacities)),
             )
     return [Outline(table, found[table.name], end) for table in tables], count
-
-
-def _queries(table: Table, side: Side) -> Iterator[tuple[str, metrics.Query]]:
-    yield "units", metrics.consumed(table.name, side, period=HOUR)
-    yield "throttles", metrics.throttled(table.name, side, period=HOUR)
-    if table.sides[side].is_scaled:
-        yield "capacity", metrics.provisioned(table.name, side, "Maximum", HOUR)
 
 
 def rough_advice(outline: Outline, prices: Prices) -> Advice | None:

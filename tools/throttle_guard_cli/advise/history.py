@@ -19,8 +19,6 @@ from throttle_guard.core.views import TableViews
 from throttle_guard_cli.advise.first_pass import Outline
 from throttle_guard_cli.inspection import Inspection
 
-_SETTING_REASONS = (ThrottleReason.PROVISIONED, ThrottleReason.MAXIMUM, None)
-
 
 @dataclass(frozen=True)
 class Replica:
@@ -92,7 +90,7 @@ def _throttled(table: Table, usage: Usage) -> Throttled:
         throttled = (minute for side in group for minute in usage.minutes[side] if minute.throttles)
         in_all += sum(lost.values())
         at_a_setting += sum(
-            lost.get(at, 0) for at in {each.start for each in throttled if each.reason in _SETTING_REASONS}
+            lost.get(at, 0) for at in {each.start for each in throttled if observe.was_throttled_at_a_setting(each)}
         )
         at_a_hot_key += sum(lost.get(at, 0) for at in _hot_key_minutes(usage, group))
     return Throttled(*(units / (asked_units or 1) for units in (in_all, at_a_setting, at_a_hot_key)))

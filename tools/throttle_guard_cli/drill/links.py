@@ -21,6 +21,7 @@ from throttle_guard.core.model.state import Notice
 from throttle_guard.core.model.table import Side, Table
 from throttle_guard.core.tuning import BLIP_MINUTES, BLIP_THROTTLES_PER_MINUTE
 from throttle_guard.names import DETAIL_TYPES, alarm_query
+from throttle_guard.notify.wording import phrases
 from throttle_guard_cli.drill.plan import LIMIT_UNITS, MOST_DEMAND_UNITS, Trial
 
 READ_THE_LOG = "Read the functions' log group."
@@ -145,7 +146,7 @@ class Chain:
         for notice in diagnoses:
             if notice.cause == self.trial.cause:
                 self._diagnosed = diagnoses[0]  # only the first is sent at once
-                return Verdict(State.OK, _sentence(notice), notice.at)
+                return Verdict(State.OK, phrases.sentence(notice.headline), notice.at)
         if anticipated := self._anticipated(before=diagnoses[0].at if diagnoses else math.inf):
             return anticipated
         if told := [*diagnoses, *self._notices(EventName.FAILED)]:
@@ -167,11 +168,11 @@ class Chain:
         if raises := self._raises():
             table = self._describe(self.trial.table)
             if side in table.sides and table.limit(side) > LIMIT_UNITS and not table.sides[side].is_updating:
-                return Verdict(State.OK, _sentence(raises[0]), self._context.clock.now())
+                return Verdict(State.OK, phrases.sentence(raises[0].headline), self._context.clock.now())
             return Pending(f"The guard {raises[0].headline}, but the table does not show it. Look in CloudTrail.")
         for notice in self._notices(EventName.FAILED):
             if side.direction in notice.headline.split():
-                return Verdict(State.BROKEN, f"{_sentence(notice)} {notice.detail}")
+                return Verdict(State.BROKEN, f"{phrases.sentence(notice.headline)} {notice.detail}")
         # One notice of a blocker can stand for both sides of a table.
         blocked = self._about_the_side(EventName.REFUSED) or self._notices(EventName.REFUSED)
         return Pending(f"The guard changed nothing. {blocked[-1].detail if blocked else READ_THE_LOG}")
@@ -245,10 +246,6 @@ def _rule_metric(name: str, rule: str) -> metrics.Query:
 
 def _changes_side(notice: Notice, side: Side) -> bool:
     return any(change.setting == side.setting(change.setting.kind) for change in notice.changes)
-
-
-def _sentence(notice: Notice) -> str:
-    return f"{notice.headline[0].upper()}{notice.headline[1:]}."
 
 
 class Link(NamedTuple):

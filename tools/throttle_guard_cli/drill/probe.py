@@ -67,12 +67,10 @@ class Probe:
                     self.errors[name] = str(error)  # the raise may have begun, and nobody knows when
 
     def _poll(self) -> None:
-        latency = metrics.query("SuccessfulRequestLatency", self._table, stat="SampleCount")
-        latency["MetricStat"]["Metric"]["Dimensions"].append({"Name": "Operation", "Value": "BatchWriteItem"})
         queries: dict[object, metrics.Query] = {
             "units": metrics.consumed(self._table, TABLE_WRITES),
             "samples": metrics.consumed(self._table, TABLE_WRITES, "SampleCount"),
-            "latency": latency,
+            "latency": metrics.batch_calls(self._table),
             **{trial: metrics.throttled(trial.table, trial.side) for trial in self.throttles},
         }
         # The end lies ahead, so that the unfinished minute is asked for too.

@@ -1,7 +1,7 @@
 """Reads one place: a row for the reads, and one for the writes, of each table and index."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -102,11 +102,7 @@ def read(connection: Connection, window: Window, factor: float | None) -> Scanne
     rows, metric_count = [], 0
     for first in progress(range(0, len(sides), SIDES_PER_CALL), "Reading metrics"):
         batch = sides[first : first + SIDES_PER_CALL]
-        queries = {
-            (table.name, side, kind): query
-            for table, side in batch
-            for kind, query in _queries(table, side, window.period)
-        }
+        queries = fleet.queries(batch, window.period, "Average")
         series = metrics.fetch(aws, queries, window.start, window.end)
         rows += [_row(table, side, series, window.period) for table, side in batch]
         metric_count += len(queries)
@@ -147,13 +143,6 @@ def _with_highest_minutes(aws: Clients, rows: list[Row], window: Window, factor:
         series = metrics.fetch(aws, queries, window.start, window.end)
         peaks |= {key: max(points.values(), default=0) / MINUTE for key, points in series.items()}
     return [replace(row, peak=peaks.get((row.table.name, row.side), row.peak)) for row in rows], len(near)
-
-
-def _queries(table: Table, side: Side, period: int) -> Iterator[tuple[str, metrics.Query]]:
-    yield "units", metrics.consumed(table.name, side, period=period)
-    yield "throttles", metrics.throttled(table.name, side, period=period)
-    if table.sides[side].is_scaled:
-        yield "capacity", metrics.provisioned(table.name, side, "Average", max(period, 5 * MINUTE))
 
 
 def _row(table: Table, side: Side, series: dict[tuple[str, Side, str], metrics.Series], period: int) -> Row:
