@@ -15,6 +15,7 @@ from throttle_guard.core.model.table import Direction, Side
 from throttle_guard.core.regions import global_tables
 from throttle_guard.core.views import TableViews
 from throttle_guard.fields import WEEKDAYS
+from throttle_guard.notify.wording import phrases
 from throttle_guard_cli.output import Json, iso, side_json
 
 
@@ -36,7 +37,7 @@ class Learned:
         }[self.prepares]
         return (
             f"Routine: the {self.side} surge {text.period(routine.period_seconds)}, to "
-            f"{text.span(routine.least_units, routine.units)} units a second for up to "
+            f"{phrases.rate_range(routine.least_units, routine.units)} for up to "
             f"{text.duration(routine.seconds)}; due at {text.when(self.next_at, now)}. {verdict}"
         )
 

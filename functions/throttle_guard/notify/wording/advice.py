@@ -75,7 +75,7 @@ def demand_in_hindsight(incident: Incident, scene: Scene) -> str:
     if not incident.is_measured:
         height = phrases.demand_range(incident)
         return f"The load fell before it was served in full, so its height remains an estimate: {height}."
-    measured = f"Served in full, the load is {incident.demand_units:,.0f} units a second."
+    measured = f"Served in full, the load is {text.rate(incident.demand_units)}."
     return text.sentences(measured, "" if scene.state.switch_phase.is_on_demand else _lasting_values(incident, scene))
 
 
@@ -127,13 +127,18 @@ def raise_looks_permanent(event: events.RaiseLooksPermanent, scene: Scene) -> Dr
         f"At the present load the table would then cost ${price:,.0f} a month." if price else "",
         f"`{phrases.command('advise', scene.table_name)}` may find cheaper settings.",
     )
-    return Draft(f"the load has needed a raise for {text.duration(scene.now - event.since)}", detail)
+    return Draft(
+        f"the load has needed a raise for {text.duration(scene.now - event.since)}",
+        detail,
+        (phrases.command("keep", scene.table_name),),
+        offer="To make the raise yours now, outside any budget, once you have seen its price:",
+    )
 
 
 def routine_learned(event: events.RoutineLearned, scene: Scene) -> Draft:
     routine = event.routine
     detail = (
-        f"They reach {text.span(routine.least_units, routine.units)} units a second, for up to "
+        f"They reach {phrases.rate_range(routine.least_units, routine.units)}, for up to "
         f"{text.duration(routine.seconds)}, and are next due at {text.when(event.next_at, scene.now)}. "
         "The guard raises the table just before each run and puts it back after, and lists those changes once a day. "
         f"It stops if {most_missed_runs(routine.period_seconds)} runs in a row do not come."

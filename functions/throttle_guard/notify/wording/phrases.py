@@ -102,9 +102,12 @@ def is_still_throttled(scene: Scene, incident: Incident) -> bool:
     return not (newest and all(minute.was_served for minute in newest))
 
 
+def rate_range(least: float, most: float) -> str:
+    return f"{text.span(least, most)} {'unit' if round(most) == 1 else 'units'} a second"
+
+
 def demand_range(incident: Incident) -> str:
-    units = "unit" if round(incident.demand_units) == 1 else "units"
-    return f"{text.span(incident.proven_units, incident.demand_units)} {units} a second"
+    return rate_range(incident.proven_units, incident.demand_units)
 
 
 def loss(incident: Incident, since: str = "") -> str:
