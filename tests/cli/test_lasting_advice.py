@@ -24,7 +24,7 @@ def test_keep_shows_the_price_and_the_advised_values_before_it_asks(cli):
     assert kept["usd_per_month"] == pytest.approx(raised * 0.00065 * 730, rel=0.01)
     assert kept["advised"]["changes"][0]["to"] == "on-demand"
     assert kept["advised"]["usd_per_month"] < kept["usd_per_month"] / 2
-    assert f"it costs ${kept['usd_per_month']:,.0f} a month" in question
+    assert f"it costs ${kept['usd_per_month']:,.0f} a month, at the load of the last " in question
     assert f"for ${kept['advised']['usd_per_month']:,.0f} a month: change the capacity mode" in question
 
 

@@ -181,6 +181,8 @@ def test_extending_an_ended_budget_raises_again_within_a_minute(cli, simulation)
 def test_a_restore_sticks_until_the_table_is_resumed(cli, orders):
     result = cli(orders.run(15), "restore orders --yes")
     assert (result.exit_code, maximum(orders)) == (0, 500)
+    assert "`throttle-guard resume orders`" in result.stdout
+    assert "`throttle-guard pause orders`" in result.stdout
     assert maximum(orders.run(50)) == 500
     assert any("A person asked for it" in sent.body for sent in orders.region.sns.notifications)
     cli(orders, "resume orders --yes")

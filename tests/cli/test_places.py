@@ -118,7 +118,7 @@ def test_one_status_shows_what_runs_where(cli, organization):
 def test_scan_ranks_the_tables_of_all_places_together(cli, unchanged):
     result = cli(unchanged.world, f"scan {ALL}")
 
-    assert rows(result)[0] == "5 tables in 4 places; 2 throttled in 3 hours."
+    assert rows(result)[0] == "5 tables in 4 account-Region pairs; 2 throttled in 3 hours."
     assert [row.split()[:4] for row in rows(result)[4:6]] == [
         ["prod", "111111111111", "eu-west-1", "orders"],
         ["prod", "111111111111", "us-east-1", "orders"],
@@ -198,7 +198,7 @@ def test_a_place_that_fails_hides_no_other(cli, unchanged, command, options, pla
 def test_where_every_place_fails_nothing_looks_healthy(cli, unchanged, command, profiles, exit_code):
     result = cli(unchanged.world, f"{command} --profile {profiles}")
     assert (result.exit_code, result.stdout) == (exit_code, "")
-    assert result.stderr.startswith("2 places did not finish:")
+    assert result.stderr.startswith("2 profiles did not finish:")
 
 
 def test_a_bug_in_one_place_hides_no_other(cli, organization):
@@ -226,7 +226,7 @@ def test_a_post_mortem_covers_a_table_wherever_it_is(cli, unchanged, tmp_path):
     result = cli(unchanged.world, f"report orders {ALL} --since 1h --report orders.html")
     page = (tmp_path / "orders.html").read_text()
 
-    assert "2 incidents in 2 of 2 places" in " ".join(rows(result))
+    assert "2 incidents in 2 of 2 account-Region pairs" in " ".join(rows(result))
     assert any(row.startswith("Total 2 1 ") for row in rows(result))
     for region in ("us-east-1", "eu-west-1"):
         assert f"<figcaption>In account 111111111111, {region}: The writes" in page
@@ -241,7 +241,7 @@ def test_pause_asks_once_and_shows_what_it_leaves_out(cli, organization):
     result = cli(organization.world, f"pause {ALL} --for 2h", answer="y\n")
     question, _ = result.stderr.split("[y/N]")
     assert "Left out:\n  --profile dev --region us-east-1" in question
-    assert "Pause the guard in 3 of 4 places, for 120 minutes?" in question
+    assert "Pause the guard in 3 of 4 account-Region pairs, for 120 minutes?" in question
     assert (result.exit_code, len(organization.paused)) == (6, 3)
 
     resumed = cli(organization.world, "resume --profile prod,dev --yes --json")
@@ -313,7 +313,7 @@ def test_restore_asks_once_for_all_places_and_shows_what_it_leaves_out(cli, rais
     question, _ = result.stderr.split("[y/N]")
     assert "In account 222222222222, eu-west-1: carts: on-demand write maximum 4,000" in question
     assert "Left out:\n  --profile dev --region us-east-1" in question
-    assert "Restore 2 tables in 3 of 4 places" in question
+    assert "Restore 2 tables in 3 of 4 account-Region pairs" in question
     assert "(--profile prod --region eu-west-1):\n  The guard has no change in place" in result.stdout
     assert (result.exit_code, drifted()) == (6, [])
 

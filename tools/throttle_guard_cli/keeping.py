@@ -95,8 +95,8 @@ def _in_words(table: str, prices: _Prices) -> Iterator[str]:
     changes = ", ".join(filter(None, [text.changes(prices.advised.changes), *targets]))
     advised = f"change the {changes.removeprefix('the ')}" if changes else "your own settings"
     with_guard = ", with the guard behind them" if prices.needs_the_guard else ""
-    span = text.count(prices.days, "day") if prices.days >= 2 else "hours"
-    yield f"With the guard's values it costs {dollars(prices.guards_usd)} a month, by the last {span}."
+    span = text.count(prices.days, "day") if prices.days >= 2 else "day or so" if prices.days >= 0.5 else "few hours"
+    yield f"With the guard's values it costs {dollars(prices.guards_usd)} a month, at the load of the last {span}."
     yield f"Advised instead, for {dollars(prices.advised_usd)} a month: {advised}{with_guard}."
     yield f"`{phrases.command('advise', table)}` has more."
 

@@ -69,7 +69,13 @@ class Places:
         if not self.are_several:
             return str(self.connections[0])
         count = len(self.connections)
-        return f"{count:,} of {count + len(self.failures):,} places" if self.failures else text.count(count, "place")
+        return f"{count:,} of {self._counted(count + len(self.failures))}" if self.failures else self._counted(count)
+
+    def _counted(self, number: int) -> str:
+        """A number of places, called by whatever the user named several of."""
+        if len(self._profiles) > 1 and len(self._regions) > 1:
+            return text.count(number, "account-Region pair")
+        return text.count(number, "profile" if len(self._profiles) > 1 else "Region")
 
     def about(self, place: Place, sentence: str) -> str:
         return place.about(sentence) if self.are_several else sentence
@@ -126,7 +132,7 @@ class Places:
             code = Exit.PARTIAL
         else:
             code = codes.pop() if len(codes) == 1 else Exit.AWS
-        return CommandError(f"{text.count(len(self.failures), 'place')} did not finish:", code, list(self.causes()))
+        return CommandError(f"{self._counted(len(self.failures))} did not finish:", code, list(self.causes()))
 
     def causes(self) -> Iterator[str]:
         """Each cause and its fix once, under the places that it stopped."""

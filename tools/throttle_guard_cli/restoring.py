@@ -12,6 +12,7 @@ from throttle_guard.core import text, tuning
 from throttle_guard.core.model.events import Author, EventName
 from throttle_guard.core.model.state import Override, TableState
 from throttle_guard.notify import formats
+from throttle_guard.notify.wording import phrases
 from throttle_guard_cli import times
 from throttle_guard_cli.confirmation import confirm
 from throttle_guard_cli.connection import Connection, Place
@@ -21,12 +22,6 @@ from throttle_guard_cli.output import Answer, Json, override_json, progress
 from throttle_guard_cli.places import Places
 from throttle_guard_cli.presence import absence
 from throttle_guard_cli.targets import open_table
-
-AFTERWARDS = [
-    "The guard raises nothing there until the incident ends, or you `throttle-guard resume TABLE`.",
-    f"With no incident or known peak under way, a routine may bring a raise in {text.duration(tuning.CLOSE_SECONDS)}. "
-    "`throttle-guard pause TABLE` prevents that.",
-]
 
 
 @dataclass(frozen=True)
@@ -58,8 +53,17 @@ def restore(places: Places, table: str | None, wait: str, reason: str | None, ye
     lines = [line for place, results in done.items() for line in _lines(places, place, found[place], results, table)]
     is_guarded = any(results and not found[place].absence for place, results in done.items())
     if is_guarded and not any(result.left for results in done.values() for result in results):
-        lines += AFTERWARDS
+        lines += _afterwards(table or "TABLE")
     return places.answer(documents, totals, lines, needs_attention=not all(outcomes))
+
+
+def _afterwards(table: str) -> list[str]:
+    resume, pause = phrases.command("resume", table), phrases.command("pause", table)
+    return [
+        f"The guard raises nothing there until the incident ends, or you run `{resume}`.",
+        "With no incident or known peak under way, a routine may bring a raise in "
+        f"{text.duration(tuning.CLOSE_SECONDS)}. `{pause}` prevents that.",
+    ]
 
 
 def _find(connection: Connection, table: str | None) -> Found:

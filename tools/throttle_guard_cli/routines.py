@@ -95,7 +95,7 @@ def _why_not(snapshot: Snapshot, state: TableState, history: TrafficHistory, rou
     views = TableViews(snapshot.table, state)
     remedy = remedies.for_limits(views.owners)
     if global_tables.permanent_blocker(snapshot, state, remedy, history.side, Motive.PEAK):
-        return "this Region's guard may not raise that side of a global table."
+        return "this Region's guard may not raise that limit of a global table."
     if remedy not in snapshot.profile.remedies:
         return f'the profile "{snapshot.profile.name}" does not have {remedy}.'
     if routine not in routines.prepared_for(snapshot, state, views, history.side):

@@ -302,7 +302,7 @@ def _headroom(lines: Sequence[Line], title: str) -> Grid:
         {
             "Table": line.advice.table,
             **line.where,
-            "Side": str(each.side),
+            "Load": str(each.side),
             "Throttles above": f"{each.limit_units:,} ({LIMITS[each.limit]})",
             "Largest jump": f"{low:,.0f} to {high:,.0f}" if round(high) > round(low) else "none",
             "Warm throughput for twice that": _warm(each),
@@ -330,7 +330,7 @@ def _failovers(lines: Sequence[Line], title: str) -> Grid:
         {
             "Table": line.advice.table,
             "Replica": each.region,
-            "Side": str(each.side),
+            "Load": str(each.side),
             "All Regions' peak": f"{each.needed_units:,.0f}",
             "Throttles above": f"{each.limit_units:,} ({LIMITS[each.limit]})",
             "Could carry it": _could_carry(each),

@@ -196,7 +196,7 @@ def _notes(history: History, is_unexplained: bool) -> Iterator[str]:
     if names := [action.name for side in history.replicas[0].scheduled for action in table.sides[side].scheduled]:
         yield (
             f"It has scheduled actions ({', '.join(names)}), so today's price follows the capacity that CloudWatch "
-            "recorded. New settings are backtested without them, so delete those of a side that changes."
+            "recorded. New settings are backtested without them, so delete those of any capacity that changes."
         )
     if blocked := next((each.scale_out_error for each in table.sides.values() if each.scale_out_error), None):
         yield f"Auto scaling is taken to stay as it is: {blocked}."

@@ -18,6 +18,7 @@ def report(places: Places, table: str | None, span: Span, page_file: Path | None
     lines = terminal.lines(*sections.sections(whole)) if parts and not as_json else []
     places.answer(documents, document.totals(worst_first), lines)._replace(failure=None).give(as_json)
     if page_file and parts and not places.stop.is_set():
+        where = str(places) if places.are_several else str(worst_first[0].place)
         drawn = places.each(lambda each: charts.charts(each.aws, parts[each.place]), "Reading metrics")
         titled = [
             replace(chart, title=places.about(place, chart.title))
@@ -25,6 +26,6 @@ def report(places: Places, table: str | None, span: Span, page_file: Path | None
             for chart in drawn.get(place, ())
         ]
         failures = [f"Not read in full, with {place.options}: {error}" for place, error in places.failures]
-        html.write_page(sections.page(replace(whole, failures=failures), titled), page_file)
+        html.write_page(sections.page(replace(whole, failures=failures), titled, where), page_file)
     if failure := places.failure:
         raise failure

@@ -44,9 +44,8 @@ MEANINGS = (
 )
 
 
-def page(report: Report, charts: Sequence[Chart]) -> HtmlPage:
+def page(report: Report, charts: Sequence[Chart], where: str) -> HtmlPage:
     title = f"Post-mortem of {report.table}" if report.table else "throttle-guard report"
-    where = text.count(len(report.parts), "place") if report.names_places else report.parts[0].place
     source = f"From the guard's ledger and CloudWatch's metrics in {where}."
     return HtmlPage(title, source, sections(report, charts, has_details=True))
 

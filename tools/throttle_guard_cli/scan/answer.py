@@ -115,7 +115,7 @@ def _ranking(rows: list[Row], top: int) -> Iterator[str]:
     if busy := [row for row in rows if row.throttles or row.peak]:
         yield f"\nMost throttled, then nearest a limit ({min(top, len(busy)):,} of {len(busy):,} with traffic)"
         lines = [_line(row, f"{row.throttles:,.0f}", f"{row.peak:,.0f}", f"{row.closeness:.0%}") for row in busy[:top]]
-        yield from grid(("Side", "Throttles", "Peak", "Of limit", "Limit"), lines)
+        yield from grid(("Load", "Throttles", "Peak", "Of limit", "Limit"), lines)
 
 
 def _ranking_at(factor: float, rows: list[Row], top: int) -> Iterator[str]:
@@ -130,7 +130,7 @@ def _ranking_at(factor: float, rows: list[Row], top: int) -> Iterator[str]:
         _line(row, f"{row.peak:,.0f}", f"{factor * row.peak:,.0f}", "already" if row.throttles else _times(row))
         for row in over[:top]
     ]
-    yield from grid(("Side", "Peak", f"At {factor:g}x", "From", "First limit"), lines)
+    yield from grid(("Load", "Peak", f"At {factor:g}x", "From", "First limit"), lines)
 
 
 def _times(row: Row) -> str:
