@@ -65,6 +65,15 @@ def test_a_long_report_is_bounded_and_says_what_it_leaves_out(tmp_path, capsys, 
         assert words in shown
 
 
+def test_a_messages_words_are_folded_and_its_commands_are_not(capsys):
+    command = "aws dynamodb update-table" + " --option value" * 20
+    event = Event(START, Kind.PAGE, "subject", f"{'word ' * 30}\n\nOr:\n    {command}")
+    print_section(Section("", timelines=[Timeline("", [event])]))
+
+    *_, folded, empty, lead, pasted, _ = capsys.readouterr().out.splitlines()
+    assert [folded, empty, lead, pasted] == ["    " + " ".join(["word"] * 7), "", "    Or:", f"        {command}"]
+
+
 def test_a_spike_of_one_minute_survives_in_a_chart_of_two_weeks():
     points = steady(14 * 1440)
     points[12_345] = points[12_345]._replace(demand=5000, throttled=4800)

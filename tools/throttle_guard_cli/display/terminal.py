@@ -15,6 +15,7 @@ MAX_EVENTS = 40
 MAX_BODY_LINES = 20
 MAX_ROWS = 15
 MAX_WIDTH = 120
+INDENT = "    "
 STYLES: dict[str, str] = {
     Kind.DIAGNOSIS: "yellow",
     Kind.CHANGE: "blue",
@@ -34,7 +35,7 @@ def lines(*sections: Section) -> list[str]:
     printed: list[str] = []
     for section in sections:
         with console.capture() as captured:
-            console.print(Group(*_parts(section)))
+            console.print(Group(*_parts(section)), crop=False)
         printed += map(str.rstrip, captured.get().splitlines())  # Rich pads them, which a narrower window would wrap
         for title, code in section.listings.items():
             printed += [title, *code.splitlines(), ""]
@@ -56,11 +57,18 @@ def _parts(section: Section) -> Iterator[RenderableType]:
     # The first message has the evidence. Of the others, the subjects are enough.
     if body := next((event.body for timeline in section.timelines for event in timeline.events if event.body), None):
         yield Text("The first message", "bold")
-        yield Padding(Text(abridged(body, MAX_BODY_LINES), "dim"), (0, 0, 1, 4), expand=False)
+        yield from (*map(_body_line, abridged(body, MAX_BODY_LINES).splitlines()), "")
     if section.comparison:
         yield from (_comparison(section.comparison), "")
     if section.notes:
         yield from (*section.notes, "")
+
+
+def _body_line(line: str) -> RenderableType:
+    """A message indents its commands. They are never folded, so that they can be pasted."""
+    if line.startswith(INDENT):
+        return Text(INDENT + line, "dim", no_wrap=True, overflow="ignore")
+    return Padding(Text(line or " ", "dim"), (0, 0, 0, len(INDENT)), expand=False)
 
 
 def _timeline(timeline: Timeline) -> RenderableType:
