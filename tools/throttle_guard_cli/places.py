@@ -71,11 +71,15 @@ class Places:
         count = len(self.connections)
         return f"{count:,} of {self._counted(count + len(self.failures))}" if self.failures else self._counted(count)
 
-    def _counted(self, number: int) -> str:
-        """A number of places, called by whatever the user named several of."""
+    @property
+    def noun(self) -> str:
+        """What to call a place: whatever the user named several of."""
         if len(self._profiles) > 1 and len(self._regions) > 1:
-            return text.count(number, "account-Region pair")
-        return text.count(number, "profile" if len(self._profiles) > 1 else "Region")
+            return "account-Region pair"
+        return "profile" if len(self._profiles) > 1 else "Region"
+
+    def _counted(self, number: int) -> str:
+        return text.count(number, self.noun)
 
     def about(self, place: Place, sentence: str) -> str:
         return place.about(sentence) if self.are_several else sentence

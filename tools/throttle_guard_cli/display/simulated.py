@@ -85,7 +85,7 @@ def simulated_section(title: str, runs: Runs, summary: str = "") -> Section:
         notes.append(f"The scenario ends before {late:,} of the owner's changes.")
     if ranked != shown:
         notes.append(
-            f"Charts and timelines keep to the {len(shown)} most throttled of {len(ranked):,} sides (the reads or"
+            f"Charts and timelines keep to the {len(shown)} most throttled of {len(ranked):,} loads (the reads or"
             " writes of a table or index). The comparison covers every table, and --json lists every event."
         )
     charts = []

@@ -130,6 +130,7 @@ class Report:
     span: Span
     parts: Sequence[PlaceReport]  # the most throttled first
     names_places: bool  # several places were asked for
+    place_noun: str  # what the user would call one of them
     failures: Sequence[str] = ()  # for a page; in a terminal they go to standard error
 
 

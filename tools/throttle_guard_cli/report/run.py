@@ -13,12 +13,11 @@ from throttle_guard_cli.report.span import Span
 def report(places: Places, table: str | None, span: Span, page_file: Path | None, as_json: bool) -> None:
     parts = places.each(lambda connection: reading.read(connection, table, span), "Reading the ledgers")
     worst_first = sorted(parts.values(), key=lambda part: (-part.totals.throttle_events, -part.totals.usd))
-    whole = Report(table, span, worst_first, places.are_several)
+    whole = Report(table, span, worst_first, places.are_several, places.noun)
     documents = {part.place: document.document(part) for part in worst_first}
     lines = terminal.lines(*sections.sections(whole)) if parts and not as_json else []
     places.answer(documents, document.totals(worst_first), lines)._replace(failure=None).give(as_json)
     if page_file and parts and not places.stop.is_set():
-        where = str(places) if places.are_several else str(worst_first[0].place)
         drawn = places.each(lambda each: charts.charts(each.aws, parts[each.place]), "Reading metrics")
         titled = [
             replace(chart, title=places.about(place, chart.title))
@@ -26,6 +25,6 @@ def report(places: Places, table: str | None, span: Span, page_file: Path | None
             for chart in drawn.get(place, ())
         ]
         failures = [f"Not read in full, with {place.options}: {error}" for place, error in places.failures]
-        html.write_page(sections.page(replace(whole, failures=failures), titled, where), page_file)
+        html.write_page(sections.page(replace(whole, failures=failures), titled), page_file)
     if failure := places.failure:
         raise failure

@@ -44,8 +44,9 @@ MEANINGS = (
 )
 
 
-def page(report: Report, charts: Sequence[Chart], where: str) -> HtmlPage:
+def page(report: Report, charts: Sequence[Chart]) -> HtmlPage:
     title = f"Post-mortem of {report.table}" if report.table else "throttle-guard report"
+    where = text.count(len(report.parts), report.place_noun) if report.names_places else report.parts[0].place
     source = f"From the guard's ledger and CloudWatch's metrics in {where}."
     return HtmlPage(title, source, sections(report, charts, has_details=True))
 
@@ -55,7 +56,7 @@ def sections(report: Report, charts: Sequence[Chart] = (), *, has_details: bool 
     gaps = [_about(report, part, gap) for part in parts for gap in part.gaps]
     gaps += report.failures
     if not any(each.account_notices or any(table.is_eventful for table in each.tables) for each in parts):
-        where = f" in {text.count(len(parts), 'place')}" if report.names_places else ""
+        where = f" in {text.count(len(parts), report.place_noun)}" if report.names_places else ""
         return [Section(title, text.sentences(f"The guard recorded nothing{where}.", *gaps), charts=charts)]
     grids = [_by_place(report)] if report.names_places else []
     grids += [] if report.table else [*_by_tag(report), _by_table(report), _by_cause(report)]
@@ -83,7 +84,7 @@ def _summary(report: Report) -> str:
     tables = sum(bool(table.incidents) for part in parts for table in part.tables)
     where = "" if report.table else f" on {text.count(tables, 'table')}"
     if report.names_places:
-        where += f" in {sum(bool(each.incidents) for each in parts):,} of {text.count(len(parts), 'place')}"
+        where += f" in {sum(bool(each.incidents) for each in parts):,} of {text.count(len(parts), report.place_noun)}"
     said = [f"{text.count(len(incidents), 'incident')}{where}." if incidents else "No incidents."]
     median, longest = lengths(incidents)
     if median is not None and longest is not None:
