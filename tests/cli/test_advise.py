@@ -343,3 +343,12 @@ def candidate(usd, protection=Protection.NONE, holds=True):
 )
 def test_the_choice(today, others, chosen_usd):
     assert choose(today, [today, *others]).usd == chosen_usd
+
+
+def test_a_terminal_gets_a_progress_bar_on_standard_error(cli, fleet, monkeypatch):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    result = cli(fleet, "advise --json")
+
+    assert "Reading each table's hours" in result.stderr
+    assert json.loads(result.stdout)["tables"]

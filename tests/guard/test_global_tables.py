@@ -86,6 +86,7 @@ def test_with_the_home_down_a_page_says_so_and_what_can_be_done_without_it(table
     told = text(run, region=PEER)
     assert f"--region {HOME}" not in told
     assert f"The replica in {HOME} cannot be read" in told
+    assert HOME.capitalize() not in told
 
 
 def test_another_region_pages_if_the_home_is_paused():
