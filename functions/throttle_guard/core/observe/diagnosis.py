@@ -103,7 +103,7 @@ def diagnose(snapshot: Snapshot, state: TableState, views: TableViews, side: Sid
     if met.reason == ThrottleReason.KEY_RANGE:
         cause, why = _key_range_cause(snapshot, state, usage, side, worst, max(each.consumed for each in pattern))
     elif met.reason is None:
-        cause, why = Cause.UNKNOWN, f"No limit explains it: the side admits {table.limit(side):,} units a second."
+        cause, why = Cause.UNKNOWN, f"No limit explains it: its settings admit {text.rate(table.limit(side))}."
     elif met.reason == ThrottleReason.MAXIMUM and not _is_still_the_maximum(table, side, met.units):
         then = f" of {met.units:,}" if 0 < met.units < table.limit(side) else ""
         cause, why = Cause.ON_DEMAND_MAXIMUM, f"It reached an on-demand maximum{then}, which has been changed since."
