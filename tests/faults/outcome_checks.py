@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 from datetime import datetime
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from tests.faults.injection import BLOCKING
 from tests.scenarios import BILLS
 from throttle_guard.core import text
 from throttle_guard.notify.formats import notice_json
 from throttle_guard_sim.cloud.account import Change
-from throttle_guard_sim.cloud.physics import KEY_RANGE, MAXIMUM
+from throttle_guard_sim.cloud.physics import KEY_RANGE, MAXIMUM, USD_PER_UNIT_HOUR
 from throttle_guard_sim.cloud.scaling import key_of
 
 SERIOUS_SHARE = 0.1  # twice the guard's own threshold, since it sees events and not units
@@ -89,7 +89,7 @@ def within_daily_budgets(trial):
     """What a table costs in all its Regions, on each bill, against the budgets of the guards that changed it.
 
     Capacity that auto scaling adds or keeps because of the guard counts. The traffic that a pre-warm lets through
-    within the owner's own settings does not.
+    within the owner's own settings does not, nor does the owner's own capacity while it waits for a decrease.
     """
     # A scheduled action that has failed leaves the owner's own settings other than without the guard.
     if not _could_act(trial) or trial.owner.refused or trial.case.calm_minute or trial.case.replica_changes:
@@ -98,6 +98,7 @@ def within_daily_budgets(trial):
         total_usd, spenders = 0, set()
         for name in trial.names:
             usd = _total(trial.simulation, name, bill) - _total(trial.only_prewarmed, name, bill)
+            usd -= _waiting_for_a_decrease_usd(trial, name)
             replicas = _replicas(trial.simulation, name)
             regions = {change.region for change in _changes(trial, name)} or {trial.account.region}
             total_usd, spenders = total_usd + usd, spenders | regions
@@ -107,6 +108,25 @@ def within_daily_budgets(trial):
         shared_usd = sum(trial.simulation.scenario.config_in(region).daily_budget_usd for region in spenders)
         if total_usd > shared_usd:
             yield f"3: the tables have ${total_usd:.2f} extra in {bill}, past the shared budget of ${shared_usd:.2f}."
+
+
+def _waiting_for_a_decrease_usd(trial, name):
+    """Reads and writes share the day's free decreases, so giving back reads can put off a scale-in of writes.
+
+    That is an hour of each step that came as it would have without the guard, only a full hour after the last decrease.
+    """
+    usd, start, alone = 0, trial.simulation.clock.start, _replicas(trial.without_guard, name)
+    for region, table in _replicas(trial.simulation, name).items():
+        for lane, same in zip(table.lanes, alone[region].lanes, strict=False):
+            if [units for _, units in lane.capacities] != [units for _, units in same.capacities]:
+                continue
+            waits = [later for earlier, later in pairwise(lane.resource.decreases[3:]) if later < earlier + 3720]
+            for ((_, old), (second, new)), (unhindered, _) in zip(
+                pairwise(lane.capacities), same.capacities[1:], strict=True
+            ):
+                if new < old and second > unhindered and any(abs(start + second - at) < 120 for at in waits):
+                    usd += (old - new) * USD_PER_UNIT_HOUR[lane.direction]
+    return usd
 
 
 def no_hourly_budget_ends(trial):
