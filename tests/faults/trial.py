@@ -17,7 +17,7 @@ from tests.faults.meddling import Meddler
 from throttle_guard_sim.scenario import Scenario
 from throttle_guard_sim.simulation import Controller, Simulation
 
-LONGEST_HOURS = 28
+LONGEST_HOURS = 34  # the last change may wait for several decreases, and its news for the daily summary
 STEP_SECONDS = 5  # of simulated traffic, within which a pre-warm may have taken effect
 HOURS_END_MINUTES = 10  # no tick is lost in these, since capacity that outlasts a clock hour is billed for the next
 
