@@ -39,7 +39,10 @@ def printed_commands_lower_nothing(trial):
         try:
             replay(simulation, commands)
         except ClientError as error:
-            if "will not change" not in str(error) and not trial.case.replica_changes:
+            # The guard reads no other Region of a kind of table that it never changes, so it knows no quota there.
+            is_only_reported = any(table.spec.global_table not in (None, "same-account") for table in trial.tables)
+            is_unknown_quota = is_only_reported and "exceeds TableMax" in str(error)
+            if "will not change" not in str(error) and not (trial.case.replica_changes or is_unknown_quota):
                 yield f"5: {commands} failed: {error}"
         for place, value in _settings(simulation).items():
             if value < before.get(place, value):
