@@ -78,11 +78,11 @@ def test_auto_scaling_knows_only_what_was_served_and_stops_at_its_maximum():
 
 
 @pytest.mark.parametrize(
-    ("quiet_minutes", "fields", "capacity"),
-    [(17, {}, 700 / TARGET), (18, {}, 5), (60, {"scale_in_disabled": True}, 700 / TARGET)],
+    ("quiet_minutes", "capacity"),
+    [(17, 700 / TARGET), (18, 5)],
 )
-def test_auto_scaling_scales_in_once_it_has_heard_of_15_quiet_minutes_if_it_may(quiet_minutes, fields, capacity):
-    assert played(scaled(5, **fields), [700] * 15 + [0] * quiet_minutes).capacities[-1] == capacity
+def test_auto_scaling_scales_in_once_it_has_heard_of_15_quiet_minutes(quiet_minutes, capacity):
+    assert played(scaled(5), [700] * 15 + [0] * quiet_minutes).capacities[-1] == capacity
 
 
 def test_after_the_days_four_decreases_auto_scaling_gets_one_an_hour():
@@ -128,3 +128,11 @@ def test_a_guard_that_counts_on_more_credit_than_there_is_comes_late(missing_sec
     result = played(fixed(CAPACITY), [160] * 5, guard=Guard(True, True, missing_seconds), credit_seconds=MINUTE)
 
     assert (min(result.served) < 160) == is_throttled
+
+
+def test_capacity_that_never_scales_in_climbs_from_what_it_has_and_then_stays():
+    """The load may begin in the middle of a surge, which the policy need never have caught up with."""
+    capacities = played(scaled(200, scale_in_disabled=True), [3000] * 15 + [0] * 60).capacities
+
+    assert capacities[0] == 200
+    assert 200 < capacities[-1] == max(capacities) < 3000

@@ -103,11 +103,11 @@ def test_without_per_cause_metrics_the_limit_is_the_one_that_consumption_reached
     assert diagnosed(fixed(capacity), [throttled(consumed, 2 * capacity)]).cause == cause
 
 
-def test_unexplained_throttling_says_what_the_side_admits():
+def test_unexplained_throttling_says_what_the_settings_admit():
     found = diagnosed(build.on_demand(), [throttled(10, 20)])
 
     assert found.cause == Cause.UNKNOWN
-    assert f"admits {QUOTA:,}" in found.evidence
+    assert f"admit {QUOTA:,}" in found.evidence
 
 
 @pytest.mark.parametrize(

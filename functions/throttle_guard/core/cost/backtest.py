@@ -123,7 +123,8 @@ def _provisioned(
     scale_in_share = target - SCALE_IN_MARGIN if throughput.scales_in else 0
     first_hours_end = (HOUR - tuning.REACTION_SECONDS - start % HOUR) // MINUTE % 60
     decreases, raises = list[float](), _Raises(throughput, load, guard)
-    capacity, credit = throughput.capacity_for(min(demands[:SCALE_IN_MINUTES])), math.inf
+    # The load may begin in the middle of a surge. Capacity that never scales in would keep that guess to the end.
+    capacity, credit = throughput.capacity_for(min(demands[:SCALE_IN_MINUTES]) if throughput.scales_in else 0), math.inf
     capacities: list[float] = []
     served = [0.0] * (DELAY_MINUTES + 1)  # so that there is always a minute to look back on
 
