@@ -35,7 +35,7 @@ test: setup lint ## Lint, types, import rules, tests and synthesis
 	$(BIN)/pytest -n auto --dist loadgroup
 
 soak: setup ## Thousands of seeded runs with faults, a death at every call, the survey, drawn days, and a rollback
-	RUNS=$(or $(RUNS),2000) $(BIN)/pytest -n auto --quiet tests/faults
+	RUNS=$(or $(RUNS),2000) $(BIN)/pytest -n auto --dist worksteal --quiet tests/faults
 	RUNS=$(or $(RUNS),2000) $(BIN)/pytest --quiet -rP tests/survey tests/days
 	RUNS=1 $(BIN)/pytest --quiet tests/infra/test_deploy.py -k rolls_back
 
