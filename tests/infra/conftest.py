@@ -1,6 +1,8 @@
+import json
 import runpy
 import tomllib
 from functools import cache
+from pathlib import Path
 
 import pytest
 from aws_cdk import App
@@ -65,6 +67,22 @@ def synthesize():
         return Template(document)
 
     return synthesize
+
+
+@pytest.fixture(scope="session")
+def warnings_of():
+    """A stack's warnings, as (construct path, text), read from the synthesized files.
+
+    The CDK's own `messages` can fail: two of its packages install `aws_cdk.cloud_assembly_schema`, and either may win.
+    """
+
+    def warnings_of(stack):
+        folder = Path(App.of(stack).synth().directory)
+        metadata = json.loads((folder / f"{stack.artifact_id}.metadata.json").read_text())
+        entries = [(path, entry) for path, entries in metadata.items() for entry in entries]
+        return [(path, entry["data"]) for path, entry in entries if entry["type"] == "aws:cdk:warning"]
+
+    return warnings_of
 
 
 @pytest.fixture(scope="session")

@@ -146,12 +146,11 @@ def test_a_second_guard_for_the_same_region_is_refused_at_synthesis(stack):
         ThrottleGuard(Stack(app, "Second", env=ireland), "Guard", config=Config())
 
 
-def test_without_the_runtimes_python_synthesis_goes_on_and_says_how_to_get_it(stack, monkeypatch):
+def test_without_the_runtimes_python_synthesis_goes_on_and_says_how_to_get_it(stack, warnings_of, monkeypatch):
     monkeypatch.setattr("throttle_guard_cdk.bundle.find_compiler", lambda: None)
     ThrottleGuard(stack, "Guard", config=Config())
 
-    messages = App.of(stack).synth().get_stack_by_name("Mine").messages
-    assert any("python install 3.13" in message.entry.data for message in messages)
+    assert any("python install 3.13" in text for _, text in warnings_of(stack))
 
 
 def test_the_example_app_protects_its_table_and_leaves_its_topics_policy_alone(example):

@@ -3,7 +3,6 @@
 import pytest
 from aws_cdk import Environment, Stack
 from aws_cdk import aws_dynamodb as dynamodb
-from aws_cdk.assertions import Annotations, Match
 
 from tests.infra.template import ACCOUNT
 from throttle_guard.core.config import Config
@@ -27,7 +26,7 @@ def table_v2(stack, id, *regions, **properties):
         ("ap-southeast-2", dict.fromkeys(["Global", "Later"], "no replica in ap-southeast-2")),
     ],
 )
-def test_it_warns_of_each_table_that_the_guard_can_do_nothing_for(new_app, home, expected):
+def test_it_warns_of_each_table_that_the_guard_can_do_nothing_for(new_app, warnings_of, home, expected):
     stack = Stack(new_app(), "Shop", env=Environment(account=ACCOUNT, region="us-east-1"))
     guard = ThrottleGuard(stack, "Guard", config=Config.model_validate({"global_tables": {"home_region": home}}))
     strong = {"multi_region_consistency": dynamodb.MultiRegionConsistency.STRONG}
@@ -45,8 +44,7 @@ def test_it_warns_of_each_table_that_the_guard_can_do_nothing_for(new_app, home,
     later.add_replica(region="eu-west-1")
     guard.protect(table_v2(stack, "Observed", "eu-west-1"), "observe")
 
-    found = Annotations.from_stack(stack).find_warning("*", Match.string_like_regexp("only report"))
-    warnings = {warning.id.removeprefix("/Shop/"): warning.entry.data for warning in found}
+    warnings = {path.removeprefix("/Shop/"): text for path, text in warnings_of(stack) if "only report" in text}
 
     expected |= {"Strong": "strongly consistent", "Shared": "multi-account"}
     assert warnings.keys() == expected.keys()
