@@ -17,11 +17,6 @@ os.environ.update(
 )
 
 
-def pytest_xdist_auto_num_workers():
-    """One more than there are cores, since the tests that deploy spend much of their time waiting."""
-    return os.cpu_count() + 1
-
-
 def pytest_collection_finish():
     """The collected tests live to the end, so the garbage collector need not keep walking through them."""
     gc.freeze()
