@@ -1,6 +1,7 @@
 """Sentences and commands that several events share."""
 
 from collections.abc import Sequence
+from shlex import quote
 
 from throttle_guard.aws.commands import commands
 from throttle_guard.core import text
@@ -45,7 +46,7 @@ def hourly_cost(usd: float) -> str:
 
 def command(verb: str, table: str, *options: str) -> str:
     """A `throttle-guard` command line. A table name that starts with a dash goes last, after `--`."""
-    words = [*options, "--", table] if table.startswith("-") else [table, *options]
+    words = [*options, "--", quote(table)] if table.startswith("-") else [quote(table), *options]
     return " ".join(["throttle-guard", verb, *words])
 
 
