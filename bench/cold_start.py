@@ -158,6 +158,8 @@ class _Stub(ThreadingHTTPServer):
                 table = {"TableId": "1", "TableArn": f"arn:aws:dynamodb:{REGION}:{ACCOUNT}:table/{TABLE}"}
                 on_demand = {"BillingModeSummary": {"BillingMode": "PAY_PER_REQUEST"}}
                 return {"Table": table | on_demand | {"TableStatus": "ACTIVE", "OnDemandThroughput": self._maximums}}
+            case "DescribeGlobalTable":
+                return {"__type": "GlobalTableNotFoundException"}
             case "UpdateTable":
                 self._maximums = request["OnDemandThroughput"]
             case "GetMetricData":
@@ -190,10 +192,9 @@ class _Request(BaseHTTPRequestHandler):
         target = self.headers.get("X-Amz-Target", "").rpartition(".")[2]
         call = target or self.path.rpartition("/")[2] or body.decode().partition("&")[0].removeprefix("Action=")
         self.server.times.setdefault(call, time.perf_counter())
-        reply = json.dumps(self.server.answer(call, json.loads(body) if target else None))
-        if call == "Publish":
-            reply = "<PublishResponse><PublishResult/></PublishResponse>"
-        self.send_response(200)
+        answer = self.server.answer(call, json.loads(body) if target else None)
+        reply = "<PublishResponse><PublishResult/></PublishResponse>" if call == "Publish" else json.dumps(answer)
+        self.send_response(400 if "__type" in answer else 200)  # an error names its type
         self.send_header("Content-Length", str(len(reply)))
         self.send_header("Content-Type", "application/json")
         self.send_header("Lambda-Runtime-Aws-Request-Id", "bench")
