@@ -20,4 +20,3 @@ os.environ.update(
 def pytest_collection_finish():
     """The collected tests live to the end, so the garbage collector need not keep walking through them."""
     gc.freeze()
-    gc.set_threshold(20_000)

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from aws_lambda_powertools.utilities.data_classes import EventBridgeEvent
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from throttle_guard.aws import reminders
@@ -102,16 +101,16 @@ def as_reminder(raw: Any) -> Reminder | None:
 def parse(raw: Any, account: str, region: str, now: float) -> dict[str, Signal]:
     """Returns a signal for each table that the event names. Raises ForeignEventError if it is not for the guard."""
     try:
-        event = EventBridgeEvent(raw)
-        is_report = (event.source, event.detail_type) == (SOURCE, DETAIL_TYPE)
-        if (event.account, event.region) != (account, region):
+        # Not Powertools' EventBridgeEvent, whose package loads every kind of event and slows the cold start.
+        is_report = (raw["source"], raw["detail-type"]) == (SOURCE, DETAIL_TYPE)
+        if (raw["account"], raw["region"]) != (account, region):
             raise (RejectedReportError if is_report else ForeignEventError)("it comes from another account or Region")
         if is_report:
-            return _parse_report(event.detail, now)
-        if event.source != "aws.cloudwatch" or event.detail["state"]["value"] != "ALARM":
+            return _parse_report(raw["detail"], now)
+        if raw["source"] != "aws.cloudwatch" or raw["detail"]["state"]["value"] != "ALARM":
             raise ForeignEventError("it is not an alarm going off")
         signals: dict[str, Signal] = {}
-        for dimensions, direction in _alarmed(event.detail_type, event.detail):
+        for dimensions, direction in _alarmed(raw["detail-type"], raw["detail"]):
             signal = signals.setdefault(_NAME.validate_python(dimensions["TableName"]), Signal())
             index = dimensions.get("GlobalSecondaryIndexName")
             if direction:
