@@ -134,3 +134,17 @@ def test_logs_are_structured_and_metrics_are_emitted():
     assert '"message":"Changed a table"' in output
     assert f'"Namespace":"{names.METRICS_NAMESPACE}"' in output
     assert '"cause":"on-demand-maximum"' in output
+
+
+def test_a_load_that_lives_on_burst_credit_is_not_called_recovered():
+    """The budget ends under the second surge, and the credit that the raise has left serves it for some minutes."""
+    traffic = [[0, 100], [20, 100], [30, 600], [120, 600], [120, 100], [195, 100], [205, 600]]
+    table = provisioned(profile="tight", auto_scaling={"min": 143, "max": 286}, warm=30_000, traffic=traffic)
+    tight = {"extends": "reversible", "max_extra_usd_per_hour": 0.33, "max_extra_usd_per_day": 1.65}
+    prompt = {"metric_lag_seconds": 50, "query_lag_seconds": 10}
+    played = simulation(table, config={"profiles": {"tight": tight}}, aws=prompt, minutes=320).run(320)
+
+    after_the_budget = text(played).partition("the budget has ended")[2]
+    assert "Writes are throttled again" in after_the_budget
+    assert "no longer throttled" not in after_the_budget
+    assert "sizing itself" not in after_the_budget  # it has filled the same capacity twice

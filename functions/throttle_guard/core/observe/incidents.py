@@ -127,7 +127,8 @@ def _while_quiet(table: Table, state: TableState, usage: Usage, incident: Incide
     is_over = quiet_seconds >= closes_after
     if is_over:
         state.incidents.remove(incident)
-    has_been_helped = incident.acted_at is not None and quiet_seconds >= tuning.PROOF_SECONDS
+    is_on_credit = usage.peak_consumed(incident.side, usage.settled_until - MINUTE) > table.limit(incident.side)
+    has_been_helped = incident.acted_at is not None and quiet_seconds >= tuning.PROOF_SECONDS and not is_on_credit
     if incident.recovery_told or not (is_over or has_been_helped):
         return []
     incident.recovery_told = True

@@ -1,6 +1,6 @@
 """What the owner can do about throttling for good."""
 
-from itertools import pairwise
+from itertools import accumulate
 
 from throttle_guard.aws.metrics import loads_of
 from throttle_guard.core import text, tuning
@@ -94,7 +94,7 @@ def _lasting_values(incident: Incident, scene: Scene) -> str:
 
 
 def _were_raises_used_up(scene: Scene, side: Side) -> bool:
-    """Whether the load has filled several capacities in a row, since the guard's first raise.
+    """Whether the load has filled several ever higher capacities, since the guard's first raise.
 
     EMR's connector, for one, reads the capacity every few minutes and aims at a share of it.
     """
@@ -102,13 +102,15 @@ def _were_raises_used_up(scene: Scene, side: Side) -> bool:
     if usage is None or raised is None or scene.snapshot.table.on_demand:
         return False
     limits = sorted(usage.past_limits.get(side, {}).items())
-    raises = [(at, units) for (_, before), (at, units) in pairwise(limits) if units > before and at >= raised.since]
+    highest = accumulate((units for _, units in limits), max)
+    raises = [(at, units) for before, (at, units) in zip(highest, limits[1:], strict=False) if units > before]
     filled = [
         any(
             minute.consumed >= tuning.SATURATED_SHARE * units
             for minute in usage.between(side, at, at + tuning.HOLD_SECONDS)
         )
         for at, units in raises
+        if at >= raised.since
     ]
     return sum(filled) >= SEVERAL_RAISES
 

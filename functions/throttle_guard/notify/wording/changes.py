@@ -13,7 +13,7 @@ from throttle_guard.notify.wording.draft import Draft, Scene
 
 _WHY_GIVEN_BACK = {
     Motive.QUIET: "Your settings are enough for the load again.",
-    Motive.BUDGET: "The budget allows no more, so the table may be throttled again.",
+    Motive.BUDGET: "The budget allows no more.",
     Motive.REQUEST: "A person asked for it.",
     Motive.BEFORE_SWITCH: "The table is about to switch to on-demand, where that could not be restored.",
 }
