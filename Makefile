@@ -34,10 +34,10 @@ test: setup lint ## Lint, types, import rules, tests and synthesis
 	cd $(JS) && npm test --silent
 	$(BIN)/pytest -n auto --dist loadgroup
 
-soak: setup ## Thousands of seeded runs with faults, a death at every call, the survey, drawn days, and a rollback
-	RUNS=$(or $(RUNS),2000) $(BIN)/pytest -n auto --dist worksteal --quiet tests/faults
+soak: setup ## The survey, drawn days, a rollback, thousands of seeded runs with faults, and a death at every call
 	RUNS=$(or $(RUNS),2000) $(BIN)/pytest --quiet -rP tests/survey tests/days
 	RUNS=1 $(BIN)/pytest --quiet tests/infra/test_deploy.py -k rolls_back
+	RUNS=$(or $(RUNS),2000) $(BIN)/pytest -n auto --dist worksteal --quiet tests/faults
 
 bench: setup ## Compare the guard with the alternatives, on the project's scenarios or on SCENARIOS=folder
 	$(BIN)/python -m bench $(if $(SCENARIOS),"$(SCENARIOS)")
