@@ -95,3 +95,22 @@ def test_the_end_of_the_shared_budget_pages_even_if_the_ledger_fails_just_then()
     refusing(played, "PutItem", "InternalServerError", "", 500, when=lambda request: '"budget_paged":[' in str(request))
 
     assert len(messages(played.run(260), event="budget-ended", severity="page")) == 1
+
+
+def test_sides_that_share_a_short_hourly_budget_do_not_take_it_from_each_other_in_turn():
+    def runs(low, high):
+        shape = [(0, low), (10, high), (18, high), (18, low)]
+        return [[0, low], *([start + minute, units] for start in (20, 113, 206) for minute, units in shape)]
+
+    table = on_demand(profile="tight", maximum=56, traffic=runs(27.966, 83.898), retries=3, batch_size=25)
+    table["read"] = {"maximum": 583, "traffic": runs(388.362, 2330.171)}
+    table["indexes"] = [
+        {"name": "narrow", "write": {"maximum": 13, "share": 0.3}},
+        {"name": "wide", "write": {"maximum": 56}},
+    ]
+    tight = {"extends": "full", "max_extra_usd_per_hour": 0.89}
+
+    played = simulation(table, config={"profiles": {"tight": tight}}).run(230)
+
+    values = [units for minute, units in changes(played, "read.maximum") if minute > 20]
+    assert len(values) == len(set(values)) > 1

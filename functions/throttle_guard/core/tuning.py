@@ -102,9 +102,7 @@ USEFUL_SECONDS = 30 * MINUTE  # a raise that cannot be paid for this long is not
 UNDO_SECONDS = 6 * MINUTE  # to send a restore, retry it once, and see it take effect
 BUDGET_LOOKAHEAD_SECONDS = 5 * MINUTE  # a budget ends this far ahead, so that a missed timer run does not pass it
 BUDGET_WARNING_SECONDS = 30 * MINUTE  # before a budget ends, so that a person has time to extend it
-ACCOUNT_QUOTA_SHARE = (
-    0.8  # the guard fills the account's quota this far, and leaves the rest to deploys and auto scaling
-)
+ACCOUNT_QUOTA_SHARE = 0.8  # the guard fills the account's quota this far; the rest is for deploys and auto scaling
 SMALL_RAISE_SHARE = 0.05  # of what is free, which one table's raises may take even above that
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from throttle_guard.core import remedies, tuning
 from throttle_guard.core.cost import pricing
@@ -25,8 +25,8 @@ class Desired:
 
     levels: Levels = field(default_factory=dict)
     raised_for: dict[Side, Floor] = field(default_factory=dict)  # the sides that rise, the most pressing first
-    squeezed: set[Side] = field(default_factory=set)  # those that the profile's limits bring down, which cannot wait
     blockers: list[Blocker] = field(default_factory=list)
+    squeezed: set[Side] = field(default_factory=set)  # those that the profile's limits bring down, which cannot wait
 
 
 def desired(snapshot: Snapshot, state: TableState, views: TableViews, floors: Sequence[Floor], at: float) -> Desired:
@@ -37,16 +37,17 @@ def desired(snapshot: Snapshot, state: TableState, views: TableViews, floors: Se
     def values(levels: Levels) -> Values:
         return {key: value for side, units in levels.items() for key, value in views.values_for(side, units).items()}
 
-    rising = sizing.targets(snapshot, state, views, budgets, [floor for floor in floors if floor.start <= at])
-    raises, blockers = sizing.fit(
-        rising, lambda levels: budgets.exceeded_by(values(levels), _scaling_out_usd(snapshot, views, rising, levels))
-    )
-    held = _held(snapshot, views, floors, at)
-    levels = {side: math.ceil(floor.units) for side, floor in held.items()} | raises
-    raised_for = {each.floor.side: each.floor for each in rising if each.floor.side in raises}
-    found = Desired(levels, raised_for, blockers=blockers)
+    def within_budgets(targets: Sequence[Target]) -> Desired:
+        raises, blockers = sizing.fit(
+            targets, lambda new: budgets.exceeded_by(values(new), _scaling_out_usd(snapshot, views, targets, new))
+        )
+        raised_for = {each.floor.side: each.floor for each in targets if each.floor.side in raises}
+        return Desired({side: math.ceil(each.units) for side, each in held.items()} | raises, raised_for, blockers)
 
-    short = {blocker.side: blocker.allowed_units for blocker in blockers if blocker.cap == Budget.HOURLY}
+    held = _held(snapshot, views, floors, at)
+    rising = sizing.targets(snapshot, state, views, budgets, [floor for floor in floors if floor.start <= at])
+    found = within_budgets(rising)
+    short = {blocker.side: blocker.allowed_units for blocker in found.blockers if blocker.cap == Budget.HOURLY}
     is_over = bool(state.outstanding) and budgets.passes_profile({})
     if state.budget_ended_at or state.switch_phase.is_on_demand or not (short or is_over):
         return found
@@ -56,16 +57,17 @@ def desired(snapshot: Snapshot, state: TableState, views: TableViews, floors: Se
     for side, floor in held.items():
         units = min(floor.units, views.intended.level(side), budgets.highest_maximum(side))
         wanted[side] = Target(floor, owners[side], units, {})
-    for each in rising:
-        wanted[each.floor.side] = Target(each.floor, views.owners.level(each.floor.side), each.wanted_units, each.caps)
+    wanted |= {each.floor.side: replace(each, present_units=views.owners.level(each.floor.side)) for each in rising}
     fair, _ = sizing.fit(
         list(wanted.values()),
         lambda levels: Budget.HOURLY if budgets.passes_hourly_budget(values(owners | levels)) else None,
     )
     if is_over or any(side and fair.get(side, 0) >= tuning.LEAST_STEP_FACTOR * units for side, units in short.items()):
+        # No side rises past its share, or the next step would take that back.
+        shares = [replace(each, wanted_units=fair.get(each.floor.side, 0)) for each in rising]
+        found = replace(within_budgets(shares), blockers=found.blockers)
         found.squeezed = {side for side in owners if fair.get(side, owners[side]) < views.intended.level(side)}
         found.levels |= {side: fair.get(side, 0) for side in found.squeezed}
-        found.raised_for = {side: floor for side, floor in raised_for.items() if side not in found.squeezed}
     return found
 
 
