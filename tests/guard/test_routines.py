@@ -250,3 +250,14 @@ def test_with_few_decreases_left_the_capacity_comes_down_before_the_scaling_maxi
 
     assert played.result()["drift"] == []
     assert lane(played).capacity == 7
+
+
+def test_a_maximum_that_was_raised_for_a_missed_run_does_not_wait_for_another():
+    table = on_demand(maximum=4 * OWNERS, traffic=four_runs(50, JOB, every=120, climb=0, minutes=10))
+    missed_start = 20 + 4 * 120
+
+    played = simulation(table).run(missed_start + 60)
+
+    (raised_at, _), (restored_at, restored_to) = changes(played, "write.maximum")[-2:]
+    assert missed_start - 6 <= raised_at < missed_start < restored_at < missed_start + 15
+    assert restored_to == 4 * OWNERS

@@ -185,8 +185,9 @@ class _Timing:
 
     def _free_limit_kept_until(self, override: Override, *, is_partial: bool) -> float:
         """A maximum costs nothing until it is used, so it is not worth moving often. Each false alarm adds to that."""
-        if override.motive == Motive.CLIENT_REPORT and self._state.surged_until < override.since - MINUTE:
-            return 0  # the metrics have not borne the report out, so it may be forged
+        is_announced = override.motive in (Motive.CLIENT_REPORT, Motive.PEAK)
+        if is_announced and self._state.surged_until < override.since - MINUTE:
+            return 0  # the load never came: a run was missed, or a report may be forged
         if not self._snapshot.profile.remedies:
             return 0
         false_alarms = self._state.history(override.setting.side).false_alarms_by(override.since)
