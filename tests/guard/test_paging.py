@@ -213,3 +213,15 @@ def test_throttling_that_comes_back_after_every_scale_in_is_told_once_a_day():
     played = simulation(table, minutes=600).run()
 
     assert text(played).count("UTC  Writes are throttled again") == 1
+
+
+def test_a_raise_of_the_writes_does_not_hold_up_reads_that_only_touch_their_maximum():
+    """In their first throttled minute the reads average just under the maximum."""
+    table = on_demand(maximum=40, traffic=[[0, 18], [20, 18], [23, 222]])
+    table["read"] = {"maximum": 98, "traffic": [[0, 65.29], [20, 65.29], [23, 130.58]]}
+    prompt = {"metric_lag_seconds": 50, "query_lag_seconds": 10, "partial_minutes": True}
+
+    played = simulation(table, aws=prompt).run(30)
+
+    assert changes(played, "read.maximum")[0][0] < 23.5
+    assert pages(played) == []

@@ -91,7 +91,9 @@ def diagnose(snapshot: Snapshot, state: TableState, views: TableViews, side: Sid
 
     # Throttling in a minute whose average demand is below the limit can only come from bursts within the minute.
     is_below_limit = worst.demand < met.units
-    is_uneven = met.only_by_bursts or (met.reason in OWNERS_LIMITS and is_below_limit and _has_settled(state, worst))
+    raised_at = max((each.raised_at for each in state.outstanding if each.setting.bears_on(side)), default=0)
+    has_settled = raised_at + tuning.SETTLING_SECONDS < worst.start  # so the limit was surely in force
+    is_uneven = met.only_by_bursts or (met.reason in OWNERS_LIMITS and is_below_limit and has_settled)
     peak_units = max(minute.demand for minute in fresh)
     least_units = min(peak_units, max(minute.least_demand for minute in usage.last(side, tuning.FRESH_MINUTES)))
     if is_uneven:
@@ -153,11 +155,6 @@ def _is_still_the_maximum(table: Table, side: Side, units: int) -> bool:
     """`units` is the limit that was in force, or 0 if the guard never saw it."""
     maximum = table.sides[side].maximum
     return maximum is not None and units in (0, maximum)
-
-
-def _has_settled(state: TableState, minute: Minute) -> bool:
-    """Whether every raise was surely in force by `minute`."""
-    return all(override.raised_at + tuning.SETTLING_SECONDS < minute.start for override in state.outstanding)
 
 
 def _burst_height(minute: Minute, demand_units: float, limit_units: int) -> float:
