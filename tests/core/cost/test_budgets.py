@@ -265,7 +265,8 @@ def test_a_budget_that_ends_after_the_load_has_fallen_is_neither_foretold_nor_pa
     given.remember(state, WRITES, surges=build.surges(surged_until))
 
     assert (Budgets(snapshot, state).ending() is None) == is_harmless
-    assert [event.is_harmless for event in enforced(snapshot, state)] == [is_harmless]
+    assert [event.severity for event in enforced(snapshot, state)] == ([] if is_harmless else ["page"])
+    assert state.budget_ended_at == NOW
 
 
 @pytest.mark.parametrize(("load", "is_harmless"), [(1000, True), (2000, False)])

@@ -277,4 +277,5 @@ def enforce(snapshot: Snapshot, state: TableState, views: TableViews, *, had_own
     if state.peak_budget and holds:  # from here the shared budget bounds it
         state.peak_budget.has_ended = True
     raised_sides = tuple(group[0] for group in snapshot.table.groups if views.has_raise_in(group))
-    return [BudgetEnded(budget, raised_sides, holds, is_harmless)]
+    is_news = not is_harmless or budget in (Budget.HOURLY, Budget.PEAK)  # or else the restore's message says enough
+    return [BudgetEnded(budget, raised_sides, holds, is_harmless)] if is_news else []
