@@ -181,10 +181,10 @@ def _had_no_credit(minutes: Sequence[Minute], owners: Backtest) -> bool:
 
 def _of_side(state: TableState, owners: Table, side: Side, load: Load, credit_seconds: float) -> Backtest:
     """Auto scaling goes on from the capacity that the side really had, just before the guard's first change."""
-    setting = side.setting(SettingKind.CAPACITY)
-    override = state.override(setting)
+    override = state.override(side.setting(SettingKind.CAPACITY))
     if not (override and override.capacity_before and owners.sides[side].is_scaled):
         return backtest(owners, side, load, credit_seconds=credit_seconds)
-    minimums = [override.capacity_before] * (load.place(override.since) + 1) + [0] * len(load.units)
-    before = owners.with_values({setting: override.capacity_before})
+    units = min(override.capacity_before, owners.ceiling(side))  # any more came from a raised maximum
+    minimums = [units] * (load.place(override.since) + 1) + [0] * len(load.units)
+    before = owners.with_values({override.setting: units})
     return backtest(before, side, load, minimums=minimums, credit_seconds=credit_seconds)
