@@ -175,9 +175,10 @@ def lowered_maximums(snapshot: Snapshot, state: TableState, views: TableViews) -
     if budget is None:
         return []
     changes, reason = [], "The budget can no longer allow for the full use of so much."
-    values = least_maximums(state, views, snapshot.usage)
-    if budget == Budget.HOURLY:  # the others only go on shrinking
-        values = roomy_maximums(snapshot, budgets, values, state.switched_for, next_hour_usd)
+    values, busy = dict(least_maximums(state, views, snapshot.usage)), state.switched_for
+    if budget == Budget.HOURLY:  # the others only go on shrinking; and only the busy direction keeps any room
+        roomy = roomy_maximums(snapshot, budgets, values, busy, next_hour_usd)
+        values |= {key: units for key, units in roomy.items() if not busy or key.direction == busy.direction}
     for setting, units in values.items():
         if isinstance(units, int) and state.is_outstanding(setting):
             maximum = views.intended.limit(setting.side)
@@ -187,7 +188,6 @@ def lowered_maximums(snapshot: Snapshot, state: TableState, views: TableViews) -
 
 
 # The return to provisioned mode
-
 
 _NEEDED = "A known peak or a scheduled action is coming, for which the table has to be provisioned."
 _TOO_DEAR = "On demand, the present load would pass the hourly budget."
@@ -221,7 +221,8 @@ def reason_to_return(
     if mode.motive == Motive.PRICE:
         scores = state.mode_scores
         is_cheaper = scores and tuning.CLEARLY_CHEAPER_SHARE * scores.on_demand_usd <= scores.provisioned_usd
-        is_surging = state.surged_until >= usage.fresh_since
+        began_at = max((surge.start for each in state.histories for surge in each.surges[-1:]), default=0)
+        is_surging = usage.fresh_since <= state.surged_until < began_at + tuning.USEFUL_SECONDS  # not a plateau
         return None if is_surging or (is_cheaper and snapshot.profile.remedies) else (Motive.QUIET, _CHEAPER)
     # It does not use up the day's switches for nothing.
     could_switch_at = next_switch_at(state.switches, snapshot.profile.switches_per_day)
