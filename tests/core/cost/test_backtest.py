@@ -52,7 +52,7 @@ def test_a_maximum_has_no_credit_and_bursts_get_none_and_only_part_of_the_capaci
 def test_each_clock_hour_has_its_mean_and_its_highest_capacity_and_what_it_throttled():
     result = played(fixed(CAPACITY), [0, 0, 1000, 0], start=NOW - 2 * MINUTE, minimums=[0, 300, 0, 0], credit_seconds=0)
 
-    assert result.hours == [Hour(NOW - HOUR, 2, 0, 0, 200, 300), Hour(NOW, 2, 300 / 2, 700 / 2, 300, 300)]
+    assert result.hours == [Hour(NOW - HOUR, 2, 0, 0, 300), Hour(NOW, 2, 300 / 2, 700 / 2, 300)]
 
 
 # Auto scaling

@@ -54,7 +54,6 @@ class Hour(NamedTuple):
     minutes: int
     served_units: float
     throttled_units: float
-    mean_capacity: float
     highest_capacity: float
 
 
@@ -72,8 +71,7 @@ class Backtest:
             if capacities := self.capacities[part]:
                 count, served = len(capacities), sum(self.served[part])
                 throttled = max(0, sum(load.units[part]) - served)
-                mean = sum(capacities) / count
-                hours.append(Hour(start, count, served / count, throttled / count, mean, max(capacities)))
+                hours.append(Hour(start, count, served / count, throttled / count, max(capacities)))
         return hours
 
 

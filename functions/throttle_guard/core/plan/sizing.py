@@ -1,6 +1,7 @@
 """Caps each floor that the table does not meet by its own proof, and takes the highest on each side."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -17,7 +18,7 @@ from throttle_guard.core.model.table import INITIAL_WARM_UNITS, PARTITION_UNITS,
 from throttle_guard.core.regions import global_tables
 from throttle_guard.core.views import TableViews
 
-BISECTIONS = 16  # which finds a level to one part in 65,000
+FACTOR_STEPS = 2**16  # an affordable level is found to one part in this many
 ROUNDING_UNITS = 1e-6
 
 Levels = dict[Side, int]
@@ -187,15 +188,11 @@ def fit(wanted: Sequence[Target], exceeded_by: Callable[[Levels], Budget | None]
 
 def largest_factor(highest: float, exceeded_by: Callable[[float], Budget | None]) -> tuple[float, Budget | None]:
     """The greatest factor up to `highest` that is affordable, and the budget that stops a greater one."""
-    budget = exceeded_by(highest)
-    affordable, too_much = 0.0 if budget else highest, highest
-    for _ in range(BISECTIONS if budget else 0):
-        factor = (affordable + too_much) / 2
-        if stopped_by := exceeded_by(factor):
-            too_much, budget = factor, stopped_by
-        else:
-            affordable = factor
-    return affordable, budget
+    if exceeded_by(highest) is None:
+        return highest, None
+    step = highest / FACTOR_STEPS
+    too_many = bisect_left(range(FACTOR_STEPS), True, lo=1, key=lambda steps: exceeded_by(steps * step) is not None)
+    return (too_many - 1) * step, exceeded_by(too_many * step)
 
 
 def _shortfall(target: Target, units: int, budget: Budget | None) -> Blocker | None:
