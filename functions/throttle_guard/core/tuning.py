@@ -53,6 +53,7 @@ LEARNING_SECONDS = 15 * DAY  # as long as CloudWatch keeps single minutes, and e
 JITTER_SHARE = 0.15  # of its period, by which a run may be early or late
 LONGEST_JITTER_SECONDS = 30 * MINUTE
 COINCIDENCE_SHARE = 0.05  # surges are a routine if chance would line them up less often than this
+ROUTINE_RUNS = 8  # a routine is worked out from its latest runs, so that it follows a job that changes
 MOST_MISSED_RUNS = 2  # and one more of a daily job, so that one that rests at weekends is still expected on Monday
 ROUTINE_LEAD_SECONDS = 4 * MINUTE  # for the timer to come round, and for a raise that needs no split
 

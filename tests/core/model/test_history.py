@@ -62,7 +62,13 @@ def test_surges_recur_if_the_last_two_were_within_about_a_day(less_seconds, recu
     ],
 )
 def test_a_routine_is_expected_until_two_runs_in_a_row_have_not_come(now, start):
-    assert build.routine(NOW, HOUR).next_run(now) == start
+    assert build.routine(NOW, HOUR, runs=tuning.ROUTINE_RUNS).next_run(now) == start
+
+
+def test_a_few_runs_within_a_day_are_given_up_after_one_miss_but_not_a_weekly_job():
+    assert build.routine(NOW, HOUR, runs=4).next_run(NOW - MINUTE) == NOW
+    assert build.routine(NOW, HOUR, runs=4).next_run(NOW + 5 * MINUTE) is None
+    assert build.routine(NOW, 7 * DAY, runs=2).next_run(NOW + 5 * MINUTE) == NOW + 7 * DAY
 
 
 def test_a_daily_job_that_rests_at_weekends_is_still_expected_on_monday_but_not_on_tuesday():

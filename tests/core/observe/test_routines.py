@@ -8,7 +8,7 @@ from tests.core.builders import NOW
 from throttle_guard.core import tuning
 from throttle_guard.core.durations import DAY, HOUR, MINUTE, WEEK
 from throttle_guard.core.model.history import Routine, Surge
-from throttle_guard.core.observe.routines import MOST_OTHER_SURGES, MOST_ROUTINES, MOST_RUNS, learn
+from throttle_guard.core.observe.routines import MOST_OTHER_SURGES, MOST_ROUTINES, learn
 
 UNITS, SECONDS = 1000, 2 * MINUTE
 
@@ -40,7 +40,7 @@ def as_they_come(surges):
     for surge in sorted(surges):
         yield surge, routines
         routines, kept = learn([*kept, surge])
-        assert len(kept) <= MOST_ROUTINES * MOST_RUNS + MOST_OTHER_SURGES
+        assert len(kept) <= MOST_ROUTINES * tuning.ROUTINE_RUNS + MOST_OTHER_SURGES
 
 
 def prepared_units(surge, routines):
@@ -80,7 +80,7 @@ def test_estimates_that_retries_inflated_count_only_until_a_run_is_measured(leas
 
 
 def test_a_routine_follows_a_job_that_shrinks_or_grows():
-    assert learn(job(HOUR, 9, units=2 * UNITS) + job(HOUR, MOST_RUNS, 9 * HOUR))[0][0].units == UNITS
+    assert learn(job(HOUR, 9, units=2 * UNITS) + job(HOUR, tuning.ROUTINE_RUNS, 9 * HOUR))[0][0].units == UNITS
     for runs in (1, 2, 3):
         assert [each.units for each in learn(job(HOUR, 9) + job(HOUR, runs, 9 * HOUR, 5 * UNITS))[0]] == [5 * UNITS]
 
@@ -90,7 +90,7 @@ def test_two_weeks_of_a_job_that_skips_every_fourth_quarter_of_an_hour_are_one_r
 
     [routine], kept = learn(runs)
 
-    assert (routine.period_seconds, kept) == (15 * MINUTE, runs[-MOST_RUNS:])
+    assert (routine.period_seconds, kept) == (15 * MINUTE, runs[-tuning.ROUTINE_RUNS :])
 
 
 def test_surges_are_forgotten_after_the_time_that_is_learned_from():

@@ -24,7 +24,6 @@ from throttle_guard.core.model.history import Surge
 from throttle_guard.core.model.table import BURST_CREDIT_SECONDS, MODE, Mode
 from throttle_guard.core.model.usage import MOST_ATTEMPTS, ThrottleReason
 from throttle_guard.core.observe import surges
-from throttle_guard.core.observe.routines import MOST_RUNS
 from throttle_guard.core.observe.surges import note_surges
 from throttle_guard.core.views import TableViews
 
@@ -170,7 +169,7 @@ def test_two_weeks_of_a_frequent_job_leave_one_routine_and_a_few_surges(period_m
 
     [routine] = history.routines
     assert (routine.period_seconds, routine.next_run(VISIBLE_UNTIL)) == (period_minutes * MINUTE, VISIBLE_UNTIL)
-    assert len(history.surges) == MOST_RUNS
+    assert len(history.surges) == tuning.ROUTINE_RUNS
 
 
 def test_a_routine_whose_runs_have_stopped_is_forgotten():

@@ -33,9 +33,10 @@ class Surge(NamedTuple):
         return self.units == self.least_units
 
 
-def most_missed_runs(period_seconds: float) -> int:
-    """How many runs in a row may fail to come before a routine counts as over."""
-    return tuning.MOST_MISSED_RUNS + (1 if round(period_seconds / DAY) == 1 else 0)
+def most_missed_runs(period_seconds: float, runs: int = tuning.ROUTINE_RUNS) -> int:
+    """How many runs in a row may fail to come before a routine counts as over. A few within a day may be one batch."""
+    days = round(period_seconds / DAY)
+    return 1 if days == 0 and runs < tuning.ROUTINE_RUNS else tuning.MOST_MISSED_RUNS + (1 if days == 1 else 0)
 
 
 class Routine(Stored):
@@ -52,8 +53,9 @@ class Routine(Stored):
 
     def next_run(self, now: float) -> float | None:
         """The start of the present or next run; None once too many in a row have not come."""
-        periods = max(0, math.floor((now - self.start - self.seconds) / self.period_seconds) + 1)
-        return self.start + periods * self.period_seconds if periods <= most_missed_runs(self.period_seconds) else None
+        period = self.period_seconds
+        periods = max(0, math.floor((now - self.start - self.seconds) / period) + 1)
+        return self.start + periods * period if periods <= most_missed_runs(period, self.runs) else None
 
     def explains(self, surge: Surge) -> bool:
         return (surge.start - self.start + MINUTE) % self.period_seconds < self.seconds + MINUTE

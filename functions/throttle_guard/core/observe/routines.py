@@ -8,7 +8,6 @@ from throttle_guard.core import tuning
 from throttle_guard.core.durations import DAY, HOUR, MINUTE, WEEK
 from throttle_guard.core.model.history import Routine, Surge, most_missed_runs
 
-MOST_RUNS = 8  # a routine is worked out from its latest runs, so that it follows a job that changes
 MOST_OTHER_SURGES = 16  # that are kept for a routine yet to be found
 MOST_ROUTINES = 4
 ROUND_PERIODS = (WEEK, DAY, HOUR, 5 * MINUTE, MINUTE)  # schedules are written in these
@@ -24,7 +23,7 @@ def learn(surges: Sequence[Surge]) -> tuple[list[Routine], list[Surge]]:
     kept: list[Surge] = []
     while len(routines) < MOST_ROUTINES and (found := _least_likely_by_chance(others)):
         period, runs = found[0], _without_other_jobs(found[1])
-        latest = dict(sorted(runs.items())[-MOST_RUNS:])
+        latest = dict(sorted(runs.items())[-tuning.ROUTINE_RUNS :])
         routines.append(_routine(period, latest))
         kept += latest.values()
         others = sorted(set(others) - set(runs.values()))
@@ -47,9 +46,9 @@ def _least_likely_by_chance(surges: list[Surge]) -> tuple[float, Runs] | None:
 
 def _candidates(surges: list[Surge]) -> Iterator[tuple[float, Runs]]:
     """Series that end in one of the latest surges, and whose period is the gap to one before it, or the mean gap."""
-    for place in range(max(1, len(surges) - MOST_RUNS), len(surges)):
+    for place in range(max(1, len(surges) - tuning.ROUTINE_RUNS), len(surges)):
         last, earlier = surges[place], surges[:place]
-        gaps = [last.start - surge.start for surge in earlier[-MOST_RUNS:]]
+        gaps = [last.start - surge.start for surge in earlier[-tuning.ROUTINE_RUNS :]]
         for period in {DAY, WEEK, *gaps, gaps[0] / len(gaps)}:
             if len(runs := _runs(earlier, last, period)) > 1:
                 yield _fitted_period(runs), runs

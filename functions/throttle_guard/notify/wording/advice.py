@@ -139,11 +139,12 @@ def raise_looks_permanent(event: events.RaiseLooksPermanent, scene: Scene) -> Dr
 
 def routine_learned(event: events.RoutineLearned, scene: Scene) -> Draft:
     routine = event.routine
+    most_missed = most_missed_runs(routine.period_seconds, routine.runs)
     detail = (
         f"They reach {phrases.rate_range(routine.least_units, routine.units)}, for up to "
         f"{text.duration(routine.seconds)}, and are next due at {text.when(event.next_at, scene.now)}. "
         "The guard raises the table just before each run and puts it back after, and lists those changes once a day. "
-        f"It stops if {most_missed_runs(routine.period_seconds)} runs in a row do not come."
+        f"It stops if {'a run does' if most_missed == 1 else f'{most_missed} runs in a row do'} not come."
     )
     return Draft(
         f"the {event.side} surge {text.period(routine.period_seconds)}",
