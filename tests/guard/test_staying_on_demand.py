@@ -1,10 +1,12 @@
-"""A table that was switched for price, under a load that then goes on growing or stays high."""
+"""A table that is switched for price, under a load that then grows, stays high, or uses up the budget."""
 
 import pytest
 
-from tests.scenarios import changes, messages, provisioned, simulation, surge
+from tests.scenarios import changes, extra_usd, messages, minutes_of, provisioned, refusing, simulation, surge
+from throttle_guard_sim.simulation import Controller
 
 GROWS_AT = 650
+BOUNDS = {"min": 658, "max": 25_000}
 
 
 @pytest.fixture(scope="module")
@@ -38,3 +40,41 @@ def test_a_climb_takes_the_idle_directions_spare_room_in_one_step():
 
     (_, roomy), (_, least) = changes(played, "read.maximum")
     assert roomy > 10 * least
+
+
+def job_table(units, minutes, runs, **write):
+    """A job every hour, on top of a load of 460."""
+    starts = range(30, 30 + 60 * runs, 60)
+    job = [point for start in starts for point in surge(460, units, start, start + minutes)[1:]]
+    return provisioned(profile="anticipating", warm=30_000, traffic=[[0, 460], *job], **write)
+
+
+def test_a_switch_waits_for_the_end_of_a_run_that_the_hourly_budget_could_not_serve_on_demand():
+    played = simulation(job_table(11_500, 10, runs=3, auto_scaling=BOUNDS)).run(140)
+
+    [(switched_at, _)] = changes(played, "mode")
+    assert 103 < switched_at < 140
+
+
+def test_a_budget_that_ends_in_a_run_is_not_passed_by_auto_scaling_after_the_return():
+    table = job_table(11_500, 10, runs=8, auto_scaling=BOUNDS)
+
+    played, alone = (simulation(table, controller=each).run(540) for each in (Controller.GUARD, Controller.NONE))
+
+    (held_at, maximum), (returned_at, mode) = changes(played, "write.maximum")[-1], changes(played, "mode")[-1]
+    assert (maximum < 2000, mode) == (True, "provisioned")
+    assert 450 < held_at < returned_at < held_at + 7
+    assert extra_usd(played.result(), alone.result()) < 50
+    assert played.owner.drift() == []
+
+
+def test_a_refused_cut_does_not_hold_up_the_return_and_what_auto_scaling_then_buys_is_taken_back():
+    played = simulation(job_table(11_500, 10, runs=8, auto_scaling=BOUNDS)).run(440)
+    refusing(played, "UpdateTable", "ValidationException", "No", when=lambda request: "OnDemandThroughput" in request)
+
+    played.run(485)
+
+    [ended_at], (returned_at, _) = minutes_of(messages(played, event="budget-ended")), changes(played, "mode")[-1]
+    assert returned_at <= ended_at + 1
+    *_, (cut_at, capacity) = changes(played, "write.capacity")
+    assert (cut_at > returned_at, capacity < 2000) == (True, True)

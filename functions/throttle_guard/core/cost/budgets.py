@@ -125,11 +125,12 @@ class Budgets:
 
     @cached_property
     def on_demand_usd_per_hour(self) -> float:
-        """What on-demand adds to the owner's provisioned settings, at the load of the last hour."""
+        """What on-demand adds to the owner's settings, at the last hour's load, or at a higher one that has lasted."""
         usage, owners = self._snapshot.usage, self._views.owners
         if usage is None or self._state.switch_phase.is_on_demand:
             return self._state.burn_usd_per_hour
-        use = {side: sum(minute.consumed for minute in usage.last(side, 60)) / 60 for side in owners.sides}
+        hours = {side: [minute.consumed for minute in usage.last(side, 60)] or [0] for side in owners.sides}
+        use = {side: max(sum(units) / 60, min(units[-tuning.FRESH_MINUTES :])) for side, units in hours.items()}
         on_demand_usd = pricing.usd_per_hour(self._prices, replace(owners, mode=Mode.ON_DEMAND), use)
         freed_usd = 0 if self._prices.reserved else pricing.usd_per_hour(self._prices, owners, use)
         return max(0, on_demand_usd - freed_usd)

@@ -209,11 +209,12 @@ def _end_switch(state: TableState, table: Table, now: float) -> list[events.Even
         unanswered = [pending for pending in override.unconfirmed if not pending.accepted and _shows(live, pending)]
         if unanswered:
             happened.append(events.ChangeMade((unanswered[-1].change,)))
-        # A capacity that the guard has returned to, and that is more than the owner's, is a raise like any other.
-        is_raised = override.owners_value and any(_shows(live, each) for each in override.unconfirmed)
-        is_raised = is_raised and is_lower(override.owners_value, live) and not table.on_demand and live is not None
+        # What the guard's return has above the owner's capacity is a raise, even if auto scaling has already added it.
+        scales_out = table.sides[override.setting.side].scales_out
+        was_asked_for = any(_shows(live, each) or (scales_out and each.change.new) for each in override.unconfirmed)
+        is_higher = override.owners_value and live and is_lower(override.owners_value, live) and not table.on_demand
         override.unconfirmed = []
-        note_values(override, live, override.owners_value if is_raised else live, now)
+        note_values(override, live, override.owners_value if was_asked_for and is_higher else live, now)
         override.since = override.raised_at = override.touched_at = now
         override.capacity_before = int(override.owners_value or 0)
     return happened

@@ -43,7 +43,7 @@ def plan(snapshot: Snapshot, state: TableState) -> Plan:
             planned.blockers += [Blocker(Obstacle.NO_REMEDY, side=floor.side)] if floor.side not in explained else []
 
     if state.budget_ended_at and not state.is_holding:
-        back = restore_everything(snapshot, state, Motive.BUDGET)
+        back = switch.winding_down(snapshot, state, views) or restore_everything(snapshot, state, Motive.BUDGET)
     else:
         back = _what_is_not_needed(snapshot, state, views, planned, levels)
     back.changes += one_way.stop_finding_hot_keys(state) if snapshot.usage else []

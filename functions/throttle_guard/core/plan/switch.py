@@ -4,7 +4,7 @@ https://docs.aws.amazon.com/amazondynamodb/latest/developerguide/bp-switching-ca
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from throttle_guard.core import remedies, settings, text, tuning
 from throttle_guard.core.config import RemedyName
@@ -23,6 +23,7 @@ from throttle_guard.core.model.table import (
     SCALE_IN_SECONDS,
     Direction,
     Mode,
+    Setting,
     SettingKind,
     Side,
     Table,
@@ -174,17 +175,37 @@ def lowered_maximums(snapshot: Snapshot, state: TableState, views: TableViews) -
     budget = budgets.exceeded_by({}, next_hour_usd := budgets.on_demand_usd_per_hour)
     if budget is None:
         return []
-    changes, reason = [], "The budget can no longer allow for the full use of so much."
     values, busy = dict(least_maximums(state, views, snapshot.usage)), state.switched_for
     if budget == Budget.HOURLY:  # the others only go on shrinking; and only the busy direction keeps any room
         roomy = roomy_maximums(snapshot, budgets, values, busy, next_hour_usd)
         values |= {key: units for key, units in roomy.items() if not busy or key.direction == busy.direction}
+    return list(_trims(state, views, values, "The budget can no longer allow for the full use of so much."))
+
+
+def winding_down(snapshot: Snapshot, state: TableState, views: TableViews) -> Plan | None:
+    """When a budget has ended, the load is held to the owner's capacity for a few minutes before the return.
+
+    Auto scaling acts on those minutes, and would otherwise buy an hour of capacity for all that the switch let in.
+    """
+    now, usage, values = snapshot.now, snapshot.usage, dict[Setting, int]()
+    is_late = now > (state.budget_ended_at or 0) + tuning.UNDO_SECONDS
+    for side, owners in views.owners.sides.items() if state.switch_phase == SwitchPhase.ON_DEMAND else ():
+        used_units = usage.peak_consumed(side, usage.settled_until - MINUTE) if usage else 0
+        if owners.scales_out and used_units > tuning.LEAST_STEP_FACTOR * owners.coming_capacity:
+            setting = views.live.group_of(side)[0].setting(SettingKind.ON_DEMAND_MAX)
+            units = math.ceil(owners.coming_capacity / (state.history(side).share or 1))
+            values[setting] = min(units, values.get(setting, units))
+    trims = list(_trims(state, views, values, "Auto scaling would otherwise buy capacity that no budget is left for."))
+    is_refused = any(state.must_wait(change, now) for change in trims)
+    return Plan(trims, later=[now + MINUTE]) if values and not (is_late or is_refused) else None
+
+
+def _trims(state: TableState, views: TableViews, values: Values, reason: str) -> Iterator[Change]:
     for setting, units in values.items():
         if isinstance(units, int) and state.is_outstanding(setting):
             maximum = views.intended.limit(setting.side)
             if maximum > tuning.LEAST_STEP_FACTOR * units:
-                changes.append(Change(setting=setting, old=maximum, new=units, motive=Motive.TRIM, reason=reason))
-    return changes
+                yield Change(setting=setting, old=maximum, new=units, motive=Motive.TRIM, reason=reason)
 
 
 # The return to provisioned mode
