@@ -1,16 +1,12 @@
-"""Numbers, times and settings in messages."""
+"""Numbers and times in messages."""
 
 import pytest
 
-from tests.core import builders as build
-from tests.core.builders import INDEX_READS, NOW, READS, WRITES
+from tests.core.builders import NOW
 from throttle_guard.core import text
 from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.model.change import Failure, Fault
-from throttle_guard.core.model.state import PendingChange
-from throttle_guard.core.model.table import MODE, Mode, SettingKind
-
-CAPACITY, MAXIMUM = WRITES.setting(SettingKind.CAPACITY), WRITES.setting(SettingKind.ON_DEMAND_MAX)
+from throttle_guard.core.model.table import Mode
 
 
 def test_missing_sentences_leave_no_gaps():
@@ -64,45 +60,7 @@ def test_a_duration_is_in_minutes_until_three_hours(seconds, shown):
 
 
 @pytest.mark.parametrize(
-    ("setting", "shown"),
-    [
-        (MAXIMUM, "on-demand write maximum"),
-        (INDEX_READS.setting(SettingKind.SCALING_MIN), "auto scaling read minimum of index by-status"),
-        (MODE, "capacity mode"),
-    ],
-)
-def test_a_setting_is_named_with_its_direction_and_its_index(setting, shown):
-    assert text.setting(setting) == shown
-
-
-@pytest.mark.parametrize(
     ("value", "shown"), [(12000, "12,000"), (0, "0"), (None, "none"), (Mode.ON_DEMAND, "on-demand")]
 )
 def test_a_value_is_a_number_a_mode_or_none(value, shown):
     assert text.value(value) == shown
-
-
-def test_changes_are_listed_with_their_old_and_new_values():
-    changes = [build.change(CAPACITY, 1, 1500), build.change(READS.setting(SettingKind.CAPACITY), 5, 1)]
-
-    assert text.changes(changes) == "write capacity from 1 to 1,500, read capacity from 5 to 1"
-
-
-def test_a_switch_never_says_that_capacity_goes_to_or_comes_from_zero():
-    switch = [build.change(CAPACITY, 100, 0), build.change(MAXIMUM, None, 900)]
-
-    assert text.changes(switch) == "on-demand write maximum from none to 900"
-    assert text.changes([build.change(CAPACITY, 0, 100)]) == "write capacity to 100"
-
-
-def test_what_is_in_place_is_listed_as_it_is_about_to_be_beside_the_owners_values():
-    pending = PendingChange(change=build.change(MAXIMUM, 900, 1800), at=NOW)
-    overrides = [
-        build.override(MODE, Mode.PROVISIONED, Mode.ON_DEMAND),
-        build.override(CAPACITY, 100, 0),
-        build.override(MAXIMUM, None, 900, unconfirmed=[pending]),
-    ]
-
-    assert text.overrides(overrides) == (
-        "capacity mode on-demand (yours is provisioned), on-demand write maximum 1,800 (yours is none)"
-    )

@@ -11,7 +11,7 @@ from throttle_guard.core.model.state import Notice
 from throttle_guard.core.model.table import QUOTAS, SettingKind
 from throttle_guard.core.plan import approval, planner, switch
 from throttle_guard.core.plan.approval import Approval
-from throttle_guard.notify import formats
+from throttle_guard.notify import formats, labels
 from throttle_guard.notify.wording import blockers, offers, phrases
 from throttle_guard.notify.wording.draft import Scene
 from throttle_guard_cli.confirmation import confirm
@@ -84,7 +84,7 @@ class _Terms:
             yield "Switch the table to on-demand, with maximums that keep to the budget."
         else:
             yield from (
-                f"{'Ask AWS to change' if change.setting.kind in QUOTAS else 'Change'} the {text.changes([change])}."
+                f"{'Ask AWS to change' if change.setting.kind in QUOTAS else 'Change'} the {labels.changes([change])}."
                 for change in needed.changes
             )
         if needed.is_beyond_profile:

@@ -11,6 +11,7 @@ from throttle_guard.core.model.change import Change, new_values
 from throttle_guard.core.model.events import Author
 from throttle_guard.core.model.table import Table
 from throttle_guard.core.views import TableViews
+from throttle_guard.notify import labels
 from throttle_guard.notify.wording import phrases
 from throttle_guard_cli import lasting
 from throttle_guard_cli.advise import account
@@ -51,14 +52,14 @@ def keep(connection: Connection, table: str, reason: str | None, yes: bool) -> A
         except (AwsError, CommandError) as error:  # a person who cannot read the metrics may still decide
             priced = [f"Its price is unknown: {error}"]
         question = "Keep the guard's values for good, outside its budgets?"
-        confirm("\n".join([f"{table}: {text.overrides(overrides)}", *priced, question]), yes)
+        confirm("\n".join([f"{table}: {labels.overrides(overrides)}", *priced, question]), yes)
         kept = operator.keep(context, table, author)
     code = declarations(table, {override.setting: override.intended for override in kept})
     document = {"table": table, "kept": list(map(override_json, kept)), **_json(prices), **code}
     if not kept:
         return Answer(document, [f"The guard has no change in place on {table}."])
     lines = [
-        f"Kept on {table}: {text.overrides(kept)}.",
+        f"Kept on {table}: {labels.overrides(kept)}.",
         *(priced if yes else ()),
         "No guard will give this back. Change these lines in the table's own code, or a deploy may undo it.",
         *(f"\n{TITLES[dialect]}\n{written}" for dialect, written in code.items()),
@@ -92,7 +93,7 @@ def _prices(connection: Connection, name: str) -> _Prices:
 
 def _in_words(table: str, prices: _Prices) -> Iterator[str]:
     targets = [f"the target of the {side} to {percent}%" for side, _, percent in prices.advised.targets]
-    changes = ", ".join(filter(None, [text.changes(prices.advised.changes), *targets]))
+    changes = ", ".join(filter(None, [labels.changes(prices.advised.changes), *targets]))
     advised = f"change the {changes.removeprefix('the ')}" if changes else "your own settings"
     with_guard = ", with the guard behind them" if prices.needs_the_guard else ""
     span = text.count(prices.days, "day") if prices.days >= 2 else "day or so" if prices.days >= 0.5 else "few hours"

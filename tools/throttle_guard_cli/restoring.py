@@ -11,7 +11,7 @@ from throttle_guard.controller.operator import Restoration
 from throttle_guard.core import text, tuning
 from throttle_guard.core.model.events import Author, EventName
 from throttle_guard.core.model.state import Override, TableState
-from throttle_guard.notify import formats
+from throttle_guard.notify import formats, labels
 from throttle_guard.notify.wording import phrases
 from throttle_guard_cli import times
 from throttle_guard_cli.confirmation import confirm
@@ -88,7 +88,7 @@ def _ask(places: Places, found: Mapping[Place, Found], yes: bool) -> None:
         if each.absence:
             typer.echo(each.absence, err=True)
     changes = [
-        places.about(place, f"{table}: {text.overrides(overrides)}")
+        places.about(place, f"{table}: {labels.overrides(overrides)}")
         for place, each in found.items()
         for table, overrides in each.changed.items()
     ]
@@ -115,7 +115,7 @@ def _table_lines(result: Restoration) -> Iterator[str]:
         line = f"{result.table}: {notice.headline}."
         yield line if notice.event == EventName.RESTORED else f"{line} {notice.detail}"
     if result.left:
-        yield f"{result.table}: not back yet: {', '.join(text.setting(override.setting) for override in result.left)}."
+        yield f"{result.table}: not back yet: {', '.join(labels.setting(each.setting) for each in result.left)}."
         yield from (f"  {reason}" for reason in result.obstacles or ["The change is still under way."])
 
 

@@ -1,13 +1,10 @@
-"""Numbers, times and settings, as people read them."""
+"""Numbers and times, as people read them."""
 
-from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from throttle_guard.core import settings
 from throttle_guard.core.durations import DAY, HOUR, MINUTE, WEEK
-from throttle_guard.core.model.change import Change, Failure
-from throttle_guard.core.model.state import Override
-from throttle_guard.core.model.table import Setting, Value
+from throttle_guard.core.model.change import Failure
+from throttle_guard.core.model.table import Value
 
 
 def sentences(*parts: str | None) -> str:
@@ -60,28 +57,5 @@ def period(seconds: float) -> str:
     return f"every {seconds / MINUTE:.0f} minutes"
 
 
-def setting(named: Setting) -> str:
-    label = settings.rules_for(named).label.format(named.direction)
-    return f"{label} of index {named.index}" if named.index else label
-
-
 def value(shown: Value) -> str:
     return f"{shown:,}" if isinstance(shown, int) else shown or "none"
-
-
-def changes(listed: Iterable[Change]) -> str:
-    """Capacity is 0 on demand, so a switch's changes to 0 are left out, and so is an old value of 0."""
-    parts = []
-    for change in listed:
-        if change.new != 0:
-            old = "" if change.old == 0 else f"from {value(change.old)} "
-            parts.append(f"{setting(change.setting)} {old}to {value(change.new)}")
-    return ", ".join(parts)
-
-
-def overrides(listed: Iterable[Override]) -> str:
-    return ", ".join(
-        f"{setting(override.setting)} {value(override.intended)} (yours is {value(override.owners_value)})"
-        for override in listed
-        if override.intended != 0
-    )

@@ -8,6 +8,7 @@ from throttle_guard.core import text
 from throttle_guard.core.model.change import highest_for_each_setting
 from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.state import Notice, Severity
+from throttle_guard.notify import labels
 from throttle_guard.notify.message import Message, direction_of
 from throttle_guard.notify.wording import phrases
 
@@ -73,7 +74,7 @@ def _deferred_summary(message: Message, deferred: Sequence[Notice]) -> str:
     nouns = {EventName.THROTTLED: "incident", EventName.RAISED: "raise", EventName.RESTORED: "restore"}
     parts = [text.count(counts[event], noun) for event, noun in nouns.items() if counts[event]]
     raised = [change for notice in deferred if notice.event == EventName.RAISED for change in notice.changes]
-    highest = [f"{text.setting(each.setting)} {text.value(each.new)}" for each in highest_for_each_setting(raised)]
+    highest = [f"{labels.setting(each.setting)} {text.value(each.new)}" for each in highest_for_each_setting(raised)]
     since = text.when(deferred[0].at, message.at)
     return text.sentences(
         f"Since {since}, as usual: {', '.join(parts) or text.count(len(deferred), 'change')}.",

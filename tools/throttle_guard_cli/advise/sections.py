@@ -8,6 +8,7 @@ from throttle_guard.aws.metrics import USD_PER_METRIC
 from throttle_guard.core import text
 from throttle_guard.core.cost.recommend import LEAST_MONTHLY_SAVING_USD
 from throttle_guard.core.model.table import Mode, SettingKind
+from throttle_guard.notify import labels
 from throttle_guard.notify.wording import phrases
 from throttle_guard_cli.advise import document
 from throttle_guard_cli.advise.model import (
@@ -238,7 +239,7 @@ def _remarks(advice: Advice) -> Iterator[str]:
     if advice.higher_maximums:
         yield (
             "The load passes its maximum, which is yours and is kept. "
-            f"If that load is expected, change the {text.changes(advice.higher_maximums)}."
+            f"If that load is expected, change the {labels.changes(advice.higher_maximums)}."
         )
     yield from map(printable, advice.notes)
 

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from throttle_guard.core import text
 from throttle_guard.core.observe.peaks import Occurrence, next_occurrence
 from throttle_guard.files import CONFIG_FILE
+from throttle_guard.notify import labels
 from throttle_guard_cli.check.findings import Finding, Level, peak_key
 from throttle_guard_cli.check.peaks import RehearsedPeak, TablePeak
 from throttle_guard_cli.check.run import Checked
@@ -125,7 +126,7 @@ def _plan(table: TablePeak) -> str:
     if not funded.plan.changes:
         return "blocked; see below" if funded.blockers else "no change needed"
     rest = "; not enough, see below" if funded.blockers else ""
-    return f"{text.usd(funded.usd)}, {text.changes(funded.plan.changes)}{rest}"
+    return f"{text.usd(funded.usd)}, {labels.changes(funded.plan.changes)}{rest}"
 
 
 def _finding(finding: Finding, top: int) -> Iterator[str]:

@@ -10,7 +10,7 @@ from throttle_guard.core.model.plan import Blocker
 from throttle_guard.core.model.state import Incident
 from throttle_guard.core.model.table import Side
 from throttle_guard.core.plan import batching
-from throttle_guard.notify import wording
+from throttle_guard.notify import labels, wording
 from throttle_guard.notify.formats import notice_json
 from throttle_guard.notify.wording import advice, phrases
 from throttle_guard.notify.wording.blockers import reason
@@ -67,7 +67,7 @@ def _paragraphs(findings: Findings, *, with_keys: bool) -> Iterator[str]:
         headline = f"{name} at {text.when(scene.now, findings.now)}: {draft.headline}."
         yield f"{headline}\n{draft.detail}\nFor good: {advice.lasting_fix(incident, scene)}"
     yield from _hot_keys(findings, with_keys=with_keys)
-    if in_place := text.overrides(findings.outstanding):
+    if in_place := labels.overrides(findings.outstanding):
         yield f"The guard has in place: {in_place}."
     if steps := list(_steps(findings)):
         yield "\n".join([f'What the guard would do, with the profile "{scene.snapshot.profile.name}":', *steps])
@@ -97,7 +97,7 @@ def _hot_keys(findings: Findings, *, with_keys: bool) -> Iterator[str]:
 def _steps(findings: Findings) -> Iterator[str]:
     scene, changes = findings.scene, findings.plan.changes
     for command, call in _commands(findings).items():
-        yield f"Change the {text.changes(call)}."
+        yield f"Change the {labels.changes(call)}."
         if since := scene.state.failing_since.get(call[0].retry_key):
             yield f"AWS has refused the guard this since {text.when(since, findings.now)}."
         yield f"    {command}"

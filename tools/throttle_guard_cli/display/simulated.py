@@ -10,6 +10,7 @@ from throttle_guard.core import text
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.state import Severity
 from throttle_guard.core.model.table import Direction, Setting, SettingKind, Side
+from throttle_guard.notify import labels
 from throttle_guard_cli.display.page import (
     Chart,
     Event,
@@ -228,4 +229,6 @@ def _setting(change: Change) -> Setting:
 def _words(change: Change) -> str:
     if change.table is None:
         return f"asked AWS to raise a {change.setting.replace('.', ' ')} from {change.old:,} to {change.new:,}"
-    return f"{change.table}: {text.setting(_setting(change))} from {text.value(change.old)} to {text.value(change.new)}"
+    return (
+        f"{change.table}: {labels.setting(_setting(change))} from {text.value(change.old)} to {text.value(change.new)}"
+    )

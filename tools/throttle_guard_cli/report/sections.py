@@ -9,6 +9,7 @@ from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.state import Notice, Severity
 from throttle_guard.core.model.table import SettingKind
 from throttle_guard.core.model.usage import MOST_ATTEMPTS
+from throttle_guard.notify import labels
 from throttle_guard_cli.display.page import Chart, Grid, HtmlPage, Section, Timeline, dollars
 from throttle_guard_cli.report import timeline
 from throttle_guard_cli.report.model import (
@@ -193,7 +194,7 @@ def _incidents(report: Report) -> Grid:
 
 def _fixes(report: Report) -> Section | None:
     def row(part: PlaceReport, fix: Fix) -> dict[str, str]:
-        change = fix.advice or f"Change the {text.changes(fix.changes)}."
+        change = fix.advice or f"Change the {labels.changes(fix.changes)}."
         return {
             "Table": fix.table,
             **_where(report, part),

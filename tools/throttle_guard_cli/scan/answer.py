@@ -9,6 +9,7 @@ from throttle_guard.core import text
 from throttle_guard.core.config import Prices
 from throttle_guard.core.durations import MINUTE
 from throttle_guard.core.model.table import Side
+from throttle_guard.notify import labels
 from throttle_guard.notify.wording import phrases
 from throttle_guard_cli.connection import Place
 from throttle_guard_cli.layout import Line, grid, paragraph
@@ -159,7 +160,7 @@ def _notes_on_a_factor(rows: list[Row], window: Window) -> Iterator[str]:
 
 def _line(row: Row, *figures: str) -> Line:
     kind, units = row.limit
-    limit = text.setting(Side(None, row.side.direction).setting(kind)).replace(f"{row.side.direction} ", "")
+    limit = labels.setting(Side(None, row.side.direction).setting(kind)).replace(f"{row.side.direction} ", "")
     cells = (f"{row.side.direction}s", *figures, f"{limit} {units:,}")
     name = f"{row.table.name} (global)" if row.table.is_global else row.table.name
     return Line(name, cells, row.side.index, row.place.cells if row.place else {})

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from throttle_guard.core import text
+from throttle_guard.notify import labels
 from throttle_guard_cli.connection import Place
 from throttle_guard_cli.output import Json, incident_json, iso, override_json
 from throttle_guard_cli.presence import removed_at
@@ -55,7 +56,7 @@ def _what_is_left(status: Status) -> Iterator[str]:
         yield f"A new guard would start paused for {', '.join(paused)}."
     if changed := [state for state in states if state.outstanding]:
         yield "\nThese changes stay, outside any budget, until you run `throttle-guard restore --all`:"
-        yield from (f"  {state.table}: {text.overrides(state.outstanding)}." for state in changed)
+        yield from (f"  {state.table}: {labels.overrides(state.outstanding)}." for state in changed)
     else:
         yield "No change is in place."
 

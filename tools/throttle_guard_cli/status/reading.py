@@ -13,6 +13,7 @@ from throttle_guard.core.durations import DAY
 from throttle_guard.core.model.account import AccountState, AgendaEntry
 from throttle_guard.core.model.state import TableState
 from throttle_guard.names import ALARM_QUERIES, REJECTED_REPORTS_METRIC
+from throttle_guard.notify import labels
 from throttle_guard.notify.wording import phrases
 from throttle_guard_cli import routines
 from throttle_guard_cli.connection import Connection
@@ -152,7 +153,7 @@ def facts(entry: AgendaEntry, state: TableState, now: float) -> Iterator[str]:
         )
         yield f"Incident: {incident.side} {how} ({incident.cause})."
     if state.outstanding:
-        yield f"In place: {text.overrides(state.outstanding)}."
+        yield f"In place: {labels.overrides(state.outstanding)}."
     if (exposure := entry.exposure).spent_usd or exposure.usd_per_hour:
         spent = f"Spent in the last 24 hours: about {text.usd(exposure.spent_usd)}."
         yield text.sentences("Cost:", phrases.hourly_cost(exposure.usd_per_hour), spent)

@@ -4,6 +4,7 @@ from throttle_guard.core import text
 from throttle_guard.core.model import events
 from throttle_guard.core.model.events import InstructionKind
 from throttle_guard.core.plan.approval import USUAL_SECONDS
+from throttle_guard.notify import labels
 from throttle_guard.notify.wording.draft import Draft
 from throttle_guard.notify.wording.phrases import command
 
@@ -45,7 +46,7 @@ def _who_and_why(author: events.Author) -> str:
 
 
 def table_unreadable(event: events.TableUnreadable, now: float, region: str) -> Draft:
-    left = text.overrides(event.outstanding)
+    left = labels.overrides(event.outstanding)
     detail = text.sentences(text.failure(event.failure), f"Still in place: {left}." if left else None)
     return Draft("the guard cannot look after this table", detail)
 
@@ -74,7 +75,7 @@ def shared_budget_ending(event: events.SharedBudgetEnding, now: float, region: s
 def guard_removed(event: events.GuardRemoved, now: float, region: str) -> Draft:
     left = event.left_in_place
     lines = ["No table is watched any more. The ledger is kept, and a new deployment takes it up."]
-    lines += [f"{state.table}: {text.overrides(state.outstanding)}" for state in left[:MOST_TABLES_LISTED]]
+    lines += [f"{state.table}: {labels.overrides(state.outstanding)}" for state in left[:MOST_TABLES_LISTED]]
     if len(left) > MOST_TABLES_LISTED:
         lines.append("`throttle-guard status` lists the rest.")
     if event.is_list_complete:

@@ -11,6 +11,7 @@ from throttle_guard.core.model.change import Cause, new_values
 from throttle_guard.core.model.history import most_missed_runs
 from throttle_guard.core.model.state import Incident
 from throttle_guard.core.model.table import Direction, SettingKind, Side
+from throttle_guard.notify import labels
 from throttle_guard.notify.wording import phrases
 from throttle_guard.notify.wording.draft import Draft, Scene
 
@@ -121,7 +122,7 @@ def _for_a_bulk_load(scene: Scene, side: Side) -> str:
 
 
 def raise_looks_permanent(event: events.RaiseLooksPermanent, scene: Scene) -> Draft:
-    values = ", ".join(f"{text.setting(setting)} {text.value(value)}" for setting, value in event.values)
+    values = ", ".join(f"{labels.setting(setting)} {text.value(value)}" for setting, value in event.values)
     kept, usage = scene.views.owners.with_values(dict(event.values)), scene.snapshot.usage
     price = usage and recommend.usd_per_month(scene.snapshot.config.prices, kept, loads_of(usage))
     detail = text.sentences(

@@ -8,6 +8,7 @@ from throttle_guard.core.model.plan import Blocker, Budget, Cap, Obstacle
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import HourlyExtension
 from throttle_guard.core.model.table import MODE
+from throttle_guard.notify import labels
 from throttle_guard.notify.wording import offers, phrases, regions
 from throttle_guard.notify.wording.draft import Draft, Scene
 
@@ -78,7 +79,7 @@ def reason(blocker: Blocker, snapshot: Snapshot, extension: HourlyExtension | No
 
 
 def _why_not_restored(blocker: Blocker, now: float) -> str:
-    name, value = text.setting(blocker.would[0].setting), text.value(blocker.would[0].new)
+    name, value = labels.setting(blocker.would[0].setting), text.value(blocker.would[0].new)
     if blocker.retry_at:
         return f"Today's decreases are used up, so the {name} goes back at {text.when(blocker.retry_at, now)}."
     if blocker.obstacle == Obstacle.MAXIMUM_BELOW_MINIMUM:
@@ -112,7 +113,9 @@ def blocked(event: events.Blocked, scene: Scene) -> Draft:
     blocker, snapshot = event.blocker, scene.snapshot
     why_wanted = next((change.reason for change in blocker.would if change.reason), None)
     would = (
-        f"It would have changed the {text.changes(blocker.would)}." if blocker.would and not blocker.retry_at else None
+        f"It would have changed the {labels.changes(blocker.would)}."
+        if blocker.would and not blocker.retry_at
+        else None
     )
     # A switch takes several steps in order, so no commands are offered for it.
     is_by_hand = blocker.obstacle in _BY_HAND and not any(change.setting == MODE for change in blocker.would)
@@ -134,11 +137,11 @@ def is_lifted_by_approve(blocker: Blocker) -> bool:
 
 def not_restored(event: events.NotRestored, scene: Scene) -> Draft:
     blocker, first = event.blocker, event.blocker.would[0]
-    headline = f"left the {text.setting(first.setting)} at {text.value(first.old)}, not {text.value(first.new)}"
+    headline = f"left the {labels.setting(first.setting)} at {text.value(first.old)}, not {text.value(first.new)}"
     detail = reason(blocker, scene.snapshot)
     if blocker.obstacle not in _BY_HAND:
         return Draft(headline, detail)
-    detail += f" To go back, set the {text.changes(blocker.would)}."
+    detail += f" To go back, set the {labels.changes(blocker.would)}."
     if blocker.obstacle == Obstacle.COPIED_TO_REPLICA:
         commands = aws_commands(scene.snapshot.table, blocker.would, blocker.region)
         return Draft(f"{headline}, in {blocker.region}", detail, commands)

@@ -10,6 +10,7 @@ from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import Table
 from throttle_guard.core.plan import planner
 from throttle_guard.core.views import TableViews, restorable
+from throttle_guard.notify import labels
 from throttle_guard.notify.wording import offers, phrases
 from throttle_guard.notify.wording.draft import Draft, Scene
 
@@ -103,7 +104,7 @@ def raise_kept_by_pause(event: events.RaiseKeptByPause, scene: Scene) -> Draft:
     overrides = restorable(scene.state)
     return Draft(
         f"a raise is still in place after {text.duration(scene.now - min(each.since for each in overrides))}",
-        f"The guard is paused, so it does not put back the {text.overrides(overrides)}.",
+        f"The guard is paused, so it does not put back the {labels.overrides(overrides)}.",
         (phrases.unpause_command(scene.snapshot),),
     )
 

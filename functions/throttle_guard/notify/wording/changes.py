@@ -8,6 +8,7 @@ from throttle_guard.core.model.events import EventName
 from throttle_guard.core.model.state import Incident
 from throttle_guard.core.model.table import MODE, Mode, SettingKind, is_lower
 from throttle_guard.core.regions import global_tables
+from throttle_guard.notify import labels
 from throttle_guard.notify.wording import offers, phrases
 from throttle_guard.notify.wording.draft import Draft, Scene
 
@@ -29,15 +30,15 @@ def made(event: events.ChangeMade, scene: Scene) -> Draft:
         why = "The throttling is over, so there are no more keys to find."
     notes = [why, *dict.fromkeys(change.reason for change in call)]
     if event.name == EventName.QUOTA_REQUESTED:
-        headline = f"asked for a higher {text.setting(first.setting)}: {text.value(first.new)}"
+        headline = f"asked for a higher {labels.setting(first.setting)}: {text.value(first.new)}"
         notes.append("AWS usually answers in a day or two, and the throttling may go on until then.")
     elif first.setting == MODE:
         headline = f"switched to {first.new}"
-        notes += [f"It set the {text.changes(call[1:])}.", _SWITCH_HAZARDS if first.new == Mode.ON_DEMAND else None]
+        notes += [f"It set the {labels.changes(call[1:])}.", _SWITCH_HAZARDS if first.new == Mode.ON_DEMAND else None]
     elif first.is_giving_back:
-        headline = f"{event.name} the {text.changes(call)}"
+        headline = f"{event.name} the {labels.changes(call)}"
     else:
-        headline = f"{'raised' if is_lower(first.old, first.new) else 'set'} the {text.changes(call)}"
+        headline = f"{'raised' if is_lower(first.old, first.new) else 'set'} the {labels.changes(call)}"
     if scene.snapshot.table.is_global and first.setting.kind in global_tables.SHARED:
         notes.append(f"It holds in {', '.join(replica.region for replica in scene.snapshot.table.replicas)} too.")
     if first.setting.kind == SettingKind.WARM:
@@ -52,7 +53,7 @@ def _incident_of(change: Change, scene: Scene) -> Incident | None:
 
 def not_in_effect(event: events.ChangeNotInEffect, scene: Scene) -> Draft:
     return Draft(
-        f"a change to the {text.setting(event.change.setting)} is not in effect",
+        f"a change to the {labels.setting(event.change.setting)} is not in effect",
         f"AWS never answered a request to make it {text.value(event.change.new)}, and it is not that now.",
         changes=(event.change,),
     )
@@ -74,7 +75,7 @@ def failed(event: events.ChangeFailed, scene: Scene) -> Draft:
 
 
 def quota_request_open(event: events.QuotaRequestOpen, scene: Scene) -> Draft:
-    return Draft(f"a request for a higher {text.setting(event.change.setting)} is open", changes=(event.change,))
+    return Draft(f"a request for a higher {labels.setting(event.change.setting)} is open", changes=(event.change,))
 
 
 def insights_failed(event: events.InsightsFailed, scene: Scene) -> Draft:
@@ -85,7 +86,7 @@ def insights_failed(event: events.InsightsFailed, scene: Scene) -> Draft:
 def person_changed(event: events.PersonChanged, scene: Scene) -> Draft:
     who, what = ("your schedule", f"The scheduled action {event.action.name}") if event.action else ("someone", "It")
     return Draft(
-        f"{who} set the {text.setting(event.setting)} to {text.value(event.new_value)}",
+        f"{who} set the {labels.setting(event.setting)} to {text.value(event.new_value)}",
         f"{what} replaces the guard's {text.value(event.guards_value)}. That is the value to go back to from now on.",
     )
 
@@ -94,7 +95,7 @@ def person_lowered(event: events.PersonLowered, scene: Scene) -> Draft:
     values = f"from {text.value(event.guards_value)} to {text.value(event.new_value)}"
     detail = "A deploy may have done it by accident. The guard leaves it alone until the incident ends."
     draft = Draft(
-        f"someone lowered the {text.setting(event.setting)} {values}",
+        f"someone lowered the {labels.setting(event.setting)} {values}",
         text.sentences(detail, phrases.expected_loss(scene)),
         (phrases.command("resume", scene.table_name),),
         offer="To let the guard raise it again:",
@@ -109,7 +110,7 @@ def figure_came_back(event: events.FigureCameBack, scene: Scene) -> Draft:
     is_owed = figure.setting.kind in (SettingKind.CAPACITY, SettingKind.SCALING_MIN)
     back = Change(setting=figure.setting, old=figure.value, new=figure.owners_value, motive=Motive.REQUEST)
     return Draft(
-        f"someone set the {text.setting(figure.setting)} back to the guard's {figure.value:,}",
+        f"someone set the {labels.setting(figure.setting)} back to the guard's {figure.value:,}",
         f"The guard gave that raise back at {text.when(figure.at, scene.now)}. A backup tool may have noted it, and "
         f"put it back. It now counts as yours, in no budget, and costs {'' if is_owed else 'up to '}{text.usd(usd)} a "
         f"month more than your earlier {figure.owners_value:,}.",
@@ -118,7 +119,7 @@ def figure_came_back(event: events.FigureCameBack, scene: Scene) -> Draft:
 
 
 def deleted_while_raised(event: events.DeletedWhileRaised, scene: Scene) -> Draft:
-    name, value, owners = text.setting(event.setting), text.value(event.guards_value), text.value(event.owners_value)
+    name, value, owners = labels.setting(event.setting), text.value(event.guards_value), text.value(event.owners_value)
     detail = f"The table or index was deleted while its {name} was {value}, in place of {owners}."
     if event.left_in:
         detail += (

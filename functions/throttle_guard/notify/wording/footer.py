@@ -9,6 +9,7 @@ from throttle_guard.core.model.state import Override, SwitchPhase
 from throttle_guard.core.model.table import MODE, next_switch_at
 from throttle_guard.core.plan import planner
 from throttle_guard.core.views import restorable
+from throttle_guard.notify import labels
 from throttle_guard.notify.wording import advice, phrases
 from throttle_guard.notify.wording.draft import Scene
 
@@ -19,7 +20,7 @@ _WITH_ADVICE = (EventName.THROTTLED, EventName.REDIAGNOSED, EventName.STUCK)
 
 def footer(scene: Scene, plan: Plan) -> Footer:
     state, overrides = scene.state, restorable(scene.state)
-    in_place = [text.overrides([each]) for each in overrides if each.intended != 0]
+    in_place = [labels.overrides([each]) for each in overrides if each.intended != 0]
     lines = [("In place", f"{phrases.first_few(in_place)}.")] if in_place else []
     if cost := _cost(scene):
         lines.append(("Cost", cost))

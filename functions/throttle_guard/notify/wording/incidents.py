@@ -7,6 +7,7 @@ from throttle_guard.core.durations import HOUR
 from throttle_guard.core.model import events
 from throttle_guard.core.model.change import Cause, retry_key
 from throttle_guard.core.model.table import QUOTAS, Setting
+from throttle_guard.notify import labels
 from throttle_guard.notify.wording import advice, offers, phrases
 from throttle_guard.notify.wording.blockers import reason, tag_note
 from throttle_guard.notify.wording.draft import Draft, Scene
@@ -44,7 +45,7 @@ def needs_person(event: events.NeedsPerson, scene: Scene) -> Draft:
     }
     reasons = [reason(blocker, scene.snapshot, scene.state.hourly_extension) for blocker in blockers.values()]
     reasons += [tag_note(blocker, scene.snapshot) for blocker in blockers.values()]
-    reasons += [f"AWS refuses to change the {text.setting(change.setting)}." for change in event.failing[:1]]
+    reasons += [f"AWS refuses to change the {labels.setting(change.setting)}." for change in event.failing[:1]]
     held_back = text.sentences(_what_was_done(event, scene), *dict.fromkeys(reasons))
     draft = Draft(
         f"{incident.side} need a person: {text.percent(incident.throttled_share)} throttled ({incident.cause})",
@@ -77,7 +78,9 @@ def _what_was_done(event: events.NeedsPerson, scene: Scene) -> str:
     raised = state.override(scene.views.intended.limit_setting(side))
     if not (raised and raised.is_outstanding):
         return "The guard's raise has not stopped it." if event.is_stuck else ""
-    raise_made = f"The guard has raised the {text.setting(raised.setting)} from your {text.value(raised.owners_value)}"
+    raise_made = (
+        f"The guard has raised the {labels.setting(raised.setting)} from your {text.value(raised.owners_value)}"
+    )
     if state.switch_phase.is_on_demand:
         raise_made = "The guard has switched the table to on-demand"
     return f"{raise_made}{', in vain' if event.is_stuck else ''}."

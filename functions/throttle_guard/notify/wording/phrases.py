@@ -15,6 +15,7 @@ from throttle_guard.core.model.state import HourlyExtension, Incident
 from throttle_guard.core.model.table import Direction, Side, Table
 from throttle_guard.core.model.usage import Usage
 from throttle_guard.core.views import TableViews
+from throttle_guard.notify import labels
 from throttle_guard.notify.wording.draft import Scene
 
 MOST_LISTED = 2
@@ -71,7 +72,7 @@ def first_few(items: Sequence[str]) -> str:
 
 
 def some_of(changes: Sequence[Change]) -> str:
-    return first_few([text.changes([change]) for change in changes if change.new != 0])
+    return first_few([labels.changes([change]) for change in changes if change.new != 0])
 
 
 def unpause_command(snapshot: Snapshot) -> str:

@@ -10,6 +10,7 @@ from throttle_guard.core.model.plan import Blocker, Obstacle, ReportOnly
 from throttle_guard.core.model.snapshot import Peer, Snapshot
 from throttle_guard.core.model.table import TABLE_WRITES, Replication, SettingKind
 from throttle_guard.core.regions import global_tables
+from throttle_guard.notify import labels
 from throttle_guard.notify.wording import phrases
 from throttle_guard.notify.wording.draft import Draft, Scene
 
@@ -95,7 +96,7 @@ def peer_maximum(snapshot: Snapshot) -> str:
 
 def peer_unreadable(event: events.PeerUnreadable, scene: Scene) -> Draft:
     if event.keeps_a_raise:
-        raises = text.overrides(global_tables.raised_maximums(scene.state))
+        raises = labels.overrides(global_tables.raised_maximums(scene.state))
         effect = f"The load there is unknown, so the {raises} stays until the budget ends, and counts as fully used."
     elif scene.snapshot.table.on_demand:
         effect = "Until it can be, no maximum is raised."
