@@ -9,6 +9,7 @@ from tests.core import plan_builders as given
 from tests.core.builders import INDEX_WRITES, NOW, WRITES
 from tests.core.observe.builders import capped, fixed
 from tests.core.plan_builders import ON_DEMAND_WRITE_USD, PROVISIONED_WRITE_USD, capacity
+from throttle_guard.core import tuning
 from throttle_guard.core.config import FULL, RemedyName
 from throttle_guard.core.durations import HOUR, MINUTE
 from throttle_guard.core.floors import routines
@@ -55,7 +56,7 @@ def test_a_runs_floor_lasts_until_the_metrics_can_show_its_end_and_says_how_much
 
 @pytest.mark.parametrize(("load", "is_held"), [(1000, True), (50, False)])
 def test_a_long_run_that_has_not_come_is_not_waited_out(load, is_held):
-    state = expecting(build.routine(NOW - 10 * MINUTE, seconds=HOUR))
+    state = expecting(build.routine(NOW - 10 * MINUTE, seconds=HOUR, runs=tuning.ROUTINE_RUNS))
 
     [floor] = floors(state, rates=[50] * 10 + [load] * 8)
 
