@@ -6,7 +6,6 @@ from tests.scenarios import changes, extra_usd, messages, minutes_of, provisione
 from throttle_guard_sim.simulation import Controller
 
 GROWS_AT = 650
-BOUNDS = {"min": 658, "max": 25_000}
 
 
 @pytest.fixture(scope="module")
@@ -42,34 +41,42 @@ def test_a_climb_takes_the_idle_directions_spare_room_in_one_step():
     assert roomy > 10 * least
 
 
-def job_table(units, minutes, runs, **write):
-    """A job every hour, on top of a load of 460."""
-    starts = range(30, 30 + 60 * runs, 60)
-    job = [point for start in starts for point in surge(460, units, start, start + minutes)[1:]]
-    return provisioned(profile="anticipating", warm=30_000, traffic=[[0, 460], *job], **write)
+def hourly_job(run_minutes):
+    """It takes an auto-scaled table from 460 writes a second to 11,500, at half past each hour."""
+    runs = [surge(460, 11_500, 30 + 60 * hour, 30 + 60 * hour + minutes) for hour, minutes in enumerate(run_minutes)]
+    traffic = [[0, 460], *(point for run in runs for point in run[1:])]
+    return provisioned(profile="anticipating", warm=30_000, auto_scaling={"min": 658, "max": 25_000}, traffic=traffic)
 
 
 def test_a_switch_waits_for_the_end_of_a_run_that_the_hourly_budget_could_not_serve_on_demand():
-    played = simulation(job_table(11_500, 10, runs=3, auto_scaling=BOUNDS)).run(140)
+    played = simulation(hourly_job([10] * 3)).run(140)
 
     [(switched_at, _)] = changes(played, "mode")
     assert 103 < switched_at < 140
 
 
-def test_a_budget_that_ends_in_a_run_is_not_passed_by_auto_scaling_after_the_return():
-    table = job_table(11_500, 10, runs=8, auto_scaling=BOUNDS)
+@pytest.mark.parametrize(
+    "run_minutes",
+    [
+        pytest.param([10] * 8, id="the daily budget ends"),
+        pytest.param([10] * 5 + [22], id="a long run passes the hourly budget"),
+    ],
+)
+def test_auto_scaling_does_not_pass_the_budget_after_a_return_in_the_middle_of_a_run(run_minutes):
+    table, last_start = hourly_job(run_minutes), 60 * len(run_minutes) - 30
 
-    played, alone = (simulation(table, controller=each).run(540) for each in (Controller.GUARD, Controller.NONE))
+    played = simulation(table).run(last_start + 90)
+    alone = simulation(table, controller=Controller.NONE).run(last_start + 90)
 
     (held_at, maximum), (returned_at, mode) = changes(played, "write.maximum")[-1], changes(played, "mode")[-1]
-    assert (maximum < 2000, mode) == (True, "provisioned")
-    assert 450 < held_at < returned_at < held_at + 7
+    assert (maximum < 11_500 / 3, mode) == (True, "provisioned")
+    assert last_start < held_at < returned_at < held_at + 7
     assert extra_usd(played.result(), alone.result()) < 50
     assert played.owner.drift() == []
 
 
 def test_a_refused_cut_does_not_hold_up_the_return_and_what_auto_scaling_then_buys_is_taken_back():
-    played = simulation(job_table(11_500, 10, runs=8, auto_scaling=BOUNDS)).run(440)
+    played = simulation(hourly_job([10] * 8)).run(440)
     refusing(played, "UpdateTable", "ValidationException", "No", when=lambda request: "OnDemandThroughput" in request)
 
     played.run(485)

@@ -10,7 +10,7 @@ from throttle_guard.core.model.state import TableState
 from throttle_guard.core.model.table import MODE
 from throttle_guard.core.model.usage import Usage
 from throttle_guard.core.observe import estimate, incidents, limits, ownership, peaks, records, scaled_capacity, surges
-from throttle_guard.core.plan import rehearsal
+from throttle_guard.core.plan import rehearsal, switch
 from throttle_guard.core.regions import global_tables, peer_bounds
 from throttle_guard.core.views import TableViews
 
@@ -53,7 +53,7 @@ def assess(snapshot: Snapshot, state: TableState) -> tuple[TableState, list[Even
         incidents.note_outages(state, views.owners, usage, snapshot.now, snapshot.profile.page_at_percent / 100)
     records.note_closed(state, open_incidents)
     records.note_traffic(snapshot, before, state, owners_backtests)
-    events += budgets.enforce(snapshot, state, views, had_own_budget=before.paying_peak is not None)
+    events += budgets.enforce(snapshot, state, before, switch.scaling_out_usd(snapshot, state, views))
     state.offered_writes = rehearsal.reachable_writes(snapshot, state)
 
     return state, events

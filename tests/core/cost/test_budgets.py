@@ -47,7 +47,7 @@ def just_raised(state=None, **limits):
 
 
 def enforced(snapshot, state):
-    return enforce(snapshot, state, given.views(snapshot, state), had_own_budget=False)
+    return enforce(snapshot, state, before=state, return_usd=0)
 
 
 def test_exposure_counts_metered_spend_unseen_minutes_and_one_off_charges():
@@ -158,6 +158,14 @@ def test_an_extension_pays_for_a_raise_even_when_the_shared_budget_is_overdrawn(
 )
 def test_a_budget_ends_while_there_is_still_money_for_the_way_back(limits, ended):
     assert Budgets(*just_raised(**limits)).ended() == ended
+
+
+def test_a_budget_ends_if_it_cannot_pay_what_auto_scaling_buys_after_a_return():
+    budgets = Budgets(*just_raised(daily=RESERVE_USD + 10))
+    assert [budgets.ended(return_usd) for return_usd in (9, 11)] == [None, Budget.DAILY]
+
+    budgets = Budgets(*just_raised(shared=100))
+    assert [budgets.ended(budgets.shared_left_usd + usd) for usd in (-1, 1)] == [None, Budget.SHARED]
 
 
 def test_no_budget_ends_for_a_table_that_has_nothing_to_give_back():

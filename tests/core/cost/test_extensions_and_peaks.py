@@ -59,14 +59,12 @@ def test_a_peaks_budget_pays_for_the_way_back_too():
     table, state = given.raised(TABLE, {maximum(WRITES): 9000})
     state.peak_budget = sale()
     snapshot = given.snapshot(table, is_over_shared_budget=True, account=AccountState(peaks={"sale": (101, 0)}))
-    assert [
-        event.budget for event in budgets.enforce(snapshot, state, given.views(snapshot, state), had_own_budget=True)
-    ] == [Budget.PEAK]
-    assert budgets.enforce(snapshot, state, given.views(snapshot, state), had_own_budget=True) == []
+    assert [event.budget for event in budgets.enforce(snapshot, state, before=state, return_usd=0)] == [Budget.PEAK]
+    assert budgets.enforce(snapshot, state, before=state, return_usd=0) == []
     assert budgets.Budgets(snapshot, state).exposure.usd(NOW) == 0
 
     state.overrides, snapshot = [], given.snapshot(TABLE)
-    budgets.enforce(snapshot, state, given.views(snapshot, state), had_own_budget=True)
+    budgets.enforce(snapshot, state, before=state, return_usd=0)
     assert state.peak_budget.has_ended
 
 

@@ -172,16 +172,16 @@ class Budgets:
 
     # The end of a budget
 
-    def ended(self) -> Budget | None:
-        """The budget that obliges this table to give everything back now, if any."""
+    def ended(self, return_usd: float = 0) -> Budget | None:
+        """The budget that obliges this table to give everything back now, or cannot pay `return_usd`, if any."""
         if self.exposure.usd_per_hour == 0:
             return None
         is_chosen = self._snapshot.is_over_shared_budget
         if peak := self._state.paying_peak:  # the timer may have chosen the table before it came under this budget
             return Budget.PEAK if is_chosen and self._snapshot.account.left_of_peak_usd(peak) < 0 else None
-        if is_chosen:
+        if is_chosen or (return_usd and self.shared_left_usd < return_usd <= self.daily_left_usd):
             return Budget.SHARED
-        return Budget.DAILY if self.daily_left_usd < 0 else None
+        return Budget.DAILY if self.daily_left_usd < return_usd else None
 
     def has_load_fallen(self) -> bool:
         """Whether the owner's settings serve the load again, and no surge is known to be coming."""
@@ -250,12 +250,9 @@ def _decrease_seconds(guards: Table, owners: Table) -> float:
     return SCALE_IN_SECONDS if guards.is_global and raised else 0  # there, only auto scaling may bring it down
 
 
-def enforce(snapshot: Snapshot, state: TableState, views: TableViews, *, had_own_budget: bool) -> list[Event]:
-    """Note in `state` that a budget has ended, or that money is free again.
-
-    `had_own_budget` says that a peak's own budget was paying at the last visit.
-    """
-    has_run_out = had_own_budget and not state.paying_peak
+def enforce(snapshot: Snapshot, state: TableState, before: TableState, return_usd: float) -> list[Event]:
+    """Note in `state` that a budget has ended since `before`, or that money is free again."""
+    views, has_run_out = TableViews(snapshot.table, state), bool(before.paying_peak and not state.paying_peak)
     if state.hourly_extension and state.hourly_extension.until <= snapshot.now:
         state.hourly_extension, has_run_out = None, True
     budgets = Budgets(snapshot, state, views)
@@ -264,7 +261,7 @@ def enforce(snapshot: Snapshot, state: TableState, views: TableViews, *, had_own
         return []
     if state.budget_ended_at and budgets.may_resume(state.budget_ended_at):
         state.budget_ended_at, state.is_holding = None, False
-    budget = budgets.ended() or (Budget.HOURLY if has_run_out and budgets.passes_profile({}) else None)
+    budget = budgets.ended(return_usd) or (Budget.HOURLY if has_run_out and budgets.passes_profile({}) else None)
     if budget is None:
         return []
     is_harmless = budgets.can_serve_the_load() if budget == Budget.HOURLY else budgets.has_load_fallen()

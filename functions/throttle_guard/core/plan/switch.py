@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from throttle_guard.core import remedies, settings, text, tuning
 from throttle_guard.core.config import RemedyName
-from throttle_guard.core.cost import quotas
+from throttle_guard.core.cost import pricing, quotas
 from throttle_guard.core.cost.backtest import Load, backtest
 from throttle_guard.core.cost.budgets import Budgets, Values
 from throttle_guard.core.durations import HOUR, MINUTE
@@ -54,8 +54,9 @@ def switch(snapshot: Snapshot, state: TableState, views: TableViews, floors: Seq
         return Plan() if intent.motive == Motive.PRICE else Plan(blockers=[blocker])
     if not _is_ready(snapshot.table, state):
         return Plan()
-    if minimums := _minimums_to_restore(state):
-        return Plan(minimums, switch_intent=intent)
+    # Scaling bounds cannot be set on demand, and a raised minimum would come back with provisioned mode.
+    if minimums := [each for each in state.outstanding if each.setting.kind == SettingKind.SCALING_MIN]:
+        return Plan([each.change_back(Motive.BEFORE_SWITCH) for each in minimums], switch_intent=intent)
     values = roomy_maximums(snapshot, budgets, lowest, intent.side, stay_usd)
     return Plan(_changes(snapshot.table, values, intent), switch_intent=intent)
 
@@ -118,12 +119,6 @@ def _is_ready(table: Table, state: TableState) -> bool:
     return has_arrived and not state.has_pending_change and not settings.is_busy(table, MODE)
 
 
-def _minimums_to_restore(state: TableState) -> list[Change]:
-    """Scaling bounds cannot be set on demand, and a raised minimum would come back with provisioned mode."""
-    minimums = [each for each in state.outstanding if each.setting.kind == SettingKind.SCALING_MIN]
-    return [each.change_back(Motive.BEFORE_SWITCH) for each in minimums]
-
-
 # The maximums of a switched table. They hold the budget, and take away no room.
 
 
@@ -180,24 +175,6 @@ def lowered_maximums(snapshot: Snapshot, state: TableState, views: TableViews) -
         roomy = roomy_maximums(snapshot, budgets, values, busy, next_hour_usd)
         values |= {key: units for key, units in roomy.items() if not busy or key.direction == busy.direction}
     return list(_trims(state, views, values, "The budget can no longer allow for the full use of so much."))
-
-
-def winding_down(snapshot: Snapshot, state: TableState, views: TableViews) -> Plan | None:
-    """When a budget has ended, the load is held to the owner's capacity for a few minutes before the return.
-
-    Auto scaling acts on those minutes, and would otherwise buy an hour of capacity for all that the switch let in.
-    """
-    now, usage, values = snapshot.now, snapshot.usage, dict[Setting, int]()
-    is_late = now > (state.budget_ended_at or 0) + tuning.UNDO_SECONDS
-    for side, owners in views.owners.sides.items() if state.switch_phase == SwitchPhase.ON_DEMAND else ():
-        used_units = usage.peak_consumed(side, usage.settled_until - MINUTE) if usage else 0
-        if owners.scales_out and used_units > tuning.LEAST_STEP_FACTOR * owners.coming_capacity:
-            setting = views.live.group_of(side)[0].setting(SettingKind.ON_DEMAND_MAX)
-            units = math.ceil(owners.coming_capacity / (state.history(side).share or 1))
-            values[setting] = min(units, values.get(setting, units))
-    trims = list(_trims(state, views, values, "Auto scaling would otherwise buy capacity that no budget is left for."))
-    is_refused = any(state.must_wait(change, now) for change in trims)
-    return Plan(trims, later=[now + MINUTE]) if values and not (is_late or is_refused) else None
 
 
 def _trims(state: TableState, views: TableViews, values: Values, reason: str) -> Iterator[Change]:
@@ -267,6 +244,37 @@ def _is_held_back(state: TableState, views: TableViews, usage: Usage, floor: Flo
         return False
     loads = {each: Load(minutes[0].start, [m.demand for m in usage.last(each, len(minutes))]) for each in group}
     return all(backtest(views.owners, each, load).served == load.units for each, load in loads.items())
+
+
+def scaling_out_usd(snapshot: Snapshot, state: TableState, views: TableViews) -> float:
+    """If the table has to return now: what auto scaling then buys, for each clock hour until it can be cut again."""
+    use = _let_in(snapshot, state, views)
+    why = use and reason_to_return(snapshot, state, views, (), is_rising=False)
+    if not why or why[0] != Motive.HARM or lowered_maximums(snapshot, state, views):
+        return 0
+    hours = math.ceil((snapshot.now % HOUR + SCALE_IN_SECONDS) / HOUR)
+    return hours * pricing.usd_per_hour(snapshot.config.prices, views.owners, use)
+
+
+def winding_down(snapshot: Snapshot, state: TableState, views: TableViews) -> Plan | None:
+    """With no budget left for that, the load is held to the owner's capacity for a few minutes before the return."""
+    now, values = snapshot.now, dict[Setting, int]()
+    for side in _let_in(snapshot, state, views) if now <= (state.budget_ended_at or 0) + tuning.UNDO_SECONDS else ():
+        setting = views.live.group_of(side)[0].setting(SettingKind.ON_DEMAND_MAX)
+        units = math.ceil(views.owners.sides[side].coming_capacity / (state.history(side).share or 1))
+        values[setting] = min(units, values.get(setting, units))
+    trims = list(_trims(state, views, values, "Auto scaling would otherwise buy capacity that no budget is left for."))
+    is_refused = any(state.must_wait(change, now) for change in trims)
+    return Plan(trims, later=[now + MINUTE]) if values and not is_refused else None
+
+
+def _let_in(snapshot: Snapshot, state: TableState, views: TableViews) -> dict[Side, float]:
+    """The latest use, where it is above the owner's capacity. After the return, auto scaling acts on these minutes."""
+    usage, owners = snapshot.usage, views.owners.sides
+    if usage is None or state.switch_phase != SwitchPhase.ON_DEMAND:
+        return {}
+    use = {side: usage.peak_consumed(side, usage.settled_until - MINUTE) for side in owners if owners[side].scales_out}
+    return {side: use[side] for side in use if use[side] > tuning.LEAST_STEP_FACTOR * owners[side].coming_capacity}
 
 
 def back(snapshot: Snapshot, owners: Table, levels: Levels, motive: Motive, why: str = "") -> Plan:
