@@ -35,8 +35,10 @@ Values = Mapping[Setting, Value]  # new values, on top of those that the guard i
 class Budgets:
     """One table's standing against its hourly budget, its daily budget and the shared one. It changes nothing."""
 
-    def __init__(self, snapshot: Snapshot, state: TableState, views: TableViews | None = None) -> None:
-        self._snapshot, self._state = snapshot, state
+    def __init__(
+        self, snapshot: Snapshot, state: TableState, views: TableViews | None = None, minutes: int = 60
+    ) -> None:
+        self._snapshot, self._state, self._minutes = snapshot, state, minutes
         self._views = views or TableViews(snapshot.table, state)
         self._prices, self._shares = snapshot.config.prices, state.shares
 
@@ -125,12 +127,11 @@ class Budgets:
 
     @cached_property
     def on_demand_usd_per_hour(self) -> float:
-        """What on-demand adds to the owner's settings, at the last hour's load, or at a higher one that has lasted."""
-        usage, owners = self._snapshot.usage, self._views.owners
+        """What on-demand adds to the owner's provisioned settings, at the load of the last `minutes`."""
+        usage, owners, minutes = self._snapshot.usage, self._views.owners, self._minutes
         if usage is None or self._state.switch_phase.is_on_demand:
             return self._state.burn_usd_per_hour
-        hours = {side: [minute.consumed for minute in usage.last(side, 60)] or [0] for side in owners.sides}
-        use = {side: max(sum(units) / 60, min(units[-tuning.FRESH_MINUTES :])) for side, units in hours.items()}
+        use = {side: sum(each.consumed for each in usage.last(side, minutes)) / minutes for side in owners.sides}
         on_demand_usd = pricing.usd_per_hour(self._prices, replace(owners, mode=Mode.ON_DEMAND), use)
         freed_usd = 0 if self._prices.reserved else pricing.usd_per_hour(self._prices, owners, use)
         return max(0, on_demand_usd - freed_usd)

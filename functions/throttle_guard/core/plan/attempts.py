@@ -149,6 +149,5 @@ def finish_visit(state: TableState, plan: Plan, now: float) -> None:
     wanted = {change.retry_key for change in plan.changes}
     state.failing_since = {key: since for key, since in state.failing_since.items() if key in wanted}
     state.retry_at = {key: at for key, at in state.retry_at.items() if key in wanted or at > now}
-    has_more_to_do = plan.changes or state.has_pending_change or any(blocker.retry_at for blocker in plan.blockers)
-    if not has_more_to_do:
+    if not (plan.changes or state.has_pending_change or any(blocker.retry_at for blocker in plan.blockers)):
         state.restoring = False

@@ -42,9 +42,10 @@ def switch(snapshot: Snapshot, state: TableState, views: TableViews, floors: Seq
     if views.intended.on_demand or usage is None or intent is None:
         return Plan()
     lowest, budgets = least_maximums(state, views, usage), Budgets(snapshot, state, views)
-    stay_usd = _stay_usd(snapshot, state, budgets, intent)
-    blocker = None
-    if budget := budgets.exceeded_by(lowest, stay_usd):
+    stay_usd, blocker = _stay_usd(snapshot, state, budgets, intent), None
+    can_wait = intent.motive == Motive.PRICE and not state.switch_intent  # until the present load is affordable too
+    present = Budgets(snapshot, state, views, tuning.FRESH_MINUTES) if can_wait else budgets
+    if budget := budgets.exceeded_by(lowest, stay_usd) or present.exceeded_by(lowest, stay_usd):
         blocker = Blocker(Obstacle.SWITCH_OVER_BUDGET, side=intent.side, cap=budget)
     elif (allowed_at := next_switch_at(state.switches, snapshot.profile.switches_per_day)) > snapshot.now:
         blocker = Blocker(Obstacle.SWITCH_TOO_SOON, side=intent.side, retry_at=allowed_at)
