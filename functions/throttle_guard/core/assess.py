@@ -76,5 +76,7 @@ def follow_table(snapshot: Snapshot, state: TableState) -> list[Event]:
     events = ownership.follow(state, snapshot.table, snapshot.now)
     if not state.is_outstanding(MODE):
         scaled_capacity.take_charge(snapshot, state)
+    if state.restoring:  # it may end with this visit, and the last bound's return may have settled a capacity
+        scaled_capacity.note_owners_capacity(snapshot, state, {})
     limits.note_limits(snapshot.table, state, snapshot.now)
     return events
