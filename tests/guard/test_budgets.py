@@ -4,6 +4,7 @@ import pytest
 
 from tests.scenarios import (
     changes,
+    extra_usd,
     messages,
     minutes_of,
     on_demand,
@@ -43,6 +44,33 @@ def test_auto_scaled_indexes_stay_within_the_hourly_budget_at_every_step(indexes
     assert len(minimums) == 1 + indexes
     assert hourly_usd / 2 < highest_usd <= hourly_usd
     assert messages(played, event="budget-ended") == []
+
+
+@pytest.mark.parametrize(
+    ("usual", "peak", "rise", "top", "gap", "lag_seconds", "update_seconds"),
+    [
+        (200, 16_000, 10, 14, 50, 200, 120),  # a switch in the middle of a surge would have to return at once
+        (200, 16_000, 1, 25, 57, 120, 5),  # standing capacity gives auto scaling a head start on the next surge
+        (600, 16_000, 10, 14, 69, 120, 120),  # the owner's own auto scaling would have climbed slowly
+    ],
+)
+def test_the_daily_budget_covers_auto_scaling_that_follows_surges_from_a_raise(
+    usual, peak, rise, top, gap, lag_seconds, update_seconds
+):
+    traffic, period = [[0, usual]], rise + top + gap
+    for start in range(20, 6 * period, period):
+        traffic += [[start, usual], [start + rise, peak], [start + rise + top, peak], [start + rise + top, usual]]
+    scaled = {"warm": 4000, "auto_scaling": {"min": int(usual / 0.7) + 1, "max": 40_000}}
+    table = provisioned(profile="anticipating", **scaled, traffic=traffic)
+    table["indexes"] = [{"name": "by-status", "write": scaled}]
+    aws = {"metric_lag_seconds": lag_seconds, "update_seconds": update_seconds}
+    guarded, alone = (
+        simulation(table, controller=controller, minutes=6 * period + 140, aws=aws).run().result()
+        for controller in (Controller.GUARD, Controller.NONE)
+    )
+
+    assert extra_usd(guarded, alone) <= 50
+    assert guarded["throttled_units"] < alone["throttled_units"]
 
 
 def test_help_returns_as_soon_as_the_money_is_free_again():

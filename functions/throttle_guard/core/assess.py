@@ -1,7 +1,7 @@
 """The first half of every decision: bring a table's state up to date with what has just been read."""
 
 from throttle_guard.core import tuning
-from throttle_guard.core.cost import budgets, metering
+from throttle_guard.core.cost import backtest, budgets, metering
 from throttle_guard.core.durations import HOUR
 from throttle_guard.core.floors import readiness
 from throttle_guard.core.model.events import Event, PauseEnded
@@ -31,7 +31,9 @@ def assess(snapshot: Snapshot, state: TableState) -> tuple[TableState, list[Even
         state.switch_intent = None
     views, usage = TableViews(snapshot.table, state), snapshot.usage
     owners_backtests = surges.backtest_the_owners(state, views.owners, usage) if usage else {}
-    scaled_capacity.note_owners_capacity(snapshot, state, owners_backtests)
+    # A scale-out too many would hide the guard's spend, so the bill takes each to be as slow as AWS may make it.
+    slow_backtests = surges.backtest_the_owners(state, views.owners, usage, 2 * backtest.DELAY_MINUTES) if usage else {}
+    scaled_capacity.note_owners_capacity(snapshot, state, slow_backtests)
     surges.note_surges(snapshot, state, views.owners, owners_backtests)
     metering.meter(snapshot, state)
     peaks.note_budget(snapshot, state)
@@ -55,7 +57,6 @@ def assess(snapshot: Snapshot, state: TableState) -> tuple[TableState, list[Even
     records.note_traffic(snapshot, before, state, owners_backtests)
     events += budgets.enforce(snapshot, state, before, switch.scaling_out_usd(snapshot, state, views))
     state.offered_writes = rehearsal.reachable_writes(snapshot, state)
-
     return state, events
 
 

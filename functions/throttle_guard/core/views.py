@@ -16,6 +16,7 @@ class TableViews:
         # A quota that has been asked for is not in force, and must not count as room or as a cost.
         outstanding = [override for override in state.outstanding if not settings.rules_for(override.setting).is_free]
         self._owners_values = {override.setting: override.owners_value for override in outstanding}
+        self._raised_sides = {setting.side for setting in self._owners_values if setting.kind in LIMITS}
         self._capacities_before = {
             override.setting.side.setting(SettingKind.CAPACITY): override.capacity_before
             for override in outstanding
@@ -38,10 +39,6 @@ class TableViews:
         """The table once the changes under way have landed."""
         return self.live.with_values(self._intended_values)
 
-    @cached_property
-    def _raised_sides(self) -> set[Side]:
-        return {setting.side for setting in self._owners_values if setting.kind in LIMITS}
-
     def is_raised(self, side: Side) -> bool:
         return side in self._raised_sides
 
@@ -50,9 +47,8 @@ class TableViews:
 
     def is_scaled_capacity(self, setting: Setting) -> bool:
         """Whether `setting` is a capacity that auto scaling manages, rather than one that the guard sets."""
-        if setting.kind != SettingKind.CAPACITY or self._is_switched:
-            return False
-        return self.live.sides[setting.side].is_scaled
+        is_capacity = setting.kind == SettingKind.CAPACITY and not self._is_switched
+        return is_capacity and self.live.sides[setting.side].is_scaled
 
     def values_for(self, side: Side, units: int) -> dict[Setting, int]:
         """The settings that put a side's limit at `units`.

@@ -5,7 +5,7 @@ https://docs.aws.amazon.com/amazondynamodb/latest/developerguide/burst-adaptive-
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
@@ -93,26 +93,23 @@ def backtest(
     minimums: Sequence[float] | None = None,
     guard: Guard | None = None,
     credit_seconds: float = BURST_CREDIT_SECONDS,
+    delay: int = DELAY_MINUTES,
 ) -> Backtest:
-    """`minimums` has the least capacity in each minute, on top of the table's own settings."""
+    """`minimums` has each minute's least capacity, on top of the table's own. A scale-out is `delay` minutes late."""
+    floors = minimums or repeat(0)
     if table.on_demand:  # a maximum has no burst credit
         ceiling = table.ceiling(side)
         if guard and load.units and max(load.units) * load.burstiness > ceiling:  # it is raised as fixed capacity is
-            return _provisioned(Throughput(ceiling, quota=table.sides[side].quota), load, minimums, guard, 0)
+            return _provisioned(Throughput(ceiling, quota=table.sides[side].quota), load, floors, guard, 0, delay)
         served = [min(units, ceiling / load.burstiness) for units in load.units]
         return Backtest(load, [ceiling] * len(served), served)
     if not load.units:
         return Backtest(load, [], [])
-    credit_seconds = credit_seconds if load.burstiness == 1 else 0
-    return _provisioned(table.sides[side], load, minimums, guard, credit_seconds)
+    return _provisioned(table.sides[side], load, floors, guard, credit_seconds if load.burstiness == 1 else 0, delay)
 
 
 def _provisioned(
-    throughput: Throughput,
-    load: Load,
-    minimums: Sequence[float] | None,
-    guard: Guard | None,
-    credit_seconds: float,
+    throughput: Throughput, load: Load, floors: Iterable[float], guard: Guard | None, credit_seconds: float, delay: int
 ) -> Backtest:
     """This loop runs for every minute of every candidate, so it keeps its figures in local names."""
     start, demands, burstiness = load
@@ -124,9 +121,9 @@ def _provisioned(
     # The load may begin in the middle of a surge. Capacity that never scales in would keep that guess to the end.
     capacity, credit = throughput.capacity_for(min(demands[:SCALE_IN_MINUTES]) if throughput.scales_in else 0), math.inf
     capacities: list[float] = []
-    served = [0.0] * (DELAY_MINUTES + 1)  # so that there is always a minute to look back on
+    served = [0.0] * (delay + 1)  # so that there is always a minute to look back on
 
-    for place, (demand, floor) in enumerate(zip(demands, minimums or repeat(0), strict=False)):
+    for place, (demand, floor) in enumerate(zip(demands, floors, strict=False)):
         if place in raises.due:
             raises.make(place)
         if place % 60 == first_hours_end:
@@ -134,15 +131,14 @@ def _provisioned(
             capacity = kept if kept < capacity and _take_a_decrease(decreases, start + place * MINUTE) else capacity
         floor = floor if floor > least else least
         floor = floor if floor > raises.units else raises.units
-        seen = served[-DELAY_MINUTES]  # auto scaling knows only what was served, and hears of it late
-        if seen > scale_out_share * capacity and served[-DELAY_MINUTES - 1] > scale_out_share * capacity:
+        seen = served[-delay]  # auto scaling knows only what was served, and hears of it late
+        if seen > scale_out_share * capacity and served[-delay - 1] > scale_out_share * capacity:
             capacity = max(capacity, min(seen / target, most))
         elif seen < scale_in_share * capacity and capacity > floor and place >= SCALE_IN_MINUTES:
             busiest = max(served[-DELAY_MINUTES - SCALE_IN_MINUTES + 1 : -DELAY_MINUTES + 1])
             if busiest < scale_in_share * capacity and _take_a_decrease(decreases, start + place * MINUTE):
                 capacity = max(busiest / target, floor)
-        if capacity < floor:
-            capacity = floor
+        capacity = capacity if capacity > floor else floor
 
         capacities.append(capacity)
         if demand * burstiness <= capacity and credit == credit_seconds * capacity:  # as in most minutes
@@ -153,7 +149,7 @@ def _provisioned(
             credit += raises.notice(place, capacity, credit)
         served.append(demand if credit >= 0 else demand + credit / MINUTE / burstiness)
         credit = credit if credit > 0 else 0
-    return Backtest(load, capacities, served[DELAY_MINUTES + 1 :])
+    return Backtest(load, capacities, served[delay + 1 :])
 
 
 def _take_a_decrease(taken_at: list[float], now: float) -> bool:

@@ -15,16 +15,7 @@ from throttle_guard.core.model.events import BudgetEnded, BudgetEnding, Event
 from throttle_guard.core.model.plan import Budget
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.model.table import (
-    FREE_DECREASES_PER_DAY,
-    SCALE_IN_SECONDS,
-    Mode,
-    Setting,
-    SettingKind,
-    Side,
-    Table,
-    Value,
-)
+from throttle_guard.core.model.table import SCALE_IN_SECONDS, Mode, Setting, SettingKind, Side, Table, Value
 from throttle_guard.core.views import TableViews
 
 ROUNDING_USD = 1e-9
@@ -243,11 +234,9 @@ def _decrease_seconds(guards: Table, owners: Table) -> float:
     if guards.on_demand:
         return 0
     raised = [throughput for side, throughput in guards.sides.items() if throughput != owners.sides[side]]
-    for throughput in raised:
-        # Before the next visit one more decrease may be used, and with auto scaling one in each direction.
-        may_be_used = 2 if throughput.is_scaled else 1
-        if throughput.decreases_today + may_be_used >= FREE_DECREASES_PER_DAY:
-            return HOUR
+    # Before the next visit one more decrease may be used, and with auto scaling one in each direction.
+    if any(throughput.free_decreases <= (2 if throughput.is_scaled else 1) for throughput in raised):
+        return HOUR
     return SCALE_IN_SECONDS if guards.is_global and raised else 0  # there, only auto scaling may bring it down
 
 

@@ -19,7 +19,6 @@ from throttle_guard.core.durations import DAY, HOUR, MINUTE, end_of_hour
 from throttle_guard.core.floors import routines
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.floor import Floor
-from throttle_guard.core.model.history import Surge
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import ModeScores, TableState
 from throttle_guard.core.model.table import SCALE_IN_SECONDS, Mode, Side
@@ -61,16 +60,10 @@ def sides_to_read(snapshot: Snapshot, state: TableState) -> list[Side]:
 
 def _tightest_sides(snapshot: Snapshot, state: TableState) -> list[Side]:
     """The side of each group that has lost the most requests, the worst first."""
-    lost = {
-        side: sum(surge.loss_units for surge in _surges(snapshot, state, side)) / (state.history(side).share or 1)
-        for side in snapshot.table.sides
-    }
+    histories, now = map(state.history, snapshot.table.sides), snapshot.now
+    lost = {each.side: sum(surge.loss_units for surge in each.surges_by(now)) / (each.share or 1) for each in histories}
     sides = [max(group, key=lost.__getitem__) for group in snapshot.table.groups]
     return sorted(filter(lost.get, sides), key=lambda side: -lost[side])[:MOST_SIDES]
-
-
-def _surges(snapshot: Snapshot, state: TableState, side: Side) -> list[Surge]:
-    return [surge for surge in state.history(side).surges if surge.end > snapshot.now - DAY]
 
 
 def note(snapshot: Snapshot, state: TableState, views: TableViews) -> None:
@@ -83,14 +76,18 @@ def note(snapshot: Snapshot, state: TableState, views: TableViews) -> None:
     state.mode_scores, state.backtested_until = None, usage.settled_until
     if last_day is None:
         return
-    spare_usd = _spare_usd_per_hour(snapshot, state)
+    # From standing capacity, auto scaling may follow another surge to its top, and keep that into a second clock hour.
+    scaled = [history for history in state.histories if views.owners.sides[history.side].scales_out]
+    use = {history.side: surge.units for history in scaled for surge in history.surges_by(snapshot.now)[-1:]}
+    surge_usd = 2 * pricing.usd_per_hour(snapshot.config.prices, views.owners, use)
+    spare_usd = _spare_usd_per_hour(snapshot, state, surge_usd)
     best_usd = unready_usd = on_demand_usd = 0.0
     recurs, left = False, set(snapshot.table.sides)
     for side in _tightest_sides(snapshot, state):
         if not last_day.minutes.get(side):
             continue
         # The other sides that these surges have outrun would be raised alike.
-        alike = [each for each in snapshot.table.group_of(side) if _surges(snapshot, state, each)]
+        alike = [each for each in snapshot.table.group_of(side) if state.history(each).surges_by(snapshot.now)]
         trial = _Trial(snapshot, state, views, last_day, side, alike)
         unready = trial.provisioned(0)
         best, state.history(side).standing_units = trial.best(unready, spare_usd)
@@ -110,12 +107,12 @@ def note(snapshot: Snapshot, state: TableState, views: TableViews) -> None:
         state.mode_scores = ModeScores(best_usd, on_demand_usd)
 
 
-def _spare_usd_per_hour(snapshot: Snapshot, state: TableState) -> float:
+def _spare_usd_per_hour(snapshot: Snapshot, state: TableState, surge_usd: float = 0) -> float:
     """What being ready may add to the cost of raising for each surge. The rest of each budget is for the surges."""
     daily_usd, shared_usd = snapshot.profile.max_extra_usd_per_day, snapshot.config.daily_budget_usd
     left_usd = min(
-        tuning.WAITING_BUDGET_SHARE * daily_usd - sum(state.spend_usd.values()),
-        snapshot.account.left_usd(tuning.WAITING_BUDGET_SHARE * shared_usd),
+        min(tuning.WAITING_BUDGET_SHARE * daily_usd, daily_usd - surge_usd) - sum(state.spend_usd.values()),
+        snapshot.account.left_usd(min(tuning.WAITING_BUDGET_SHARE * shared_usd, shared_usd - surge_usd)),
     )
     return max(0, left_usd) * HOUR / tuning.USUAL_WAIT_SECONDS
 
@@ -127,7 +124,7 @@ class _Trial:
         self, snapshot: Snapshot, state: TableState, views: TableViews, usage: Usage, side: Side, alike: Sequence[Side]
     ) -> None:
         self._snapshot, self._owners, self._side = snapshot, views.owners, side
-        self._surges, history = _surges(snapshot, state, side), state.history(side)
+        self._surges, history = state.history(side).surges_by(snapshot.now), state.history(side)
         self._wait_seconds = history.next_surge_overdue_at - history.surged_until
         minutes = minutes_to_serve(snapshot.table, state, usage, side)
         # A table that is younger than the window is taken to have been calm before.

@@ -119,6 +119,9 @@ class TrafficHistory(Stored):
         is_usual = seconds < tuning.USUAL_WAIT_SECONDS or seconds > tuning.LONGEST_IDLE_SECONDS
         return self.surged_until + (tuning.USUAL_WAIT_SECONDS if is_usual else seconds)
 
+    def surges_by(self, now: float) -> list[Surge]:
+        return [surge for surge in self.surges if surge.end > now - DAY]
+
     def false_alarms_by(self, now: float) -> int:
         return sum(at > now - DAY for at in self.false_alarms)
 

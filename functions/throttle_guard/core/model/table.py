@@ -186,8 +186,13 @@ class Throughput(NamedTuple):
         """The provisioned capacity that these settings come to rest at under a steady load."""
         return max(self.least_capacity, min(units / self.target, self.most_capacity))
 
+    @property
+    def free_decreases(self) -> int:
+        """Those that are left today, before DynamoDB allows only one an hour."""
+        return max(0, FREE_DECREASES_PER_DAY - self.decreases_today)
+
     def next_decrease_at(self, now: float) -> float:
-        if self.decreases_today < FREE_DECREASES_PER_DAY:
+        if self.free_decreases:
             return now
         next_midnight = (self.decreased_at // DAY + 1) * DAY
         return max(now, min(self.decreased_at + HOUR, next_midnight))

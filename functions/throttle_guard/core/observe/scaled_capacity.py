@@ -136,10 +136,23 @@ def _is_as_the_owner_would_have_it(snapshot: Snapshot, state: TableState, overri
     return not throughput.is_updating and override.units <= margin * units
 
 
-def units_for_the_load(snapshot: Snapshot, side: Side) -> int:
-    """The capacity that the policy would scale out to again, for a load that has lasted and not only spiked."""
+def units_for_the_load(snapshot: Snapshot, side: Side, seconds: float = 2 * MINUTE) -> int:
+    """The capacity that the policy scales out to for the last `seconds`: for a load that lasted, not for a spike."""
     usage, throughput = snapshot.usage, snapshot.table.sides[side]
     if usage is None or not throughput.has_policy:
         return 0
-    minutes = usage.between(side, usage.settled_until - 2 * MINUTE, usage.settled_until)
-    return math.ceil(min((minute.consumed for minute in minutes), default=0) / throughput.target)
+    use = [minute.consumed for minute in usage.between(side, usage.settled_until - seconds, usage.settled_until)]
+    return math.ceil(max(map(min, use, use[1:]), default=0) / throughput.target)
+
+
+def left_to_the_policy_until(snapshot: Snapshot, capacity: Override) -> float:
+    """Until when a cut would waste a decrease, and might leave none for the rest of the way down."""
+    side, usage = capacity.setting.side, snapshot.usage
+    throughput = snapshot.table.sides[side]
+    needed_units = max(units_for_the_load(snapshot, side), throughput.least_capacity)
+    if usage and needed_units > capacity.owners_units:  # the policy undoes a cut until the metrics show its last step
+        return throughput.increased_at + tuning.PROOF_SECONDS + snapshot.now - usage.settled_until
+    # Soon after a load, the owner's own capacity has yet to scale in. The policy will go all the way in one decrease.
+    recent_units = units_for_the_load(snapshot, side, SCALE_IN_SECONDS + tuning.SCALING_DELAY_SECONDS)
+    is_part_way = min(recent_units, capacity.owners_units) > tuning.OVERSHOOT_FACTOR * needed_units
+    return snapshot.now + MINUTE if is_part_way and throughput.free_decreases <= 1 else 0

@@ -134,7 +134,7 @@ def forget_old_bursts(state: TableState, now: float) -> None:
 # What the owner's settings would have made of the load, had the guard done nothing
 
 
-def backtest_the_owners(state: TableState, owners: Table, usage: Usage) -> Backtests:
+def backtest_the_owners(state: TableState, owners: Table, usage: Usage, delay: int = DELAY_MINUTES) -> Backtests:
     """For the groups that were throttled or changed. Each goes on until about now, since the metrics are late."""
     found: dict[Side, Backtest] = {}
     changed = {override.setting.side for override in state.overrides if override.setting.direction}
@@ -142,11 +142,11 @@ def backtest_the_owners(state: TableState, owners: Table, usage: Usage) -> Backt
         sides = [side for side in group if usage.minutes.get(side)]
         is_changed = state.override(MODE) or not changed.isdisjoint(group)
         if sides and (is_changed or any(minute.throttles for side in sides for minute in usage.minutes[side])):
-            found |= _of_group(state, owners, usage, sides)
+            found |= _of_group(state, owners, usage, sides, delay)
     return found
 
 
-def _of_group(state: TableState, owners: Table, usage: Usage, sides: list[Side]) -> dict[Side, Backtest]:
+def _of_group(state: TableState, owners: Table, usage: Usage, sides: list[Side], delay: int) -> dict[Side, Backtest]:
     """A request has to pass every side, so each is offered only what the tighter ones have let through."""
     shares, found = state.shares, {}
     passed = [1.0] * (len(usage.minutes[sides[0]]) + DELAY_MINUTES - 1)  # the share of each minute's requests
@@ -155,9 +155,9 @@ def _of_group(state: TableState, owners: Table, usage: Usage, sides: list[Side])
         consumed = [minute.consumed for minute in minutes] + [minutes[-1].consumed] * (DELAY_MINUTES - 1)
         load = Load(minutes[0].start, consumed, state.history(side).burstiness)
         offered = load._replace(units=[units * share for units, share in zip(consumed, passed, strict=True)])
-        result = _of_side(state, owners, side, offered, BURST_CREDIT_SECONDS)
+        result = _of_side(state, owners, side, offered, BURST_CREDIT_SECONDS, delay)
         if _had_no_credit(minutes, result):
-            result = _of_side(state, owners, side, offered, credit_seconds=0)
+            result = _of_side(state, owners, side, offered, 0, delay)
         passed = [
             served / units if units else share
             for served, units, share in zip(result.served, consumed, passed, strict=True)
@@ -179,12 +179,13 @@ def _had_no_credit(minutes: Sequence[Minute], owners: Backtest) -> bool:
     return False
 
 
-def _of_side(state: TableState, owners: Table, side: Side, load: Load, credit_seconds: float) -> Backtest:
+def _of_side(state: TableState, owners: Table, side: Side, load: Load, credit_seconds: float, delay: int) -> Backtest:
     """Auto scaling goes on from the capacity that the side really had, just before the guard's first change."""
-    override = state.override(side.setting(SettingKind.CAPACITY))
-    if not (override and override.capacity_before and owners.sides[side].is_scaled):
-        return backtest(owners, side, load, credit_seconds=credit_seconds)
-    units = min(override.capacity_before, owners.ceiling(side))  # any more came from a raised maximum
-    minimums = [units] * (load.place(override.since) + 1) + [0] * len(load.units)
-    before = owners.with_values({override.setting: units})
-    return backtest(before, side, load, minimums=minimums, credit_seconds=credit_seconds)
+    override, minimums = state.override(side.setting(SettingKind.CAPACITY)), None
+    if override and override.capacity_before and owners.sides[side].is_scaled:
+        units = min(override.capacity_before, owners.ceiling(side))  # any more came from a raised maximum
+        minimums = [units] * (load.place(override.since) + 1) + [0] * len(load.units)
+        owners = owners.with_values({override.setting: units})
+    if state.override(MODE) or not owners.sides[side].scales_in:  # it will be set to the result, which must not be low
+        delay = DELAY_MINUTES
+    return backtest(owners, side, load, minimums=minimums, credit_seconds=credit_seconds, delay=delay)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from throttle_guard.core import remedies, tuning
 from throttle_guard.core.cost import pricing
 from throttle_guard.core.cost.budgets import Budgets, Values
+from throttle_guard.core.durations import end_of_hour
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.floor import Floor
 from throttle_guard.core.model.plan import Blocker, Budget
@@ -39,7 +40,7 @@ def desired(snapshot: Snapshot, state: TableState, views: TableViews, floors: Se
 
     def within_budgets(targets: Sequence[Target]) -> Desired:
         raises, blockers = sizing.fit(
-            targets, lambda new: budgets.exceeded_by(values(new), _scaling_out_usd(snapshot, views, targets, new))
+            targets, lambda new: budgets.exceeded_by(values(new), _scale_out_usd(snapshot, state, views, targets, new))
         )
         raised_for = {each.floor.side: each.floor for each in targets if each.floor.side in raises}
         return Desired({side: math.ceil(each.units) for side, each in held.items()} | raises, raised_for, blockers)
@@ -71,17 +72,21 @@ def desired(snapshot: Snapshot, state: TableState, views: TableViews, floors: Se
     return found
 
 
-def _scaling_out_usd(snapshot: Snapshot, views: TableViews, rising: Sequence[Target], levels: Levels) -> float:
-    """An hour of what auto scaling may add on top of `levels`, sooner than it would have got there by itself."""
-    usd = 0.0
-    for target in rising if not views.intended.on_demand else ():
-        floor, side = target.floor, target.floor.side
+def _scale_out_usd(
+    snapshot: Snapshot, state: TableState, views: TableViews, rising: Sequence[Target], levels: Levels
+) -> float:
+    """What auto scaling may add on top of `levels`, sooner than it would by itself. No restore can prevent that."""
+    usd, now = 0.0, snapshot.now
+    for floor in (target.floor for target in rising if not views.intended.on_demand):
+        side, surges = floor.side, state.history(floor.side).surges_by(now)
+        demand_units = max([floor.demand_units, *(surge.least_units for surge in surges)])  # it may still be climbing
         # Without a new level the intended one counts, so that each step of a plan sets the same sum aside.
         level = levels.get(side) or views.intended.level(side) or 1
-        added_units = views.intended.sides[side].capacity_for(floor.demand_units) - level
-        head_start = max(0, 1 - views.before.sides[side].coming_capacity / level)
+        added_units = max(0, views.intended.sides[side].capacity_for(demand_units) - level)
+        owners_units = min(view.sides[side].coming_capacity for view in (views.before, views.owners))
+        hours = 2 if max(now, floor.end) + tuning.USEFUL_SECONDS > end_of_hour(now) else 1
         unit_usd = pricing.unit_hour_usd(snapshot.config.prices, views.live, side.direction, Mode.PROVISIONED)
-        usd += head_start * max(0, added_units) * unit_usd
+        usd += max(0, 1 - owners_units / level) * added_units * hours * unit_usd
     return usd
 
 

@@ -8,14 +8,7 @@ from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.plan import Blocker, Obstacle, Plan, ReportOnly
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Override, TableState
-from throttle_guard.core.model.table import (
-    FREE_DECREASES_PER_DAY,
-    LIMITS,
-    SCALE_IN_SECONDS,
-    Setting,
-    SettingKind,
-    is_lower,
-)
+from throttle_guard.core.model.table import LIMITS, SCALE_IN_SECONDS, Setting, SettingKind, is_lower
 from throttle_guard.core.observe import scaled_capacity
 from throttle_guard.core.plan.batching import MOST_CALLS
 from throttle_guard.core.plan.desired import Desired
@@ -139,7 +132,8 @@ class _Timing:
         if table.is_global:  # there a cut takes a person, so auto scaling must have had every chance
             since = table.sides[side].next_decrease_at(max(lowered_at, override.values[-1].at))
             return since + SCALE_IN_SECONDS + 2 * tuning.SCALING_DELAY_SECONDS
-        return self._now if order == Motive.REQUEST else lowered_at + tuning.SETTLE_SECONDS
+        policys_until = scaled_capacity.left_to_the_policy_until(self._snapshot, override)
+        return self._now if order == Motive.REQUEST else max(lowered_at + tuning.SETTLE_SECONDS, policys_until)
 
     def _free_to_scale_in_since(self, override: Override) -> float | None:
         """None unless `override` is of a capacity that auto scaling may lower by itself."""
@@ -174,7 +168,7 @@ class _Timing:
             return None
         if not is_partial and paid_units <= kept_units:  # only a bound is left, and that takes no decrease
             return earliest
-        has_one_to_spare = views.live.sides[side].decreases_today + 2 <= FREE_DECREASES_PER_DAY  # one is the restore's
+        has_one_to_spare = views.live.sides[side].free_decreases > 1  # one is the restore's
         if not has_one_to_spare and self._waits_for_the_capacity(override.setting, max(level, kept_units)):
             return None
         # A side with a routine knows when it will next want a decrease, so it can spare even the hourly one.

@@ -57,10 +57,8 @@ def targets(
     table = views.intended
     unmet = [floor for floor in floors if not floor.only_holds and _is_unmet(snapshot, state, table, floor)]
     if table.on_demand:
-        candidates = [_for_a_maximum(snapshot, state, table, budgets, floor) for floor in unmet]
-    else:
-        candidates = _for_capacity(snapshot, state, views, unmet)
-    return highest_by_side(candidates)
+        return highest_by_side([_for_a_maximum(snapshot, state, table, budgets, floor) for floor in unmet])
+    return highest_by_side(_for_capacity(snapshot, state, views, unmet))
 
 
 def highest_by_side(candidates: Sequence[Target]) -> list[Target]:
@@ -144,9 +142,8 @@ def _wanted_capacity(views: TableViews, floor: Floor, present_units: int, most_u
 
 def _is_worth_a_first_step(present_units: int, instant_units: int, proven_units: float) -> bool:
     """Whether what a quick step to `instant_units` serves during the split outweighs putting the split off."""
-    if instant_units <= tuning.LEAST_STEP_FACTOR * present_units:
-        return False
-    return tuning.SPLIT_SLOWNESS_FACTOR * (instant_units - present_units) > proven_units - instant_units
+    is_a_step = instant_units > tuning.LEAST_STEP_FACTOR * present_units
+    return is_a_step and tuning.SPLIT_SLOWNESS_FACTOR * (instant_units - present_units) > proven_units - instant_units
 
 
 def _account_caps(intended: Table, demands: Mapping[Side, float], room: float | None) -> dict[Side, dict[Cap, float]]:

@@ -53,7 +53,8 @@ def switch(snapshot: Snapshot, state: TableState, views: TableViews, floors: Seq
         blocker = Blocker(Obstacle.SWITCH_UNTIMELY, side=intent.side)
     if blocker:  # a saving that cannot be had is no news
         return Plan() if intent.motive == Motive.PRICE else Plan(blockers=[blocker])
-    if not _is_ready(snapshot.table, state):
+    is_throttled = any(each.throttles for side in views.live.sides for each in usage.between(side, usage.fresh_since))
+    if not _is_ready(snapshot.table, state) or (can_wait and is_throttled):  # that load's price is not known yet
         return Plan()
     # Scaling bounds cannot be set on demand, and a raised minimum would come back with provisioned mode.
     if minimums := [each for each in state.outstanding if each.setting.kind == SettingKind.SCALING_MIN]:
