@@ -52,6 +52,7 @@ def test_auto_scaled_indexes_stay_within_the_hourly_budget_at_every_step(indexes
         (200, 16_000, 10, 14, 50, 200, 120),  # a switch in the middle of a surge would have to return at once
         (200, 16_000, 1, 25, 57, 120, 5),  # standing capacity gives auto scaling a head start on the next surge
         (600, 16_000, 10, 14, 69, 120, 120),  # the owner's own auto scaling would have climbed slowly
+        (1500, 16_000, 5, 6, 61, 200, 120),  # and would have made no second step while the table was updating
     ],
 )
 def test_the_daily_budget_covers_auto_scaling_that_follows_surges_from_a_raise(

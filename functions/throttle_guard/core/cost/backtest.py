@@ -96,9 +96,8 @@ def backtest(
     delay: int = DELAY_MINUTES,
 ) -> Backtest:
     """`minimums` has each minute's least capacity, on top of the table's own. A scale-out is `delay` minutes late."""
-    floors = minimums or repeat(0)
+    floors, ceiling = minimums or repeat(0), table.ceiling(side)
     if table.on_demand:  # a maximum has no burst credit
-        ceiling = table.ceiling(side)
         if guard and load.units and max(load.units) * load.burstiness > ceiling:  # it is raised as fixed capacity is
             return _provisioned(Throughput(ceiling, quota=table.sides[side].quota), load, floors, guard, 0, delay)
         served = [min(units, ceiling / load.burstiness) for units in load.units]
@@ -117,7 +116,7 @@ def _provisioned(
     scale_out_share = target if throughput.scales_out else math.inf
     scale_in_share = target - SCALE_IN_MARGIN if throughput.scales_in else 0
     first_hours_end = (HOUR - tuning.REACTION_SECONDS - start % HOUR) // MINUTE % 60
-    decreases, raises = list[float](), _Raises(throughput, load, guard)
+    decreases, raises, active_at = list[float](), _Raises(throughput, load, guard), 0
     # The load may begin in the middle of a surge. Capacity that never scales in would keep that guess to the end.
     capacity, credit = throughput.capacity_for(min(demands[:SCALE_IN_MINUTES]) if throughput.scales_in else 0), math.inf
     capacities: list[float] = []
@@ -132,8 +131,9 @@ def _provisioned(
         floor = floor if floor > least else least
         floor = floor if floor > raises.units else raises.units
         seen = served[-delay]  # auto scaling knows only what was served, and hears of it late
-        if seen > scale_out_share * capacity and served[-delay - 1] > scale_out_share * capacity:
+        if seen > scale_out_share * capacity and served[-delay - 1] > scale_out_share * capacity and place >= active_at:
             capacity = max(capacity, min(seen / target, most))
+            active_at = place + delay - DELAY_MINUTES  # the rest of the delay is the table's update, one at a time
         elif seen < scale_in_share * capacity and capacity > floor and place >= SCALE_IN_MINUTES:
             busiest = max(served[-DELAY_MINUTES - SCALE_IN_MINUTES + 1 : -DELAY_MINUTES + 1])
             if busiest < scale_in_share * capacity and _take_a_decrease(decreases, start + place * MINUTE):
