@@ -119,7 +119,7 @@ def test_capacity_that_auto_scaling_adds_on_top_of_a_raise_goes_back():
 
     trial = Trial(Case(scenario, start_minute=50)).run()
 
-    assert lane(trial.simulation, direction="read").capacity <= 2 * lane(trial.without_guard, direction="read").capacity
+    assert lane(trial.simulation, direction="read").capacity == lane(trial.without_guard, direction="read").capacity
 
 
 def test_a_switch_is_not_charged_for_the_quota_of_an_index_that_has_yet_to_get_its_maximum():

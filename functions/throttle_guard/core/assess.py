@@ -1,7 +1,7 @@
 """The first half of every decision: bring a table's state up to date with what has just been read."""
 
 from throttle_guard.core import tuning
-from throttle_guard.core.cost import backtest, budgets, metering
+from throttle_guard.core.cost import budgets, metering
 from throttle_guard.core.durations import HOUR
 from throttle_guard.core.floors import readiness
 from throttle_guard.core.model.events import Event, PauseEnded
@@ -31,9 +31,8 @@ def assess(snapshot: Snapshot, state: TableState) -> tuple[TableState, list[Even
         state.switch_intent = None
     views, usage = TableViews(snapshot.table, state), snapshot.usage
     owners_backtests = surges.backtest_the_owners(state, views.owners, usage) if usage else {}
-    # A scale-out too many would hide the guard's spend, so the bill takes each to be as slow as AWS may make it.
-    slow_backtests = surges.backtest_the_owners(state, views.owners, usage, 2 * backtest.DELAY_MINUTES) if usage else {}
-    scaled_capacity.note_owners_capacity(snapshot, state, slow_backtests)
+    careful_backtests = surges.backtest_slowly_if_dear(snapshot, state, views.owners)
+    scaled_capacity.note_owners_capacity(snapshot, state, careful_backtests or owners_backtests)
     surges.note_surges(snapshot, state, views.owners, owners_backtests)
     metering.meter(snapshot, state)
     peaks.note_budget(snapshot, state)

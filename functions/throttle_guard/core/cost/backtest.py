@@ -33,6 +33,7 @@ class Load(NamedTuple):
     start: float  # of the first minute
     units: Sequence[float]  # a second, for each minute
     burstiness: float = 1  # the peak within a minute, over its average; no credit is counted on for bursts
+    known_minutes: int = 0  # at the start, whose scale-outs the settings include already
 
     def place(self, moment: float) -> int:
         """The index of the minute that `moment` falls in, or of the nearest end."""
@@ -111,12 +112,12 @@ def _provisioned(
     throughput: Throughput, load: Load, floors: Iterable[float], guard: Guard | None, credit_seconds: float, delay: int
 ) -> Backtest:
     """This loop runs for every minute of every candidate, so it keeps its figures in local names."""
-    start, demands, burstiness = load
+    start, demands, burstiness, active_at = load
     least, most, target = throughput.least_capacity, throughput.most_capacity, throughput.target
     scale_out_share = target if throughput.scales_out else math.inf
     scale_in_share = target - SCALE_IN_MARGIN if throughput.scales_in else 0
     first_hours_end = (HOUR - tuning.REACTION_SECONDS - start % HOUR) // MINUTE % 60
-    decreases, raises, active_at = list[float](), _Raises(throughput, load, guard), 0
+    decreases, raises = list[float](), _Raises(throughput, load, guard)
     # The load may begin in the middle of a surge. Capacity that never scales in would keep that guess to the end.
     capacity, credit = throughput.capacity_for(min(demands[:SCALE_IN_MINUTES]) if throughput.scales_in else 0), math.inf
     capacities: list[float] = []
@@ -124,7 +125,7 @@ def _provisioned(
 
     for place, (demand, floor) in enumerate(zip(demands, floors, strict=False)):
         if place in raises.due:
-            raises.make(place)
+            raises.units = max(raises.units, raises.due.pop(place))
         if place % 60 == first_hours_end:
             kept = max(raises.give_back(place, capacity), floor)
             capacity = kept if kept < capacity and _take_a_decrease(decreases, start + place * MINUTE) else capacity
@@ -183,9 +184,6 @@ class _Raises:
         self.due[place + (1 if has_hook else DELAY_MINUTES)] = units
         raised_after_seconds = max(0, min(expected_seconds, MINUTE + left_seconds)) + HOOK_DELAY_SECONDS
         return max(0, min(demand, units) - capacity) * max(0, MINUTE - raised_after_seconds) if has_hook else 0
-
-    def make(self, place: int) -> None:
-        self.units = max(self.units, self.due.pop(place))
 
     def give_back(self, place: int, capacity: float) -> float:
         """Returns the capacity that is left."""

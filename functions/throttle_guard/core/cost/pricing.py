@@ -22,8 +22,7 @@ def unit_hour_usd(prices: Prices, table: Table, direction: Direction, mode: Mode
         usd = (prices.read_per_million if is_read else prices.write_per_million) * HOUR / 1e6
     else:
         usd = prices.read_unit_hour if is_read else prices.write_unit_hour
-    if not is_read:
-        usd *= table.region_count
+    usd *= 1 if is_read else table.region_count
     return usd * prices.infrequent_access_factor if table.is_infrequent_access else usd
 
 
@@ -35,11 +34,8 @@ def prewarm_usd(prices: Prices, table: Table, side: Side, units: int) -> float:
 
 def usd_per_hour(prices: Prices, table: Table, use: Use) -> float:
     """What the sides in `use` cost while they serve those units a second."""
-    usd = 0.0
-    for side, units in use.items():
-        paid_units = units if table.on_demand else table.sides[side].capacity_for(units)
-        usd += paid_units * unit_hour_usd(prices, table, side.direction, table.mode)
-    return usd
+    paid = use if table.on_demand else {side: table.sides[side].capacity_for(units) for side, units in use.items()}
+    return sum(units * unit_hour_usd(prices, table, side.direction, table.mode) for side, units in paid.items())
 
 
 def extra_at_use(prices: Prices, guards: Table, owners: Table, use: Use) -> float:

@@ -60,16 +60,13 @@ def hold_seconds(snapshot: Snapshot, state: TableState, views: TableViews, group
     """Capacity is paid for, so it is held briefly. A maximum is free, so it waits for the need to come back."""
     if not (snapshot.table.on_demand and snapshot.profile.remedies):
         return tuning.HOLD_SECONDS
-    gaps = [0.0]
-    for side in group:
-        surges = _unforeseen_surges(snapshot, state, views, side)
-        gaps += [later.start - earlier.end for earlier, later in pairwise(surges)]
-    return max(tuning.USUAL_WAIT_SECONDS, tuning.OVERDUE_FACTOR * max(gaps))
+    surges = (_unforeseen_surges(snapshot, state, views, side) for side in group)
+    gaps = (later.start - earlier.end for each in surges for earlier, later in pairwise(each))
+    return max(tuning.USUAL_WAIT_SECONDS, tuning.OVERDUE_FACTOR * max(gaps, default=0))
 
 
 def _unforeseen_surges(snapshot: Snapshot, state: TableState, views: TableViews, side: Side) -> list[Surge]:
     """Those of about a day, up to the latest. The runs of a routine have floors of their own."""
-    history = state.history(side)
-    prepared = routines.prepared_for(snapshot, state, views, side)
+    history, prepared = state.history(side), routines.prepared_for(snapshot, state, views, side)
     recent = [each for each in history.surges if each.end > history.surged_until - tuning.LONGEST_RECURRENCE_SECONDS]
     return [surge for surge in recent if not any(routine.explains(surge) for routine in prepared)]

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from throttle_guard.core import tuning
+from throttle_guard.core.cost import pricing
 from throttle_guard.core.cost.backtest import DELAY_MINUTES, Backtest, Load, backtest
 from throttle_guard.core.durations import DAY, MINUTE
 from throttle_guard.core.model.history import Surge
@@ -146,6 +147,15 @@ def backtest_the_owners(state: TableState, owners: Table, usage: Usage, delay: i
     return found
 
 
+def backtest_slowly_if_dear(snapshot: Snapshot, state: TableState, owners: Table) -> Backtests:
+    """A scale-out too many hides the guard's spend. Where that could break a budget, each is as slow as AWS may be."""
+    if (usage := snapshot.usage) and state.overrides:
+        use = {side: usage.peak_consumed(side, 0) for side, each in owners.sides.items() if each.scales_out}
+        if pricing.usd_per_hour(snapshot.config.prices, owners, use) > snapshot.profile.max_extra_usd_per_hour:
+            return backtest_the_owners(state, owners, usage, 2 * DELAY_MINUTES)
+    return {}
+
+
 def _of_group(state: TableState, owners: Table, usage: Usage, sides: list[Side], delay: int) -> dict[Side, Backtest]:
     """A request has to pass every side, so each is offered only what the tighter ones have let through."""
     shares, found = state.shares, {}
@@ -184,7 +194,8 @@ def _of_side(state: TableState, owners: Table, side: Side, load: Load, credit_se
     override, minimums = state.override(side.setting(SettingKind.CAPACITY)), None
     if override and override.capacity_before and owners.sides[side].is_scaled:
         units = min(override.capacity_before, owners.ceiling(side))  # any more came from a raised maximum
-        minimums = [units] * (load.place(override.since) + 1) + [0] * len(load.units)
+        load = load._replace(known_minutes=load.place(override.since))
+        minimums = [units] * (load.known_minutes + 1) + [0] * len(load.units)
         owners = owners.with_values({override.setting: units})
     if state.override(MODE) or not owners.sides[side].scales_in:  # it will be set to the result, which must not be low
         delay = DELAY_MINUTES

@@ -119,10 +119,9 @@ def _for_capacity(snapshot: Snapshot, state: TableState, views: TableViews, unme
 
 def _most_in_one_step(views: TableViews, floor: Floor, room_units: float) -> float:
     """Demand that is not proven lifts no warm throughput, which is for ever, and takes only `room_units` more."""
-    side = floor.side
+    side, throughput = floor.side, views.intended.sides[floor.side]
     warm_units = max(views.live.sides[side].warm, PARTITION_UNITS[side.direction])
     units = max(floor.max_irreversible_units, min(warm_units, views.owners.sides[side].least_capacity + room_units))
-    throughput = views.intended.sides[side]
     if throughput.is_below_its_minimum:  # only a higher minimum brings the capacity back, so the least step is allowed
         return max(units, math.ceil(tuning.LEAST_RAISE_FACTOR * throughput.coming_capacity))
     return units
