@@ -32,6 +32,7 @@ def note_surges(snapshot: Snapshot, state: TableState, owners: Table, backtests:
     """Bring each side's surges and routines up to date, from the past weeks too if they have been read."""
     usage, past = snapshot.usage, snapshot.past_usage
     past_backtests = backtest_the_owners(state, owners, past) if past else {}
+    seen_until = usage.settled_until - MINUTE if usage else snapshot.now  # only the metrics show a missed run
     for history in state.histories:
         side, before = history.side, history.surges
         if past and side in past_backtests:
@@ -42,7 +43,7 @@ def note_surges(snapshot: Snapshot, state: TableState, owners: Table, backtests:
                 history.surges = _with(history.surges, surge)
         if history.surges != before:
             history.routines, history.surges = routines.learn(history.surges)
-        history.routines = [routine for routine in history.routines if routine.next_run(snapshot.now)]
+        history.routines = [routine for routine in history.routines if routine.next_run(seen_until)]
 
 
 def _helped(table: Table, state: TableState, side: Side) -> tuple[float, float]:
@@ -194,8 +195,8 @@ def _of_side(state: TableState, owners: Table, side: Side, load: Load, credit_se
     override, minimums = state.override(side.setting(SettingKind.CAPACITY)), None
     if override and override.capacity_before and owners.sides[side].is_scaled:
         units = min(override.capacity_before, owners.ceiling(side))  # any more came from a raised maximum
-        load = load._replace(known_minutes=load.place(override.since))
-        minimums = [units] * (load.known_minutes + 1) + [0] * len(load.units)
+        minimums = [units] * (load.place(override.since) + 1) + [0] * len(load.units)
+        load = load if owners.sides[side].scales_in else load._replace(known_minutes=load.place(override.since))
         owners = owners.with_values({override.setting: units})
     if state.override(MODE) or not owners.sides[side].scales_in:  # it will be set to the result, which must not be low
         delay = DELAY_MINUTES
