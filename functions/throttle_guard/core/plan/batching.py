@@ -36,9 +36,7 @@ def _call_key(change: Change, *, is_failing: bool) -> Hashable:
         return setting.side
     if setting.kind == SettingKind.CAPACITY:  # one call can change every index, and always carries both directions
         return setting.kind, change.is_giving_back, setting.index if is_failing else ""
-    if is_failing or setting.kind in QUOTAS:
-        return setting
-    return setting.kind, change.is_giving_back, setting.index
+    return setting if is_failing or setting.kind in QUOTAS else (setting.kind, change.is_giving_back, setting.index)
 
 
 def next_call(

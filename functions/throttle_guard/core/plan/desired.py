@@ -54,10 +54,8 @@ def desired(snapshot: Snapshot, state: TableState, views: TableViews, floors: Se
         return found
     # Share out the hourly budget afresh, as if nothing had been raised yet.
     owners = {side: views.owners.level(side) for side in views.live.sides if views.is_raised(side)}
-    wanted = {}
-    for side, floor in held.items():
-        units = min(floor.units, views.intended.level(side), budgets.highest_maximum(side))
-        wanted[side] = Target(floor, owners[side], units, {})
+    most = {side: min(views.intended.level(side), budgets.highest_maximum(side)) for side in held}
+    wanted = {side: Target(floor, owners[side], min(floor.units, most[side]), {}) for side, floor in held.items()}
     wanted |= {each.floor.side: replace(each, present_units=views.owners.level(each.floor.side)) for each in rising}
     fair, _ = sizing.fit(
         list(wanted.values()),

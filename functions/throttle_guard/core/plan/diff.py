@@ -34,7 +34,7 @@ def lowerings(
     found, timing = Plan(), _Timing(snapshot, state, views)
     # A switch's limits go back with the mode, or after it.
     overrides = restorable(state) if not state.switch_phase.is_on_demand else []
-    for override in overrides:
+    for override in sorted(overrides, key=lambda each: views.is_scaled_capacity(each.setting)):  # the cuts go together
         setting = override.setting
         if setting.kind not in LIMITS or setting.side in desired.raised_for:
             continue
@@ -132,8 +132,11 @@ class _Timing:
         if table.is_global:  # there a cut takes a person, so auto scaling must have had every chance
             since = table.sides[side].next_decrease_at(max(lowered_at, override.values[-1].at))
             return since + SCALE_IN_SECONDS + 2 * tuning.SCALING_DELAY_SECONDS
-        policys_until = scaled_capacity.left_to_the_policy_until(self._snapshot, override)
-        return self._now if order == Motive.REQUEST else max(lowered_at + tuning.SETTLE_SECONDS, policys_until)
+        # It would spend the last decrease on one direction and strand the other, where one cut can take both.
+        both = (each.setting(SettingKind.CAPACITY) for each in table.sides if each.index == side.index)
+        is_shared = table.sides[side].free_decreases <= 1 and all(map(self._state.is_outstanding, both))
+        at = scaled_capacity.left_to_the_policy_until(self._snapshot, override)
+        return self._now if order == Motive.REQUEST else max(at, 0 if is_shared else lowered_at + tuning.SETTLE_SECONDS)
 
     def _free_to_scale_in_since(self, override: Override) -> float | None:
         """None unless `override` is of a capacity that auto scaling may lower by itself."""
