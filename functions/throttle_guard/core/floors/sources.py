@@ -3,20 +3,12 @@
 from dataclasses import replace
 
 from throttle_guard.core import remedies
-from throttle_guard.core.floors import (
-    client_reports,
-    forecast,
-    known_peaks,
-    peer_load,
-    readiness,
-    recent_load,
-    routines,
-    throttles,
-)
 from throttle_guard.core.model.floor import Floor
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
 from throttle_guard.core.views import TableViews
+
+from . import client_reports, forecast, known_peaks, peer_load, readiness, recent_load, routines, throttles
 
 SOURCES = (throttles, client_reports, forecast, peer_load, routines, known_peaks, readiness, recent_load)
 
