@@ -110,7 +110,6 @@ SMALL_RAISE_SHARE = 0.05  # of what is free, which one table's raises may take e
 # Choosing by price
 
 USUAL_WAIT_SECONDS = 80 * MINUTE  # a raise that is kept this long meets an hourly job's next run, and most second waves
-LONGEST_IDLE_SECONDS = 4 * HOUR  # a large budget is no reason to pay all day for capacity that is used once a day
 WAITING_BUDGET_SHARE = 0.5  # of a daily budget, for idle capacity; the rest is for the surges themselves
 CLEARLY_CHEAPER_SHARE = 0.9  # a smaller saving may be an error of the estimate
 TRUSTED_CREDIT_SECONDS = MINUTE  # of burst credit, which AWS does not promise, and which the next surge may outgrow

@@ -44,11 +44,11 @@ def test_a_side_that_has_never_surged_says_so_with_zeros():
     assert (HISTORY.surged_until, HISTORY.surge_gap_seconds) == (0, 0)
 
 
-@pytest.mark.parametrize(("less_seconds", "recurs"), [(1, True), (0, False)])
-def test_surges_recur_if_the_last_two_were_within_about_a_day(less_seconds, recurs):
-    gap = tuning.LONGEST_RECURRENCE_SECONDS - less_seconds
+@pytest.mark.parametrize(("gap_minutes", "wait_minutes"), [(30, 80), (96, 120), (120, 150), (121, 80), (24 * 60, 80)])
+def test_another_surge_is_awaited_for_longer_only_if_the_last_two_were_within_two_hours(gap_minutes, wait_minutes):
+    history = TrafficHistory(side=WRITES, surges=build.surges(gap=gap_minutes * MINUTE))
 
-    assert TrafficHistory(side=WRITES, surges=build.surges(gap=gap)).surge_gap_seconds == (gap if recurs else 0)
+    assert history.next_surge_overdue_at == history.surged_until + wait_minutes * MINUTE
 
 
 @pytest.mark.parametrize(

@@ -108,16 +108,14 @@ class TrafficHistory(Stored):
 
     @property
     def surge_gap_seconds(self) -> float:
-        """Between the last two surges; 0 if surges do not recur."""
+        """Between the last two surges; 0 if they are too far apart to be one need."""
         gap_seconds = self.surges[-1].start - self.surges[-2].end if len(self.surges) > 1 else 0
-        return gap_seconds if gap_seconds < tuning.LONGEST_RECURRENCE_SECONDS else 0
+        return gap_seconds if gap_seconds <= tuning.LONGEST_JOINED_GAP_SECONDS else 0
 
     @property
     def next_surge_overdue_at(self) -> float:
-        """Until then another surge is awaited. Idle capacity is not kept all day for one that comes so seldom."""
-        seconds = tuning.OVERDUE_FACTOR * self.surge_gap_seconds
-        is_usual = seconds < tuning.USUAL_WAIT_SECONDS or seconds > tuning.LONGEST_IDLE_SECONDS
-        return self.surged_until + (tuning.USUAL_WAIT_SECONDS if is_usual else seconds)
+        """Until then another surge is awaited. A job that comes more seldom is met as a routine."""
+        return self.surged_until + max(tuning.USUAL_WAIT_SECONDS, tuning.OVERDUE_FACTOR * self.surge_gap_seconds)
 
     def surges_by(self, now: float) -> list[Surge]:
         return [surge for surge in self.surges if surge.end > now - DAY]

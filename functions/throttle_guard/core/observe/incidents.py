@@ -121,10 +121,8 @@ def _while_quiet(table: Table, state: TableState, usage: Usage, incident: Incide
     if served_units >= tuning.SATURATED_SHARE * incident.least_demand_units > 0:  # the load has gone on
         incident.demand_units = incident.least_demand_units = max(served_units, incident.least_demand_units)
 
-    closes_after: float = tuning.CLOSE_SECONDS
-    if history.surge_gap_seconds <= tuning.LONGEST_JOINED_GAP_SECONDS:  # an hourly job is one incident, not 24 a day
-        closes_after = max(closes_after, tuning.OVERDUE_FACTOR * history.surge_gap_seconds)
-    is_over = quiet_seconds >= closes_after
+    # An hourly job is one incident, not 24 a day.
+    is_over = quiet_seconds >= max(tuning.CLOSE_SECONDS, tuning.OVERDUE_FACTOR * history.surge_gap_seconds)
     if is_over:
         state.incidents.remove(incident)
     is_on_credit = usage.peak_consumed(incident.side, usage.settled_until - MINUTE) > table.limit(incident.side)
