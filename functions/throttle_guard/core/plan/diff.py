@@ -8,7 +8,7 @@ from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.plan import Blocker, Obstacle, Plan, ReportOnly
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Override, TableState
-from throttle_guard.core.model.table import LIMITS, SCALE_IN_SECONDS, Setting, SettingKind, is_lower
+from throttle_guard.core.model.table import LIMITS, SCALE_IN_SECONDS, Setting, SettingKind, Side, is_lower
 from throttle_guard.core.observe import scaled_capacity
 from throttle_guard.core.plan.batching import MOST_CALLS
 from throttle_guard.core.plan.desired import Desired
@@ -132,11 +132,14 @@ class _Timing:
         if table.is_global:  # there a cut takes a person, so auto scaling must have had every chance
             since = table.sides[side].next_decrease_at(max(lowered_at, override.values[-1].at))
             return since + SCALE_IN_SECONDS + 2 * tuning.SCALING_DELAY_SECONDS
-        # It would spend the last decrease on one direction and strand the other, where one cut can take both.
-        both = (each.setting(SettingKind.CAPACITY) for each in table.sides if each.index == side.index)
-        is_shared = table.sides[side].free_decreases <= 1 and all(map(self._state.is_outstanding, both))
-        at = scaled_capacity.left_to_the_policy_until(self._snapshot, override)
-        return self._now if order == Motive.REQUEST else max(at, 0 if is_shared else lowered_at + tuning.SETTLE_SECONDS)
+        useful_at = scaled_capacity.left_to_the_policy_until(self._snapshot, override)
+        tried_at = 0 if self._shares_the_last_decrease(side) else lowered_at + tuning.SETTLE_SECONDS
+        return self._now if order == Motive.REQUEST else max(useful_at, tried_at)
+
+    def _shares_the_last_decrease(self, side: Side) -> bool:
+        """Auto scaling would spend it on one direction and strand the other, where one cut can take both."""
+        both = (each.setting(SettingKind.CAPACITY) for each in self._views.live.sides if each.index == side.index)
+        return self._views.live.sides[side].free_decreases <= 1 and all(map(self._state.is_outstanding, both))
 
     def _free_to_scale_in_since(self, override: Override) -> float | None:
         """None unless `override` is of a capacity that auto scaling may lower by itself."""
@@ -156,10 +159,12 @@ class _Timing:
         side, views, usage = override.setting.side, self._views, self._snapshot.usage
         if usage is None:
             return None
-        # A raise waits for the metrics of its own time.
-        raised_at = max(each.raised_at for each in self._state.limit_overrides(views.live.group_of(side)))
+        # A raise waits for the metrics of its own time. A capacity that auto scaling manages only follows one.
+        limits = self._state.limit_overrides(views.live.group_of(side))
+        raised_at = max((each.raised_at for each in limits if not views.is_scaled_capacity(each.setting)), default=0)
         proven_at = raised_at + tuning.PROOF_SECONDS + self._now - usage.settled_until
-        allowed_at = (blocker and blocker.retry_at) or self._now
+        needs_a_decrease = (blocker and blocker.retry_at) or self._shares_the_last_decrease(side)  # even for a minimum
+        allowed_at = views.live.sides[side].next_decrease_at(self._now) if needs_a_decrease else self._now
         earliest = max(self.earliest(override, None), proven_at, allowed_at)
         is_partial = level > views.owners.level(side)
         if views.live.on_demand:
@@ -192,11 +197,11 @@ class _Timing:
         return (override.touched_at if is_partial else override.raised_at) + seconds
 
     def _waits_for_the_capacity(self, setting: Setting, kept_units: int) -> bool:
-        """A lower scaling maximum would take the only decrease, and leave the capacity part of the way down."""
+        """A lower scaling maximum would take the only decrease, where a cut goes further, and takes both directions."""
         throughput, maximum = self._views.live.sides[setting.side], self._views.owners.sides[setting.side].max or 0
         is_coming_down = self._state.is_outstanding(setting.side.setting(SettingKind.CAPACITY))
-        is_part_way = tuning.SCALING_ROUNDING_FACTOR * kept_units < maximum < throughput.capacity
-        return setting.kind == SettingKind.SCALING_MAX and is_coming_down and is_part_way and throughput.scales_in
+        cut_units = max(kept_units, scaled_capacity.units_for_the_load(self._snapshot, setting.side))
+        return setting.kind == SettingKind.SCALING_MAX and is_coming_down and cut_units <= maximum < throughput.capacity
 
     def _end_of_the_hour(self, earliest: float) -> float:
         """The last minutes of a clock hour suit both ways of billing, and DynamoDB allows a decrease every hour."""
