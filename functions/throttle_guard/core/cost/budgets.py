@@ -127,6 +127,12 @@ class Budgets:
         freed_usd = 0 if self._prices.reserved else pricing.usd_per_hour(self._prices, owners, use)
         return max(0, on_demand_usd - freed_usd)
 
+    def surge_usd_per_hour(self) -> float:
+        """What the owner's auto scaling buys, if it follows a surge like the latest to its top."""
+        scaled = [each for each in self._state.histories if self._views.owners.sides[each.side].scales_out]
+        use = {each.side: surge.units for each in scaled for surge in each.surges_by(self._snapshot.now)[-1:]}
+        return pricing.usd_per_hour(self._prices, self._views.owners, use)
+
     @cached_property
     def _without_scaled_out_capacity(self) -> dict[Setting, Value]:
         """What auto scaling adds above a raised minimum, or leaves behind it, is metered but is no step of a plan."""

@@ -14,6 +14,7 @@ from throttle_guard.core import remedies, tuning
 from throttle_guard.core.config import RemedyName
 from throttle_guard.core.cost import pricing
 from throttle_guard.core.cost.backtest import Guard, Load
+from throttle_guard.core.cost.budgets import Budgets
 from throttle_guard.core.cost.recommend import careful_backtest
 from throttle_guard.core.durations import DAY, HOUR, MINUTE, end_of_hour
 from throttle_guard.core.floors import routines
@@ -77,10 +78,7 @@ def note(snapshot: Snapshot, state: TableState, views: TableViews) -> None:
     if last_day is None:
         return
     # From standing capacity, auto scaling may follow another surge to its top, and keep that into a second clock hour.
-    scaled = [history for history in state.histories if views.owners.sides[history.side].scales_out]
-    use = {history.side: surge.units for history in scaled for surge in history.surges_by(snapshot.now)[-1:]}
-    surge_usd = 2 * pricing.usd_per_hour(snapshot.config.prices, views.owners, use)
-    spare_usd = _spare_usd_per_hour(snapshot, state, surge_usd)
+    spare_usd = _spare_usd_per_hour(snapshot, state, 2 * Budgets(snapshot, state, views).surge_usd_per_hour())
     best_usd = unready_usd = on_demand_usd = 0.0
     recurs, left = False, set(snapshot.table.sides)
     for side in _tightest_sides(snapshot, state):

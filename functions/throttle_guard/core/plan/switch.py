@@ -44,8 +44,10 @@ def switch(snapshot: Snapshot, state: TableState, views: TableViews, floors: Seq
     lowest, budgets = least_maximums(state, views, usage), Budgets(snapshot, state, views)
     stay_usd, blocker = _stay_usd(snapshot, state, budgets, intent), None
     can_wait = intent.motive == Motive.PRICE and not state.switch_intent  # until the present load is affordable too
-    present = Budgets(snapshot, state, views, tuning.FRESH_MINUTES) if can_wait else budgets
-    if budget := budgets.exceeded_by(lowest, stay_usd) or present.exceeded_by(lowest, stay_usd):
+    budget = budgets.exceeded_by(lowest, stay_usd)
+    if can_wait and not budget:  # a surge that the metrics do not show yet may force it back, to scale out for an hour
+        budget = Budgets(snapshot, state, views, tuning.FRESH_MINUTES).exceeded_by(lowest, budgets.surge_usd_per_hour())
+    if budget:
         blocker = Blocker(Obstacle.SWITCH_OVER_BUDGET, side=intent.side, cap=budget)
     elif (allowed_at := next_switch_at(state.switches, snapshot.profile.switches_per_day)) > snapshot.now:
         blocker = Blocker(Obstacle.SWITCH_TOO_SOON, side=intent.side, retry_at=allowed_at)
