@@ -1,5 +1,7 @@
 """Cases in which the fault simulation once found a broken promise. They are written out, since its draw changes."""
 
+import pytest
+
 from tests.faults.cases import Case, Fault, Meddling
 from tests.faults.trial import Trial
 from tests.scenarios import lane, surge
@@ -153,6 +155,18 @@ def test_without_burst_credit_the_owners_auto_scaling_is_not_credited_with_a_qui
     metered_usd = sum(trial.guards["us-east-1"].ledger.state("orders").spend_usd.values())
     billed = [each.account.table("orders").cost_by_the_hour_usd for each in (trial.simulation, trial.without_guard)]
     assert metered_usd >= 0.9 * (billed[0] - billed[1]) > 0
+
+
+def test_what_the_hooks_quick_raise_serves_is_not_taken_for_the_owners_burst_credit():
+    traffic = [*surge(100, 5000, 5, 12), [23, 100], [23, 5000], [26, 5000], [26, 100], [45, 100], [45, 0]]
+    scaling = {"min": 100, "max": 6000, "scale_in": "suspended"}
+    reads = {"capacity": 200, "warm": 6000, "auto_scaling": scaling, "traffic": traffic}
+    aws = {"metric_lag_seconds": 200, "partial_minutes": True, "update_seconds": 5, "burst_credit_seconds": 0}
+
+    trial = tight(reads, "read", has_hook=True, **aws)
+
+    guarded, alone = (lane(each, direction="read").capacity for each in (trial.simulation, trial.without_guard))
+    assert guarded == pytest.approx(alone, abs=1)
 
 
 def test_a_tight_budget_buys_its_raise_at_once_and_not_a_creep_of_small_ones():

@@ -53,6 +53,8 @@ def test_auto_scaled_indexes_stay_within_the_hourly_budget_at_every_step(indexes
         (200, 16_000, 1, 25, 57, 120, 5),  # standing capacity gives auto scaling a head start on the next surge
         (600, 16_000, 10, 14, 69, 120, 120),  # the owner's own auto scaling would have climbed slowly
         (1500, 16_000, 5, 6, 61, 200, 120),  # and would have made no second step while the table was updating
+        (200, 16_000, 1, 14, 65, 200, 5),  # a switch, just as an unseen surge began, would be forced back
+        (200, 8000, 10, 8, 45, 200, 120),  # the owner's auto scaling would have been as slow during a switch
     ],
 )
 def test_the_daily_budget_covers_auto_scaling_that_follows_surges_from_a_raise(

@@ -58,7 +58,7 @@ def test_a_switch_waits_for_the_end_of_a_run_that_the_hourly_budget_could_not_se
 @pytest.mark.parametrize(
     "run_minutes",
     [
-        pytest.param([10] * 8, id="the daily budget ends"),
+        pytest.param([9] * 8, id="the daily budget ends"),
         pytest.param([10] * 5 + [22], id="a long run passes the hourly budget"),
     ],
 )
@@ -76,7 +76,7 @@ def test_auto_scaling_does_not_pass_the_budget_after_a_return_in_the_middle_of_a
 
 
 def test_a_refused_cut_does_not_hold_up_the_return_and_what_auto_scaling_then_buys_is_taken_back():
-    played = simulation(hourly_job([10] * 8)).run(440)
+    played = simulation(hourly_job([9] * 8)).run(440)
     refusing(played, "UpdateTable", "ValidationException", "No", when=lambda request: "OnDemandThroughput" in request)
 
     played.run(485)

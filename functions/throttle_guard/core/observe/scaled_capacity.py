@@ -81,7 +81,8 @@ def _follows_from_a_raise(snapshot: Snapshot, state: TableState, override: Overr
     live = throughput.capacity
     if _was_a_raised_minimum(state, side, live):
         return True
-    is_late = throughput.increased_at < override.touched_at + tuning.SETTLING_SECONDS  # the policy acts on old minutes
+    lag_seconds = snapshot.now - snapshot.usage.settled_until if snapshot.usage else 0  # the policy acts on old minutes
+    is_late = throughput.increased_at < override.touched_at + lag_seconds + tuning.SETTLING_SECONDS
     is_raised = override.is_outstanding or _raises_in(table, state, table.group_of(side))
     if not (is_raised or (is_late and live > override.units)):
         return False

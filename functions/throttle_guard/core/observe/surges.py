@@ -149,11 +149,12 @@ def backtest_the_owners(state: TableState, owners: Table, usage: Usage, delay: i
 
 
 def backtest_slowly_if_dear(snapshot: Snapshot, state: TableState, owners: Table) -> Backtests:
-    """A scale-out too many hides the guard's spend. Where that could break a budget, each is as slow as AWS may be."""
+    """A scale-out too many hides the guard's spend. Where that could break a budget, each also waits out the lag."""
     if (usage := snapshot.usage) and state.overrides:
         use = {side: usage.peak_consumed(side, 0) for side, each in owners.sides.items() if each.scales_out}
-        if pricing.usd_per_hour(snapshot.config.prices, owners, use) > snapshot.profile.max_extra_usd_per_hour:
-            return backtest_the_owners(state, owners, usage, 2 * DELAY_MINUTES)
+        if pricing.usd_per_hour(snapshot.config.prices, snapshot.table, use) > snapshot.profile.max_extra_usd_per_hour:
+            lag_minutes = math.ceil((snapshot.now - usage.settled_until) / MINUTE)
+            return backtest_the_owners(state, owners, usage, DELAY_MINUTES + lag_minutes)
     return {}
 
 
@@ -181,12 +182,12 @@ def _of_group(state: TableState, owners: Table, usage: Usage, sides: list[Side],
 
 
 def _had_no_credit(minutes: Sequence[Minute], owners: Backtest) -> bool:
-    """AWS does not promise burst credit. There was none if the side ran out of capacity without ever passing it."""
+    """AWS does not promise burst credit. There was none if most went unused while the side was first throttled."""
     for minute, capacity in zip(minutes, owners.capacities, strict=False):
+        if minute.reason == ThrottleReason.PROVISIONED and minute.throttled_share > 1 - tuning.BURST_SHARE:
+            return (minute.consumed - capacity) * MINUTE < capacity * BURST_CREDIT_SECONDS / 2  # a raise may serve some
         if minute.consumed > tuning.SCALING_ROUNDING_FACTOR * capacity:
             return False
-        if minute.reason == ThrottleReason.PROVISIONED and minute.throttled_share > 1 - tuning.BURST_SHARE:
-            return True
     return False
 
 
@@ -198,6 +199,6 @@ def _of_side(state: TableState, owners: Table, side: Side, load: Load, credit_se
         minimums = [units] * (load.place(override.since) + 1) + [0] * len(load.units)
         load = load if owners.sides[side].scales_in else load._replace(known_minutes=load.place(override.since))
         owners = owners.with_values({override.setting: units})
-    if state.override(MODE) or not owners.sides[side].scales_in:  # it will be set to the result, which must not be low
+    if not owners.sides[side].scales_in:  # it will be set to the result, which must not be low
         delay = DELAY_MINUTES
     return backtest(owners, side, load, minimums=minimums, credit_seconds=credit_seconds, delay=delay)
