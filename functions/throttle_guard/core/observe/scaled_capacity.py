@@ -64,21 +64,21 @@ def follow(snapshot: Snapshot, state: TableState) -> None:
         is_late_cut = any(pending.change.new == live for pending in override.unconfirmed)
         if live == override.value or is_late_cut or ownership.may_be_stale(override, live, now):
             continue
-        if live and _follows_from_a_raise(snapshot, state, override):
-            at = min(now, max(throughput.increased_at, state.metered_until)) if live > override.units else now
-            ownership.note_values(override, live, min(live, override.owners_units), max(at, override.values[-1].at))
+        changed_at = max(throughput.increased_at, throughput.decreased_at, state.metered_until, override.values[-1].at)
+        if live and _follows_from_a_raise(snapshot, state, override, live):
+            at = min(now, changed_at) if live > override.units else now  # the guard pays until a decrease has landed
+            ownership.note_values(override, live, min(live, override.owners_units), at)
             override.touched_at = now
             continue
         override.since, override.capacity_before = now, live
         if throughput.scales_in:  # otherwise it was surely a person, which `ownership.follow` tells
-            ownership.note_owners_value(override, live, now)
+            ownership.note_owners_value(override, live, min(now, changed_at))  # which may be in the last clock hour
 
 
-def _follows_from_a_raise(snapshot: Snapshot, state: TableState, override: Override) -> bool:
+def _follows_from_a_raise(snapshot: Snapshot, state: TableState, override: Override, live: int) -> bool:
     """Whether the bounds, or the policy acting on traffic that a raise let in, explain the live capacity."""
     table, side = snapshot.table, override.setting.side
     throughput = table.sides[side]
-    live = throughput.capacity
     if _was_a_raised_minimum(state, side, live):
         return True
     lag_seconds = snapshot.now - snapshot.usage.settled_until if snapshot.usage else 0  # the policy acts on old minutes
