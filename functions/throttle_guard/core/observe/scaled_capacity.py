@@ -28,8 +28,8 @@ def take_charge(snapshot: Snapshot, state: TableState) -> None:
             if minimum and minimum.since == snapshot.now:
                 minimum.capacity_before = throughput.capacity
             since = min(each.since for each in raises)
-            if not throughput.is_scaled or (override and (override.is_outstanding or override.since >= since)):
-                continue
+            if not throughput.is_scaled or (override and (override.is_outstanding or override.values[-1].at >= since)):
+                continue  # one that has been followed under these raises keeps what is known of the owner's value
             before = minimum.capacity_before if minimum in raises and minimum else 0
             before = min(before or throughput.capacity, throughput.capacity)
             present = ValueChange(at=snapshot.now, value=throughput.capacity, owners_value=before)
