@@ -8,7 +8,7 @@ from throttle_guard.core.model.change import Change, Motive
 from throttle_guard.core.model.plan import Blocker, Obstacle, Plan, ReportOnly
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import Override, TableState
-from throttle_guard.core.model.table import LIMITS, SCALE_IN_SECONDS, Setting, SettingKind, Side, is_lower
+from throttle_guard.core.model.table import LIMITS, SCALE_IN_SECONDS, Direction, Setting, SettingKind, Side, is_lower
 from throttle_guard.core.observe import scaled_capacity
 from throttle_guard.core.plan.batching import MOST_CALLS
 from throttle_guard.core.plan.desired import Desired
@@ -138,8 +138,10 @@ class _Timing:
 
     def _shares_the_last_decrease(self, side: Side) -> bool:
         """Auto scaling would spend it on one direction and strand the other, where one cut can take both."""
-        both = (each.setting(SettingKind.CAPACITY) for each in self._views.live.sides if each.index == side.index)
-        return self._views.live.sides[side].free_decreases <= 1 and all(map(self._state.is_outstanding, both))
+        return self._views.live.sides[side].free_decreases <= 1 and self._are_both_raised(side, SettingKind.CAPACITY)
+
+    def _are_both_raised(self, side: Side, kind: SettingKind) -> bool:
+        return all(self._state.is_outstanding(Side(side.index, direction).setting(kind)) for direction in Direction)
 
     def _free_to_scale_in_since(self, override: Override) -> float | None:
         """None unless `override` is of a capacity that auto scaling may lower by itself."""
@@ -148,11 +150,6 @@ class _Timing:
             return None
         minimum = self._state.override(side.setting(SettingKind.SCALING_MIN))
         return minimum.touched_at if minimum else 0
-
-    def _scaled_in_by(self, override: Override) -> float:
-        """When auto scaling will have done it, if it is going to."""
-        since = self._free_to_scale_in_since(override)
-        return since + SCALE_IN_SECONDS + tuning.SCALING_DELAY_SECONDS if since is not None else 0
 
     def best(self, override: Override, level: int, blocker: Blocker | None) -> float | None:
         """None if the step down is too small to be worth a change."""
@@ -176,13 +173,16 @@ class _Timing:
             return None
         if not is_partial and paid_units <= kept_units:  # only a bound is left, and that takes no decrease
             return earliest
-        has_one_to_spare = views.live.sides[side].free_decreases > 1  # one is the restore's
+        decreases_per_step = 2 if self._are_both_raised(side, SettingKind.SCALING_MAX) else 1
+        has_one_to_spare = views.live.sides[side].free_decreases >= 2 * decreases_per_step  # a step is the restore's
         if not has_one_to_spare and self._waits_for_the_capacity(override.setting, max(level, kept_units)):
             return None
         # A side with a routine knows when it will next want a decrease, so it can spare even the hourly one.
         has_one_to_spare |= any(self._state.history(each).routines for each in views.live.group_of(side))
         if has_one_to_spare and paid_units > tuning.OVERSHOOT_FACTOR * max(level, kept_units):
-            return max(earliest, min(self._scaled_in_by(override), self._end_of_the_hour(earliest)))
+            since = self._free_to_scale_in_since(override)  # auto scaling gets the time to do it, if it is going to
+            scaled_in_at = 0 if since is None else since + SCALE_IN_SECONDS + tuning.SCALING_DELAY_SECONDS
+            return max(earliest, min(scaled_in_at, self._end_of_the_hour(earliest)))
         return self._end_of_the_hour(earliest)
 
     def _free_limit_kept_until(self, override: Override, *, is_partial: bool) -> float:
