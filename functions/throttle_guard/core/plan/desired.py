@@ -42,6 +42,10 @@ def desired(snapshot: Snapshot, state: TableState, views: TableViews, floors: Se
         raises, blockers = sizing.fit(
             targets, lambda new: budgets.exceeded_by(values(new), _scale_out_usd(snapshot, state, views, targets, new))
         )
+        for side in [each.side for each in blockers if each.side and isinstance(each.cap, Budget)]:
+            scaled = views.intended.sides[side]  # a small head start on auto scaling may only put off its next step
+            if raises.get(side, 0) < min(tuning.LEAST_STEP_FACTOR * scaled.coming_capacity, scaled.most_capacity):
+                raises.pop(side, None)
         raised_for = {each.floor.side: each.floor for each in targets if each.floor.side in raises}
         return Desired({side: math.ceil(each.units) for side, each in held.items()} | raises, raised_for, blockers)
 

@@ -14,7 +14,7 @@ from throttle_guard.core.model.floor import Floor
 from throttle_guard.core.model.plan import Blocker, Budget, Cap, Obstacle
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.model.table import INITIAL_WARM_UNITS, PARTITION_UNITS, Direction, Side, Table
+from throttle_guard.core.model.table import INITIAL_WARM_UNITS, PARTITION_UNITS, Side, Table
 from throttle_guard.core.regions import global_tables
 from throttle_guard.core.views import TableViews
 
@@ -46,8 +46,7 @@ class Target:
     def units_at(self, factor: float) -> int:
         """The level if the budgets allow `factor` times the proven demand. A tiny step is not worth a call."""
         units = int(min(factor * self.weight, self.allowed_units) + ROUNDING_UNITS)
-        is_worthwhile = units >= max(self.present_units + 1, tuning.LEAST_RAISE_FACTOR * self.present_units)
-        return units if is_worthwhile else self.present_units
+        return units if units >= tuning.LEAST_RAISE_FACTOR * self.present_units else self.present_units
 
 
 def targets(
@@ -88,20 +87,17 @@ def _is_unmet(snapshot: Snapshot, state: TableState, table: Table, floor: Floor)
 
 
 def _for_a_maximum(snapshot: Snapshot, state: TableState, table: Table, budgets: Budgets, floor: Floor) -> Target:
-    side = floor.side
-    caps = {Cap.TABLE_QUOTA: table.sides[side].quota, Cap.RAISE_FACTOR: budgets.highest_maximum(side)}
-    caps |= global_tables.peer_caps(snapshot, state, side)
+    caps = {Cap.TABLE_QUOTA: table.sides[floor.side].quota, Cap.RAISE_FACTOR: budgets.highest_maximum(floor.side)}
+    caps |= global_tables.peer_caps(snapshot, state, floor.side)
     # A switch's maximums share the hourly budget with the table's own use, so they take little room to spare.
     headroom = min(floor.headroom, tuning.PEAK_HEADROOM) if state.switch_phase.is_on_demand else floor.headroom
-    return Target(floor, table.limit(side), math.ceil(headroom * floor.demand_units), caps)
+    return Target(floor, table.limit(floor.side), math.ceil(headroom * floor.demand_units), caps)
 
 
 def _for_capacity(snapshot: Snapshot, state: TableState, views: TableViews, unmet: Sequence[Floor]) -> list[Target]:
     table, found = views.intended, {}
-    for direction in Direction:
+    for direction in {floor.side.direction for floor in unmet}:
         sharing = sorted((each for each in unmet if each.side.direction == direction), key=lambda f: f.demand_units)
-        if not sharing:
-            continue
         demands = {floor.side: floor.demand_units for floor in sharing}
         room = quotas.room(snapshot, views, direction)
         account_caps = _account_caps(table, demands, room)
