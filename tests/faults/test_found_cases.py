@@ -173,8 +173,68 @@ def test_a_tight_budget_buys_its_raise_at_once_and_not_a_creep_of_small_ones():
     writes = {"capacity": 500, "warm": 6000, "auto_scaling": {"min": 250, "max": 15_000}, "retries": 9}
     traffic = [*surge(250, 6250, 8, 10), [45, 250], [45, 0]]
 
-    trial = tight(writes | {"traffic": traffic}, "read", hourly=4, daily=0.3, start_minute=55, burst_credit_seconds=0)
+    trial = tight(writes | {"traffic": traffic}, "read", hourly=4, daily=0.4, start_minute=55, burst_credit_seconds=0)
 
     raised_at = [each.second for each in trial.every_change if each.new > each.old]
     assert 1 <= len(raised_at) <= 2  # the second follows the next minute's demand
     assert raised_at[-1] - raised_at[0] <= 60
+
+
+def provisioned_case(table, config, aws, **more):
+    """One provisioned table, played to its end. It fails if a promise is broken."""
+    scenario = {"tables": [{"name": "orders", "mode": "provisioned", **table}], "config": config, "aws": aws}
+    return Trial(Case(scenario, **more)).run()
+
+
+def scaled(capacity, most, **scaling):
+    return {"capacity": capacity, "warm": 6000, "auto_scaling": {"min": capacity // 2, "max": most, **scaling}}
+
+
+def test_a_budget_too_small_for_a_real_head_start_leaves_the_climb_to_auto_scaling():
+    """At 5% ahead, the index would pass its warm throughput a step sooner, and wait for splits from then on."""
+    writes = scaled(500, 15_000) | {"traffic": [[0, 250], [6, 250], [6, 6250], [125, 6250], [125, 0]]}
+    shares = {"by-status": 2, "by-customer": 0.3}
+    indexes = [
+        {"name": name, "write": scaled(int(500 * share), int(15_000 * share)) | {"share": share}}
+        for name, share in shares.items()
+    ]
+    config = {"default_profile": "reversible", "daily_budget_usd": 2.5}
+    aws = {"metric_lag_seconds": 200, "update_seconds": 30}
+
+    trial = provisioned_case({"write": writes, "indexes": indexes}, config, aws, has_hook=True, start_minute=40)
+
+    guarded, alone = (each.account.table("orders").throttled_units for each in (trial.simulation, trial.without_guard))
+    assert guarded <= alone
+
+
+def test_indexes_that_never_scale_in_keep_the_owners_capacity_when_their_minimums_go_back_one_by_one():
+    traffic = [*surge(100, 800, 8, 16), [27, 100], [27, 800], [30, 800], [30, 100], [45, 100], [45, 0]]
+    writes = scaled(200, 1100, scale_in=False)
+    table = {
+        "write": writes | {"traffic": traffic},
+        "indexes": [{"name": f"index-{number}", "write": writes} for number in range(3)],
+    }
+    aws = {"metric_lag_seconds": 50, "query_lag_seconds": 10, "partial_minutes": True, "update_seconds": 100}
+
+    trial = provisioned_case(table, {"default_profile": "reversible"}, aws | {"call_seconds": 0.3}, start_minute=35)
+
+    assert [each.setting for each in trial.every_change if each.index == "index-2"] == ["write.min", "write.min"]
+
+
+def test_trims_of_both_scaling_maximums_leave_a_decrease_for_each_restore():
+    table = {
+        "write": scaled(200, 200) | {"traffic": [[0, 100], [7, 100], [9, 300], [125, 300], [125, 0]], "retries": 9},
+        "read": scaled(500, 500, scale_in=False) | {"traffic": [[0, 250], [2, 250], [2, 900], [125, 900], [125, 0]]},
+    }
+    table["write"]["auto_scaling"]["scheduled"] = [{"minute": 15, "min": 100}, {"minute": 21.25, "min": 100}]
+    peak = {"table": "orders", "date": "2027-01-04", "time": "1:01", "timezone": "UTC", "minutes": 10}
+    config = {"default_profile": "full", "daily_budget_usd": 2.5, "peaks": [peak | {"reads": 6250, "writes": 2500}]}
+    aws = {"metric_lag_seconds": 200, "update_seconds": 100, "burst_credit_seconds": 0, "account_quota": 4400}
+
+    trial = provisioned_case(table, config, aws, has_hook=True, start_minute=25)
+
+    restored_at = [
+        max(each.second for each in trial.every_change if each.setting == setting)
+        for setting in ("read.max", "write.max")
+    ]
+    assert max(restored_at) - min(restored_at) < 10 * 60
