@@ -137,12 +137,17 @@ def test_a_switch_is_not_charged_for_the_quota_of_an_index_that_has_yet_to_get_i
     assert "budget-ended" not in {notice["event"] for notice in trial.notices()}
 
 
+def provisioned_case(table, config, aws, **more):
+    """One provisioned table, played to its end. It fails if a promise is broken."""
+    scenario = {"tables": [{"name": "orders", "mode": "provisioned", **table}], "config": config, "aws": aws}
+    return Trial(Case(scenario, **more)).run()
+
+
 def tight(side, direction="write", *, hourly=0.3, daily=0.6, start_minute=0, has_hook=False, **aws):
     """One provisioned table under small budgets, played to its end. It fails if a promise is broken."""
     profile = {"extends": "reversible", "max_extra_usd_per_hour": hourly, "max_extra_usd_per_day": daily}
     config = {"profiles": {"mine": profile}, "default_profile": "mine"}
-    scenario = {"tables": [{"name": "orders", "mode": "provisioned", direction: side}], "config": config, "aws": aws}
-    return Trial(Case(scenario, has_hook=has_hook, start_minute=start_minute)).run()
+    return provisioned_case({direction: side}, config, aws, has_hook=has_hook, start_minute=start_minute)
 
 
 def test_without_burst_credit_the_owners_auto_scaling_is_not_credited_with_a_quick_climb():
@@ -178,12 +183,6 @@ def test_a_tight_budget_buys_its_raise_at_once_and_not_a_creep_of_small_ones():
     raised_at = [each.second for each in trial.every_change if each.new > each.old]
     assert 1 <= len(raised_at) <= 2  # the second follows the next minute's demand
     assert raised_at[-1] - raised_at[0] <= 60
-
-
-def provisioned_case(table, config, aws, **more):
-    """One provisioned table, played to its end. It fails if a promise is broken."""
-    scenario = {"tables": [{"name": "orders", "mode": "provisioned", **table}], "config": config, "aws": aws}
-    return Trial(Case(scenario, **more)).run()
 
 
 def scaled(capacity, most, **scaling):
