@@ -56,6 +56,7 @@ def test_auto_scaled_indexes_stay_within_the_hourly_budget_at_every_step(indexes
         (200, 16_000, 1, 14, 65, 200, 5),  # a switch, just as an unseen surge began, would be forced back
         (200, 8000, 10, 8, 45, 200, 120),  # the owner's auto scaling would have been as slow during a switch
         (600, 16_000, 1, 20, 40, 200, 30),  # the owner's scale-in, seen in the next clock hour, must not hide a raise
+        (600, 16_000, 5, 5, 67, 50, 120),  # with no decrease left, what auto scaling adds stays for another hour
     ],
 )
 def test_the_daily_budget_covers_auto_scaling_that_follows_surges_from_a_raise(

@@ -1,7 +1,7 @@
 """What more a table can afford, and when its budget ends."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -12,6 +12,7 @@ from throttle_guard.core.durations import DAY, HOUR, MINUTE, end_of_hour
 from throttle_guard.core.model.account import Exposure
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.events import BudgetEnded, BudgetEnding, Event
+from throttle_guard.core.model.floor import Floor
 from throttle_guard.core.model.plan import Budget
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
@@ -57,10 +58,19 @@ class Budgets:
             extended_usd=sum(state.extensions_usd.values()),
             usd_per_hour=pricing.extra_at_full_use(self._prices, guards, owners, self._shares),
             burn_usd_per_hour=state.burn_usd_per_hour,
-            undo_seconds=tuning.UNDO_SECONDS + snapshot.account.backlog_seconds + _decrease_seconds(guards, owners),
+            undo_seconds=self._undo_seconds(guards),
             peak=peak.model_copy(update={"spent_usd": peak.spent_usd + peaks_part_usd}) if peak else None,
             other_peaks=state.other_peak_budgets,
         )
+
+    def _undo_seconds(self, guards: Table) -> float:
+        """How long a restore might take. Provisioned capacity can outlast it."""
+        seconds, owners = tuning.UNDO_SECONDS + self._snapshot.account.backlog_seconds, self._views.owners
+        raised = [each for side, each in guards.sides.items() if each != owners.sides[side] and not guards.on_demand]
+        # Before the next visit one more decrease may be used, and with auto scaling one in each direction.
+        if any(throughput.free_decreases <= (2 if throughput.is_scaled else 1) for throughput in raised):
+            return seconds + HOUR
+        return seconds + (SCALE_IN_SECONDS if guards.is_global and raised else 0)  # there, only auto scaling may cut it
 
     @property
     def daily_left_usd(self) -> float:
@@ -93,6 +103,21 @@ class Budgets:
         if after.usd(self._snapshot.now + kept_seconds) + more_usd > self._snapshot.profile.max_extra_usd_per_day:
             return Budget.DAILY
         return Budget.SHARED if added_usd > max(0, self.shared_left_usd) else None
+
+    def exceeded_by_raises(self, values: Values, floors: Sequence[Floor]) -> Budget | None:
+        """Likewise, with what auto scaling may then add, sooner than it would by itself. No restore can stop that."""
+        usd, now, views, guards = 0.0, self._snapshot.now, self._views, self._views.intended.with_values(values)
+        paid_seconds = tuning.USEFUL_SECONDS + self._undo_seconds(guards)
+        for floor in floors if not guards.on_demand else ():
+            # A side that `values` leave alone counts too, so that each step of a plan sets the same sum aside.
+            side, level = floor.side, guards.level(floor.side) or 1
+            heights = (surge.height for surge in self._state.history(side).surges_by(now))  # it may still be climbing
+            added_units = max(0, views.intended.sides[side].capacity_for(max([floor.demand_units, *heights])) - level)
+            owners_units = min(view.sides[side].coming_capacity for view in (views.before, views.owners))
+            hours = 2 if max(now, floor.end) + paid_seconds > end_of_hour(now) else 1
+            unit_usd = pricing.unit_hour_usd(self._prices, views.live, side.direction, Mode.PROVISIONED)
+            usd += max(0, 1 - owners_units / level) * added_units * hours * unit_usd
+        return self.exceeded_by(values, usd)
 
     # The hourly budget, and max_raise_factor. An extension lifts both, and a peak's own budget lifts the first.
 
@@ -233,17 +258,6 @@ class Budgets:
                 yield at, Budget.DAILY
         if state.hourly_extension and ordinary.passes_profile({}) and not ordinary.can_serve_the_load():
             yield state.hourly_extension.until, Budget.HOURLY
-
-
-def _decrease_seconds(guards: Table, owners: Table) -> float:
-    """How long provisioned capacity might outlast its restore."""
-    if guards.on_demand:
-        return 0
-    raised = [throughput for side, throughput in guards.sides.items() if throughput != owners.sides[side]]
-    # Before the next visit one more decrease may be used, and with auto scaling one in each direction.
-    if any(throughput.free_decreases <= (2 if throughput.is_scaled else 1) for throughput in raised):
-        return HOUR
-    return SCALE_IN_SECONDS if guards.is_global and raised else 0  # there, only auto scaling may bring it down
 
 
 def enforce(snapshot: Snapshot, state: TableState, before: TableState, return_usd: float) -> list[Event]:

@@ -135,12 +135,11 @@ class _Trial:
         self._unannounced = [surge for surge in self._surges if not peaks.is_known(snapshot, surge.start)]
         prepared = routines.prepared_for(snapshot, state, views, side)
         for surge in self._surges:
-            height = min(surge.units, tuning.UNPROVEN_FACTOR * surge.least_units)  # retries inflate a minute
             for place in self._places(surge.start, surge.end):
-                units[place] = min(minutes[place].demand, height / load.burstiness)
+                units[place] = min(minutes[place].demand, surge.height / load.burstiness)
             if surge not in self._unannounced or any(routine.explains(surge) for routine in prepared):
                 for place in self._places(surge.start - tuning.ROUTINE_LEAD_SECONDS, surge.end):
-                    self._foreseen[place] = tuning.PEAK_HEADROOM * height
+                    self._foreseen[place] = tuning.PEAK_HEADROOM * surge.height
 
         weight = sum(state.history(each).share for each in alike) / (history.share or 1)
         self._unit_usd = {

@@ -26,7 +26,7 @@ def floors(snapshot: Snapshot, state: TableState, views: TableViews) -> Iterator
         if usage is None or not views.has_raise_in(group):
             continue
         # The hold is counted in the metrics' own time, so that their lag takes nothing from it.
-        seconds = hold_seconds(snapshot, state, views, group) + now - usage.settled_until
+        seconds = hold_seconds(snapshot, state, views, group) + snapshot.lag_seconds
         surges = [each for side in group for each in state.history(side).surges if each.end > now - seconds]
         spans = {(surge.start, surge.end) for surge in surges}
         for side in filter(views.is_raised, group):

@@ -25,7 +25,7 @@ def floors(snapshot: Snapshot, state: TableState, views: TableViews) -> Iterator
 
 def _for_the_next_run(snapshot: Snapshot, side: Side, routine: Routine) -> Floor | None:
     usage, now, headroom = snapshot.usage, snapshot.now, tuning.PEAK_HEADROOM
-    lag_seconds = now - usage.settled_until if usage else 0  # a run may last longer, so its end has to be seen
+    lag_seconds = snapshot.lag_seconds  # a run may last longer, so its end has to be seen
     due_at = routine.next_run(now - lag_seconds - MINUTE)
     if due_at and usage and _is_missed(usage, side, routine, due_at):
         due_at = routine.next_run(due_at + routine.seconds)

@@ -32,6 +32,11 @@ class Surge(NamedTuple):
     def is_measured(self) -> bool:
         return self.units == self.least_units
 
+    @property
+    def height(self) -> float:
+        """Like `units`, which retries may have inflated, but within reach of what is proven."""
+        return min(self.units, tuning.UNPROVEN_FACTOR * self.least_units)
+
 
 def most_missed_runs(period_seconds: float, runs: int = tuning.ROUTINE_RUNS) -> int:
     """How many runs in a row may fail to come before a routine counts as over. A few within a day may be one batch."""

@@ -59,3 +59,8 @@ class Snapshot:
     alarmed: frozenset[Side] = frozenset()  # the sides that an alarm says are throttled
     is_over_shared_budget: bool = False  # or over its peak's; the timer needs this table's raises back
     tag_note: str | None = None  # for the owner, if the table's tag names no profile that it may use
+
+    @property
+    def lag_seconds(self) -> float:
+        """How far the complete minutes of the metrics are behind."""
+        return self.now - self.usage.settled_until if self.usage else 0

@@ -76,13 +76,12 @@ def follow(snapshot: Snapshot, state: TableState) -> None:
 
 
 def _follows_from_a_raise(snapshot: Snapshot, state: TableState, override: Override, live: int) -> bool:
-    """Whether the bounds, or the policy acting on traffic that a raise let in, explain the live capacity."""
+    """Whether the bounds, or the policy acting late on traffic that a raise let in, explain the live capacity."""
     table, side = snapshot.table, override.setting.side
     throughput = table.sides[side]
     if _was_a_raised_minimum(state, side, live):
         return True
-    lag_seconds = snapshot.now - snapshot.usage.settled_until if snapshot.usage else 0  # the policy acts on old minutes
-    is_late = throughput.increased_at < override.touched_at + lag_seconds + tuning.SETTLING_SECONDS
+    is_late = throughput.increased_at < override.touched_at + snapshot.lag_seconds + tuning.SETTLING_SECONDS
     is_raised = override.is_outstanding or _raises_in(table, state, table.group_of(side))
     if not (is_raised or (is_late and live > override.units)):
         return False
@@ -152,7 +151,7 @@ def left_to_the_policy_until(snapshot: Snapshot, capacity: Override) -> float:
     throughput = snapshot.table.sides[side]
     needed_units = max(units_for_the_load(snapshot, side), throughput.least_capacity)
     if usage and needed_units > capacity.owners_units:  # the policy undoes a cut until the metrics show its last step
-        return throughput.increased_at + tuning.PROOF_SECONDS + snapshot.now - usage.settled_until
+        return throughput.increased_at + tuning.PROOF_SECONDS + snapshot.lag_seconds
     # Soon after a load, the owner's own capacity has yet to scale in. The policy will go all the way in one decrease.
     recent_units = units_for_the_load(snapshot, side, SCALE_IN_SECONDS + tuning.SCALING_DELAY_SECONDS)
     is_part_way = min(recent_units, capacity.owners_units) > tuning.OVERSHOOT_FACTOR * needed_units

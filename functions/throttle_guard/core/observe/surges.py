@@ -153,8 +153,7 @@ def backtest_slowly_if_dear(snapshot: Snapshot, state: TableState, owners: Table
     if (usage := snapshot.usage) and state.overrides:
         use = {side: usage.peak_consumed(side, 0) for side, each in owners.sides.items() if each.scales_out}
         if pricing.usd_per_hour(snapshot.config.prices, snapshot.table, use) > snapshot.profile.max_extra_usd_per_hour:
-            lag_minutes = math.ceil((snapshot.now - usage.settled_until) / MINUTE)
-            return backtest_the_owners(state, owners, usage, DELAY_MINUTES + lag_minutes)
+            return backtest_the_owners(state, owners, usage, DELAY_MINUTES + math.ceil(snapshot.lag_seconds / MINUTE))
     return {}
 
 

@@ -5,15 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from throttle_guard.core import remedies, tuning
-from throttle_guard.core.cost import pricing
 from throttle_guard.core.cost.budgets import Budgets, Values
-from throttle_guard.core.durations import end_of_hour
 from throttle_guard.core.model.change import Motive
 from throttle_guard.core.model.floor import Floor
 from throttle_guard.core.model.plan import Blocker, Budget
 from throttle_guard.core.model.snapshot import Snapshot
 from throttle_guard.core.model.state import TableState
-from throttle_guard.core.model.table import Mode, Side
+from throttle_guard.core.model.table import Side
 from throttle_guard.core.plan import sizing
 from throttle_guard.core.plan.sizing import Levels, Target
 from throttle_guard.core.regions import global_tables
@@ -39,9 +37,8 @@ def desired(snapshot: Snapshot, state: TableState, views: TableViews, floors: Se
         return {key: value for side, units in levels.items() for key, value in views.values_for(side, units).items()}
 
     def within_budgets(targets: Sequence[Target]) -> Desired:
-        raises, blockers = sizing.fit(
-            targets, lambda new: budgets.exceeded_by(values(new), _scale_out_usd(snapshot, state, views, targets, new))
-        )
+        needs = [each.floor for each in targets]
+        raises, blockers = sizing.fit(targets, lambda levels: budgets.exceeded_by_raises(values(levels), needs))
         for side in [each.side for each in blockers if each.side and isinstance(each.cap, Budget)]:
             scaled = views.intended.sides[side]  # a small head start on auto scaling may only put off its next step
             if raises.get(side, 0) < min(tuning.LEAST_STEP_FACTOR * scaled.coming_capacity, scaled.most_capacity):
@@ -72,24 +69,6 @@ def desired(snapshot: Snapshot, state: TableState, views: TableViews, floors: Se
         found.squeezed = {side for side in owners if fair.get(side, owners[side]) < views.intended.level(side)}
         found.levels |= {side: fair.get(side, 0) for side in found.squeezed}
     return found
-
-
-def _scale_out_usd(
-    snapshot: Snapshot, state: TableState, views: TableViews, rising: Sequence[Target], levels: Levels
-) -> float:
-    """What auto scaling may add on top of `levels`, sooner than it would by itself. No restore can prevent that."""
-    usd, now = 0.0, snapshot.now
-    for floor in (target.floor for target in rising if not views.intended.on_demand):
-        side, surges = floor.side, state.history(floor.side).surges_by(now)
-        demand_units = max([floor.demand_units, *(surge.least_units for surge in surges)])  # it may still be climbing
-        # Without a new level the intended one counts, so that each step of a plan sets the same sum aside.
-        level = levels.get(side) or views.intended.level(side) or 1
-        added_units = max(0, views.intended.sides[side].capacity_for(demand_units) - level)
-        owners_units = min(view.sides[side].coming_capacity for view in (views.before, views.owners))
-        hours = 2 if max(now, floor.end) + tuning.USEFUL_SECONDS > end_of_hour(now) else 1
-        unit_usd = pricing.unit_hour_usd(snapshot.config.prices, views.live, side.direction, Mode.PROVISIONED)
-        usd += max(0, 1 - owners_units / level) * added_units * hours * unit_usd
-    return usd
 
 
 def _held(snapshot: Snapshot, views: TableViews, floors: Sequence[Floor], at: float) -> dict[Side, Floor]:

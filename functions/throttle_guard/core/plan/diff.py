@@ -153,13 +153,13 @@ class _Timing:
 
     def best(self, override: Override, level: int, blocker: Blocker | None) -> float | None:
         """None if the step down is too small to be worth a change."""
-        side, views, usage = override.setting.side, self._views, self._snapshot.usage
-        if usage is None:
+        side, views = override.setting.side, self._views
+        if self._snapshot.usage is None:
             return None
         # A raise waits for the metrics of its own time. A capacity that auto scaling manages only follows one.
         limits = self._state.limit_overrides(views.live.group_of(side))
         raised_at = max((each.raised_at for each in limits if not views.is_scaled_capacity(each.setting)), default=0)
-        proven_at = raised_at + tuning.PROOF_SECONDS + self._now - usage.settled_until
+        proven_at = raised_at + tuning.PROOF_SECONDS + self._snapshot.lag_seconds
         needs_a_decrease = (blocker and blocker.retry_at) or self._shares_the_last_decrease(side)  # even for a minimum
         allowed_at = views.live.sides[side].next_decrease_at(self._now) if needs_a_decrease else self._now
         earliest = max(self.earliest(override, None), proven_at, allowed_at)
