@@ -21,6 +21,7 @@ from throttle_guard.core.cost.budgets import Budgets, enforce
 from throttle_guard.core.durations import DAY, HOUR, MINUTE
 from throttle_guard.core.model.account import AccountState, Exposure
 from throttle_guard.core.model.events import BudgetEnded
+from throttle_guard.core.model.history import Surge
 from throttle_guard.core.model.plan import Budget
 from throttle_guard.core.model.state import HourlyExtension
 from throttle_guard.core.model.table import FREE_DECREASES_PER_DAY
@@ -90,6 +91,30 @@ def test_money_is_set_aside_for_capacity_that_may_outlast_its_restore(side, sett
     exposure = Budgets(given.snapshot(table), build.state(table)).exposure_after({setting(WRITES): 90})
 
     assert exposure.undo_seconds == tuning.UNDO_SECONDS + seconds
+
+
+@pytest.mark.parametrize(
+    ("units", "least_units", "decreases", "unit_hours"),
+    [
+        (7000, 3500, 0, 9000),  # the policy follows the load that comes, not the part of it that was proven
+        (70_000, 2100, 0, 8100),  # retries count for no more than three times that part
+        (7000, 3500, FREE_DECREASES_PER_DAY, 2 * 9000),  # with no decrease left, it stays into the next clock hour
+    ],
+)
+def test_a_raise_sets_money_aside_for_auto_scaling_to_follow_an_earlier_surge(
+    units, least_units, decreases, unit_hours
+):
+    """From ten times the owner's capacity, nine tenths of all that the policy reaches is the guard's."""
+    table = build.provisioned({WRITES: scaled(100, 40_000, decreases_today=decreases)})
+    state = build.state(table)
+    state.history(WRITES).surges = [Surge(NOW - HOUR, NOW - HOUR + MINUTE, units, least_units, 0)]
+
+    def exceeded(daily_usd):
+        budgets = Budgets(given.snapshot(table, daily=daily_usd), state)
+        return budgets.exceeded_by_raises({scaling_min(WRITES): 1000}, [given.floor(WRITES, 700)])
+
+    assert exceeded(unit_hours * PROVISIONED_WRITE_USD - CENT) == Budget.DAILY
+    assert exceeded(unit_hours * PROVISIONED_WRITE_USD + CENT) is None
 
 
 def test_what_is_left_of_the_day_allows_for_spend_extensions_and_the_way_back():
