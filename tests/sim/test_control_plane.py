@@ -49,6 +49,7 @@ def update(simulation, fields, then_seconds=1):
         ("provisioned", None, capacity(40_001), OVER_LIMIT, "above the per table maximum"),
         ("provisioned", None, on_index(capacity(40_001)), OVER_LIMIT, "above the per index maximum"),
         ("provisioned", None, capacity(29_996), OVER_LIMIT, "limit to be exceeded for the account"),
+        ("provisioned", on_index(capacity(20_000)), capacity(10_001), OVER_LIMIT, "to be exceeded for the account"),
         ("provisioned", None, maximum(9), INVALID, "cannot be specified when the table BillingMode is PROVISIONED"),
         ("provisioned", None, warm(5000) | capacity(9), INVALID, "must be the only operation"),
         ("provisioned", None, on_index(capacity(9), "gone"), "ResourceNotFoundException", "Index gone for table"),

@@ -135,8 +135,10 @@ class Account:
             )
 
     def provisioned_units(self, direction: str) -> int:
-        resources = (resource for table in self.tables.values() for resource in table.resources.values())
-        return sum(resource.lanes[direction].capacity for resource in resources)
+        return sum(lane.capacity for lane in self.lanes(direction))
+
+    def lanes(self, direction: str) -> list[Lane]:
+        return [resource.lanes[direction] for table in self.tables.values() for resource in table.resources.values()]
 
     def resize(self, resource: Resource, units: dict[str, Callable[[], int]]) -> None:
         """Start a change of capacity. Each value is settled as it lands, so that bounds set meanwhile hold."""
@@ -145,11 +147,14 @@ class Account:
             resource.decreases.append(self.clock.now())
         must_split = any(target() > lane.partition_limit for lane, target in lanes)
         resource.updates += 1
+        for lane, target in lanes:
+            lane.coming.append(target)
 
         def land() -> None:
             resource.updates -= 1
-            if not resource.table.on_demand:
-                for lane, target in lanes:
+            for lane, target in lanes:
+                lane.coming.remove(target)
+                if not resource.table.on_demand:
                     self.provision(lane, target())
 
         self.later(self.aws.split_seconds if must_split else self.aws.update_seconds, resource.table, land)

@@ -67,6 +67,12 @@ class Lane:
         self.capacities = [(-math.inf, self.capacity)]  # each with the second from which it held
         self.maximums = [(-math.inf, self.maximum or 0)]  # likewise, with 0 for none
         self.warming: deque[tuple[float, int]] = deque()  # when warm throughput rises by itself, and to what
+        self.coming: list[Callable[[], int]] = []  # the capacities that have been accepted, and have yet to land
+
+    @property
+    def committed_capacity(self) -> int:
+        """What counts against the account's quota. An increase does so from when it is accepted."""
+        return max([self.capacity, *(units() for units in self.coming)])
 
     @property
     def partition_limit(self) -> int:

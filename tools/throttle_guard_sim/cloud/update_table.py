@@ -198,6 +198,7 @@ def check_capacities(account: Account, capacities: dict[Lane, int]) -> None:
             raise _over_limit(f"The requested {member}, {units}, is above the per {scope} maximum for the account")
         if units < lane.capacity and not lane.resource.may_decrease(account.clock.now()):
             raise _over_limit("Provisioned throughput decreases are limited within a given UTC day")
-        added = sum(units - other.capacity for other, units in capacities.items() if other.direction == lane.direction)
-        if added > 0 and account.provisioned_units(lane.direction) + added > account.aws.account_quota:
+        committed = {each: each.committed_capacity for each in account.lanes(lane.direction)}
+        total = sum(capacities.get(each, present) for each, present in committed.items())
+        if total > max(sum(committed.values()), account.aws.account_quota):
             raise _over_limit(f"This request would have caused the {member} limit to be exceeded for the account")
