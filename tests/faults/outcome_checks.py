@@ -45,16 +45,35 @@ def _total(simulation, name, figure):
     return sum(getattr(table, figure) for table in _replicas(simulation, name).values())
 
 
+def _harm(trial, names):
+    """A complaint, if these tables together lost more than they would have without the guard."""
+    runs = trial.simulation, trial.without_guard
+    lost, alone = (sum(_total(each, name, "throttled_units") for name in names) for each in runs)
+    lanes = [lane for name in names for table in _replicas(trial.simulation, name).values() for lane in table.lanes]
+    # A second of the busiest minute allows for the moment of a change.
+    slack = max(tally.requested_units for lane in lanes for tally in lane.minutes.values()) / 60
+    if lost > 1.02 * alone + slack:
+        return f"2: {' and '.join(names)} lost {lost:,.0f} units, and {alone:,.0f} alone."
+    return None
+
+
+def _rivals_for_the_quota(trial, name):
+    """The other tables that the guard raised, in a direction in which the account's quota refused this one's policy."""
+    refused = {
+        direction
+        for (table, _, direction), target in trial.simulation.region.scaling.targets.items()
+        if table == name and any("for the account" in each.get("StatusMessage", "") for each in target.activities)
+    }
+    limits = {f"{direction}.{kind}" for direction in refused for kind in ("capacity", "min")}
+    others = (other for other in trial.names if other != name)
+    return [other for other in others if any(change.setting in limits for change in _changes(trial, other))]
+
+
 def no_harm(trial):
-    if not _could_act(trial):
-        return
-    for name in trial.names:
-        lost, alone = (_total(each, name, "throttled_units") for each in (trial.simulation, trial.without_guard))
-        lanes = [lane for table in _replicas(trial.simulation, name).values() for lane in table.lanes]
-        # A second of the busiest minute allows for the moment of a change.
-        slack = max(tally.requested_units for lane in lanes for tally in lane.minutes.values()) / 60
-        if lost > 1.02 * alone + slack:
-            yield f"2: {name} lost {lost:,.0f} units, and {alone:,.0f} alone."
+    """Tables that run out of the account's quota are judged together: what one is given, another cannot have."""
+    for name in trial.names if _could_act(trial) else ():
+        if _harm(trial, [name]) and (complaint := _harm(trial, [name, *_rivals_for_the_quota(trial, name)])):
+            yield complaint
 
 
 def nothing_for_a_hot_key(trial):
