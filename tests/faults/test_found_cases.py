@@ -237,3 +237,23 @@ def test_trims_of_both_scaling_maximums_leave_a_decrease_for_each_restore():
         for setting in ("read.max", "write.max")
     ]
     assert max(restored_at) - min(restored_at) < 10 * 60
+
+
+def test_a_table_whose_auto_scaling_finds_the_quota_taken_by_a_raise_pages_and_asks_for_more():
+    """Nothing foretells the second surge when the first is helped, and the quota cannot serve both."""
+
+    def table(name, usual, peak, start):
+        reads = scaled(2 * usual, 15_000) | {"traffic": [*surge(usual, peak, start, 125), [125, 0]]}
+        return {"name": name, "mode": "provisioned", "read": reads, "indexes": [{"name": "by-day", "read": reads}]}
+
+    tables = [table("first", 100, 2500, 5), table("second", 250, 2000, 10)]
+    scenario = {"tables": tables, "config": {"default_profile": "full"}, "aws": {"account_quota": 6000}}
+
+    trial = Trial(Case(scenario)).run()
+
+    runs = trial.simulation, trial.without_guard
+    guarded, alone = ([each.account.table(name).throttled_units for name in trial.names] for each in runs)
+    assert guarded[1] > alone[1]
+    assert sum(guarded) < sum(alone)
+    assert "read.quota" in {each.setting for each in trial.every_change}
+    assert ("second", "page") in {(each["table"], each["severity"]) for each in trial.notices()}
